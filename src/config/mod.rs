@@ -1,0 +1,3 @@
+//! Where files live, and how they are read and written.
+
+pub mod paths;

@@ -1,0 +1,1 @@
+//! The demo: a throwaway project and a scripted model.

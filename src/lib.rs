@@ -1,0 +1,5 @@
+//! Everything of pi-suite that needs no terminal. `docs/architecture.md` explains the layers.
+
+pub mod config;
+pub mod demo;
+pub mod pi;

@@ -1,0 +1,1 @@
+//! Finds a usable pi and Node, or installs private ones.

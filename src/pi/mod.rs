@@ -1,0 +1,3 @@
+//! What pi-suite knows about pi itself.
+
+pub mod install;

@@ -1,0 +1,6 @@
+//! The `pi-suite` command.
+
+mod pane;
+mod tty;
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! pi's screen, emulated.
