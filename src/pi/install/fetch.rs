@@ -1,0 +1,200 @@
+//! Downloads Node and pi. Each is built in a staging folder, run once, and only then renamed into place.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{env, iter, thread};
+
+use super::search::{ask_version, installed_in, judge_node};
+use super::{Missing, OLDEST_NODE, PACKAGE, Pi, Search, node_in, private_node, private_pi};
+use crate::config::paths::Paths;
+
+const HEARTBEAT: Duration = Duration::from_secs(10);
+const QUOTED_LINES: usize = 15;
+
+/// Why an install did not end with a pi to start.
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    #[error(transparent)]
+    Missing(#[from] Missing),
+    #[error("Can't write to {}: {cause}", path.display())]
+    Disk { path: PathBuf, cause: io::Error },
+    #[error("Can't install {what}: {cause}\nRun `pi-suite setup` to try again, or install {what} yourself.")]
+    Fetch { what: String, cause: String },
+}
+
+impl Search {
+    /// See [`super::install`].
+    pub fn install(&self, paths: &Paths, progress: &mut dyn FnMut(&str)) -> Result<Pi, InstallError> {
+        match self.find(paths) {
+            Err(missing) if missing.installable() => {}
+            settled => return Ok(settled?),
+        }
+        let _lock = lock(&paths.data, progress).map_err(disk(&paths.data))?;
+        // Another install may have done the work while this one waited.
+        let parts = match self.find(paths) {
+            Err(Missing::Parts(parts)) => parts,
+            settled => return Ok(settled?),
+        };
+        let staging = paths.data.join("staging");
+        // An interrupted install's downloader may still be writing here, hence a new subfolder each time.
+        fs::remove_dir_all(&staging).ok();
+        fs::create_dir_all(&staging).map_err(disk(&staging))?;
+        let stage = tempfile::tempdir_in(&staging).map_err(disk(&staging))?;
+        let mut fetch = Fetch { search: self, stage: stage.path(), progress };
+
+        let node = match self.node(paths) {
+            Ok(node) => node,
+            Err(_) => fetch.node(&private_node(paths))?,
+        };
+        if parts.pi.is_some() {
+            fetch.pi(&node, &private_pi(paths, &self.private))?;
+        }
+        Ok(self.find(paths)?)
+    }
+}
+
+struct Fetch<'a> {
+    search: &'a Search,
+    stage: &'a Path,
+    progress: &'a mut dyn FnMut(&str),
+}
+
+impl Fetch<'_> {
+    fn node(&mut self, home: &Path) -> Result<PathBuf, InstallError> {
+        let mut failures = Vec::new();
+        for name in ["micromamba", "npm"] {
+            let Some(tool) = self.search.tool(name) else { continue };
+            (self.progress)(&format!("Installing Node {} with {name} into {}", OLDEST_NODE.major, home.display()));
+            let staged = if name == "npm" { self.node_from_npm(&tool) } else { self.node_from_conda(&tool, home) };
+            let checked = staged.and_then(|prefix| match judge_node(&node_in(&prefix)) {
+                Ok(_) => Ok(prefix),
+                Err(problem) => Err(format!("the Node from {name} {problem}")),
+            });
+            match checked {
+                Ok(prefix) => return self.put_in_place(&prefix, home).map(|()| node_in(home)),
+                Err(failure) => {
+                    (self.progress)(&format!("{name} could not install Node"));
+                    failures.push(failure);
+                }
+            }
+        }
+        Err(InstallError::Fetch { what: format!("Node {OLDEST_NODE} or newer"), cause: failures.join("\n") })
+    }
+
+    fn node_from_conda(&mut self, micromamba: &Path, home: &Path) -> Result<PathBuf, String> {
+        let prefix = self.stage.join("conda-node");
+        let root = self.stage.join("mamba");
+        let mut command = Command::new(micromamba);
+        command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
+        command.arg("--prefix").arg(&prefix).arg("--relocate-prefix").arg(home);
+        command.arg(format!("nodejs>={OLDEST_NODE},<{}", OLDEST_NODE.major + 1));
+        // micromamba lists each environment in ~/.conda, so it gets another home, but still the user's mirrors.
+        command.env("HOME", &root).env("XDG_CACHE_HOME", &root).env("MAMBA_ROOT_PREFIX", &root);
+        command.env("CONDA_PKGS_DIRS", root.join("pkgs")).env("PATH", &self.search.path);
+        for (variable, name) in [("CONDARC", ".condarc"), ("MAMBARC", ".mambarc")] {
+            let settings = env::home_dir().map(|home| home.join(name)).filter(|file| file.is_file());
+            command.envs(env::var_os(variable).or(settings.map(Into::into)).map(|file| (variable, file)));
+        }
+        self.run("micromamba", command)?;
+        Ok(prefix)
+    }
+
+    fn node_from_npm(&mut self, npm: &Path) -> Result<PathBuf, String> {
+        let prefix = self.stage.join("npm-node");
+        let mut command = self.npm_install(npm, &prefix, &format!("node@^{OLDEST_NODE}"));
+        // This package's script is what fetches the binary for the platform.
+        command.arg("--ignore-scripts=false").env("PATH", &self.search.path);
+        self.run("npm", command)?;
+        let package = prefix.join("node_modules/node");
+        // The script leaves a second name for the binary there, with headers and manuals.
+        fs::remove_dir_all(package.join("node_modules")).ok();
+        Ok(package)
+    }
+
+    fn pi(&mut self, node: &Path, home: &Path) -> Result<(), InstallError> {
+        let what = format!("pi {}", self.search.private);
+        (self.progress)(&format!("Installing {what} with npm into {}", home.display()));
+        let prefix = self.pi_from_npm(node).map_err(|cause| InstallError::Fetch { what, cause })?;
+        self.put_in_place(&prefix, home)
+    }
+
+    fn pi_from_npm(&mut self, node: &Path) -> Result<PathBuf, String> {
+        let prefix = self.stage.join("pi");
+        let npm = self.search.npm(node).ok_or("there is no npm on PATH")?;
+        let folders = iter::once(node.with_file_name("")).chain(env::split_paths(&self.search.path));
+        let mut command = self.npm_install(&npm, &prefix, &format!("{PACKAGE}@{}", self.search.private));
+        command.arg("--ignore-scripts").env("PATH", env::join_paths(folders).map_err(|error| error.to_string())?);
+        self.run("npm", command)?;
+
+        let pi = installed_in(&prefix).ok_or("npm finished without installing it")?;
+        let mut trial = Pi::on_node(node.to_owned(), pi.file, pi.version).command();
+        trial.env("PI_CODING_AGENT_DIR", self.stage.join("agent")).env("PI_OFFLINE", "1");
+        ask_version(trial).map_err(|problem| format!("the downloaded pi {problem}"))?;
+        Ok(prefix)
+    }
+
+    fn npm_install(&self, npm: &Path, prefix: &Path, package: &str) -> Command {
+        let mut command = Command::new(npm);
+        command.args(["install", "--global=false", "--no-audit", "--no-fund", "--no-update-notifier"]);
+        command.arg("--loglevel=error").arg("--prefix").arg(prefix).arg(package);
+        command.env("npm_config_cache", self.stage.join("npm-cache"));
+        command
+    }
+
+    /// Runs a downloader to its end. A failure quotes its last lines.
+    fn run(&mut self, name: &str, mut command: Command) -> Result<(), String> {
+        let mut attempt = || -> io::Result<_> {
+            let mut log = tempfile::tempfile_in(self.stage)?;
+            command.current_dir(self.stage).env("TMPDIR", self.stage);
+            let mut child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
+            let (sender, ended) = mpsc::channel();
+            thread::spawn(move || sender.send(child.wait()));
+            let start = Instant::now();
+            let status = loop {
+                match ended.recv_timeout(HEARTBEAT) {
+                    Err(RecvTimeoutError::Timeout) => {
+                        (self.progress)(&format!("{name} is still working ({} s)", start.elapsed().as_secs()));
+                    }
+                    status => break status.map_err(io::Error::other)??,
+                }
+            };
+            let mut output = Vec::new();
+            log.rewind()?;
+            log.read_to_end(&mut output)?;
+            Ok((status, output))
+        };
+        let (status, output) = attempt().map_err(|error| format!("{name} did not run: {error}"))?;
+        if status.success() {
+            return Ok(());
+        }
+        let output = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&output));
+        let lines: Vec<_> = output.lines().collect();
+        Err(format!("{name} failed ({status}):\n{}", lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n")))
+    }
+
+    fn put_in_place(&self, staged: &Path, home: &Path) -> Result<(), InstallError> {
+        // What is there did not work. Moving it aside is atomic, which deleting it is not.
+        if home.symlink_metadata().is_ok() {
+            fs::rename(home, staged.with_extension("broken")).map_err(disk(home))?;
+        }
+        fs::rename(staged, home).map_err(disk(home))
+    }
+}
+
+fn lock(folder: &Path, progress: &mut dyn FnMut(&str)) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+    let file = File::create(folder.join("install.lock"))?;
+    if file.try_lock().is_err() {
+        progress("Waiting for another pi-suite to finish installing");
+        file.lock()?;
+    }
+    Ok(file)
+}
+
+fn disk(path: &Path) -> impl FnOnce(io::Error) -> InstallError {
+    move |cause| InstallError::Disk { path: path.to_owned(), cause }
+}
