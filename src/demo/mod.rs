@@ -1,1 +1,131 @@
-//! The demo: a throwaway project and a scripted model.
+//! The demo: a throwaway home, a small git project, and a scripted model that works on it.
+
+pub mod model;
+mod script;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+use tempfile::TempDir;
+
+use crate::config::paths::Paths;
+use model::Model;
+use script::Script;
+
+const PROJECT: [(&str, &str); 4] = [
+    ("README.md", include_str!("../../assets/demo/project/README.md")),
+    ("expenses.csv", include_str!("../../assets/demo/project/expenses.csv")),
+    ("tally.sh", include_str!("../../assets/demo/project/tally.sh")),
+    ("test.sh", include_str!("../../assets/demo/project/test.sh")),
+];
+const GIT_CONFIG: &str = "[user]\nname = pi-suite demo\nemail = demo@example.invalid\n[init]\ndefaultBranch = main\n";
+
+/// Why the demo could not be set up.
+#[derive(Debug, thiserror::Error)]
+pub enum DemoError {
+    #[error("Can't set up the demo in {}: {}", env::temp_dir().display(), .0)]
+    Io(#[from] io::Error),
+    #[error("The demo needs git, and `git {command}` failed: {cause}")]
+    Git { command: String, cause: String },
+}
+
+/// Everything the demo runs in. Dropping it stops the model and removes the files.
+#[derive(Debug)]
+pub struct Demo {
+    home: PathBuf,
+    project: PathBuf,
+    model: Model,
+    _folder: TempDir,
+}
+
+impl Demo {
+    /// The model types at a readable speed, or at once when `PI_SUITE_DEMO_PACE` is 0.
+    pub fn create() -> Result<Self, DemoError> {
+        Self::with_pace(env::var_os("PI_SUITE_DEMO_PACE").is_none_or(|pace| pace != "0"))
+    }
+
+    /// The same, whatever the environment says about pace.
+    pub fn with_pace(paced: bool) -> Result<Self, DemoError> {
+        let folder = tempfile::Builder::new().prefix("pi-suite-demo-").tempdir()?;
+        let home = folder.path().canonicalize()?;
+        let project = home.join("tally");
+        let script = Script::new(project.clone(), paced);
+        let model = Model::serve(move |request| script.answer(request))?;
+        let demo = Self { home, project, model, _folder: folder };
+
+        demo.model.write_config(&demo.agent_dir())?;
+        fs::write(demo.home.join(".gitconfig"), GIT_CONFIG)?;
+        fs::create_dir(&demo.project)?;
+        for (name, text) in PROJECT {
+            fs::write(demo.project.join(name), text)?;
+        }
+        demo.git(&["init", "--quiet"])?;
+        demo.git(&["add", "."])?;
+        demo.git(&["commit", "--quiet", "--message", "Add tally"])?;
+        Ok(demo)
+    }
+
+    pub fn project(&self) -> &Path {
+        &self.project
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// pi-suite's folders inside the demo. pi itself is found with the user's own [`Paths`].
+    pub fn paths(&self) -> Paths {
+        Paths::under(&self.home)
+    }
+
+    /// Variables to set, or with `None` to remove, so that pi and commands see nothing of the user's.
+    pub fn env(&self) -> Vec<(OsString, Option<OsString>)> {
+        let set: [(&str, OsString); 8] = [
+            ("HOME", self.home.clone().into()),
+            ("PWD", self.project.clone().into()),
+            ("PI_CODING_AGENT_DIR", self.agent_dir().into()),
+            ("PI_OFFLINE", "1".into()),
+            ("GIT_CONFIG_NOSYSTEM", "1".into()),
+            ("XDG_CONFIG_HOME", self.home.join(".config").into()),
+            // A proxy can't reach the model on this machine's loopback.
+            ("NO_PROXY", "127.0.0.1".into()),
+            ("no_proxy", "127.0.0.1".into()),
+        ];
+        let removed = env::vars_os()
+            .map(|(name, _)| name)
+            .filter(|name| name.to_str().is_some_and(is_personal) && set.iter().all(|(kept, _)| name != kept));
+        let mut changes: Vec<_> = removed.map(|name| (name, None)).collect();
+        changes.extend(set.map(|(name, value)| (name.into(), Some(value))));
+        changes
+    }
+
+    fn agent_dir(&self) -> PathBuf {
+        self.home.join(".pi/agent")
+    }
+
+    fn git(&self, args: &[&str]) -> Result<(), DemoError> {
+        let mut git = Command::new("git");
+        for (name, value) in self.env() {
+            match value {
+                Some(value) => git.env(name, value),
+                None => git.env_remove(name),
+            };
+        }
+        let cause = match git.args(args).current_dir(&self.project).output() {
+            Ok(output) if output.status.success() => return Ok(()),
+            Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+            Err(error) => error.to_string(),
+        };
+        Err(DemoError::Git { command: args.join(" "), cause })
+    }
+}
+
+/// Whether a variable can lead to the user's files, repositories or paid models.
+fn is_personal(name: &str) -> bool {
+    ["GIT_", "PI_CODING_AGENT_", "AWS_", "GOOGLE_"].iter().any(|start| name.starts_with(start))
+        || ["_API_KEY", "_TOKEN"].iter().any(|end| name.ends_with(end))
+        || (name.starts_with("XDG_") && name.ends_with("_HOME"))
+        || ["BASH_ENV", "ENV", "ZDOTDIR"].contains(&name)
+}
