@@ -1,1 +1,103 @@
-//! pi's screen, emulated.
+//! pi's screen, emulated: bytes from the child go in; cells, replies and bytes for the real terminal come out.
+
+pub mod cell;
+mod emulator;
+mod grid;
+mod history;
+mod mouse;
+mod outer;
+mod placeholders;
+mod stream;
+pub mod style;
+mod view;
+
+pub use grid::panic_is_contained;
+pub use mouse::MouseOutcome;
+
+use emulator::Emulator;
+use stream::Stream;
+use view::Selection;
+
+pub struct Pane {
+    stream: Stream,
+    emulator: Emulator,
+    /// The history line at the top of the view, while scrolled back.
+    scrolled_to: Option<usize>,
+    selection: Option<Selection>,
+    needs_redraw: bool,
+}
+
+impl Pane {
+    /// A pane is never smaller than 2 columns by 1 row, whatever is asked.
+    pub fn new(cols: u16, rows: u16) -> Self {
+        let emulator = Emulator::new(cols, rows);
+        Self { stream: Stream::default(), emulator, scrolled_to: None, selection: None, needs_redraw: false }
+    }
+
+    pub fn resize(&mut self, cols: u16, rows: u16) {
+        self.emulator.grid.resize(cols, rows);
+        self.selection = None;
+        self.settle();
+    }
+
+    /// Columns and rows.
+    pub fn size(&self) -> (u16, u16) {
+        self.emulator.grid.size()
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.stream.feed(bytes, &mut self.emulator);
+        self.settle();
+    }
+
+    /// Whether a frame is held back until its end. The pane shows the last whole one, and can be painted meanwhile.
+    pub fn in_frame(&self) -> bool {
+        self.stream.in_frame()
+    }
+
+    /// Shows what has come of a frame whose end is overdue.
+    pub fn abandon_frame(&mut self) {
+        self.stream.abandon_frame(&mut self.emulator);
+        self.settle();
+    }
+
+    /// Bytes for the real terminal. They leave its cursor and style as they were.
+    pub fn take_passthrough(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.emulator.outer.pending)
+    }
+
+    /// Answers for the child that only the pane can give.
+    pub fn take_replies(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.emulator.replies)
+    }
+
+    /// Sets the child's modes on the real terminal again, after [`Self::modes_off`].
+    pub fn modes_on(&self) -> Vec<u8> {
+        self.emulator.outer.write_modes(true)
+    }
+
+    /// Undoes the child's modes on the real terminal.
+    pub fn modes_off(&self) -> Vec<u8> {
+        self.emulator.outer.write_modes(false)
+    }
+
+    /// Whether part of the screen was lost, so that the child should draw it again.
+    pub fn take_needs_redraw(&mut self) -> bool {
+        std::mem::take(&mut self.needs_redraw)
+    }
+
+    pub fn bracketed_paste(&self) -> bool {
+        self.emulator.grid.screen().bracketed_paste()
+    }
+
+    fn settle(&mut self) {
+        if self.emulator.grid.take_damaged() {
+            self.needs_redraw = true;
+            self.emulator.grid.touch_all();
+        }
+        if self.scrolled_to.is_some() {
+            // The lines in view may be gone, and the screen's rows are not where it thinks they are.
+            self.scroll(0);
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! Acts on each piece of the child's output: in vt100 where that is right, and here where it is not.
+
+use unicode_width::UnicodeWidthChar;
+
+use super::cell::{Glyph, cluster_width, is_modifier, joins};
+use super::grid::Grid;
+use super::outer::{MIRRORED_MODES, Outer};
+use super::placeholders::Placeholders;
+use super::style::Style;
+use crate::tty::sequence::{BEL, Csi, number, push_csi, string_body};
+
+const MAX_CLUSTER: usize = 64;
+/// What `_` to `~` draw in the DEC line-drawing set.
+const LINE_DRAWING: &str = " ◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·";
+
+#[derive(Default)]
+struct State {
+    pen: Style,
+    saved_pen: Style,
+    /// The style that vt100 writes with, when known. It is told only once something is drawn.
+    applied: Option<Style>,
+    no_wrap: bool,
+    insert: bool,
+    line_drawing: bool,
+    after_joiner: bool,
+}
+
+pub struct Emulator {
+    pub grid: Grid,
+    pub outer: Outer,
+    pub replies: Vec<u8>,
+    state: State,
+    scratch: Vec<u8>,
+}
+
+impl Emulator {
+    pub fn new(cols: u16, rows: u16) -> Self {
+        let grid = Grid::new(cols, rows);
+        Self { grid, outer: Outer::default(), replies: Vec::new(), state: State::default(), scratch: Vec::new() }
+    }
+
+    /// Draws text that holds no ASCII control.
+    pub fn text(&mut self, mut text: &str) {
+        while let Some(first) = text.chars().next() {
+            let len = self.ordinary_prefix(text);
+            if len == 0 {
+                self.unusual_char(first);
+            } else {
+                self.apply_style(self.state.pen.clone());
+                self.grid.process(&text.as_bytes()[..len]);
+                self.grid.touch_cursor_row();
+            }
+            text = &text[len.max(first.len_utf8())..];
+        }
+    }
+
+    /// The length of the text that fits in the row and that vt100 gets right.
+    fn ordinary_prefix(&self, text: &str) -> usize {
+        if self.state.insert || self.state.line_drawing || self.state.after_joiner {
+            return 0;
+        }
+        let mut room = usize::from(self.grid.size().0.saturating_sub(self.grid.cursor().0));
+        for (at, char) in text.char_indices() {
+            let width = match char {
+                ' '..='~' => 1,
+                _ if is_modifier(char) || Placeholders::is_needed_for(char) => 0,
+                _ => char.width().unwrap_or(0),
+            };
+            if !(1..=room.min(2)).contains(&width) {
+                return at;
+            }
+            room -= width;
+        }
+        text.len()
+    }
+
+    fn unusual_char(&mut self, mut char: char) {
+        self.state.after_joiner = char == '\u{200d}';
+        if self.state.line_drawing && ('_'..='~').contains(&char) {
+            char = LINE_DRAWING.chars().nth(char as usize - '_' as usize).unwrap_or(char);
+        }
+        let Some(width) = char.width() else { return };
+        if self.join_previous(char) || width == 0 {
+            return;
+        }
+        if width > 2 || Placeholders::is_needed_for(char) {
+            char = self.grid.placeholders().for_cluster(char.encode_utf8(&mut [0; 4]), width.min(2) as u8);
+        }
+        let (cols, (col, _)) = (self.grid.size().0, self.grid.cursor());
+        let width = width.min(2) as u16;
+        if col.saturating_add(width) > cols {
+            match (self.state.no_wrap, width) {
+                (false, _) => self.grid.touch_all(),
+                (true, 1) => self.send(&[cols.into()], b'G'),
+                (true, _) => return,
+            }
+        } else if self.state.insert {
+            self.send(&[width.into()], b'@');
+        }
+        self.put(char, self.state.pen.clone());
+    }
+
+    /// Redraws the previous cell with `char` added, so a cluster comes out the same however reads split it.
+    fn join_previous(&mut self, char: char) -> bool {
+        let Some((col, cell)) = self.grid.cell_before_cursor().filter(|_| !char.is_ascii()) else { return false };
+        let mut cluster = cell.glyph.as_str(&mut [0; 4]).to_owned();
+        if !joins(&cluster, char) {
+            return false;
+        }
+        if cluster.len() < MAX_CLUSTER {
+            cluster.push(char);
+            let room = (self.grid.size().0 - col).min(2) as u8;
+            let width = cluster_width(&cluster).max(cell.width).min(room);
+            let placeholder = self.grid.placeholders().for_cluster(&cluster, width);
+            self.send(&[u32::from(col) + 1], b'G');
+            self.put(placeholder, cell.style);
+        }
+        true
+    }
+
+    fn put(&mut self, char: char, style: Style) {
+        self.apply_style(style);
+        self.grid.process(char.encode_utf8(&mut [0; 4]).as_bytes());
+        self.grid.touch_cursor_row();
+    }
+
+    fn apply_style(&mut self, style: Style) {
+        if self.state.applied.as_ref() != Some(&style) {
+            self.scratch.clear();
+            self.grid.placeholders().for_style(&style).write_sgr(&mut self.scratch);
+            self.grid.process(&self.scratch);
+            self.state.applied = Some(style);
+        }
+    }
+
+    fn send(&mut self, params: &[u32], action: u8) {
+        self.scratch.clear();
+        push_csi(&mut self.scratch, params, action);
+        self.grid.process(&self.scratch);
+    }
+
+    pub fn control_byte(&mut self, byte: u8) {
+        match byte {
+            BEL => self.outer.pass(&[BEL]),
+            0x08 | b'\t' | b'\r' => self.grid.process(&[byte]),
+            b'\n' | 0x0b | 0x0c => self.feed_line(b"\n"),
+            _ => {}
+        }
+    }
+
+    /// Moves a row up or down, which scrolls when the cursor cannot.
+    fn feed_line(&mut self, bytes: &[u8]) {
+        let row = self.grid.cursor().1;
+        self.grid.process(bytes);
+        if self.grid.cursor().1 == row {
+            self.grid.touch_all();
+        }
+    }
+
+    pub fn escape(&mut self, raw: &[u8]) {
+        match &raw[1..] {
+            b"7" => self.save_cursor(b"\x1b7"),
+            b"8" => self.restore_cursor(b"\x1b8"),
+            b"D" => self.feed_line(b"\n"),
+            b"E" => self.feed_line(b"\r\n"),
+            b"M" => self.feed_line(raw),
+            b"=" | b">" => self.outer.set_keypad(raw[1] == b'='),
+            [b'(', set] => self.state.line_drawing = *set == b'0',
+            b"c" => {
+                self.grid.process(raw);
+                self.grid.touch_all();
+                self.outer.reset();
+                self.state = State::default();
+            }
+            _ => {}
+        }
+    }
+
+    fn save_cursor(&mut self, bytes: &[u8]) {
+        self.state.saved_pen = self.state.pen.clone();
+        self.grid.process(bytes);
+    }
+
+    fn restore_cursor(&mut self, bytes: &[u8]) {
+        self.state.pen = Style { link: self.state.pen.link.take(), ..self.state.saved_pen.clone() };
+        self.state.applied = None;
+        self.grid.process(bytes);
+    }
+
+    pub fn string(&mut self, raw: &[u8]) {
+        if raw[1] == b']' {
+            let body = string_body(raw);
+            match body.strip_prefix(b"8;") {
+                Some(target) => self.state.pen.apply_link(target),
+                None => self.outer.command(body, raw),
+            }
+        }
+    }
+
+    pub fn control(&mut self, csi: Csi, raw: &[u8]) {
+        match (csi.prefix, csi.intermediate, csi.action) {
+            (None, None, b'm') => self.state.pen.apply_sgr(csi),
+            (None, None, b'A'..=b'H' | b'`' | b'd' | b'f' | b'r') => self.grid.process(raw),
+            (None | Some(b'?'), None, b'J') if csi.param(0) == 3 => self.grid.clear_history(),
+            (None | Some(b'?'), None, b'J' | b'K') | (None, None, b'@' | b'L' | b'M' | b'P' | b'S' | b'T' | b'X') => {
+                self.edit(csi, raw);
+            }
+            (None, None, b'a' | b'b' | b'e' | b'I' | b'Z') => self.counted(csi),
+            (None, None, b's') => self.save_cursor(b"\x1b7"),
+            (None, None, b'u') => self.restore_cursor(b"\x1b8"),
+            (None, None, b'h' | b'l') if csi.param(0) == 4 => self.state.insert = csi.action == b'h',
+            (Some(b'?'), None, b'h' | b'l') => {
+                csi.fields().for_each(|mode| self.set_mode(number(mode), csi.action == b'h'));
+            }
+            (None, Some(b'!'), b'p') => {
+                self.state = State::default();
+                self.grid.process(b"\x1b7\x1b[r\x1b8\x1b[?25h");
+            }
+            (Some(b'?'), Some(b'$'), b'p') => self.report_mode(csi.param(0), raw),
+            (None | Some(b'?'), None, b'n') if csi.param(0) == 6 => {
+                let (col, row) = self.grid.cursor();
+                self.outer.ask_position((col.min(self.grid.size().0 - 1), row), raw);
+            }
+            (None, None, b't') if matches!(csi.param(0), 18 | 19) => {
+                let (cols, rows) = self.grid.size();
+                push_csi(&mut self.replies, &[csi.param(0) - 10, rows.into(), cols.into()], b't');
+            }
+            _ => self.outer.control(csi, raw),
+        }
+    }
+
+    fn edit(&mut self, csi: Csi, raw: &[u8]) {
+        // Erased cells take the background alone, but vt100 would give them the whole style.
+        self.apply_style(Style { bg: self.state.pen.bg, ..Style::default() });
+        self.grid.process(raw);
+        match csi.action {
+            b'@' | b'K' | b'P' | b'X' => self.grid.touch_cursor_row(),
+            _ => self.grid.touch_all(),
+        }
+    }
+
+    fn counted(&mut self, csi: Csi) {
+        let count = csi.param(0).clamp(1, u16::MAX.into());
+        let col = u32::from(self.grid.cursor().0);
+        match csi.action {
+            b'a' => self.send(&[count], b'C'),
+            b'e' => self.send(&[count], b'B'),
+            b'I' => self.send(&[(col / 8 + count) * 8 + 1], b'G'),
+            b'Z' => self.send(&[col.div_ceil(8).saturating_sub(count) * 8 + 1], b'G'),
+            _ => {
+                if let Some(Glyph::Char(char)) = self.grid.cell_before_cursor().map(|(_, cell)| cell.glyph) {
+                    self.text(&char.to_string().repeat(count.min(self.grid.size().0.into()) as usize));
+                }
+            }
+        }
+    }
+
+    fn set_mode(&mut self, mode: u32, on: bool) {
+        if MIRRORED_MODES.contains(&mode) {
+            self.outer.set_mode(mode, on);
+        }
+        match (mode, on) {
+            (7, _) => self.state.no_wrap = !on,
+            (1048, true) => self.save_cursor(b"\x1b7"),
+            (1048, false) => self.restore_cursor(b"\x1b8"),
+            (47 | 1047 | 1049, _) if on != self.grid.screen().alternate_screen() => {
+                if on {
+                    self.save_cursor(b"\x1b[?1049h");
+                } else {
+                    self.restore_cursor(b"\x1b[?1049l");
+                }
+                self.grid.touch_all();
+            }
+            (1 | 6 | 9 | 25 | 1000 | 1002 | 1003 | 1005 | 1006 | 2004, _) => {
+                self.grid.process(format!("\x1b[?{mode}{}", if on { 'h' } else { 'l' }).as_bytes());
+            }
+            _ => {}
+        }
+    }
+
+    fn report_mode(&mut self, mode: u32, raw: &[u8]) {
+        let screen = self.grid.screen();
+        let is_set = match mode {
+            _ if MIRRORED_MODES.contains(&mode) => return self.outer.pass(raw),
+            7 => Some(!self.state.no_wrap),
+            25 => Some(!screen.hide_cursor()),
+            1049 => Some(screen.alternate_screen()),
+            2004 => Some(screen.bracketed_paste()),
+            2026 => Some(false),
+            _ => None,
+        };
+        self.replies.extend(format!("\x1b[?{mode};{}$y", is_set.map_or(0, |on| 2 - u8::from(on))).bytes());
+    }
+}

@@ -1,0 +1,174 @@
+//! What the pane shows: the screen or its history, with the selection, as cells or as text.
+
+use std::ops::Range;
+
+use ratatui::layout::Position;
+
+use super::Pane;
+use super::cell::{Cell, mend_halves, plain_text, write_styled};
+use super::style::Style;
+
+/// A line's number in the history's count, and a column.
+type Point = (usize, u16);
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Selection {
+    pub anchor: Point,
+    /// `None` until the pointer moves, since a click selects nothing.
+    pub head: Option<Point>,
+}
+
+impl Selection {
+    fn ends(self) -> Option<(Point, Point)> {
+        self.head.map(|head| (self.anchor.min(head), self.anchor.max(head)))
+    }
+
+    fn columns(self, line: usize, cells: &[Cell]) -> Range<usize> {
+        let Some((first, last)) = self.ends().filter(|(first, last)| (first.0..=last.0).contains(&line)) else {
+            return 0..0;
+        };
+        let end = if line == last.0 { cells.len().min(usize::from(last.1) + 1) } else { cells.len() };
+        let start = if line == first.0 { end.min(usize::from(first.1)) } else { 0 };
+        start - usize::from(start > 0 && cells.get(start).is_some_and(|cell| cell.width == 0))..end
+    }
+}
+
+impl Pane {
+    /// Moves the view back into the history by `lines`, or towards the end when negative.
+    pub fn scroll(&mut self, lines: i32) {
+        let grid = &mut self.emulator.grid;
+        let (start, end) = (grid.history().start(), grid.history().end());
+        let top = self.scrolled_to.unwrap_or(end).max(start).saturating_add_signed(-(lines as isize)).max(start);
+        self.scrolled_to = (top < end && !grid.screen().alternate_screen()).then_some(top);
+        grid.touch_all();
+    }
+
+    /// How many lines the view is above the end.
+    pub fn scrolled(&self) -> usize {
+        self.emulator.grid.history().end() - self.top_line()
+    }
+
+    pub fn scroll_to_end(&mut self) {
+        if self.scrolled_to.take().is_some() {
+            self.emulator.grid.touch_all();
+        }
+    }
+
+    /// The rows in view as plain text, without trailing blanks.
+    pub fn text(&self) -> String {
+        let lines = (self.top_line()..).take(self.size().1.into());
+        let rows: Vec<_> = lines.map(|line| plain_text(&self.line(line).0).trim_end().to_owned()).collect();
+        rows.join("\n").trim_end().to_owned()
+    }
+
+    /// The primary screen's history and rows with their styles and links, each line ended by CRLF.
+    pub fn transcript(&self) -> Vec<u8> {
+        let grid = &self.emulator.grid;
+        let mut out = Vec::new();
+        for line in grid.history().lines() {
+            out.extend_from_slice(&line.styled);
+            out.extend_from_slice(if line.wrapped { b"" } else { b"\r\n" });
+        }
+        let screen = grid.primary_screen();
+        let (cols, rows) = self.size();
+        let mut cells = vec![Cell::default(); cols.into()];
+        for row in 0..rows {
+            grid.read_row(&screen, row, &mut cells);
+            if screen.row_wrapped(row) {
+                write_styled(&cells[..written_len(&screen, row)], &mut out);
+            } else {
+                let len = cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1);
+                write_styled(&cells[..len], &mut out);
+                out.extend_from_slice(b"\r\n");
+            }
+        }
+        out.truncate(out.trim_ascii_end().len());
+        if !out.is_empty() {
+            out.extend_from_slice(b"\r\n");
+        }
+        out
+    }
+
+    /// Where the child's cursor is, and whether it shows.
+    pub fn cursor(&self) -> (Position, bool) {
+        let grid = &self.emulator.grid;
+        let (col, row) = grid.cursor();
+        (Position::new(col.min(self.size().0 - 1), row), !grid.screen().hide_cursor() && self.scrolled_to.is_none())
+    }
+
+    /// Whether a row of the view may have changed since the last call.
+    pub fn take_dirty(&mut self, row: u16) -> bool {
+        self.emulator.grid.take_dirty(row)
+    }
+
+    /// Fills `cells` from the left of a row of the view.
+    pub fn read_row(&self, row: u16, cells: &mut [Cell]) {
+        let line = self.top_line() + usize::from(row);
+        self.read_line(line, cells);
+        if let Some(selection) = self.selection {
+            let columns = selection.columns(line, cells);
+            for cell in cells[columns].iter_mut().filter(|cell| cell.width > 0) {
+                cell.style.attributes ^= Style::INVERSE;
+            }
+        }
+    }
+
+    pub(super) fn top_line(&self) -> usize {
+        self.scrolled_to.unwrap_or(self.emulator.grid.history().end())
+    }
+
+    pub(super) fn select(&mut self, selection: Option<Selection>) {
+        self.selection = selection;
+        self.emulator.grid.touch_all();
+    }
+
+    pub(super) fn selected_text(&self) -> String {
+        let mut text = String::new();
+        let Some(selection) = self.selection else { return text };
+        let Some((first, last)) = selection.ends() else { return text };
+        for line in first.0.max(self.emulator.grid.history().start())..=last.0 {
+            let (cells, wrapped) = self.line(line);
+            let part = plain_text(&cells[selection.columns(line, &cells)]);
+            text.push_str(if wrapped { &part } else { part.trim_end() });
+            if !wrapped && line != last.0 {
+                text.push('\n');
+            }
+        }
+        text
+    }
+
+    /// A line's cells, and whether it runs on in the next.
+    fn line(&self, line: usize) -> (Vec<Cell>, bool) {
+        let grid = &self.emulator.grid;
+        if let Some(stored) = grid.history().get(line) {
+            return (stored.cells(), stored.wrapped);
+        }
+        let mut cells = vec![Cell::default(); self.size().0.into()];
+        self.read_line(line, &mut cells);
+        let wrapped_row = self.screen_row(line).filter(|row| grid.screen().row_wrapped(*row));
+        if let Some(row) = wrapped_row {
+            cells.truncate(written_len(grid.screen(), row));
+        }
+        (cells, wrapped_row.is_some())
+    }
+
+    fn read_line(&self, line: usize, cells: &mut [Cell]) {
+        let grid = &self.emulator.grid;
+        if let Some(row) = self.screen_row(line) {
+            return grid.read_row(grid.screen(), row, cells);
+        }
+        let mut stored = grid.history().get(line).map(|line| line.cells()).unwrap_or_default().into_iter();
+        cells.fill_with(|| stored.next().unwrap_or_default());
+        mend_halves(cells);
+    }
+
+    fn screen_row(&self, line: usize) -> Option<u16> {
+        u16::try_from(line.checked_sub(self.emulator.grid.history().end())?).ok()
+    }
+}
+
+/// A wrapped row's length without the gap left by a wide character that did not fit.
+fn written_len(screen: &vt100::Screen, row: u16) -> usize {
+    let is_written = |col| screen.cell(row, col).is_some_and(|cell| cell.has_contents() || cell.is_wide_continuation());
+    (0..screen.size().1.get()).rposition(is_written).map_or(0, |last| last + 1)
+}

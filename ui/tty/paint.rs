@@ -1,0 +1,198 @@
+//! Brings the real terminal up to date with the pane and the panels, writing only the cells that changed.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect, Size};
+
+use super::chrome;
+use super::sequence::push_csi;
+use crate::pane::Pane;
+use crate::pane::cell::{Cell, Glyph, mend_halves};
+use crate::pane::style::Style;
+
+/// The shortest run of blanks that is cheaper to erase than to write.
+const ERASE_FROM: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cursor {
+    Pane,
+    At(Position),
+    Hidden,
+}
+
+pub struct Frame<'a> {
+    pub pane: &'a mut Pane,
+    /// The visible part of the pane, from the origin. It may be smaller than the pane, or empty.
+    pub pane_area: Rect,
+    /// The panels and the status line, as large as the terminal; `None` when unchanged since the last paint.
+    pub chrome: Option<&'a Buffer>,
+    /// Where the chrome lies over the pane.
+    pub covered: &'a [Rect],
+    pub cursor: Cursor,
+}
+
+#[derive(Default)]
+pub struct Painter {
+    size: Size,
+    /// What the terminal shows, row by row; empty when that is unknown.
+    shown: Vec<Vec<Cell>>,
+    chrome: Vec<Vec<Cell>>,
+    pane_area: Rect,
+    covered: Vec<Rect>,
+    cursor: Option<(Position, bool)>,
+    row: Vec<Cell>,
+}
+
+impl Painter {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Has the next paint clear the terminal and write everything.
+    pub fn invalidate(&mut self) {
+        self.shown.clear();
+    }
+
+    /// Appends one synchronized update to `out`, or nothing if nothing changed.
+    pub fn paint(&mut self, mut frame: Frame, out: &mut Vec<u8>) {
+        let all_rows = self.adopt_layout(&frame);
+        let start = out.len();
+        out.extend_from_slice(b"\x1b[?2026h");
+        // A terminal without synchronized updates would show the cursor darting about.
+        if self.cursor.is_none_or(|(_, visible)| visible) {
+            out.extend_from_slice(b"\x1b[?25l");
+        }
+        let body = out.len();
+        if self.shown.is_empty() {
+            out.extend_from_slice(b"\x1b[0m\x1b[2J");
+            self.shown = vec![vec![Cell::default(); self.size.width.into()]; self.size.height.into()];
+        }
+        self.paint_rows(&mut frame, all_rows, out);
+
+        let cursor @ (position, visible) = self.place_cursor(&frame);
+        if out.len() == body && self.cursor == Some(cursor) {
+            return out.truncate(start);
+        }
+        push_csi(out, &[u32::from(position.y) + 1, u32::from(position.x) + 1], b'H');
+        if visible {
+            out.extend_from_slice(b"\x1b[?25h");
+        }
+        out.extend_from_slice(b"\x1b[?2026l");
+        self.cursor = Some(cursor);
+    }
+
+    /// Takes in the frame's chrome and areas, and tells whether any row may differ because of them.
+    fn adopt_layout(&mut self, frame: &Frame) -> bool {
+        if let Some(buffer) = frame.chrome {
+            chrome::read(buffer, &mut self.chrome);
+        }
+        let size = match self.chrome.first() {
+            Some(row) => Size::new(row.len() as u16, self.chrome.len() as u16),
+            None => frame.pane_area.as_size(),
+        };
+        if size != self.size {
+            self.size = size;
+            self.invalidate();
+        }
+        if self.shown.is_empty() {
+            self.cursor = None;
+        }
+        let pane_area = frame.pane_area.intersection(Rect::from((Position::ORIGIN, size)));
+        let moved = pane_area != self.pane_area || frame.covered != self.covered;
+        self.pane_area = pane_area;
+        frame.covered.clone_into(&mut self.covered);
+        moved || frame.chrome.is_some() || self.shown.is_empty()
+    }
+
+    fn paint_rows(&mut self, frame: &mut Frame, all_rows: bool, out: &mut Vec<u8>) {
+        let mut brush = Brush { out, pen: Style::default(), at: None };
+        self.row.resize(self.size.width.into(), Cell::default());
+        for y in 0..self.size.height {
+            if frame.pane.take_dirty(y) || all_rows {
+                self.compose(frame.pane, y);
+                let shown = &mut self.shown[usize::from(y)];
+                let starts_chrome = |x| x == self.pane_area.width || self.covered.iter().any(|area| area.x == x);
+                brush.update_row(y, shown, &self.row, starts_chrome);
+                std::mem::swap(shown, &mut self.row);
+            }
+        }
+        brush.pen.switch_to(&Style::default(), brush.out);
+    }
+
+    fn compose(&mut self, pane: &Pane, y: u16) {
+        let pane_width = if y < self.pane_area.height { self.pane_area.width } else { 0 };
+        pane.read_row(y, &mut self.row[..pane_width.into()]);
+        let Some(chrome) = self.chrome.get(usize::from(y)) else { return };
+        let covers = self.covered.iter().filter(|area| (area.top()..area.bottom()).contains(&y));
+        for (left, right) in covers.map(|area| (area.left(), area.right())).chain([(pane_width, self.size.width)]) {
+            let span = usize::from(left.min(self.size.width))..usize::from(right.min(self.size.width));
+            self.row[span.clone()].clone_from_slice(&chrome[span.clone()]);
+            mend_halves(&mut self.row[span]);
+        }
+        mend_halves(&mut self.row);
+    }
+
+    fn place_cursor(&self, frame: &Frame) -> (Position, bool) {
+        let (in_pane, shows) = frame.pane.cursor();
+        match frame.cursor {
+            Cursor::At(position) => (position, true),
+            Cursor::Hidden => (in_pane, false),
+            Cursor::Pane => {
+                let is_covered = self.covered.iter().any(|area| area.contains(in_pane));
+                (in_pane, shows && self.pane_area.contains(in_pane) && !is_covered)
+            }
+        }
+    }
+}
+
+/// Writes cells, knowing the terminal's style and, when it can be trusted, its cursor.
+struct Brush<'a> {
+    out: &'a mut Vec<u8>,
+    pen: Style,
+    at: Option<(usize, u16)>,
+}
+
+impl Brush<'_> {
+    fn update_row(&mut self, y: u16, old: &[Cell], new: &[Cell], starts_chrome: impl Fn(u16) -> bool) {
+        // Cells before this column may have been overdrawn by a glyph that the terminal finds wider than we do.
+        let mut overdrawn_until = 0;
+        let mut x = 0;
+        while let Some(cell) = new.get(x) {
+            if cell.width == 0 || (x >= overdrawn_until && *cell == old[x]) {
+                x += 1;
+                continue;
+            }
+            if self.at != Some((x, y)) || starts_chrome(x as u16) {
+                push_csi(self.out, &[u32::from(y) + 1, x as u32 + 1], b'H');
+            }
+            self.pen.switch_to(&cell.style, self.out);
+            let blanks = new[x..].iter().take_while(|cell| cell.is_blank()).count();
+            let stale = (0..blanks).rposition(|offset| !old[x + offset].is_blank()).map_or(0, |last| last + 1);
+            if stale >= ERASE_FROM {
+                push_csi(self.out, &[blanks as u32], b'X');
+                self.at = None;
+                x += blanks;
+                continue;
+            }
+            let width = usize::from(cell.width);
+            let reach = disputed_reach(cell);
+            if reach.is_some() && width == 2 {
+                // Drawn narrow, the glyph would leave what was in its second column.
+                self.out.extend_from_slice(b"\x1b[2X");
+            }
+            cell.glyph.write(self.out);
+            overdrawn_until = overdrawn_until.max(x + reach.unwrap_or(0));
+            x += width;
+            self.at = reach.is_none().then_some((x, y));
+        }
+    }
+}
+
+/// For a glyph whose width terminals disagree on, the most columns that any of them gives it.
+fn disputed_reach(cell: &Cell) -> Option<usize> {
+    match &cell.glyph {
+        Glyph::Cluster(text) => Some(2 * text.chars().count()),
+        Glyph::Char('\u{2600}'..='\u{27bf}' | '\u{1f000}'..) => Some(2),
+        Glyph::Char('\u{2000}'..='\u{2bff}') if cell.width == 2 => Some(2),
+        Glyph::Char(_) => None,
+    }
+}
