@@ -12,7 +12,7 @@ use serde_json::json;
 use super::model::{Reply, Request};
 
 const CHUNK_CHARS: usize = 4;
-const CHUNK_DELAY: Duration = Duration::from_millis(30);
+const CHUNK_DELAY: Duration = Duration::from_millis(44);
 
 pub(super) struct Script {
     text: Text,
