@@ -8,7 +8,7 @@ use super::style::Style;
 
 const JOINER: char = '\u{200d}';
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Glyph {
     Char(char),
     /// Several characters drawn as one.

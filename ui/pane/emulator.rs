@@ -107,10 +107,9 @@ impl Emulator {
         if !joins(&cluster, char) {
             return false;
         }
-        if cluster.len() < MAX_CLUSTER {
-            cluster.push(char);
-            let room = (self.grid.size().0 - col).min(2) as u8;
-            let width = cluster_width(&cluster).max(cell.width).min(room);
+        cluster.push(char);
+        let width = cluster_width(&cluster).max(cell.width);
+        if cluster.len() <= MAX_CLUSTER && u16::from(width) <= self.grid.size().0 - col {
             let placeholder = self.grid.placeholders().for_cluster(&cluster, width);
             self.send(&[u32::from(col) + 1], b'G');
             self.put(placeholder, cell.style);

@@ -9,6 +9,8 @@ mod outer;
 mod placeholders;
 mod stream;
 pub mod style;
+#[cfg(test)]
+pub mod tests;
 mod view;
 
 pub use grid::panic_is_contained;
@@ -96,7 +98,7 @@ impl Pane {
             self.emulator.grid.touch_all();
         }
         if self.scrolled_to.is_some() {
-            // The lines in view may be gone, and the screen's rows are not where it thinks they are.
+            // The lines in view may be gone, and the rows noted as changed are the screen's, not the view's.
             self.scroll(0);
         }
     }

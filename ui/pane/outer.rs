@@ -19,6 +19,7 @@ pub struct Outer {
     cursor_shape: u32,
     keypad: bool,
     progress: Option<Vec<u8>>,
+    status: Option<Vec<u8>>,
 }
 
 impl Outer {
@@ -27,7 +28,8 @@ impl Outer {
     }
 
     pub fn set_mode(&mut self, mode: u32, on: bool) {
-        if if on { self.modes.insert(mode) } else { self.modes.remove(&mode) } {
+        let changed = if on { self.modes.insert(mode) } else { self.modes.remove(&mode) };
+        if changed {
             write_mode(&mut self.pending, mode, on);
         }
     }
@@ -63,6 +65,9 @@ impl Outer {
         }
         match number(body) {
             9 if body.starts_with(b"9;4;") => self.progress = (number(&body[4..]) != 0).then(|| raw.to_vec()),
+            7501 if body.starts_with(b"7501;state=") => {
+                self.status = (!body.starts_with(b"7501;state=clear")).then(|| raw.to_vec());
+            }
             0..=2 | 7 | 9 | 52 | 99 | 777 | 7501 => {}
             4 | 10..=12 if body.ends_with(b";?") => {}
             _ => return,
@@ -117,6 +122,9 @@ impl Outer {
         }
         if let Some(progress) = &self.progress {
             out.extend_from_slice(if on { progress } else { b"\x1b]9;4;0\x07" });
+        }
+        if let Some(status) = &self.status {
+            out.extend_from_slice(if on { status } else { b"\x1b]7501;state=clear\x1b\\" });
         }
         out
     }

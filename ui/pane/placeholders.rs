@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::rc::Rc;
 
 use super::cell::Glyph;
 use super::style::{Color, Style};
@@ -46,7 +45,7 @@ impl<T: Clone + Eq + Hash> Table<T> {
 
 #[derive(Default)]
 pub struct Placeholders {
-    clusters: Table<Rc<str>>,
+    clusters: Table<Glyph>,
     styles: Table<Style>,
     /// A full table was emptied, so cells on screen may now stand for the wrong thing.
     pub overflowed: bool,
@@ -59,13 +58,13 @@ impl Placeholders {
     }
 
     pub fn for_cluster(&mut self, cluster: &str, width: u8) -> char {
-        let number = self.clusters.intern(&cluster.into(), cluster.len(), &mut self.overflowed);
+        let number = self.clusters.intern(&Glyph::new(cluster), cluster.len(), &mut self.overflowed);
         char::from_u32(number + if width == 2 { WIDE } else { NARROW }).expect("both ranges hold only characters")
     }
 
     pub fn glyph(&self, char: char) -> Glyph {
         let Some(number) = cluster_number(char) else { return Glyph::Char(char) };
-        self.clusters.values.get(number).map_or(Glyph::Char(' '), |cluster| Glyph::Cluster(cluster.clone()))
+        self.clusters.values.get(number).cloned().unwrap_or(Glyph::Char(' '))
     }
 
     pub fn for_style(&mut self, style: &Style) -> Style {

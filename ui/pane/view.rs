@@ -75,7 +75,7 @@ impl Pane {
         for row in 0..rows {
             grid.read_row(&screen, row, &mut cells);
             if screen.row_wrapped(row) {
-                write_styled(&cells[..written_len(&screen, row)], &mut out);
+                write_styled(&cells, &mut out);
             } else {
                 let len = cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1);
                 write_styled(&cells[..len], &mut out);
@@ -145,11 +145,7 @@ impl Pane {
         }
         let mut cells = vec![Cell::default(); self.size().0.into()];
         self.read_line(line, &mut cells);
-        let wrapped_row = self.screen_row(line).filter(|row| grid.screen().row_wrapped(*row));
-        if let Some(row) = wrapped_row {
-            cells.truncate(written_len(grid.screen(), row));
-        }
-        (cells, wrapped_row.is_some())
+        (cells, self.screen_row(line).is_some_and(|row| grid.screen().row_wrapped(row)))
     }
 
     fn read_line(&self, line: usize, cells: &mut [Cell]) {
@@ -165,10 +161,4 @@ impl Pane {
     fn screen_row(&self, line: usize) -> Option<u16> {
         u16::try_from(line.checked_sub(self.emulator.grid.history().end())?).ok()
     }
-}
-
-/// A wrapped row's length without the gap left by a wide character that did not fit.
-fn written_len(screen: &vt100::Screen, row: u16) -> usize {
-    let is_written = |col| screen.cell(row, col).is_some_and(|cell| cell.has_contents() || cell.is_wide_continuation());
-    (0..screen.size().1.get()).rposition(is_written).map_or(0, |last| last + 1)
 }

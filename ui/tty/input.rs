@@ -50,13 +50,13 @@ impl Decoder {
     }
 
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<Input> {
-        let mut seen = self.held.len();
+        let seen = self.held.len();
         self.held.extend_from_slice(bytes);
         let mut inputs = Vec::new();
         let mut at = 0;
         while at < self.held.len() {
             let rest = &self.held[at..];
-            let next = if self.in_paste { next_pasted(rest) } else { next_typed(rest, std::mem::take(&mut seen)) };
+            let next = if self.in_paste { next_pasted(rest) } else { next_typed(rest, if at == 0 { seen } else { 0 }) };
             let Some((kind, len)) = next else { break };
             self.in_paste = matches!(kind, Kind::PasteStart | Kind::PasteText);
             inputs.push(Input { raw: rest[..len].to_vec(), kind });

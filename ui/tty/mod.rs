@@ -5,6 +5,8 @@ pub mod input;
 mod keys;
 pub mod paint;
 pub mod sequence;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::io::{self, Write};
