@@ -1,6 +1,7 @@
 //! Turns what ratatui drew into the painter's cells.
 
 use ratatui::buffer::Buffer;
+use ratatui::layout::Size;
 use ratatui::style::{Color as Named, Modifier};
 
 use crate::pane::cell::{Cell, Glyph, cluster_width};
@@ -16,15 +17,52 @@ const ATTRIBUTES: [(Modifier, u16); 7] = [
     (Modifier::CROSSED_OUT, Style::STRIKE),
 ];
 
-pub fn read(buffer: &Buffer, rows: &mut Vec<Vec<Cell>>) {
-    rows.resize_with(if buffer.area.is_empty() { 0 } else { buffer.area.height.into() }, Vec::new);
-    for (row, drawn) in rows.iter_mut().zip(buffer.content.chunks(buffer.area.width.max(1).into())) {
-        row.clear();
-        for drawn in drawn {
-            let follows_wide = row.last().is_some_and(|cell| cell.width == 2);
-            row.push(if follows_wide { Cell::right_half() } else { cell(drawn) });
+#[derive(Default)]
+pub struct Chrome {
+    drawn: Buffer,
+    rows: Vec<Vec<Cell>>,
+    dirty: Vec<bool>,
+}
+
+impl Chrome {
+    /// Converts only the rows that differ, since a ticking clock should not cost a whole screen.
+    pub fn update(&mut self, buffer: &Buffer) {
+        if self.drawn.area != buffer.area {
+            let (width, height) = (buffer.area.width.into(), buffer.area.height.into());
+            let rows = vec![vec![Cell::default(); width]; height];
+            *self = Self { drawn: Buffer::empty(buffer.area), rows, dirty: vec![true; height] };
+        }
+        let width = buffer.area.width.max(1).into();
+        for (y, (old, new)) in self.drawn.content.chunks_mut(width).zip(buffer.content.chunks(width)).enumerate() {
+            if old != new {
+                old.clone_from_slice(new);
+                self.rows[y] = convert(new);
+                self.dirty[y] = true;
+            }
         }
     }
+
+    /// `None` until something has been drawn.
+    pub fn size(&self) -> Option<Size> {
+        (!self.rows.is_empty()).then(|| self.drawn.area.as_size())
+    }
+
+    pub fn row(&self, y: u16) -> Option<&[Cell]> {
+        self.rows.get(usize::from(y)).map(Vec::as_slice)
+    }
+
+    pub fn take_dirty(&mut self, y: u16) -> bool {
+        self.dirty.get_mut(usize::from(y)).is_some_and(std::mem::take)
+    }
+}
+
+fn convert(drawn: &[ratatui::buffer::Cell]) -> Vec<Cell> {
+    let mut row: Vec<Cell> = Vec::with_capacity(drawn.len());
+    for drawn in drawn {
+        let follows_wide = row.last().is_some_and(|cell| cell.width == 2);
+        row.push(if follows_wide { Cell::right_half() } else { cell(drawn) });
+    }
+    row
 }
 
 fn cell(drawn: &ratatui::buffer::Cell) -> Cell {

@@ -3,7 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect, Size};
 
-use super::chrome;
+use super::chrome::Chrome;
 use super::sequence::push_csi;
 use crate::pane::Pane;
 use crate::pane::cell::{Cell, Glyph, mend_halves};
@@ -35,7 +35,7 @@ pub struct Painter {
     size: Size,
     /// What the terminal shows, row by row; empty when that is unknown.
     shown: Vec<Vec<Cell>>,
-    chrome: Vec<Vec<Cell>>,
+    chrome: Chrome,
     pane_area: Rect,
     covered: Vec<Rect>,
     cursor: Option<(Position, bool)>,
@@ -80,15 +80,12 @@ impl Painter {
         self.cursor = Some(cursor);
     }
 
-    /// Takes in the frame's chrome and areas, and tells whether any row may differ because of them.
+    /// Takes in the frame's chrome and areas, and tells whether every row must be composed anew.
     fn adopt_layout(&mut self, frame: &Frame) -> bool {
         if let Some(buffer) = frame.chrome {
-            chrome::read(buffer, &mut self.chrome);
+            self.chrome.update(buffer);
         }
-        let size = match self.chrome.first() {
-            Some(row) => Size::new(row.len() as u16, self.chrome.len() as u16),
-            None => frame.pane_area.as_size(),
-        };
+        let size = self.chrome.size().unwrap_or(frame.pane_area.as_size());
         if size != self.size {
             self.size = size;
             self.invalidate();
@@ -100,14 +97,14 @@ impl Painter {
         let moved = pane_area != self.pane_area || frame.covered != self.covered;
         self.pane_area = pane_area;
         frame.covered.clone_into(&mut self.covered);
-        moved || frame.chrome.is_some() || self.shown.is_empty()
+        moved || self.shown.is_empty()
     }
 
     fn paint_rows(&mut self, frame: &mut Frame, all_rows: bool, out: &mut Vec<u8>) {
         let mut brush = Brush { out, pen: Style::default(), at: None };
         self.row.resize(self.size.width.into(), Cell::default());
         for y in 0..self.size.height {
-            if frame.pane.take_dirty(y) || all_rows {
+            if frame.pane.take_dirty(y) | self.chrome.take_dirty(y) | all_rows {
                 self.compose(frame.pane, y);
                 let shown = &mut self.shown[usize::from(y)];
                 let starts_chrome = |x| x == self.pane_area.width || self.covered.iter().any(|area| area.x == x);
@@ -121,7 +118,7 @@ impl Painter {
     fn compose(&mut self, pane: &Pane, y: u16) {
         let pane_width = if y < self.pane_area.height { self.pane_area.width } else { 0 };
         pane.read_row(y, &mut self.row[..pane_width.into()]);
-        let Some(chrome) = self.chrome.get(usize::from(y)) else { return };
+        let Some(chrome) = self.chrome.row(y) else { return };
         let covers = self.covered.iter().filter(|area| (area.top()..area.bottom()).contains(&y));
         for (left, right) in covers.map(|area| (area.left(), area.right())).chain([(pane_width, self.size.width)]) {
             let span = usize::from(left.min(self.size.width))..usize::from(right.min(self.size.width));

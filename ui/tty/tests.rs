@@ -109,8 +109,10 @@ fn an_echoed_key_writes_one_cell_and_no_change_writes_nothing() {
     pane.feed(b"\r\x1b[2Kabc");
     assert_eq!(paint(&mut painter, &mut pane, 6, None, &[]), "\x1b[?2026h\x1b[1;3Hc\x1b[1;4H\x1b[?2026l");
     assert_eq!(paint(&mut painter, &mut pane, 6, Some(&chrome), &[]), "");
+    let written = paint(&mut painter, &mut pane, 6, Some(&Buffer::with_lines(["      |y"])), &[]);
+    assert_eq!(written, "\x1b[?2026h\x1b[1;8Hy\x1b[1;4H\x1b[?2026l");
     painter.invalidate();
-    assert_eq!(fed(8, 1, paint(&mut painter, &mut pane, 6, None, &[])).text(), "abc   |x");
+    assert_eq!(fed(8, 1, paint(&mut painter, &mut pane, 6, None, &[])).text(), "abc   |y");
 }
 
 #[test]
