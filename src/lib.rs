@@ -3,3 +3,4 @@
 pub mod config;
 pub mod demo;
 pub mod pi;
+pub mod text;

@@ -1,3 +1,5 @@
 //! Where files live, and how they are read and written.
 
+pub mod file;
+pub mod json;
 pub mod paths;

@@ -1,3 +1,6 @@
 //! What pi-suite knows about pi itself.
 
+pub mod args;
 pub mod install;
+pub mod protocol;
+pub mod session;

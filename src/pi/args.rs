@@ -1,0 +1,190 @@
+//! As much of pi's command line as decides how pi-suite runs it.
+
+use std::ffi::OsString;
+
+const SUBCOMMANDS: &[&str] = &["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
+/// Options with which pi prints something and exits, without a conversation.
+const ONE_SHOT: &[&str] = &["--help", "-h", "--version", "-v", "--export", "--list-models"];
+/// Options that say which conversation to open, or what a new one starts with.
+const OPENING: &[&str] = &[
+    "--continue",
+    "-c",
+    "--resume",
+    "-r",
+    "--session",
+    "--session-id",
+    "--fork",
+    "--name",
+    "-n",
+    "--model",
+    "--provider",
+    "--thinking",
+];
+const SWITCHES: &[&str] = &[
+    "--help",
+    "--version",
+    "--continue",
+    "--resume",
+    "--print",
+    "--no-session",
+    "--no-tools",
+    "--no-builtin-tools",
+    "--no-extensions",
+    "--no-mcp",
+    "--no-skills",
+    "--no-prompt-templates",
+    "--no-themes",
+    "--no-context-files",
+    "--verbose",
+    "--approve",
+    "--no-approve",
+    "--offline",
+];
+/// Options whose value may itself start with `-` or `@`.
+const VALUED: &[&str] = &[
+    "--provider",
+    "--model",
+    "--models",
+    "--api-key",
+    "--system-prompt",
+    "--append-system-prompt",
+    "--name",
+    "-n",
+    "--session",
+    "--session-id",
+    "--session-dir",
+    "--fork",
+    "--agent-dir",
+    "--tools",
+    "-t",
+    "--exclude-tools",
+    "-xt",
+    "--thinking",
+    "--export",
+    "--extension",
+    "-e",
+    "--skill",
+    "--prompt-template",
+    "--theme",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// No conversation: a subcommand, `--version` and the like.
+    Plain,
+    /// A conversation on the standard streams: print, JSON or RPC mode.
+    Streams,
+    Interactive,
+}
+
+/// pi's arguments, in groups of an option with its value, a message, or `--` with all that follows.
+#[derive(Debug, Clone, Default)]
+pub struct Args(Vec<Vec<OsString>>);
+
+fn head(group: &[OsString]) -> &str {
+    group[0].to_str().unwrap_or_default()
+}
+
+impl Args {
+    /// `own` are switches of pi-suite's: they take no value, and [`Args::take`] removes them.
+    pub fn parse(args: impl IntoIterator<Item = OsString>, own: &[&str]) -> Self {
+        let mut args = args.into_iter().peekable();
+        let mut groups = Vec::new();
+        while let Some(arg) = args.next() {
+            let mut group = vec![arg];
+            let name = head(&group).to_owned();
+            if name == "--" {
+                group.extend(args.by_ref());
+            } else if VALUED.contains(&&*name) {
+                group.extend(args.next());
+            } else if name.starts_with("--") && !name.contains('=') && ![SWITCHES, own].concat().contains(&&*name) {
+                group.extend(args.next_if(|next| !matches!(next.as_encoded_bytes().first(), Some(b'-' | b'@'))));
+            }
+            groups.push(group);
+        }
+        Self(groups)
+    }
+
+    /// Removes a switch, and tells whether it was there.
+    pub fn take(&mut self, switch: &str) -> bool {
+        self.0.extract_if(.., |group| head(group) == switch).count() > 0
+    }
+
+    pub fn has(&self, options: &[&str]) -> bool {
+        self.0.iter().any(|group| options.contains(&head(group)))
+    }
+
+    pub fn value(&self, option: &str) -> Option<&OsString> {
+        self.0.iter().rfind(|group| head(group) == option)?.get(1)
+    }
+
+    /// `on_terminal` is whether both stdin and stdout are terminals.
+    pub fn mode(&self, on_terminal: bool) -> Mode {
+        let first = self.0.iter().map(|group| head(group)).find(|name| !name.starts_with("--agent-dir"));
+        if first.is_some_and(|name| SUBCOMMANDS.contains(&name)) || self.has(ONE_SHOT) {
+            Mode::Plain
+        } else if !on_terminal || self.has(&["-p", "--print"]) || self.value("--mode").is_some_and(|m| m != "text") {
+            Mode::Streams
+        } else {
+            Mode::Interactive
+        }
+    }
+
+    /// The same options for a pi that continues `session`. First messages are left out: they were sent already.
+    pub fn continuing(&self, session: Option<OsString>) -> Self {
+        // pi refuses --api-key without the model that it is for.
+        let keyed = |name: &str| self.has(&["--api-key"]) && matches!(name, "--model" | "--provider");
+        let stays = |name: &str| session.is_none() || !OPENING.contains(&name) || keyed(name);
+        let is_option = |name: &str| name.starts_with('-') && name != "--";
+        let kept = self.0.iter().filter(|group| is_option(head(group)) && stays(head(group))).cloned();
+        Self(kept.chain(session.clone().map(|file| vec!["--session".into(), file])).collect())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &OsString> {
+        self.0.iter().flatten()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn args(line: &str) -> Args {
+        Args::parse(line.split_whitespace().map(OsString::from), &["--demo"])
+    }
+
+    fn line(args: &Args) -> String {
+        args.iter().map(|arg| arg.to_str().unwrap()).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn the_mode_is_the_one_pi_would_choose() {
+        for (given, mode) in [
+            ("", Mode::Interactive),
+            ("--mode text hello", Mode::Interactive),
+            ("--name -p", Mode::Interactive),
+            ("-- -p", Mode::Interactive),
+            ("-c list", Mode::Interactive),
+            ("-p hello", Mode::Streams),
+            ("--mode json", Mode::Streams),
+            ("--agent-dir d list", Mode::Plain),
+            ("-c --version", Mode::Plain),
+        ] {
+            assert_eq!(args(given).mode(true), mode, "{given}");
+        }
+        assert_eq!(args("hello").mode(false), Mode::Streams);
+    }
+
+    #[test]
+    fn our_switch_is_taken_only_where_it_is_an_option() {
+        let mut given = args("--demo hello --name --demo -- --demo");
+        assert!(given.take("--demo"));
+        assert_eq!(line(&given), "hello --name --demo -- --demo");
+    }
+
+    #[test]
+    fn a_restart_keeps_restrictions_and_repeats_no_message() {
+        let given = args("-c --tools read --offline hello @file --model m --custom x -- more");
+        assert_eq!(line(&given.continuing(Some("s".into()))), "--tools read --offline --custom x --session s");
+    }
+}

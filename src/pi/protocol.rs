@@ -1,0 +1,198 @@
+//! What the bridge and the host say to each other, one JSON object a line. `assets/bridge/protocol.ts` is the other end.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::session::EntryId;
+
+pub const VERSION: u32 = 1;
+/// Holds the socket's path until the bridge has read it.
+pub const ADDRESS_VARIABLE: &str = "PI_SUITE_SOCKET";
+
+/// Pairs something that the host asked for with its result.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Ticket(pub u64);
+
+/// Pairs a question of the bridge's with its reply.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Question(pub u64);
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum FromBridge {
+    Hello {
+        id: Question,
+        version: u32,
+    },
+    /// A conversation was opened, or the bridge came back to it.
+    Session(SessionInfo),
+    /// The leaf moved in the tree.
+    Moved(Position),
+    /// Entries that pi has not written to a file, as the lines it would write.
+    Entries {
+        lines: Vec<String>,
+    },
+    /// A turn starts. `typed` became `prompt` through a template, a skill or another extension.
+    Prompt {
+        id: Question,
+        typed: String,
+        prompt: String,
+    },
+    Settled {
+        aborted: bool,
+    },
+    Command {
+        id: Question,
+        name: String,
+        args: String,
+    },
+    Complete {
+        id: Question,
+        name: String,
+        prefix: String,
+    },
+    /// The result of a [`ToBridge`] with a ticket.
+    Done {
+        ticket: Ticket,
+        result: Done,
+    },
+    /// Asks the terminal to hold the user's keys. The reply tells whether pi has read all earlier ones.
+    Hold {
+        id: Question,
+    },
+    /// Paste this into pi's stdin, with Enter.
+    Type {
+        text: String,
+    },
+    Release,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Done {
+    Ok,
+    /// pi began something else first. Nothing was done.
+    Busy,
+    Failed(String),
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct SessionInfo {
+    pub id: String,
+    /// `None` under `--no-session`. The file may not exist yet.
+    pub file: Option<PathBuf>,
+    pub cwd: PathBuf,
+    /// In print and JSON mode, pi exits as soon as a command has returned.
+    pub one_shot: bool,
+    pub position: Position,
+    /// The entries so far, when there is no file to read them from.
+    pub lines: Vec<String>,
+}
+
+/// The leaf, as of the time when `last` was the newest entry.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Position {
+    pub leaf: Option<EntryId>,
+    pub last: Option<EntryId>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ToBridge {
+    Reply {
+        id: Question,
+        value: Reply,
+    },
+    /// Done once pi is neither answering nor compacting.
+    AwaitIdle {
+        ticket: Ticket,
+    },
+    /// Done once pi has taken the message. With `queue`, a busy pi takes it as a follow-up.
+    Deliver {
+        ticket: Ticket,
+        text: Arc<str>,
+        typeable: bool,
+        queue: bool,
+    },
+    Navigate {
+        ticket: Ticket,
+        target: EntryId,
+    },
+    Append {
+        name: &'static str,
+        data: Value,
+    },
+    Notify {
+        level: Level,
+        text: String,
+    },
+    /// Does what Esc does.
+    Abort,
+}
+
+impl ToBridge {
+    pub fn deliver(ticket: Ticket, text: Arc<str>, queue: bool) -> Self {
+        Self::Deliver { ticket, typeable: survives_typing(&text), text, queue }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+pub enum Reply {
+    Nothing,
+    Held(bool),
+    Welcome { commands: Vec<CommandInfo> },
+    Completions(Vec<Completion>),
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CommandInfo {
+    pub name: &'static str,
+    pub description: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Completion {
+    /// Replaces all of the command's arguments.
+    pub value: String,
+    pub label: String,
+    pub description: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Info,
+    Warning,
+    Error,
+}
+
+/// Whether pi's editor, given `text` as a paste and then Enter, submits exactly that text as a message.
+fn survives_typing(text: &str) -> bool {
+    // JavaScript's trim() also takes U+FEFF.
+    let trimmed = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    !text.is_empty()
+        && trimmed.len() == text.len()
+        && !text.starts_with(['/', '!'])
+        && !text.ends_with('\\')
+        && !text.contains(|c: char| c.is_control() && c != '\n')
+        && !text.contains("[paste #")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_text_that_the_editor_keeps_is_typed() {
+        for text in ["Review it.", "two\n\nlines", "漢字 and a \\ inside"] {
+            assert!(survives_typing(text), "{text:?}");
+        }
+        for text in ["", " a", "a\n", "a\tb", "a\r\nb", "/new", "!ls", "a\\", "\x1b[201~", "\u{feff}a", "[paste #1]"] {
+            assert!(!survives_typing(text), "{text:?}");
+        }
+    }
+}

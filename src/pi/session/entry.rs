@@ -1,0 +1,194 @@
+//! One line of a session file, cut down to what pi-suite asks of it.
+
+use std::fmt::{self, Display};
+use std::ops::AddAssign;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::text::{self, Digest};
+
+/// Custom entries whose names start otherwise belong to other extensions, and their data is not kept.
+const OUR_ENTRIES: &[&str] = &["pi-suite-"];
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct EntryId(Arc<str>);
+
+impl From<&str> for EntryId {
+    fn from(id: &str) -> Self {
+        Self(id.into())
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub tokens: u64,
+    /// In US dollars.
+    pub cost: f64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.tokens = self.tokens.saturating_add(other.tokens);
+        self.cost += other.cost;
+    }
+}
+
+impl Usage {
+    /// What was used after the total stood at `earlier`.
+    pub fn since(self, earlier: Self) -> Self {
+        Self { tokens: self.tokens.saturating_sub(earlier.tokens), cost: (self.cost - earlier.cost).max(0.0) }
+    }
+}
+
+impl Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.tokens {
+            n @ ..1_000 => write!(f, "{n}"),
+            n @ ..10_000 => write!(f, "{:.1}k", n as f64 / 1e3),
+            n @ ..1_000_000 => write!(f, "{}k", n / 1_000),
+            n => write!(f, "{:.1}M", n as f64 / 1e6),
+        }?;
+        write!(f, " tokens · ${:.2}", self.cost)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub id: EntryId,
+    pub parent: Option<EntryId>,
+    pub written: Timestamp,
+    pub usage: Usage,
+    pub kind: Kind,
+}
+
+/// Texts are not kept, so that memory follows the number of entries and not the size of the file.
+#[derive(Debug, Clone)]
+pub enum Kind {
+    User { text: Digest, submitted: Timestamp },
+    Assistant(Stop),
+    ToolResult,
+    Custom { name: Box<str>, data: Box<RawValue> },
+    Other,
+}
+
+/// Why an assistant message ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Stop {
+    Finished,
+    ToolUse,
+    Length,
+    Aborted,
+    Error(Box<str>),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    id: EntryId,
+    parent_id: Option<EntryId>,
+    // Other entry types may use these names for other things, so each is read only where it is known.
+    #[serde(borrow)]
+    timestamp: Option<&'a RawValue>,
+    message: Option<&'a RawValue>,
+    usage: Option<&'a RawValue>,
+    custom_type: Option<&'a RawValue>,
+    data: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Message<'a> {
+    role: &'a str,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+    timestamp: Option<&'a RawValue>,
+    usage: Option<&'a RawValue>,
+    stop_reason: Option<&'a str>,
+    error_message: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "camelCase", default)]
+struct RawUsage {
+    total_tokens: f64,
+    cost: RawCost,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct RawCost {
+    total: f64,
+}
+
+#[derive(Deserialize)]
+struct Block {
+    text: Option<String>,
+}
+
+fn read<'a, T: Deserialize<'a>>(raw: Option<&'a RawValue>) -> Option<T> {
+    serde_json::from_str(raw?.get()).ok()
+}
+
+impl Entry {
+    /// `Ok(None)` is the file's header.
+    pub fn parse(line: &[u8]) -> Result<Option<Self>, serde_json::Error> {
+        let line: Line = serde_json::from_slice(line)?;
+        let written = read(line.timestamp).unwrap_or_default();
+        let message: Option<Message> = read(line.message.filter(|_| line.kind == "message"));
+        let usage: RawUsage = read(message.as_ref().map_or(line.usage, |message| message.usage)).unwrap_or_default();
+        let kind = match (line.kind, message) {
+            ("session", _) => return Ok(None),
+            (_, Some(message)) => message.kind(written),
+            ("custom", _) => match (read::<Box<str>>(line.custom_type), line.data) {
+                (Some(name), Some(data)) if OUR_ENTRIES.iter().any(|ours| name.starts_with(ours)) => {
+                    Kind::Custom { name, data: data.to_owned() }
+                }
+                _ => Kind::Other,
+            },
+            _ => Kind::Other,
+        };
+        let usage = Usage { tokens: usage.total_tokens as u64, cost: usage.cost.total };
+        Ok(Some(Self { id: line.id, parent: line.parent_id, written, usage, kind }))
+    }
+
+    /// The data of a custom entry called `wanted`.
+    pub fn custom(&self, wanted: &str) -> Option<&RawValue> {
+        match &self.kind {
+            Kind::Custom { name, data } if &**name == wanted => Some(data),
+            _ => None,
+        }
+    }
+}
+
+impl Message<'_> {
+    fn kind(&self, written: Timestamp) -> Kind {
+        match self.role {
+            "user" => {
+                let submitted = read(self.timestamp).and_then(|ms| Timestamp::from_millisecond(ms).ok());
+                Kind::User { text: Digest::of(self.text()), submitted: submitted.unwrap_or(written) }
+            }
+            "assistant" => Kind::Assistant(match self.stop_reason.unwrap_or("none") {
+                "stop" => Stop::Finished,
+                "toolUse" => Stop::ToolUse,
+                "length" => Stop::Length,
+                "aborted" => Stop::Aborted,
+                other => {
+                    let reason = read(self.error_message).unwrap_or_else(|| format!("the answer ended with {other:?}"));
+                    Stop::Error(text::preview(&reason, 500).into())
+                }
+            }),
+            "toolResult" => Kind::ToolResult,
+            _ => Kind::Other,
+        }
+    }
+
+    fn text(&self) -> String {
+        let blocks = || read::<Vec<Block>>(self.content).into_iter().flatten().filter_map(|block| block.text);
+        read(self.content).unwrap_or_else(|| blocks().collect::<Vec<_>>().join("\n"))
+    }
+}

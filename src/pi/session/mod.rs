@@ -1,0 +1,166 @@
+//! A pi conversation as a tree of entries, and the questions that are asked of it.
+
+mod entry;
+mod tail;
+#[cfg(test)]
+pub mod tests;
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+pub use entry::{Entry, EntryId, Kind, Stop, Usage};
+pub use tail::Tail;
+
+use super::protocol::Position;
+use crate::text::Digest;
+
+/// Records that a typed text reached the model as another, so that a template still counts as its message.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Expansion {
+    pub v: u32,
+    pub typed: Digest,
+    pub sent: Digest,
+}
+
+impl Expansion {
+    pub const ENTRY: &str = "pi-suite-expansion";
+}
+
+/// How the model answered one user message.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Answer {
+    /// With its last entry.
+    Complete(EntryId),
+    /// There is none, or it stops between tool calls.
+    Unfinished,
+    CutOff,
+    Aborted,
+    Error(Box<str>),
+}
+
+impl Answer {
+    pub fn end(self) -> Option<EntryId> {
+        match self {
+            Self::Complete(last) => Some(last),
+            _ => None,
+        }
+    }
+}
+
+/// A user message and its answer.
+#[derive(Debug, Clone)]
+pub struct Exchange<'a> {
+    pub text: &'a Digest,
+    pub answer: Answer,
+}
+
+#[derive(Debug, Default)]
+pub struct Session {
+    /// In the order written.
+    entries: Vec<Entry>,
+    places: HashMap<EntryId, usize>,
+    leaf: Option<usize>,
+    usage: Usage,
+    expansions: HashSet<Expansion>,
+}
+
+impl Session {
+    /// Adds an entry, which becomes the leaf as it does in pi. One that is known already is ignored.
+    pub fn push(&mut self, entry: Entry) {
+        if self.places.contains_key(&entry.id) {
+            return;
+        }
+        self.expansions.extend(entry.custom(Expansion::ENTRY).and_then(|data| serde_json::from_str(data.get()).ok()));
+        self.usage += entry.usage;
+        self.leaf = Some(self.entries.len());
+        self.places.insert(entry.id.clone(), self.entries.len());
+        self.entries.push(entry);
+    }
+
+    /// Follows a move in the tree, unless an entry written since then has already shown where the leaf is.
+    pub fn locate(&mut self, position: &Position) {
+        let last = position.last.as_ref().and_then(|id| self.place(id));
+        if last.is_none_or(|last| last + 1 == self.entries.len()) {
+            self.leaf = position.leaf.as_ref().and_then(|id| self.place(id));
+        }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// Of all branches.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// Returns whether it was new.
+    pub fn learn(&mut self, expansion: Expansion) -> bool {
+        self.expansions.insert(expansion)
+    }
+
+    /// Whether a user message with the text `sent` is the message `typed`.
+    pub fn is_message(&self, sent: &Digest, typed: &Digest) -> bool {
+        sent == typed || self.expansions.contains(&Expansion { v: 1, typed: typed.clone(), sent: sent.clone() })
+    }
+
+    /// The current branch, from the root to the leaf.
+    pub fn branch(&self) -> Vec<&Entry> {
+        // A parent is always written before its child, which also rules out a cycle in a damaged file.
+        let parent = |&child: &usize| self.place(self.entries[child].parent.as_ref()?).filter(|&place| place < child);
+        let mut branch: Vec<_> = std::iter::successors(self.leaf, parent).map(|place| &self.entries[place]).collect();
+        branch.reverse();
+        branch
+    }
+
+    /// The user messages of the current branch.
+    pub fn exchanges(&self) -> Vec<Exchange<'_>> {
+        let branch = self.branch();
+        let exchanges = branch.iter().enumerate().filter_map(|(index, entry)| match &entry.kind {
+            Kind::User { text, .. } => Some(Exchange { text, answer: answer(branch[index..].iter().copied()) }),
+            _ => None,
+        });
+        exchanges.collect()
+    }
+
+    /// The answer to the first message `typed` that was written after `mark`, or `None` if there is no such message.
+    pub fn answer_after(&self, mark: Option<&EntryId>, typed: &Digest) -> Option<Answer> {
+        let later = &self.entries[mark.map_or(Some(0), |id| Some(self.place(id)? + 1))?..];
+        let is_prompt = |entry: &Entry| matches!(&entry.kind, Kind::User { text, .. } if self.is_message(text, typed));
+        let turn = &later[later.iter().position(is_prompt)?..];
+        let unbroken = turn.windows(2).take_while(|pair| pair[1].parent.as_ref() == Some(&pair[0].id)).count();
+        Some(answer(turn[..=unbroken].iter()))
+    }
+
+    fn place(&self, id: &EntryId) -> Option<usize> {
+        self.places.get(id).copied()
+    }
+}
+
+/// The answer to the user message with which `path` starts.
+fn answer<'a>(path: impl Iterator<Item = &'a Entry>) -> Answer {
+    let mut last: Option<(&Entry, &Stop)> = None;
+    let mut replied = None;
+    for entry in path.skip(1) {
+        match &entry.kind {
+            Kind::Assistant(stop) => (last, replied) = (Some((entry, stop)), Some(entry.written)),
+            Kind::ToolResult => replied = Some(entry.written),
+            Kind::User { submitted, .. } => {
+                // A message submitted while tools ran steers the same turn. Any other has an answer of its own.
+                let steers = matches!(last, Some((_, Stop::ToolUse))) && replied.is_some_and(|at| *submitted <= at);
+                if !steers {
+                    break;
+                }
+            }
+            _ => {}
+        }
+    }
+    match last {
+        Some((entry, Stop::Finished)) => Answer::Complete(entry.id.clone()),
+        Some((_, Stop::Length)) => Answer::CutOff,
+        Some((_, Stop::Aborted)) => Answer::Aborted,
+        Some((_, Stop::Error(reason))) => Answer::Error(reason.clone()),
+        Some((_, Stop::ToolUse)) | None => Answer::Unfinished,
+    }
+}

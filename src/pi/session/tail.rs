@@ -1,0 +1,81 @@
+//! Reads what pi has added to a session file since the last look.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::Entry;
+
+/// Of a longer line only its place in the tree is read.
+const MAX_LINE: u64 = 32 << 20;
+const BATCH: usize = 512;
+
+pub struct Tail {
+    path: PathBuf,
+    inode: u64,
+    offset: u64,
+    lines: usize,
+}
+
+impl Tail {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, inode: 0, offset: 0, lines: 0 }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Hands over the entries of all new whole lines, and returns the numbers of those that were damaged.
+    /// A half-written last line is left for the next call. A file that was replaced is read from its start.
+    pub fn read(&mut self, mut take: impl FnMut(Vec<Entry>)) -> io::Result<Vec<usize>> {
+        let mut file = File::open(&self.path)?;
+        let meta = file.metadata()?;
+        if meta.ino() != self.inode || meta.len() < self.offset {
+            (self.inode, self.offset, self.lines) = (meta.ino(), 0, 0);
+        }
+        file.seek(SeekFrom::Start(self.offset))?;
+        let mut reader = BufReader::new(file);
+        let (mut line, mut entries, mut damaged) = (Vec::new(), Vec::new(), Vec::new());
+        while let Some(length) = next_line(&mut reader, &mut line)? {
+            self.offset += length;
+            self.lines += 1;
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+            match Entry::parse(line) {
+                Ok(entry) => entries.extend(entry),
+                Err(_) if line.is_empty() => {}
+                Err(_) => damaged.push(self.lines),
+            }
+            if entries.len() == BATCH {
+                take(std::mem::take(&mut entries));
+            }
+        }
+        if !entries.is_empty() {
+            take(entries);
+        }
+        Ok(damaged)
+    }
+}
+
+/// Fills `line` with the next whole line, and returns its length in the file.
+fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option<u64>> {
+    line.clear();
+    let mut length = reader.take(MAX_LINE).read_until(b'\n', line)? as u64;
+    if line.ends_with(b"\n") {
+        return Ok(Some(length));
+    }
+    // pi writes the type, the id and the parent before the timestamp, and a message after it.
+    let head = line.windows(12).take(1024).position(|bytes| bytes == br#","timestamp""#);
+    line.truncate(head.unwrap_or(0));
+    line.push(b'}');
+    let mut rest = Vec::new();
+    while !rest.ends_with(b"\n") {
+        rest.clear();
+        match reader.take(1 << 16).read_until(b'\n', &mut rest)? {
+            0 => return Ok(None),
+            read => length += read as u64,
+        }
+    }
+    Ok(Some(length))
+}
