@@ -4,3 +4,4 @@ pub mod config;
 pub mod demo;
 pub mod pi;
 pub mod text;
+pub mod workflow;

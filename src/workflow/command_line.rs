@@ -1,0 +1,102 @@
+//! Splits a stored command into a program and its arguments. No shell is involved.
+
+use crate::text;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum SplitError {
+    #[error("it names no program")]
+    Empty,
+    #[error("it has an unterminated {0} quote")]
+    Unterminated(char),
+    #[error("it holds a NUL character")]
+    Nul,
+    #[error("{syntax} needs a shell, and commands run without one. Quote it, or write: {}", text::preview(.wrapped, 300))]
+    NeedsShell { syntax: &'static str, wrapped: String },
+}
+
+/// What a shell would act on, longest first. Handing these to the program would be silently wrong.
+const SHELL_SYNTAX: &[&str] = &["&&", "||", "|", ">", "<", "$(", "`"];
+
+/// Words are separated by whitespace. Quotes group them, and `\"` and `\\` are escapes inside double quotes.
+pub fn split(line: &str) -> Result<Vec<String>, SplitError> {
+    if line.contains('\0') {
+        return Err(SplitError::Nul);
+    }
+    let line = line.trim();
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut chars = line.char_indices().peekable();
+    while let Some((at, c)) = chars.next() {
+        let ends_word = chars.peek().is_none_or(|(_, next)| next.is_whitespace());
+        let syntax = match c {
+            '\n' => Some("a second line"),
+            ';' if ends_word => Some(";"),
+            '&' if ends_word => Some("&"),
+            _ => SHELL_SYNTAX.iter().copied().find(|syntax| line[at..].starts_with(syntax)),
+        };
+        if let Some(syntax) = syntax {
+            return Err(SplitError::NeedsShell { syntax, wrapped: for_shell("sh", line) });
+        }
+        match c {
+            '\'' | '"' => loop {
+                let word = word.get_or_insert_default();
+                match chars.next().ok_or(SplitError::Unterminated(c))?.1 {
+                    end if end == c => break,
+                    '\\' if c == '"' => {
+                        word.push(chars.next_if(|(_, c)| matches!(c, '"' | '\\')).map_or('\\', |(_, c)| c))
+                    }
+                    other => word.push(other),
+                }
+            },
+            _ if c.is_whitespace() => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    words.extend(word);
+    match words.first() {
+        Some(program) if !program.is_empty() => Ok(words),
+        _ => Err(SplitError::Empty),
+    }
+}
+
+/// A stored command that has `shell` run `script`.
+pub fn for_shell(shell: &str, script: &str) -> String {
+    format!("{shell} -c '{}'", script.replace('\'', r#"'"'"'"#))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::pi::session::tests::seeded;
+
+    #[test]
+    fn quotes_group_and_escape() {
+        assert_eq!(
+            split(r#" git  commit -m "a \"b\" \\ \n" '' 'c "d'e"#).unwrap(),
+            ["git", "commit", "-m", r#"a "b" \ \n"#, "", "c \"de"]
+        );
+        assert_eq!(split("curl x?a=1&b=2 '|' \";\"\r\n").unwrap(), ["curl", "x?a=1&b=2", "|", ";"]);
+    }
+
+    #[test]
+    fn broken_commands_are_refused() {
+        assert_eq!(split("echo \"a"), Err(SplitError::Unterminated('"')));
+        assert_eq!(split(" '' "), Err(SplitError::Empty));
+        for line in ["a|b", "a > f", "a 2>&1", "a; b", "a &", "a\nb", "a $(b)", "a `b`", "a < f", "a || b"] {
+            assert!(matches!(split(line), Err(SplitError::NeedsShell { .. })), "{line}");
+        }
+        assert!(split("npm test && git add .").unwrap_err().to_string().ends_with("sh -c 'npm test && git add .'"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded(512))]
+
+        #[test]
+        fn the_suggested_form_hands_the_shell_the_exact_script(script in "[a-c '\"\\\\|&;$(\n語]{0,20}") {
+            let _ = split(&script);
+            prop_assert_eq!(split(&for_shell("sh", &script)).unwrap(), ["sh", "-c", &script]);
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! A workflow as `workflow.json` holds it.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Number, Store};
+use crate::text;
+
+pub const MAX_ROUNDS: u8 = 5;
+const DEFAULT_ROUNDS: u8 = 2;
+/// In one section.
+const MAX_STEPS: usize = 10_000;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default, expecting = "a workflow, such as { \"start\": [{ \"msg\": \"1\" }] }")]
+pub struct Workflow {
+    /// How often the loop runs.
+    #[serde(deserialize_with = "rounds")]
+    pub rounds: u8,
+    /// Steps that run once, before the loop.
+    pub start: Vec<Step>,
+    /// Steps that run in each round. The first is a tree step.
+    #[serde(rename = "loop")]
+    pub repeated: Vec<Step>,
+    /// Steps that run once, after the loop.
+    pub finally: Vec<Step>,
+    /// Run `finally` even after a step has failed.
+    #[serde(skip_serializing_if = "is_false")]
+    pub finally_on_error: bool,
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+}
+
+impl Default for Workflow {
+    fn default() -> Self {
+        Self {
+            rounds: DEFAULT_ROUNDS,
+            start: Vec::new(),
+            repeated: Vec::new(),
+            finally: Vec::new(),
+            finally_on_error: false,
+            unknown: Map::new(),
+        }
+    }
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+fn rounds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u8, D::Error> {
+    Workflow::check_rounds(Number::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Section {
+    Start,
+    Loop,
+    Finally,
+}
+
+impl Section {
+    pub const ALL: [Self; 3] = [Self::Start, Self::Loop, Self::Finally];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::Loop => "loop",
+            Self::Finally => "finally",
+        }
+    }
+}
+
+/// A rule that a workflow breaks, and the keys that lead to the place.
+#[derive(Debug)]
+pub struct Flaw {
+    pub keys: Vec<String>,
+    pub cause: String,
+}
+
+impl Workflow {
+    pub const KEYS: &[&str] = &["rounds", "start", "loop", "finally", "finallyOnError"];
+
+    pub fn check_rounds(rounds: Number) -> Result<u8, String> {
+        let valid = u8::try_from(rounds.0).ok().filter(|rounds| (1..=MAX_ROUNDS).contains(rounds));
+        valid.ok_or_else(|| format!("rounds must be 1 to {MAX_ROUNDS}, not {rounds}"))
+    }
+
+    pub fn section(&self, section: Section) -> &Vec<Step> {
+        match section {
+            Section::Start => &self.start,
+            Section::Loop => &self.repeated,
+            Section::Finally => &self.finally,
+        }
+    }
+
+    /// The stored entries that it needs.
+    pub fn references(&self) -> impl Iterator<Item = (Store, Number)> {
+        Section::ALL.into_iter().flat_map(|section| self.section(section)).map(|step| (step.kind.store(), step.number))
+    }
+
+    /// The rules that span several fields.
+    pub fn check(&self) -> Result<(), Flaw> {
+        if let Some((key, cause)) = misspelt(&self.unknown, Self::KEYS) {
+            return Err(Flaw { keys: vec![key.to_owned()], cause });
+        }
+        for section in Section::ALL {
+            for (index, step) in self.section(section).iter().enumerate() {
+                let cause = match (section, step.kind) {
+                    _ if index == MAX_STEPS => format!("a section holds at most {MAX_STEPS} steps"),
+                    (Section::Loop, StepKind::Msg | StepKind::Cmd) if index == 0 => {
+                        "the loop must begin with a tree step, such as { \"tree\": \"1\" }".to_owned()
+                    }
+                    (Section::Start | Section::Finally, StepKind::Tree) => "a tree step belongs in the loop".to_owned(),
+                    _ => continue,
+                };
+                return Err(Flaw { keys: vec![section.key().to_owned(), index.to_string()], cause });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Unknown keys are kept for the user. One that is nearly a known key is a slip, and ignoring it would drop steps.
+fn misspelt<'a>(unknown: &'a Map<String, Value>, known: &[&str]) -> Option<(&'a str, String)> {
+    unknown.keys().find_map(|key| {
+        let meant = text::nearest(key, known.iter().copied())?;
+        Some((key.as_str(), format!("unknown key {key:?}. Did you mean {meant:?}?")))
+    })
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StepKind {
+    Msg,
+    Cmd,
+    Tree,
+}
+
+impl StepKind {
+    pub fn store(self) -> Store {
+        match self {
+            Self::Msg | Self::Tree => Store::Messages,
+            Self::Cmd => Store::Commands,
+        }
+    }
+}
+
+impl Display for StepKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Msg => "msg",
+            Self::Cmd => "cmd",
+            Self::Tree => "tree",
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "StepFields", into = "StepFields")]
+pub struct Step {
+    pub kind: StepKind,
+    pub number: Number,
+    pub options: StepOptions,
+    pub unknown: Map<String, Value>,
+}
+
+impl Step {
+    pub fn new(kind: StepKind, number: Number) -> Self {
+        Self { kind, number, options: StepOptions::default(), unknown: Map::new() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StepOptions {
+    /// Skip the step when `git status --porcelain` shows nothing.
+    #[serde(skip_serializing_if = "is_false")]
+    pub only_if_changes: bool,
+}
+
+impl StepOptions {
+    /// What is set, in words.
+    pub fn notes(&self) -> Vec<String> {
+        self.only_if_changes.then(|| "if changes".to_owned()).into_iter().collect()
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, expecting = "a step, such as { \"msg\": \"1\" }")]
+struct StepFields {
+    /// Send this message, and wait for the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    msg: Option<Number>,
+    /// Run this command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cmd: Option<Number>,
+    /// Go back to the answer to this message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tree: Option<Number>,
+    #[serde(flatten)]
+    options: StepOptions,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
+}
+
+impl StepFields {
+    const KEYS: &[&str] = &["msg", "cmd", "tree", "onlyIfChanges"];
+}
+
+impl TryFrom<StepFields> for Step {
+    type Error = String;
+
+    fn try_from(fields: StepFields) -> Result<Self, String> {
+        let StepFields { msg, cmd, tree, options, unknown } = fields;
+        if let Some((_, cause)) = misspelt(&unknown, StepFields::KEYS) {
+            return Err(cause);
+        }
+        let (kind, number) = match (msg, cmd, tree) {
+            (Some(number), None, None) => (StepKind::Msg, number),
+            (None, Some(number), None) => (StepKind::Cmd, number),
+            (None, None, Some(number)) => (StepKind::Tree, number),
+            _ => return Err("a step needs exactly one of \"msg\", \"cmd\" and \"tree\"".to_owned()),
+        };
+        if kind == StepKind::Tree && options.only_if_changes {
+            return Err("\"onlyIfChanges\" does not apply to a tree step".to_owned());
+        }
+        Ok(Self { kind, number, options, unknown })
+    }
+}
+
+impl From<Step> for StepFields {
+    fn from(Step { kind, number, options, unknown }: Step) -> Self {
+        let as_kind = |wanted| (kind == wanted).then_some(number);
+        Self {
+            msg: as_kind(StepKind::Msg),
+            cmd: as_kind(StepKind::Cmd),
+            tree: as_kind(StepKind::Tree),
+            options,
+            unknown,
+        }
+    }
+}
