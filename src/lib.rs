@@ -2,6 +2,8 @@
 
 pub mod config;
 pub mod demo;
+pub mod engine;
+pub mod host;
 pub mod pi;
 pub mod text;
 pub mod workflow;

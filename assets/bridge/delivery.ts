@@ -1,0 +1,115 @@
+// Gets one message to the model: through stdin when that is safe, and through pi's API when it is not.
+
+import type { ExtensionAPI, ExtensionContext, InputEvent } from "@earendil-works/pi-coding-agent";
+import type { Editor } from "./editor.ts";
+import type { Link } from "./link.ts";
+import type { Deliver, Done } from "./protocol.ts";
+
+/** pi tells an extension nothing when it drops a message, so only silence can show that. */
+const SILENCE_MS: number = 30_000;
+
+interface Pending {
+  text: string;
+  received: boolean;
+  finish(done: Done): void;
+}
+
+export class Delivery {
+  private readonly pi: ExtensionAPI;
+  private readonly link: Link;
+  private pending: Pending | undefined;
+  private previous: Promise<unknown> = Promise.resolve();
+  /** What has been submitted since the last turn began. */
+  private submitted: string[] = [];
+  private dialogs: number = 0;
+
+  constructor(pi: ExtensionAPI, link: Link) {
+    this.pi = pi;
+    this.link = link;
+    pi.on("ui_prompt_start", (): void => void this.dialogs++);
+    pi.on("ui_prompt_end", (): void => void this.dialogs--);
+  }
+
+  /** pi's receipt for a message, whoever sent it. */
+  onInput(event: InputEvent): void {
+    if (!event.streamingBehavior) this.submitted.push(event.text);
+    if (event.text !== this.pending?.text) return;
+    this.pending.received = true;
+    if (event.streamingBehavior) this.pending.finish("ok");
+  }
+
+  /** A turn starts. Returns the text that was submitted for it, before any expansion. */
+  onTurn(prompt: string): string {
+    const typed: string = this.submitted.includes(prompt) ? prompt : (this.submitted.at(-1) ?? prompt);
+    this.submitted = [];
+    if (this.pending?.received) this.pending.finish("ok");
+    return typed;
+  }
+
+  deliver(request: Deliver, ctx: ExtensionContext, editor: Editor | undefined): Promise<Done> {
+    const done: Promise<Done> = this.previous.then((): Promise<Done> => this.send(request, ctx, editor));
+    this.previous = done.catch((): void => {});
+    return done;
+  }
+
+  private async send(request: Deliver, ctx: ExtensionContext, editor: Editor | undefined): Promise<Done> {
+    const { text, typeable, queue } = request;
+    const { model, modelRegistry } = ctx;
+    if (!model || !(modelRegistry.hasConfiguredAuth(model) || (await modelRegistry.getProviderAuth(model.provider)))) {
+      return { failed: "pi has no model that it is signed in to. Use /login or /model." };
+    }
+    if (!queue && !ctx.isIdle()) return "busy";
+    const done: Promise<Done> = this.track(text, ctx);
+    if (!(typeable && editor && (await this.type(text, editor, done)))) {
+      if (queue || ctx.isIdle()) {
+        this.pi.sendUserMessage(text, { deliverAs: "followUp", expandPromptTemplates: this.isTemplate(text) });
+      } else {
+        this.pending?.finish("busy");
+      }
+    }
+    return done;
+  }
+
+  /** Returns false if the text was not submitted, and may be sent another way. */
+  private async type(text: string, editor: Editor, done: Promise<Done>): Promise<boolean> {
+    if (!editor.isReady()) return false;
+    try {
+      if (!(await this.link.ask("hold", {})) || !editor.isReady()) return false;
+      const submitted: Promise<boolean> = editor.expect(text);
+      this.link.tell({ type: "type", text });
+      return await Promise.race([submitted, done.then((): boolean => true)]);
+    } finally {
+      this.link.tell({ type: "release" });
+    }
+  }
+
+  private track(text: string, ctx: ExtensionContext): Promise<Done> {
+    return new Promise((resolve: (done: Done) => void): void => {
+      const finish = (done: Done): void => {
+        clearInterval(silence);
+        this.pending = undefined;
+        resolve(done);
+      };
+      const silence: NodeJS.Timeout = setInterval((): void => {
+        if (this.dialogs > 0 || !ctx.isIdle()) return;
+        finish({ failed: "pi did not start a turn. Its reason, if it gave one, is in the transcript." });
+      }, SILENCE_MS);
+      this.pending = { text, received: false, finish };
+    });
+  }
+
+  /** The bridge is being unloaded, and its context is about to throw. */
+  cancel(): void {
+    this.pending?.finish("busy");
+  }
+
+  /** Whether `text` calls a prompt template or a skill, and not some command of the same name. */
+  private isTemplate(text: string): boolean {
+    const name: string | undefined = /^\/(\S+)/.exec(text)?.[1];
+    const sources: string[] = this.pi
+      .getCommands()
+      .filter((command): boolean => command.name === name)
+      .map((command): string => command.source);
+    return sources.length > 0 && !sources.includes("extension");
+  }
+}

@@ -1,0 +1,111 @@
+// The bridge: forwards pi's events to pi-suite, and does in pi what pi-suite asks. No rule of a feature lives here.
+
+import { existsSync } from "node:fs";
+import type { ExtensionAPI, ExtensionContext, InputEventResult, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { Commands } from "./commands.ts";
+import { Delivery } from "./delivery.ts";
+import { Editor } from "./editor.ts";
+import { Link } from "./link.ts";
+import type { Done, Position, Report, Request } from "./protocol.ts";
+
+export default async function bridge(pi: ExtensionAPI): Promise<void> {
+  const link: Link = new Link();
+  const commands: Commands = new Commands(pi, link, (await link.open()).commands);
+  const delivery: Delivery = new Delivery(pi, link);
+  let session: ExtensionContext | undefined;
+  let editor: Editor | undefined;
+  /** How many entries the host has been sent, or `undefined` once it can read them from the file. */
+  let forwarded: number | undefined = 0;
+
+  function forwardEntries(): void {
+    if (!session || forwarded === undefined) return;
+    if (existsSync(session.sessionManager.getSessionFile() ?? "")) {
+      forwarded = undefined;
+      link.tell({ type: "entries", lines: [] });
+      return;
+    }
+    const entries: SessionEntry[] = session.sessionManager.getEntries().slice(forwarded);
+    forwarded += entries.length;
+    link.tell({ type: "entries", lines: entries.map((entry: SessionEntry): string => JSON.stringify(entry)) });
+  }
+
+  function report(message: Report): void {
+    forwardEntries();
+    link.tell(message);
+  }
+
+  function position({ sessionManager }: ExtensionContext): Position {
+    return { leaf: sessionManager.getLeafId(), last: sessionManager.getEntries().at(-1)?.id ?? null };
+  }
+
+  function announce(): void {
+    if (!session) return;
+    const { sessionManager, cwd, hasUI } = session;
+    const [id, file] = [sessionManager.getSessionId(), sessionManager.getSessionFile()];
+    const lines: string[] = existsSync(file ?? "")
+      ? []
+      : sessionManager.getEntries().map((entry: SessionEntry): string => JSON.stringify(entry));
+    forwarded = lines.length;
+    link.tell({ type: "session", id, file, cwd, one_shot: !hasUI, position: position(session), lines });
+  }
+
+  async function perform(request: Request, ctx: ExtensionContext): Promise<Done> {
+    switch (request.type) {
+      case "await_idle":
+        while (!ctx.isIdle()) await (await commands.context()).waitForIdle();
+        break;
+      case "deliver":
+        return delivery.deliver(request, ctx, editor);
+      case "navigate": {
+        const tree = await commands.context();
+        if (!ctx.isIdle()) return "busy";
+        const { cancelled } = await tree.navigateTree(request.target);
+        if (cancelled) return { failed: "another extension cancelled the move" };
+        break;
+      }
+      case "append":
+        pi.appendEntry(request.name, request.data);
+        break;
+      case "notify":
+        ctx.ui.notify(request.text, request.level);
+        break;
+      case "abort":
+        ctx.abort();
+        break;
+    }
+    return "ok";
+  }
+
+  link.onReconnect = announce;
+  link.onRequest = (request: Request): void => {
+    if (!session) return;
+    void perform(request, session)
+      .catch((error: unknown): Done => ({ failed: error instanceof Error ? error.message : String(error) }))
+      .then((result: Done): void => {
+        if (session && "ticket" in request) report({ type: "done", ticket: request.ticket, result });
+      });
+  };
+
+  pi.on("session_start", (_event, ctx: ExtensionContext): void => {
+    session = ctx;
+    editor = ctx.mode === "tui" ? new Editor(ctx) : undefined;
+    announce();
+  });
+  pi.on("session_shutdown", (): void => {
+    session = undefined;
+    delivery.cancel();
+    link.close();
+  });
+  pi.on("session_tree", (_event, ctx: ExtensionContext): void => report({ type: "moved", ...position(ctx) }));
+  pi.on("input", async (event): Promise<InputEventResult> => {
+    delivery.onInput(event);
+    return { action: (await commands.intercept(event)) ? "handled" : "continue" };
+  });
+  pi.on("before_agent_start", async (event): Promise<void> => {
+    const prompt: string = "prompt" in event ? event.prompt : "";
+    const typed: string = delivery.onTurn(prompt);
+    await link.ask("prompt", { typed, prompt }).catch((): void => {});
+  });
+  pi.on("turn_end", forwardEntries);
+  pi.on("agent_settled", (event): void => report({ type: "settled", aborted: event.aborted }));
+}

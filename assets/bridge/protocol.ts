@@ -1,0 +1,50 @@
+// What the bridge and the host say to each other. src/pi/protocol.rs is the other end, and explains each message.
+
+export const VERSION: number = 1;
+
+export interface Position {
+  leaf: string | null;
+  last: string | null;
+}
+
+export type Done = "ok" | "busy" | { failed: string };
+
+export type Report =
+  | { type: "session"; id: string; file?: string; cwd: string; one_shot: boolean; position: Position; lines: string[] }
+  | ({ type: "moved" } & Position)
+  | { type: "entries"; lines: string[] }
+  | { type: "settled"; aborted: boolean }
+  | { type: "done"; ticket: number; result: Done }
+  | { type: "type"; text: string }
+  | { type: "release" };
+
+export interface Welcome {
+  commands: { name: string; description: string }[];
+}
+
+/** Each question's fields, and its reply. */
+export interface Questions {
+  hello: [{ version: number }, Welcome];
+  prompt: [{ typed: string; prompt: string }, null];
+  command: [{ name: string; args: string }, null];
+  complete: [{ name: string; prefix: string }, { value: string; label: string; description: string }[]];
+  hold: [object, boolean];
+}
+
+export interface Deliver {
+  type: "deliver";
+  ticket: number;
+  text: string;
+  typeable: boolean;
+  queue: boolean;
+}
+
+export type Request =
+  | { type: "await_idle"; ticket: number }
+  | Deliver
+  | { type: "navigate"; ticket: number; target: string }
+  | { type: "append"; name: string; data: unknown }
+  | { type: "notify"; level: "info" | "warning" | "error"; text: string }
+  | { type: "abort" };
+
+export type FromHost = Request | { type: "reply"; id: number; value: unknown };

@@ -1,0 +1,175 @@
+//! The command table, which feeds pi's slash commands, Tab completion and the menu.
+
+use super::{Effect, Engine, errands, workflow_commands as workflow};
+use crate::pi::protocol::{CommandInfo, Completion, Level, Question, Reply, Ticket};
+use crate::text;
+use crate::workflow::Stores;
+
+/// The error is shown to the user.
+type Handler = fn(&mut Engine, &str) -> Result<(), Refusal>;
+
+pub struct Command {
+    pub name: &'static str,
+    /// `<x>` is required and `[x]` is optional.
+    pub args: &'static str,
+    pub help: &'static str,
+    /// Uses with fixed arguments, each with its help. They have rows of their own in the menu.
+    pub forms: &'static [(&'static str, &'static str)],
+    /// The stores are read afresh before it runs or completes.
+    reads_stores: bool,
+    /// All that may follow the name, besides `forms`.
+    choices: fn(&Engine) -> Vec<Completion>,
+    run: Handler,
+}
+
+impl Command {
+    const fn new(name: &'static str, args: &'static str, help: &'static str, run: Handler) -> Self {
+        Self { name, args, help, forms: &[], reads_stores: false, choices: |_| Vec::new(), run }
+    }
+
+    const fn with_stores(self, choices: fn(&Engine) -> Vec<Completion>) -> Self {
+        Self { reads_stores: true, choices, ..self }
+    }
+
+    const fn with_forms(self, forms: &'static [(&'static str, &'static str)]) -> Self {
+        Self { forms, ..self }
+    }
+
+    pub fn usage(&self) -> String {
+        format!("/{} {}", self.name, self.args).trim_end().to_owned()
+    }
+}
+
+pub const COMMANDS: &[Command] = &[
+    Command::new("workflow", "[workflow] [rounds]", "Run a workflow, by default 1", workflow::workflow)
+        .with_stores(workflow::workflow_choices)
+        .with_forms(&[
+            ("dry", "Show a workflow's steps without running them"),
+            ("list", "List the workflows"),
+            ("resume", "Go on with the paused run"),
+        ]),
+    Command::new("workflow-stop", "[now]", "Stop the run after its current step", workflow::stop)
+        .with_forms(&[("now", "Stop the run at once, ending its turn or command")]),
+    Command::new("msg", "<number>", "Send a stored message", errands::send_message)
+        .with_stores(workflow::message_choices),
+    Command::new("cmd", "<number>", "Run a stored command", errands::run_command)
+        .with_stores(workflow::command_choices),
+    Command::new("tree-jump", "<number>", "Go back to the answer to a stored message", errands::jump)
+        .with_stores(workflow::message_choices),
+];
+
+/// More would only slow pi's list down. Typing a digit narrows them.
+const MAX_COMPLETIONS: usize = 200;
+
+pub enum Refusal {
+    /// The arguments are wrong. The command's usage is shown after this.
+    Usage(String),
+    Because(String),
+}
+
+impl From<String> for Refusal {
+    fn from(reason: String) -> Self {
+        Self::Because(reason)
+    }
+}
+
+impl From<&str> for Refusal {
+    fn from(reason: &str) -> Self {
+        Self::Because(reason.to_owned())
+    }
+}
+
+pub(super) enum Call {
+    Run { id: Option<Question>, name: String, args: String },
+    Complete { id: Question, name: String, prefix: String },
+}
+
+impl Call {
+    pub fn from_line(line: &str) -> Self {
+        let (name, args) = line.split_once(' ').unwrap_or((line, ""));
+        Self::Run { id: None, name: name.to_owned(), args: args.to_owned() }
+    }
+
+    fn command(&self) -> Option<&'static Command> {
+        let (Self::Run { name, .. } | Self::Complete { name, .. }) = self;
+        COMMANDS.iter().find(|command| command.name == name)
+    }
+}
+
+pub(super) fn for_bridge() -> Vec<CommandInfo> {
+    let describe = |command: &Command| match command.args {
+        "" => command.help.to_owned(),
+        args => format!("{args} · {}", command.help),
+    };
+    COMMANDS.iter().map(|command| CommandInfo { name: command.name, description: describe(command) }).collect()
+}
+
+pub(super) fn choice(value: impl ToString, description: &str) -> Completion {
+    Completion { label: value.to_string(), value: value.to_string(), description: text::preview(description, 70) }
+}
+
+impl Engine {
+    /// Calls take effect in the order given, also when an earlier one has to wait for the stores.
+    pub(super) fn call(&mut self, call: Call) {
+        let reading = call.command().is_some_and(|command| command.reads_stores).then(|| self.ticket());
+        self.effects.extend(reading.map(Effect::LoadStores));
+        self.calls.push_back((reading, call));
+        self.take_calls();
+    }
+
+    pub(super) fn on_stores(&mut self, ticket: Ticket, stores: Stores) {
+        self.stores = Some(stores);
+        for (reading, _) in &mut self.calls {
+            reading.take_if(|reading| *reading == ticket);
+        }
+        self.take_calls();
+    }
+
+    /// As last read.
+    pub fn stores(&self) -> Result<&Stores, String> {
+        self.stores.as_ref().ok_or_else(|| "The stores have not been read yet.".to_owned())
+    }
+
+    fn take_calls(&mut self) {
+        while let Some((_, call)) = self.calls.pop_front_if(|(reading, _)| reading.is_none()) {
+            let command = call.command();
+            match call {
+                Call::Run { id, name, args } => {
+                    self.execute(command, &name, args.trim());
+                    match id {
+                        Some(id) if self.info.as_ref().is_some_and(|info| info.one_shot) => self.unanswered.push(id),
+                        Some(id) => self.reply(id, Reply::Nothing),
+                        None => {}
+                    }
+                }
+                Call::Complete { id, prefix, .. } => {
+                    let completions = command.map(|command| self.complete(command, prefix.trim_start()));
+                    self.reply(id, Reply::Completions(completions.unwrap_or_default()));
+                }
+            }
+        }
+    }
+
+    fn execute(&mut self, command: Option<&Command>, name: &str, args: &str) {
+        let Some(command) = command else { return self.notify(Level::Error, &format!("There is no command /{name}.")) };
+        match (command.run)(self, args) {
+            Ok(()) => {}
+            Err(Refusal::Because(reason)) => self.notify(Level::Error, &reason),
+            Err(Refusal::Usage(reason)) => self.notify(Level::Error, &format!("{reason}. Usage: {}", command.usage())),
+        }
+    }
+
+    fn complete(&self, command: &Command, prefix: &str) -> Vec<Completion> {
+        let mut choices = (command.choices)(self);
+        choices.extend(command.forms.iter().map(|(args, help)| choice(args, help)));
+        // With a list open, Enter would only pick from it. Once the argument is whole, Enter must submit.
+        if choices.iter().any(|choice| choice.value == prefix) {
+            return Vec::new();
+        }
+        // A choice of two words is offered once the first has been typed.
+        let words = |value: &str| value.matches(' ').count();
+        choices.retain(|choice| choice.value.starts_with(prefix) && words(&choice.value) == words(prefix));
+        choices.truncate(MAX_COMPLETIONS);
+        choices
+    }
+}

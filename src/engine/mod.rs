@@ -1,0 +1,215 @@
+//! State + Event -> Effects. The features meet here, and nothing here touches the outside world or reads a clock.
+
+pub mod commands;
+mod errands;
+mod event;
+mod output;
+mod runner;
+#[cfg(test)]
+mod tests;
+mod workflow_commands;
+
+use std::collections::VecDeque;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+pub use event::{Effect, Event, Panel, Show, WorkTree};
+
+use self::commands::Call;
+use self::errands::Errand;
+use self::runner::Runner;
+use crate::pi::protocol::{self, Done, FromBridge, Level, Question, Reply, SessionInfo, Ticket, ToBridge};
+use crate::pi::session::{Entry, Expansion, Session};
+use crate::text::{self, Digest};
+use crate::workflow::{Run, Stores};
+
+#[derive(Default)]
+pub struct Engine {
+    now: Timestamp,
+    effects: Vec<Effect>,
+    tickets: u64,
+    /// pi has a terminal of ours, so notices go into its transcript.
+    interactive: bool,
+    /// The bridge is connected and has a conversation.
+    linked: bool,
+    info: Option<SessionInfo>,
+    conversation: String,
+    session: Session,
+    stores: Option<Stores>,
+    /// Calls that wait for the stores to be read, and those behind them.
+    calls: VecDeque<(Option<Ticket>, Call)>,
+    /// Commands that must not return while their work goes on, because pi would exit.
+    unanswered: Vec<Question>,
+    runner: Option<Runner>,
+    errands: Vec<(Ticket, Errand)>,
+    /// A command was refused, or failed.
+    troubled: bool,
+}
+
+impl Engine {
+    pub fn new(interactive: bool) -> Self {
+        Self { interactive, ..Self::default() }
+    }
+
+    pub fn handle(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
+        self.now = now;
+        match event {
+            Event::Bridge(message) => self.on_bridge(message),
+            Event::Unlinked => self.on_unlinked(),
+            Event::PiEnded => {
+                self.on_unlinked();
+                self.interrupt_run("pi ended");
+            }
+            Event::Conversation(id) => self.on_conversation(id),
+            Event::Entries(entries) => self.on_entries(entries),
+            Event::Command(line) => self.call(Call::from_line(&line)),
+            Event::Stores(ticket, stores) => self.on_stores(ticket, *stores),
+            Event::Output(ticket, bytes) => {
+                self.on_step_output(ticket, &bytes);
+                self.on_errand_output(ticket, &bytes);
+            }
+            Event::Exited(ticket, result) => {
+                self.on_step_exited(ticket, &result);
+                self.on_errand_exited(ticket, &result);
+            }
+            Event::Changes(ticket, result) => self.on_changes(ticket, result),
+            Event::Trouble(text) => self.notify(Level::Warning, &text),
+        }
+        self.advance_run();
+        if !self.is_working() {
+            for id in std::mem::take(&mut self.unanswered) {
+                self.reply(id, Reply::Nothing);
+            }
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// The conversation that pi has open, or had when it ended.
+    pub fn info(&self) -> Option<&SessionInfo> {
+        self.info.as_ref()
+    }
+
+    /// The latest run, whether or not it is over.
+    pub fn run(&self) -> Option<&Run> {
+        self.runner.as_ref().map(|runner| &runner.run)
+    }
+
+    /// Whether something that the user asked for is still going on.
+    pub fn is_working(&self) -> bool {
+        self.run().is_some_and(Run::is_active) || !self.errands.is_empty() || !self.calls.is_empty()
+    }
+
+    /// Whether any of pi-suite's commands or runs has been refused or has failed.
+    pub fn is_troubled(&self) -> bool {
+        self.troubled
+    }
+
+    fn on_bridge(&mut self, message: FromBridge) {
+        match message {
+            FromBridge::Hello { id, version } => {
+                let commands = if version == protocol::VERSION { commands::for_bridge() } else { Vec::new() };
+                if commands.is_empty() {
+                    self.notify(Level::Error, "pi loaded the bridge of another pi-suite version. Restart pi-suite.");
+                }
+                self.reply(id, Reply::Welcome { commands });
+            }
+            FromBridge::Session(info) => {
+                self.session.locate(&info.position);
+                (self.info, self.linked) = (Some(info), true);
+            }
+            FromBridge::Moved(position) => {
+                self.session.locate(&position);
+                self.on_moved();
+            }
+            FromBridge::Prompt { id, typed, prompt } => {
+                let expansion = Expansion { v: 1, typed: Digest::of(&typed), sent: Digest::of(&prompt) };
+                if typed != prompt && self.session.learn(expansion.clone()) {
+                    self.append(Expansion::ENTRY, &expansion);
+                }
+                self.reply(id, Reply::Nothing);
+            }
+            FromBridge::Settled { aborted } => self.on_settled(aborted),
+            FromBridge::Command { id, name, args } => self.call(Call::Run { id: Some(id), name, args }),
+            FromBridge::Complete { id, name, prefix } => self.call(Call::Complete { id, name, prefix }),
+            FromBridge::Done { ticket, result } => self.on_done(ticket, &result),
+            // The host deals with these.
+            FromBridge::Entries { .. } | FromBridge::Hold { .. } | FromBridge::Type { .. } | FromBridge::Release => {}
+        }
+    }
+
+    fn on_done(&mut self, ticket: Ticket, result: &Done) {
+        self.on_step_done(ticket, result);
+        self.on_errand_done(ticket, result);
+    }
+
+    fn on_unlinked(&mut self) {
+        self.linked = false;
+        self.unanswered.clear();
+        self.forget_step_request();
+        self.drop_errand_requests();
+    }
+
+    fn on_conversation(&mut self, id: String) {
+        if id != self.conversation {
+            self.interrupt_run("pi opened another conversation");
+            (self.conversation, self.session) = (id, Session::default());
+        }
+    }
+
+    fn on_entries(&mut self, entries: Vec<Entry>) {
+        let before = self.session.usage();
+        entries.into_iter().for_each(|entry| self.session.push(entry));
+        self.charge_run(self.session.usage().since(before));
+    }
+
+    fn ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        Ticket(self.tickets)
+    }
+
+    /// Sends the bridge a request with a new ticket.
+    fn request(&mut self, request: impl FnOnce(Ticket) -> ToBridge) -> Ticket {
+        let ticket = self.ticket();
+        self.effects.push(Effect::Bridge(request(ticket)));
+        ticket
+    }
+
+    fn spawn(&mut self, argv: Vec<String>) -> Ticket {
+        let ticket = self.ticket();
+        self.effects.push(Effect::Spawn(ticket, argv));
+        ticket
+    }
+
+    fn reply(&mut self, id: Question, value: Reply) {
+        self.effects.push(Effect::Bridge(ToBridge::Reply { id, value }));
+    }
+
+    fn append(&mut self, name: &'static str, data: &impl Serialize) {
+        if let Ok(data) = serde_json::to_value(data) {
+            self.effects.push(Effect::Bridge(ToBridge::Append { name, data }));
+        }
+    }
+
+    /// pi writes nothing for a move in the tree, so without a new entry a restart would undo it.
+    fn keep_move(&mut self) {
+        self.append("pi-suite-move", &serde_json::json!({ "v": 1 }));
+    }
+
+    fn notify(&mut self, level: Level, text: &str) {
+        self.troubled |= level == Level::Error;
+        let text = text::inert(text);
+        self.effects.push(match self.interactive && self.linked {
+            true => Effect::Bridge(ToBridge::Notify { level, text }),
+            false => Effect::Show(Show::Notice(level, text)),
+        });
+    }
+
+    fn show(&mut self, panel: Panel) {
+        self.effects.push(Effect::Show(Show::Panel(panel)));
+    }
+}

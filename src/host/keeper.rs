@@ -1,0 +1,189 @@
+//! The keeper: a second pi-suite process that stands between the host and one program.
+//!
+//! It holds one end of a socket. However the host ends, even by SIGKILL, that socket closes, and the keeper ends the
+//! program with all that it started. It also leads the PTY's session, because Ctrl+Z hangs a pi that leads its own.
+
+use std::ffi::OsString;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::fd::{BorrowedFd, FromRawFd, RawFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::libc;
+use nix::sys::signal::{self, SigSet, Signal};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{self, Pid};
+use serde::{Deserialize, Serialize};
+
+use super::process::{Ending, Report};
+
+/// The first argument of a pi-suite that is to be a keeper.
+pub const ARGUMENT: &str = "__keep";
+/// On the socket, asks for the end. Any other byte is a signal to pass on.
+pub(super) const END: u8 = 0;
+/// How long a program gets between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Seat {
+    /// In the foreground of the PTY on stdin.
+    Pty,
+    /// In the host's own process group, where the terminal's signals reach it.
+    Shared,
+    /// With no terminal, so that it cannot prompt over the user's screen.
+    Apart,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Orders {
+    pub lifeline: RawFd,
+    pub seat: Seat,
+    /// A terminal, and what to write to it if the host is killed.
+    pub last_words: Option<(PathBuf, String)>,
+    pub scratch: Option<PathBuf>,
+}
+
+/// `args` are the orders, the program and its arguments.
+pub fn keep(mut args: impl Iterator<Item = OsString>) -> io::Result<()> {
+    let orders: Orders = serde_json::from_slice(args.next().unwrap_or_default().as_encoded_bytes())?;
+    // SAFETY: the host left this descriptor open for us alone, and nothing else in this process refers to it.
+    let mut lifeline = unsafe { UnixStream::from_raw_fd(orders.lifeline) };
+    fcntl(&lifeline, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    let mut program = Command::new(args.next().unwrap_or_default());
+    program.args(args);
+    let ending = match start(&mut program, orders.seat) {
+        Ok(child) => watch(child, orders, &mut lifeline)?,
+        Err(error) => Ending::NotStarted(format!("{}: {error}", program.get_program().display())),
+    };
+    report(&mut lifeline, &Report::Ended(ending))
+}
+
+fn report(lifeline: &mut UnixStream, report: &Report) -> io::Result<()> {
+    lifeline.write_all((serde_json::to_string(report)? + "\n").as_bytes())
+}
+
+fn start(program: &mut Command, seat: Seat) -> io::Result<Pid> {
+    // Handled and not ignored, because the program would inherit that.
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_child_subreaper(true)?;
+    if seat != Seat::Shared {
+        unistd::setsid()?;
+        program.process_group(0);
+    }
+    if seat == Seat::Pty {
+        // SAFETY: TIOCSCTTY takes a number, and touches no memory.
+        Errno::result(unsafe { libc::ioctl(0, libc::TIOCSCTTY as _, 0) })?;
+        // SAFETY: these calls are async-signal-safe and allocate nothing, and stdin stays open.
+        unsafe {
+            program.pre_exec(|| {
+                let taking_over = SigSet::from(Signal::SIGTTOU);
+                taking_over.thread_block()?;
+                unistd::tcsetpgrp(BorrowedFd::borrow_raw(0), unistd::getpid())?;
+                Ok(taking_over.thread_unblock()?)
+            })
+        };
+    }
+    Ok(Pid::from_raw(program.spawn()?.id() as i32))
+}
+
+fn watch(child: Pid, orders: Orders, lifeline: &mut UnixStream) -> io::Result<Ending> {
+    let seat = orders.seat;
+    let target = if seat == Seat::Shared { child } else { Pid::from_raw(-child.as_raw()) };
+    let dismissed = Arc::new(AtomicBool::new(false));
+    let (listening, flag) = (lifeline.try_clone()?, Arc::clone(&dismissed));
+    thread::spawn(move || obey(listening, target, &orders, &flag));
+    let ending = loop {
+        match waitpid(None, Some(WaitPidFlag::WUNTRACED)) {
+            Ok(WaitStatus::Exited(pid, code)) if pid == child => break Ending::Exit(code),
+            Ok(WaitStatus::Signaled(pid, signal, _)) if pid == child => break Ending::Signal(signal as i32),
+            Ok(WaitStatus::Stopped(pid, Signal::SIGTSTP)) if pid == child && seat == Seat::Pty => {
+                let _ = report(lifeline, &Report::Suspended);
+            }
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    };
+    if dismissed.load(Ordering::SeqCst) || ending != Ending::Exit(0) {
+        if seat != Seat::Shared {
+            let _ = signal::kill(target, Signal::SIGKILL);
+        }
+        sweep(|_| true);
+    } else {
+        // After a clean exit, a browser or a build daemon that was started on purpose may stay. A tool's child may not.
+        sweep(is_from_a_tool);
+    }
+    Ok(ending)
+}
+
+fn obey(mut lifeline: UnixStream, target: Pid, orders: &Orders, dismissed: &AtomicBool) {
+    let mut order = [END];
+    loop {
+        match lifeline.read_exact(&mut order) {
+            Ok(()) if order == [END] => break,
+            Ok(()) => drop(signal::kill(target, Signal::try_from(i32::from(order[0])).ok())),
+            Err(_) => break tidy_after_host(orders),
+        }
+    }
+    dismissed.store(true, Ordering::SeqCst);
+    let _ = signal::kill(target, Signal::SIGTERM);
+    let _ = signal::kill(target, Signal::SIGCONT);
+    thread::sleep(GRACE);
+    let _ = signal::kill(target, Signal::SIGKILL);
+}
+
+fn tidy_after_host(orders: &Orders) {
+    if let Some((terminal, reset)) = &orders.last_words {
+        let terminal = OpenOptions::new().write(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(terminal);
+        let _ = terminal.and_then(|mut terminal| terminal.write_all(reset.as_bytes()));
+    }
+    if let Some(folder) = &orders.scratch {
+        let _ = fs::remove_dir_all(folder);
+    }
+}
+
+/// Kills the orphans that have been handed to this process, and then theirs. Only Linux hands them over.
+fn sweep(doomed: impl Fn(Pid) -> bool) {
+    // Nearly always there is none, and /proc need not be read.
+    while waitpid(None, Some(WaitPidFlag::WNOHANG)) != Err(Errno::ECHILD) {
+        let killed = children().filter(|&pid| doomed(pid) && signal::kill(pid, Signal::SIGKILL).is_ok());
+        let killed: Vec<Pid> = killed.collect();
+        if killed.is_empty() {
+            return;
+        }
+        for pid in killed {
+            let _ = waitpid(pid, None);
+        }
+    }
+}
+
+fn children() -> impl Iterator<Item = Pid> {
+    let us = unistd::getpid().to_string();
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The name, in brackets, may hold anything. The state and the parent follow it.
+        let parent = stat.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(2)?;
+        (parent == us.as_bytes()).then(|| Pid::from_raw(pid))
+    })
+}
+
+/// pi gives this variable to its shell tools only. Under another pi's tool we have it too, with another value.
+fn is_from_a_tool(pid: Pid) -> bool {
+    let inherited = std::env::var("PI_SESSION_ID").unwrap_or_default();
+    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    let mut values = environment.split(|&byte| byte == 0).filter_map(|pair| pair.strip_prefix(b"PI_SESSION_ID="));
+    values.any(|value| value != inherited.as_bytes())
+}

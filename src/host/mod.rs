@@ -1,0 +1,206 @@
+//! The outside world: carries out the engine's effects, and brings their results back as events.
+
+mod bridge;
+mod follower;
+mod git;
+mod inbox;
+pub mod keeper;
+mod link;
+pub mod process;
+mod programs;
+pub mod streams;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
+use std::process::Command;
+use std::thread;
+
+use jiff::Timestamp;
+
+pub use self::inbox::Signals;
+use self::inbox::{Inbox, Letter, Mail};
+use self::link::Link;
+use self::process::{Attach, Kept, Report};
+use crate::config::paths::Paths;
+use crate::engine::{Effect, Engine, Event, Show};
+use crate::pi::args::Args;
+use crate::pi::install::Pi;
+use crate::pi::protocol::{self, FromBridge, Question, Reply, Ticket, ToBridge};
+use crate::workflow::defaults;
+
+/// Where and how pi and commands run.
+pub struct Setup {
+    pub pi: Pi,
+    pub paths: Paths,
+    pub project: PathBuf,
+    /// Variables to set or, with `None`, to remove.
+    pub env: Vec<(OsString, Option<OsString>)>,
+}
+
+impl Setup {
+    /// Gives `command` the project folder and the environment.
+    pub fn place(&self, mut command: Command) -> Command {
+        command.current_dir(&self.project);
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
+    }
+}
+
+/// What the host leaves to its owner, which has the terminal or the standard streams.
+#[derive(Debug)]
+pub enum News {
+    Show(Show),
+    Pi(Report),
+    /// Hold the user's keys, and call [`Host::confirm_hold`].
+    Hold(Question),
+    /// Paste this into pi's stdin, with Enter.
+    Type(String),
+    Release,
+}
+
+pub struct Host {
+    setup: Setup,
+    engine: Engine,
+    inbox: Inbox,
+    link: Link,
+    pi: Option<Kept>,
+    programs: HashMap<Ticket, Kept>,
+    news: Vec<News>,
+}
+
+impl Host {
+    pub fn new(setup: Setup, interactive: bool) -> io::Result<Self> {
+        let inbox = Inbox::new()?;
+        let link = Link::listen(inbox.mail())?;
+        let engine = Engine::new(interactive);
+        Ok(Self { setup, engine, inbox, link, pi: None, programs: HashMap::new(), news: Vec::new() })
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    /// pi with the bridge, ready for its streams to be set.
+    pub fn pi_command(&self, args: &Args) -> io::Result<Command> {
+        let bridge = bridge::unpack(&self.setup.paths.cache).or_else(|_| bridge::unpack(self.link.folder()))?;
+        let mut command = self.setup.place(self.setup.pi.command());
+        command.arg("-e").arg(bridge).args(args.iter()).env(protocol::ADDRESS_VARIABLE, self.link.address());
+        Ok(command)
+    }
+
+    pub fn start_pi(&mut self, command: &Command, attach: Attach) -> io::Result<()> {
+        let (kept, reports) = process::spawn(command, attach, Some(self.link.folder()))?;
+        let mail = self.inbox.mail();
+        thread::spawn(move || reports.for_each(|report| mail.send(Letter::Pi(report))));
+        self.pi = Some(kept);
+        Ok(())
+    }
+
+    pub fn pi(&self) -> Option<&Kept> {
+        self.pi.as_ref()
+    }
+
+    /// Readable when [`Host::pump`] has work.
+    pub fn wakeups(&self) -> BorrowedFd<'_> {
+        self.inbox.wakeups()
+    }
+
+    /// Has these signals wake the owner, and returns a way to collect them.
+    pub fn watch_signals(&self, signals: &[i32]) -> io::Result<Signals> {
+        self.inbox.watch_signals(signals)
+    }
+
+    /// Handles what has arrived, without waiting.
+    pub fn pump(&mut self) -> Vec<News> {
+        for letter in self.inbox.take() {
+            match letter {
+                Letter::Event(Event::Bridge(FromBridge::Hold { id })) => self.news.push(News::Hold(id)),
+                Letter::Event(Event::Bridge(FromBridge::Type { text })) => self.news.push(News::Type(text)),
+                Letter::Event(Event::Bridge(FromBridge::Release)) => self.news.push(News::Release),
+                Letter::Event(event) => self.tell(event),
+                Letter::Linked(writer) => self.link.adopt(writer),
+                Letter::Pi(report) => {
+                    if matches!(report, Report::Ended(_)) {
+                        self.pi = None;
+                        self.tell(Event::PiEnded);
+                    }
+                    self.news.push(News::Pi(report));
+                }
+            }
+        }
+        std::mem::take(&mut self.news)
+    }
+
+    /// Gives the engine an event. The next [`Host::pump`] returns the news that it makes.
+    pub fn tell(&mut self, event: Event) {
+        match &event {
+            Event::Unlinked => self.news.push(News::Release),
+            Event::Exited(ticket, _) => drop(self.programs.remove(ticket)),
+            _ => {}
+        }
+        for effect in self.engine.handle(event, Timestamp::now()) {
+            self.perform(effect);
+        }
+    }
+
+    /// `drained` is whether pi has read every key that the user typed.
+    pub fn confirm_hold(&self, id: Question, drained: bool) {
+        self.link.send(ToBridge::Reply { id, value: Reply::Held(drained) });
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        match effect {
+            Effect::Bridge(message) => self.link.send(message),
+            Effect::Show(show) => self.news.push(News::Show(show)),
+            Effect::LoadStores(ticket) => {
+                let paths = self.setup.paths.clone();
+                self.in_background(move |mail| {
+                    let (stores, troubles) = defaults::load(&paths);
+                    troubles.into_iter().for_each(|trouble| mail.event(Event::Trouble(trouble)));
+                    mail.event(Event::Stores(ticket, Box::new(stores)));
+                });
+            }
+            Effect::CheckChanges(ticket) => {
+                let git = self.in_project("git");
+                self.in_background(move |mail| mail.event(Event::Changes(ticket, git::work_tree(git))));
+            }
+            Effect::Spawn(ticket, argv) => {
+                let mut command = self.in_project(&argv[0]);
+                command.args(&argv[1..]);
+                match programs::start(ticket, &command, self.inbox.mail()) {
+                    Ok(kept) => drop(self.programs.insert(ticket, kept)),
+                    Err(error) => {
+                        self.in_background(move |mail| mail.event(Event::Exited(ticket, Err(error.to_string()))))
+                    }
+                }
+            }
+            Effect::Kill(ticket) => self.programs.get(&ticket).into_iter().for_each(Kept::end),
+        }
+    }
+
+    /// A resumed conversation has a folder of its own, which need not be the one that pi-suite started in.
+    fn in_project(&self, program: &str) -> Command {
+        let mut command = self.setup.place(Command::new(program));
+        if let Some(info) = self.engine.info() {
+            command.current_dir(&info.cwd);
+        }
+        command
+    }
+
+    fn in_background(&self, job: impl FnOnce(Mail) + Send + 'static) {
+        let mail = self.inbox.mail();
+        thread::spawn(move || job(mail));
+    }
+}

@@ -1,0 +1,154 @@
+//! Starts a program under a keeper, so that it cannot outlive pi-suite. See [`super::keeper`].
+
+use std::fmt::{self, Display};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+
+use super::keeper::{self, Orders, Seat};
+
+/// Looked up once, because the answer changes when an upgrade replaces the file.
+static THIS_PROGRAM: LazyLock<PathBuf> =
+    LazyLock::new(|| std::env::current_exe().unwrap_or_else(|_| "pi-suite".into()));
+
+pub fn this_program() -> &'static Path {
+    &THIS_PROGRAM
+}
+
+/// Where a program's streams lead.
+pub enum Attach {
+    /// A PTY of its own. If pi-suite is killed, `reset` is written to the user's terminal, `outer`.
+    Pty { device: File, outer: Option<PathBuf>, reset: &'static str },
+    /// pi-suite's own streams and terminal.
+    Shared,
+    /// No terminal.
+    Pipes { stdin: Stdio, stdout: OwnedFd, stderr: Stdio },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Exit(i32),
+    Signal(i32),
+    /// It never ran, for this reason.
+    NotStarted(String),
+}
+
+impl Ending {
+    /// As a shell would report it.
+    pub fn code(&self) -> u8 {
+        match self {
+            Self::Exit(code) => *code as u8,
+            Self::Signal(signal) => 128 + *signal as u8,
+            Self::NotStarted(_) => 127,
+        }
+    }
+}
+
+impl Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exit(code) => write!(f, "exited with status {code}"),
+            Self::Signal(number) => match Signal::try_from(*number) {
+                Ok(signal) => write!(f, "was killed by {signal}"),
+                Err(_) => write!(f, "was killed by signal {number}"),
+            },
+            Self::NotStarted(why) => write!(f, "could not be started: {why}"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Report {
+    /// It stopped itself, as pi does on Ctrl+Z.
+    Suspended,
+    Ended(Ending),
+}
+
+/// A running program. Dropping this ends it.
+pub struct Kept(UnixStream);
+
+impl Kept {
+    pub fn signal(&self, signal: i32) {
+        let _ = (&self.0).write_all(&[signal as u8]);
+    }
+
+    /// Ends the program and all that it started: with SIGTERM, and soon after with SIGKILL.
+    pub fn end(&self) {
+        let _ = (&self.0).write_all(&[keeper::END]);
+        let _ = self.0.shutdown(Shutdown::Write);
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+/// What the keeper says. Each waits for the next, and the last is always [`Report::Ended`].
+pub struct Reports {
+    lines: BufReader<UnixStream>,
+    keeper: Option<Child>,
+}
+
+impl AsFd for Reports {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.lines.get_ref().as_fd()
+    }
+}
+
+impl Iterator for Reports {
+    type Item = Report;
+
+    fn next(&mut self) -> Option<Report> {
+        self.keeper.as_ref()?;
+        let mut line = String::new();
+        let report = self.lines.read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok());
+        if report != Some(Report::Suspended) {
+            let _ = self.keeper.take()?.wait();
+        }
+        // Only SIGKILL silences a keeper.
+        Some(report.unwrap_or(Report::Ended(Ending::Signal(Signal::SIGKILL as i32))))
+    }
+}
+
+/// `scratch` is a folder to remove should pi-suite be killed.
+pub fn spawn(program: &Command, attach: Attach, scratch: Option<&Path>) -> io::Result<(Kept, Reports)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let mut keeper = Command::new(this_program());
+    let (seat, last_words) = match attach {
+        Attach::Pty { device, outer, reset } => {
+            keeper.stdin(device.try_clone()?).stdout(device.try_clone()?).stderr(device);
+            (Seat::Pty, outer.map(|terminal| (terminal, reset.to_owned())))
+        }
+        Attach::Shared => (Seat::Shared, None),
+        Attach::Pipes { stdin, stdout, stderr } => {
+            keeper.stdin(stdin).stdout(stdout).stderr(stderr);
+            (Seat::Apart, None)
+        }
+    };
+    let orders = Orders { lifeline: theirs.as_raw_fd(), seat, last_words, scratch: scratch.map(Path::to_owned) };
+    keeper.arg(keeper::ARGUMENT).arg(serde_json::to_string(&orders)?);
+    keeper.arg(program.get_program()).args(program.get_args());
+    keeper.current_dir(program.get_current_dir().unwrap_or(Path::new(".")));
+    for (name, value) in program.get_envs() {
+        match value {
+            Some(value) => keeper.env(name, value),
+            None => keeper.env_remove(name),
+        };
+    }
+    // SAFETY: fcntl is async-signal-safe, and the closure allocates nothing.
+    unsafe { keeper.pre_exec(move || Ok(fcntl(&theirs, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?)) };
+    let reports = Reports { lines: BufReader::new(ours.try_clone()?), keeper: Some(keeper.spawn()?) };
+    Ok((Kept(ours), reports))
+}
