@@ -1,6 +1,29 @@
 //! The `pi-suite` command.
 
+mod actions;
+mod app;
+mod cli;
+mod keymap;
+mod launch;
+mod layout;
 mod pane;
+mod panels;
+mod pty;
+mod theme;
 mod tty;
+mod widgets;
 
-fn main() {}
+use std::process::ExitCode;
+
+use pi_suite::host::keeper;
+
+fn main() -> ExitCode {
+    let mut args = std::env::args_os().skip(1).peekable();
+    if args.next_if(|arg| arg == keeper::ARGUMENT).is_some() {
+        return if keeper::keep(args).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    cli::run(args.collect()).unwrap_or_else(|error| {
+        eprintln!("pi-suite: {}", pi_suite::text::inert(&error.to_string()));
+        ExitCode::FAILURE
+    })
+}

@@ -76,6 +76,10 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     return "ok";
   }
 
+  function signalled(_name: NodeJS.Signals, signal: number): void {
+    link.tell({ type: "signalled", signal });
+  }
+
   link.onReconnect = announce;
   link.onRequest = (request: Request): void => {
     if (!session) return;
@@ -89,10 +93,13 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   pi.on("session_start", (_event, ctx: ExtensionContext): void => {
     session = ctx;
     editor = ctx.mode === "tui" ? new Editor(ctx) : undefined;
+    // Ahead of pi's own listeners, which shut the bridge down.
+    if (editor) process.prependListener("SIGTERM", signalled).prependListener("SIGHUP", signalled);
     announce();
   });
   pi.on("session_shutdown", (): void => {
     session = undefined;
+    process.off("SIGTERM", signalled).off("SIGHUP", signalled);
     delivery.cancel();
     link.close();
   });

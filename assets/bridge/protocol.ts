@@ -14,6 +14,7 @@ export type Report =
   | ({ type: "moved" } & Position)
   | { type: "entries"; lines: string[] }
   | { type: "settled"; aborted: boolean }
+  | { type: "signalled"; signal: number }
   | { type: "done"; ticket: number; result: Done }
   | { type: "type"; text: string }
   | { type: "release" };

@@ -34,6 +34,7 @@ pub struct Engine {
     /// The bridge is connected and has a conversation.
     linked: bool,
     info: Option<SessionInfo>,
+    pi_signal: Option<i32>,
     conversation: String,
     session: Session,
     stores: Option<Stores>,
@@ -94,6 +95,11 @@ impl Engine {
         self.info.as_ref()
     }
 
+    /// The signal that made pi shut down, if one did.
+    pub fn pi_signal(&self) -> Option<i32> {
+        self.pi_signal
+    }
+
     /// The latest run, whether or not it is over.
     pub fn run(&self) -> Option<&Run> {
         self.runner.as_ref().map(|runner| &runner.run)
@@ -120,7 +126,7 @@ impl Engine {
             }
             FromBridge::Session(info) => {
                 self.session.locate(&info.position);
-                (self.info, self.linked) = (Some(info), true);
+                (self.info, self.linked, self.pi_signal) = (Some(info), true, None);
             }
             FromBridge::Moved(position) => {
                 self.session.locate(&position);
@@ -134,6 +140,7 @@ impl Engine {
                 self.reply(id, Reply::Nothing);
             }
             FromBridge::Settled { aborted } => self.on_settled(aborted),
+            FromBridge::Signalled { signal } => self.pi_signal = Some(signal),
             FromBridge::Command { id, name, args } => self.call(Call::Run { id: Some(id), name, args }),
             FromBridge::Complete { id, name, prefix } => self.call(Call::Complete { id, name, prefix }),
             FromBridge::Done { ticket, result } => self.on_done(ticket, &result),

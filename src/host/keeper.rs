@@ -4,7 +4,7 @@
 //! program with all that it started. It also leads the PTY's session, because Ctrl+Z hangs a pi that leads its own.
 
 use std::ffi::OsString;
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::fd::{BorrowedFd, FromRawFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
@@ -21,6 +21,7 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
 use nix::sys::signal::{self, SigSet, Signal};
+use nix::sys::termios::{self, InputFlags, LocalFlags, OutputFlags, SetArg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{self, Pid};
 use serde::{Deserialize, Serialize};
@@ -147,11 +148,23 @@ fn obey(mut lifeline: UnixStream, target: Pid, orders: &Orders, dismissed: &Atom
 fn tidy_after_host(orders: &Orders) {
     if let Some((terminal, reset)) = &orders.last_words {
         let terminal = OpenOptions::new().write(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(terminal);
-        let _ = terminal.and_then(|mut terminal| terminal.write_all(reset.as_bytes()));
+        let _ = terminal.and_then(|terminal| restore(terminal, reset));
     }
     if let Some(folder) = &orders.scratch {
         let _ = fs::remove_dir_all(folder);
     }
+}
+
+fn restore(mut terminal: File, reset: &str) -> io::Result<()> {
+    let mut modes = termios::tcgetattr(&terminal)?;
+    // Still raw, so neither the host nor the shell has put it right.
+    if !modes.output_flags.contains(OutputFlags::OPOST) {
+        modes.output_flags |= OutputFlags::OPOST;
+        modes.input_flags |= InputFlags::ICRNL | InputFlags::IXON;
+        modes.local_flags |= LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG | LocalFlags::IEXTEN;
+        termios::tcsetattr(&terminal, SetArg::TCSANOW, &modes)?;
+    }
+    terminal.write_all(reset.as_bytes())
 }
 
 /// Kills the orphans that have been handed to this process, and then theirs. Only Linux hands them over.

@@ -44,6 +44,8 @@ pub enum FromBridge {
     Settled {
         aborted: bool,
     },
+    /// pi got this signal. It will exit with status 0 all the same.
+    Signalled { signal: i32 },
     Command {
         id: Question,
         name: String,

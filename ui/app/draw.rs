@@ -1,0 +1,148 @@
+//! Puts the pane and the panels on the terminal. The panels are drawn again only when something has touched them.
+
+use std::time::{Duration, Instant};
+
+use nix::libc::SIGHUP;
+use pi_suite::workflow::Run;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect, Size};
+
+use super::supervise::Life;
+use super::{App, view};
+use crate::actions::Action;
+use crate::layout::Layout;
+use crate::panels::status::{self, Status};
+use crate::tty::paint::{Cursor, Frame, Painter};
+use crate::widgets;
+
+/// The least time between two drawings that no key asked for.
+const FRAME: Duration = Duration::from_millis(16);
+/// How often a running step's time is shown anew.
+const TICK: Duration = Duration::from_secs(1);
+/// How long the PTY keeps a wrong size when that is the way to make pi draw everything again.
+const JIGGLE: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub(super) struct Screen {
+    painter: Painter,
+    chrome: Buffer,
+    covered: Vec<Rect>,
+    cursor: Option<Position>,
+    /// When the panels are to be drawn again.
+    due: Option<Instant>,
+    /// Nothing is painted before this, while pi floods.
+    rests_until: Option<Instant>,
+    jiggled_until: Option<Instant>,
+    scrolled: usize,
+    out: Vec<u8>,
+}
+
+impl Screen {
+    pub fn touch(&mut self) {
+        self.due = Some(Instant::now());
+    }
+
+    /// For changes that may come in bursts.
+    pub fn touch_soon(&mut self) {
+        let soon = Instant::now() + FRAME;
+        self.due = Some(self.due.map_or(soon, |due| due.min(soon)));
+    }
+
+    pub fn note_flood(&mut self) {
+        self.rests_until.get_or_insert_with(|| Instant::now() + FRAME);
+    }
+
+    /// The terminal no longer shows what was painted.
+    pub fn invalidate(&mut self) {
+        self.painter.invalidate();
+        self.touch();
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.rests_until.or([self.due, self.jiggled_until].into_iter().flatten().min())
+    }
+}
+
+impl App {
+    /// Shares the window out again, and tells pi if its part has changed.
+    pub(super) fn arrange(&mut self) {
+        let view = view(&self.host);
+        self.layout = Layout::new(self.layout.window, self.choice, |width| self.column.demand(view, width));
+        let size = self.layout.pty_size();
+        // A dead pi cannot draw again, so its last screen keeps its size.
+        if self.pane.size() != (size.width, size.height) && !matches!(self.life, Life::Crashed(_)) {
+            self.pane.resize(size.width, size.height);
+            self.pty.iter().for_each(|pty| pty.resize(size));
+        }
+    }
+
+    pub(super) fn draw(&mut self) {
+        let now = Instant::now();
+        self.screen.rests_until.take_if(|until| *until <= now);
+        self.screen.out.clear();
+        self.screen.out.append(&mut self.pane.take_passthrough());
+        if self.screen.rests_until.is_none() {
+            self.repair_pane(now);
+            self.paint(now);
+        }
+        if !self.screen.out.is_empty() && self.terminal.write(&self.screen.out).is_err() {
+            self.quit(SIGHUP);
+        }
+    }
+
+    /// pi draws only what it has changed, except after a change of size.
+    fn repair_pane(&mut self, now: Instant) {
+        let (Some(pty), size) = (&self.pty, self.layout.pty_size()) else { return };
+        if self.screen.jiggled_until.take_if(|until| *until <= now).is_some() {
+            pty.resize(size);
+        } else if self.screen.jiggled_until.is_none() && self.pane.take_needs_redraw() {
+            pty.resize(Size { width: size.width - 1, ..size });
+            self.screen.jiggled_until = Some(now + JIGGLE);
+        }
+    }
+
+    fn paint(&mut self, now: Instant) {
+        let fresh = self.screen.due.is_some_and(|due| due <= now) || self.screen.scrolled != self.pane.scrolled();
+        if fresh {
+            self.draw_chrome();
+            self.screen.due = self.host.engine().run().is_some_and(Run::is_active).then(|| now + TICK);
+        }
+        let Screen { painter, chrome, covered, cursor, out, .. } = &mut self.screen;
+        let cursor = match cursor {
+            Some(position) => Cursor::At(*position),
+            None if self.menu.is_some() || self.column.is_focused() || self.pty.is_none() => Cursor::Hidden,
+            None => Cursor::Pane,
+        };
+        let (cols, rows) = self.pane.size();
+        let pane_area = self.layout.pane.intersection(Rect::new(0, 0, cols, rows));
+        painter.paint(Frame { pane: &mut self.pane, pane_area, chrome: fresh.then_some(chrome), covered, cursor }, out);
+    }
+
+    fn draw_chrome(&mut self) {
+        self.arrange();
+        let (view, layout, screen) = (view(&self.host), self.layout, &mut self.screen);
+        let above_status = Rect::new(0, 0, layout.window.width, layout.status.y);
+        let buffer = &mut screen.chrome;
+        buffer.resize(Rect::from((Position::ORIGIN, layout.window)));
+        buffer.reset();
+        screen.cursor = self.column.draw(view, layout.side, buffer);
+        screen.covered = layout.floating.then_some(layout.side).into_iter().collect();
+        screen.scrolled = self.pane.scrolled();
+        let status = Status {
+            demo: self.demo,
+            menu_keys: &self.keymap.names(&Action::Menu),
+            scrolled: screen.scrolled,
+            crash: if let Life::Crashed(ending) = &self.life { Some(ending) } else { None },
+        };
+        widgets::draw_lines([status::line(view, &status, layout.status.width)], layout.status, buffer);
+        // Over pi where there is room, so that it does not hide the panel that it speaks of.
+        let beside =
+            if layout.floating { Rect { y: above_status.height * 2 / 3, ..above_status } } else { layout.pane };
+        screen.covered.extend(self.toasts.draw(beside.intersection(above_status), buffer));
+        if let Some(menu) = &mut self.menu {
+            let (area, cursor) = menu.draw(&self.keymap, above_status, buffer);
+            screen.covered.push(area);
+            screen.cursor = cursor;
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! Decides who gets each key, paste and mouse event. What goes to pi goes as the bytes that the terminal sent.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use nix::libc::SIGTERM;
+use pi_suite::engine::Event;
+use pi_suite::pi::protocol::Level;
+use ratatui::layout::Position;
+
+use super::supervise::Life;
+use super::{App, view};
+use crate::actions::Action;
+use crate::keymap::Key;
+use crate::pane::MouseOutcome;
+use crate::panels::Request;
+use crate::panels::column::Docked;
+use crate::panels::menu::{Menu, Verdict};
+use crate::tty::input::{Decoder, Input, Kind};
+
+const WIDTH_STEP: u16 = 4;
+/// Of a paste into a panel. pi's own pastes have no limit.
+const MAX_PASTE: usize = 16 << 20;
+
+/// Who has the mouse from a press until its release.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Grab {
+    Pane,
+    Divider,
+    Chrome,
+}
+
+pub(super) struct Keyboard {
+    decoder: Decoder,
+    last_input: Instant,
+    /// Keys whose press pi did not see, so that it must not see their release.
+    swallowed: HashSet<KeyCode>,
+    /// A paste that is on its way to a panel.
+    paste: Option<Vec<u8>>,
+    grab: Option<Grab>,
+}
+
+impl Keyboard {
+    pub fn new() -> Self {
+        Self { decoder: Decoder::new(), last_input: Instant::now(), swallowed: HashSet::new(), paste: None, grab: None }
+    }
+
+    /// When an unfinished sequence is to be taken as it stands.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.decoder.pending().map(|patience| self.last_input + patience)
+    }
+
+    pub fn is_between_keys(&self) -> bool {
+        !self.decoder.in_paste()
+    }
+}
+
+impl App {
+    pub(super) fn on_input(&mut self, bytes: &[u8]) {
+        self.keyboard.last_input = Instant::now();
+        self.keyboard.decoder.feed(bytes).into_iter().for_each(|input| self.route(input));
+    }
+
+    pub(super) fn flush_input(&mut self) {
+        self.keyboard.decoder.flush().into_iter().for_each(|input| self.route(input));
+    }
+
+    fn pi_has_focus(&self) -> bool {
+        self.menu.is_none() && !self.column.is_focused()
+    }
+
+    fn send_to_pi(&mut self, bytes: &[u8]) {
+        if let Some(pty) = &mut self.pty {
+            pty.send(bytes);
+        }
+    }
+
+    fn route(&mut self, Input { raw, kind }: Input) {
+        let for_pi = self.pi_has_focus();
+        match (kind, &mut self.keyboard.paste) {
+            (Kind::Key(event), _) => self.on_key(event, &raw),
+            (Kind::Mouse(event), _) => self.on_mouse(event),
+            (Kind::PasteStart, paste) if !for_pi => *paste = Some(Vec::new()),
+            (Kind::PasteText, Some(paste)) if paste.len() <= MAX_PASTE => paste.extend(raw),
+            (Kind::PasteText, Some(_)) => {}
+            (Kind::PasteEnd, paste @ Some(_)) => {
+                let pasted = paste.take().unwrap_or_default();
+                self.paste_into_panel(&pasted);
+            }
+            (Kind::PasteStart | Kind::PasteEnd, _) if !self.pane.bracketed_paste() => {}
+            // The terminal never ended this paste, and pi would take every later key for a part of it.
+            (Kind::PasteEnd, _) if raw.is_empty() => self.send_to_pi(b"\x1b[201~"),
+            (Kind::Unknown, _) if !for_pi => {}
+            _ => self.send_to_pi(&raw),
+        }
+    }
+
+    fn paste_into_panel(&mut self, pasted: &[u8]) {
+        let text = String::from_utf8_lossy(pasted);
+        match &mut self.menu {
+            _ if pasted.len() > MAX_PASTE => {
+                self.toasts.push(Level::Error, format!("The paste is larger than {} MB.", MAX_PASTE >> 20));
+            }
+            Some(menu) => menu.paste(&text),
+            None => self.column.paste(&text),
+        }
+        self.screen.touch();
+    }
+
+    fn on_key(&mut self, event: KeyEvent, raw: &[u8]) {
+        let key = Key::from(event);
+        if event.kind == KeyEventKind::Release || matches!(key.0, KeyCode::Modifier(_)) {
+            if !self.keyboard.swallowed.remove(&key.0) {
+                self.send_to_pi(raw);
+            }
+            return;
+        }
+        if self.toasts.dismiss() {
+            self.screen.touch();
+        }
+        let bound = self.keymap.action(key).cloned();
+        let leader_again = bound == Some(Action::Menu) && event.kind == KeyEventKind::Press && self.menu.is_some();
+        if leader_again {
+            self.menu = None;
+            self.screen.touch();
+        }
+        if leader_again || (bound.is_none() && self.pi_has_focus() && self.life == Life::Running) {
+            self.keyboard.swallowed.remove(&key.0);
+            self.pane.scroll_to_end();
+            return self.send_to_pi(raw);
+        }
+        self.keyboard.swallowed.insert(key.0);
+        self.screen.touch();
+        match (bound, &mut self.menu) {
+            (Some(action), _) if event.kind == KeyEventKind::Press => self.act(action),
+            (Some(_), _) => {}
+            (None, Some(menu)) => {
+                let verdict = menu.key(key);
+                self.obey_menu(verdict);
+            }
+            (None, None) if self.column.is_focused() => {
+                self.column.key(view(&self.host), key).into_iter().for_each(|request| self.grant(request));
+            }
+            // No letter decides here: the user may have been typing when pi went.
+            (None, None) => match key {
+                Key(KeyCode::Enter, _) => self.restart_pi(),
+                Key(KeyCode::Char('c' | 'd'), KeyModifiers::CONTROL) => self.act(Action::Quit),
+                _ => {}
+            },
+        }
+    }
+
+    fn obey_menu(&mut self, verdict: Verdict) {
+        if matches!(verdict, Verdict::Close | Verdict::Do(_)) {
+            self.menu = None;
+        }
+        if let Verdict::Do(action) | Verdict::DoAndStay(action) = verdict {
+            self.act(action);
+        }
+    }
+
+    fn grant(&mut self, request: Request) {
+        match request {
+            Request::Tell(event) => {
+                self.host.tell(event);
+                self.hear_host();
+            }
+            Request::Leave => self.column.blur(),
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        let (before, window) = (self.choice, self.layout.window);
+        let page = i32::from(self.layout.pane.height.max(2)) - 1;
+        match action {
+            Action::Menu => self.menu = Some(Menu::new()),
+            Action::Focus => self.column.cycle_focus(view(&self.host)),
+            Action::Toggle if self.layout.side.is_empty() => {
+                self.choice.hidden = false;
+                self.arrange();
+                if self.layout.side.is_empty() {
+                    self.column.reveal(Docked::Run, true);
+                }
+            }
+            Action::Toggle => {
+                self.choice.hidden = true;
+                self.column.blur();
+            }
+            Action::Zoom => {
+                self.choice.zoomed = !(self.choice.zoomed && self.column.is_focused());
+                if !self.column.is_focused() {
+                    self.column.cycle_focus(view(&self.host));
+                }
+            }
+            Action::Wider => self.choice.set_width(before.width.saturating_add(WIDTH_STEP), window),
+            Action::Narrower => self.choice.set_width(before.width.saturating_sub(WIDTH_STEP), window),
+            Action::ScrollUp => self.pane.scroll(page),
+            Action::ScrollDown => self.pane.scroll(-page),
+            Action::ShowRun => self.column.reveal(Docked::Run, true),
+            Action::Quit => self.quit(SIGTERM),
+            Action::Command(line) => self.grant(Request::Tell(Event::Command(line))),
+        }
+        if self.choice != before {
+            self.remember_layout();
+        }
+    }
+
+    fn remember_layout(&mut self) {
+        if let Err(error) = self.choice.save(&self.host.setup().paths.state) {
+            self.toasts.push(Level::Warning, format!("The layout will not be remembered. {error}"));
+        }
+    }
+
+    fn on_mouse(&mut self, event: MouseEvent) {
+        let (at, layout) = (Position::new(event.column, event.row), self.layout);
+        let pressed = matches!(event.kind, MouseEventKind::Down(_));
+        let under = match layout.side.contains(at) {
+            _ if self.menu.is_some() => Grab::Chrome,
+            true if pressed && at.x == layout.side.x && layout.side.x > 0 => Grab::Divider,
+            false if layout.pane.contains(at) => Grab::Pane,
+            _ => Grab::Chrome,
+        };
+        let owner = match event.kind {
+            MouseEventKind::Down(_) => *self.keyboard.grab.insert(under),
+            MouseEventKind::Drag(_) => self.keyboard.grab.unwrap_or(under),
+            MouseEventKind::Up(_) => self.keyboard.grab.take().unwrap_or(under),
+            _ => under,
+        };
+        match (owner, event.kind) {
+            (Grab::Pane, _) => return self.mouse_to_pane(event, pressed),
+            (_, MouseEventKind::Moved) => return,
+            (Grab::Divider, MouseEventKind::Up(_)) => self.remember_layout(),
+            (Grab::Divider, MouseEventKind::Drag(_)) => {
+                self.choice.set_width(layout.window.width.saturating_sub(at.x), layout.window);
+            }
+            (Grab::Divider, _) => {}
+            (Grab::Chrome, _) => self.mouse_to_chrome(event, at),
+        }
+        self.screen.touch();
+    }
+
+    fn mouse_to_pane(&mut self, event: MouseEvent, pressed: bool) {
+        if pressed && self.column.is_focused() {
+            self.column.blur();
+            self.screen.touch();
+        }
+        match self.pane.mouse(event) {
+            MouseOutcome::Child(bytes) => self.send_to_pi(&bytes),
+            MouseOutcome::Copied => {
+                self.toasts.push(Level::Info, "Copied.".to_owned());
+                self.screen.touch();
+            }
+            MouseOutcome::Handled => {}
+        }
+    }
+
+    /// The status line's right end opens the menu, and the rest of it toggles the column. Its top edge zooms it.
+    fn mouse_to_chrome(&mut self, event: MouseEvent, at: Position) {
+        let (status, side) = (self.layout.status, self.layout.side);
+        let clicked = event.kind == MouseEventKind::Down(MouseButton::Left);
+        let verdict = match (&mut self.menu, event.kind) {
+            (Some(menu), _) if clicked => menu.click(at),
+            (Some(menu), MouseEventKind::ScrollUp) => menu.key(Key(KeyCode::Up, KeyModifiers::NONE)),
+            (Some(menu), MouseEventKind::ScrollDown) => menu.key(Key(KeyCode::Down, KeyModifiers::NONE)),
+            (Some(_), _) => Verdict::Stay,
+            _ if clicked && status.contains(at) && at.x + 20 >= status.right() => Verdict::Do(Action::Menu),
+            _ if clicked && status.contains(at) => Verdict::Do(Action::Toggle),
+            _ if clicked && at.y == side.y && side.contains(at) => Verdict::Do(Action::Zoom),
+            _ => return self.column.mouse(view(&self.host), event),
+        };
+        self.obey_menu(verdict);
+    }
+}

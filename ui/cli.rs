@@ -1,0 +1,49 @@
+//! The command line.
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::launch;
+
+pub type Failure = Box<dyn Error>;
+
+/// The pi coding agent in a supervised pane, with its workflows beside it.
+#[derive(Parser)]
+#[command(name = "pi-suite", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+const EXAMPLES: &str = "Examples:
+  pi-suite tui --demo    Try it with a scripted model, in a throwaway project
+  pi-suite               Work in this folder
+  pi-suite tui -c        Continue the last conversation";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run pi with the side panels (the default)
+    Tui {
+        /// Use a throwaway project and a scripted model. Needs no key
+        #[arg(long)]
+        demo: bool,
+        /// Everything else goes to pi. `pi-suite tui --help` shows pi's help
+        pi_args: Vec<OsString>,
+    },
+    /// Install a private pi and Node, if the machine has none that will do
+    Setup,
+}
+
+pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
+    // clap would reorder or swallow some of pi's arguments, `--` and `--help` among them.
+    if args.first().is_some_and(|first| first == "tui") {
+        return launch::tui(args.into_iter().skip(1));
+    }
+    match Cli::parse().command {
+        None | Some(Command::Tui { .. }) => launch::tui([]),
+        Some(Command::Setup) => launch::setup(),
+    }
+}

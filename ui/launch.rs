@@ -1,0 +1,70 @@
+//! Gets pi, and starts it in the way that its arguments and the streams call for.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
+
+use pi_suite::config::paths::Paths;
+use pi_suite::demo::Demo;
+use pi_suite::host::process::Ending;
+use pi_suite::host::{Host, Setup, streams};
+use pi_suite::pi::args::{Args, Mode};
+use pi_suite::pi::install::{self, Pi};
+
+use crate::app;
+use crate::cli::Failure;
+
+const DEMO: &str = "--demo";
+
+pub fn tui(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure> {
+    let mut args = Args::parse(args, &[DEMO]);
+    let is_demo = args.take(DEMO);
+    let paths = Paths::of_user()?;
+    let pi = get_pi(&paths, !is_demo)?;
+    let demo = is_demo.then(Demo::create).transpose()?;
+    let setup = match &demo {
+        Some(demo) => Setup { pi, paths: demo.paths(), project: demo.project().to_owned(), env: demo.env() },
+        None => Setup { pi, paths, project: std::env::current_dir()?, env: Vec::new() },
+    };
+    let ending = match args.mode(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+        Mode::Plain if demo.is_none() => return Err(setup.pi.command().args(args.iter()).exec().into()),
+        Mode::Plain => return Err("--demo opens a conversation, and cannot go with these arguments".into()),
+        Mode::Streams => streams::run(&mut Host::new(setup, false)?, &args, |notice| eprintln!("{notice}"))?,
+        Mode::Interactive => app::run(Host::new(setup, true)?, args, is_demo)?,
+    };
+    drop(demo);
+    match ending {
+        Ending::NotStarted(_) => return Err(format!("pi {ending}").into()),
+        // Ending as pi did lets a shell tell an interrupt from an exit, and stop the script around it.
+        Ending::Signal(signal) => signal_hook::low_level::emulate_default_handler(signal).unwrap_or_default(),
+        Ending::Exit(_) => {}
+    }
+    Ok(ending.code().into())
+}
+
+pub fn setup() -> Result<ExitCode, Failure> {
+    let pi = get_pi(&Paths::of_user()?, false)?;
+    println!("pi {} is ready. Start it with: pi-suite tui", pi.version);
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn get_pi(paths: &Paths, ask_first: bool) -> Result<Pi, Failure> {
+    let missing = match install::find(paths) {
+        Ok(pi) => return Ok(pi),
+        Err(missing) if missing.installable() => missing,
+        Err(missing) => return Err(missing.to_string().into()),
+    };
+    if ask_first && !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        return Err(format!("{missing}\nNothing was installed, since there is no terminal to ask on.").into());
+    }
+    eprintln!("{missing}");
+    if ask_first {
+        eprint!("Install now? [y/N] ");
+        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+        if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
+            return Err("nothing was installed".into());
+        }
+    }
+    Ok(install::install(paths, &mut |line| eprintln!("{line}"))?)
+}

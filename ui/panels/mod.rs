@@ -1,0 +1,70 @@
+//! What a panel is. Each has a module of its own.
+
+pub mod column;
+pub mod menu;
+pub mod run;
+pub mod status;
+#[cfg(test)]
+pub mod tests;
+pub mod toasts;
+
+use jiff::Timestamp;
+use pi_suite::engine::{Engine, Event};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+use crate::keymap::Key;
+
+/// What panels draw from.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub engine: &'a Engine,
+    pub now: Timestamp,
+}
+
+/// What a panel wants done after a key.
+pub enum Request {
+    Tell(Event),
+    /// Give the focus back to pi, and close the panel unless it is docked.
+    Leave,
+}
+
+impl Request {
+    /// A slash command, without the slash.
+    pub fn command(line: impl Into<String>) -> Self {
+        Self::Tell(Event::Command(line.into()))
+    }
+}
+
+/// A key that works right now, and what it does.
+pub type Hint = (&'static str, &'static str);
+
+pub trait Panel {
+    fn title(&self, view: View) -> String;
+
+    /// How many rows it would like inside its frame. With 0 it has nothing to show, and is left out.
+    fn rows(&self, _view: View, _width: u16) -> u16 {
+        u16::MAX
+    }
+
+    /// The most useful first: the last line shows as many as fit, and `?` shows all.
+    fn hints(&self, view: View) -> Vec<Hint>;
+
+    /// Returns where the cursor goes, if the user is typing.
+    fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position>;
+
+    fn key(&mut self, view: View, key: Key) -> Vec<Request>;
+
+    /// While this is true, `?` is a character and not a call for help.
+    fn is_typing(&self) -> bool {
+        false
+    }
+
+    fn paste(&mut self, _text: &str) {}
+
+    /// A click, relative to the area that it last drew in.
+    fn click(&mut self, _view: View, _at: Position) {}
+
+    /// The user asked to see it.
+    fn reveal(&mut self) {}
+}

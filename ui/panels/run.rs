@@ -1,0 +1,181 @@
+//! The run panel: each step with its state and time, and the summary.
+
+use crossterm::event::{KeyCode, KeyModifiers};
+use pi_suite::text;
+use pi_suite::workflow::{Action, Halt, Outcome, Run, RunState, Status};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::{Hint, Panel, Request, View};
+use crate::keymap::Key;
+use crate::theme;
+use crate::widgets::{self, Viewport};
+
+const LIVE_LINES: usize = 6;
+const INDENT: &str = "  ";
+
+#[derive(Default)]
+pub struct RunPanel {
+    viewport: Viewport,
+    /// The user has scrolled. Otherwise the view follows the current step.
+    scrolled: bool,
+    dismissed: bool,
+}
+
+/// The mark and the colour of how a run stands.
+pub fn badge(run: &Run) -> (&'static str, Style) {
+    match run.state {
+        RunState::Active => ("▶", theme::accent()),
+        RunState::Paused(_) => ("‖", theme::warning()),
+        RunState::Ended(Outcome::Succeeded) => ("✓", theme::success()),
+        RunState::Ended(Outcome::Failed) => ("✗", theme::error()),
+        RunState::Ended(Outcome::Stopped) => ("■", theme::warning()),
+    }
+}
+
+/// The lines of the steps near the one that matters, and the range of that one's own.
+/// Steps further than `reach` from it are left out, so a long run costs no more to draw than a short one.
+fn step_lines(view: View, run: &Run, width: u16, reach: usize) -> (Vec<Line<'static>>, std::ops::Range<usize>) {
+    let focus = run.current().or(run.failure().map(|(index, _)| index)).unwrap_or(run.steps.len() - 1);
+    let (mut lines, mut range, mut phase) = (Vec::new(), 0..0, None);
+    for index in focus.saturating_sub(reach)..run.steps.len().min(focus.saturating_add(reach) + 1) {
+        let (step, progress) = (&run.program.steps[index], &run.steps[index]);
+        if phase.replace(step.phase) != Some(step.phase) {
+            lines.push(Line::styled(run.program.phase_name(step.phase), theme::STRONG));
+        }
+        let start = lines.len();
+        lines.push(step_row(view, run, index, width));
+        if let Some(warning) = &progress.warning {
+            lines.extend(widgets::wrap(&format!("! {warning}"), width, INDENT, theme::warning()));
+        }
+        match &progress.status {
+            Status::Failed(why) => {
+                lines.extend(widgets::wrap(why, width, INDENT, theme::error()));
+                let output = widgets::wrap(&progress.output, width, "  │ ", theme::PLAIN);
+                lines.extend(output.into_iter().filter(|_| !progress.output.is_empty()));
+            }
+            Status::Running => {
+                let output = view.engine.live_output(LIVE_LINES).unwrap_or_default();
+                let room = usize::from(width).saturating_sub(4);
+                lines.extend(
+                    output.lines().map(|line| Line::styled(format!("  │ {}", widgets::fit(line, room)), theme::DIM)),
+                );
+            }
+            _ => {}
+        }
+        if index == focus {
+            range = start..lines.len();
+        }
+    }
+    (lines, range)
+}
+
+fn step_row(view: View, run: &Run, index: usize, width: u16) -> Line<'static> {
+    let (step, status) = (&run.program.steps[index], &run.steps[index].status);
+    let (mark, colour, body) = match status {
+        Status::Waiting => ("·", theme::DIM, theme::DIM),
+        Status::Running => ("▶", theme::accent(), theme::STRONG),
+        Status::Done => ("✓", theme::success(), theme::PLAIN),
+        Status::Skipped(_) => ("–", theme::DIM, theme::DIM),
+        Status::Failed(_) => ("✗", theme::error(), theme::PLAIN),
+    };
+    let about = match (status, &step.action) {
+        (Status::Skipped(why), _) => format!("skipped: {why}"),
+        (_, Action::Return(_)) => "back to its answer".to_owned(),
+        (_, action) => widgets::fit(action.text(), width.into()),
+    };
+    let time = match (status, run.time_of(index, view.now)) {
+        (Status::Running, Some(time)) if time.as_secs() < 10 => format!("{}s", time.as_secs()),
+        (Status::Running | Status::Done | Status::Failed(_), Some(time)) => text::duration(time),
+        _ => String::new(),
+    };
+    let left = vec![Span::styled(mark, colour), Span::styled(format!(" {:<6} {about}", step.label), body)];
+    widgets::ends(left, Span::styled(time, theme::DIM), width)
+}
+
+fn summary(view: View, run: &Run, width: u16) -> Vec<Line<'static>> {
+    let (mark, colour) = badge(run);
+    let [steps, spent] = run.totals(view.now);
+    let headline = match (&run.state, &run.halt, run.failure()) {
+        (RunState::Active, Some(Halt::Stop), _) => "Stops after this step".to_owned(),
+        (RunState::Active, Some(Halt::Pause(_)), _) => "Pauses after this step".to_owned(),
+        (RunState::Active, None, _) => return [Line::default(), Line::styled(spent, theme::DIM)].into(),
+        (RunState::Paused(why), ..) => format!("Paused: {why}"),
+        (_, _, Some((index, _))) => format!("Failed at {}", run.program.steps[index].label),
+        (RunState::Ended(Outcome::Succeeded), ..) => "Succeeded".to_owned(),
+        (RunState::Ended(Outcome::Failed), ..) => "Failed".to_owned(),
+        (RunState::Ended(Outcome::Stopped), ..) => "Stopped".to_owned(),
+    };
+    let mut lines = vec![Line::default()];
+    lines.extend(widgets::wrap(&format!("{mark} {headline}"), width, "", colour.bold()));
+    lines.extend(widgets::wrap(&format!("{steps}\n{spent}"), width, "", theme::DIM));
+    lines
+}
+
+impl Panel for RunPanel {
+    fn title(&self, view: View) -> String {
+        view.engine.run().map_or("Run".to_owned(), |run| format!("{} · {}", run.program.title, run.stage()))
+    }
+
+    fn rows(&self, view: View, width: u16) -> u16 {
+        let Some(run) = view.engine.run().filter(|run| run.is_active() || !self.dismissed) else { return 0 };
+        let lines = step_lines(view, run, width, 100).0.len() + summary(view, run, width).len();
+        lines.try_into().unwrap_or(u16::MAX)
+    }
+
+    fn hints(&self, view: View) -> Vec<Hint> {
+        let controls: &[Hint] = match view.engine.run().map(|run| &run.state) {
+            Some(RunState::Active) => &[("s", "stop, after this step"), ("S", "stop now")],
+            Some(RunState::Paused(_)) => &[("r", "resume"), ("s", "stop"), ("x", "hide")],
+            Some(RunState::Ended(_)) => &[("x", "hide")],
+            None => &[],
+        };
+        [controls, &[("Esc", "back, to pi"), ("j k", "scroll")]].concat()
+    }
+
+    fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+        let Some(run) = view.engine.run() else {
+            let empty =
+                widgets::wrap("Nothing has run yet. Type /workflow in pi to start one.", area.width, "", theme::DIM);
+            widgets::draw_lines(empty, area, buffer);
+            return None;
+        };
+        let mut summary = summary(view, run, area.width);
+        if area.height < 12 {
+            summary.remove(0);
+        }
+        summary.truncate(usize::from(area.height) / 2);
+        let height = area.height - summary.len() as u16;
+        let (lines, current) = step_lines(view, run, area.width, if self.scrolled { usize::MAX / 2 } else { 100 });
+        if !self.scrolled {
+            // With the next step in view, too.
+            self.viewport.reveal(current.start..current.end + 1, height);
+        }
+        let visible = lines[self.viewport.visible(lines.len(), height)].iter().cloned();
+        widgets::draw_lines(visible.chain(summary), area, buffer);
+        None
+    }
+
+    fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
+        let line = match key {
+            Key(KeyCode::Char('r'), KeyModifiers::NONE) => "workflow resume",
+            Key(KeyCode::Char('s'), KeyModifiers::NONE) => "workflow-stop",
+            Key(KeyCode::Char('S'), KeyModifiers::NONE) => "workflow-stop now",
+            Key(KeyCode::Esc | KeyCode::Char('q' | 'x'), KeyModifiers::NONE) => {
+                (self.scrolled, self.dismissed) = (false, key.0 == KeyCode::Char('x'));
+                return vec![Request::Leave];
+            }
+            _ => {
+                self.scrolled |= self.viewport.key(key);
+                return Vec::new();
+            }
+        };
+        vec![Request::command(line)]
+    }
+
+    fn reveal(&mut self) {
+        *self = Self::default();
+    }
+}

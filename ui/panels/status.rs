@@ -1,0 +1,48 @@
+//! The status line.
+
+use pi_suite::host::process::Ending;
+use pi_suite::workflow::RunState;
+use ratatui::text::{Line, Span};
+
+use super::{View, run};
+use crate::{theme, widgets};
+
+/// What the status line says that the engine does not know.
+pub struct Status<'a> {
+    pub demo: bool,
+    pub menu_keys: &'a str,
+    /// How many lines the pane is scrolled back.
+    pub scrolled: usize,
+    pub crash: Option<&'a Ending>,
+}
+
+pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
+    if let Some(ending) = status.crash {
+        let cause = Span::styled(format!(" pi {ending} "), theme::error().reversed());
+        return widgets::ends(vec![cause, " Enter: restart it here · Ctrl+C: quit".into()], Span::default(), width);
+    }
+    let mut parts = Vec::new();
+    if status.demo {
+        parts.push(Span::styled("DEMO: scripted model", theme::warning()));
+    }
+    if status.scrolled > 0 {
+        parts.push(Span::styled(format!("↑ {} lines back", status.scrolled), theme::warning()));
+    }
+    if let Some(run) = view.engine.run() {
+        let (mark, colour) = run::badge(run);
+        let step = run.current_step().filter(|_| run.state == RunState::Active);
+        let step = step.map(|step| format!(" · {}", step.label)).unwrap_or_default();
+        parts.push(Span::styled(format!("{mark} {} {}{step}", run.program.title, run.stage()), colour));
+    } else if status.demo {
+        parts.push("type /workflow".into());
+    }
+    parts.extend(view.engine.running_command().map(|line| format!("running {}", widgets::fit(line, 30)).into()));
+    let usage = view.engine.session().usage();
+    if usage.tokens > 0 {
+        parts.push(Span::styled(usage.to_string(), theme::DIM));
+    }
+    let separators = [" "].into_iter().chain(std::iter::repeat(" · ")).map(|gap| Span::styled(gap, theme::DIM));
+    let left = separators.zip(parts).flat_map(<[Span; 2]>::from).collect();
+    let keys = if width < 100 { status.menu_keys.rsplit(" or ").next().unwrap_or_default() } else { status.menu_keys };
+    widgets::ends(left, Span::styled(format!("{keys}: menu "), theme::DIM), width)
+}

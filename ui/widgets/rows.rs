@@ -1,0 +1,71 @@
+//! Rows of text that fit their width. Whatever comes from users, files or the model passes through here.
+
+use pi_suite::text;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType, Clear, Padding, Widget};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use crate::theme;
+
+/// The start of `text` on one line of at most `width` columns.
+pub fn fit(text: &str, width: usize) -> String {
+    cut(&text::preview(text, width + 1), width)
+}
+
+fn cut(line: &str, width: usize) -> String {
+    if line.width() <= width {
+        return line.to_owned();
+    }
+    let mut used = 0;
+    let fits = |cluster: &&str| {
+        used += cluster.width();
+        used < width
+    };
+    line.graphemes(true).take_while(fits).chain((width > 0).then_some("…")).collect()
+}
+
+/// `text` as lines of at most `width` columns, each after `indent`.
+pub fn wrap(text: &str, width: u16, indent: &str, style: Style) -> Vec<Line<'static>> {
+    let options = textwrap::Options::new(usize::from(width).max(indent.width() + 2))
+        .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit)
+        .initial_indent(indent)
+        .subsequent_indent(indent);
+    textwrap::wrap(&text::inert(text), options).into_iter().map(|line| Line::styled(line.into_owned(), style)).collect()
+}
+
+/// A row of `width` columns with `right` at its end. What does not fit is cut from the end of `left`.
+pub fn ends(left: Vec<Span<'static>>, right: Span<'static>, width: u16) -> Line<'static> {
+    let gap = usize::from(right.width() > 0);
+    let mut room = usize::from(width).saturating_sub(right.width() + gap);
+    let mut spans = Vec::new();
+    for span in left {
+        let span = Span::styled(cut(&text::inert(&span.content).replace('\n', " "), room), span.style);
+        room -= span.width();
+        spans.push(span);
+    }
+    spans.extend([Span::raw(" ".repeat(room + gap)), right]);
+    Line::from(spans)
+}
+
+pub fn draw_lines<'a>(lines: impl IntoIterator<Item = Line<'a>>, area: Rect, buffer: &mut Buffer) {
+    for (line, row) in lines.into_iter().zip(area.rows()) {
+        line.render(row, buffer);
+    }
+}
+
+/// Clears `area`, draws a titled box around it, and returns the inside. A focused box is heavy as well as coloured.
+pub fn frame(title: &str, focused: bool, area: Rect, buffer: &mut Buffer) -> Rect {
+    let (border, style) =
+        if focused { (BorderType::Thick, theme::accent()) } else { (BorderType::Rounded, theme::DIM) };
+    let title = format!(" {} ", fit(title, usize::from(area.width).saturating_sub(4)));
+    let block = Block::bordered().border_type(border).border_style(style).padding(Padding::horizontal(1));
+    let block = block.title(Span::styled(title, theme::STRONG.not_dim()));
+    let inside = block.inner(area).intersection(area);
+    Clear.render(area, buffer);
+    block.render(area, buffer);
+    inside
+}
