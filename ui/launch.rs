@@ -22,7 +22,7 @@ pub fn tui(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure
     let is_demo = args.take(DEMO);
     let paths = Paths::of_user()?;
     let pi = get_pi(&paths, !is_demo)?;
-    let demo = is_demo.then(Demo::create).transpose()?;
+    let mut demo = is_demo.then(Demo::create).transpose()?;
     let setup = match &demo {
         Some(demo) => Setup { pi, paths: demo.paths(), project: demo.project().to_owned(), env: demo.env() },
         None => Setup { pi, paths, project: std::env::current_dir()?, env: Vec::new() },
@@ -33,7 +33,9 @@ pub fn tui(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure
         Mode::Streams => streams::run(&mut Host::new(setup, false)?, &args, |notice| eprintln!("{notice}"))?,
         Mode::Interactive => app::run(Host::new(setup, true)?, args, is_demo)?,
     };
-    drop(demo);
+    if demo.take().is_some() {
+        eprintln!("The demo's project and conversation have been removed. In a project of your own, run: pi-suite tui");
+    }
     match ending {
         Ending::NotStarted(_) => return Err(format!("pi {ending}").into()),
         // Ending as pi did lets a shell tell an interrupt from an exit, and stop the script around it.

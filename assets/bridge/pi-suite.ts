@@ -1,6 +1,7 @@
 // The bridge: forwards pi's events to pi-suite, and does in pi what pi-suite asks. No rule of a feature lives here.
 
 import { existsSync } from "node:fs";
+import { constants } from "node:os";
 import type { ExtensionAPI, ExtensionContext, InputEventResult, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { Commands } from "./commands.ts";
 import { Delivery } from "./delivery.ts";
@@ -76,8 +77,8 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     return "ok";
   }
 
-  function signalled(_name: NodeJS.Signals, signal: number): void {
-    link.tell({ type: "signalled", signal });
+  function signalled(name: NodeJS.Signals): void {
+    link.tell({ type: "signalled", signal: constants.signals[name] });
   }
 
   link.onReconnect = announce;

@@ -5,8 +5,6 @@ mod errands;
 mod event;
 mod output;
 mod runner;
-#[cfg(test)]
-mod tests;
 mod workflow_commands;
 
 use std::collections::VecDeque;

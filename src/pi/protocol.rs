@@ -45,7 +45,9 @@ pub enum FromBridge {
         aborted: bool,
     },
     /// pi got this signal. It will exit with status 0 all the same.
-    Signalled { signal: i32 },
+    Signalled {
+        signal: i32,
+    },
     Command {
         id: Question,
         name: String,

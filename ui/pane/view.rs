@@ -55,6 +55,7 @@ impl Pane {
     }
 
     /// The rows in view as plain text, without trailing blanks.
+    #[cfg(test)]
     pub fn text(&self) -> String {
         let lines = (self.top_line()..).take(self.size().1.into());
         let rows: Vec<_> = lines.map(|line| plain_text(&self.line(line).0).trim_end().to_owned()).collect();

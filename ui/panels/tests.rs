@@ -1,1 +1,132 @@
+//! An engine with no pi behind it, and panels drawn to text.
 
+use std::path::Path;
+
+use jiff::{SignedDuration, Timestamp};
+use pi_suite::engine::{Effect, Engine, Event};
+use pi_suite::pi::protocol::{Done, FromBridge, ToBridge};
+use pi_suite::pi::session::Entry;
+use pi_suite::workflow::{Store, Stores};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
+
+use super::View;
+use super::column::{Column, Docked};
+
+pub struct Desk {
+    pub engine: Engine,
+    pub stores: Stores,
+    pub now: Timestamp,
+    /// What the engine asked for that the desk does not answer by itself.
+    pub effects: Vec<Effect>,
+    entries: usize,
+}
+
+pub fn stores() -> Stores {
+    Stores::parse(Path::new("/stores"), |store| {
+        Ok(match store {
+            Store::Messages => json!({"1": "Read the code.", "2": "Review \u{1b}[31mthe staged changes\nand say 何 is wrong.", "3": "Spare."}),
+            Store::Commands => json!({"1": "git add .", "2": "cargo test"}),
+            Store::Workflows => json!({"1": {
+                "start": [{"msg": 1}],
+                "loop": [{"tree": 1}, {"cmd": 2}, {"msg": 2, "onlyIfChanges": true}],
+                "finally": [{"cmd": 1}],
+            }}),
+        }
+        .to_string())
+    })
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        let engine = Engine::new(true);
+        let mut desk = Self { engine, stores: stores(), now: Timestamp::UNIX_EPOCH, effects: Vec::new(), entries: 0 };
+        desk.bridge(
+            json!({"type": "session", "id": "s", "cwd": "/project", "one_shot": false, "position": {}, "lines": []}),
+        );
+        desk
+    }
+
+    pub fn view(&self) -> View<'_> {
+        View { engine: &self.engine, now: self.now }
+    }
+
+    pub fn bridge(&mut self, message: Value) {
+        self.tell(Event::Bridge(serde_json::from_value(message).unwrap()));
+    }
+
+    pub fn tell(&mut self, event: Event) {
+        for effect in self.engine.handle(event, self.now) {
+            match effect {
+                Effect::LoadStores(ticket) => self.tell(Event::Stores(ticket, Box::new(self.stores.clone()))),
+                Effect::Bridge(ToBridge::Deliver { ticket, text, .. }) => {
+                    self.entry(json!({"type": "message", "message": {"role": "user", "content": text}}));
+                    self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
+                }
+                Effect::Bridge(ToBridge::AwaitIdle { ticket } | ToBridge::Navigate { ticket, .. }) => {
+                    self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
+                }
+                other => self.effects.push(other),
+            }
+        }
+    }
+
+    pub fn entry(&mut self, mut entry: Value) {
+        self.entries += 1;
+        entry["id"] = json!(self.entries.to_string());
+        entry["parentId"] = json!((self.entries - 1).to_string());
+        entry["timestamp"] = json!(self.now);
+        self.tell(Event::Entries(Entry::parse(entry.to_string().as_bytes()).unwrap().into_iter().collect()));
+    }
+
+    /// Ends the turn that is running, after 41 seconds.
+    pub fn answer(&mut self) {
+        self.now += SignedDuration::from_secs(41);
+        let usage = json!({"totalTokens": 48_000, "cost": {"total": 0.31}});
+        self.entry(json!({"type": "message", "message": {"role": "assistant", "stopReason": "stop", "usage": usage}}));
+        self.bridge(json!({"type": "settled", "aborted": false}));
+    }
+
+    /// The column at a wide and at a narrow size. It must also survive every tiny one.
+    pub fn picture(&self, column: &mut Column) -> String {
+        let mut draw = |width, height| {
+            let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
+            column.draw(self.view(), buffer.area, &mut buffer);
+            text_of(&buffer)
+        };
+        (0..8).for_each(|width| (0..7).for_each(|height| drop(draw(width, height))));
+        draw(72, 22) + &draw(36, 12)
+    }
+}
+
+pub fn text_of(buffer: &Buffer) -> String {
+    let row = |y| {
+        let mut line = String::new();
+        while line.width() < usize::from(buffer.area.width) {
+            line += buffer[(line.width() as u16, y)].symbol();
+        }
+        line + "\n"
+    };
+    (0..buffer.area.height).map(row).collect()
+}
+
+#[test]
+fn the_run_panel_from_empty_to_failed() {
+    let (mut desk, mut column) = (Desk::new(), Column::new());
+    column.reveal(Docked::Run, true);
+    insta::assert_snapshot!("run_empty", desk.picture(&mut column));
+    desk.tell(Event::Command("workflow".into()));
+    desk.answer();
+    let ticket = desk.effects.iter().find_map(|effect| match effect {
+        Effect::Spawn(ticket, _) => Some(*ticket),
+        _ => None,
+    });
+    desk.tell(Event::Output(ticket.unwrap(), b"running 2 tests\n\x1b[31mtest parse ... FAILED\x1b[0m\n".to_vec()));
+    desk.now += SignedDuration::from_secs(3);
+    insta::assert_snapshot!("run_live", desk.picture(&mut column));
+    desk.tell(Event::Exited(ticket.unwrap(), Err("exited with status 101".into())));
+    column.blur();
+    insta::assert_snapshot!("run_failed", desk.picture(&mut column));
+}

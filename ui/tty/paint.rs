@@ -43,10 +43,6 @@ pub struct Painter {
 }
 
 impl Painter {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Has the next paint clear the terminal and write everything.
     pub fn invalidate(&mut self) {
         self.shown.clear();

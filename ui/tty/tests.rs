@@ -103,7 +103,7 @@ fn paint(painter: &mut Painter, pane: &mut Pane, width: u16, chrome: Option<&Buf
 
 #[test]
 fn an_echoed_key_writes_one_cell_and_no_change_writes_nothing() {
-    let (mut painter, mut pane) = (Painter::new(), fed(6, 1, "\x1b[?25lab"));
+    let (mut painter, mut pane) = (Painter::default(), fed(6, 1, "\x1b[?25lab"));
     let chrome = Buffer::with_lines(["      |x"]);
     paint(&mut painter, &mut pane, 6, Some(&chrome), &[]);
     pane.feed(b"\r\x1b[2Kabc");
@@ -117,7 +117,7 @@ fn an_echoed_key_writes_one_cell_and_no_change_writes_nothing() {
 
 #[test]
 fn a_terminal_that_draws_a_cluster_wider_leaves_the_panels_in_place() {
-    let (mut painter, mut pane) = (Painter::new(), Pane::new(4, 1));
+    let (mut painter, mut pane) = (Painter::default(), Pane::new(4, 1));
     let mut written = paint(&mut painter, &mut pane, 4, Some(&Buffer::with_lines(["    |panel"])), &[]);
     pane.feed("ab👨‍👩‍👧".as_bytes());
     written += &paint(&mut painter, &mut pane, 4, None, &[]);
@@ -128,7 +128,7 @@ fn a_terminal_that_draws_a_cluster_wider_leaves_the_panels_in_place() {
 fn wide_cells_cut_by_an_overlay_or_the_edge_become_spaces() {
     let mut pane = fed(8, 1, "一二三四\r");
     let chrome = Buffer::with_lines(["   ##  |"]);
-    let terminal = fed(8, 1, paint(&mut Painter::new(), &mut pane, 7, Some(&chrome), &[Rect::new(3, 0, 2, 1)]));
+    let terminal = fed(8, 1, paint(&mut Painter::default(), &mut pane, 7, Some(&chrome), &[Rect::new(3, 0, 2, 1)]));
     assert_eq!((terminal.text().as_str(), terminal.cursor()), ("一 ##  |", (Position::ORIGIN, true)));
 }
 
@@ -146,7 +146,7 @@ proptest! {
     fn the_terminal_ends_up_showing_the_pane(
         steps in prop::collection::vec((output(), prop_oneof![Just(16u16), 0..16u16], -3..2), 1..8),
     ) {
-        let (mut painter, mut pane, mut terminal) = (Painter::new(), Pane::new(16, 4), fed(20, 4, "\x1b[?7l"));
+        let (mut painter, mut pane, mut terminal) = (Painter::default(), Pane::new(16, 4), fed(20, 4, "\x1b[?7l"));
         let chrome = Buffer::with_lines(["####################"; 4]);
         for (step, (output, width, lines)) in steps.into_iter().enumerate() {
             pane.feed(&output);

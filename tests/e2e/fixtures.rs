@@ -1,0 +1,89 @@
+//! Stores and scripts that many tests share.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Gate, Reply, Request, Tui, World};
+
+/// Answers "one" with "Answer to one."
+pub fn echo(request: &Request) -> Reply {
+    Reply::text(format!("Answer to {}.", request.last_user().chars().take(20).collect::<String>()))
+}
+
+/// A world whose model holds its answer to `prompt` until the gate opens.
+pub fn held_at(prompt: &'static str) -> (World, Gate) {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let world = World::new(move |request| {
+        if request.last_user() == prompt {
+            held.wait();
+        }
+        echo(request)
+    });
+    (world, gate)
+}
+
+impl World {
+    /// Stores `workflow` as workflow 1, with the messages "one" to "five".
+    pub fn workflow(&self, workflow: Value) -> &Self {
+        self.write_store("workflow.json", json!({"1": workflow}).to_string());
+        self.numbered("messages.json", &["one", "two", "three", "four", "five"])
+    }
+
+    pub fn commands(&self, commands: &[&str]) -> &Self {
+        self.numbered("commands.json", commands)
+    }
+
+    pub fn numbered(&self, file: &str, texts: &[&str]) -> &Self {
+        let entries = texts.iter().zip(1..).map(|(text, number): (_, u32)| (number.to_string(), json!(text)));
+        self.write_store(file, Value::Object(entries.collect()).to_string());
+        self
+    }
+
+    /// A pi-suite that is ready for input.
+    pub fn open(&self, args: &[&str]) -> Tui {
+        let tui = self.tui(args);
+        tui.ready();
+        tui
+    }
+
+    /// The same, with `line` submitted.
+    pub fn enter(&self, line: &str) -> Tui {
+        let tui = self.open(&[]);
+        tui.submit(line);
+        tui
+    }
+
+    /// The last user message of each request.
+    pub fn prompts(&self) -> Vec<String> {
+        self.requests().iter().map(Request::last_user).collect()
+    }
+
+    /// The user messages of each request, joined by commas.
+    pub fn contexts(&self) -> Vec<String> {
+        self.requests().iter().map(|request| request.user_texts().join(",")).collect()
+    }
+
+    /// A file of the project, or nothing.
+    pub fn read(&self, relative: &str) -> String {
+        std::fs::read_to_string(self.project.join(relative)).unwrap_or_default()
+    }
+
+    pub fn store_path(&self, file: &str) -> std::path::PathBuf {
+        self.home.join(".config/pi-msg-workflow").join(file)
+    }
+
+    pub fn read_store(&self, file: &str) -> String {
+        std::fs::read_to_string(self.store_path(file)).unwrap()
+    }
+
+    /// Installs a pi extension whose body is `code`.
+    pub fn extension(&self, name: &str, code: &str) {
+        let source = format!("import * as fs from \"node:fs\";\nexport default function (pi) {{\n{code}\n}}\n");
+        self.write_home(&format!(".pi/agent/extensions/{name}.ts"), source);
+    }
+}
+
+/// `{"msg": n}` for each number.
+pub fn messages(numbers: impl IntoIterator<Item = u32>) -> Value {
+    numbers.into_iter().map(|number| json!({"msg": number.to_string()})).collect()
+}
