@@ -87,3 +87,19 @@ impl World {
 pub fn messages(numbers: impl IntoIterator<Item = u32>) -> Value {
     numbers.into_iter().map(|number| json!({"msg": number.to_string()})).collect()
 }
+
+impl Tui {
+    pub fn pi_pid(&self) -> nix::unistd::Pid {
+        let is_pi = |pid: &_| std::fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name == "pi\n");
+        self.descendants().into_iter().find(is_pi).expect("pi is running")
+    }
+
+    /// Takes the offer to restart a crashed pi, and waits until the new one is ready.
+    pub fn restart_pi(&self) {
+        self.wait_for("Enter: restart");
+        let titles = || String::from_utf8_lossy(&self.raw()).matches("\x1b]0;π").count();
+        let before = titles();
+        self.send("\r");
+        self.wait_until("the new pi", |_| titles() > before);
+    }
+}

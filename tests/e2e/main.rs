@@ -1,8 +1,11 @@
 //! End-to-end tests: the real pi and a scripted model, in a throwaway home.
 
 mod delivery;
+mod endings;
 mod fixtures;
 mod harness;
+mod input;
 mod launch;
+mod screen;
 mod setup;
 mod workflows;

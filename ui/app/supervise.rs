@@ -78,6 +78,9 @@ impl App {
 
     pub(super) fn on_signal(&mut self, signal: i32) {
         match signal {
+            // How the tests see what a panic leaves behind.
+            #[cfg(debug_assertions)]
+            SIGWINCH if std::env::var_os("PI_SUITE_PANIC_ON_RESIZE").is_some() => panic!("asked to"),
             SIGWINCH | SIGCONT => self.measure_window(),
             SIGTSTP => self.suspend(),
             signal => self.quit(signal),

@@ -88,8 +88,8 @@ impl Search {
     }
 
     pub(super) fn node(&self, paths: &Paths) -> Result<PathBuf, String> {
-        first_good(self.all("node"), judge_node)
-            .or_else(|problem| judge_node(&node_in(&private_node(paths))).map_err(|_| problem))
+        first_good(self.all("node"), |file| judge_node_quickly(file, paths))
+            .or_else(|problem| judge_node_quickly(&node_in(&private_node(paths)), paths).map_err(|_| problem))
     }
 
     /// The npm that came with this Node, else the one on PATH.
@@ -130,6 +130,15 @@ pub(super) fn judge_node(file: &Path) -> Result<PathBuf, String> {
     at_least(ask_version(Command::new(file))?, &OLDEST_NODE).map(|_| file.to_owned())
 }
 
+/// Asking Node takes 30 ms of each start. A version manager's shim is asked all the same: its answer varies by folder.
+fn judge_node_quickly(file: &Path, paths: &Paths) -> Result<PathBuf, String> {
+    let is_installed = |node: &PathBuf| node.ancestors().nth(2).is_some_and(|root| root.join("include/node").is_dir());
+    match fs::canonicalize(file).ok().filter(is_installed) {
+        Some(node) => remembered_version("node", &node, &OLDEST_NODE, paths).map(|_| file.to_owned()),
+        None => judge_node(file),
+    }
+}
+
 fn judge(file: &Path, paths: &Paths) -> Result<Candidate, String> {
     let unreadable = |error| format!("can't be read: {error}");
     let target = fs::canonicalize(file).map_err(unreadable)?;
@@ -143,7 +152,7 @@ fn judge(file: &Path, paths: &Paths) -> Result<Candidate, String> {
     }
     // A version manager's shim tells by its own name what to run, so the link is not resolved.
     let file = std::path::absolute(file).map_err(unreadable)?;
-    let version = remembered_version(&file, paths)?;
+    let version = remembered_version("pi", &file, &OLDEST_PI, paths)?;
     Ok(Candidate { file, version, needs_node: false })
 }
 
@@ -180,17 +189,17 @@ struct Remembered {
 }
 
 /// Only a version that will do is kept: an upgrade behind a shim leaves the shim's time unchanged.
-fn remembered_version(file: &Path, paths: &Paths) -> Result<Version, String> {
+fn remembered_version(name: &str, file: &Path, oldest: &Version, paths: &Paths) -> Result<Version, String> {
     let meta = fs::metadata(file).map_err(|error| format!("can't be read: {error}"))?;
     let modified = (meta.mtime(), meta.mtime_nsec());
-    let record = paths.cache.join("pi-version.json");
+    let record = paths.cache.join(format!("{name}-version.json"));
     let known = fs::read(&record).ok().and_then(|bytes| serde_json::from_slice::<Remembered>(&bytes).ok());
     if let Some(known) = known.filter(|known| known.file == file && known.modified == modified)
-        && let Ok(version) = parse_version(&known.version).and_then(|version| at_least(version, &OLDEST_PI))
+        && let Ok(version) = parse_version(&known.version).and_then(|version| at_least(version, oldest))
     {
         return Ok(version);
     }
-    let version = at_least(ask_version(Command::new(file))?, &OLDEST_PI)?;
+    let version = at_least(ask_version(Command::new(file))?, oldest)?;
     let remember = || -> io::Result<()> {
         let known = Remembered { file: file.to_owned(), modified, version: version.to_string() };
         fs::create_dir_all(&paths.cache)?;

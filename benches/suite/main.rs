@@ -1,0 +1,29 @@
+//! The benchmark. It plays the outer terminal, and measures pi-suite beside a peer in the same run.
+//!
+//! `cargo bench` runs every part, and `cargo bench -- pane` only those whose names hold that word. It needs Linux,
+//! and tmux 3.6 or newer on PATH. `docs/performance.md` has the figures.
+
+#[path = "../../tests/e2e/fixtures.rs"]
+#[allow(dead_code)]
+mod fixtures;
+#[path = "../../tests/e2e/harness/mod.rs"]
+mod harness;
+mod pane;
+mod probe;
+
+const PARTS: &[(&str, fn())] = &[
+    ("pane-start", pane::start),
+    ("pane-echo", pane::echo_and_idle),
+    ("pane-stream", pane::stream),
+    ("pane-flood", pane::flood),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    for (name, part) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|word| name.contains(word)) {
+            println!("\n## {name}");
+            part();
+        }
+    }
+}
