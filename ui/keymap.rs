@@ -26,6 +26,9 @@ impl From<KeyEvent> for Key {
 }
 
 impl Key {
+    pub const fn plain(character: char) -> Self {
+        Self(KeyCode::Char(character), KeyModifiers::NONE)
+    }
     /// "ctrl-a", or "ctrl+a" as pi writes it.
     pub fn parse(name: &str) -> Option<Self> {
         let name = ["ctrl", "alt", "shift"]

@@ -3,6 +3,7 @@
 //! `cargo bench` runs every part, and `cargo bench -- pane` only those whose names hold that word. It needs Linux,
 //! and tmux 3.6 or newer on PATH. `docs/performance.md` has the figures.
 
+mod editor;
 #[path = "../../tests/e2e/fixtures.rs"]
 #[allow(dead_code)]
 mod fixtures;
@@ -16,6 +17,7 @@ const PARTS: &[(&str, fn())] = &[
     ("pane-echo", pane::echo_and_idle),
     ("pane-stream", pane::stream),
     ("pane-flood", pane::flood),
+    ("editor", editor::large_stores),
 ];
 
 fn main() {

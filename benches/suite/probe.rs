@@ -12,7 +12,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use portable_pty::{Child, CommandBuilder, PtySize, native_pty_system};
 
-use crate::harness::TIMEOUT;
+use crate::harness::timeout;
 
 pub struct Probe {
     child: Box<dyn Child + Send + Sync>,
@@ -73,7 +73,7 @@ impl Probe {
     /// When the last of `texts` arrives, each after the one before.
     #[track_caller]
     pub fn wait_for_all(&self, mut texts: &[&str]) -> Instant {
-        let (mut seen, deadline) = (Vec::new(), Instant::now() + TIMEOUT);
+        let (mut seen, deadline) = (Vec::new(), Instant::now() + timeout());
         loop {
             let Ok((at, bytes)) = self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
                 panic!("{texts:?} never came");

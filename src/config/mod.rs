@@ -2,4 +2,5 @@
 
 pub mod file;
 pub mod json;
+pub mod patch;
 pub mod paths;

@@ -1,9 +1,11 @@
 //! The command table, which feeds pi's slash commands, Tab completion and the menu.
 
-use super::{Effect, Engine, errands, workflow_commands as workflow};
+use std::sync::Arc;
+
+use super::{Effect, Engine, StoreJob, errands, store_commands as stores, workflow_commands as workflow};
 use crate::pi::protocol::{CommandInfo, Completion, Level, Question, Reply, Ticket};
 use crate::text;
-use crate::workflow::Stores;
+use crate::workflow::{Store, Stores};
 
 /// The error is shown to the user.
 type Handler = fn(&mut Engine, &str) -> Result<(), Refusal>;
@@ -50,10 +52,29 @@ pub const COMMANDS: &[Command] = &[
         ]),
     Command::new("workflow-stop", "[now]", "Stop the run after its current step", workflow::stop)
         .with_forms(&[("now", "Stop the run at once, ending its turn or command")]),
+    Command::new("workflow-edit", "", "Edit the workflows, messages and commands", stores::edit)
+        .with_stores(|_| Vec::new()),
+    Command::new("workflow-reset", "", "Put the default stores back, keeping a backup", stores::reset),
     Command::new("msg", "<number>", "Send a stored message", errands::send_message)
         .with_stores(workflow::message_choices),
+    Command::new("show-msg", "[number]", "Show a stored message, or list them", |engine, args| {
+        stores::show(engine, Store::Messages, args)
+    })
+    .with_stores(workflow::message_choices),
+    Command::new("change-msg", "<number> \"<content>\"", "Create or change a stored message", |engine, args| {
+        stores::change(engine, Store::Messages, args)
+    })
+    .with_stores(workflow::message_choices),
     Command::new("cmd", "<number>", "Run a stored command", errands::run_command)
         .with_stores(workflow::command_choices),
+    Command::new("show-cmd", "[number]", "Show a stored command, or list them", |engine, args| {
+        stores::show(engine, Store::Commands, args)
+    })
+    .with_stores(workflow::command_choices),
+    Command::new("change-cmd", "<number> \"<content>\"", "Create or change a stored command", |engine, args| {
+        stores::change(engine, Store::Commands, args)
+    })
+    .with_stores(workflow::command_choices),
     Command::new("tree-jump", "<number>", "Go back to the answer to a stored message", errands::jump)
         .with_stores(workflow::message_choices),
 ];
@@ -65,6 +86,12 @@ pub enum Refusal {
     /// The arguments are wrong. The command's usage is shown after this.
     Usage(String),
     Because(String),
+}
+
+impl Refusal {
+    pub fn unknown(argument: &str) -> Self {
+        Self::Usage(format!("Unknown argument \"{}\"", text::preview(argument, 40)))
+    }
 }
 
 impl From<String> for Refusal {
@@ -80,8 +107,18 @@ impl From<&str> for Refusal {
 }
 
 pub(super) enum Call {
-    Run { id: Option<Question>, name: String, args: String },
-    Complete { id: Question, name: String, prefix: String },
+    Run {
+        id: Option<Question>,
+        name: String,
+        args: String,
+    },
+    Complete {
+        id: Question,
+        name: String,
+        prefix: String,
+    },
+    /// Only holds later calls back.
+    Wait,
 }
 
 impl Call {
@@ -91,7 +128,7 @@ impl Call {
     }
 
     fn command(&self) -> Option<&'static Command> {
-        let (Self::Run { name, .. } | Self::Complete { name, .. }) = self;
+        let (Self::Run { name, .. } | Self::Complete { name, .. }) = self else { return None };
         COMMANDS.iter().find(|command| command.name == name)
     }
 }
@@ -112,22 +149,27 @@ impl Engine {
     /// Calls take effect in the order given, also when an earlier one has to wait for the stores.
     pub(super) fn call(&mut self, call: Call) {
         let reading = call.command().is_some_and(|command| command.reads_stores).then(|| self.ticket());
-        self.effects.extend(reading.map(Effect::LoadStores));
+        self.effects.extend(reading.map(|ticket| Effect::Stores(ticket, StoreJob::Load)));
         self.calls.push_back((reading, call));
         self.take_calls();
     }
 
-    pub(super) fn on_stores(&mut self, ticket: Ticket, stores: Stores) {
+    pub(super) fn on_stores(&mut self, ticket: Option<Ticket>, stores: Arc<Stores>) {
         self.stores = Some(stores);
         for (reading, _) in &mut self.calls {
-            reading.take_if(|reading| *reading == ticket);
+            reading.take_if(|reading| Some(*reading) == ticket);
         }
         self.take_calls();
     }
 
     /// As last read.
-    pub fn stores(&self) -> Result<&Stores, String> {
+    pub fn stores(&self) -> Result<&Arc<Stores>, String> {
         self.stores.as_ref().ok_or_else(|| "The stores have not been read yet.".to_owned())
+    }
+
+    /// Whether a save or a reading of the stores is under way.
+    pub fn is_storing(&self) -> bool {
+        !self.calls.is_empty()
     }
 
     fn take_calls(&mut self) {
@@ -142,6 +184,7 @@ impl Engine {
                         None => {}
                     }
                 }
+                Call::Wait => {}
                 Call::Complete { id, prefix, .. } => {
                     let completions = command.map(|command| self.complete(command, prefix.trim_start()));
                     self.reply(id, Reply::Completions(completions.unwrap_or_default()));

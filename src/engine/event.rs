@@ -1,8 +1,11 @@
 //! What the engine is told, and what it asks for.
 
+use std::sync::Arc;
+
 use crate::pi::protocol::{FromBridge, Level, Ticket, ToBridge};
 use crate::pi::session::Entry;
 use crate::workflow::Stores;
+use crate::workflow::save::Change;
 
 #[derive(Debug)]
 pub enum Event {
@@ -17,7 +20,14 @@ pub enum Event {
     Entries(Vec<Entry>),
     /// A command that the user chose outside pi's editor: its name, then its arguments.
     Command(String),
-    Stores(Ticket, Box<Stores>),
+    /// The editor asks for a save.
+    Store(StoreJob),
+    /// How a save or a reset went. The stores follow.
+    Stored(Level, String),
+    /// The stores after a job, or with no ticket after a change on disk.
+    Stores(Option<Ticket>, Arc<Stores>),
+    /// The user's answer to [`super::Ask`].
+    Answer(bool),
     Output(Ticket, Vec<u8>),
     /// A program ended: well, or why not.
     Exited(Ticket, Result<(), String>),
@@ -36,7 +46,7 @@ pub enum WorkTree {
 #[derive(Debug)]
 pub enum Effect {
     Bridge(ToBridge),
-    LoadStores(Ticket),
+    Stores(Ticket, StoreJob),
     /// Run a program in the project, with no shell and no input.
     Spawn(Ticket, Vec<String>),
     /// End that program and all that it started.
@@ -46,15 +56,30 @@ pub enum Effect {
     Show(Show),
 }
 
+#[derive(Debug)]
+pub enum StoreJob {
+    Load,
+    /// `what` names the change in its confirmation.
+    Save {
+        change: Change,
+        what: String,
+    },
+    Reset,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Show {
     /// A notice that pi cannot show.
     Notice(Level, String),
-    /// The user asked for something that is followed in this panel.
-    Panel(Panel),
+    /// Something that the user asked for is followed in this panel. The focus stays where it is.
+    Reveal(Panel),
+    /// The user asked for this panel.
+    Open(Panel),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Panel {
     Run,
+    Editor,
+    Question,
 }

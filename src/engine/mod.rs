@@ -5,22 +5,35 @@ mod errands;
 mod event;
 mod output;
 mod runner;
+mod store_commands;
 mod workflow_commands;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use event::{Effect, Event, Panel, Show, WorkTree};
+pub use event::{Effect, Event, Panel, Show, StoreJob, WorkTree};
 
-use self::commands::Call;
+use self::commands::{Call, Refusal};
 use self::errands::Errand;
 use self::runner::Runner;
 use crate::pi::protocol::{self, Done, FromBridge, Level, Question, Reply, SessionInfo, Ticket, ToBridge};
 use crate::pi::session::{Entry, Expansion, Session};
 use crate::text::{self, Digest};
 use crate::workflow::{Run, Stores};
+
+/// A question to the user, with yes or no for an answer.
+#[derive(Debug, Clone)]
+pub struct Ask {
+    pub title: String,
+    pub text: String,
+    /// What `y` does, in a word or two.
+    pub yes: &'static str,
+    /// The command that a yes runs.
+    then: String,
+}
 
 #[derive(Default)]
 pub struct Engine {
@@ -35,7 +48,10 @@ pub struct Engine {
     pi_signal: Option<i32>,
     conversation: String,
     session: Session,
-    stores: Option<Stores>,
+    stores: Option<Arc<Stores>>,
+    ask: Option<Ask>,
+    /// Their results are shown beside the editor, and not in pi's transcript.
+    saves_from_editor: usize,
     /// Calls that wait for the stores to be read, and those behind them.
     calls: VecDeque<(Option<Ticket>, Call)>,
     /// Commands that must not return while their work goes on, because pi would exit.
@@ -63,7 +79,17 @@ impl Engine {
             Event::Conversation(id) => self.on_conversation(id),
             Event::Entries(entries) => self.on_entries(entries),
             Event::Command(line) => self.call(Call::from_line(&line)),
-            Event::Stores(ticket, stores) => self.on_stores(ticket, *stores),
+            Event::Store(job) => {
+                self.saves_from_editor += 1;
+                self.store(job);
+            }
+            Event::Stored(level, text) => self.on_stored(level, &text),
+            Event::Stores(ticket, stores) => self.on_stores(ticket, stores),
+            Event::Answer(yes) => {
+                if let Some(ask) = self.ask.take().filter(|_| yes) {
+                    self.call(Call::from_line(&ask.then));
+                }
+            }
             Event::Output(ticket, bytes) => {
                 self.on_step_output(ticket, &bytes);
                 self.on_errand_output(ticket, &bytes);
@@ -96,6 +122,10 @@ impl Engine {
     /// The signal that made pi shut down, if one did.
     pub fn pi_signal(&self) -> Option<i32> {
         self.pi_signal
+    }
+
+    pub fn question(&self) -> Option<&Ask> {
+        self.ask.as_ref()
     }
 
     /// The latest run, whether or not it is over.
@@ -214,7 +244,32 @@ impl Engine {
         });
     }
 
-    fn show(&mut self, panel: Panel) {
-        self.effects.push(Effect::Show(Show::Panel(panel)));
+    fn on_stored(&mut self, level: Level, text: &str) {
+        match self.saves_from_editor.checked_sub(1) {
+            Some(left) => {
+                self.saves_from_editor = left;
+                self.effects.push(Effect::Show(Show::Notice(level, text.to_owned())));
+            }
+            None => self.notify(level, text),
+        }
+    }
+
+    fn reveal(&mut self, panel: Panel) {
+        self.effects.push(Effect::Show(Show::Reveal(panel)));
+    }
+
+    fn open(&mut self, panel: Panel) -> Result<(), Refusal> {
+        if !self.interactive {
+            return Err("That needs the terminal interface: run pi-suite tui.".into());
+        }
+        self.effects.push(Effect::Show(Show::Open(panel)));
+        Ok(())
+    }
+
+    fn ask(&mut self, ask: Ask) -> Result<(), Refusal> {
+        self.open(Panel::Question)
+            .map_err(|_| format!("{}\nThere is nobody to ask. To go ahead: /{}", ask.text, ask.then))?;
+        self.ask = Some(ask);
+        Ok(())
     }
 }

@@ -56,7 +56,7 @@ impl Engine {
         self.require_pi()?;
         let conversation = self.conversation.clone();
         self.runner = Some(Runner { run, conversation, doing: Doing::Nothing, announced: RunState::Active });
-        self.show(Panel::Run);
+        self.reveal(Panel::Run);
         Ok(())
     }
 
@@ -68,7 +68,7 @@ impl Engine {
             return Err("The paused run belongs to another conversation. Open that one with pi's /resume first.".into());
         }
         runner.run.resume();
-        self.show(Panel::Run);
+        self.reveal(Panel::Run);
         Ok(())
     }
 

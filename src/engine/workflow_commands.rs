@@ -43,15 +43,9 @@ fn workflow_number(word: &str) -> Result<Number, Refusal> {
     })
 }
 
-fn outline(workflow: &Workflow) -> String {
-    let Workflow { rounds, start, repeated, finally, .. } = workflow;
-    let rounds = text::count((*rounds).into(), "round");
-    format!("{rounds}; {} start, {} loop and {} finally steps", start.len(), repeated.len(), finally.len())
-}
-
 fn list(engine: &mut Engine) -> Result<(), Refusal> {
     let workflows = engine.stores()?.all_workflows()?;
-    let rows: Vec<_> = workflows.iter().map(|(number, it)| format!("Workflow {number}: {}", outline(it))).collect();
+    let rows: Vec<_> = workflows.iter().map(|(number, it)| format!("Workflow {number}: {}", it.outline())).collect();
     engine.notify(Level::Info, &if rows.is_empty() { "There are no workflows.".to_owned() } else { rows.join("\n") });
     Ok(())
 }
@@ -60,7 +54,7 @@ pub fn stop(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
     let at_once = match args {
         "" => false,
         "now" => true,
-        other => return Err(Refusal::Usage(format!("Unknown argument \"{other}\""))),
+        other => return Err(Refusal::unknown(other)),
     };
     // Beside a run, a /cmd has no step to finish, so only "now" ends it.
     let ended_a_command = (at_once || !engine.run().is_some_and(Run::is_active)) && engine.kill_errands();
@@ -73,7 +67,7 @@ pub fn stop(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
 pub fn workflow_choices(engine: &Engine) -> Vec<Completion> {
     let workflows = engine.stores().and_then(|stores| stores.all_workflows()).into_iter().flatten();
     let both = |(number, workflow): (&Number, &Workflow)| {
-        [choice(number, &outline(workflow)), choice(format!("dry {number}"), &outline(workflow))]
+        [choice(number, &workflow.outline()), choice(format!("dry {number}"), &workflow.outline())]
     };
     workflows.flat_map(both).collect()
 }

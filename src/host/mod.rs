@@ -8,6 +8,7 @@ pub mod keeper;
 mod link;
 pub mod process;
 mod programs;
+mod stores;
 pub mod streams;
 
 use std::collections::HashMap;
@@ -24,12 +25,12 @@ pub use self::inbox::Signals;
 use self::inbox::{Inbox, Letter, Mail};
 use self::link::Link;
 use self::process::{Attach, Kept, Report};
+use self::stores::Clerk;
 use crate::config::paths::Paths;
 use crate::engine::{Effect, Engine, Event, Show};
 use crate::pi::args::Args;
 use crate::pi::install::Pi;
 use crate::pi::protocol::{self, FromBridge, Question, Reply, Ticket, ToBridge};
-use crate::workflow::defaults;
 
 /// Where and how pi and commands run.
 pub struct Setup {
@@ -71,6 +72,8 @@ pub struct Host {
     engine: Engine,
     inbox: Inbox,
     link: Link,
+    /// Started at the first use of the stores.
+    clerk: Option<Clerk>,
     pi: Option<Kept>,
     programs: HashMap<Ticket, Kept>,
     news: Vec<News>,
@@ -81,7 +84,7 @@ impl Host {
         let inbox = Inbox::new()?;
         let link = Link::listen(inbox.mail())?;
         let engine = Engine::new(interactive);
-        Ok(Self { setup, engine, inbox, link, pi: None, programs: HashMap::new(), news: Vec::new() })
+        Ok(Self { setup, engine, inbox, link, clerk: None, pi: None, programs: HashMap::new(), news: Vec::new() })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -164,14 +167,11 @@ impl Host {
         match effect {
             Effect::Bridge(message) => self.link.send(message),
             Effect::Show(show) => self.news.push(News::Show(show)),
-            Effect::LoadStores(ticket) => {
-                let paths = self.setup.paths.clone();
-                self.in_background(move |mail| {
-                    let (stores, troubles) = defaults::load(&paths);
-                    troubles.into_iter().for_each(|trouble| mail.event(Event::Trouble(trouble)));
-                    mail.event(Event::Stores(ticket, Box::new(stores)));
-                });
+            Effect::Stores(ticket, job) => {
+                let start = || Clerk::start(self.setup.paths.clone(), self.inbox.mail());
+                self.clerk.get_or_insert_with(start).take_on(ticket, job);
             }
+
             Effect::CheckChanges(ticket) => {
                 let git = self.in_project("git");
                 self.in_background(move |mail| mail.event(Event::Changes(ticket, git::work_tree(git))));

@@ -1,12 +1,26 @@
 //! The packaged stores, and the user's copies of them.
+//!
+//! A record holds the SHA-256 of each copy as pi-suite wrote it. A file that still has that hash follows new
+//! defaults. No other file is ever replaced, except by a reset, which keeps a backup.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use super::{Store, Stores};
+use jiff::Timestamp;
+
+use super::draft::Edit;
+use super::stores::{parse_entries, parse_workflows};
+use super::{Number, Store, Stores, Workflows, save};
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
 use crate::text::Digest;
+
+/// The messages whose roles pi-msg-workflow's manual fixes. A user's own wording of them is still that message.
+const SHARED_MESSAGES: std::ops::RangeInclusive<u32> = 1..=15;
+
+type Record = BTreeMap<String, Digest>;
+type Package<'a> = &'a dyn Fn(Store) -> &'a str;
 
 pub fn packaged(store: Store) -> &'static str {
     match store {
@@ -16,30 +30,102 @@ pub fn packaged(store: Store) -> &'static str {
     }
 }
 
-/// Reads the user's stores, after copying the default of each that is missing. Also returns what went wrong
-/// with a copy; that store is then read from the package.
-pub fn load(paths: &Paths) -> (Stores, Vec<String>) {
-    let path = |store: Store| paths.stores.join(store.file_name());
-    let missing = Store::ALL.into_iter().filter(|&store| !path(store).exists());
-    let troubles = missing.filter_map(|store| copy(store, &path(store), paths).err()).map(|error| error.to_string());
-    let troubles = troubles.collect();
-    let text_of = |store| Ok(file::read(&path(store))?.unwrap_or_else(|| packaged(store).to_owned()));
-    (Stores::parse(&paths.stores, text_of), troubles)
+/// Copies the defaults that are missing, and updates those that are untouched. Returns what could not be written.
+pub fn sync_packaged(paths: &Paths) -> Vec<FileError> {
+    sync(paths, &|store| packaged(store))
 }
 
-fn copy(store: Store, path: &Path, paths: &Paths) -> Result<(), FileError> {
-    let mut copied = false;
-    file::update(path, |present| {
-        copied = present.is_none();
-        Ok(copied.then(|| packaged(store).to_owned()))
-    })?;
-    if !copied {
+/// The stores as they are. One that is missing reads as the default that it would be given.
+pub fn read(paths: &Paths) -> Stores {
+    let text_of = |store: Store| match file::read(&paths.stores.join(store.file_name()))? {
+        Some(text) => Ok(text),
+        None => fitting(store, None, &paths.stores, &|store| packaged(store)),
+    };
+    Stores::parse(&paths.stores, text_of)
+}
+
+pub(super) fn sync(paths: &Paths, package: Package) -> Vec<FileError> {
+    Store::ALL.into_iter().filter_map(|store| sync_one(store, paths, package).err()).collect()
+}
+
+fn sync_one(store: Store, paths: &Paths, package: Package) -> Result<(), FileError> {
+    let path = paths.stores.join(store.file_name());
+    let recorded = parse_record(file::read(&record_path(paths))?).remove(store.file_name());
+    let is_ours = |text: &Option<String>| text.as_ref().is_none_or(|text| Some(Digest::of(text)) == recorded);
+    // A file that cannot be read is reported when it is used.
+    let Ok(present) = file::read(&path) else { return Ok(()) };
+    if !is_ours(&present) {
         return Ok(());
     }
-    file::update(&paths.config.join("defaults.json"), |record| {
-        let mut record: BTreeMap<String, Digest> =
-            record.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
-        record.insert(store.file_name().to_owned(), Digest::of(packaged(store)));
+    let fresh = fitting(store, present.as_deref(), &paths.stores, package)?;
+    let mut written = false;
+    if present.as_ref() != Some(&fresh) {
+        file::update(&path, |now| {
+            written = now == present;
+            Ok(written.then(|| fresh.clone()))
+        })?;
+    }
+    if written { record(paths, store, &fresh) } else { Ok(()) }
+}
+
+/// The default that may stand in place of `present`. A packaged workflow that would newly run one of the user's own
+/// entries is left as it was, or left out.
+fn fitting(store: Store, present: Option<&str>, folder: &Path, package: Package) -> Result<String, FileError> {
+    if store != Store::Workflows {
+        return Ok(package(store).to_owned());
+    }
+    let path = folder.join(store.file_name());
+    let old: Workflows = parse_workflows(&path, present.unwrap_or_default())?;
+    let [messages, commands] = [Store::Messages, Store::Commands].map(|store| {
+        let path = folder.join(store.file_name());
+        let users = file::read(&path).and_then(|text| parse_entries(&path, text.as_deref().unwrap_or(package(store))));
+        (users.unwrap_or_default(), parse_entries(&path, package(store)).unwrap_or_default())
+    });
+    let is_safe = |workflow: Number, (store, number): (Store, Number)| {
+        let (users, defaults) = if store == Store::Messages { &messages } else { &commands };
+        users.get(&number) == defaults.get(&number)
+            || old.get(&workflow).is_some_and(|old| old.references().any(|known| known == (store, number)))
+            || (present.is_none() && store == Store::Messages && SHARED_MESSAGES.contains(&number.0))
+    };
+    let unsafe_ones = parse_workflows(&path, package(store))?
+        .into_iter()
+        .filter(|(number, workflow)| !workflow.references().all(|to| is_safe(*number, to)))
+        .map(|(number, workflow)| (number, Edit { from: Some(workflow), to: old.get(&number).cloned() }));
+    save::apply(&path, store, package(store), &unsafe_ones.collect(), parse_workflows)
+}
+
+/// Puts the defaults back. Returns the folder that holds the files as they were.
+pub fn reset(paths: &Paths) -> Result<PathBuf, FileError> {
+    let prefix = Timestamp::now().strftime("backup-%Y%m%d-%H%M%S-").to_string();
+    let backup = fs::create_dir_all(&paths.stores)
+        .and_then(|()| tempfile::Builder::new().prefix(&prefix).rand_bytes(3).tempdir_in(&paths.stores))
+        .map_err(|error| FileError::new(&paths.stores, format_args!("cannot hold a backup: {error}")))?
+        .keep();
+    for store in Store::ALL {
+        file::update(&paths.stores.join(store.file_name()), |present| {
+            if present.is_some() {
+                file::update(&backup.join(store.file_name()), |_| Ok(present))?;
+            }
+            Ok(Some(packaged(store).to_owned()))
+        })?;
+        record(paths, store, packaged(store))?;
+    }
+    Ok(backup)
+}
+
+fn record_path(paths: &Paths) -> PathBuf {
+    paths.config.join("defaults.json")
+}
+
+/// With a damaged record, no file counts as ours.
+fn parse_record(text: Option<String>) -> Record {
+    text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+}
+
+fn record(paths: &Paths, store: Store, text: &str) -> Result<(), FileError> {
+    file::update(&record_path(paths), |present| {
+        let mut record = parse_record(present);
+        record.insert(store.file_name().to_owned(), Digest::of(text));
         Ok(serde_json::to_string_pretty(&record).ok())
     })
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -13,11 +14,12 @@ const DEFAULT_ROUNDS: u8 = 2;
 /// In one section.
 const MAX_STEPS: usize = 10_000;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, expecting = "a workflow, such as { \"start\": [{ \"msg\": \"1\" }] }")]
 pub struct Workflow {
     /// How often the loop runs.
     #[serde(deserialize_with = "rounds")]
+    #[schemars(range(min = 1, max = MAX_ROUNDS))]
     pub rounds: u8,
     /// Steps that run once, before the loop.
     pub start: Vec<Step>,
@@ -96,6 +98,13 @@ impl Workflow {
         }
     }
 
+    /// Its rounds and step counts, in words.
+    pub fn outline(&self) -> String {
+        let (rounds, [start, repeated, finally]) =
+            (text::count(self.rounds.into(), "round"), Section::ALL.map(|it| self.section(it).len()));
+        format!("{rounds}; {start} start, {repeated} loop and {finally} finally steps")
+    }
+
     /// The stored entries that it needs.
     pub fn references(&self) -> impl Iterator<Item = (Store, Number)> {
         Section::ALL.into_iter().flat_map(|section| self.section(section)).map(|step| (step.kind.store(), step.number))
@@ -157,7 +166,7 @@ impl Display for StepKind {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "StepFields", into = "StepFields")]
 pub struct Step {
     pub kind: StepKind,
@@ -172,7 +181,7 @@ impl Step {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct StepOptions {
     /// Skip the step when `git status --porcelain` shows nothing.
@@ -187,8 +196,9 @@ impl StepOptions {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, expecting = "a step, such as { \"msg\": \"1\" }")]
+#[schemars(extend("oneOf" = [{"required": ["msg"]}, {"required": ["cmd"]}, {"required": ["tree"]}]))]
 struct StepFields {
     /// Send this message, and wait for the answer.
     #[serde(skip_serializing_if = "Option::is_none")]

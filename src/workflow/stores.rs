@@ -86,7 +86,13 @@ impl Stores {
     }
 
     fn complaint(&self, store: Store, number: Number, what: &str) -> String {
-        format!("{} {number} {what}. Add it to {}.", store.noun(), self.folder.join(store.file_name()).display())
+        let remedy = match store {
+            Store::Messages => format!("/change-msg {number} \"content\""),
+            Store::Commands => format!("/change-cmd {number} \"content\""),
+            Store::Workflows => "/workflow-edit (press w)".to_owned(),
+        };
+        let file = self.folder.join(store.file_name());
+        format!("{} {number} {what}. Create it with {remedy}, or in {}.", store.noun(), file.display())
     }
 }
 
@@ -115,7 +121,9 @@ pub(super) fn parse_entries(path: &Path, text: &str) -> Result<Entries, FileErro
 
 /// Whether the file is in the older form, with the fields of workflow 1 at the top level.
 pub(super) fn is_single(document: &Document) -> bool {
-    document.fields.keys().any(|key| text::nearest(key, Workflow::KEYS.iter().copied()).is_some())
+    let keys = || document.fields.keys();
+    keys().all(|key| key.trim().parse::<Number>().is_err())
+        && keys().any(|key| text::nearest(key, Workflow::KEYS.iter().copied()).is_some())
 }
 
 pub(super) fn parse_workflows(path: &Path, text: &str) -> Result<Workflows, FileError> {
@@ -128,13 +136,11 @@ pub(super) fn parse_workflows(path: &Path, text: &str) -> Result<Workflows, File
         })?;
         Ok(workflow)
     };
-    let mut workflows = numbered(&document, |key, value| read(&[key], value))?;
     if is_single(&document) {
-        let mut fields = document.fields.clone();
-        fields.retain(|key, _| key.trim().parse::<Number>().is_err());
-        if workflows.insert(Number(1), read(&[], &Value::Object(fields))?).is_some() {
-            return Err(document.error(&["1"], "workflow 1 is defined both here and at the top level"));
-        }
+        return Ok([(Number(1), read(&[], &Value::Object(document.fields.clone()))?)].into());
     }
-    Ok(workflows)
+    if let Some(key) = Workflow::KEYS.iter().find(|key| document.fields.contains_key(**key)) {
+        return Err(document.error(&[key], format_args!("{key:?} belongs inside one of the numbered workflows")));
+    }
+    numbered(&document, |key, value| read(&[key], value))
 }

@@ -89,6 +89,31 @@ pub fn messages(numbers: impl IntoIterator<Item = u32>) -> Value {
 }
 
 impl Tui {
+    /// Waits for `text` in the pane or in a panel, however its lines were wrapped.
+    #[track_caller]
+    pub fn wait_words(&self, text: &str) {
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        self.wait_until(text, |screen| {
+            let rows: Vec<Vec<&str>> = screen.lines().map(|row| row.split(['│', '┃']).collect()).collect();
+            let from_left = rows.iter().map(|row| row[0]).collect::<String>();
+            let from_right = |nth| rows.iter().filter_map(|row| row.iter().nth_back(nth).copied()).collect::<String>();
+            (1..5).map(from_right).chain([from_left]).any(|part| squeezed(&part).contains(&squeezed(text)))
+        });
+    }
+
+    /// Submits `line`, and waits for `text`.
+    #[track_caller]
+    pub fn says(&self, line: &str, text: &str) {
+        self.submit(line);
+        self.wait_words(text);
+    }
+
+    /// Types `keys`, and waits for `text`.
+    #[track_caller]
+    pub fn press(&self, keys: &str, text: &str) {
+        self.send(keys);
+        self.wait_words(text);
+    }
     pub fn pi_pid(&self) -> nix::unistd::Pid {
         let is_pi = |pid: &_| std::fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name == "pi\n");
         self.descendants().into_iter().find(is_pi).expect("pi is running")

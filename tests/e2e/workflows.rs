@@ -141,22 +141,19 @@ fn dry_runs_lists_and_refusals_send_nothing() {
     let world = World::new(echo);
     world.workflow(json!({"start": messages([1]), "loop": [{"tree": 1}, {"cmd": 1, "onlyIfChanges": true}]}));
     let tui = world.commands(&["touch ran"]).open(&[]);
-    let says = |line: &str, text: &str| {
-        tui.submit(line);
-        tui.wait_until(text, |screen| screen.split_whitespace().collect::<Vec<_>>().join(" ").contains(text));
-    };
-    says("/workflow dry 1 3", "loop, 3 rounds tree 1 back to the answer to: one cmd 1 touch ran [if changes]");
-    says("/workflow list", "Workflow 1: 2 rounds; 1 start, 2 loop and 0 finally steps");
-    says("/workflow stop", "Did you mean /workflow-stop?");
-    says("/workflow 1 9", "rounds must be 1 to 5, not 9. Usage: /workflow");
-    says("/workflow 01x", "\"01x\" is not a number");
-    says("/workflow 7", "Workflow 7 does not exist");
+
+    tui.says("/workflow dry 1 3", "loop, 3 rounds tree 1 back to the answer to: one cmd 1 touch ran [if changes]");
+    tui.says("/workflow list", "Workflow 1: 2 rounds; 1 start, 2 loop and 0 finally steps");
+    tui.says("/workflow stop", "Did you mean /workflow-stop?");
+    tui.says("/workflow 1 9", "rounds must be 1 to 5, not 9. Usage: /workflow");
+    tui.says("/workflow 01x", "\"01x\" is not a number");
+    tui.says("/workflow 7", "Workflow 7 does not exist");
     world.commands(&["npm test && git add ."]);
-    says("/workflow", "sh -c 'npm test && git add .'");
+    tui.says("/workflow", "sh -c 'npm test && git add .'");
     world.workflow(json!({"start": messages([1]), "finally": messages([9])}));
-    says("/workflow", "Message 9 does not exist");
+    tui.says("/workflow", "Message 9 does not exist");
     world.write_store("workflow.json", "{\n\"1\": {\n\"start\": [");
-    says("/workflow", "workflow.json, line 3: ");
+    tui.says("/workflow", "workflow.json, line 3: ");
     assert_eq!((world.requests().len(), world.project.join("ran").exists()), (0, false));
     assert_eq!(world.read_store("workflow.json"), "{\n\"1\": {\n\"start\": [");
 }

@@ -81,6 +81,9 @@ impl App {
         self.screen.rests_until.take_if(|until| *until <= now);
         self.screen.out.clear();
         self.screen.out.append(&mut self.pane.take_passthrough());
+        if self.loan.is_some() {
+            return;
+        }
         if self.screen.rests_until.is_none() {
             self.repair_pane(now);
             self.paint(now);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use nix::libc::SIGTERM;
-use pi_suite::engine::Event;
+use pi_suite::engine::{Event, Panel};
 use pi_suite::pi::protocol::Level;
 use ratatui::layout::Position;
 
@@ -15,7 +15,7 @@ use crate::actions::Action;
 use crate::keymap::Key;
 use crate::pane::MouseOutcome;
 use crate::panels::Request;
-use crate::panels::column::Docked;
+
 use crate::panels::menu::{Menu, Verdict};
 use crate::tty::input::{Decoder, Input, Kind};
 
@@ -140,7 +140,8 @@ impl App {
                 self.obey_menu(verdict);
             }
             (None, None) if self.column.is_focused() => {
-                self.column.key(view(&self.host), key).into_iter().for_each(|request| self.grant(request));
+                let requests = self.column.key(view(&self.host), key);
+                self.grant(requests);
             }
             // No letter decides here: the user may have been typing when pi went.
             (None, None) => match key {
@@ -160,14 +161,21 @@ impl App {
         }
     }
 
-    fn grant(&mut self, request: Request) {
-        match request {
-            Request::Tell(event) => {
-                self.host.tell(event);
-                self.hear_host();
+    pub(super) fn grant(&mut self, requests: Vec<(Panel, Request)>) {
+        for (panel, request) in requests {
+            match request {
+                Request::Tell(event) => self.tell(event),
+                Request::Notice(level, text) => self.toasts.push(level, text),
+                Request::Edit(text) => self.edit_outside(&text),
+                Request::Leave => self.column.leave(panel),
             }
-            Request::Leave => self.column.blur(),
+            self.screen.touch();
         }
+    }
+
+    fn tell(&mut self, event: Event) {
+        self.host.tell(event);
+        self.hear_host();
     }
 
     fn act(&mut self, action: Action) {
@@ -180,7 +188,7 @@ impl App {
                 self.choice.hidden = false;
                 self.arrange();
                 if self.layout.side.is_empty() {
-                    self.column.reveal(Docked::Run, true);
+                    self.column.open(Panel::Run);
                 }
             }
             Action::Toggle => {
@@ -197,9 +205,9 @@ impl App {
             Action::Narrower => self.choice.set_width(before.width.saturating_sub(WIDTH_STEP), window),
             Action::ScrollUp => self.pane.scroll(page),
             Action::ScrollDown => self.pane.scroll(-page),
-            Action::ShowRun => self.column.reveal(Docked::Run, true),
+            Action::ShowRun => self.column.open(Panel::Run),
             Action::Quit => self.quit(SIGTERM),
-            Action::Command(line) => self.grant(Request::Tell(Event::Command(line))),
+            Action::Command(line) => self.tell(Event::Command(line)),
         }
         if self.choice != before {
             self.remember_layout();

@@ -5,6 +5,7 @@
 
 mod draw;
 mod input;
+mod loan;
 mod supervise;
 
 use std::fs::File;
@@ -17,7 +18,7 @@ use nix::errno::Errno;
 use nix::libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use nix::sys::select::{FdSet, select};
 use nix::sys::time::{TimeVal, TimeValLike};
-use pi_suite::engine::{Panel, Show};
+use pi_suite::engine::Show;
 use pi_suite::host::process::Ending;
 use pi_suite::host::{Host, News, Signals};
 use pi_suite::pi::args::Args;
@@ -26,12 +27,13 @@ use ratatui::layout::Size;
 
 use self::draw::Screen;
 use self::input::Keyboard;
+use self::loan::Loan;
 use self::supervise::Life;
 use crate::keymap::Keymap;
 use crate::layout::{Choice, Layout};
 use crate::pane::Pane;
 use crate::panels::View;
-use crate::panels::column::{Column, Docked};
+use crate::panels::column::Column;
 use crate::panels::menu::Menu;
 use crate::panels::toasts::Toasts;
 use crate::pty::Pty;
@@ -61,6 +63,7 @@ struct App {
     column: Column,
     menu: Option<Menu>,
     toasts: Toasts,
+    loan: Option<Loan>,
 }
 
 /// Returns how pi ended, once the terminal is restored.
@@ -91,6 +94,7 @@ pub fn run(host: Host, args: Args, demo: bool) -> io::Result<Ending> {
         layout: Layout::default(),
         column: Column::new(),
         menu: None,
+        loan: None,
         toasts,
     };
     app.measure_window();
@@ -111,7 +115,10 @@ fn view(host: &Host) -> View<'_> {
 
 impl App {
     fn wait_and_handle(&mut self, buffer: &mut [u8]) -> io::Result<()> {
-        let [keys, output, wakeup] = self.wait()?;
+        let [keys, output, wakeup, returned] = self.wait()?;
+        if returned {
+            self.end_loan();
+        }
         if keys {
             match self.stdin.read(buffer) {
                 Ok(length @ 1..) => self.on_input(&buffer[..length]),
@@ -143,21 +150,29 @@ impl App {
         Ok(())
     }
 
-    /// Which of the terminal, the PTY and the host have something. `poll` does not work on terminals under macOS.
-    fn wait(&self) -> io::Result<[bool; 3]> {
-        let reads_keys = !matches!(self.life, Life::Ending(_)) && !self.pty.as_ref().is_some_and(Pty::is_full);
+    /// Which of the terminal, the PTY, the host and a borrower have something. `poll` does not work on terminals under macOS.
+    fn wait(&self) -> io::Result<[bool; 4]> {
+        let reads_keys = self.loan.is_none()
+            && !matches!(self.life, Life::Ending(_))
+            && !self.pty.as_ref().is_some_and(Pty::is_full);
         let pty = self.pty.as_ref().and_then(Pty::fd);
-        let sources = [reads_keys.then(|| self.stdin.as_fd()), pty, Some(self.host.wakeups())];
+        let sources =
+            [reads_keys.then(|| self.stdin.as_fd()), pty, Some(self.host.wakeups()), self.loan.as_ref().map(Loan::fd)];
         let (mut readable, mut writable) = (FdSet::new(), FdSet::new());
         sources.into_iter().flatten().for_each(|fd| readable.insert(fd));
         pty.filter(|_| self.pty.as_ref().is_some_and(Pty::has_queued)).into_iter().for_each(|fd| writable.insert(fd));
         let frame = self.frame_opened.map(|opened| opened + FRAME_PATIENCE);
-        let deadline = [self.keyboard.deadline(), self.screen.deadline(), self.toasts.deadline(), frame];
+        let deadline = [
+            self.keyboard.deadline(),
+            self.screen.deadline().filter(|_| self.loan.is_none()),
+            self.toasts.deadline(),
+            frame,
+        ];
         let left = deadline.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()));
         let mut timeout = left.map(|left| TimeVal::microseconds(left.as_micros() as i64 + 1));
         match select(None, &mut readable, &mut writable, None, &mut timeout) {
             Ok(_) => Ok(sources.map(|fd| fd.is_some_and(|fd| readable.contains(fd)))),
-            Err(Errno::EINTR) => Ok([false; 3]),
+            Err(Errno::EINTR) => Ok([false; 4]),
             Err(error) => Err(error.into()),
         }
     }
@@ -197,13 +212,16 @@ impl App {
                 (News::Type(_) | News::Release, None) => {}
             }
         }
+        let requests = self.column.sync(view(&self.host));
+        self.grant(requests);
         self.screen.touch_soon();
     }
 
     fn show(&mut self, show: Show) {
         match show {
             Show::Notice(level, text) => self.toasts.push(level, text),
-            Show::Panel(Panel::Run) => self.column.reveal(Docked::Run, false),
+            Show::Reveal(panel) => drop(self.column.reveal(panel)),
+            Show::Open(panel) => self.column.open(panel),
         }
     }
 

@@ -2,12 +2,14 @@
 
 use std::io::{self, Write};
 
-use nix::libc::{SIGCONT, SIGTERM, SIGTSTP, SIGWINCH};
+use nix::libc::{SIGCONT, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use nix::sys::signal::{self, SigHandler, Signal};
 use nix::unistd::{self, Pid};
+use pi_suite::config::file;
 use pi_suite::host::process::{Attach, Ending, Report};
 use pi_suite::pi::args::Args;
 use pi_suite::pi::protocol::Level;
+use pi_suite::text;
 
 use super::{App, READ_BUDGET};
 use crate::pane::{self, Pane};
@@ -71,8 +73,8 @@ impl App {
             (_, ending) if ending == Ending::Exit(0) || engine.info().is_none() => Life::Over(ending),
             (_, ending) => Life::Crashed(ending),
         };
-        let undo = [self.pane.take_passthrough(), self.pane.modes_off()].concat();
-        let _ = self.terminal.write(&undo);
+        self.undo_pis_modes();
+
         self.screen.touch();
     }
 
@@ -83,6 +85,8 @@ impl App {
             SIGWINCH if std::env::var_os("PI_SUITE_PANIC_ON_RESIZE").is_some() => panic!("asked to"),
             SIGWINCH | SIGCONT => self.measure_window(),
             SIGTSTP => self.suspend(),
+            // These keys were meant for the program that has the terminal.
+            SIGINT | SIGQUIT if self.loan.is_some() => {}
             signal => self.quit(signal),
         }
     }
@@ -115,14 +119,24 @@ impl App {
         self.host.pi().into_iter().for_each(|pi| pi.signal(SIGCONT));
     }
 
-    pub(super) fn give_terminal_back(&mut self) {
+    fn undo_pis_modes(&mut self) {
         let undo = [self.pane.take_passthrough(), self.pane.modes_off()].concat();
-        let _ = self.terminal.write(&undo);
+        if self.loan.is_none() {
+            let _ = self.terminal.write(&undo);
+        }
+    }
+
+    pub(super) fn give_terminal_back(&mut self) {
+        self.undo_pis_modes();
         self.terminal.leave();
     }
 
     pub(super) fn take_terminal(&mut self) {
+        if self.loan.is_some() {
+            return;
+        }
         let _ = self.terminal.resume();
+
         if self.pty.is_some() {
             let _ = self.terminal.write(&self.pane.modes_on());
         }
@@ -133,6 +147,15 @@ impl App {
     pub(super) fn finish(&mut self, ending: Ending) -> Ending {
         self.terminal.leave();
         let _ = self.terminal.write(&self.pane.transcript());
+        for (index, text) in self.column.unsaved().enumerate() {
+            let name = format!("unsaved-{}-{index}.txt", jiff::Timestamp::now().as_millisecond());
+            let path = self.host.setup().paths.state.join(name);
+            let told = match file::update(&path, |_| Ok(Some(text.clone()))) {
+                Ok(()) => format!("Your unsaved edits are in {}\n", path.display()),
+                Err(_) => format!("These edits were not saved:\n{}\n", text::inert(&text)),
+            };
+            let _ = self.terminal.write(told.as_bytes());
+        }
         ending
     }
 }

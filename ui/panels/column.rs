@@ -5,8 +5,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::run::RunPanel;
-use super::{Hint, Panel, Request, View};
+use super::{DOCKED, Hint, Kind, Panel, Request, View};
 use crate::keymap::Key;
 use crate::layout::{self, Demand};
 use crate::theme;
@@ -16,15 +15,13 @@ use crate::widgets::{self, Viewport};
 const FRAME_COLUMNS: u16 = 4;
 const FRAME_ROWS: u16 = 2;
 
-/// The panels that are always there, and appear when they have something to show.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Docked {
-    Run,
-}
+/// Below this height, an opened panel has the column to itself.
+const SHARED_HEIGHT: u16 = 30;
 
 pub struct Column {
-    /// The docked panels, in the order of [`Docked`].
-    panels: Vec<Box<dyn Panel>>,
+    /// The docked panels, then the opened ones. Of those only the last shows.
+    panels: Vec<(Kind, Box<dyn Panel>)>,
+
     focus: Option<usize>,
     /// The focused panel's keys are shown in its place.
     help: Option<Viewport>,
@@ -34,7 +31,12 @@ pub struct Column {
 
 impl Column {
     pub fn new() -> Self {
-        Self { panels: vec![Box::new(RunPanel::default())], focus: None, help: None, drawn: Vec::new() }
+        Self {
+            panels: DOCKED.map(|kind| (kind, super::create(kind))).into(),
+            focus: None,
+            help: None,
+            drawn: Vec::new(),
+        }
     }
 
     pub fn is_focused(&self) -> bool {
@@ -49,18 +51,65 @@ impl Column {
         (self.focus, self.help) = (focus, None);
     }
 
-    pub fn reveal(&mut self, docked: Docked, with_focus: bool) {
-        self.panels[docked as usize].reveal();
-        if with_focus {
-            self.set_focus(Some(docked as usize));
+    /// Shows a panel, and returns its place. One that is open already keeps its state, and comes to the top.
+    pub fn reveal(&mut self, kind: Kind) -> usize {
+        let place = match self.panels.iter().position(|(open, _)| *open == kind) {
+            Some(place) if place < DOCKED.len() => place,
+            found => {
+                let panel = found.map_or_else(|| (kind, super::create(kind)), |place| self.panels.remove(place));
+                self.panels.push(panel);
+                self.focus = self.focus.map(|focus| if focus < DOCKED.len() { focus } else { self.panels.len() - 1 });
+                self.panels.len() - 1
+            }
+        };
+        self.panels[place].1.reveal();
+        place
+    }
+
+    pub fn open(&mut self, kind: Kind) {
+        let place = self.reveal(kind);
+        self.set_focus(Some(place));
+    }
+
+    /// Closes a panel, unless it is docked. The focus, if it had it, goes to the one beneath, or to pi.
+    pub fn leave(&mut self, kind: Kind) {
+        let Some(place) = self.panels.iter().position(|(open, _)| *open == kind) else { return };
+        if place >= DOCKED.len() {
+            self.panels.remove(place);
+            self.drawn.clear();
         }
+        if self.focus.is_some_and(|focus| focus == place || focus >= self.panels.len()) {
+            self.set_focus(self.opened().filter(|_| place >= DOCKED.len()));
+        }
+    }
+
+    fn opened(&self) -> Option<usize> {
+        (self.panels.len() > DOCKED.len()).then(|| self.panels.len() - 1)
+    }
+
+    fn focused(&mut self) -> Option<&mut (Kind, Box<dyn Panel>)> {
+        self.panels.get_mut(self.focus?)
+    }
+
+    pub fn sync(&mut self, view: View) -> Vec<(Kind, Request)> {
+        self.panels.iter_mut().flat_map(|(kind, panel)| from(*kind, panel.sync(view))).collect()
+    }
+
+    pub fn edited(&mut self, text: String) {
+        if let Some((_, panel)) = self.focused() {
+            panel.edited(text);
+        }
+    }
+
+    pub fn unsaved(&self) -> impl Iterator<Item = String> {
+        self.panels.iter().filter_map(|(_, panel)| panel.unsaved())
     }
 
     /// From pi through each panel that shows, and back. With none showing, the run panel says how to fill it.
     pub fn cycle_focus(&mut self, view: View) {
         let mut showing = self.showing(view, u16::MAX).into_iter().map(|(index, _)| index);
         let next = match self.focus {
-            None => showing.next().or(Some(Docked::Run as usize)),
+            None => showing.next().or(Some(0)),
             Some(now) => showing.skip_while(|&index| index != now).nth(1),
         };
         self.set_focus(next);
@@ -68,7 +117,8 @@ impl Column {
 
     /// Each panel that shows, and the height of the box that it would like.
     fn showing(&self, view: View, width: u16) -> Vec<(usize, u16)> {
-        let height = |(index, panel): (usize, &dyn Panel)| {
+        let height = |index: usize| {
+            let panel = &self.panels[index].1;
             let rows = panel.rows(view, width.saturating_sub(FRAME_COLUMNS));
             let rows = match (self.focus == Some(index), self.help) {
                 (true, Some(_)) => rows.max(panel.hints(view).len() as u16).saturating_add(1),
@@ -77,18 +127,29 @@ impl Column {
             };
             (rows > 0).then_some((index, rows.saturating_add(FRAME_ROWS)))
         };
-        self.panels.iter().map(Box::as_ref).enumerate().filter_map(height).collect()
+        self.opened().into_iter().chain(0..DOCKED.len()).filter_map(height).collect()
     }
 
     pub fn demand(&self, view: View, width: u16) -> Demand {
         let rows = self.showing(view, width).iter().fold(0, |sum: u16, (_, rows)| sum.saturating_add(*rows));
-        Demand { rows, roomy: false, focused: self.is_focused() }
+        Demand { rows, roomy: self.opened().is_some(), focused: self.is_focused() }
     }
 
     /// Returns where the cursor goes, if the user is typing in a panel.
     pub fn draw(&mut self, view: View, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         self.drawn.clear();
-        let (indices, wanted): (Vec<usize>, Vec<u16>) = self.showing(view, area.width).into_iter().unzip();
+        let mut showing = self.showing(view, area.width);
+        if let Some(opened) = self.opened() {
+            // Docked panels get a third of a tall column. In a short one, only the panel in use shows.
+            let shares =
+                layout::share(area.height / 3, &showing.iter().skip(1).map(|(_, rows)| *rows).collect::<Vec<_>>());
+            showing.iter_mut().skip(1).zip(shares).for_each(|((_, rows), share)| *rows = share);
+            if area.height < SHARED_HEIGHT {
+                showing = vec![(self.focus.unwrap_or(opened), area.height)];
+            }
+        }
+        let (indices, wanted): (Vec<usize>, Vec<u16>) = showing.into_iter().unzip();
+
         let (mut top, mut cursor) = (area.y, None);
         for (place, height) in layout::share(area.height, &wanted).into_iter().enumerate() {
             let height = if place + 1 == indices.len() { area.bottom() - top } else { height };
@@ -99,7 +160,7 @@ impl Column {
     }
 
     fn draw_panel(&mut self, index: usize, view: View, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let (panel, focused) = (&mut self.panels[index], self.focus == Some(index));
+        let (panel, focused) = (&mut self.panels[index].1, self.focus == Some(index));
         let mut inside = widgets::frame(&panel.title(view), focused, area, buffer);
         if inside.is_empty() {
             return None;
@@ -124,19 +185,19 @@ impl Column {
         None
     }
 
-    pub fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let Some(panel) = self.focus.map(|index| &mut self.panels[index]) else { return Vec::new() };
+    pub fn key(&mut self, view: View, key: Key) -> Vec<(Kind, Request)> {
+        let Some((kind, panel)) = self.focus.map(|index| &mut self.panels[index]) else { return Vec::new() };
         match &mut self.help {
             Some(help) => self.help = help.key(key).then_some(*help),
-            None if key.0 == KeyCode::Char('?') && !panel.is_typing() => self.help = Some(Viewport::default()),
-            None => return panel.key(view, key),
+            None if key == Key::plain('?') && !panel.is_typing() => self.help = Some(Viewport::default()),
+            None => return from(*kind, panel.key(view, key)).collect(),
         }
         Vec::new()
     }
 
     pub fn paste(&mut self, text: &str) {
-        if let Some(index) = self.focus {
-            self.panels[index].paste(text);
+        if let Some((_, panel)) = self.focused() {
+            panel.paste(text);
         }
     }
 
@@ -150,14 +211,18 @@ impl Column {
             MouseEventKind::Down(MouseButton::Left) => {
                 self.set_focus(Some(index));
                 if inside.contains(at) {
-                    self.panels[index].click(view, Position::new(at.x - inside.x, at.y - inside.y));
+                    self.panels[index].1.click(view, Position::new(at.x - inside.x, at.y - inside.y));
                 }
                 return;
             }
             _ => return,
         };
-        self.panels[index].key(view, Key(arrow, KeyModifiers::NONE));
+        self.panels[index].1.key(view, Key(arrow, KeyModifiers::NONE));
     }
+}
+
+fn from(kind: Kind, requests: Vec<Request>) -> impl Iterator<Item = (Kind, Request)> {
+    requests.into_iter().map(move |request| (kind, request))
 }
 
 /// As many of `hints` as fit.

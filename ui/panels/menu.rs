@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Position, Rect};
+use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::column::hint_line;
@@ -99,26 +99,24 @@ impl Menu {
     pub fn draw(&mut self, keymap: &Keymap, within: Rect, buffer: &mut Buffer) -> (Rect, Option<Position>) {
         let area = within.centered(Constraint::Max(WIDTH), Constraint::Max(self.all.len().min(20) as u16 + 4));
         let inside = widgets::frame("pi-suite", true, area, buffer);
-        let rows =
-            ratatui::layout::Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]);
+        let rows = Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]);
         let [query, list, hints] = inside.layout(&rows);
-        let [prompt, query] =
-            query.layout(&ratatui::layout::Layout::horizontal([Constraint::Length(2), Constraint::Fill(1)]));
+
         self.list = list;
         let lines = self.selection.visible(self.found.len(), list.height).map(|place| {
             let listed = &self.all[self.found[place]];
             let name = format!("{:<NAME_WIDTH$} ", format!("{} {}", listed.name, listed.args));
             let keys = Key::parse(listed.menu_key).map_or_else(|| keymap.names(&listed.action), Key::name);
             let line = widgets::ends(vec![name.into(), listed.help.into()], Span::styled(keys, theme::DIM), list.width);
-            if place == self.selection.index { line.style(theme::SELECTED) } else { line }
+            widgets::selected_if(place == self.selection.index, true, line)
         });
         widgets::draw_lines(lines.collect::<Vec<_>>(), list, buffer);
         if self.found.is_empty() {
             widgets::draw_lines([Line::styled("Nothing matches.", theme::DIM)], list, buffer);
         }
-        widgets::draw_lines([Line::styled(">", theme::accent())], prompt, buffer);
+
         let keys = [("type", "to search"), ("↑ ↓", "choose"), ("Enter", "do it"), ("Esc", "close")];
         widgets::draw_lines([hint_line(&keys, false, hints.width)], hints, buffer);
-        (area, self.query.draw(query, buffer))
+        (area, self.query.draw_prompted(">", query, buffer))
     }
 }

@@ -1,7 +1,9 @@
 //! What a panel is. Each has a module of its own.
 
 pub mod column;
+mod editor;
 pub mod menu;
+mod question;
 pub mod run;
 pub mod status;
 #[cfg(test)]
@@ -9,7 +11,8 @@ pub mod tests;
 pub mod toasts;
 
 use jiff::Timestamp;
-use pi_suite::engine::{Engine, Event};
+use pi_suite::engine::{Engine, Event, Panel as Kind};
+use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
@@ -25,6 +28,9 @@ pub struct View<'a> {
 /// What a panel wants done after a key.
 pub enum Request {
     Tell(Event),
+    Notice(Level, String),
+    /// Open this text in `$EDITOR`. It comes back through [`Panel::edited`].
+    Edit(String),
     /// Give the focus back to pi, and close the panel unless it is docked.
     Leave,
 }
@@ -67,4 +73,27 @@ pub trait Panel {
 
     /// The user asked to see it.
     fn reveal(&mut self) {}
+
+    /// The engine's state may have changed.
+    fn sync(&mut self, _view: View) -> Vec<Request> {
+        Vec::new()
+    }
+
+    fn edited(&mut self, _text: String) {}
+
+    /// What the user has typed into it and would lose if pi-suite ended now.
+    fn unsaved(&self) -> Option<String> {
+        None
+    }
+}
+
+/// These are always there, and appear in this order when they have something to show. Any other is opened and closed.
+const DOCKED: [Kind; 1] = [Kind::Run];
+
+fn create(kind: Kind) -> Box<dyn Panel> {
+    match kind {
+        Kind::Run => Box::<run::RunPanel>::default(),
+        Kind::Editor => Box::<editor::Editor>::default(),
+        Kind::Question => Box::<question::Question>::default(),
+    }
 }

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use crossterm::event::{KeyCode, KeyModifiers};
 use jiff::{SignedDuration, Timestamp};
-use pi_suite::engine::{Effect, Engine, Event};
+use pi_suite::engine::{Effect, Engine, Event, Panel, StoreJob};
 use pi_suite::pi::protocol::{Done, FromBridge, ToBridge};
 use pi_suite::pi::session::Entry;
 use pi_suite::workflow::{Store, Stores};
@@ -12,8 +13,9 @@ use ratatui::layout::Rect;
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
-use super::View;
-use super::column::{Column, Docked};
+use super::column::Column;
+use super::{Request, View};
+use crate::keymap::Key;
 
 pub struct Desk {
     pub engine: Engine,
@@ -60,7 +62,9 @@ impl Desk {
     pub fn tell(&mut self, event: Event) {
         for effect in self.engine.handle(event, self.now) {
             match effect {
-                Effect::LoadStores(ticket) => self.tell(Event::Stores(ticket, Box::new(self.stores.clone()))),
+                Effect::Stores(ticket, StoreJob::Load) => {
+                    self.tell(Event::Stores(Some(ticket), self.stores.clone().into()))
+                }
                 Effect::Bridge(ToBridge::Deliver { ticket, text, .. }) => {
                     self.entry(json!({"type": "message", "message": {"role": "user", "content": text}}));
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
@@ -89,6 +93,29 @@ impl Desk {
         self.bridge(json!({"type": "settled", "aborted": false}));
     }
 
+    /// Types `keys` into the column, and returns the notices that it gave. `\r`, `\t` and `\x1b` are those keys.
+    pub fn press(&mut self, column: &mut Column, keys: &str) -> Vec<String> {
+        let mut notices = Vec::new();
+        for character in keys.chars() {
+            let code = match character {
+                '\r' => KeyCode::Enter,
+                '\t' => KeyCode::Tab,
+                '\x1b' => KeyCode::Esc,
+                other => KeyCode::Char(other),
+            };
+            let mut requests = column.sync(self.view());
+            requests.extend(column.key(self.view(), Key(code, KeyModifiers::NONE)));
+            for (panel, request) in requests {
+                match request {
+                    Request::Tell(event) => self.tell(event),
+                    Request::Notice(_, text) | Request::Edit(text) => notices.push(text),
+                    Request::Leave => column.leave(panel),
+                }
+            }
+        }
+        notices
+    }
+
     /// The column at a wide and at a narrow size. It must also survive every tiny one.
     pub fn picture(&self, column: &mut Column) -> String {
         let mut draw = |width, height| {
@@ -115,7 +142,7 @@ pub fn text_of(buffer: &Buffer) -> String {
 #[test]
 fn the_run_panel_from_empty_to_failed() {
     let (mut desk, mut column) = (Desk::new(), Column::new());
-    column.reveal(Docked::Run, true);
+    column.open(Panel::Run);
     insta::assert_snapshot!("run_empty", desk.picture(&mut column));
     desk.tell(Event::Command("workflow".into()));
     desk.answer();

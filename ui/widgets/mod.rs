@@ -7,5 +7,5 @@ mod search;
 
 pub use field::Field;
 pub use list::{Selection, Viewport};
-pub use rows::{draw_lines, ends, fit, frame, wrap};
+pub use rows::{draw_detail, draw_lines, draw_scrolled, ends, fit, frame, selected_if, with_detail, wrap};
 pub use search::ranked;

@@ -9,6 +9,7 @@ use ratatui::widgets::{Block, BorderType, Clear, Padding, Widget};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+use super::Viewport;
 use crate::theme;
 
 /// The start of `text` on one line of at most `width` columns.
@@ -68,4 +69,40 @@ pub fn frame(title: &str, focused: bool, area: Rect, buffer: &mut Buffer) -> Rec
     Clear.render(area, buffer);
     block.render(area, buffer);
     inside
+}
+
+/// The selected row stands out most in the panel that has the focus.
+pub fn selected_if(selected: bool, focused: bool, mut line: Line<'static>) -> Line<'static> {
+    if selected {
+        line.spans
+            .iter_mut()
+            .for_each(|span| span.style = if focused { theme::SELECTED } else { span.style.underlined() });
+    }
+    line
+}
+
+/// Splits `area` into a list of `items` and, where there is room, a place below it for the selected one's text.
+pub fn with_detail(area: Rect, items: usize) -> (Rect, Rect) {
+    let least_detail = if area.height >= 16 { area.height / 4 } else { 0 };
+    let height = (area.height - least_detail).min(items.try_into().unwrap_or(u16::MAX));
+    (Rect { height, ..area }, Rect { y: area.y + height, height: area.height - height, ..area })
+}
+
+/// As much of the start of `text` as fits, below a rule.
+pub fn draw_detail(text: &str, area: Rect, buffer: &mut Buffer) {
+    if area.height >= 2 {
+        let head = &text[..text.floor_char_boundary(area.area() as usize * 4)];
+        let rule = Line::styled("─".repeat(area.width.into()), theme::DIM);
+        draw_lines([rule].into_iter().chain(wrap(head, area.width, "", theme::PLAIN)), area, buffer);
+    }
+}
+
+/// The part of `lines` that `view` is at. If there is more below, the last row says so.
+pub fn draw_scrolled(lines: &[Line<'static>], view: &mut Viewport, area: Rect, buffer: &mut Buffer) {
+    let mut visible = view.visible(lines.len(), area.height);
+    let more = (visible.end < lines.len() && visible.len() > 1).then(|| {
+        visible.end -= 1;
+        Line::styled(format!("… {} more", text::count(lines.len() - visible.end, "line")), theme::warning())
+    });
+    draw_lines(lines[visible].iter().cloned().chain(more), area, buffer);
 }

@@ -17,8 +17,10 @@ pub use pi_suite::demo::model::{Reply, Request};
 pub use tui::{Tui, is_running};
 pub use world::World;
 
-/// Long enough for a loaded machine: only a failing test waits it out.
-pub const TIMEOUT: Duration = Duration::from_secs(60);
+/// Long enough for a loaded machine: only a failing test waits it out. `E2E_TIMEOUT` gives other seconds.
+pub fn timeout() -> Duration {
+    Duration::from_secs(std::env::var("E2E_TIMEOUT").map_or(60, |seconds| seconds.parse().unwrap()))
+}
 
 /// Waits for a condition, and panics when it does not come.
 #[track_caller]
@@ -27,7 +29,7 @@ pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
 }
 
 fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + TIMEOUT;
+    let deadline = Instant::now() + timeout();
     while !condition() {
         if Instant::now() > deadline {
             return false;
