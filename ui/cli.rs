@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::launch;
+use crate::{headless, launch};
 
 pub type Failure = Box<dyn Error>;
 
@@ -21,7 +21,8 @@ struct Cli {
 const EXAMPLES: &str = "Examples:
   pi-suite tui --demo    Try it with a scripted model, in a throwaway project
   pi-suite               Work in this folder
-  pi-suite tui -c        Continue the last conversation";
+  pi-suite tui -c        Continue the last conversation
+  pi-suite run 2         Run workflow 2 with no terminal";
 
 #[derive(Subcommand)]
 enum Command {
@@ -33,6 +34,9 @@ enum Command {
         /// Everything else goes to pi. `pi-suite tui --help` shows pi's help
         pi_args: Vec<OsString>,
     },
+    /// Run a workflow with no terminal, for CI, cron and ssh
+    #[command(after_help = "Exit status: 0 succeeded, 1 failed, 2 bad usage, 3 paused, 130 stopped.")]
+    Run(headless::Options),
     /// Install a private pi and Node, if the machine has none that will do
     Setup,
 }
@@ -44,6 +48,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
     }
     match Cli::parse().command {
         None | Some(Command::Tui { .. }) => launch::tui([]),
+        Some(Command::Run(options)) => headless::run(options),
         Some(Command::Setup) => launch::setup(),
     }
 }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use pi_suite::config::paths::Paths;
 use pi_suite::demo::Demo;
 use pi_suite::host::process::Ending;
-use pi_suite::host::{Host, Setup, streams};
+use pi_suite::host::{Host, Place, Setup, streams};
 use pi_suite::pi::args::{Args, Mode};
 use pi_suite::pi::install::{self, Pi};
 
@@ -21,11 +21,13 @@ pub fn tui(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure
     let mut args = Args::parse(args, &[DEMO]);
     let is_demo = args.take(DEMO);
     let paths = Paths::of_user()?;
-    let pi = get_pi(&paths, !is_demo)?;
+    let pi = get_pi(&paths, if is_demo { Install::Yes } else { Install::Ask })?;
     let mut demo = is_demo.then(Demo::create).transpose()?;
     let setup = match &demo {
-        Some(demo) => Setup { pi, paths: demo.paths(), project: demo.project().to_owned(), env: demo.env() },
-        None => Setup { pi, paths, project: std::env::current_dir()?, env: Vec::new() },
+        Some(demo) => {
+            Setup { pi, paths: demo.paths(), place: Place { folder: demo.project().to_owned(), env: demo.env() } }
+        }
+        None => Setup { pi, paths, place: Place { folder: std::env::current_dir()?, env: Vec::new() } },
     };
     let ending = match args.mode(io::stdin().is_terminal() && io::stdout().is_terminal()) {
         Mode::Plain if demo.is_none() => return Err(setup.pi.command().args(args.iter()).exec().into()),
@@ -46,22 +48,31 @@ pub fn tui(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure
 }
 
 pub fn setup() -> Result<ExitCode, Failure> {
-    let pi = get_pi(&Paths::of_user()?, false)?;
+    let pi = get_pi(&Paths::of_user()?, Install::Yes)?;
     println!("pi {} is ready. Start it with: pi-suite tui", pi.version);
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn get_pi(paths: &Paths, ask_first: bool) -> Result<Pi, Failure> {
+/// Whether a missing pi may be installed.
+#[derive(PartialEq, Eq)]
+pub enum Install {
+    Yes,
+    Ask,
+    No,
+}
+
+pub fn get_pi(paths: &Paths, install: Install) -> Result<Pi, Failure> {
     let missing = match install::find(paths) {
         Ok(pi) => return Ok(pi),
         Err(missing) if missing.installable() => missing,
         Err(missing) => return Err(missing.to_string().into()),
     };
-    if ask_first && !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
-        return Err(format!("{missing}\nNothing was installed, since there is no terminal to ask on.").into());
+    if install == Install::No || (install == Install::Ask && !(io::stdin().is_terminal() && io::stderr().is_terminal()))
+    {
+        return Err(format!("{missing}\nNothing was installed, since there is nobody to ask.").into());
     }
     eprintln!("{missing}");
-    if ask_first {
+    if install == Install::Ask {
         eprint!("Install now? [y/N] ");
         let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
         if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {

@@ -3,6 +3,7 @@
 mod actions;
 mod app;
 mod cli;
+mod headless;
 mod keymap;
 mod launch;
 mod layout;

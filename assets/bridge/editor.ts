@@ -1,7 +1,7 @@
 // Guards a paste into pi's editor, so that it can only ever submit its own text.
 
 import { CustomEditor, type ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type Component, getKeybindings, type TUI } from "@earendil-works/pi-tui";
+import { type Component, getKeybindings, isKeyRelease, type TUI } from "@earendil-works/pi-tui";
 
 const PASTE_START: string = "\x1b[200~";
 const PASTE_END: string = "\x1b[201~";
@@ -17,7 +17,7 @@ export class Editor {
   private tui: (TUI & { getFocusedComponent?(): Component | null }) | undefined;
   private expected: Expected | undefined;
 
-  constructor(ctx: ExtensionContext) {
+  constructor(ctx: ExtensionContext, onIdleEscape: () => void) {
     this.ctx = ctx;
     // A widget's factory is the only way to the TUI. The widget is gone again before anything is drawn.
     ctx.ui.setWidget("pi-suite", (tui: TUI): Component => {
@@ -25,9 +25,10 @@ export class Editor {
       return { render: (): string[] => [], invalidate: (): void => {} };
     });
     ctx.ui.setWidget("pi-suite", undefined);
-    ctx.ui.onTerminalInput((data: string): { consume: boolean } | undefined =>
-      this.mustDrop(data) ? { consume: true } : undefined,
-    );
+    ctx.ui.onTerminalInput((data: string): { consume: boolean } | undefined => {
+      if (this.isIdleEscape(data)) onIdleEscape();
+      return this.mustDrop(data) ? { consume: true } : undefined;
+    });
   }
 
   /** pi's own editor, if keys go to it now. They do not while a dialog or $EDITOR is open. */
@@ -57,6 +58,12 @@ export class Editor {
       getKeybindings().matches("\r", "tui.input.submit") &&
       !getKeybindings().matches("\r", "tui.input.newLine")
     );
+  }
+
+  /** Whether `data` is the interrupt key, with no turn to abort and no list or dialog to close. */
+  private isIdleEscape(data: string): boolean {
+    const pressed: boolean = getKeybindings().matches(data, "app.interrupt") && !isKeyRelease(data);
+    return pressed && this.ctx.isIdle() && this.focused()?.isShowingAutocomplete() === false;
   }
 
   private mustDrop(data: string): boolean {

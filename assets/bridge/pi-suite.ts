@@ -9,12 +9,19 @@ import { Editor } from "./editor.ts";
 import { Link } from "./link.ts";
 import type { Done, Position, Report, Request } from "./protocol.ts";
 
+function fullName(model: { provider: string; id: string }): string {
+  return `${model.provider}/${model.id}`;
+}
+
 export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const link: Link = new Link();
   const commands: Commands = new Commands(pi, link, (await link.open()).commands);
   const delivery: Delivery = new Delivery(pi, link);
   let session: ExtensionContext | undefined;
   let editor: Editor | undefined;
+  /** Resolves once the host has put a conversation that was just opened in order. */
+  let opened: Promise<unknown> = Promise.resolve();
+  let choosing: Promise<unknown> = Promise.resolve();
   /** How many entries the host has been sent, or `undefined` once it can read them from the file. */
   let forwarded: number | undefined = 0;
 
@@ -50,10 +57,34 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     link.tell({ type: "session", id, file, cwd, one_shot: !hasUI, position: position(session), lines });
   }
 
+  async function idle(ctx: ExtensionContext): Promise<void> {
+    while (!ctx.isIdle()) await (await commands.context()).waitForIdle();
+  }
+
+  async function choose({ model, thinking }: Request & { type: "choose" }, ctx: ExtensionContext): Promise<void> {
+    if (model !== null) await setModel(model, ctx);
+    // After the model, whose change resets it.
+    if (thinking !== null) pi.setThinkingLevel(thinking);
+  }
+
+  async function setModel(name: string, ctx: ExtensionContext): Promise<void> {
+    const available = ctx.modelRegistry.getAvailable();
+    const exact = available.filter((model): boolean => fullName(model) === name);
+    const [model, ...others] = exact.length > 0 ? exact : available.filter((model): boolean => model.id === name);
+    if (model && others.length > 0) throw new Error(`several providers have ${name}: write it as ${fullName(model)}`);
+    if (!model || !(await pi.setModel(model))) throw new Error(`pi has no model ${name} that it is signed in to`);
+  }
+
   async function perform(request: Request, ctx: ExtensionContext): Promise<Done> {
     switch (request.type) {
       case "await_idle":
-        while (!ctx.isIdle()) await (await commands.context()).waitForIdle();
+        await idle(ctx);
+        link.tell({ type: "model", model: ctx.model && fullName(ctx.model), thinking: pi.getThinkingLevel() });
+        break;
+      case "choose":
+        await idle(ctx);
+        choosing = choose(request, ctx);
+        await choosing;
         break;
       case "deliver":
         return delivery.deliver(request, ctx, editor);
@@ -93,10 +124,11 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
 
   pi.on("session_start", (_event, ctx: ExtensionContext): void => {
     session = ctx;
-    editor = ctx.mode === "tui" ? new Editor(ctx) : undefined;
+    editor = ctx.mode === "tui" ? new Editor(ctx, (): void => link.tell({ type: "escape" })) : undefined;
     // Ahead of pi's own listeners, which shut the bridge down.
     if (editor) process.prependListener("SIGTERM", signalled).prependListener("SIGHUP", signalled);
     announce();
+    opened = link.ask("ping", {}).catch((): void => {});
   });
   pi.on("session_shutdown", (): void => {
     session = undefined;
@@ -107,6 +139,8 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   pi.on("session_tree", (_event, ctx: ExtensionContext): void => report({ type: "moved", ...position(ctx) }));
   pi.on("input", async (event): Promise<InputEventResult> => {
     delivery.onInput(event);
+    await opened;
+    await choosing.catch((): void => {});
     return { action: (await commands.intercept(event)) ? "handled" : "continue" };
   });
   pi.on("before_agent_start", async (event): Promise<void> => {

@@ -1,11 +1,15 @@
 // What the bridge and the host say to each other. src/pi/protocol.rs is the other end, and explains each message.
 
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+
 export const VERSION: number = 1;
 
 export interface Position {
   leaf: string | null;
   last: string | null;
 }
+
+type Thinking = ReturnType<ExtensionAPI["getThinkingLevel"]>;
 
 export type Done = "ok" | "busy" | { failed: string };
 
@@ -14,6 +18,8 @@ export type Report =
   | ({ type: "moved" } & Position)
   | { type: "entries"; lines: string[] }
   | { type: "settled"; aborted: boolean }
+  | { type: "escape" }
+  | { type: "model"; model: string | undefined; thinking: Thinking }
   | { type: "signalled"; signal: number }
   | { type: "done"; ticket: number; result: Done }
   | { type: "type"; text: string }
@@ -30,6 +36,7 @@ export interface Questions {
   command: [{ name: string; args: string }, null];
   complete: [{ name: string; prefix: string }, { value: string; label: string; description: string }[]];
   hold: [object, boolean];
+  ping: [object, null];
 }
 
 export interface Deliver {
@@ -44,6 +51,7 @@ export type Request =
   | { type: "await_idle"; ticket: number }
   | Deliver
   | { type: "navigate"; ticket: number; target: string }
+  | { type: "choose"; ticket: number; model: string | null; thinking: Thinking | null }
   | { type: "append"; name: string; data: unknown }
   | { type: "notify"; level: "info" | "warning" | "error"; text: string }
   | { type: "abort" };

@@ -11,6 +11,7 @@ mod fixtures;
 mod harness;
 mod pane;
 mod probe;
+mod runs;
 
 const PARTS: &[(&str, fn())] = &[
     ("pane-start", pane::start),
@@ -18,6 +19,8 @@ const PARTS: &[(&str, fn())] = &[
     ("pane-stream", pane::stream),
     ("pane-flood", pane::flood),
     ("editor", editor::large_stores),
+    ("run-gap", runs::gap),
+    ("run-session", runs::large_session),
 ];
 
 fn main() {

@@ -48,7 +48,10 @@ pub const COMMANDS: &[Command] = &[
         .with_forms(&[
             ("dry", "Show a workflow's steps without running them"),
             ("list", "List the workflows"),
-            ("resume", "Go on with the paused run"),
+            ("pause", "Pause the run after its current step"),
+            ("resume", "Go on with the paused or interrupted run"),
+            ("retry", "Try the step that failed again"),
+            ("skip", "Leave out the current or failed step, and go on"),
         ]),
     Command::new("workflow-stop", "[now]", "Stop the run after its current step", workflow::stop)
         .with_forms(&[("now", "Stop the run at once, ending its turn or command")]),
@@ -209,9 +212,9 @@ impl Engine {
         if choices.iter().any(|choice| choice.value == prefix) {
             return Vec::new();
         }
-        // A choice of two words is offered once the first has been typed.
-        let words = |value: &str| value.matches(' ').count();
-        choices.retain(|choice| choice.value.starts_with(prefix) && words(&choice.value) == words(prefix));
+        // What follows "dry" is offered once that has been typed.
+        let is_dry = |value: &str| value.starts_with("dry ");
+        choices.retain(|choice| choice.value.starts_with(prefix) && is_dry(&choice.value) == is_dry(prefix));
         choices.truncate(MAX_COMPLETIONS);
         choices
     }

@@ -60,6 +60,7 @@ impl Engine {
             Action::Send(text) => (self.request(|ticket| ToBridge::deliver(ticket, text, true)), Errand::Send(number)),
             Action::Run { line, argv } => (self.spawn(argv), Errand::Run { number, line, output: Output::default() }),
             Action::Return(text) => (self.await_idle(), Errand::AwaitJump(number, text)),
+            Action::Tell | Action::Compare => return Ok(()),
         };
         self.errands.push(errand);
         Ok(())

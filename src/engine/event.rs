@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use crate::pi::protocol::{FromBridge, Level, Ticket, ToBridge};
 use crate::pi::session::Entry;
-use crate::workflow::Stores;
+use crate::workflow::files::Files;
 use crate::workflow::save::Change;
+use crate::workflow::{Progress, Stores};
 
 #[derive(Debug)]
 pub enum Event {
@@ -32,6 +33,9 @@ pub enum Event {
     /// A program ended: well, or why not.
     Exited(Ticket, Result<(), String>),
     Changes(Ticket, Result<WorkTree, String>),
+    Surveyed(Ticket, Result<Files, String>),
+    /// [`super::Engine::deadline`] has passed.
+    Tick,
     /// Something went wrong outside the engine that the user should know.
     Trouble(String),
 }
@@ -52,6 +56,8 @@ pub enum Effect {
     /// End that program and all that it started.
     Kill(Ticket),
     CheckChanges(Ticket),
+    /// Find how the files differ from this commit, by default from HEAD.
+    Survey(Ticket, Option<String>),
     /// For whoever shows things to the user.
     Show(Show),
 }
@@ -75,6 +81,12 @@ pub enum Show {
     Reveal(Panel),
     /// The user asked for this panel.
     Open(Panel),
+    /// Call back a user who has walked away.
+    Alert(String),
+    /// With no panels: the step at this index has changed.
+    Step(usize, Progress),
+    /// With no panels: a step's command has printed this.
+    Output(Vec<u8>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

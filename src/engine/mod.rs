@@ -19,7 +19,7 @@ pub use event::{Effect, Event, Panel, Show, StoreJob, WorkTree};
 use self::commands::{Call, Refusal};
 use self::errands::Errand;
 use self::runner::Runner;
-use crate::pi::protocol::{self, Done, FromBridge, Level, Question, Reply, SessionInfo, Ticket, ToBridge};
+use crate::pi::protocol::{self, Done, FromBridge, Level, ModelChoice, Question, Reply, SessionInfo, Ticket, ToBridge};
 use crate::pi::session::{Entry, Expansion, Session};
 use crate::text::{self, Digest};
 use crate::workflow::{Run, Stores};
@@ -46,6 +46,7 @@ pub struct Engine {
     linked: bool,
     info: Option<SessionInfo>,
     pi_signal: Option<i32>,
+    model: ModelChoice,
     conversation: String,
     session: Session,
     stores: Option<Arc<Stores>>,
@@ -60,6 +61,7 @@ pub struct Engine {
     errands: Vec<(Ticket, Errand)>,
     /// A command was refused, or failed.
     troubled: bool,
+    has_run_steps: bool,
 }
 
 impl Engine {
@@ -68,6 +70,7 @@ impl Engine {
     }
 
     pub fn handle(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
+        self.clock_run(now);
         self.now = now;
         match event {
             Event::Bridge(message) => self.on_bridge(message),
@@ -99,6 +102,8 @@ impl Engine {
                 self.on_errand_exited(ticket, &result);
             }
             Event::Changes(ticket, result) => self.on_changes(ticket, result),
+            Event::Surveyed(ticket, files) => self.on_surveyed(ticket, files),
+            Event::Tick => {}
             Event::Trouble(text) => self.notify(Level::Warning, &text),
         }
         self.advance_run();
@@ -108,6 +113,11 @@ impl Engine {
             }
         }
         std::mem::take(&mut self.effects)
+    }
+
+    /// The time of the last event.
+    pub fn now(&self) -> Timestamp {
+        self.now
     }
 
     pub fn session(&self) -> &Session {
@@ -135,7 +145,12 @@ impl Engine {
 
     /// Whether something that the user asked for is still going on.
     pub fn is_working(&self) -> bool {
-        self.run().is_some_and(Run::is_active) || !self.errands.is_empty() || !self.calls.is_empty()
+        self.run_is_busy() || !self.errands.is_empty() || !self.calls.is_empty()
+    }
+
+    /// Whether a run has been started or resumed, and not merely found in the conversation.
+    pub fn has_run_steps(&self) -> bool {
+        self.has_run_steps
     }
 
     /// Whether any of pi-suite's commands or runs has been refused or has failed.
@@ -155,6 +170,7 @@ impl Engine {
             FromBridge::Session(info) => {
                 self.session.locate(&info.position);
                 (self.info, self.linked, self.pi_signal) = (Some(info), true, None);
+                self.adopt_run();
             }
             FromBridge::Moved(position) => {
                 self.session.locate(&position);
@@ -168,6 +184,9 @@ impl Engine {
                 self.reply(id, Reply::Nothing);
             }
             FromBridge::Settled { aborted } => self.on_settled(aborted),
+            FromBridge::Ping { id } => self.reply(id, Reply::Nothing),
+            FromBridge::Escape => self.on_escape(),
+            FromBridge::Model(model) => self.model = model,
             FromBridge::Signalled { signal } => self.pi_signal = Some(signal),
             FromBridge::Command { id, name, args } => self.call(Call::Run { id: Some(id), name, args }),
             FromBridge::Complete { id, name, prefix } => self.call(Call::Complete { id, name, prefix }),

@@ -4,21 +4,30 @@ use super::Engine;
 use super::commands::{COMMANDS, Refusal, choice};
 use crate::pi::protocol::{Completion, Level};
 use crate::text;
-use crate::workflow::{Halt, Number, Program, Run, Store, Workflow, anchor};
+use crate::workflow::{Number, Program, Run, Store, Workflow, anchor};
 
 pub fn workflow(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
     let mut words: Vec<&str> = args.split_whitespace().collect();
-    let dry = words.extract_if(.., |word| matches!(*word, "dry" | "--dry-run")).count() > 0;
+    let dry = words.extract_if(.., |word| *word == "--dry-run").count() > 0;
+    // Only at either end, since a name may hold the word.
+    let dry = dry
+        || [0, words.len().saturating_sub(1)]
+            .into_iter()
+            .any(|at| words.get(at) == Some(&"dry") && !words.remove(at).is_empty());
     let (number, rounds) = match words[..] {
         ["list"] if !dry => return list(engine),
-        ["resume"] if !dry => return engine.resume_run(),
+        ["pause"] if !dry => return engine.pause_run(false),
+        ["pause", "now"] if !dry => return engine.pause_run(true),
+        ["resume" | "retry"] if !dry => return engine.resume_run(false),
+        ["skip"] if !dry => return engine.resume_run(true),
         [] => (Number(1), None),
-        [which] => (workflow_number(which)?, None),
-        [which, rounds] => {
-            (workflow_number(which)?, Some(rounds.parse().and_then(Workflow::check_rounds).map_err(Refusal::Usage)?))
+        [ref name @ .., rounds] if !name.is_empty() && rounds.parse::<Number>().is_ok() => {
+            let rounds = rounds.parse().and_then(Workflow::check_rounds).map_err(Refusal::Usage)?;
+            (workflow_number(engine, &name.join(" "))?, Some(rounds))
         }
-        _ => return Err(Refusal::Usage("Too many arguments".to_owned())),
+        _ => (workflow_number(engine, &words.join(" "))?, None),
     };
+
     let program = Program::resolve(engine.stores()?, number, rounds)?;
     let answered = anchor::already_answered(&engine.session, program.start_messages().map(|(_, text)| text));
     if dry {
@@ -28,8 +37,9 @@ pub fn workflow(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
     engine.start_run(Run::new(program, answered))
 }
 
-fn workflow_number(word: &str) -> Result<Number, Refusal> {
-    word.parse().map_err(|not_a_number: String| {
+fn workflow_number(engine: &Engine, word: &str) -> Result<Number, Refusal> {
+    engine.stores()?.all_workflows()?;
+    engine.stores()?.find_workflow(word).map_err(|unknown| {
         let siblings = COMMANDS.iter().filter_map(|command| command.name.strip_prefix("workflow-"));
         let forms = COMMANDS.iter().filter(|command| command.name == "workflow").flat_map(|command| command.forms);
         let meant = match text::nearest(word, siblings) {
@@ -38,14 +48,15 @@ fn workflow_number(word: &str) -> Result<Number, Refusal> {
         };
         match meant {
             Some(meant) => Refusal::Because(format!("/workflow takes no \"{word}\". Did you mean {meant}?")),
-            None => Refusal::Usage(not_a_number),
+            None => Refusal::Usage(unknown),
         }
     })
 }
 
 fn list(engine: &mut Engine) -> Result<(), Refusal> {
     let workflows = engine.stores()?.all_workflows()?;
-    let rows: Vec<_> = workflows.iter().map(|(number, it)| format!("Workflow {number}: {}", it.outline())).collect();
+    let rows: Vec<_> =
+        workflows.iter().map(|(number, it)| format!("{}: {}", it.title(*number), it.outline())).collect();
     engine.notify(Level::Info, &if rows.is_empty() { "There are no workflows.".to_owned() } else { rows.join("\n") });
     Ok(())
 }
@@ -58,7 +69,7 @@ pub fn stop(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
     };
     // Beside a run, a /cmd has no step to finish, so only "now" ends it.
     let ended_a_command = (at_once || !engine.run().is_some_and(Run::is_active)) && engine.kill_errands();
-    match engine.halt_run(Halt::Stop, at_once) {
+    match engine.stop_run(at_once) {
         Err(_) if ended_a_command => Ok(()),
         result => result,
     }
@@ -67,7 +78,9 @@ pub fn stop(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
 pub fn workflow_choices(engine: &Engine) -> Vec<Completion> {
     let workflows = engine.stores().and_then(|stores| stores.all_workflows()).into_iter().flatten();
     let both = |(number, workflow): (&Number, &Workflow)| {
-        [choice(number, &workflow.outline()), choice(format!("dry {number}"), &workflow.outline())]
+        let about = format!("{}: {}", workflow.title(*number), workflow.outline());
+        let names = [number.to_string()].into_iter().chain(workflow.name.clone());
+        names.flat_map(|name| [choice(&name, &about), choice(format!("dry {name}"), &about)]).collect::<Vec<_>>()
     };
     workflows.flat_map(both).collect()
 }

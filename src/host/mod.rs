@@ -8,18 +8,22 @@ pub mod keeper;
 mod link;
 pub mod process;
 mod programs;
+pub mod rpc;
 mod stores;
 pub mod streams;
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread;
+use std::time::Duration;
 
 use jiff::Timestamp;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 pub use self::inbox::Signals;
 use self::inbox::{Inbox, Letter, Mail};
@@ -32,25 +36,32 @@ use crate::pi::args::Args;
 use crate::pi::install::Pi;
 use crate::pi::protocol::{self, FromBridge, Question, Reply, Ticket, ToBridge};
 
-/// Where and how pi and commands run.
 pub struct Setup {
     pub pi: Pi,
     pub paths: Paths,
-    pub project: PathBuf,
+    pub place: Place,
+}
+
+/// Where, and in what environment, pi and commands run.
+#[derive(Clone)]
+pub struct Place {
+    pub folder: PathBuf,
     /// Variables to set or, with `None`, to remove.
     pub env: Vec<(OsString, Option<OsString>)>,
 }
 
-impl Setup {
-    /// Gives `command` the project folder and the environment.
-    pub fn place(&self, mut command: Command) -> Command {
-        command.current_dir(&self.project);
-        for (name, value) in &self.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+impl Place {
+    pub fn at(&self, folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), env: self.env.clone() }
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        self.hold(Command::new(program))
+    }
+
+    fn hold(&self, mut command: Command) -> Command {
+        command.current_dir(&self.folder);
+        process::set_env(&mut command, self.env.iter().map(|(name, value)| (&**name, value.as_deref())));
         command
     }
 }
@@ -98,7 +109,7 @@ impl Host {
     /// pi with the bridge, ready for its streams to be set.
     pub fn pi_command(&self, args: &Args) -> io::Result<Command> {
         let bridge = bridge::unpack(&self.setup.paths.cache).or_else(|_| bridge::unpack(self.link.folder()))?;
-        let mut command = self.setup.place(self.setup.pi.command());
+        let mut command = self.setup.place.hold(self.setup.pi.command());
         command.arg("-e").arg(bridge).args(args.iter()).env(protocol::ADDRESS_VARIABLE, self.link.address());
         Ok(command)
     }
@@ -125,6 +136,25 @@ impl Host {
         self.inbox.watch_signals(signals)
     }
 
+    /// How long until [`Host::pump`] has work, even if nothing arrives.
+    pub fn patience(&self) -> Option<Duration> {
+        self.engine.deadline().map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or_default())
+    }
+
+    /// For an owner with nothing else to wait for. A signal ends the wait too.
+    pub fn wait(&mut self) -> io::Result<Vec<News>> {
+        let patience = if self.news.is_empty() {
+            self.patience().map(|left| left + Duration::from_millis(1))
+        } else {
+            Some(Duration::ZERO)
+        };
+        let timeout = patience.map_or(PollTimeout::NONE, |left| left.try_into().unwrap_or(PollTimeout::MAX));
+        match poll(&mut [PollFd::new(self.wakeups(), PollFlags::POLLIN)], timeout) {
+            Ok(_) | Err(Errno::EINTR) => Ok(self.pump()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
     /// Handles what has arrived, without waiting.
     pub fn pump(&mut self) -> Vec<News> {
         for letter in self.inbox.take() {
@@ -142,6 +172,9 @@ impl Host {
                     self.news.push(News::Pi(report));
                 }
             }
+        }
+        if self.patience() == Some(Duration::ZERO) {
+            self.tell(Event::Tick);
         }
         std::mem::take(&mut self.news)
     }
@@ -173,11 +206,16 @@ impl Host {
             }
 
             Effect::CheckChanges(ticket) => {
-                let git = self.in_project("git");
-                self.in_background(move |mail| mail.event(Event::Changes(ticket, git::work_tree(git))));
+                let place = self.place();
+                self.in_background(move |mail| mail.event(Event::Changes(ticket, git::work_tree(&place))));
             }
+            Effect::Survey(ticket, base) => {
+                let place = self.place();
+                self.in_background(move |mail| mail.event(Event::Surveyed(ticket, git::survey(&place, base))));
+            }
+
             Effect::Spawn(ticket, argv) => {
-                let mut command = self.in_project(&argv[0]);
+                let mut command = self.place().command(&argv[0]);
                 command.args(&argv[1..]);
                 match programs::start(ticket, &command, self.inbox.mail()) {
                     Ok(kept) => drop(self.programs.insert(ticket, kept)),
@@ -191,12 +229,8 @@ impl Host {
     }
 
     /// A resumed conversation has a folder of its own, which need not be the one that pi-suite started in.
-    fn in_project(&self, program: &str) -> Command {
-        let mut command = self.setup.place(Command::new(program));
-        if let Some(info) = self.engine.info() {
-            command.current_dir(&info.cwd);
-        }
-        command
+    pub fn place(&self) -> Place {
+        self.setup.place.at(self.engine.info().map_or(&self.setup.place.folder, |info| &info.cwd))
     }
 
     fn in_background(&self, job: impl FnOnce(Mail) + Send + 'static) {

@@ -1,5 +1,6 @@
 //! Starts a program under a keeper, so that it cannot outlive pi-suite. See [`super::keeper`].
 
+use std::ffi::OsStr;
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
@@ -141,14 +142,20 @@ pub fn spawn(program: &Command, attach: Attach, scratch: Option<&Path>) -> io::R
     keeper.arg(keeper::ARGUMENT).arg(serde_json::to_string(&orders)?);
     keeper.arg(program.get_program()).args(program.get_args());
     keeper.current_dir(program.get_current_dir().unwrap_or(Path::new(".")));
-    for (name, value) in program.get_envs() {
-        match value {
-            Some(value) => keeper.env(name, value),
-            None => keeper.env_remove(name),
-        };
-    }
+    set_env(&mut keeper, program.get_envs());
+
     // SAFETY: fcntl is async-signal-safe, and the closure allocates nothing.
     unsafe { keeper.pre_exec(move || Ok(fcntl(&theirs, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?)) };
     let reports = Reports { lines: BufReader::new(ours.try_clone()?), keeper: Some(keeper.spawn()?) };
     Ok((Kept(ours), reports))
+}
+
+/// `None` removes a variable.
+pub(super) fn set_env<'a>(command: &mut Command, variables: impl Iterator<Item = (&'a OsStr, Option<&'a OsStr>)>) {
+    for (name, value) in variables {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
 }

@@ -2,9 +2,7 @@
 
 use std::io;
 
-use nix::errno::Errno;
 use nix::libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::process::{Attach, Ending, Report};
 use super::{Host, News};
@@ -16,11 +14,7 @@ pub fn run(host: &mut Host, args: &Args, mut notice: impl FnMut(&str)) -> io::Re
     let signals = host.watch_signals(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     host.start_pi(&host.pi_command(args)?, Attach::Shared)?;
     loop {
-        match poll(&mut [PollFd::new(host.wakeups(), PollFlags::POLLIN)], PollTimeout::NONE) {
-            Ok(_) | Err(Errno::EINTR) => {}
-            Err(error) => return Err(error.into()),
-        }
-        for news in host.pump() {
+        for news in host.wait()? {
             match news {
                 // pi cannot know that one of our commands failed.
                 News::Pi(Report::Ended(Ending::Exit(0))) if host.engine().is_troubled() => return Ok(Ending::Exit(1)),

@@ -5,21 +5,11 @@ use std::ffi::OsString;
 const SUBCOMMANDS: &[&str] = &["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
 /// Options with which pi prints something and exits, without a conversation.
 const ONE_SHOT: &[&str] = &["--help", "-h", "--version", "-v", "--export", "--list-models"];
-/// Options that say which conversation to open, or what a new one starts with.
-const OPENING: &[&str] = &[
-    "--continue",
-    "-c",
-    "--resume",
-    "-r",
-    "--session",
-    "--session-id",
-    "--fork",
-    "--name",
-    "-n",
-    "--model",
-    "--provider",
-    "--thinking",
-];
+/// Options that say which conversation to open.
+const CHOOSING: &[&str] = &["--continue", "-c", "--resume", "-r", "--session", "--session-id", "--fork"];
+/// Options that say what a conversation starts with. It remembers them.
+const OPENING: &[&str] = &["--name", "-n", "--model", "--provider", "--thinking"];
+
 const SWITCHES: &[&str] = &[
     "--help",
     "--version",
@@ -134,10 +124,29 @@ impl Args {
     pub fn continuing(&self, session: Option<OsString>) -> Self {
         // pi refuses --api-key without the model that it is for.
         let keyed = |name: &str| self.has(&["--api-key"]) && matches!(name, "--model" | "--provider");
-        let stays = |name: &str| session.is_none() || !OPENING.contains(&name) || keyed(name);
+        let stays =
+            |name: &str| session.is_none() || !(CHOOSING.contains(&name) || OPENING.contains(&name)) || keyed(name);
         let is_option = |name: &str| name.starts_with('-') && name != "--";
         let kept = self.0.iter().filter(|group| is_option(head(group)) && stays(head(group))).cloned();
         Self(kept.chain(session.clone().map(|file| vec!["--session".into(), file])).collect())
+    }
+
+    /// With `options` in front.
+    pub fn after(mut self, options: &[&str]) -> Self {
+        self.0.insert(0, options.iter().map(OsString::from).collect());
+        self
+    }
+
+    pub fn chooses_conversation(&self) -> bool {
+        self.has(CHOOSING)
+    }
+
+    /// Whether pi would open a conversation, and wait.
+    pub fn are_only_options(&self) -> bool {
+        let is_option = |group: &Vec<OsString>| {
+            head(group).starts_with('-') && !matches!(head(group), "--" | "--mode" | "-r" | "--resume")
+        };
+        self.0.iter().all(is_option) && self.mode(true) == Mode::Interactive
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &OsString> {

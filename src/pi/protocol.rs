@@ -29,6 +29,10 @@ pub enum FromBridge {
     },
     /// A conversation was opened, or the bridge came back to it.
     Session(SessionInfo),
+    /// Its reply follows all that the host has to ask because of earlier messages.
+    Ping {
+        id: Question,
+    },
     /// The leaf moved in the tree.
     Moved(Position),
     /// Entries that pi has not written to a file, as the lines it would write.
@@ -44,6 +48,10 @@ pub enum FromBridge {
     Settled {
         aborted: bool,
     },
+    /// Esc was pressed in pi's editor while pi had nothing to abort.
+    Escape,
+    /// What pi is set to. It comes before the result of each [`ToBridge::AwaitIdle`].
+    Model(ModelChoice),
     /// pi got this signal. It will exit with status 0 all the same.
     Signalled {
         signal: i32,
@@ -96,6 +104,31 @@ pub struct SessionInfo {
     pub lines: Vec<String>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Thinking {
+    Off,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    XHigh,
+    Max,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelChoice {
+    /// As `provider/id`.
+    pub model: Option<String>,
+    #[serde(default, deserialize_with = "known_level")]
+    pub thinking: Option<Thinking>,
+}
+
+/// A level that only a newer pi has must not break the link.
+fn known_level<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Thinking>, D::Error> {
+    Ok(serde_json::from_value(Value::deserialize(deserializer)?).ok())
+}
+
 /// The leaf, as of the time when `last` was the newest entry.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Position {
@@ -124,6 +157,12 @@ pub enum ToBridge {
     Navigate {
         ticket: Ticket,
         target: EntryId,
+    },
+    /// Sets what is given, once pi is idle. pi's saved defaults do not change.
+    Choose {
+        ticket: Ticket,
+        model: Option<String>,
+        thinking: Option<Thinking>,
     },
     Append {
         name: &'static str,

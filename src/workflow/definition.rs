@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::options::{self, Budget, StepOptions, Until, is_default};
 use super::{Number, Store};
 use crate::text;
 
@@ -17,6 +18,9 @@ const MAX_STEPS: usize = 10_000;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, expecting = "a workflow, such as { \"start\": [{ \"msg\": \"1\" }] }")]
 pub struct Workflow {
+    /// Shown in lists, and accepted wherever the number is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// How often the loop runs.
     #[serde(deserialize_with = "rounds")]
     #[schemars(range(min = 1, max = MAX_ROUNDS))]
@@ -29,8 +33,20 @@ pub struct Workflow {
     /// Steps that run once, after the loop.
     pub finally: Vec<Step>,
     /// Run `finally` even after a step has failed.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "is_default")]
     pub finally_on_error: bool,
+    /// Leave the loop once this command passes after a round. If it never does, the run fails.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Until>,
+    /// Leave the loop after a round that changed no file's content.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop_when_unchanged: bool,
+    /// Pause when one of these is reached.
+    #[serde(skip_serializing_if = "is_default")]
+    pub budget: Budget,
+    /// Wait out a provider's rate limit, then try the step again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wait_on_rate_limit: bool,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }
@@ -38,18 +54,19 @@ pub struct Workflow {
 impl Default for Workflow {
     fn default() -> Self {
         Self {
+            name: None,
             rounds: DEFAULT_ROUNDS,
             start: Vec::new(),
             repeated: Vec::new(),
             finally: Vec::new(),
             finally_on_error: false,
+            until: None,
+            stop_when_unchanged: false,
+            budget: Budget::default(),
+            wait_on_rate_limit: false,
             unknown: Map::new(),
         }
     }
-}
-
-fn is_false(flag: &bool) -> bool {
-    !flag
 }
 
 fn rounds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u8, D::Error> {
@@ -83,7 +100,18 @@ pub struct Flaw {
 }
 
 impl Workflow {
-    pub const KEYS: &[&str] = &["rounds", "start", "loop", "finally", "finallyOnError"];
+    pub const KEYS: &[&str] = &[
+        "rounds",
+        "start",
+        "loop",
+        "finally",
+        "finallyOnError",
+        "name",
+        "until",
+        "stopWhenUnchanged",
+        "budget",
+        "waitOnRateLimit",
+    ];
 
     pub fn check_rounds(rounds: Number) -> Result<u8, String> {
         let valid = u8::try_from(rounds.0).ok().filter(|rounds| (1..=MAX_ROUNDS).contains(rounds));
@@ -98,6 +126,11 @@ impl Workflow {
         }
     }
 
+    /// "Workflow 3 (fix-tests)".
+    pub fn title(&self, number: Number) -> String {
+        format!("Workflow {number}{}", self.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default())
+    }
+
     /// Its rounds and step counts, in words.
     pub fn outline(&self) -> String {
         let (rounds, [start, repeated, finally]) =
@@ -107,13 +140,19 @@ impl Workflow {
 
     /// The stored entries that it needs.
     pub fn references(&self) -> impl Iterator<Item = (Store, Number)> {
-        Section::ALL.into_iter().flat_map(|section| self.section(section)).map(|step| (step.kind.store(), step.number))
+        let steps = Section::ALL.into_iter().flat_map(|section| self.section(section));
+        steps.map(|step| (step.kind.store(), step.number)).chain(self.until.map(|until| (Store::Commands, until.cmd)))
     }
 
     /// The rules that span several fields.
     pub fn check(&self) -> Result<(), Flaw> {
         if let Some((key, cause)) = misspelt(&self.unknown, Self::KEYS) {
             return Err(Flaw { keys: vec![key.to_owned()], cause });
+        }
+        let flaw = |key: &str, cause: String| Flaw { keys: vec![key.to_owned()], cause };
+        self.name.as_deref().map_or(Ok(()), options::check_name).map_err(|cause| flaw("name", cause))?;
+        if self.until.is_some() && self.repeated.is_empty() {
+            return Err(flaw("until", "\"until\" needs a loop with steps".to_owned()));
         }
         for section in Section::ALL {
             for (index, step) in self.section(section).iter().enumerate() {
@@ -181,21 +220,6 @@ impl Step {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct StepOptions {
-    /// Skip the step when `git status --porcelain` shows nothing.
-    #[serde(skip_serializing_if = "is_false")]
-    pub only_if_changes: bool,
-}
-
-impl StepOptions {
-    /// What is set, in words.
-    pub fn notes(&self) -> Vec<String> {
-        self.only_if_changes.then(|| "if changes".to_owned()).into_iter().collect()
-    }
-}
-
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, expecting = "a step, such as { \"msg\": \"1\" }")]
 #[schemars(extend("oneOf" = [{"required": ["msg"]}, {"required": ["cmd"]}, {"required": ["tree"]}]))]
@@ -215,16 +239,13 @@ struct StepFields {
     unknown: Map<String, Value>,
 }
 
-impl StepFields {
-    const KEYS: &[&str] = &["msg", "cmd", "tree", "onlyIfChanges"];
-}
-
 impl TryFrom<StepFields> for Step {
     type Error = String;
 
     fn try_from(fields: StepFields) -> Result<Self, String> {
         let StepFields { msg, cmd, tree, options, unknown } = fields;
-        if let Some((_, cause)) = misspelt(&unknown, StepFields::KEYS) {
+        let known: Vec<&str> = StepOptions::FIELDS.iter().map(|(key, _)| *key).chain(["msg", "cmd", "tree"]).collect();
+        if let Some((_, cause)) = misspelt(&unknown, &known) {
             return Err(cause);
         }
         let (kind, number) = match (msg, cmd, tree) {
@@ -233,9 +254,8 @@ impl TryFrom<StepFields> for Step {
             (None, None, Some(number)) => (StepKind::Tree, number),
             _ => return Err("a step needs exactly one of \"msg\", \"cmd\" and \"tree\"".to_owned()),
         };
-        if kind == StepKind::Tree && options.only_if_changes {
-            return Err("\"onlyIfChanges\" does not apply to a tree step".to_owned());
-        }
+        options.check(kind)?;
+
         Ok(Self { kind, number, options, unknown })
     }
 }

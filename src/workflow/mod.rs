@@ -6,19 +6,25 @@ pub mod defaults;
 mod definition;
 pub mod draft;
 mod editing;
+pub mod files;
+pub mod journal;
 mod number;
+mod options;
 mod program;
+pub mod rate_limit;
 mod run;
 pub mod save;
 pub mod schema;
 #[cfg(test)]
 mod store_tests;
 mod stores;
+mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use definition::{MAX_ROUNDS, Section, Step, StepKind, StepOptions, Workflow};
+pub use definition::{MAX_ROUNDS, Section, Step, StepKind, Workflow};
 pub use number::Number;
-pub use program::{Action, Phase, PlannedStep, Program};
+pub use options::StepOptions;
+pub use program::{Action, Phase, PlannedStep, Program, Source};
 pub use run::{Halt, Outcome, Progress, Run, RunState, Status};
 pub use stores::{Entries, Store, Stores, Workflows};

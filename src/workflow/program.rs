@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::definition::StepOptions;
-use super::{Number, Step, StepKind, Store, Stores, command_line};
+use super::options::{Budget, OnFail};
+use super::{Number, Step, StepKind, StepOptions, Store, Stores, command_line, rate_limit};
 use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,10 @@ pub enum Action {
     },
     /// Go back to the answer to this message.
     Return(Arc<str>),
+    /// Send the failure of the step before.
+    Tell,
+    /// Leave the loop if the round has changed no file.
+    Compare,
 }
 
 impl Action {
@@ -43,30 +47,67 @@ impl Action {
         })
     }
 
+    /// What it does, for a list of steps.
     pub fn text(&self) -> &str {
         match self {
-            Self::Send(text) | Self::Return(text) | Self::Run { line: text, .. } => text,
+            Self::Send(text) | Self::Run { line: text, .. } => text,
+            Self::Return(_) => "back to its answer",
+            Self::Tell => "give the agent the failure",
+            Self::Compare => "leave the loop if no file changed",
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct PlannedStep {
     pub phase: Phase,
     /// Such as "msg 6".
     pub label: String,
     pub action: Action,
     pub options: StepOptions,
+    /// It is the `until` command: passing leaves the loop, and failing does not fail the run yet.
+    pub is_goal: bool,
+}
+
+impl PlannedStep {
+    pub fn new(phase: Phase, label: impl Into<String>, action: Action) -> Self {
+        Self { phase, label: label.into(), action, options: StepOptions::default(), is_goal: false }
+    }
+}
+
+/// What a program was made from, by which a resumed run can tell that this has changed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    Workflow { number: Number, rounds: Option<u8> },
+}
+
+impl Source {
+    /// The slash command that runs it.
+    pub fn command(&self) -> String {
+        let Self::Workflow { number, rounds } = self;
+        format!("workflow {number} {}", rounds.map(|rounds| rounds.to_string()).unwrap_or_default())
+    }
+
+    /// Whatever the rounds.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let (Self::Workflow { number, .. }, Self::Workflow { number: other, .. }) = (self, other);
+        number == other
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Program {
+    pub source: Source,
     /// Such as "Workflow 1".
     pub title: String,
     /// 0 when the loop is empty.
     pub rounds: u8,
     pub finally_on_error: bool,
+    pub budget: Budget,
+    pub wait_on_rate_limit: bool,
     pub steps: Vec<PlannedStep>,
 }
 
@@ -74,27 +115,47 @@ impl Program {
     /// Fails, before anything is sent, if any step could not be carried out.
     pub fn resolve(stores: &Stores, number: Number, rounds: Option<u8>) -> Result<Self, String> {
         let workflow = stores.workflow(number)?;
+        let source = Source::Workflow { number, rounds };
         let rounds = if workflow.repeated.is_empty() { 0 } else { rounds.unwrap_or(workflow.rounds) };
+        let resolve = |kind, entry| {
+            Action::resolve(stores, kind, entry).map_err(|why| format!("Workflow {number} cannot run. {why}"))
+        };
         let sections = [(Phase::Start, &workflow.start)]
             .into_iter()
             .chain((1..=rounds).map(|round| (Phase::Round(round), &workflow.repeated)))
             .chain([(Phase::Finally, &workflow.finally)]);
-        let plan = |phase, step: &Step| {
-            let action = Action::resolve(stores, step.kind, step.number)?;
-            Ok(PlannedStep {
-                phase,
-                label: format!("{} {}", step.kind, step.number),
-                action,
-                options: step.options.clone(),
-            })
-        };
-        let steps = sections.flat_map(|(phase, steps)| steps.iter().map(move |step| plan(phase, step)));
-        let steps: Vec<_> =
-            steps.collect::<Result<_, String>>().map_err(|why| format!("Workflow {number} cannot run. {why}"))?;
+        let mut steps = Vec::new();
+        for (phase, section) in sections {
+            for Step { kind, number, options, .. } in section {
+                let step = PlannedStep::new(phase, format!("{kind} {number}"), resolve(*kind, *number)?);
+                steps.push(PlannedStep { options: options.clone(), ..step });
+                steps.extend((options.on_fail == OnFail::Tell).then(|| PlannedStep::new(phase, "tell", Action::Tell)));
+            }
+            let Phase::Round(round) = phase else { continue };
+            if let Some(until) = workflow.until {
+                // A test that hangs in the loop would hang here too.
+                let twin = section.iter().find(|step| (step.kind, step.number) == (StepKind::Cmd, until.cmd));
+                let options =
+                    StepOptions { timeout: twin.and_then(|step| step.options.timeout), ..StepOptions::default() };
+                let step = PlannedStep::new(phase, "until", resolve(StepKind::Cmd, until.cmd)?);
+                steps.push(PlannedStep { is_goal: true, options, ..step });
+            }
+            if workflow.stop_when_unchanged && round < rounds {
+                steps.push(PlannedStep::new(phase, "check", Action::Compare));
+            }
+        }
         if steps.is_empty() {
             return Err(format!("Workflow {number} has no steps."));
         }
-        Ok(Self { title: format!("Workflow {number}"), rounds, finally_on_error: workflow.finally_on_error, steps })
+        Ok(Self {
+            source,
+            title: workflow.title(number),
+            rounds,
+            finally_on_error: workflow.finally_on_error,
+            budget: workflow.budget,
+            wait_on_rate_limit: workflow.wait_on_rate_limit,
+            steps,
+        })
     }
 
     /// "start", "round 1/2" or "finally".
@@ -104,6 +165,11 @@ impl Program {
             Phase::Round(round) => format!("round {round}/{}", self.rounds),
             Phase::Finally => "finally".to_owned(),
         }
+    }
+
+    /// "msg 6 (round 1/2)".
+    pub fn place(&self, index: usize) -> String {
+        format!("{} ({})", self.steps[index].label, self.phase_name(self.steps[index].phase))
     }
 
     /// The indices and texts of the messages that are skipped when the conversation already has them.
@@ -118,9 +184,16 @@ impl Program {
     pub fn describe(&self, answered: usize) -> String {
         let skipped: Vec<usize> = self.start_messages().take(answered).map(|(index, _)| index).collect();
         let mut lines = vec![format!("{}, dry run: nothing is sent or run.", self.title)];
+        lines.extend((self.budget != Budget::default()).then(|| format!("budget: {}", self.budget.describe())));
+        lines.extend(
+            self.wait_on_rate_limit
+                .then(|| format!("waits out rate limits, up to {} h for a step", rate_limit::MAX_WAIT.as_hours())),
+        );
         let mut phase = None;
-        for (index, step) in self.steps.iter().enumerate().filter(|(_, step)| !matches!(step.phase, Phase::Round(2..)))
-        {
+        for (index, step) in self.steps.iter().enumerate() {
+            if matches!(step.phase, Phase::Round(2..)) || step.action == Action::Tell {
+                continue;
+            }
             if phase.replace(step.phase) != Some(step.phase) {
                 lines.push(match step.phase {
                     Phase::Start => "start".to_owned(),
@@ -132,7 +205,7 @@ impl Program {
             let note = if skipped.contains(&index) { " [already answered]" } else { "" };
             lines.push(format!("  {step}{note}"));
         }
-        lines.join("\n")
+        text::inert(&lines.join("\n"))
     }
 }
 
@@ -141,8 +214,8 @@ impl Display for PlannedStep {
         write!(f, "{:<7} ", self.label)?;
         match &self.action {
             Action::Send(message) => write!(f, "{}", text::preview(message, 60)),
-            Action::Run { line, .. } => write!(f, "{line}"),
             Action::Return(message) => write!(f, "back to the answer to: {}", text::preview(message, 36)),
+            action => write!(f, "{}", action.text()),
         }?;
         self.options.notes().iter().try_for_each(|note| write!(f, " [{note}]"))
     }

@@ -1,11 +1,18 @@
 //! The progress of one run, and the rules for what comes next. It does nothing itself: the engine carries steps out.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Phase, PlannedStep, Program};
+use super::files::Files;
+use super::options::OnFail;
+use super::{Action, Phase, PlannedStep, Program};
+use crate::pi::protocol::ModelChoice;
 use crate::pi::session::{EntryId, Usage};
-use crate::text;
+use crate::text::Digest;
+
+const ALREADY_ANSWERED: &str = "already answered";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +23,10 @@ pub enum Status {
     Done,
     Skipped(String),
     Failed(String),
+    /// It failed, and was allowed to.
+    Tolerated(String),
+    /// A `tell` step with no failure to tell of. It is neither shown nor counted.
+    Unneeded,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -48,11 +59,32 @@ pub enum RunState {
     Ended(Outcome),
 }
 
-/// What is to happen once the current step is over.
+/// What is to happen once the current step is over, or has been cut short.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Halt {
     Pause(String),
     Stop,
+    /// Go on with the next step.
+    Skip,
+}
+
+/// Of all branches, while the run was active.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spent {
+    pub usage: Usage,
+    pub time: SignedDuration,
+}
+
+/// What a run remembers besides its steps.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Notes {
+    /// The budget counts from here. Resuming a run that has used it up grants it again.
+    pub budget_from: Spent,
+    /// The user's own model, in a run that has steps with another.
+    pub own_model: Option<ModelChoice>,
+    /// A round, and the files when it began. There are none outside git.
+    pub round_began: Option<(u8, Option<Digest>)>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -62,7 +94,12 @@ pub struct Run {
     pub steps: Vec<Progress>,
     pub state: RunState,
     pub halt: Option<Halt>,
-    pub usage: Usage,
+    pub spent: Spent,
+    pub notes: Notes,
+    /// The files when the run began.
+    pub baseline: Option<Arc<Files>>,
+    /// The files that have changed since, as of the last pause or the end.
+    pub changed: Option<Vec<String>>,
 }
 
 impl Run {
@@ -70,9 +107,11 @@ impl Run {
     pub fn new(program: Program, answered: usize) -> Self {
         let mut steps = vec![Progress::default(); program.steps.len()];
         for (index, _) in program.start_messages().take(answered) {
-            steps[index].status = Status::Skipped("already answered".to_owned());
+            steps[index].status = Status::Skipped(ALREADY_ANSWERED.to_owned());
         }
-        let mut run = Self { program, steps, state: RunState::Active, halt: None, usage: Usage::default() };
+        let (spent, notes) = Default::default();
+        let mut run =
+            Self { program, steps, state: RunState::Active, halt: None, spent, notes, baseline: None, changed: None };
         run.settle();
         run
     }
@@ -90,6 +129,10 @@ impl Run {
         self.current().map(|index| &self.program.steps[index])
     }
 
+    pub fn progress_mut(&mut self) -> Option<&mut Progress> {
+        self.current().map(|index| &mut self.steps[index])
+    }
+
     pub fn running(&self) -> Option<usize> {
         self.current().filter(|&index| self.steps[index].status == Status::Running)
     }
@@ -102,122 +145,138 @@ impl Run {
         })
     }
 
-    pub fn begin(&mut self, now: Timestamp, mark: Option<EntryId>) {
-        let Some(index) = self.current() else { return };
-        self.steps[index] = Progress { status: Status::Running, started: Some(now), mark, ..Progress::default() };
+    /// Whether there is an `until` command, and it has not passed.
+    pub fn misses_goal(&self) -> bool {
+        let goals = || self.steps.iter().zip(&self.program.steps).filter(|(_, planned)| planned.is_goal);
+        goals().next().is_some() && goals().all(|(step, _)| step.status != Status::Done)
     }
 
-    /// Ends the current step with `status`, and the run too if nothing is left or the user asked for that.
+    /// The text that the current step sends, if it sends one.
+    pub fn message(&self) -> Option<Arc<str>> {
+        let index = self.current()?;
+        match &self.program.steps[index].action {
+            Action::Send(text) => Some(Arc::clone(text)),
+            Action::Tell => {
+                let failed = index.checked_sub(1)?;
+                let Progress { status: Status::Tolerated(why), output, .. } = &self.steps[failed] else { return None };
+                let line = self.program.steps[failed].action.text();
+                let fence = "`".repeat([line, output].concat().split(|c| c != '`').map(str::len).max()?.max(2) + 1);
+                let told = format!(
+                    "This command failed, as it {why}:\n\n{fence}\n{line}\n{fence}\n\n\
+                     The end of its output:\n\n{fence}\n{output}\n{fence}\n\nFind the cause, and fix it."
+                );
+                Some(told.into())
+            }
+            _ => None,
+        }
+    }
+
+    /// The limit of the budget that has been reached, in words.
+    pub fn over_budget(&self) -> Option<String> {
+        let from = self.notes.budget_from;
+        self.program.budget.reached(self.spent.usage.since(from.usage), self.spent.time - from.time)
+    }
+
+    /// Until the budget's minutes are used up.
+    pub fn time_left(&self) -> Option<SignedDuration> {
+        Some(self.program.budget.minutes?.minutes() - (self.spent.time - self.notes.budget_from.time))
+    }
+
+    pub fn begin(&mut self, now: Timestamp, mark: Option<EntryId>) {
+        if let Some(step) = self.progress_mut() {
+            *step = Progress { status: Status::Running, started: Some(now), mark, ..Progress::default() };
+        }
+    }
+
+    /// Ends the current step with `status`, and the run too if nothing is left or a halt was asked for.
     pub fn finish(&mut self, status: Status, now: Timestamp) {
         let Some(index) = self.current() else { return };
-        let step = &mut self.steps[index];
-        step.took = step.started.map(|started| now.duration_since(started));
-        step.status = status;
-        if matches!(step.status, Status::Failed(_)) {
-            let goes_on = self.program.finally_on_error && self.program.steps[index].phase != Phase::Finally;
-            self.skip_rest(AFTER_FAILURE, |phase| !(goes_on && phase == Phase::Finally));
+        let (planned, step) = (&self.program.steps[index], &mut self.steps[index]);
+        step.took = step.started.filter(|_| step.status == Status::Running).map(|started| now.duration_since(started));
+        step.status = match status {
+            Status::Failed(why) if planned.is_goal || planned.options.on_fail != OnFail::Stop => Status::Tolerated(why),
+            status => status,
+        };
+        match step.status {
+            Status::Failed(_) => {
+                let goes_on = self.program.finally_on_error && planned.phase != Phase::Finally;
+                self.skip_rest("not reached", |phase| !(goes_on && phase == Phase::Finally));
+            }
+            Status::Done if planned.is_goal => self.leave_loop("until passed"),
+            _ => {}
+        }
+        if self.current_step().is_some_and(|next| next.action == Action::Tell) && self.message().is_none() {
+            self.progress_mut().into_iter().for_each(|tell| tell.status = Status::Unneeded);
         }
         self.settle();
     }
 
-    /// The current step stays due, so that resuming takes it up again. A halt that was asked for comes first.
-    pub fn pause(&mut self, reason: &str) {
-        let reason = match self.halt.take() {
-            Some(Halt::Stop) => return self.stop(),
-            Some(Halt::Pause(asked)) => asked,
-            None => reason.to_owned(),
-        };
-        if let Some(index) = self.running() {
-            self.steps[index].status = Status::Waiting;
-        }
-        self.state = RunState::Paused(reason);
+    /// Skips the rounds after the present one.
+    pub fn leave_loop(&mut self, why: &str) {
+        let running = self.running();
+        self.skip_rest(why, |phase| matches!(phase, Phase::Round(_)));
+        running.into_iter().for_each(|index| self.steps[index].status = Status::Running);
     }
 
-    pub fn resume(&mut self) {
-        self.state = RunState::Active;
-        self.settle();
+    /// The current step is due again, and is not under way.
+    pub fn put_back(&mut self) {
+        self.progress_mut().into_iter().for_each(|step| step.status = Status::Waiting);
     }
 
-    /// Never runs `finally`.
-    fn stop(&mut self) {
-        self.skip_rest("stopped", |_| true);
-        let outcome = if self.failure().is_some() { Outcome::Failed } else { Outcome::Stopped };
-        self.state = RunState::Ended(outcome);
-    }
-
-    /// The time that its steps have taken.
-    pub fn elapsed(&self, now: Timestamp) -> SignedDuration {
-        (0..self.steps.len()).filter_map(|index| self.time_of(index, now)).sum()
-    }
-
-    pub fn time_of(&self, index: usize, now: Timestamp) -> Option<SignedDuration> {
-        match &self.steps[index] {
-            Progress { status: Status::Running, started, .. } => started.map(|started| now.duration_since(started)),
-            step => step.took,
+    /// The current step has been cut short, or has not begun. A halt that was asked for decides what follows.
+    /// Without one the run pauses for `reason`, and resuming takes the step up again.
+    pub fn interrupt(&mut self, reason: &str, now: Timestamp) {
+        match self.halt.take().unwrap_or_else(|| Halt::Pause(reason.to_owned())) {
+            Halt::Skip => self.finish(Status::Skipped("by you".to_owned()), now),
+            halt => {
+                self.put_back();
+                self.halt = Some(halt);
+                self.settle();
+            }
         }
     }
 
-    /// "round 1/2", "paused", "succeeded" and so on.
-    pub fn stage(&self) -> String {
-        match (&self.state, self.current_step()) {
-            (RunState::Active, step) => step.map(|step| self.program.phase_name(step.phase)).unwrap_or_default(),
-            (RunState::Paused(_), _) => "paused".to_owned(),
-            (RunState::Ended(Outcome::Succeeded), _) => "succeeded".to_owned(),
-            (RunState::Ended(Outcome::Failed), _) => "failed".to_owned(),
-            (RunState::Ended(Outcome::Stopped), _) => "stopped".to_owned(),
+    /// Goes on with a paused run, or with a failed one at the step that failed. Returns false for any other.
+    pub fn resume(&mut self) -> bool {
+        match (&self.state, self.failure()) {
+            (RunState::Paused(_), _) => {}
+            (RunState::Ended(Outcome::Failed), Some((failed, _))) => {
+                let answered = Status::Skipped(ALREADY_ANSWERED.to_owned());
+                self.steps[failed + 1..]
+                    .iter_mut()
+                    .filter(|step| step.status != answered)
+                    .for_each(|step| *step = Progress::default());
+                self.steps[failed].status = Status::Waiting;
+            }
+            _ => return false,
         }
-    }
-
-    /// One sentence on how the run stands, with the reason if it did not succeed.
-    pub fn headline(&self) -> String {
-        let (title, stage) = (&self.program.title, self.stage());
-        let place = |index: usize| {
-            let step = &self.program.steps[index];
-            format!("{} ({})", step.label, self.program.phase_name(step.phase))
-        };
-        match (&self.state, self.current(), self.failure()) {
-            (RunState::Paused(why), Some(index), _) => format!("{title} paused at {}: {why}", place(index)),
-            (RunState::Ended(_), _, Some((index, why))) => format!("{title} failed at {}: {why}", place(index)),
-            (RunState::Active, Some(index), _) => format!("{title} is at {}", place(index)),
-            _ => format!("{title} {stage}"),
+        if self.over_budget().is_some() {
+            self.notes.budget_from = self.spent;
         }
-    }
-
-    /// Steps, time, tokens and cost.
-    pub fn totals(&self, now: Timestamp) -> [String; 2] {
-        let tally = |name: &str, counts: fn(&Status) -> bool| {
-            let steps = self.steps.iter().filter(|step| counts(&step.status)).count();
-            (steps > 0 || name == "done").then(|| format!("{steps} {name}"))
-        };
-        let tallies = [
-            tally("done", |status| *status == Status::Done),
-            tally("skipped", |status| matches!(status, Status::Skipped(_))),
-            tally("failed", |status| matches!(status, Status::Failed(_))),
-        ];
-        let tallies = tallies.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        [
-            format!("{}: {tallies}", text::count(self.steps.len(), "step")),
-            format!("{} · {}", text::duration(self.elapsed(now)), self.usage),
-        ]
+        (self.state, self.changed) = (RunState::Active, None);
+        true
     }
 
     fn skip_rest(&mut self, why: &str, in_phase: impl Fn(Phase) -> bool) {
         for (step, planned) in self.steps.iter_mut().zip(&self.program.steps) {
             if matches!(step.status, Status::Waiting | Status::Running) && in_phase(planned.phase) {
-                step.status = Status::Skipped(why.to_owned());
+                step.status =
+                    if planned.action == Action::Tell { Status::Unneeded } else { Status::Skipped(why.to_owned()) };
             }
         }
     }
 
     fn settle(&mut self) {
-        match (self.current(), self.halt.take()) {
-            (None, _) if self.failure().is_some() => self.state = RunState::Ended(Outcome::Failed),
-            (None, _) => self.state = RunState::Ended(Outcome::Succeeded),
-            (Some(_), Some(Halt::Stop)) => self.stop(),
-            (Some(_), Some(Halt::Pause(why))) => self.pause(&why),
-            (Some(_), None) => {}
-        }
+        let failed = self.failure().is_some();
+        self.state = match (self.current(), self.halt.take()) {
+            (None, _) if failed || self.misses_goal() => RunState::Ended(Outcome::Failed),
+            (None, _) => RunState::Ended(Outcome::Succeeded),
+            (Some(_), Some(Halt::Stop)) => {
+                self.skip_rest("stopped", |_| true);
+                RunState::Ended(if failed { Outcome::Failed } else { Outcome::Stopped })
+            }
+            (Some(_), Some(Halt::Pause(why))) => RunState::Paused(why),
+            (Some(_), Some(Halt::Skip) | None) => return,
+        };
     }
 }
-
-const AFTER_FAILURE: &str = "not reached";

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Number, Workflow};
+use super::{Number, Section, Workflow};
 use crate::config::file::FileError;
 use crate::config::json::Document;
 use crate::text;
@@ -85,6 +85,19 @@ impl Stores {
         self.all_workflows()?.get(&number).ok_or_else(|| self.complaint(Store::Workflows, number, "does not exist"))
     }
 
+    /// By its number or its name.
+    pub fn find_workflow(&self, which: &str) -> Result<Number, String> {
+        let is_named = |workflow: &Workflow| {
+            workflow.name.as_ref().is_some_and(|name| name.to_lowercase() == which.to_lowercase())
+        };
+        which.parse().or_else(|_| {
+            let named = self.all_workflows()?.iter().find(|(_, workflow)| is_named(workflow));
+            named
+                .map(|(number, _)| *number)
+                .ok_or_else(|| format!("No workflow has the number or name \"{}\"", text::preview(which, 60)))
+        })
+    }
+
     fn complaint(&self, store: Store, number: Number, what: &str) -> String {
         let remedy = match store {
             Store::Messages => format!("/change-msg {number} \"content\""),
@@ -139,8 +152,17 @@ pub(super) fn parse_workflows(path: &Path, text: &str) -> Result<Workflows, File
     if is_single(&document) {
         return Ok([(Number(1), read(&[], &Value::Object(document.fields.clone()))?)].into());
     }
-    if let Some(key) = Workflow::KEYS.iter().find(|key| document.fields.contains_key(**key)) {
+    if let Some(key) = Section::ALL.map(Section::key).iter().find(|key| document.fields.contains_key(**key)) {
         return Err(document.error(&[key], format_args!("{key:?} belongs inside one of the numbered workflows")));
     }
-    numbered(&document, |key, value| read(&[key], value))
+    let workflows = numbered(&document, |key, value| read(&[key], value))?;
+    let mut names = BTreeMap::new();
+    for (number, name) in workflows.iter().filter_map(|(number, workflow)| Some((number, workflow.name.as_ref()?))) {
+        if let Some(first) = names.insert(name.to_lowercase(), number) {
+            return Err(
+                document.error(&[&number.to_string(), "name"], format_args!("workflow {first} is called {name:?} too"))
+            );
+        }
+    }
+    Ok(workflows)
 }

@@ -33,8 +33,8 @@ fn a_new_workflow_is_built_by_keys_alone_saved_and_run() {
         "\taFirst line\nand \x1b[200~a pasted\r\nthird\x1b[201~\rs",
         "\tatouch built\rs",
         "\tw9\ra6\r",
-        "Gka\x1b[200~touch\x1b[201~\ratwo\r[",
-        "Gafive\rsR",
+        "ja\x1b[200~touch\x1b[201~\ratwo\r[",
+        "jafive\rsR",
     ));
     tui.wait_for("✓ Workflow 9 succeeded");
     let first = "First line\nand a pasted\nthird";

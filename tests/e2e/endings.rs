@@ -8,7 +8,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::json;
 
-use crate::fixtures::{echo, messages};
+use crate::fixtures::{echo, messages, pid_in};
 use crate::harness::{Reply, Tui, World, is_running, wait_until};
 
 /// The model starts a tool that never ends, with a child in a session of its own.
@@ -18,11 +18,6 @@ fn busy_world() -> World {
         "work" => Reply::tool("bash", json!({"command": command})),
         _ => echo(request),
     })
-}
-
-fn pid_in(world: &World, file: &str) -> Pid {
-    wait_until("a process id", || world.read(file).ends_with('\n'));
-    Pid::from_raw(world.read(file).trim().parse().unwrap())
 }
 
 /// pi-suite under a shell that outlives it, with a tool running and a draft. Returns pi-suite and all below it.

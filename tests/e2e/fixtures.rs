@@ -53,6 +53,25 @@ impl World {
         tui
     }
 
+    /// Runs `pi-suite ARGS` with no terminal, to its end.
+    pub fn run(&self, args: &[&str]) -> Ran {
+        let [out, err] = ["out", "err"].map(|name| self.home.with_file_name(name));
+        let create = |path| std::fs::File::create(path).unwrap();
+        let mut child = self
+            .command(args)
+            .stdin(std::process::Stdio::null())
+            .stdout(create(&out))
+            .stderr(create(&err))
+            .spawn()
+            .unwrap();
+        let ended = crate::harness::comes_true(|| child.try_wait().unwrap().is_some());
+        child.kill().unwrap();
+        let [out, err] = [out, err].map(|path| std::fs::read_to_string(path).unwrap());
+        let status = child.wait().unwrap();
+        assert!(ended, "{args:?} did not end: {err}");
+        Ran { code: status.code().unwrap(), out, err }
+    }
+
     /// The last user message of each request.
     pub fn prompts(&self) -> Vec<String> {
         self.requests().iter().map(Request::last_user).collect()
@@ -127,4 +146,16 @@ impl Tui {
         self.send("\r");
         self.wait_until("the new pi", |_| titles() > before);
     }
+}
+
+/// The process id that something writes into a file of the project.
+pub fn pid_in(world: &World, file: &str) -> nix::unistd::Pid {
+    crate::harness::wait_until("a process id", || world.read(file).ends_with('\n'));
+    nix::unistd::Pid::from_raw(world.read(file).trim().parse().unwrap())
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
 }

@@ -146,7 +146,7 @@ fn dry_runs_lists_and_refusals_send_nothing() {
     tui.says("/workflow list", "Workflow 1: 2 rounds; 1 start, 2 loop and 0 finally steps");
     tui.says("/workflow stop", "Did you mean /workflow-stop?");
     tui.says("/workflow 1 9", "rounds must be 1 to 5, not 9. Usage: /workflow");
-    tui.says("/workflow 01x", "\"01x\" is not a number");
+    tui.says("/workflow 01x", "No workflow has the number or name \"01x\". Usage:");
     tui.says("/workflow 7", "Workflow 7 does not exist");
     world.commands(&["npm test && git add ."]);
     tui.says("/workflow", "sh -c 'npm test && git add .'");

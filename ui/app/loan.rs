@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::process::Command;
 
 use pi_suite::config::file;
 use pi_suite::host::process::{self, Attach, Ending, Kept, Report, Reports};
@@ -43,7 +42,7 @@ impl App {
         let mut file = tempfile::Builder::new().prefix("pi-suite-").suffix(".md").tempfile()?;
         file.write_all(text.as_bytes())?;
         // The variables hold a command line, as they do for git.
-        let mut editor = self.host.setup().place(Command::new("sh"));
+        let mut editor = self.host.place().command("sh");
         editor.args(["-c", r#"eval "exec ${VISUAL:-${EDITOR:-vi}}" '"$1"'"#, "sh"]).arg(file.path());
         let (_program, reports) = process::spawn(&editor, Attach::Shared, None)?;
         Ok(Loan { _program, reports, file, ends_in_newline: text.ends_with('\n') })

@@ -23,6 +23,7 @@ use pi_suite::host::process::Ending;
 use pi_suite::host::{Host, News, Signals};
 use pi_suite::pi::args::Args;
 use pi_suite::pi::protocol::Level;
+use pi_suite::text;
 use ratatui::layout::Size;
 
 use self::draw::Screen;
@@ -43,6 +44,9 @@ use crate::tty::Terminal;
 const READ_BUDGET: usize = 16 << 10;
 /// A frame that pi opens and never closes is shown after this long.
 const FRAME_PATIENCE: Duration = Duration::from_millis(500);
+
+/// `select` refuses a very long time-out on some systems.
+const MAX_SLEEP: Duration = Duration::from_secs(24 * 3600);
 
 struct App {
     host: Host,
@@ -140,7 +144,7 @@ impl App {
             self.toasts.dismiss();
             self.screen.touch();
         }
-        if wakeup {
+        if wakeup || self.host.patience() == Some(Duration::ZERO) {
             self.hear_host();
             self.signals.take().into_iter().for_each(|signal| self.on_signal(signal));
         }
@@ -169,7 +173,11 @@ impl App {
             frame,
         ];
         let left = deadline.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()));
-        let mut timeout = left.map(|left| TimeVal::microseconds(left.as_micros() as i64 + 1));
+        let mut timeout = left
+            .into_iter()
+            .chain(self.host.patience())
+            .min()
+            .map(|left| TimeVal::microseconds(left.min(MAX_SLEEP).as_micros() as i64 + 1));
         match select(None, &mut readable, &mut writable, None, &mut timeout) {
             Ok(_) => Ok(sources.map(|fd| fd.is_some_and(|fd| readable.contains(fd)))),
             Err(Errno::EINTR) => Ok([false; 4]),
@@ -221,6 +229,11 @@ impl App {
         match show {
             Show::Notice(level, text) => self.toasts.push(level, text),
             Show::Reveal(panel) => drop(self.column.reveal(panel)),
+            // The bell, and a desktop notification in terminals that have them.
+            Show::Alert(text) => drop(
+                self.terminal.write(format!("\x07\x1b]9;pi-suite: {}\x1b\\", text::preview(&text, 120)).as_bytes()),
+            ),
+            Show::Step(..) | Show::Output(_) => {}
             Show::Open(panel) => self.column.open(panel),
         }
     }

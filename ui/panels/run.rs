@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::text;
-use pi_suite::workflow::{Action, Halt, Outcome, Run, RunState, Status};
+use pi_suite::workflow::{Halt, Outcome, Run, RunState, Status};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
@@ -14,6 +14,9 @@ use crate::theme;
 use crate::widgets::{self, Viewport};
 
 const LIVE_LINES: usize = 6;
+const TOLERATED_LINES: usize = 3;
+/// How many lines of a failed step stay in view with it, when its output is longer than the panel.
+const REASON_LINES: usize = 3;
 const INDENT: &str = "  ";
 
 #[derive(Default)]
@@ -21,7 +24,8 @@ pub struct RunPanel {
     viewport: Viewport,
     /// The user has scrolled. Otherwise the view follows the current step.
     scrolled: bool,
-    dismissed: bool,
+    /// A run that is not active shows from when it is revealed until it is hidden.
+    revealed: bool,
 }
 
 /// The mark and the colour of how a run stands.
@@ -41,6 +45,9 @@ fn step_lines(view: View, run: &Run, width: u16, reach: usize) -> (Vec<Line<'sta
     let focus = run.current().or(run.failure().map(|(index, _)| index)).unwrap_or(run.steps.len() - 1);
     let (mut lines, mut range, mut phase) = (Vec::new(), 0..0, None);
     for index in focus.saturating_sub(reach)..run.steps.len().min(focus.saturating_add(reach) + 1) {
+        if !run.shows(index) {
+            continue;
+        }
         let (step, progress) = (&run.program.steps[index], &run.steps[index]);
         if phase.replace(step.phase) != Some(step.phase) {
             lines.push(Line::styled(run.program.phase_name(step.phase), theme::STRONG));
@@ -51,11 +58,20 @@ fn step_lines(view: View, run: &Run, width: u16, reach: usize) -> (Vec<Line<'sta
             lines.extend(widgets::wrap(&format!("! {warning}"), width, INDENT, theme::warning()));
         }
         match &progress.status {
-            Status::Failed(why) => {
-                lines.extend(widgets::wrap(why, width, INDENT, theme::error()));
-                let output = widgets::wrap(&progress.output, width, "  │ ", theme::PLAIN);
-                lines.extend(output.into_iter().filter(|_| !progress.output.is_empty()));
+            Status::Failed(why) | Status::Tolerated(why) => {
+                let failed = matches!(progress.status, Status::Failed(_));
+                lines.extend(widgets::wrap(why, width, INDENT, if failed { theme::error() } else { theme::warning() }));
+                let output: Vec<&str> = progress.output.lines().collect();
+                let shown = if failed { &output[..] } else { &output[output.len().saturating_sub(TOLERATED_LINES)..] };
+                lines.extend(shown.iter().flat_map(|line| widgets::wrap(line, width, "  │ ", theme::PLAIN)));
             }
+            Status::Waiting if index == focus => {
+                let left = view.engine.retries_at().map(|at| text::duration(view.now.duration_until(at)));
+                lines.extend(left.iter().flat_map(|left| {
+                    widgets::wrap(&format!("rate limit: again in {left}"), width, INDENT, theme::warning())
+                }));
+            }
+
             Status::Running => {
                 let output = view.engine.live_output(LIVE_LINES).unwrap_or_default();
                 let room = usize::from(width).saturating_sub(4);
@@ -78,17 +94,18 @@ fn step_row(view: View, run: &Run, index: usize, width: u16) -> Line<'static> {
         Status::Waiting => ("·", theme::DIM, theme::DIM),
         Status::Running => ("▶", theme::accent(), theme::STRONG),
         Status::Done => ("✓", theme::success(), theme::PLAIN),
-        Status::Skipped(_) => ("–", theme::DIM, theme::DIM),
+        Status::Tolerated(_) => ("!", theme::warning(), theme::PLAIN),
+        Status::Skipped(_) | Status::Unneeded => ("–", theme::DIM, theme::DIM),
         Status::Failed(_) => ("✗", theme::error(), theme::PLAIN),
     };
     let about = match (status, &step.action) {
         (Status::Skipped(why), _) => format!("skipped: {why}"),
-        (_, Action::Return(_)) => "back to its answer".to_owned(),
+
         (_, action) => widgets::fit(action.text(), width.into()),
     };
     let time = match (status, run.time_of(index, view.now)) {
         (Status::Running, Some(time)) if time.as_secs() < 10 => format!("{}s", time.as_secs()),
-        (Status::Running | Status::Done | Status::Failed(_), Some(time)) => text::duration(time),
+        (Status::Running | Status::Done | Status::Failed(_) | Status::Tolerated(_), Some(time)) => text::duration(time),
         _ => String::new(),
     };
     let left = vec![Span::styled(mark, colour), Span::styled(format!(" {:<6} {about}", step.label), body)];
@@ -97,20 +114,23 @@ fn step_row(view: View, run: &Run, index: usize, width: u16) -> Line<'static> {
 
 fn summary(view: View, run: &Run, width: u16) -> Vec<Line<'static>> {
     let (mark, colour) = badge(run);
-    let [steps, spent] = run.totals(view.now);
+    let totals = run.totals();
     let headline = match (&run.state, &run.halt, run.failure()) {
         (RunState::Active, Some(Halt::Stop), _) => "Stops after this step".to_owned(),
         (RunState::Active, Some(Halt::Pause(_)), _) => "Pauses after this step".to_owned(),
-        (RunState::Active, None, _) => return [Line::default(), Line::styled(spent, theme::DIM)].into(),
+        (RunState::Active, ..) => {
+            let time = text::duration(run.spent.time + view.now.duration_since(view.engine.now()));
+            return [Line::default(), Line::styled(format!("{time} · {}", run.spent.usage), theme::DIM)].into();
+        }
         (RunState::Paused(why), ..) => format!("Paused: {why}"),
         (_, _, Some((index, _))) => format!("Failed at {}", run.program.steps[index].label),
         (RunState::Ended(Outcome::Succeeded), ..) => "Succeeded".to_owned(),
-        (RunState::Ended(Outcome::Failed), ..) => "Failed".to_owned(),
+        (RunState::Ended(Outcome::Failed), ..) => "Failed: until never passed".to_owned(),
         (RunState::Ended(Outcome::Stopped), ..) => "Stopped".to_owned(),
     };
     let mut lines = vec![Line::default()];
     lines.extend(widgets::wrap(&format!("{mark} {headline}"), width, "", colour.bold()));
-    lines.extend(widgets::wrap(&format!("{steps}\n{spent}"), width, "", theme::DIM));
+    lines.extend(widgets::wrap(&totals.join("\n"), width, "", theme::DIM));
     lines
 }
 
@@ -120,18 +140,30 @@ impl Panel for RunPanel {
     }
 
     fn rows(&self, view: View, width: u16) -> u16 {
-        let Some(run) = view.engine.run().filter(|run| run.is_active() || !self.dismissed) else { return 0 };
+        let Some(run) = view.engine.run().filter(|run| run.is_active() || self.revealed) else { return 0 };
         let lines = step_lines(view, run, width, 100).0.len() + summary(view, run, width).len();
         lines.try_into().unwrap_or(u16::MAX)
     }
 
     fn hints(&self, view: View) -> Vec<Hint> {
-        let controls: &[Hint] = match view.engine.run().map(|run| &run.state) {
-            Some(RunState::Active) => &[("s", "stop, after this step"), ("S", "stop now")],
-            Some(RunState::Paused(_)) => &[("r", "resume"), ("s", "stop"), ("x", "hide")],
-            Some(RunState::Ended(_)) => &[("x", "hide")],
+        let controls: &[Hint] = match view.engine.run().map(|run| (&run.state, run.failure())) {
+            Some((RunState::Active, _)) if view.engine.retries_at().is_some() => {
+                &[("r", "retry now"), ("p", "pause"), ("n", "skip"), ("s", "stop")]
+            }
+            Some((RunState::Active, _)) => &[
+                ("p", "pause, after this step"),
+                ("s", "stop, after this step"),
+                ("S", "stop now"),
+                ("n", "skip, this step"),
+            ],
+            Some((RunState::Paused(_), _)) => {
+                &[("r", "resume"), ("n", "skip, and resume"), ("s", "stop"), ("x", "hide")]
+            }
+            Some((RunState::Ended(_), Some(_))) => &[("r", "retry"), ("n", "skip, and go on"), ("x", "hide")],
+            Some((RunState::Ended(_), None)) => &[("x", "hide")],
             None => &[],
         };
+
         [controls, &[("Esc", "back, to pi"), ("j k", "scroll")]].concat()
     }
 
@@ -148,11 +180,20 @@ impl Panel for RunPanel {
         }
         summary.truncate(usize::from(area.height) / 2);
         let height = area.height - summary.len() as u16;
-        let (lines, current) = step_lines(view, run, area.width, if self.scrolled { usize::MAX / 2 } else { 100 });
+        let (mut lines, mut current) =
+            step_lines(view, run, area.width, if self.scrolled { usize::MAX / 2 } else { 100 });
         if !self.scrolled {
+            // The end of a command's output says most, so its middle gives way.
+            let excess = current.len().saturating_sub(usize::from(height).max(REASON_LINES + 2));
+            if excess > 0 {
+                let middle = current.start + REASON_LINES;
+                lines.splice(middle..=middle + excess, [Line::styled("  │ …", theme::DIM)]);
+                current.end -= excess;
+            }
             // With the next step in view, too.
             self.viewport.reveal(current.start..current.end + 1, height);
         }
+
         let visible = lines[self.viewport.visible(lines.len(), height)].iter().cloned();
         widgets::draw_lines(visible.chain(summary), area, buffer);
         None
@@ -161,10 +202,12 @@ impl Panel for RunPanel {
     fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
         let line = match key {
             Key(KeyCode::Char('r'), KeyModifiers::NONE) => "workflow resume",
+            Key(KeyCode::Char('p'), KeyModifiers::NONE) => "workflow pause",
+            Key(KeyCode::Char('n'), KeyModifiers::NONE) => "workflow skip",
             Key(KeyCode::Char('s'), KeyModifiers::NONE) => "workflow-stop",
             Key(KeyCode::Char('S'), KeyModifiers::NONE) => "workflow-stop now",
             Key(KeyCode::Esc | KeyCode::Char('q' | 'x'), KeyModifiers::NONE) => {
-                (self.scrolled, self.dismissed) = (false, key.0 == KeyCode::Char('x'));
+                (self.scrolled, self.revealed) = (false, key.0 != KeyCode::Char('x'));
                 return vec![Request::Leave];
             }
             _ => {
@@ -176,6 +219,6 @@ impl Panel for RunPanel {
     }
 
     fn reveal(&mut self) {
-        *self = Self::default();
+        *self = Self { revealed: true, ..Self::default() };
     }
 }

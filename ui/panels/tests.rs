@@ -72,6 +72,7 @@ impl Desk {
                 Effect::Bridge(ToBridge::AwaitIdle { ticket } | ToBridge::Navigate { ticket, .. }) => {
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
                 }
+                Effect::Survey(ticket, _) => self.tell(Event::Surveyed(ticket, Err("no git".into()))),
                 other => self.effects.push(other),
             }
         }

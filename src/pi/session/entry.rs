@@ -67,11 +67,25 @@ pub struct Entry {
 /// Texts are not kept, so that memory follows the number of entries and not the size of the file.
 #[derive(Debug, Clone)]
 pub enum Kind {
-    User { text: Digest, submitted: Timestamp },
+    User {
+        text: Digest,
+        submitted: Timestamp,
+    },
     Assistant(Stop),
     ToolResult,
-    Custom { name: Box<str>, data: Box<RawValue> },
+    Custom {
+        name: Box<str>,
+        data: Box<RawValue>,
+    },
+    /// Anything else that the model sees: a `!command`, a summary, an extension's message.
+    Context,
     Other,
+}
+
+impl Kind {
+    pub fn is_message(&self) -> bool {
+        !matches!(self, Self::Custom { .. } | Self::Other)
+    }
 }
 
 /// Why an assistant message ended.
@@ -144,6 +158,7 @@ impl Entry {
         let kind = match (line.kind, message) {
             ("session", _) => return Ok(None),
             (_, Some(message)) => message.kind(written),
+            ("compaction" | "branch_summary" | "custom_message", _) => Kind::Context,
             ("custom", _) => match (read::<Box<str>>(line.custom_type), line.data) {
                 (Some(name), Some(data)) if OUR_ENTRIES.iter().any(|ours| name.starts_with(ours)) => {
                     Kind::Custom { name, data: data.to_owned() }
@@ -183,7 +198,8 @@ impl Message<'_> {
                 }
             }),
             "toolResult" => Kind::ToolResult,
-            _ => Kind::Other,
+            "system" => Kind::Other,
+            _ => Kind::Context,
         }
     }
 

@@ -133,6 +133,18 @@ impl Session {
         Some(answer(turn[..=unbroken].iter()))
     }
 
+    /// If the branch ends with a try at the message `typed`, made after `mark`, to which the model gave nothing but
+    /// errors or broken-off answers: the entry before it.
+    pub fn before_fruitless_try(&self, mark: Option<&EntryId>, typed: &Digest) -> Option<EntryId> {
+        let failed = |kind: &Kind| matches!(kind, Kind::Assistant(Stop::Error(_) | Stop::Aborted | Stop::Length));
+        let prompt = *self.branch().iter().rfind(|entry| entry.kind.is_message() && !failed(&entry.kind))?;
+        let is_ours = matches!(&prompt.kind, Kind::User { text, .. } if self.is_message(text, typed));
+        let parent = &self.entries[self.place(prompt.parent.as_ref()?)?];
+        // pi would take a move to a user's or an extension's message as a wish to edit that.
+        let can_land = !matches!(parent.kind, Kind::User { .. } | Kind::Context);
+        (is_ours && can_land && self.place(&prompt.id) > mark.and_then(|id| self.place(id))).then(|| parent.id.clone())
+    }
+
     fn place(&self, id: &EntryId) -> Option<usize> {
         self.places.get(id).copied()
     }

@@ -28,7 +28,7 @@ pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
     assert!(comes_true(condition), "timed out waiting for {what}");
 }
 
-fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
+pub fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
     let deadline = Instant::now() + timeout();
     while !condition() {
         if Instant::now() > deadline {

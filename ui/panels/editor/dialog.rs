@@ -8,7 +8,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Span;
 
-use super::workflow::Row;
+use super::settings::Setting;
+use super::workflow::{Place, Row};
 use super::{Editor, Outcome, done};
 use crate::keymap::Key;
 use crate::panels::{Hint, Request};
@@ -23,6 +24,12 @@ pub(super) enum Dialog {
         store: Store,
         number: Number,
         opened_with: Option<Arc<str>>,
+        field: Box<Field>,
+        problem: Option<String>,
+    },
+    Setting {
+        step: Option<Place>,
+        setting: Setting,
         field: Box<Field>,
         problem: Option<String>,
     },
@@ -71,6 +78,7 @@ impl Dialog {
             Self::Text { .. } => {
                 vec![("Enter", "ok"), ("Esc", "cancel"), ("Ctrl+J", "new line"), ("Ctrl+G", "$EDITOR")]
             }
+            Self::Setting { .. } => vec![("Enter", "ok; empty turns it off"), ("Esc", "cancel")],
             Self::Picker(_) => vec![("Enter", "pick"), ("Esc", "cancel"), ("type", "to search"), ("↑ ↓", "choose")],
             Self::Confirm(Confirm::Close) => vec![("y", "drop them"), ("n", "keep editing")],
             Self::Confirm(Confirm::Delete(_)) => vec![("y", "delete"), ("n", "keep")],
@@ -97,7 +105,12 @@ impl Editor {
 
     fn describe(&self, (kind, number): Choice) -> (String, Option<String>) {
         let Some(kind) = kind else {
-            return (format!("workflow {number}"), self.workflows.get(number).map(|workflow| workflow.outline()));
+            return (
+                format!("workflow {number}"),
+                self.workflows
+                    .get(number)
+                    .map(|it| it.name.iter().cloned().chain([it.outline()]).collect::<Vec<_>>().join(": ")),
+            );
         };
         let text = self.entries(kind.store()).get(number);
         (format!("{kind} {number}"), text.map(|text| text[..text.floor_char_boundary(SEARCHED_BYTES)].to_owned()))
@@ -137,7 +150,7 @@ impl Editor {
 
     pub(super) fn paste_into(&self, mut dialog: Dialog, text: &str) -> Dialog {
         match &mut dialog {
-            Dialog::Text { field, .. } => field.paste(text),
+            Dialog::Text { field, .. } | Dialog::Setting { field, .. } => field.paste(text),
             Dialog::Picker(picker) => {
                 picker.query.paste(text);
                 self.search(picker);
@@ -167,7 +180,13 @@ impl Editor {
             (Dialog::Text { field, .. }, Key(KeyCode::Char('g'), KeyModifiers::CONTROL)) => {
                 requests.push(Request::Edit(field.text()));
             }
-            (Dialog::Text { field, problem, .. }, _) => {
+            (Dialog::Setting { step, setting, field, problem }, Key(KeyCode::Enter, _)) => {
+                match self.set(Row::Setting(*step, *setting), *step, *setting, Some(&field.text())) {
+                    Ok(requests) => return Ok(requests),
+                    Err(why) => *problem = Some(why),
+                }
+            }
+            (Dialog::Text { field, problem, .. } | Dialog::Setting { field, problem, .. }, _) => {
                 field.key(key);
                 *problem = None;
             }
@@ -281,12 +300,17 @@ impl Editor {
             let area = within.centered_vertically(Constraint::Max(rows.saturating_add(2)));
             widgets::frame(title, true, area, buffer)
         };
+        let name = match dialog {
+            Dialog::Text { store, number, .. } => format!("{} {number}", store.noun()),
+            Dialog::Setting { setting, .. } => setting.label.to_owned(),
+            _ => String::new(),
+        };
         match dialog {
-            Dialog::Text { store, number, field, problem, .. } => {
+            Dialog::Text { field, problem, .. } | Dialog::Setting { field, problem, .. } => {
                 let problem =
                     problem.as_ref().map(|text| widgets::wrap(text, width, "", theme::warning())).unwrap_or_default();
                 let rows = field.rows(width).max(3).saturating_add(problem.len() as u16);
-                let inside = open(&format!("{} {number}", store.noun()), rows);
+                let inside = open(&name, rows);
                 let [text, below] =
                     inside.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(problem.len() as u16)]));
                 widgets::draw_lines(problem, below, buffer);

@@ -2,6 +2,7 @@
 
 mod dialog;
 mod entries;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod workflow;
@@ -50,6 +51,8 @@ pub struct Editor {
     commands: Draft<Arc<str>>,
     /// The workflow in the first tab.
     number: Option<Number>,
+    /// The selected step shows its options.
+    expanded: Option<workflow::Place>,
     selections: [Selection; 3],
     dialog: Option<Dialog>,
     /// What was typed while a save was under way, and must act on its result.

@@ -36,6 +36,7 @@ fn each_tab_and_dialog() {
         ("unsaved", "]q"),
         ("dry_run", "]D"),
         ("help", "?"),
+        ("options", "jjjjjjojjj\r\rGkk\r-1\r"),
     ] {
         let (mut desk, mut column) = open();
         desk.press(&mut column, keys);
@@ -46,7 +47,7 @@ fn each_tab_and_dialog() {
 #[test]
 fn the_manuals_keys_change_the_workflow() {
     let (mut desk, mut column) = open();
-    let notices = desk.press(&mut column, "]]][fjjje3\rjjJjjtKamsg 3\rGxs");
+    let notices = desk.press(&mut column, "]]][fjjje3\rjjJjjtKamsg 3\rjjjxs");
     assert!(notices.contains(&"The tree step stays first.".to_owned()), "{notices:?}");
     let Some(Change::Workflows(edits)) = saved(&mut desk) else { panic!("nothing was saved") };
     let wanted = serde_json::json!({
@@ -55,6 +56,25 @@ fn the_manuals_keys_change_the_workflow() {
         "loop": [{"tree": "1"}, {"msg": "2"}, {"msg": "3"}, {"cmd": "2"}],
         "finally": [],
         "finallyOnError": true,
+    });
+    assert_eq!(serde_json::json!(edits[&Number(1)].to), wanted);
+}
+
+#[test]
+fn every_optional_field_can_be_set() {
+    let (mut desk, mut column) = open();
+    desk.press(&mut column, "jjjojjeother/model\rjeeeeojjjojje90\rjeeGeke30\rke1.5\rke500\rkeke2\rkereview\rs");
+    let Some(Change::Workflows(edits)) = saved(&mut desk) else { panic!("nothing was saved") };
+    let wanted = serde_json::json!({
+        "name": "review",
+        "rounds": 2,
+        "start": [{"msg": "1", "model": "other/model", "thinking": "medium"}],
+        "loop": [{"tree": "1"}, {"cmd": "2", "timeout": 90, "onFail": "tell"}, {"msg": "2", "onlyIfChanges": true}],
+        "finally": [{"cmd": "1"}],
+        "until": {"cmd": "2"},
+        "stopWhenUnchanged": true,
+        "budget": {"tokens": 500, "cost": 1.5, "minutes": 30},
+        "waitOnRateLimit": true,
     });
     assert_eq!(serde_json::json!(edits[&Number(1)].to), wanted);
 }
@@ -91,7 +111,7 @@ proptest! {
     #![proptest_config(crate::pane::tests::seeded())]
 
     #[test]
-    fn any_keys_undo_to_the_start(keys in "[jkaexJKtfuUw12\\[\\]\t\r\x1b/G]{0,60}") {
+    fn any_keys_undo_to_the_start(keys in "[jkaexoJKtfuUw12\\[\\]\t\r\x1b/G]{0,60}") {
         let (mut desk, mut column) = open();
         for key in keys.chars().chain("\x1b\x1b\x1bn".chars()) {
             desk.press(&mut column, &key.to_string());

@@ -9,37 +9,51 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::dialog::{Confirm, Dialog, Pick};
+use super::settings::{self, Input, Setting};
 use super::{Editor, Outcome, done};
 use crate::keymap::Key;
 use crate::panels::Hint;
-use crate::{theme, widgets};
+use crate::theme;
+use crate::widgets::{self, Field};
 
 pub const HINTS: &[Hint] = &[
     ("R", "run, this workflow"),
     ("D", "dry run"),
     ("J K", "reorder: move the step down or up"),
     ("t", "if changes: run the step only then"),
+    ("o", "options: show or hide the step's"),
     ("[ ]", "rounds: fewer or more"),
     ("f", "finally on error: on or off"),
     ("w", "switch, to another or a new workflow"),
     ("d", "delete workflow"),
 ];
 
+/// A step's section and index.
+pub type Place = (Section, usize);
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Row {
-    Rounds,
-    FinallyOnError,
+    /// Of a step, or of the workflow.
+    Setting(Option<Place>, Setting),
     Heading(Section),
     Step(Section, usize),
+    Options,
 }
 
-fn rows(workflow: &Workflow) -> Vec<Row> {
-    let section = |section| {
-        [Row::Heading(section)]
-            .into_iter()
-            .chain((0..workflow.section(section).len()).map(move |i| Row::Step(section, i)))
-    };
-    [Row::Rounds, Row::FinallyOnError].into_iter().chain(Section::ALL.into_iter().flat_map(section)).collect()
+fn rows(workflow: &Workflow, expanded: Option<Place>) -> Vec<Row> {
+    let mut rows = [settings::ROUNDS, settings::FINALLY_ON_ERROR].map(|setting| Row::Setting(None, setting)).to_vec();
+    for section in Section::ALL {
+        rows.push(Row::Heading(section));
+        for (index, step) in workflow.section(section).iter().enumerate() {
+            rows.push(Row::Step(section, index));
+            if expanded == Some((section, index)) {
+                rows.extend(settings::of_step(step).map(|setting| Row::Setting(expanded, setting)));
+            }
+        }
+    }
+    rows.push(Row::Options);
+    rows.extend(settings::OPTIONS.iter().map(|setting| Row::Setting(None, *setting)));
+    rows
 }
 
 fn on_off(flag: bool) -> &'static str {
@@ -60,16 +74,22 @@ impl Editor {
     pub(super) fn change(&mut self, change: impl FnOnce(&mut Workflow) -> Result<(Row, String), String>) -> Outcome {
         let mut workflow = self.workflow();
         let (row, told) = change(&mut workflow)?;
-        if let Some(index) = rows(&workflow).iter().position(|other| *other == row) {
-            self.selections[0].index = index;
-        }
+        self.expanded = self.expanded.filter(|_| matches!(row, Row::Setting(..)));
+        self.select(&workflow, row);
+
         self.workflows.set(self.number(), Some(workflow));
         done(told)
     }
 
+    fn select(&mut self, workflow: &Workflow, row: Row) {
+        if let Some(index) = rows(workflow, self.expanded).iter().position(|other| *other == row) {
+            self.selections[0].index = index;
+        }
+    }
+
     pub(super) fn workflow_key(&mut self, key: Key) -> Outcome {
         let (workflow, number) = (self.workflow(), self.number());
-        let rows = rows(&workflow);
+        let rows = rows(&workflow, self.expanded);
         let selection = &mut self.selections[0];
         selection.select(selection.index, rows.len());
         if selection.key(key, rows.len()) {
@@ -80,9 +100,23 @@ impl Editor {
         self.dialog = Some(match (key.0, row) {
             (KeyCode::Char('['), _) => return self.set_rounds(workflow.rounds - 1, row),
             (KeyCode::Char(']'), _) => return self.set_rounds(workflow.rounds + 1, row),
-            (_, Row::Rounds) if edits => return self.set_rounds(workflow.rounds % MAX_ROUNDS + 1, row),
-            (KeyCode::Char('f'), _) => return self.toggle_finally(row),
-            (_, Row::FinallyOnError) if edits => return self.toggle_finally(row),
+            (KeyCode::Char('f'), _) => return self.set(row, None, settings::FINALLY_ON_ERROR, None),
+            (_, Row::Setting(step, setting @ Setting { input: Input::Cycle(_), .. })) if edits => {
+                return self.set(row, step, setting, None);
+            }
+            (_, Row::Setting(step, setting)) if edits => {
+                let text = step.map_or_else(
+                    || setting.text(&workflow),
+                    |(section, index)| setting.text(&workflow.section(section)[index]),
+                );
+                Dialog::Setting { step, setting, field: Box::new(Field::line(&text)), problem: None }
+            }
+            (KeyCode::Char('o'), Row::Step(section, index) | Row::Setting(Some((section, index)), _)) => {
+                self.expanded = Some((section, index)).filter(|place| self.expanded != Some(*place));
+                self.select(&workflow, Row::Step(section, index));
+                return Ok(Vec::new());
+            }
+
             (KeyCode::Char('R'), _) => return self.run(format!("workflow {number}"), &super::TABS),
             (KeyCode::Char('D'), _) => return self.dry_run(),
             (KeyCode::Char('w'), _) => self.picker(Pick::Workflow, &[]),
@@ -96,7 +130,7 @@ impl Editor {
             (KeyCode::Char(letter @ ('x' | 'J' | 'K' | 't')), Row::Step(section, index)) => {
                 return self.change(|workflow| change_step(workflow, letter, section, index));
             }
-            (KeyCode::Char('x' | 'J' | 'K' | 't' | 'e'), _) => return Err("Select a step first.".to_owned()),
+            (KeyCode::Char('x' | 'J' | 'K' | 't' | 'e' | 'o'), _) => return Err("Select a step first.".to_owned()),
             _ => return Ok(Vec::new()),
         });
         Ok(Vec::new())
@@ -115,11 +149,9 @@ impl Editor {
         })
     }
 
-    fn toggle_finally(&mut self, row: Row) -> Outcome {
-        self.change(|workflow| {
-            workflow.finally_on_error ^= true;
-            Ok((row, format!("Finally on error: {}.", on_off(workflow.finally_on_error))))
-        })
+    /// To what was typed, or with `None` to its next value.
+    pub(super) fn set(&mut self, selected: Row, step: Option<Place>, setting: Setting, typed: Option<&str>) -> Outcome {
+        self.change(|workflow| Ok((selected, settings::change(workflow, step, setting, typed)?)))
     }
 
     /// Of the workflow as edited, saved or not.
@@ -163,19 +195,23 @@ impl Editor {
 
     pub(super) fn draw_workflow(&mut self, focused: bool, area: Rect, buffer: &mut Buffer) {
         let workflow = self.workflow();
-        let rows = rows(&workflow);
+        let rows = rows(&workflow, self.expanded);
         let (list, detail) = widgets::with_detail(area, rows.len());
         let visible = self.selections[0].visible(rows.len(), list.height);
         let selected = self.selections[0].index;
         let pair = |name: &str, style, value: String| {
-            widgets::ends(vec![Span::styled(format!("{name:<18}"), style), value.into()], Span::default(), list.width)
+            widgets::ends(vec![Span::styled(format!("{name:<20}"), style), value.into()], Span::default(), list.width)
         };
         let line = |index: usize| {
             let line = match rows[index] {
-                Row::Rounds => pair("rounds", theme::DIM, workflow.rounds.to_string()),
-                Row::FinallyOnError => {
-                    pair("finally on error", theme::DIM, on_off(workflow.finally_on_error).to_owned())
-                }
+                Row::Setting(None, setting) => pair(setting.label, theme::DIM, setting.shown(&workflow)),
+                Row::Setting(Some((section, index)), setting) => pair(
+                    &format!("    {}", setting.label),
+                    theme::DIM,
+                    setting.shown(&workflow.section(section)[index]),
+                ),
+                Row::Options => pair("options", theme::STRONG, String::new()),
+
                 Row::Heading(section) => {
                     let empty = workflow.section(section).is_empty();
                     pair(section.key(), theme::STRONG, if empty { "empty: a adds a step" } else { "" }.to_owned())
@@ -185,9 +221,12 @@ impl Editor {
             widgets::selected_if(index == selected, focused, line)
         };
         widgets::draw_lines(visible.map(line), list, buffer);
-        if let Row::Step(section, index) = rows[selected] {
-            widgets::draw_detail(self.step_text(&workflow.section(section)[index]).unwrap_or_default(), detail, buffer);
-        }
+        let about = match rows[selected] {
+            Row::Step(section, index) => self.step_text(&workflow.section(section)[index]).unwrap_or_default(),
+            Row::Setting(_, setting) => setting.help,
+            Row::Heading(_) | Row::Options => return,
+        };
+        widgets::draw_detail(about, detail, buffer);
     }
 }
 

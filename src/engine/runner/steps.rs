@@ -1,0 +1,289 @@
+//! One step, from pi being idle to its outcome.
+
+use std::sync::Arc;
+
+use super::{Cut, Doing, INTERRUPTED, Runner};
+use crate::engine::output::Output;
+use crate::engine::{Effect, Engine, Show, WorkTree};
+use crate::pi::protocol::{Done, Level, Ticket, ToBridge};
+use crate::pi::session::Answer;
+use crate::text::{self, Digest};
+use crate::workflow::files::Files;
+use crate::workflow::rate_limit::Patience;
+use crate::workflow::{Action, Phase, Status, anchor};
+
+/// Of a failed command's output.
+const KEPT_LINES: usize = 200;
+
+impl Runner {
+    /// The round whose first files have yet to be noted for `stopWhenUnchanged`.
+    fn unnoted_round(&self) -> Option<u8> {
+        let Phase::Round(round) = self.run.current_step()?.phase else { return None };
+        let compared = self
+            .run
+            .program
+            .steps
+            .iter()
+            .any(|step| step.action == Action::Compare && step.phase == Phase::Round(round));
+        (compared && self.run.notes.round_began.as_ref().is_none_or(|(noted, _)| *noted != round)).then_some(round)
+    }
+
+    fn warn(&mut self, warning: &str) {
+        self.run.progress_mut().into_iter().for_each(|step| step.warning = Some(warning.to_owned()));
+    }
+}
+
+impl Engine {
+    pub(in crate::engine) fn on_step_done(&mut self, ticket: Ticket, result: &Done) {
+        use Doing::{AwaitingIdle, ChoosingModel, Delivering, Moving, RestoringModel, Withdrawing};
+        let Some(runner) = &mut self.runner else { return };
+        let (AwaitingIdle(ours)
+        | Withdrawing(ours)
+        | ChoosingModel(ours)
+        | RestoringModel(ours)
+        | Moving(ours)
+        | Delivering { ticket: ours, .. }) = runner.doing
+        else {
+            return;
+        };
+        if ours != ticket {
+            return;
+        }
+        match (std::mem::replace(&mut runner.doing, Doing::Nothing), result) {
+            (RestoringModel(_), _) => {
+                runner.on_other_model = false;
+                if let Done::Failed(why) = result {
+                    self.notify(Level::Warning, &format!("Your own model could not be put back: {why}"));
+                }
+            }
+            (_, Done::Failed(why)) => self.finish_step(Status::Failed(why.clone())),
+            (_, Done::Busy) => {
+                runner.run.put_back();
+                if runner.run.halt.is_some() {
+                    self.cut_step_short(INTERRUPTED);
+                }
+            }
+            (Delivering { cut, .. }, Done::Ok) => {
+                runner.doing = Doing::AwaitingAnswer { cut };
+                self.effects.extend(cut.then_some(Effect::Bridge(ToBridge::Abort)));
+            }
+            (moved @ (Moving(_) | Withdrawing(_)), Done::Ok) => {
+                // A restart takes the model from the branch, and this one may end on a step's.
+                runner.on_other_model = runner.run.notes.own_model.is_some();
+                self.keep_move();
+                if matches!(moved, Moving(_)) {
+                    self.finish_step(Status::Done);
+                }
+            }
+            (ChoosingModel(_), Done::Ok) => self.begin_step(),
+            (_, Done::Ok) => self.on_idle(),
+        }
+    }
+
+    fn on_idle(&mut self) {
+        let answer = self.step_answer();
+        let Some(runner) = &mut self.runner else { return };
+        let Some(index) = runner.run.current() else { return };
+        let (step, progress) = (&runner.run.program.steps[index], &runner.run.steps[index]);
+        let tried = runner.run.message().filter(|_| progress.started.is_some());
+        let fruitless =
+            tried.and_then(|text| self.session.before_fruitless_try(progress.mark.as_ref(), &Digest::of(&*text)));
+        match (answer, fruitless) {
+            (Some(answer), _) if progress.status == Status::Running => self.judge(Some(answer), false),
+            (Some(Answer::Complete(_)), _) => self.finish_step(Status::Done),
+            _ if runner.run.halt.is_some() => self.cut_step_short(INTERRUPTED),
+            (_, Some(target)) => {
+                let ticket = self.request(|ticket| ToBridge::Navigate { ticket, target });
+                self.set_doing(Doing::Withdrawing(ticket));
+            }
+            _ if !runner.surveyed || runner.unnoted_round().is_some() || step.action == Action::Compare => {
+                self.survey()
+            }
+            _ if step.options.only_if_changes && progress.started.is_none() => {
+                let ticket = self.ticket();
+                self.effects.push(Effect::CheckChanges(ticket));
+                self.set_doing(Doing::CheckingChanges(ticket));
+            }
+            _ => self.choose_model(),
+        }
+    }
+
+    pub(in crate::engine) fn on_surveyed(&mut self, ticket: Ticket, files: Result<Files, String>) {
+        let Some(runner) =
+            self.runner.as_mut().filter(|runner| matches!(runner.doing, Doing::Surveying(ours) if ours == ticket))
+        else {
+            return;
+        };
+        runner.doing = Doing::Nothing;
+        let digest = files.as_ref().ok().map(Files::digest);
+        if !runner.run.is_active() {
+            runner.run.changed =
+                files.ok().zip(runner.run.baseline.as_ref()).map(|(now, then)| now.changed_since(then));
+            self.announce_run();
+        } else if !std::mem::replace(&mut runner.surveyed, true) {
+            runner.run.baseline = files.ok().map(Arc::new);
+        } else if let Some(round) = runner.unnoted_round() {
+            runner.run.notes.round_began = Some((round, digest));
+        } else {
+            runner.run.begin(self.now, None);
+            match (files, runner.run.notes.round_began.take()) {
+                (Err(why), _) => runner.warn(&format!("cannot tell what changed, so the loop goes on: {why}")),
+                (_, Some((_, began))) if began == digest => runner.run.leave_loop("nothing changed"),
+                _ => {}
+            }
+            self.finish_step(Status::Done);
+        }
+    }
+
+    pub(in crate::engine) fn on_changes(&mut self, ticket: Ticket, result: Result<WorkTree, String>) {
+        if !matches!(self.doing(), Doing::CheckingChanges(ours) if *ours == ticket) {
+            return;
+        }
+        match result {
+            Ok(WorkTree::Changed) => self.choose_model(),
+            Ok(WorkTree::Clean) => self.finish_step(Status::Skipped("no changes".to_owned())),
+            Ok(WorkTree::NotGit) => self.finish_step(Status::Skipped("not a git repository".to_owned())),
+            Err(why) => self.finish_step(Status::Failed(why)),
+        }
+    }
+
+    fn choose_model(&mut self) {
+        let Some(runner) = &mut self.runner else { return };
+        let Some(options) = runner.run.current_step().map(|step| step.options.clone()) else { return };
+        if !runner.on_other_model && (options.changes_model() || runner.run.notes.own_model.is_some()) {
+            runner.run.notes.own_model = Some(self.model.clone());
+        }
+        if !options.changes_model() {
+            return self.begin_step();
+        }
+        runner.on_other_model = true;
+        // A change of model resets the thinking level, so the user's is asked for again.
+        let thinking = options.thinking.or(runner.run.notes.own_model.as_ref().and_then(|own| own.thinking));
+        self.record_run();
+        let ticket = self.request(|ticket| ToBridge::Choose { ticket, model: options.model, thinking });
+        self.set_doing(Doing::ChoosingModel(ticket));
+    }
+
+    fn begin_step(&mut self) {
+        let Some(runner) = &mut self.runner else { return };
+        let (Some(step), message) = (runner.run.current_step().cloned(), runner.run.message()) else { return };
+        runner.run.begin(self.now, self.session.entries().last().map(|entry| entry.id.clone()));
+        self.record_run();
+        let doing = match (step.action, message) {
+            (_, Some(text)) => {
+                Doing::Delivering { ticket: self.request(|ticket| ToBridge::deliver(ticket, text, false)), cut: false }
+            }
+            (Action::Run { argv, .. }, _) => {
+                let deadline = step.options.timeout.and_then(|limit| self.now.checked_add(limit.seconds()).ok());
+                Doing::Running { ticket: self.spawn(argv), output: Output::default(), deadline, cut: None }
+            }
+            (Action::Return(message), _) => {
+                let exact = anchor::of_message(&self.session, &message);
+                let Some(target) = exact.clone().or_else(|| anchor::first(&self.session)) else {
+                    return self.finish_step(Status::Skipped("nothing has been answered yet".to_owned()));
+                };
+                if let Some(runner) = self.runner.as_mut().filter(|_| exact.is_none()) {
+                    runner.warn("its message is not in this conversation, so it went to the first answer");
+                }
+                Doing::Moving(self.request(|ticket| ToBridge::Navigate { ticket, target }))
+            }
+            (Action::Send(_) | Action::Tell | Action::Compare, None) => return self.finish_step(Status::Unneeded),
+        };
+        self.set_doing(doing);
+    }
+
+    /// The answer to the current step, if it is a message that has reached the conversation.
+    fn step_answer(&self) -> Option<Answer> {
+        let run = self.run()?;
+        let progress = Some(&run.steps[run.current()?]).filter(|progress| progress.started.is_some())?;
+        self.session.answer_after(progress.mark.as_ref(), &Digest::of(&*run.message()?))
+    }
+
+    pub(in crate::engine) fn on_settled(&mut self, aborted: bool) {
+        let ours = matches!(self.doing(), Doing::AwaitingAnswer { cut: true });
+        if matches!(self.doing(), Doing::AwaitingAnswer { .. }) {
+            self.judge(self.step_answer(), aborted);
+        }
+        if aborted && !ours {
+            self.interrupt_run(INTERRUPTED);
+        }
+    }
+
+    fn judge(&mut self, answer: Option<Answer>, aborted: bool) {
+        let why = match answer {
+            Some(Answer::Complete(_)) => return self.finish_step(Status::Done),
+            Some(Answer::Aborted) => return self.cut_step_short(INTERRUPTED),
+            _ if aborted => return self.cut_step_short(INTERRUPTED),
+            Some(Answer::Error(reason)) if self.wait_out(&reason) => return,
+            Some(Answer::Error(reason)) => reason.into(),
+            Some(Answer::CutOff) => "the answer was cut off at the model's output limit".to_owned(),
+            Some(Answer::Unfinished) => "the turn ended without an answer".to_owned(),
+            None => "the message did not reach the model".to_owned(),
+        };
+        self.finish_step(Status::Failed(why));
+    }
+
+    /// Returns whether `error` is a rate limit that the run will wait for.
+    fn wait_out(&mut self, error: &str) -> bool {
+        let Some(runner) = self.runner.as_mut().filter(|runner| runner.run.program.wait_on_rate_limit) else {
+            return false;
+        };
+        let Some(wait) = runner.patience.wait_after(error) else { return false };
+        runner.run.put_back();
+        runner.doing = Doing::WaitingOut { until: self.now + wait };
+        if runner.run.halt.is_some() {
+            self.cut_step_short(INTERRUPTED);
+        } else {
+            self.notify(
+                Level::Warning,
+                &format!("The provider's rate limit was reached. Trying again in {}.", text::duration(wait)),
+            );
+        }
+        true
+    }
+
+    pub(in crate::engine) fn on_moved(&mut self) {
+        if !matches!(self.doing(), Doing::Moving(_) | Doing::Withdrawing(_)) {
+            self.interrupt_run("you moved in the conversation's tree");
+        }
+    }
+
+    pub(in crate::engine) fn on_step_output(&mut self, wanted: Ticket, bytes: &[u8]) {
+        if let Some(Runner { doing: Doing::Running { ticket, output, .. }, .. }) = &mut self.runner
+            && *ticket == wanted
+        {
+            output.push(bytes);
+            self.effects.extend((!self.interactive).then(|| Effect::Show(Show::Output(bytes.to_vec()))));
+        }
+    }
+
+    pub(in crate::engine) fn on_step_exited(&mut self, wanted: Ticket, result: &Result<(), String>) {
+        let Some(Runner { doing: Doing::Running { ticket, output, cut, .. }, run, .. }) = &mut self.runner else {
+            return;
+        };
+        // A command that was ended has not done its work, whatever status it chose to leave with.
+        let why = match (*cut, result) {
+            _ if *ticket != wanted => return,
+            (None, Ok(())) => return self.finish_step(Status::Done),
+            (Some(Cut::Halted), _) => return self.cut_step_short(INTERRUPTED),
+            (Some(Cut::TimedOut), _) => {
+                let limit = run.current_step().and_then(|step| step.options.timeout).map(|limit| limit.seconds());
+                format!("timed out after {}", text::duration(limit.unwrap_or_default()))
+            }
+            (None, Err(why)) => why.clone(),
+        };
+        run.progress_mut().into_iter().for_each(|step| step.output = output.last_lines(KEPT_LINES));
+        self.finish_step(Status::Failed(why));
+    }
+
+    fn finish_step(&mut self, status: Status) {
+        let Some(runner) = &mut self.runner else { return };
+        let warning = runner.run.progress_mut().and_then(|progress| progress.warning.clone());
+        let label = runner.run.current_step().map(|step| step.label.clone()).unwrap_or_default();
+        (runner.doing, runner.patience) = (Doing::Nothing, Patience::default());
+        runner.run.finish(status, self.now);
+        if let Some(warning) = warning {
+            self.notify(Level::Warning, &format!("{label}: {warning}."));
+        }
+    }
+}
