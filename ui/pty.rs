@@ -82,13 +82,17 @@ impl Pty {
         }
     }
 
-    /// Holds further input back, and tells whether pi has read and settled all that came before.
+    /// Holds further input back, if pi has read and settled all that came before. Returns whether it does.
     pub fn hold(&mut self) -> bool {
-        self.held.get_or_insert_default();
         let unread = |end: File| poll(&mut [PollFd::new(end.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO);
-        self.queued.is_empty()
+        let drained = self.held.is_none()
+            && self.queued.is_empty()
             && self.escaped.is_none_or(|at| at.elapsed() > ESCAPE_SETTLES)
-            && self.child_end().is_ok_and(|end| unread(end) == Ok(0))
+            && self.child_end().is_ok_and(|end| unread(end) == Ok(0));
+        if drained {
+            self.held = Some(Vec::new());
+        }
+        drained
     }
 
     /// Pastes `text` and presses Enter, ahead of the held input.

@@ -47,40 +47,48 @@ export class Delivery {
   }
 
   deliver(request: Deliver, ctx: ExtensionContext, editor: Editor | undefined): Promise<Done> {
-    const done: Promise<Done> = this.previous.then((): Promise<Done> => this.send(request, ctx, editor));
+    let held: boolean = request.typeable;
+    const release = (): void => {
+      if (held) this.link.tell({ type: "release" });
+      held = false;
+    };
+    // An earlier message may be waiting for a dialog, which needs the user's keys.
+    if (this.pending) release();
+    const send = (): Promise<Done> => this.send(request, ctx, held ? editor : undefined, release).finally(release);
+    const done: Promise<Done> = this.previous.then(send);
     this.previous = done.catch((): void => {});
     return done;
   }
 
-  private async send(request: Deliver, ctx: ExtensionContext, editor: Editor | undefined): Promise<Done> {
-    const { text, typeable, queue } = request;
+  /** `editor` is given only while the user's keys are held. */
+  private async send(
+    { text, queue }: Deliver,
+    ctx: ExtensionContext,
+    editor: Editor | undefined,
+    release: () => void,
+  ): Promise<Done> {
     const { model, modelRegistry } = ctx;
     if (!model || !(modelRegistry.hasConfiguredAuth(model) || (await modelRegistry.getProviderAuth(model.provider)))) {
       return { failed: "pi has no model that it is signed in to. Use /login or /model." };
     }
     if (!queue && !ctx.isIdle()) return "busy";
     const done: Promise<Done> = this.track(text, ctx);
-    if (!(typeable && editor && (await this.type(text, editor, done)))) {
-      if (queue || ctx.isIdle()) {
-        this.pi.sendUserMessage(text, { deliverAs: "followUp", expandPromptTemplates: this.isTemplate(text) });
-      } else {
-        this.pending?.finish("busy");
-      }
+    const typed: boolean = editor?.isReady() === true && (await this.type(text, editor, done));
+    release();
+    if (typed) return done;
+    if (queue || ctx.isIdle()) {
+      this.pi.sendUserMessage(text, { deliverAs: "followUp", expandPromptTemplates: this.isTemplate(text) });
+    } else {
+      this.pending?.finish("busy");
     }
     return done;
   }
 
-  /** Returns false if the text was not submitted, and may be sent another way. */
-  private async type(text: string, editor: Editor, done: Promise<Done>): Promise<boolean> {
-    if (!editor.isReady()) return false;
-    try {
-      if (!(await this.link.ask("hold", {})) || !editor.isReady()) return false;
-      const submitted: Promise<boolean> = editor.expect(text);
-      this.link.tell({ type: "type", text });
-      return await Promise.race([submitted, done.then((): boolean => true)]);
-    } finally {
-      this.link.tell({ type: "release" });
-    }
+  /** Resolves to false if the text was not submitted, and may be sent another way. */
+  private type(text: string, editor: Editor, done: Promise<Done>): Promise<boolean> {
+    const submitted: Promise<boolean> = editor.expect(text);
+    this.link.tell({ type: "type", text });
+    return Promise.race([submitted, done.then((): boolean => true)]);
   }
 
   private track(text: string, ctx: ExtensionContext): Promise<Done> {

@@ -2,12 +2,19 @@
 
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
-import type { ExtensionAPI, ExtensionContext, InputEventResult, SessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+  type ExtensionAPI,
+  type ExtensionContext,
+  getAgentDir,
+  type InputEventResult,
+  type SessionEntry,
+} from "@earendil-works/pi-coding-agent";
 import { Commands } from "./commands.ts";
 import { Delivery } from "./delivery.ts";
 import { Editor } from "./editor.ts";
 import { Link } from "./link.ts";
-import type { Done, Position, Report, Request } from "./protocol.ts";
+import type { Done, Position, Report, Request, Welcome } from "./protocol.ts";
+import { registerTools } from "./tools.ts";
 
 function fullName(model: { provider: string; id: string }): string {
   return `${model.provider}/${model.id}`;
@@ -15,7 +22,8 @@ function fullName(model: { provider: string; id: string }): string {
 
 export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const link: Link = new Link();
-  const commands: Commands = new Commands(pi, link, (await link.open()).commands);
+  const welcome: Welcome = await link.open();
+  const commands: Commands = new Commands(pi, link, welcome.commands);
   const delivery: Delivery = new Delivery(pi, link);
   let session: ExtensionContext | undefined;
   let editor: Editor | undefined;
@@ -54,7 +62,8 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
       ? []
       : sessionManager.getEntries().map((entry: SessionEntry): string => JSON.stringify(entry));
     forwarded = lines.length;
-    link.tell({ type: "session", id, file, cwd, one_shot: !hasUI, position: position(session), lines });
+    const info = { id, file, cwd, agent_dir: getAgentDir(), one_shot: !hasUI, position: position(session), lines };
+    link.tell({ type: "session", ...info });
   }
 
   async function idle(ctx: ExtensionContext): Promise<void> {
@@ -124,6 +133,8 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
 
   pi.on("session_start", (_event, ctx: ExtensionContext): void => {
     session = ctx;
+    // At load time, a tool that an installed extension also has would make pi exit. Now ours wins.
+    registerTools(pi, link, welcome.tools);
     editor = ctx.mode === "tui" ? new Editor(ctx, (): void => link.tell({ type: "escape" })) : undefined;
     // Ahead of pi's own listeners, which shut the bridge down.
     if (editor) process.prependListener("SIGTERM", signalled).prependListener("SIGHUP", signalled);
@@ -146,7 +157,8 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   pi.on("before_agent_start", async (event): Promise<void> => {
     const prompt: string = "prompt" in event ? event.prompt : "";
     const typed: string = delivery.onTurn(prompt);
-    await link.ask("prompt", { typed, prompt }).catch((): void => {});
+    const sections = await link.ask("prompt", { typed, prompt, tools: pi.getActiveTools() }).catch((): null => null);
+    Object.assign(event.systemPromptOptions.sections, sections);
   });
   pi.on("turn_end", forwardEntries);
   pi.on("agent_settled", (event): void => report({ type: "settled", aborted: event.aborted }));

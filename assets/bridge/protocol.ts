@@ -13,8 +13,18 @@ type Thinking = ReturnType<ExtensionAPI["getThinkingLevel"]>;
 
 export type Done = "ok" | "busy" | { failed: string };
 
+export interface SessionInfo {
+  id: string;
+  file: string | undefined;
+  cwd: string;
+  agent_dir: string;
+  one_shot: boolean;
+  position: Position;
+  lines: string[];
+}
+
 export type Report =
-  | { type: "session"; id: string; file?: string; cwd: string; one_shot: boolean; position: Position; lines: string[] }
+  | ({ type: "session" } & SessionInfo)
   | ({ type: "moved" } & Position)
   | { type: "entries"; lines: string[] }
   | { type: "settled"; aborted: boolean }
@@ -27,15 +37,16 @@ export type Report =
 
 export interface Welcome {
   commands: { name: string; description: string }[];
+  tools: { name: string; description: string; parameters: object }[];
 }
 
 /** Each question's fields, and its reply. */
 export interface Questions {
   hello: [{ version: number }, Welcome];
-  prompt: [{ typed: string; prompt: string }, null];
+  prompt: [{ typed: string; prompt: string; tools: string[] }, Record<string, string>];
+  tool: [{ name: string; input: unknown }, { text: string; details: { summary?: string }; is_error: boolean }];
   command: [{ name: string; args: string }, null];
   complete: [{ name: string; prefix: string }, { value: string; label: string; description: string }[]];
-  hold: [object, boolean];
   ping: [object, null];
 }
 

@@ -4,3 +4,4 @@ pub mod file;
 pub mod json;
 pub mod patch;
 pub mod paths;
+pub mod prefs;

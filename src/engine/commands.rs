@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Effect, Engine, StoreJob, errands, store_commands as stores, workflow_commands as workflow};
+use super::{Effect, Engine, StoreJob, checklist, errands, store_commands as stores, workflow_commands as workflow};
 use crate::pi::protocol::{CommandInfo, Completion, Level, Question, Reply, Ticket};
 use crate::text;
 use crate::workflow::{Store, Stores};
@@ -31,6 +31,10 @@ impl Command {
 
     const fn with_stores(self, choices: fn(&Engine) -> Vec<Completion>) -> Self {
         Self { reads_stores: true, choices, ..self }
+    }
+
+    const fn with_choices(self, choices: fn(&Engine) -> Vec<Completion>) -> Self {
+        Self { choices, ..self }
     }
 
     const fn with_forms(self, forms: &'static [(&'static str, &'static str)]) -> Self {
@@ -80,6 +84,15 @@ pub const COMMANDS: &[Command] = &[
     .with_stores(workflow::command_choices),
     Command::new("tree-jump", "<number>", "Go back to the answer to a stored message", errands::jump)
         .with_stores(workflow::message_choices),
+    Command::new("checklist", "[action]", "Show the whole checklist", checklist::command)
+        .with_choices(checklist::choices)
+        .with_forms(&[
+            ("add", "Add a task of your own"),
+            ("clear", "Empty the checklist"),
+            ("hide", "Hide the checklist's pane and summary"),
+            ("show", "Show the checklist, also after hiding it"),
+            ("settings", "Choose how the checklist looks and is used"),
+        ]),
 ];
 
 /// More would only slow pi's list down. Typing a digit narrows them.
@@ -120,6 +133,7 @@ pub(super) enum Call {
         name: String,
         prefix: String,
     },
+    Ping(Question),
     /// Only holds later calls back.
     Wait,
 }
@@ -159,8 +173,12 @@ impl Engine {
 
     pub(super) fn on_stores(&mut self, ticket: Option<Ticket>, stores: Arc<Stores>) {
         self.stores = Some(stores);
+        ticket.into_iter().for_each(|ticket| self.release_calls(ticket));
+    }
+
+    pub(super) fn release_calls(&mut self, ticket: Ticket) {
         for (reading, _) in &mut self.calls {
-            reading.take_if(|reading| Some(*reading) == ticket);
+            reading.take_if(|reading| *reading == ticket);
         }
         self.take_calls();
     }
@@ -188,6 +206,7 @@ impl Engine {
                     }
                 }
                 Call::Wait => {}
+                Call::Ping(id) => self.reply(id, Reply::Nothing),
                 Call::Complete { id, prefix, .. } => {
                     let completions = command.map(|command| self.complete(command, prefix.trim_start()));
                     self.reply(id, Reply::Completions(completions.unwrap_or_default()));
@@ -212,9 +231,10 @@ impl Engine {
         if choices.iter().any(|choice| choice.value == prefix) {
             return Vec::new();
         }
-        // What follows "dry" is offered once that has been typed.
-        let is_dry = |value: &str| value.starts_with("dry ");
-        choices.retain(|choice| choice.value.starts_with(prefix) && is_dry(&choice.value) == is_dry(prefix));
+        // What follows one of the forms is offered once that has been typed.
+        let form_of = |value: &str| command.forms.iter().position(|(form, _)| value.starts_with(&format!("{form} ")));
+        choices.retain(|choice| choice.value.starts_with(prefix) && form_of(&choice.value) == form_of(prefix));
+
         choices.truncate(MAX_COMPLETIONS);
         choices
     }

@@ -66,6 +66,10 @@ impl Engine {
         Ok(())
     }
 
+    pub(super) fn is_jumping(&self) -> bool {
+        self.errands.iter().any(|(_, errand)| matches!(errand, Errand::Jump(..)))
+    }
+
     pub(super) fn require_pi(&self) -> Result<(), Refusal> {
         if self.linked { Ok(()) } else { Err("pi is not ready.".into()) }
     }
@@ -98,7 +102,6 @@ impl Engine {
             }
             (Errand::Jump(number, text), Done::Busy) => (self.await_idle(), Errand::AwaitJump(number, text)),
             (Errand::Jump(number, _), Done::Ok) => {
-                self.keep_move();
                 return self.notify(Level::Info, &format!("Back at the answer to message {number}."));
             }
             (Errand::AwaitAnswer | Errand::Run { .. }, _) => return,

@@ -1,7 +1,11 @@
 //! What the engine is told, and what it asks for.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::checklist::HandEdit;
+use crate::config::file::FileError;
+use crate::config::prefs::Prefs;
 use crate::pi::protocol::{FromBridge, Level, Ticket, ToBridge};
 use crate::pi::session::Entry;
 use crate::workflow::files::Files;
@@ -29,6 +33,11 @@ pub enum Event {
     Stores(Option<Ticket>, Arc<Stores>),
     /// The user's answer to [`super::Ask`].
     Answer(bool),
+    Checklist(HandEdit),
+    /// One of the words of `/checklist settings`.
+    ChecklistSetting(&'static str),
+    /// A settings file's fields, or nothing after a write.
+    Prefs(Ticket, PrefsFile, Result<Option<Prefs>, FileError>),
     Output(Ticket, Vec<u8>),
     /// A program ended: well, or why not.
     Exited(Ticket, Result<(), String>),
@@ -51,6 +60,13 @@ pub enum WorkTree {
 pub enum Effect {
     Bridge(ToBridge),
     Stores(Ticket, StoreJob),
+    /// Read a settings file, or set some of its fields.
+    Prefs {
+        ticket: Ticket,
+        file: PrefsFile,
+        path: PathBuf,
+        changes: Option<Prefs>,
+    },
     /// Run a program in the project, with no shell and no input.
     Spawn(Ticket, Vec<String>),
     /// End that program and all that it started.
@@ -60,6 +76,11 @@ pub enum Effect {
     Survey(Ticket, Option<String>),
     /// For whoever shows things to the user.
     Show(Show),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PrefsFile {
+    Checklist,
 }
 
 #[derive(Debug)]
@@ -92,6 +113,11 @@ pub enum Show {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Panel {
     Run,
+    Checklist,
+    /// The checklist with all its details.
+    Tasks,
+    AddTask,
+    ChecklistSettings,
     Editor,
     Question,
 }

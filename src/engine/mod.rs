@@ -1,6 +1,8 @@
 //! State + Event -> Effects. The features meet here, and nothing here touches the outside world or reads a clock.
 
+mod checklist;
 pub mod commands;
+mod conversation;
 mod errands;
 mod event;
 mod output;
@@ -14,14 +16,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use event::{Effect, Event, Panel, Show, StoreJob, WorkTree};
+pub use event::{Effect, Event, Panel, PrefsFile, Show, StoreJob, WorkTree};
 
 use self::commands::{Call, Refusal};
 use self::errands::Errand;
 use self::runner::Runner;
 use crate::pi::protocol::{self, Done, FromBridge, Level, ModelChoice, Question, Reply, SessionInfo, Ticket, ToBridge};
-use crate::pi::session::{Entry, Expansion, Session};
-use crate::text::{self, Digest};
+use crate::pi::session::Session;
+use crate::text;
 use crate::workflow::{Run, Stores};
 
 /// A question to the user, with yes or no for an answer.
@@ -49,6 +51,9 @@ pub struct Engine {
     model: ModelChoice,
     conversation: String,
     session: Session,
+    /// The features' state has been taken from this conversation.
+    restored: bool,
+    checklist: checklist::State,
     stores: Option<Arc<Stores>>,
     ask: Option<Ask>,
     /// Their results are shown beside the editor, and not in pi's transcript.
@@ -78,6 +83,7 @@ impl Engine {
             Event::PiEnded => {
                 self.on_unlinked();
                 self.interrupt_run("pi ended");
+                self.restored = false;
             }
             Event::Conversation(id) => self.on_conversation(id),
             Event::Entries(entries) => self.on_entries(entries),
@@ -104,6 +110,9 @@ impl Engine {
             Event::Changes(ticket, result) => self.on_changes(ticket, result),
             Event::Surveyed(ticket, files) => self.on_surveyed(ticket, files),
             Event::Tick => {}
+            Event::Checklist(edit) => self.on_hand_edit(edit),
+            Event::ChecklistSetting(word) => drop(self.set_checklist(word)),
+            Event::Prefs(ticket, file, read) => self.on_prefs(ticket, file, read),
             Event::Trouble(text) => self.notify(Level::Warning, &text),
         }
         self.advance_run();
@@ -165,26 +174,18 @@ impl Engine {
                 if commands.is_empty() {
                     self.notify(Level::Error, "pi loaded the bridge of another pi-suite version. Restart pi-suite.");
                 }
-                self.reply(id, Reply::Welcome { commands });
+                self.reply(id, Reply::Welcome { commands, tools: conversation::tools() });
             }
-            FromBridge::Session(info) => {
-                self.session.locate(&info.position);
-                (self.info, self.linked, self.pi_signal) = (Some(info), true, None);
-                self.adopt_run();
+            FromBridge::Session(info) => self.on_session(info),
+            FromBridge::Moved(position) => self.on_moved(&position),
+            FromBridge::Prompt { id, typed, prompt, tools } => self.on_prompt(id, &typed, &prompt, &tools),
+            FromBridge::Tool { id, name, input } => self.on_tool(id, &name, &input),
+            FromBridge::Settled { aborted } => {
+                self.settle_checklist();
+                self.on_settled(aborted);
             }
-            FromBridge::Moved(position) => {
-                self.session.locate(&position);
-                self.on_moved();
-            }
-            FromBridge::Prompt { id, typed, prompt } => {
-                let expansion = Expansion { v: 1, typed: Digest::of(&typed), sent: Digest::of(&prompt) };
-                if typed != prompt && self.session.learn(expansion.clone()) {
-                    self.append(Expansion::ENTRY, &expansion);
-                }
-                self.reply(id, Reply::Nothing);
-            }
-            FromBridge::Settled { aborted } => self.on_settled(aborted),
-            FromBridge::Ping { id } => self.reply(id, Reply::Nothing),
+
+            FromBridge::Ping { id } => self.call(Call::Ping(id)),
             FromBridge::Escape => self.on_escape(),
             FromBridge::Model(model) => self.model = model,
             FromBridge::Signalled { signal } => self.pi_signal = Some(signal),
@@ -192,7 +193,7 @@ impl Engine {
             FromBridge::Complete { id, name, prefix } => self.call(Call::Complete { id, name, prefix }),
             FromBridge::Done { ticket, result } => self.on_done(ticket, &result),
             // The host deals with these.
-            FromBridge::Entries { .. } | FromBridge::Hold { .. } | FromBridge::Type { .. } | FromBridge::Release => {}
+            FromBridge::Entries { .. } | FromBridge::Type { .. } | FromBridge::Release => {}
         }
     }
 
@@ -206,19 +207,6 @@ impl Engine {
         self.unanswered.clear();
         self.forget_step_request();
         self.drop_errand_requests();
-    }
-
-    fn on_conversation(&mut self, id: String) {
-        if id != self.conversation {
-            self.interrupt_run("pi opened another conversation");
-            (self.conversation, self.session) = (id, Session::default());
-        }
-    }
-
-    fn on_entries(&mut self, entries: Vec<Entry>) {
-        let before = self.session.usage();
-        entries.into_iter().for_each(|entry| self.session.push(entry));
-        self.charge_run(self.session.usage().since(before));
     }
 
     fn ticket(&mut self) -> Ticket {
@@ -247,11 +235,6 @@ impl Engine {
         if let Ok(data) = serde_json::to_value(data) {
             self.effects.push(Effect::Bridge(ToBridge::Append { name, data }));
         }
-    }
-
-    /// pi writes nothing for a move in the tree, so without a new entry a restart would undo it.
-    fn keep_move(&mut self) {
-        self.append("pi-suite-move", &serde_json::json!({ "v": 1 }));
     }
 
     fn notify(&mut self, level: Level, text: &str) {

@@ -31,10 +31,11 @@ use self::link::Link;
 use self::process::{Attach, Kept, Report};
 use self::stores::Clerk;
 use crate::config::paths::Paths;
+use crate::config::prefs;
 use crate::engine::{Effect, Engine, Event, Show};
 use crate::pi::args::Args;
 use crate::pi::install::Pi;
-use crate::pi::protocol::{self, FromBridge, Question, Reply, Ticket, ToBridge};
+use crate::pi::protocol::{self, FromBridge, Ticket, ToBridge};
 
 pub struct Setup {
     pub pi: Pi,
@@ -71,8 +72,8 @@ impl Place {
 pub enum News {
     Show(Show),
     Pi(Report),
-    /// Hold the user's keys, and call [`Host::confirm_hold`].
-    Hold(Question),
+    /// A message could be typed. Hold the user's keys if that is safe, and call [`Host::deliver`].
+    Hold(ToBridge),
     /// Paste this into pi's stdin, with Enter.
     Type(String),
     Release,
@@ -83,8 +84,9 @@ pub struct Host {
     engine: Engine,
     inbox: Inbox,
     link: Link,
-    /// Started at the first use of the stores.
-    clerk: Option<Clerk>,
+    clerk: Clerk,
+    has_pane: bool,
+
     pi: Option<Kept>,
     programs: HashMap<Ticket, Kept>,
     news: Vec<News>,
@@ -94,8 +96,19 @@ impl Host {
     pub fn new(setup: Setup, interactive: bool) -> io::Result<Self> {
         let inbox = Inbox::new()?;
         let link = Link::listen(inbox.mail())?;
+        let clerk = Clerk::start(setup.paths.clone(), inbox.mail());
         let engine = Engine::new(interactive);
-        Ok(Self { setup, engine, inbox, link, clerk: None, pi: None, programs: HashMap::new(), news: Vec::new() })
+        Ok(Self {
+            setup,
+            engine,
+            inbox,
+            link,
+            clerk,
+            has_pane: interactive,
+            pi: None,
+            programs: HashMap::new(),
+            news: Vec::new(),
+        })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -159,7 +172,6 @@ impl Host {
     pub fn pump(&mut self) -> Vec<News> {
         for letter in self.inbox.take() {
             match letter {
-                Letter::Event(Event::Bridge(FromBridge::Hold { id })) => self.news.push(News::Hold(id)),
                 Letter::Event(Event::Bridge(FromBridge::Type { text })) => self.news.push(News::Type(text)),
                 Letter::Event(Event::Bridge(FromBridge::Release)) => self.news.push(News::Release),
                 Letter::Event(event) => self.tell(event),
@@ -191,19 +203,27 @@ impl Host {
         }
     }
 
-    /// `drained` is whether pi has read every key that the user typed.
-    pub fn confirm_hold(&self, id: Question, drained: bool) {
-        self.link.send(ToBridge::Reply { id, value: Reply::Held(drained) });
+    /// `held` is whether the user's keys are held, and pi has read all earlier ones.
+    pub fn deliver(&self, mut message: ToBridge, held: bool) {
+        if let ToBridge::Deliver { typeable, .. } = &mut message {
+            *typeable = held;
+        }
+        self.link.send(message);
     }
 
     fn perform(&mut self, effect: Effect) {
         match effect {
-            Effect::Bridge(message) => self.link.send(message),
-            Effect::Show(show) => self.news.push(News::Show(show)),
-            Effect::Stores(ticket, job) => {
-                let start = || Clerk::start(self.setup.paths.clone(), self.inbox.mail());
-                self.clerk.get_or_insert_with(start).take_on(ticket, job);
+            Effect::Bridge(message @ ToBridge::Deliver { typeable: true, .. }) if self.has_pane => {
+                self.news.push(News::Hold(message))
             }
+            Effect::Bridge(message) => self.deliver(message, false),
+            Effect::Show(show) => self.news.push(News::Show(show)),
+            Effect::Stores(ticket, job) => self.clerk.take_on(ticket, job),
+            Effect::Prefs { ticket, file, path, changes } => self.clerk.run(move |mail| {
+                let read = changes
+                    .map_or_else(|| prefs::read(&path).map(Some), |changes| prefs::set(&path, &changes).map(|()| None));
+                mail.event(Event::Prefs(ticket, file, read));
+            }),
 
             Effect::CheckChanges(ticket) => {
                 let place = self.place();

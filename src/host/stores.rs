@@ -1,5 +1,6 @@
-//! The one thread that reads, writes and watches the stores, so that its results arrive in the order of its jobs.
+//! The one thread that reads and writes the stores and settings, so that its results arrive in the order of its jobs.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -20,6 +21,7 @@ const SETTLE: Duration = Duration::from_millis(50);
 
 enum Job {
     Asked(Ticket, StoreJob),
+    Other(Box<dyn FnOnce(&Mail) + Send>),
     Changed,
 }
 
@@ -33,6 +35,10 @@ impl Clerk {
         Self(sender)
     }
 
+    pub fn run(&self, job: impl FnOnce(&Mail) + Send + 'static) {
+        let _ = self.0.send(Job::Other(Box::new(job)));
+    }
+
     pub fn take_on(&self, ticket: Ticket, job: StoreJob) {
         let _ = self.0.send(Job::Asked(ticket, job));
     }
@@ -40,13 +46,19 @@ impl Clerk {
 
 fn work(paths: &Paths, jobs: &Receiver<Job>, changes: &Sender<Job>, mail: &Mail) {
     // Without a watcher the stores are still read before each use.
-    let mut watcher = watcher(changes.clone()).ok();
+    let mut watcher = LazyCell::new(|| watcher(changes.clone()).ok());
     let (mut stale, mut reported) = (false, HashSet::new());
     loop {
         let job = if stale { jobs.recv_timeout(SETTLE).ok() } else { jobs.recv().ok() };
-        stale = matches!(job, Some(Job::Changed));
         let ticket = match job {
-            Some(Job::Changed) => continue,
+            Some(Job::Other(job)) => {
+                job(mail);
+                continue;
+            }
+            Some(Job::Changed) => {
+                stale = true;
+                continue;
+            }
             Some(Job::Asked(ticket, job)) => {
                 for trouble in defaults::sync_packaged(paths).iter().map(ToString::to_string) {
                     if reported.insert(trouble.clone()) {
@@ -62,7 +74,8 @@ fn work(paths: &Paths, jobs: &Receiver<Job>, changes: &Sender<Job>, mail: &Mail)
             }
             None => None,
         };
-        if let Some(watcher) = &mut watcher {
+        stale = false;
+        if let Some(watcher) = &mut *watcher {
             let targets = Store::ALL.map(|store| file::link_target(&paths.stores.join(store.file_name())));
             for folder in targets.iter().filter_map(|target| target.parent()).chain([&*paths.stores]) {
                 let _ = watcher.watch(folder, RecursiveMode::NonRecursive);

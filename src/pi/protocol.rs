@@ -1,5 +1,6 @@
 //! What the bridge and the host say to each other, one JSON object a line. `assets/bridge/protocol.ts` is the other end.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -44,6 +45,13 @@ pub enum FromBridge {
         id: Question,
         typed: String,
         prompt: String,
+        tools: Vec<String>,
+    },
+    /// The model has called one of our tools.
+    Tool {
+        id: Question,
+        name: String,
+        input: Value,
     },
     Settled {
         aborted: bool,
@@ -71,14 +79,12 @@ pub enum FromBridge {
         ticket: Ticket,
         result: Done,
     },
-    /// Asks the terminal to hold the user's keys. The reply tells whether pi has read all earlier ones.
-    Hold {
-        id: Question,
-    },
+
     /// Paste this into pi's stdin, with Enter.
     Type {
         text: String,
     },
+    /// A typeable message no longer needs the user's keys held.
     Release,
 }
 
@@ -97,6 +103,7 @@ pub struct SessionInfo {
     /// `None` under `--no-session`. The file may not exist yet.
     pub file: Option<PathBuf>,
     pub cwd: PathBuf,
+    pub agent_dir: PathBuf,
     /// In print and JSON mode, pi exits as soon as a command has returned.
     pub one_shot: bool,
     pub position: Position,
@@ -148,6 +155,7 @@ pub enum ToBridge {
         ticket: Ticket,
     },
     /// Done once pi has taken the message. With `queue`, a busy pi takes it as a follow-up.
+    /// `typeable` is whether it may go through stdin. The user's keys are then held until [`FromBridge::Release`].
     Deliver {
         ticket: Ticket,
         text: Arc<str>,
@@ -186,8 +194,14 @@ impl ToBridge {
 #[serde(untagged)]
 pub enum Reply {
     Nothing,
-    Held(bool),
-    Welcome { commands: Vec<CommandInfo> },
+
+    Welcome {
+        commands: Vec<CommandInfo>,
+        tools: Vec<ToolInfo>,
+    },
+    /// Parts of the system prompt, by name.
+    Sections(BTreeMap<&'static str, String>),
+    Tool(ToolOutcome),
     Completions(Vec<Completion>),
 }
 
@@ -195,6 +209,28 @@ pub enum Reply {
 pub struct CommandInfo {
     pub name: &'static str,
     pub description: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ToolInfo {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// A JSON Schema.
+    pub parameters: Value,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ToolOutcome {
+    pub text: String,
+    /// Stored with the result. Its `summary`, or else the text's first line, is what the transcript shows.
+    pub details: Value,
+    pub is_error: bool,
+}
+
+impl ToolOutcome {
+    pub fn refusal(text: &str) -> Self {
+        Self { text: crate::text::inert(text), details: Value::Null, is_error: true }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

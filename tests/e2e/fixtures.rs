@@ -95,6 +95,30 @@ impl World {
         std::fs::read_to_string(self.store_path(file)).unwrap()
     }
 
+    /// Writes a session of one exchange and these custom entries, and returns its path.
+    pub fn old_session(&self, custom: impl IntoIterator<Item = (&'static str, Value)>) -> String {
+        let usage =
+            json!({"input": 1, "output": 1, "cacheRead": 0, "cacheWrite": 0, "totalTokens": 2, "cost": {"total": 0}});
+        let answer = json!({"role": "assistant", "content": [{"type": "text", "text": "Old answer."}], "api": "openai-completions",
+                            "provider": "scripted", "model": "scripted", "usage": usage, "stopReason": "stop", "timestamp": 0});
+        let messages = [json!({"role": "user", "content": "old prompt", "timestamp": 0}), answer];
+        let entries = messages.into_iter().map(|message| json!({"type": "message", "message": message}));
+        let entries = entries
+            .chain(custom.into_iter().map(|(name, data)| json!({"type": "custom", "customType": name, "data": data})));
+        let time = "2026-01-01T00:00:00.000Z";
+        let mut text = json!({"type": "session", "version": 3, "id": "old", "timestamp": time, "cwd": self.project})
+            .to_string()
+            + "\n";
+        for (index, mut entry) in entries.enumerate() {
+            let parent = index.checked_sub(1).map(|parent| format!("e{parent}"));
+            (entry["id"], entry["parentId"], entry["timestamp"]) =
+                (json!(format!("e{index}")), json!(parent), json!(time));
+            text += &format!("{entry}\n");
+        }
+        self.write_home("old.jsonl", text);
+        self.home.join("old.jsonl").display().to_string()
+    }
+
     /// Installs a pi extension whose body is `code`.
     pub fn extension(&self, name: &str, code: &str) {
         let source = format!("import * as fs from \"node:fs\";\nexport default function (pi) {{\n{code}\n}}\n");

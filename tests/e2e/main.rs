@@ -1,5 +1,6 @@
 //! End-to-end tests: the real pi and a scripted model, in a throwaway home.
 
+mod checklist;
 mod delivery;
 mod docs;
 mod editor;

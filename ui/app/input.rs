@@ -188,7 +188,7 @@ impl App {
                 self.choice.hidden = false;
                 self.arrange();
                 if self.layout.side.is_empty() {
-                    self.column.open(Panel::Run);
+                    self.column.open(Panel::Run, view(&self.host));
                 }
             }
             Action::Toggle => {
@@ -205,7 +205,7 @@ impl App {
             Action::Narrower => self.choice.set_width(before.width.saturating_sub(WIDTH_STEP), window),
             Action::ScrollUp => self.pane.scroll(page),
             Action::ScrollDown => self.pane.scroll(-page),
-            Action::ShowRun => self.column.open(Panel::Run),
+            Action::ShowRun => self.column.open(Panel::Run, view(&self.host)),
             Action::Quit => self.quit(SIGTERM),
             Action::Command(line) => self.tell(Event::Command(line)),
         }

@@ -82,6 +82,7 @@ pub fn run(host: Host, args: Args, demo: bool) -> io::Result<Ending> {
     supervise::restore_terminal_on_panic();
     let mut app = App {
         choice: Choice::load(&paths.state),
+        column: Column::new(view(&host)),
         host,
         args,
         demo,
@@ -96,7 +97,7 @@ pub fn run(host: Host, args: Args, demo: bool) -> io::Result<Ending> {
         keyboard: Keyboard::new(),
         keymap,
         layout: Layout::default(),
-        column: Column::new(),
+
         menu: None,
         loan: None,
         toasts,
@@ -211,10 +212,13 @@ impl App {
             match (news, &mut self.pty) {
                 (News::Show(show), _) => self.show(show),
                 (News::Pi(report), _) => self.on_report(report),
-                (News::Hold(id), pty) => {
-                    let drained = pty.as_mut().is_some_and(Pty::hold) && self.keyboard.is_between_keys();
-                    self.host.confirm_hold(id, drained && self.pane.bracketed_paste());
+                (News::Hold(message), pty) => {
+                    let held = self.keyboard.is_between_keys()
+                        && self.pane.bracketed_paste()
+                        && pty.as_mut().is_some_and(Pty::hold);
+                    self.host.deliver(message, held);
                 }
+
                 (News::Type(text), Some(pty)) => pty.submit(&text),
                 (News::Release, Some(pty)) => pty.release(),
                 (News::Type(_) | News::Release, None) => {}
@@ -228,13 +232,13 @@ impl App {
     fn show(&mut self, show: Show) {
         match show {
             Show::Notice(level, text) => self.toasts.push(level, text),
-            Show::Reveal(panel) => drop(self.column.reveal(panel)),
+            Show::Reveal(panel) => drop(self.column.reveal(panel, view(&self.host))),
             // The bell, and a desktop notification in terminals that have them.
             Show::Alert(text) => drop(
                 self.terminal.write(format!("\x07\x1b]9;pi-suite: {}\x1b\\", text::preview(&text, 120)).as_bytes()),
             ),
             Show::Step(..) | Show::Output(_) => {}
-            Show::Open(panel) => self.column.open(panel),
+            Show::Open(panel) => self.column.open(panel, view(&self.host)),
         }
     }
 

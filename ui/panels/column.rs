@@ -30,9 +30,9 @@ pub struct Column {
 }
 
 impl Column {
-    pub fn new() -> Self {
+    pub fn new(view: View) -> Self {
         Self {
-            panels: DOCKED.map(|kind| (kind, super::create(kind))).into(),
+            panels: DOCKED.map(|kind| (kind, super::create(kind, view))).into(),
             focus: None,
             help: None,
             drawn: Vec::new(),
@@ -52,11 +52,11 @@ impl Column {
     }
 
     /// Shows a panel, and returns its place. One that is open already keeps its state, and comes to the top.
-    pub fn reveal(&mut self, kind: Kind) -> usize {
+    pub fn reveal(&mut self, kind: Kind, view: View) -> usize {
         let place = match self.panels.iter().position(|(open, _)| *open == kind) {
             Some(place) if place < DOCKED.len() => place,
             found => {
-                let panel = found.map_or_else(|| (kind, super::create(kind)), |place| self.panels.remove(place));
+                let panel = found.map_or_else(|| (kind, super::create(kind, view)), |place| self.panels.remove(place));
                 self.panels.push(panel);
                 self.focus = self.focus.map(|focus| if focus < DOCKED.len() { focus } else { self.panels.len() - 1 });
                 self.panels.len() - 1
@@ -66,8 +66,8 @@ impl Column {
         place
     }
 
-    pub fn open(&mut self, kind: Kind) {
-        let place = self.reveal(kind);
+    pub fn open(&mut self, kind: Kind, view: View) {
+        let place = self.reveal(kind, view);
         self.set_focus(Some(place));
     }
 
@@ -127,7 +127,10 @@ impl Column {
             };
             (rows > 0).then_some((index, rows.saturating_add(FRAME_ROWS)))
         };
-        self.opened().into_iter().chain(0..DOCKED.len()).filter_map(height).collect()
+        // The checklist's dialog stands in for its pane.
+        let in_dialog = self.opened().is_some_and(|opened| self.panels[opened].0 == Kind::Tasks);
+        let docked = (0..DOCKED.len()).filter(|&index| !(in_dialog && DOCKED[index] == Kind::Checklist));
+        self.opened().into_iter().chain(docked).filter_map(height).collect()
     }
 
     pub fn demand(&self, view: View, width: u16) -> Demand {

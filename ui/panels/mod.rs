@@ -1,5 +1,6 @@
 //! What a panel is. Each has a module of its own.
 
+mod checklist;
 pub mod column;
 mod editor;
 pub mod menu;
@@ -88,11 +89,15 @@ pub trait Panel {
 }
 
 /// These are always there, and appear in this order when they have something to show. Any other is opened and closed.
-const DOCKED: [Kind; 1] = [Kind::Run];
+const DOCKED: [Kind; 2] = [Kind::Run, Kind::Checklist];
 
-fn create(kind: Kind) -> Box<dyn Panel> {
+fn create(kind: Kind, view: View) -> Box<dyn Panel> {
     match kind {
         Kind::Run => Box::<run::RunPanel>::default(),
+        Kind::Checklist => Box::<checklist::Tasks>::default(),
+        Kind::Tasks => Box::new(checklist::Tasks::dialog()),
+        Kind::AddTask => Box::new(checklist::add::AddTask::new(view)),
+        Kind::ChecklistSettings => Box::<checklist::settings::SettingsScreen>::default(),
         Kind::Editor => Box::<editor::Editor>::default(),
         Kind::Question => Box::<question::Question>::default(),
     }

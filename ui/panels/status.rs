@@ -1,5 +1,6 @@
 //! The status line.
 
+use pi_suite::checklist::settings::DisplayMode;
 use pi_suite::host::process::Ending;
 use pi_suite::workflow::RunState;
 use ratatui::text::{Line, Span};
@@ -35,6 +36,10 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
         parts.push(Span::styled(format!("{mark} {} {}{step}", run.program.title, run.stage()), colour));
     } else if status.demo {
         parts.push("type /workflow".into());
+    }
+    let (list, settings) = (view.engine.shown_checklist(), view.engine.checklist_settings());
+    if !list.tasks.is_empty() && settings.display_mode != DisplayMode::Hidden {
+        parts.push(list.summary(settings.icon_set).into());
     }
     parts.extend(view.engine.running_command().map(|line| format!("running {}", widgets::fit(line, 30)).into()));
     let usage = view.engine.session().usage();

@@ -42,13 +42,19 @@ pub fn stores() -> Stores {
 }
 
 impl Desk {
-    pub fn new() -> Self {
+    fn new() -> Self {
         let engine = Engine::new(true);
         let mut desk = Self { engine, stores: stores(), now: Timestamp::UNIX_EPOCH, effects: Vec::new(), entries: 0 };
         desk.bridge(
-            json!({"type": "session", "id": "s", "cwd": "/project", "one_shot": false, "position": {}, "lines": []}),
+            json!({"type": "session", "id": "s", "cwd": "/project", "agent_dir": "/agent", "one_shot": false, "position": {}, "lines": []}),
         );
         desk
+    }
+
+    pub fn with_column() -> (Self, Column) {
+        let desk = Self::new();
+        let column = Column::new(desk.view());
+        (desk, column)
     }
 
     pub fn view(&self) -> View<'_> {
@@ -72,6 +78,7 @@ impl Desk {
                 Effect::Bridge(ToBridge::AwaitIdle { ticket } | ToBridge::Navigate { ticket, .. }) => {
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
                 }
+                Effect::Prefs { ticket, file, .. } => self.tell(Event::Prefs(ticket, file, Ok(None))),
                 Effect::Survey(ticket, _) => self.tell(Event::Surveyed(ticket, Err("no git".into()))),
                 other => self.effects.push(other),
             }
@@ -102,10 +109,13 @@ impl Desk {
                 '\r' => KeyCode::Enter,
                 '\t' => KeyCode::Tab,
                 '\x1b' => KeyCode::Esc,
+                '\x01'..='\x1a' => KeyCode::Char(char::from(character as u8 + 0x60)),
                 other => KeyCode::Char(other),
             };
             let mut requests = column.sync(self.view());
-            requests.extend(column.key(self.view(), Key(code, KeyModifiers::NONE)));
+            let held =
+                if code.as_char().is_some_and(|c| c != character) { KeyModifiers::CONTROL } else { KeyModifiers::NONE };
+            requests.extend(column.key(self.view(), Key(code, held)));
             for (panel, request) in requests {
                 match request {
                     Request::Tell(event) => self.tell(event),
@@ -142,8 +152,8 @@ pub fn text_of(buffer: &Buffer) -> String {
 
 #[test]
 fn the_run_panel_from_empty_to_failed() {
-    let (mut desk, mut column) = (Desk::new(), Column::new());
-    column.open(Panel::Run);
+    let (mut desk, mut column) = Desk::with_column();
+    column.open(Panel::Run, desk.view());
     insta::assert_snapshot!("run_empty", desk.picture(&mut column));
     desk.tell(Event::Command("workflow".into()));
     desk.answer();

@@ -238,7 +238,7 @@ impl Engine {
             let turn = self.session.entries().iter().rev().map(|entry| &entry.kind);
             let goes_on = matches!(
                 turn.clone().find(|kind| kind.is_message()),
-                Some(Kind::ToolResult | Kind::Assistant(Stop::ToolUse))
+                Some(Kind::ToolResult(_) | Kind::Assistant(Stop::ToolUse))
             );
             let at_once = runner.run.time_left().is_some_and(|left| !left.is_positive()) || goes_on;
             self.halt(Halt::Pause(format!("its budget of {limit} is used up")), at_once);

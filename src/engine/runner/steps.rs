@@ -70,7 +70,7 @@ impl Engine {
             (moved @ (Moving(_) | Withdrawing(_)), Done::Ok) => {
                 // A restart takes the model from the branch, and this one may end on a step's.
                 runner.on_other_model = runner.run.notes.own_model.is_some();
-                self.keep_move();
+
                 if matches!(moved, Moving(_)) {
                     self.finish_step(Status::Done);
                 }
@@ -242,10 +242,8 @@ impl Engine {
         true
     }
 
-    pub(in crate::engine) fn on_moved(&mut self) {
-        if !matches!(self.doing(), Doing::Moving(_) | Doing::Withdrawing(_)) {
-            self.interrupt_run("you moved in the conversation's tree");
-        }
+    pub(in crate::engine) fn run_is_moving(&self) -> bool {
+        matches!(self.doing(), Doing::Moving(_) | Doing::Withdrawing(_))
     }
 
     pub(in crate::engine) fn on_step_output(&mut self, wanted: Ticket, bytes: &[u8]) {

@@ -74,6 +74,7 @@ impl Sim {
             match effect {
                 Effect::Bridge(request) => self.requests.push_back(request),
                 Effect::Stores(ticket, _) => self.tell(Event::Stores(Some(ticket), self.stores.clone())),
+                Effect::Prefs { ticket, file, .. } => self.tell(Event::Prefs(ticket, file, Ok(None))),
                 Effect::Survey(ticket, _) => self.tell(Event::Surveyed(ticket, Err("no git".into()))),
                 Effect::CheckChanges(ticket) => self.tell(Event::Changes(ticket, Ok(WorkTree::Changed))),
                 Effect::Spawn(ticket, _) => assert!(self.command.replace(ticket).is_none() && self.turn.is_none()),
@@ -92,8 +93,7 @@ impl Sim {
     fn link(&mut self) {
         self.tell(Event::Conversation("s".into()));
         let position = json!({"leaf": self.pi.leaf, "last": self.last()});
-        let session =
-            json!({"type": "session", "id": "s", "cwd": "", "one_shot": false, "position": position, "lines": []});
+        let session = json!({"type": "session", "id": "s", "cwd": "", "agent_dir": "", "one_shot": false, "position": position, "lines": []});
         self.bridge(serde_json::from_value(session).unwrap());
     }
 

@@ -11,7 +11,9 @@ use serde_json::value::RawValue;
 use crate::text::{self, Digest};
 
 /// Custom entries whose names start otherwise belong to other extensions, and their data is not kept.
-const OUR_ENTRIES: &[&str] = &["pi-suite-"];
+const OUR_ENTRIES: &[&str] = &["pi-suite-", "pi-checklist"];
+/// The same for the details of tools' results.
+const OUR_TOOLS: &str = "checklist_";
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct EntryId(Arc<str>);
@@ -72,7 +74,7 @@ pub enum Kind {
         submitted: Timestamp,
     },
     Assistant(Stop),
-    ToolResult,
+    ToolResult(Option<Box<RawValue>>),
     Custom {
         name: Box<str>,
         data: Box<RawValue>,
@@ -124,6 +126,8 @@ struct Message<'a> {
     usage: Option<&'a RawValue>,
     stop_reason: Option<&'a str>,
     error_message: Option<&'a RawValue>,
+    tool_name: Option<&'a RawValue>,
+    details: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize, Default)]
@@ -197,7 +201,10 @@ impl Message<'_> {
                     Stop::Error(text::preview(&reason, 500).into())
                 }
             }),
-            "toolResult" => Kind::ToolResult,
+            "toolResult" => {
+                let is_ours = read::<String>(self.tool_name).is_some_and(|name| name.starts_with(OUR_TOOLS));
+                Kind::ToolResult(self.details.filter(|_| is_ours).map(ToOwned::to_owned))
+            }
             "system" => Kind::Other,
             _ => Kind::Context,
         }

@@ -157,7 +157,7 @@ fn answer<'a>(path: impl Iterator<Item = &'a Entry>) -> Answer {
     for entry in path.skip(1) {
         match &entry.kind {
             Kind::Assistant(stop) => (last, replied) = (Some((entry, stop)), Some(entry.written)),
-            Kind::ToolResult => replied = Some(entry.written),
+            Kind::ToolResult(_) => replied = Some(entry.written),
             Kind::User { submitted, .. } => {
                 // A message submitted while tools ran steers the same turn. Any other has an answer of its own.
                 let steers = matches!(last, Some((_, Stop::ToolUse))) && replied.is_some_and(|at| *submitted <= at);

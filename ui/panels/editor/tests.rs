@@ -7,9 +7,9 @@ use crate::panels::column::Column;
 use crate::panels::tests::Desk;
 
 fn open() -> (Desk, Column) {
-    let (mut desk, mut column) = (Desk::new(), Column::new());
+    let (mut desk, mut column) = Desk::with_column();
     desk.tell(Event::Command("workflow-edit".into()));
-    column.open(Panel::Editor);
+    column.open(Panel::Editor, desk.view());
     column.sync(desk.view());
     (desk, column)
 }
@@ -96,11 +96,11 @@ fn a_change_on_disk_under_an_open_text_is_a_conflict() {
 
 #[test]
 fn the_reset_asks_first() {
-    let (mut desk, mut column) = (Desk::new(), Column::new());
+    let (mut desk, mut column) = Desk::with_column();
     let resets = |desk: &Desk| desk.effects.iter().any(|effect| matches!(effect, Effect::Stores(_, StoreJob::Reset)));
     for (answer, wanted) in [("\rn", false), ("y", true)] {
         desk.tell(Event::Command("workflow-reset".into()));
-        column.open(Panel::Question);
+        column.open(Panel::Question, desk.view());
         insta::allow_duplicates! { insta::assert_snapshot!("reset", desk.picture(&mut column)) };
         desk.press(&mut column, answer);
         assert_eq!(resets(&desk), wanted);
@@ -115,7 +115,7 @@ proptest! {
         let (mut desk, mut column) = open();
         for key in keys.chars().chain("\x1b\x1b\x1bn".chars()) {
             desk.press(&mut column, &key.to_string());
-            column.open(Panel::Editor);
+            column.open(Panel::Editor, desk.view());
         }
         desk.picture(&mut column);
         for _ in 0..3 {

@@ -1,0 +1,80 @@
+//! The arguments of the three tools.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+use super::Status;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Create {
+    pub title: Option<String>,
+    pub mode: Option<Mode>,
+    pub tasks: Vec<Patch>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Replace,
+    Append,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Read {
+    pub status: Option<Filter>,
+    pub include_done: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Filter {
+    Planned,
+    Ready,
+    Blocked,
+    Ongoing,
+    Done,
+    Cancelled,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Update {
+    pub updates: Vec<Patch>,
+}
+
+/// A new task, or changes to one. What is left out stays as it is.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a task, such as {\"title\": \"…\"}")]
+pub struct Patch {
+    pub id: Option<String>,
+    pub title: Option<String>,
+    pub notes: Option<String>,
+    pub status: Option<Status>,
+    /// Ids, or whole titles.
+    #[serde(default, deserialize_with = "one_or_many")]
+    pub depends_on: Option<Vec<String>>,
+    pub subtasks: Option<Vec<Patch>>,
+    pub meta: Option<Map<String, Value>>,
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected an id, or an array of ids")]
+    enum Ids {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(Option::deserialize(deserializer)?.map(|ids| match ids {
+        Ids::One(id) => [id].into_iter().filter(|id| !id.is_empty()).collect(),
+        Ids::Many(ids) => ids,
+    }))
+}
+
+/// The error names the argument that is wrong.
+pub fn parse<T: DeserializeOwned>(input: &Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(input)
+        .map_err(|error| format!("Invalid arguments at {}: {}.", error.path(), error.inner()))
+}

@@ -1,0 +1,73 @@
+//! The checklist as entries in pi's session, in pi-checklist's own form.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Checklist, Settings};
+use crate::pi::session::{Kind, Session};
+
+pub const ENTRY: &str = "pi-checklist";
+/// A stored list with more tasks and subtasks than this is taken for damaged.
+const MAX_STORED: usize = 1000;
+
+#[derive(Serialize, Deserialize)]
+struct Snapshot {
+    v: u32,
+    #[serde(deserialize_with = "Option::deserialize")]
+    checklist: Option<Checklist>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+pub fn of(list: &Checklist, settings: Settings) -> Value {
+    let rest = serde_json::from_value(json!(settings)).unwrap_or_default();
+    json!(Snapshot { v: 1, checklist: Some(list.clone()).filter(|list| !list.tasks.is_empty()), rest })
+}
+
+/// For a tool's result. pi stores that later than the entry beside it, when the user may have changed the list again,
+/// so it is marked as a mere copy.
+pub fn copy(list: &Checklist, settings: Settings, summary: &str) -> Value {
+    let mut snapshot = of(list, settings);
+    (snapshot["copy"], snapshot["summary"]) = (true.into(), summary.into());
+    snapshot
+}
+
+#[derive(Debug, Default)]
+pub struct Restored {
+    pub list: Checklist,
+    /// The settings that stood beside it.
+    pub settings: Map<String, Value>,
+    /// What is wrong with a later snapshot that had to be passed over.
+    pub damage: Option<String>,
+}
+
+/// The last good snapshot on the current branch.
+pub fn restore(session: &Session) -> Restored {
+    let mut damage = None;
+    for entry in session.branch().into_iter().rev() {
+        let data = match &entry.kind {
+            // A refused call has no snapshot in its details.
+            Kind::ToolResult(details) => details.as_deref().filter(|details| details.get().contains("\"checklist\"")),
+            _ => entry.custom(ENTRY),
+        };
+        match data.map(|data| read(data.get())) {
+            Some(Ok(snapshot)) if snapshot.rest.contains_key("copy") => {}
+            Some(Ok(snapshot)) => {
+                return Restored { list: snapshot.checklist.unwrap_or_default(), settings: snapshot.rest, damage };
+            }
+            Some(Err(why)) => damage = damage.or(Some(why)),
+            None => {}
+        }
+    }
+    Restored { damage, ..Restored::default() }
+}
+
+fn read(json: &str) -> Result<Snapshot, String> {
+    let snapshot: Snapshot = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    match &snapshot.checklist {
+        _ if snapshot.v != 1 => Err(format!("it has the unknown version {}", snapshot.v)),
+        Some(list) if list.all().count() > MAX_STORED => Err(format!("it has more than {MAX_STORED} tasks")),
+        Some(list) => list.check().map(|()| snapshot),
+        None => Ok(snapshot),
+    }
+}

@@ -1,0 +1,127 @@
+//! Keeps each feature's state in step with pi's conversation, and gives the model their tools and guidance.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::commands::Call;
+use super::{Effect, Engine, PrefsFile};
+use crate::checklist;
+use crate::config::file::FileError;
+use crate::config::prefs::Prefs;
+use crate::pi::protocol::{Level, Position, Question, Reply, SessionInfo, Ticket, ToolInfo, ToolOutcome};
+use crate::pi::session::{Entry, Expansion, Session};
+use crate::text::Digest;
+
+pub(super) fn tools() -> Vec<ToolInfo> {
+    checklist::tools::definitions()
+}
+
+impl Engine {
+    pub(super) fn on_conversation(&mut self, id: String) {
+        if id != self.conversation {
+            self.interrupt_run("pi opened another conversation");
+            (self.conversation, self.session, self.restored) = (id, Session::default(), false);
+        }
+    }
+
+    pub(super) fn on_entries(&mut self, entries: Vec<Entry>) {
+        let before = self.session.usage();
+        entries.into_iter().for_each(|entry| self.session.push(entry));
+        self.charge_run(self.session.usage().since(before));
+    }
+
+    pub(super) fn on_session(&mut self, info: SessionInfo) {
+        self.session.locate(&info.position);
+        (self.info, self.linked, self.pi_signal) = (Some(info), true, None);
+        // After a reload what is in memory is the newest, and the last entries may have been lost with the link.
+        if std::mem::replace(&mut self.restored, true) {
+            self.carry_state();
+        } else {
+            self.restore_state();
+        }
+        self.read_prefs(PrefsFile::Checklist);
+        self.adopt_run();
+    }
+
+    pub(super) fn on_moved(&mut self, position: &Position) {
+        self.session.locate(position);
+        if self.run_is_moving() || self.is_jumping() {
+            // pi writes nothing for a move, so without a new entry a restart would undo it.
+            self.carry_state();
+            self.append("pi-suite-move", &serde_json::json!({ "v": 1 }));
+        } else {
+            self.interrupt_run("you moved in the conversation's tree");
+            self.restore_state();
+        }
+    }
+
+    /// Takes each feature's state from the current branch.
+    fn restore_state(&mut self) {
+        self.restore_checklist();
+    }
+
+    /// Gives the current branch each feature's present state.
+    fn carry_state(&mut self) {
+        self.carry_checklist();
+    }
+
+    pub(super) fn on_prompt(&mut self, id: Question, typed: &str, prompt: &str, tools: &[String]) {
+        let expansion = Expansion { v: 1, typed: Digest::of(typed), sent: Digest::of(prompt) };
+        if typed != prompt && self.session.learn(expansion.clone()) {
+            self.append(Expansion::ENTRY, &expansion);
+        }
+        let sections = [("checklist", self.checklist_section(tools))];
+        let sections: BTreeMap<_, _> = sections.into_iter().filter_map(|(name, text)| Some((name, text?))).collect();
+        self.reply(id, Reply::Sections(sections));
+    }
+
+    pub(super) fn on_tool(&mut self, id: Question, name: &str, input: &Value) {
+        use checklist::tools::{CREATE, READ, UPDATE};
+        let outcome = match name {
+            CREATE | READ | UPDATE => self.checklist_tool(name, input),
+            _ => ToolOutcome::refusal("pi-suite has no such tool."),
+        };
+        self.reply(id, Reply::Tool(outcome));
+    }
+
+    fn prefs_path(&self, file: PrefsFile) -> Option<PathBuf> {
+        let agent = &self.info.as_ref()?.agent_dir;
+        Some(match file {
+            PrefsFile::Checklist => agent.join(checklist::settings::FILE),
+        })
+    }
+
+    /// Commands and the first turn wait for it.
+    fn read_prefs(&mut self, file: PrefsFile) {
+        let ticket = self.ticket();
+        self.effects.extend(self.prefs_path(file).map(|path| Effect::Prefs { ticket, file, path, changes: None }));
+        self.calls.push_back((Some(ticket), Call::Wait));
+    }
+
+    pub(super) fn write_prefs(&mut self, file: PrefsFile, changes: Prefs) {
+        let ticket = self.ticket();
+        self.effects.extend(self.prefs_path(file).map(|path| Effect::Prefs {
+            ticket,
+            file,
+            path,
+            changes: Some(changes),
+        }));
+        self.calls.push_front((Some(ticket), Call::Wait));
+    }
+
+    /// `read` is `None` after a write.
+    pub(super) fn on_prefs(&mut self, ticket: Ticket, file: PrefsFile, read: Result<Option<Prefs>, FileError>) {
+        let flaws = match (read, file) {
+            (Err(error), _) => vec![error.to_string()],
+            (Ok(None), _) => Vec::new(),
+            (Ok(Some(prefs)), PrefsFile::Checklist) => {
+                let path = self.prefs_path(file).unwrap_or_default();
+                self.on_checklist_prefs(prefs).into_iter().map(|flaw| FileError::new(&path, flaw).to_string()).collect()
+            }
+        };
+        flaws.iter().for_each(|flaw| self.notify(Level::Warning, &format!("{flaw}. The file is left as it is.")));
+        self.release_calls(ticket);
+    }
+}
