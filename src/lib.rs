@@ -6,5 +6,6 @@ pub mod demo;
 pub mod engine;
 pub mod host;
 pub mod pi;
+pub mod plan;
 pub mod text;
 pub mod workflow;

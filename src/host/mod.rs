@@ -9,6 +9,7 @@ mod link;
 pub mod process;
 mod programs;
 pub mod rpc;
+pub mod sandbox;
 mod stores;
 pub mod streams;
 

@@ -6,6 +6,7 @@ mod docs;
 mod editor;
 mod endings;
 mod fixtures;
+mod guard;
 mod harness;
 mod headless;
 mod input;

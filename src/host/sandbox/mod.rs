@@ -1,0 +1,1 @@
+//! Confines a command in the kernel.

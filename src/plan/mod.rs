@@ -1,0 +1,3 @@
+//! Plan mode: what may run while planning, and the plans that come of it.
+
+pub mod shell;

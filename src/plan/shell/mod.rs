@@ -1,0 +1,1 @@
+//! Tells shell commands that only read from those that may write.

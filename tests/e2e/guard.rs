@@ -1,0 +1,1 @@
+//! The plan guard against real commands.
