@@ -16,12 +16,15 @@ mod widgets;
 
 use std::process::ExitCode;
 
-use pi_suite::host::keeper;
+use pi_suite::host::{keeper, sandbox};
 
 fn main() -> ExitCode {
     let mut args = std::env::args_os().skip(1).peekable();
     if args.next_if(|arg| arg == keeper::ARGUMENT).is_some() {
         return if keeper::keep(args).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    if args.next_if(|arg| arg == sandbox::ARGUMENT).is_some() {
+        return sandbox::confine(args);
     }
     cli::run(args.collect()).unwrap_or_else(|error| {
         eprintln!("pi-suite: {}", pi_suite::text::inert(&error.to_string()));

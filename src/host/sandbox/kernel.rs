@@ -1,0 +1,122 @@
+//! The rules themselves. Landlock guards what files hold, and seccomp the calls that Landlock does not see.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::path::Path;
+
+use landlock::{
+    ABI, AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
+};
+use nix::libc;
+use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    sock_filter,
+};
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+const FCHMODAT2: i64 = 452;
+/// `setxattrat`. It and every later call, x32's included, look unimplemented, so a new kernel opens no new way.
+const FIRST_UNKNOWN_CALL: u32 = 463;
+
+#[rustfmt::skip]
+const DENIED: &[i64] = &[
+    libc::SYS_fchmod, libc::SYS_fchmodat, FCHMODAT2, libc::SYS_fchown, libc::SYS_fchownat, libc::SYS_utimensat,
+    libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr,
+    libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr,
+    // These act on files or processes without the calls that are filtered here.
+    libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register, libc::SYS_open_by_handle_at,
+    libc::SYS_ptrace, libc::SYS_process_vm_writev, libc::SYS_pidfd_getfd, libc::SYS_setns, libc::SYS_bpf,
+    // What root could do to the machine.
+    libc::SYS_mount, libc::SYS_umount2, libc::SYS_mount_setattr, libc::SYS_move_mount, libc::SYS_fsopen,
+    libc::SYS_fspick, libc::SYS_swapon, libc::SYS_swapoff, libc::SYS_acct, libc::SYS_quotactl, libc::SYS_reboot,
+    libc::SYS_kexec_load, libc::SYS_init_module, libc::SYS_finit_module, libc::SYS_delete_module,
+    libc::SYS_settimeofday, libc::SYS_clock_settime, libc::SYS_clock_adjtime, libc::SYS_adjtimex,
+    libc::SYS_sethostname, libc::SYS_setdomainname,
+];
+#[cfg(target_arch = "x86_64")]
+const DENIED_LEGACY: &[i64] =
+    &[libc::SYS_chmod, libc::SYS_chown, libc::SYS_lchown, libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat];
+#[cfg(not(target_arch = "x86_64"))]
+const DENIED_LEGACY: &[i64] = &[];
+#[rustfmt::skip]
+const OUTSIDE: &[i64] = &[
+    libc::SYS_socket, libc::SYS_connect, libc::SYS_add_key, libc::SYS_keyctl, libc::SYS_mq_open, libc::SYS_mq_unlink,
+    libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_msgsnd, libc::SYS_msgrcv, libc::SYS_msgctl,
+    libc::SYS_semop, libc::SYS_semtimedop, libc::SYS_semctl,
+];
+#[rustfmt::skip]
+const SIGNALS: &[i64] = &[
+    libc::SYS_kill, libc::SYS_tkill, libc::SYS_tgkill, libc::SYS_rt_sigqueueinfo, libc::SYS_rt_tgsigqueueinfo,
+    libc::SYS_pidfd_send_signal,
+];
+/// Every file system adds ioctls that change attributes, so the harmless ones are named instead.
+#[rustfmt::skip]
+const IOCTLS: &[libc::Ioctl] = &[
+    libc::TCGETS, libc::TCGETS2, libc::TIOCGWINSZ, libc::TIOCGPGRP, libc::FIONREAD, libc::FIONBIO, libc::FIOCLEX,
+    libc::FIONCLEX, libc::FS_IOC_GETFLAGS,
+];
+const F_SETOWN_EX: u64 = 15;
+
+/// Restricts this process, which must have one thread, and all that it starts.
+pub fn restrict(private: &Path, closed: bool) -> Result<(), String> {
+    let scoped = closed && strict().scope(Scope::Signal).is_ok();
+    files(private, scoped).map_err(|error| format!("Landlock of Linux 6.2 or newer is not available: {error}"))?;
+    calls(closed, scoped).map_err(|error| format!("seccomp is not available: {error}"))
+}
+
+fn strict() -> Ruleset {
+    Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
+}
+
+fn files(private: &Path, scoped: bool) -> Fallible<()> {
+    let writes = AccessFs::from_write(ABI::V3);
+    let mut rules = strict().handle_access(writes)?;
+    if scoped {
+        rules = rules.scope(Scope::Signal)?;
+    }
+    // With a device node of its own, root could write to the disk.
+    let devices = AccessFs::MakeBlock | AccessFs::MakeChar;
+    rules
+        .create()?
+        .add_rule(PathBeneath::new(PathFd::new(private)?, writes & !devices))?
+        .add_rule(PathBeneath::new(PathFd::new("/dev/null")?, AccessFs::WriteFile | AccessFs::Truncate))?
+        .restrict_self()?;
+    Ok(())
+}
+
+/// A rule that matches when the argument at `index` passes every test.
+fn when(index: u8, tests: impl IntoIterator<Item = (SeccompCmpOp, u64)>) -> Fallible<SeccompRule> {
+    let tests = tests.into_iter().map(|(op, value)| SeccompCondition::new(index, SeccompCmpArgLen::Dword, op, value));
+    Ok(SeccompRule::new(tests.collect::<Result<_, _>>()?)?)
+}
+
+fn calls(closed: bool, scoped: bool) -> Fallible<()> {
+    let always = |calls: &'static [i64]| calls.iter().map(|&call| (call, Vec::new()));
+    let mut denied: BTreeMap<_, _> = always(DENIED).chain(always(DENIED_LEGACY)).collect();
+    denied.insert(libc::SYS_ioctl, vec![when(1, IOCTLS.iter().map(|&request| (Ne, u64::from(request as u32))))?]);
+    if closed {
+        denied.extend(always(OUTSIDE));
+        // One of a datagram pair can still send to any address.
+        let pairs = [libc::SOCK_DGRAM, libc::SOCK_RAW].map(|kind| when(1, [(MaskedEq(0xf), kind as u64)]));
+        denied.insert(libc::SYS_socketpair, pairs.into_iter().collect::<Result<_, _>>()?);
+        denied.insert(libc::SYS_prlimit64, vec![when(0, [(Ne, 0)])?]);
+    }
+    if closed && !scoped {
+        // Before Linux 6.12 nothing tells a command's own children from other processes.
+        denied.extend(always(SIGNALS));
+        denied.insert(libc::SYS_fcntl, vec![when(1, [(Eq, libc::F_SETOWN as u64)])?, when(1, [(Eq, F_SETOWN_EX)])?]);
+    }
+    let refuse = SeccompAction::Errno(libc::EPERM as u32);
+    let filter = SeccompFilter::new(denied, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?;
+    seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?;
+
+    let step = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
+    Ok(seccompiler::apply_filter(&[
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, FIRST_UNKNOWN_CALL, 1),
+        step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
+        step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0),
+    ])?)
+}
