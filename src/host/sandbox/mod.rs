@@ -49,12 +49,17 @@ pub enum Confinement {
 pub fn wrap(program: &Path, command: &str, confinement: Confinement, scratch: &Path) -> String {
     // A new bash, because the command was judged as bash, without the aliases and functions of the shell around it.
     let shell = format!("\"${{BASH:-bash}}\" -c -- {}", quoted(command));
+    let [program, scratch] = [program, scratch].map(|path| quoted(&path.to_string_lossy()));
     let mode = match confinement {
         Confinement::Allowlisted => ALLOWLISTED,
         Confinement::Closed => CLOSED,
+        Confinement::None if command.contains("diff") => {
+            let script = quoted(&format!("{}exec \"$BASH\" -c -- \"$0\"", include_str!("git.bash")));
+            let shell = format!("\"${{BASH:-bash}}\" -c {script} {}", quoted(command));
+            return format!("{QUIET}\n{UNCONFINED}\nexport PI_SUITE_SCRATCH={scratch}\nexec {shell}");
+        }
         Confinement::None => return format!("{QUIET}\n{UNCONFINED}\nexec {shell}"),
     };
-    let [program, scratch] = [program, scratch].map(|path| quoted(&path.to_string_lossy()));
     format!("{QUIET}\nexec {program} {ARGUMENT} {mode} {scratch} {shell}")
 }
 

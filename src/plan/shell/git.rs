@@ -43,7 +43,9 @@ fn subcommand(command: &str, args: &[Word]) -> Result<Verdict, Verdict> {
         _ if among(command, READERS) => reading(),
         _ if among(command, WRITERS) => writes(name),
         "branch" | "tag" => {
-            if any("-d -D -m -M -c -C -f -u --delete --move --copy --force --set-upstream-to --unset-upstream") {
+            if any("-d -D -m -M -c -C -f -u --delete --move --copy --force --set-upstream-to --unset-upstream")
+                || command == "tag" && any("-a -s --annotate --sign")
+            {
                 return Ok(writes(name));
             }
             let filters = "-l --list --contains --no-contains --merged --no-merged --points-at";
@@ -67,7 +69,7 @@ fn subcommand(command: &str, args: &[Word]) -> Result<Verdict, Verdict> {
         }
         "remote" if args.iter().all(|arg| arg.is("-v --verbose")) || first("get-url show") => Verdict::Read,
         "stash" if first("list show") => reading(),
-        "reflog" if first("expire delete drop write") => writes(name),
+        "reflog" if any("expire delete drop write") => writes(name),
         "reflog" if args.first().is_none_or(|it| it.is("show list HEAD") || it.text.starts_with('-')) => reading(),
         "worktree" | "notes" | "sparse-checkout" if first("list show") => reading(),
         "submodule" if args.is_empty() || first("status") => reading(),

@@ -10,6 +10,8 @@ mod redirect;
 mod runners;
 mod scripts;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod toolchains;
 mod word;
 

@@ -10,7 +10,7 @@ const READERS: &str = ": true false echo pwd cd pushd popd dirs exit return brea
     colrm pr od hexdump strings grep egrep fgrep zcat gzcat bzcat xzcat stat du df realpath readlink basename dirname \
     cksum sum md5 md5sum shasum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum jq id whoami groups uname arch \
     nproc uptime free ps pgrep pidof printenv locale getconf getent tty who w cal numfmt factor tsort bc lsattr \
-    lscpu lsblk sw_vers zipinfo readelf dpkg-query";
+    lscpu lsblk sw_vers zipinfo readelf objdump dpkg-query";
 /// These exist to change files or processes.
 const FILE_WRITERS: &str = "rm rmdir unlink mv cp ln link touch mkdir mkfifo install truncate shred patch rsync";
 const WRITERS: &str = "chmod chown chgrp chattr setfacl sudo su doas reboot shutdown vi vim nvim nano emacs";
@@ -39,6 +39,7 @@ fn by_name(name: &str, args: &[Word], depth: usize) -> Result<Verdict, Verdict> 
         _ if among(name, FILE_WRITERS) && args.iter().any(may_be_private) => unlisted(name),
         _ if among(name, FILE_WRITERS) => writes(name),
         "test" | "[" => test(args),
+        "printf" if args.iter().any(|it| it.text.contains("%n")) => unlisted("printf %n"),
         "printf" => read_if(args.first().is_none_or(|it| !it.may_be_option() || it.text.starts_with("--"))),
         "set" => read_if(args.iter().all(|it| it.is("-e -u -x -o -eu -eo -ex -eux -euo -euxo +e +x pipefail errexit"))),
         "shopt" => read_if(args.iter().all(|it| it.is("-s -u globstar nullglob dotglob nocaseglob"))),
@@ -50,7 +51,6 @@ fn by_name(name: &str, args: &[Word], depth: usize) -> Result<Verdict, Verdict> 
         "file" => except("-C --compile", "-p --preserve-date", "emfFP", "-b -i"),
         "base64" | "base32" | "iconv" => except("-o --output", "", "ft", "-d"),
         "fd" | "fdfind" => except("", "-x -X --exec --exec-batch", "etdES", ""),
-        "nm" | "objdump" | "size" => except("", "--plugin", "", ""),
         "yq" => except("-i --inplace --in-place", "-s --split-exp --split-exp-file", "opI", ""),
         "zgrep" => except("", "", "", ""),
         "less" | "more" => read_if(args.iter().all(|it| it.is("-N -S -R") || it.known().is_some_and(is_plain_path))),
@@ -114,7 +114,8 @@ fn by_name(name: &str, args: &[Word], depth: usize) -> Result<Verdict, Verdict> 
 }
 
 fn may_be_private(path: &Word) -> bool {
-    path.computed && path.text.is_empty() || path.text.starts_with('/') && path.text.contains("/tmp")
+    let glob = path.many && !path.splits && path.may_be_option();
+    path.computed && path.text.is_empty() && !glob || path.text.starts_with('/') && path.text.contains("/tmp")
 }
 
 fn changes(name: &str, args: &[Word]) -> Verdict {

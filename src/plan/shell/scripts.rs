@@ -41,6 +41,8 @@ fn sed_script(letters: &mut Letters) -> Option<Verdict> {
             ':' | 'b' | 't' | 'T' => {
                 while letters.next_if_eq(&' ').is_some() {}
                 while letters.next_if(char::is_ascii_alphanumeric).is_some() {}
+                // Implementations differ on what else ends a label.
+                matches!(letters.peek(), None | Some(';' | '\n')).then_some(())?;
             }
             'a' | 'i' | 'c' | '#' => {
                 while let Some(text) = letters.next_if(|it| *it != '\n') {
@@ -59,7 +61,7 @@ fn delimited(letters: &mut Letters, end: char) -> Option<()> {
     loop {
         match letters.next()? {
             letter if letter == end => return Some(()),
-            '\\' => drop(letters.next()),
+            '\\' => drop(letters.next_if(|escaped| *escaped != '\n')),
             '\n' => return None,
             _ => {}
         }
@@ -72,7 +74,7 @@ fn pattern(letters: &mut Letters, end: char) -> Option<()> {
     loop {
         match letters.next()? {
             letter if letter == end => return Some(()),
-            '\\' => drop(letters.next()),
+            '\\' => drop(letters.next_if(|escaped| *escaped != '\n')),
             '\n' => return None,
             '[' => {
                 letters.next_if_eq(&'^');

@@ -128,7 +128,7 @@ impl<'a> Walk<'a> {
             "declaration_command" => {
                 for part in parts {
                     match part.kind() {
-                        "variable_assignment" => self.assignment(part, false),
+                        "variable_assignment" => self.declaration(part),
                         "export" | "local" | "declare" | "readonly" | "variable_name" => {}
                         _ if among(self.text(part), "-a -r -p -x") => {}
                         _ => self.puzzled(node),
@@ -188,7 +188,10 @@ impl<'a> Walk<'a> {
         for pair in parts.windows(2) {
             let gap = self.between(pair[0].end_byte(), pair[1].start_byte()).replace("\\\n", "");
             let joined = gap.is_empty() && pair[0].is_named() && !pair[1].kind().ends_with("_redirect");
-            if joined && pair[1].is_named() || gap.contains(|letter| letter != ' ' && letter != '\t') {
+            // `{name}>file` assigns to the variable.
+            let last_word = self.text(pair[0]).rsplit([' ', '\t']).next().unwrap_or_default();
+            let assigns = gap.is_empty() && last_word.starts_with('{') && last_word.ends_with('}');
+            if assigns || joined && pair[1].is_named() || gap.contains(|letter| letter != ' ' && letter != '\t') {
                 self.puzzled(pair[1]);
             }
         }
@@ -218,6 +221,17 @@ impl<'a> Walk<'a> {
             Some("read") => self.read(&words[1..]),
             _ => self.note(programs::judge(&words, self.depth)),
         }
+    }
+
+    /// Given to an array, text that begins with a parenthesis is expanded a second time.
+    fn declaration(&mut self, node: Node) {
+        let flag = |word: &str| among(word.trim_matches(['\'', '"']), "-a -ra");
+        let arrays = self.source.contains("=(") || self.source.split_ascii_whitespace().any(flag);
+        let value = node.child_by_field_name("value").filter(|value| value.kind() != "array");
+        if arrays && value.is_some_and(|value| value.named_child_count() > 0 || self.text(value).contains('(')) {
+            self.puzzled(node);
+        }
+        self.assignment(node, false);
     }
 
     fn assignment(&mut self, node: Node, for_read: bool) {
