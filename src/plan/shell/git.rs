@@ -77,6 +77,10 @@ fn subcommand(command: &str, args: &[Word]) -> Result<Verdict, Verdict> {
             let operands = Only { flags: "-q --quiet --short", valued: "" }.parse(name, args)?.operands;
             read_or_write(matches!(&operands[..], [only] if !only.many))
         }
+        "ls-remote" => {
+            let flags = "-q -t -h --heads --branches --tags --refs --symref --get-url";
+            Only { flags, valued: "--sort" }.parse(name, args).map(|_| Verdict::Read)?
+        }
         "clean" => {
             let flags = "-n -d -f -x -X -q --dry-run --force";
             read_or_write(Only { flags, valued: "-e" }.parse(name, args)?.has("-n --dry-run"))

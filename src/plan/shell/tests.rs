@@ -68,6 +68,39 @@ tar -tzf a.tgz; tar tvf a.tar; tar -xOf a.tar b; unzip -l a.zip; zcat a.gz; gzip
 printf '%s\n' a; echo a | tee /dev/null; cargo metadata --no-deps --format-version 1
 "#;
 
+const EVERYDAY: &str = r#"
+ls -la src/ 2>/dev/null || echo "no src"
+cat Cargo.toml && echo "---" && cat src/*.rs | head -200
+grep -rn --include=*.rs -E "fn (a|b)" . | grep -v test | cut -c1-150
+grep -r x . --include="*.{ts,js}" --exclude-dir={node_modules,.git}
+find . -path ./node_modules -prune -o -type f -name '*.ts' -print0 | xargs -0 wc -l | sort -rn | head
+find . -name '*.md' -exec echo "== {} ==" \; -exec head -5 {} \;
+git log --since="2 weeks ago" --pretty=format:"%h %s" --author=a -- src/
+git log --pretty=format:%h%x09%s -n 5; git diff main...HEAD -- '*.rs'; git show stash@{0}
+git rev-parse --abbrev-ref @{u}; git show HEAD^{tree}; git shortlog -sn HEAD
+git branch -r --sort=-committerdate | head; git tag -n; git ls-remote --heads origin
+cd "$(git rev-parse --show-toplevel)" && git status -sb
+for d in */; do echo "$d: $(find "./$d" -type f | wc -l)"; done
+for f in a.rs b.rs; do echo "--- $f"; sed -n '1,40p' $f; done
+i=0; while [ $i -lt 3 ]; do i=$((i+1)); done
+[ -z "$(git status --porcelain)" ] && echo clean
+[ -n "$VIRTUAL_ENV" ] && echo $VIRTUAL_ENV; echo $PATH | tr : '\n'
+awk '/^fn /{print FILENAME": "$0}' src/a.rs; awk 'NR>=10 && NR<=20' a; awk -F'\t' '{s+=$2}END{print s}' a
+awk 'length > 100 {c++} END {print c+0}' a; awk '{a[$1]++} END {for (k in a) print k, a[k]}' a
+sed -n '10,20p;30,40p' a; sed '/^#/d;/^$/d' a; sed -n '/a/{n;p}' a; sed -n '$=' a
+jq -r '.dependencies | keys[]' package.json; head -c 100 a | od -c
+rg -n "a" -A3 -B2 --glob '!target' -t rust .; rg -c TODO | sort -t: -k2 -nr
+tree -a -I 'node_modules|.git' -L 3; du -sh * | sort -h; ls -d */; file src/*
+ps aux | grep node; env | grep -i proxy; uname -a; df -h .; date -u +"%Y-%m-%d"
+echo "lines: $(cat a | wc -l), files: $(ls | wc -l)"
+echo "$(basename "$PWD") $(date)"; echo $(pwd)/src
+ls nope 2>&1 | head -1 || true;
+cat a |⏎  grep b &&⏎  echo found
+python3 -m pip show a; node -v && npm -v; rustc -V; rustup show active-toolchain
+curl -fsSL https://example.com/a | head; gh pr view 3 --json title
+ls {src,tests}/*.rs; ls src/**/*.[ch]; wc -l ./*.md
+"#;
+
 const WRITING: &str = r#"
 ls >> a; pwd
 ls &> a
@@ -217,6 +250,24 @@ f() { f | f; }; f
 cat < /dev/tcp/127.0.0.1/1
 cat <> a
 eval ls
+[ a -a b; rm a ]
+[ -f a ] > b
+[[ a =~ $(rm a) ]]
+[[ a == @(`rm a`) ]]
+case a in $(rm a)) ;; esac
+case a in a*`rm a`) ;; esac
+echo ${x/a/$(rm a)}
+echo ${x:-<(rm a)}
+export a > b
+x=1 > b
+echo $(> b)
+ls | sort 2>&- -o b
+sort <<< a -o b
+sort <<END -o b⏎a⏎END
+cat <<END | sort 2>&1 -o b⏎a⏎END
+time rm a
+! rm a
+coproc rm a
 source a
 trap 'rm a' EXIT
 echo 'unclosed
@@ -240,6 +291,11 @@ fn the_shells_own_syntax_reads() {
 #[test]
 fn listed_programs_read() {
     assert_all(READING_PROGRAMS, |verdict| *verdict == Verdict::Read);
+}
+
+#[test]
+fn everyday_exploring_reads() {
+    assert_all(EVERYDAY, |verdict| *verdict == Verdict::Read);
 }
 
 #[test]

@@ -48,6 +48,9 @@ pub fn judge(name: &str, args: &[Word]) -> Result<Verdict, Verdict> {
         "cargo" if command.is("metadata tree") && rest.iter().any(|it| it.is("--no-deps --locked --frozen")) => {
             only("-d -q --no-deps --locked --frozen --offline --workspace", "-p -i -e --format-version --depth")
         }
+        "rustup" if command.is("show which") || command.is("toolchain target component") && next("list") => {
+            only("-v --installed", "")
+        }
         "go" if command.is("env") => only("", ""),
         "make" if command.is("clean install distclean") && rest.is_empty() => Ok(writes(full)),
         "python" | "python3" if command.is("-m") && next("pip") => judge("pip", &rest[1..]),
