@@ -13,6 +13,7 @@ pub enum Action {
     ScrollUp,
     ScrollDown,
     ShowRun,
+    TogglePlan,
     Quit,
     /// A slash command, without the slash.
     Command(String),
@@ -28,13 +29,14 @@ pub struct Listed {
     pub action: Action,
 }
 
-const SCREEN_ACTIONS: [(&str, &str, &str, Action); 10] = [
+const SCREEN_ACTIONS: [(&str, &str, &str, Action); 11] = [
     ("focus", "Move the focus between pi and the panels", "tab", Action::Focus),
     ("toggle", "Show or hide the side column", "ctrl-t", Action::Toggle),
     ("zoom", "Give the side column the whole window, or give it back", "ctrl-z", Action::Zoom),
     ("wider", "Widen the side column", "left", Action::Wider),
     ("narrower", "Narrow the side column", "right", Action::Narrower),
     ("run", "Show the latest run", "", Action::ShowRun),
+    ("plan", "Switch plan mode on or off", "", Action::TogglePlan),
     ("scroll-up", "Scroll back in pi's regular mode", "pageup", Action::ScrollUp),
     ("scroll-down", "Scroll forward in pi's regular mode", "pagedown", Action::ScrollDown),
     ("quit", "End pi and quit, even if pi hangs", "", Action::Quit),

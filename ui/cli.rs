@@ -31,6 +31,12 @@ enum Command {
         /// Use a throwaway project and a scripted model. Needs no key
         #[arg(long)]
         demo: bool,
+        /// Start in plan mode
+        #[arg(long)]
+        plan: bool,
+        /// Start in plan mode, with the plan as a Markdown file
+        #[arg(long)]
+        revdiff_plan: bool,
         /// Everything else goes to pi. `pi-suite tui --help` shows pi's help
         pi_args: Vec<OsString>,
     },

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use nix::libc::{SIGHUP, SIGINT, SIGTERM};
 use pi_suite::config::paths::Paths;
-use pi_suite::engine::{Event, Show};
+use pi_suite::engine::{Engine, Event, Show};
 use pi_suite::host::process::Report;
 use pi_suite::host::rpc::Rpc;
 use pi_suite::host::{Host, News, Place, Setup};
@@ -55,7 +55,7 @@ fn refuse(why: &str) -> Result<ExitCode, Failure> {
 pub fn run(options: Options) -> Result<ExitCode, Failure> {
     let paths = Paths::of_user()?;
     let mut args = Args::parse(options.pi_args.clone(), &[]);
-    if !args.are_only_options() {
+    if !args.are_only_options() || args.has(&["--plan", "--revdiff-plan"]) {
         return refuse("after --, give pi only options: no message, subcommand or mode");
     }
     let resolve = |which: &String| {
@@ -76,8 +76,14 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
         args = args.after(&["--continue"]);
     }
     let pi = launch::get_pi(&paths, if options.yes { launch::Install::Yes } else { launch::Install::No })?;
-    let place = Place { folder: std::env::current_dir()?, env: Vec::new() };
-    drive(Host::new(Setup { pi, paths, place }, false)?, &args, &options, program, &mut printer)
+
+    drive(
+        Host::new(Setup::new(pi, paths, Place::here()?)?, Engine::new(false))?,
+        &args,
+        &options,
+        program,
+        &mut printer,
+    )
 }
 
 fn drive(
@@ -103,8 +109,12 @@ fn drive(
             asked = true;
             let found = host.engine().run().map(|run| &run.program);
             let line = match (found, &program) {
-                (_, Some(program)) if !options.resume => program.source.command(),
-                (Some(found), _) if program.as_ref().is_none_or(|named| named.source.is_same_as(&found.source)) => {
+                (_, Some(program)) if !options.resume => {
+                    options.rounds.iter().fold(program.source.command(), |line, rounds| format!("{line} {rounds}"))
+                }
+                (Some(found), _)
+                    if program.as_ref().is_none_or(|named| named.source.command() == found.source.command()) =>
+                {
                     "workflow resume".to_owned()
                 }
                 (Some(found), _) => return refuse(&format!("the run to resume here is of {}", found.title)),

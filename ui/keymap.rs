@@ -8,12 +8,11 @@ use pi_suite::config::file::{self, FileError};
 use pi_suite::config::json::Document;
 use pi_suite::text;
 use serde::Deserialize;
-use serde_json::{Map, Value};
 
 use crate::actions::{self, Action};
 
 pub const FILE: &str = "keys.json";
-pub const DEFAULTS: &[(&str, &[&str])] = &[("menu", &["ctrl-\\", "f2"])];
+pub const DEFAULTS: &[(&str, &[&str])] = &[("menu", &["ctrl-\\", "f2"]), ("plan", &["ctrl-alt-p"])];
 
 /// A key in the form in which the input decoder gives it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,7 +78,7 @@ impl Keymap {
         let document = Document::parse(path, text)?;
         let mut chosen: Vec<(Key, Action)> = Vec::new();
         let mut defaults = Self::default().0;
-        for (name, keys) in without_comments(&document.fields) {
+        for (name, keys) in document.settings() {
             let refuse = |cause: String| document.error(&[name], cause);
             let action = actions::named(name).ok_or_else(|| refuse(unknown_action(name)))?;
             defaults.retain(|(_, default)| *default != action);
@@ -115,10 +114,6 @@ impl Keymap {
         let keys = self.0.iter().filter(|(_, action)| action == wanted);
         keys.map(|(key, _)| key.name()).collect::<Vec<_>>().join(" or ")
     }
-}
-
-fn without_comments(fields: &Map<String, Value>) -> impl Iterator<Item = (&String, &Value)> {
-    fields.iter().filter(|(name, _)| !name.starts_with("//") && !name.starts_with(['$', '_']))
 }
 
 fn unknown_action(name: &str) -> String {

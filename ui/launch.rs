@@ -7,33 +7,44 @@ use std::process::ExitCode;
 
 use pi_suite::config::paths::Paths;
 use pi_suite::demo::Demo;
+use pi_suite::engine::Engine;
 use pi_suite::host::process::Ending;
 use pi_suite::host::{Host, Place, Setup, streams};
 use pi_suite::pi::args::{Args, Mode};
 use pi_suite::pi::install::{self, Pi};
+use pi_suite::plan::Way;
 
 use crate::app;
 use crate::cli::Failure;
 
 const DEMO: &str = "--demo";
+const PLAN: &str = "--plan";
+const PLAN_FILE: &str = "--revdiff-plan";
 
 pub fn tui(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure> {
-    let mut args = Args::parse(args, &[DEMO]);
+    let mut args = Args::parse(args, &[DEMO, PLAN, PLAN_FILE]);
     let is_demo = args.take(DEMO);
+    let way = match [PLAN, PLAN_FILE].map(|flag| args.take(flag)) {
+        [true, true] => return Err(format!("give {PLAN} or {PLAN_FILE}, not both").into()),
+        [talk, file] => talk.then_some(Way::Conversation).or(file.then_some(Way::File)),
+    };
     let paths = Paths::of_user()?;
     let pi = get_pi(&paths, if is_demo { Install::Yes } else { Install::Ask })?;
     let mut demo = is_demo.then(Demo::create).transpose()?;
-    let setup = match &demo {
-        Some(demo) => {
-            Setup { pi, paths: demo.paths(), place: Place { folder: demo.project().to_owned(), env: demo.env() } }
-        }
-        None => Setup { pi, paths, place: Place { folder: std::env::current_dir()?, env: Vec::new() } },
+    let (paths, place) = match &demo {
+        Some(demo) => (demo.paths(), Place { folder: demo.project().to_owned(), env: demo.env() }),
+        None => (paths, Place::here()?),
     };
-    let ending = match args.mode(io::stdin().is_terminal() && io::stdout().is_terminal()) {
-        Mode::Plain if demo.is_none() => return Err(setup.pi.command().args(args.iter()).exec().into()),
+    let mode = args.mode(io::stdin().is_terminal() && io::stdout().is_terminal());
+    let mut engine = Engine::new(mode == Mode::Interactive);
+    way.into_iter().for_each(|way| engine.plan_from_start(way));
+    let ending = match mode {
+        Mode::Plain if demo.is_none() => return Err(pi.command().args(args.iter()).exec().into()),
         Mode::Plain => return Err("--demo opens a conversation, and cannot go with these arguments".into()),
-        Mode::Streams => streams::run(&mut Host::new(setup, false)?, &args, |notice| eprintln!("{notice}"))?,
-        Mode::Interactive => app::run(Host::new(setup, true)?, args, is_demo)?,
+        Mode::Streams => {
+            streams::run(&mut Host::new(Setup::new(pi, paths, place)?, engine)?, &args, |notice| eprintln!("{notice}"))?
+        }
+        Mode::Interactive => app::run(Host::new(Setup::new(pi, paths, place)?, engine)?, args, is_demo)?,
     };
     if demo.take().is_some() {
         eprintln!("The demo's project and conversation have been removed. In a project of your own, run: pi-suite tui");

@@ -12,6 +12,7 @@ import {
 import { Commands } from "./commands.ts";
 import { Delivery } from "./delivery.ts";
 import { Editor } from "./editor.ts";
+import { Gate } from "./gate.ts";
 import { Link } from "./link.ts";
 import type { Done, Position, Report, Request, Welcome } from "./protocol.ts";
 import { registerTools } from "./tools.ts";
@@ -25,6 +26,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const welcome: Welcome = await link.open();
   const commands: Commands = new Commands(pi, link, welcome.commands);
   const delivery: Delivery = new Delivery(pi, link);
+  const gate: Gate = new Gate(pi, link);
   let session: ExtensionContext | undefined;
   let editor: Editor | undefined;
   /** Resolves once the host has put a conversation that was just opened in order. */
@@ -104,6 +106,9 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
         if (cancelled) return { failed: "another extension cancelled the move" };
         break;
       }
+      case "retool":
+        gate.retool(request);
+        break;
       case "append":
         pi.appendEntry(request.name, request.data);
         break;
@@ -159,6 +164,11 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     const typed: string = delivery.onTurn(prompt);
     const sections = await link.ask("prompt", { typed, prompt, tools: pi.getActiveTools() }).catch((): null => null);
     Object.assign(event.systemPromptOptions.sections, sections);
+  });
+  pi.on("message_end", ({ message }): void => {
+    if (message.role !== "assistant" || !["stop", "toolUse"].includes(message.stopReason)) return;
+    const text: string = message.content.map((part): string => (part.type === "text" ? part.text : "")).join("\n");
+    link.tell({ type: "said", text });
   });
   pi.on("turn_end", forwardEntries);
   pi.on("agent_settled", (event): void => report({ type: "settled", aborted: event.aborted }));

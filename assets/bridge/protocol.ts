@@ -28,6 +28,8 @@ export type Report =
   | ({ type: "moved" } & Position)
   | { type: "entries"; lines: string[] }
   | { type: "settled"; aborted: boolean }
+  | { type: "said"; text: string }
+  | { type: "retooled"; all: { name: string; description: string }[]; hidden: string[]; added: string[] }
   | { type: "escape" }
   | { type: "model"; model: string | undefined; thinking: Thinking }
   | { type: "signalled"; signal: number }
@@ -37,14 +39,22 @@ export type Report =
 
 export interface Welcome {
   commands: { name: string; description: string }[];
-  tools: { name: string; description: string; parameters: object }[];
+  tools: { name: string; description: string; parameters: object; active: boolean }[];
+}
+
+export interface ToolOutcome {
+  text: string;
+  details: { summary?: string } | null;
+  is_error: boolean;
+  ends_turn: boolean;
 }
 
 /** Each question's fields, and its reply. */
 export interface Questions {
   hello: [{ version: number }, Welcome];
   prompt: [{ typed: string; prompt: string; tools: string[] }, Record<string, string>];
-  tool: [{ name: string; input: unknown }, { text: string; details: { summary?: string }; is_error: boolean }];
+  tool: [{ name: string; input: unknown }, ToolOutcome];
+  gate: [{ name: string; input: unknown }, { block: string | null; input: object | null }];
   command: [{ name: string; args: string }, null];
   complete: [{ name: string; prefix: string }, { value: string; label: string; description: string }[]];
   ping: [object, null];
@@ -58,9 +68,17 @@ export interface Deliver {
   queue: boolean;
 }
 
+export interface Retool {
+  type: "retool";
+  keep: string[] | null;
+  add: string[];
+  remove: string[];
+}
+
 export type Request =
   | { type: "await_idle"; ticket: number }
   | Deliver
+  | Retool
   | { type: "navigate"; ticket: number; target: string }
   | { type: "choose"; ticket: number; model: string | null; thinking: Thinking | null }
   | { type: "append"; name: string; data: unknown }

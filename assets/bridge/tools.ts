@@ -11,18 +11,28 @@ function inert(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n]/gu, "");
 }
 
+/** A review can take as long as the user likes, and Esc must still end the turn. */
+function unlessAborted<T>(answer: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  return new Promise((resolve, reject): void => {
+    const abort = (): void => reject(new Error("The user interrupted this."));
+    signal?.addEventListener("abort", abort, { once: true });
+    answer.then(resolve, reject).finally((): void => signal?.removeEventListener("abort", abort));
+  });
+}
+
 export function registerTools(pi: ExtensionAPI, link: Link, tools: Welcome["tools"]): void {
-  for (const { name, description, parameters } of tools) {
+  for (const { name, description, parameters, active } of tools) {
     const tool: ToolDefinition<ToolDefinition["parameters"], { summary?: string } | undefined> = {
       name,
       label: name,
       description,
       parameters,
+      defaultActive: active,
       executionMode: "sequential",
-      async execute(_id: string, input: unknown) {
-        const { text, details, is_error } = await link.ask("tool", { name, input });
+      async execute(_id: string, input: unknown, signal: AbortSignal | undefined) {
+        const { text, details, is_error, ends_turn } = await unlessAborted(link.ask("tool", { name, input }), signal);
         if (is_error) throw new Error(text);
-        return { content: [{ type: "text", text }], details };
+        return { content: [{ type: "text", text }], details: details ?? undefined, terminate: ends_turn };
       },
       renderCall: (_input: unknown, theme: Theme): Text => new Text(theme.fg("toolTitle", theme.bold(name)), 0, 0),
       renderResult(result, { expanded }, theme: Theme, { isError }): Text {

@@ -11,6 +11,7 @@ use crate::text;
 pub const CREATE: &str = "checklist_create";
 pub const READ: &str = "checklist_read";
 pub const UPDATE: &str = "checklist_update";
+pub const NAMES: [&str; 3] = [CREATE, READ, UPDATE];
 
 /// The caps are left out of the schemas, so that a refusal comes from the rules and says what to do instead.
 pub fn definitions() -> Vec<ToolInfo> {
@@ -49,17 +50,20 @@ pub fn definitions() -> Vec<ToolInfo> {
             name: CREATE,
             description: "Make this conversation's task list, or append to it. It holds at most 10 tasks. The result gives their ids.",
             parameters: object(create, &["tasks"]),
+            active: true,
         },
         ToolInfo {
             name: READ,
             description: "Show the task list, with each task's id, its status and what blocks it.",
             parameters: object(read, &[]),
+            active: true,
         },
         ToolInfo {
             name: UPDATE,
             description: "Change tasks by id, in the order given, all or none. A task can become ongoing or done only once its \
                           dependencies are done. Done is final, and a cancelled task can only go back to planned.",
             parameters: object(update, &["updates"]),
+            active: true,
         },
     ]
 }

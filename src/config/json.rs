@@ -39,6 +39,11 @@ impl<'a> Document<'a> {
         Ok(document)
     }
 
+    /// Its fields, without those that stand in for comments: `//`, `_note`, `$schema`.
+    pub fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.fields.iter().filter(|(name, _)| !name.starts_with("//") && !name.starts_with(['$', '_']))
+    }
+
     /// Reads `value`, which stands at the keys `at`, as a `T`.
     pub fn decode<T: DeserializeOwned>(&self, at: &[&str], value: &Value) -> Result<T, FileError> {
         serde_path_to_error::deserialize(value).map_err(|error| {

@@ -5,3 +5,4 @@ pub mod json;
 pub mod patch;
 pub mod paths;
 pub mod prefs;
+pub mod settings;

@@ -7,6 +7,7 @@ use etcetera::{BaseStrategy, HomeDirError};
 /// Every folder outside the project. None is created until something is written to it.
 #[derive(Debug, Clone)]
 pub struct Paths {
+    pub home: PathBuf,
     /// `workflow.json`, `messages.json` and `commands.json`.
     pub stores: PathBuf,
     /// pi-suite's own settings.
@@ -25,6 +26,7 @@ impl Paths {
         let base = etcetera::choose_base_strategy()?;
         let defaults = Self::under(base.home_dir());
         Ok(Self {
+            home: defaults.home,
             // pi-msg-workflow ignores XDG_CONFIG_HOME, and its files stay where they are.
             stores: defaults.stores,
             config: base.config_dir().join("pi-suite"),
@@ -37,6 +39,7 @@ impl Paths {
     /// The same layout below another home folder, whatever the environment says.
     pub fn under(home: &Path) -> Self {
         Self {
+            home: home.to_owned(),
             stores: home.join(".config/pi-msg-workflow"),
             config: home.join(".config/pi-suite"),
             data: home.join(".local/share/pi-suite"),

@@ -151,7 +151,7 @@ impl Engine {
         if called.list != *list {
             self.store_checklist(called.list);
         }
-        ToolOutcome { text: self.with_news(called.listing), details, is_error: false }
+        ToolOutcome { details, ..ToolOutcome::result(&self.with_news(called.listing)) }
     }
 
     fn with_news(&mut self, text: String) -> String {

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Effect, Engine, StoreJob, checklist, errands, store_commands as stores, workflow_commands as workflow};
+use super::{
+    Effect, Engine, StoreJob, checklist, errands, plan, store_commands as stores, workflow_commands as workflow,
+};
 use crate::pi::protocol::{CommandInfo, Completion, Level, Question, Reply, Ticket};
 use crate::text;
-use crate::workflow::{Store, Stores};
+use crate::workflow::{Number, Store, Stores};
 
 /// The error is shown to the user.
 type Handler = fn(&mut Engine, &str) -> Result<(), Refusal>;
@@ -93,6 +95,12 @@ pub const COMMANDS: &[Command] = &[
             ("show", "Show the checklist, also after hiding it"),
             ("settings", "Choose how the checklist looks and is used"),
         ]),
+    Command::new("plan", "[prompt]", "Plan with a read-only agent, or open the plan's menu", plan::plan),
+    Command::new("plan:tools", "", "Choose further tools for planning", plan::tools),
+    Command::new("plan:exit", "", "Leave plan mode", plan::exit),
+    Command::new("revdiff-plan-mode", "", "Switch planning in a Markdown file on or off", plan::toggle_file_way),
+    Command::new("revdiff-plan-abort", "", "Stop tracking the plan that is being carried out", plan::abort),
+    Command::new("revdiff-plan-status", "", "Show the plan's phase, file and open steps", plan::status),
 ];
 
 /// More would only slow pi's list down. Typing a digit narrows them.
@@ -134,6 +142,8 @@ pub(super) enum Call {
         prefix: String,
     },
     Ping(Question),
+    /// Run this workflow's rounds on a plan that has been implemented.
+    Review(Number),
     /// Only holds later calls back.
     Wait,
 }
@@ -165,10 +175,17 @@ pub(super) fn choice(value: impl ToString, description: &str) -> Completion {
 impl Engine {
     /// Calls take effect in the order given, also when an earlier one has to wait for the stores.
     pub(super) fn call(&mut self, call: Call) {
-        let reading = call.command().is_some_and(|command| command.reads_stores).then(|| self.ticket());
-        self.effects.extend(reading.map(|ticket| Effect::Stores(ticket, StoreJob::Load)));
-        self.calls.push_back((reading, call));
+        if call.command().is_some_and(|command| command.reads_stores) {
+            return self.after_reading_stores(call);
+        }
+        self.calls.push_back((None, call));
         self.take_calls();
+    }
+
+    pub(super) fn after_reading_stores(&mut self, call: Call) {
+        let ticket = self.ticket();
+        self.effects.push(Effect::Stores(ticket, StoreJob::Load));
+        self.calls.push_back((Some(ticket), call));
     }
 
     pub(super) fn on_stores(&mut self, ticket: Option<Ticket>, stores: Arc<Stores>) {
@@ -206,6 +223,10 @@ impl Engine {
                     }
                 }
                 Call::Wait => {}
+                Call::Review(number) => {
+                    let started = workflow::review(self, number);
+                    self.report(started, "");
+                }
                 Call::Ping(id) => self.reply(id, Reply::Nothing),
                 Call::Complete { id, prefix, .. } => {
                     let completions = command.map(|command| self.complete(command, prefix.trim_start()));
@@ -217,10 +238,15 @@ impl Engine {
 
     fn execute(&mut self, command: Option<&Command>, name: &str, args: &str) {
         let Some(command) = command else { return self.notify(Level::Error, &format!("There is no command /{name}.")) };
-        match (command.run)(self, args) {
+        let result = (command.run)(self, args);
+        self.report(result, &command.usage());
+    }
+
+    fn report(&mut self, result: Result<(), Refusal>, usage: &str) {
+        match result {
             Ok(()) => {}
             Err(Refusal::Because(reason)) => self.notify(Level::Error, &reason),
-            Err(Refusal::Usage(reason)) => self.notify(Level::Error, &format!("{reason}. Usage: {}", command.usage())),
+            Err(Refusal::Usage(reason)) => self.notify(Level::Error, &format!("{reason}. Usage: {usage}")),
         }
     }
 

@@ -7,15 +7,15 @@ use serde_json::Value;
 
 use super::commands::Call;
 use super::{Effect, Engine, PrefsFile};
-use crate::checklist;
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
 use crate::pi::protocol::{Level, Position, Question, Reply, SessionInfo, Ticket, ToolInfo, ToolOutcome};
 use crate::pi::session::{Entry, Expansion, Session};
 use crate::text::Digest;
+use crate::{checklist, plan};
 
 pub(super) fn tools() -> Vec<ToolInfo> {
-    checklist::tools::definitions()
+    [checklist::tools::definitions(), plan::prompts::tools()].concat()
 }
 
 impl Engine {
@@ -36,18 +36,21 @@ impl Engine {
         self.session.locate(&info.position);
         (self.info, self.linked, self.pi_signal) = (Some(info), true, None);
         // After a reload what is in memory is the newest, and the last entries may have been lost with the link.
-        if std::mem::replace(&mut self.restored, true) {
+        let same = std::mem::replace(&mut self.restored, true);
+        self.relink_plan(same);
+        if same {
             self.carry_state();
         } else {
             self.restore_state();
         }
         self.read_prefs(PrefsFile::Checklist);
+        self.read_prefs(PrefsFile::PlanTools);
         self.adopt_run();
     }
 
     pub(super) fn on_moved(&mut self, position: &Position) {
         self.session.locate(position);
-        if self.run_is_moving() || self.is_jumping() {
+        if self.run_is_moving() || self.is_jumping() || self.is_clearing() {
             // pi writes nothing for a move, so without a new entry a restart would undo it.
             self.carry_state();
             self.append("pi-suite-move", &serde_json::json!({ "v": 1 }));
@@ -60,11 +63,13 @@ impl Engine {
     /// Takes each feature's state from the current branch.
     fn restore_state(&mut self) {
         self.restore_checklist();
+        self.restore_plan();
     }
 
     /// Gives the current branch each feature's present state.
     fn carry_state(&mut self) {
         self.carry_checklist();
+        self.carry_plan();
     }
 
     pub(super) fn on_prompt(&mut self, id: Question, typed: &str, prompt: &str, tools: &[String]) {
@@ -72,7 +77,7 @@ impl Engine {
         if typed != prompt && self.session.learn(expansion.clone()) {
             self.append(Expansion::ENTRY, &expansion);
         }
-        let sections = [("checklist", self.checklist_section(tools))];
+        let sections = [("checklist", self.checklist_section(tools)), ("plan", self.plan_section())];
         let sections: BTreeMap<_, _> = sections.into_iter().filter_map(|(name, text)| Some((name, text?))).collect();
         self.reply(id, Reply::Sections(sections));
     }
@@ -81,6 +86,8 @@ impl Engine {
         use checklist::tools::{CREATE, READ, UPDATE};
         let outcome = match name {
             CREATE | READ | UPDATE => self.checklist_tool(name, input),
+            plan::gate::SUBMIT => return self.submit_plan(id, input),
+            plan::gate::MARK_DONE => return self.mark_done(id, input),
             _ => ToolOutcome::refusal("pi-suite has no such tool."),
         };
         self.reply(id, Reply::Tool(outcome));
@@ -90,6 +97,7 @@ impl Engine {
         let agent = &self.info.as_ref()?.agent_dir;
         Some(match file {
             PrefsFile::Checklist => agent.join(checklist::settings::FILE),
+            PrefsFile::PlanTools => agent.join(plan::gate::TOOLS_FILE),
         })
     }
 
@@ -113,14 +121,15 @@ impl Engine {
 
     /// `read` is `None` after a write.
     pub(super) fn on_prefs(&mut self, ticket: Ticket, file: PrefsFile, read: Result<Option<Prefs>, FileError>) {
-        let flaws = match (read, file) {
-            (Err(error), _) => vec![error.to_string()],
+        let path = self.prefs_path(file).unwrap_or_default();
+        let located = |flaws: Vec<String>| flaws.into_iter().map(|flaw| FileError::new(&path, flaw)).collect();
+        let flaws: Vec<FileError> = match (read, file) {
+            (Err(error), _) => vec![error],
             (Ok(None), _) => Vec::new(),
-            (Ok(Some(prefs)), PrefsFile::Checklist) => {
-                let path = self.prefs_path(file).unwrap_or_default();
-                self.on_checklist_prefs(prefs).into_iter().map(|flaw| FileError::new(&path, flaw).to_string()).collect()
-            }
+            (Ok(Some(prefs)), PrefsFile::Checklist) => located(self.on_checklist_prefs(prefs)),
+            (Ok(Some(prefs)), PrefsFile::PlanTools) => located(self.on_plan_prefs(&prefs)),
         };
+
         flaws.iter().for_each(|flaw| self.notify(Level::Warning, &format!("{flaw}. The file is left as it is.")));
         self.release_calls(ticket);
     }

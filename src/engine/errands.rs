@@ -12,7 +12,8 @@ use crate::workflow::{Action, Number, Run, StepKind, anchor};
 const SHOWN_LINES: usize = 20;
 
 pub(super) enum Errand {
-    Send(Number),
+    /// With what to call it.
+    Send(String),
     /// Keeps a pi in print mode from exiting before it has answered.
     AwaitAnswer,
     Run {
@@ -57,13 +58,22 @@ impl Engine {
         let action = Action::resolve(self.stores()?, kind, number)?;
         self.require_pi()?;
         let errand = match action {
-            Action::Send(text) => (self.request(|ticket| ToBridge::deliver(ticket, text, true)), Errand::Send(number)),
+            Action::Send(text) => {
+                self.send(text, &format!("Message {number}"));
+                return Ok(());
+            }
             Action::Run { line, argv } => (self.spawn(argv), Errand::Run { number, line, output: Output::default() }),
             Action::Return(text) => (self.await_idle(), Errand::AwaitJump(number, text)),
             Action::Tell | Action::Compare => return Ok(()),
         };
         self.errands.push(errand);
         Ok(())
+    }
+
+    /// As a follow-up, if pi is busy.
+    pub(super) fn send(&mut self, text: Arc<str>, name: &str) {
+        let ticket = self.request(|ticket| ToBridge::deliver(ticket, text, true));
+        self.errands.push((ticket, Errand::Send(name.to_owned())));
     }
 
     pub(super) fn is_jumping(&self) -> bool {
@@ -85,8 +95,8 @@ impl Engine {
     pub(super) fn on_errand_done(&mut self, ticket: Ticket, result: &Done) {
         let Some(errand) = self.take_errand(ticket) else { return };
         let next = match (errand, result) {
-            (Errand::Send(number), Done::Failed(why)) => {
-                return self.notify(Level::Error, &format!("Message {number} was not sent: {why}"));
+            (Errand::Send(name), Done::Failed(why)) => {
+                return self.notify(Level::Error, &format!("{name} could not be sent: {why}"));
             }
             (Errand::Jump(number, _) | Errand::AwaitJump(number, _), Done::Failed(why)) => {
                 return self.notify(Level::Error, &format!("Could not go back to message {number}: {why}"));
@@ -136,7 +146,7 @@ impl Engine {
     pub(super) fn drop_errand_requests(&mut self) {
         let lost: Vec<_> = self.errands.extract_if(.., |(_, errand)| !matches!(errand, Errand::Run { .. })).collect();
         if lost.iter().any(|(_, errand)| !matches!(errand, Errand::AwaitAnswer)) {
-            self.notify(Level::Warning, "pi was reloaded or closed before it confirmed a /msg or /tree-jump.");
+            self.notify(Level::Warning, "pi was reloaded or closed before it confirmed a message or a jump.");
         }
     }
 }

@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::Decision;
 use crate::checklist::HandEdit;
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
-use crate::pi::protocol::{FromBridge, Level, Ticket, ToBridge};
+use crate::pi::protocol::{FromBridge, Level, Question, Ticket, ToBridge};
 use crate::pi::session::Entry;
+use crate::plan::gate::Confinement;
+use crate::plan::{self, Plan};
 use crate::workflow::files::Files;
 use crate::workflow::save::Change;
 use crate::workflow::{Progress, Stores};
@@ -34,6 +37,10 @@ pub enum Event {
     /// The user's answer to [`super::Ask`].
     Answer(bool),
     Checklist(HandEdit),
+    Plan(Decision),
+    PlanFile(Ticket, Result<Plan, String>),
+    /// The probe's result: why there is no sandbox.
+    Sandbox(Result<(), String>),
     /// One of the words of `/checklist settings`.
     ChecklistSetting(&'static str),
     /// A settings file's fields, or nothing after a write.
@@ -60,6 +67,14 @@ pub enum WorkTree {
 pub enum Effect {
     Bridge(ToBridge),
     Stores(Ticket, StoreJob),
+    PlanFile(Ticket, plan::file::Job),
+    ProbeSandbox,
+    /// Let this shell command through the gate, confined.
+    Confine {
+        id: Question,
+        command: String,
+        confinement: Confinement,
+    },
     /// Read a settings file, or set some of its fields.
     Prefs {
         ticket: Ticket,
@@ -81,6 +96,7 @@ pub enum Effect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PrefsFile {
     Checklist,
+    PlanTools,
 }
 
 #[derive(Debug)]
@@ -102,6 +118,8 @@ pub enum Show {
     Reveal(Panel),
     /// The user asked for this panel.
     Open(Panel),
+    /// The agent has something for the user in this panel. It takes the focus unless they are typing.
+    Offer(Panel),
     /// Call back a user who has walked away.
     Alert(String),
     /// With no panels: the step at this index has changed.
@@ -118,6 +136,10 @@ pub enum Panel {
     Tasks,
     AddTask,
     ChecklistSettings,
+    Plan,
+    PlanMenu,
+    PlanTools,
+    Review,
     Editor,
     Question,
 }

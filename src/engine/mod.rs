@@ -6,6 +6,7 @@ mod conversation;
 mod errands;
 mod event;
 mod output;
+mod plan;
 mod runner;
 mod store_commands;
 mod workflow_commands;
@@ -17,6 +18,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use event::{Effect, Event, Panel, PrefsFile, Show, StoreJob, WorkTree};
+pub use plan::Decision;
 
 use self::commands::{Call, Refusal};
 use self::errands::Errand;
@@ -54,6 +56,7 @@ pub struct Engine {
     /// The features' state has been taken from this conversation.
     restored: bool,
     checklist: checklist::State,
+    plan: plan::Planner,
     stores: Option<Arc<Stores>>,
     ask: Option<Ask>,
     /// Their results are shown beside the editor, and not in pi's transcript.
@@ -84,6 +87,7 @@ impl Engine {
                 self.on_unlinked();
                 self.interrupt_run("pi ended");
                 self.restored = false;
+                self.relink_plan(false);
             }
             Event::Conversation(id) => self.on_conversation(id),
             Event::Entries(entries) => self.on_entries(entries),
@@ -113,8 +117,16 @@ impl Engine {
             Event::Checklist(edit) => self.on_hand_edit(edit),
             Event::ChecklistSetting(word) => drop(self.set_checklist(word)),
             Event::Prefs(ticket, file, read) => self.on_prefs(ticket, file, read),
+            Event::Plan(decision) => {
+                if let Err(Refusal::Because(why) | Refusal::Usage(why)) = self.decide(decision) {
+                    self.effects.push(Effect::Show(Show::Notice(Level::Warning, why)));
+                }
+            }
+            Event::PlanFile(ticket, result) => self.on_plan_file(ticket, result),
+            Event::Sandbox(result) => self.on_sandbox(result),
             Event::Trouble(text) => self.notify(Level::Warning, &text),
         }
+        self.record_plan();
         self.advance_run();
         if !self.is_working() {
             for id in std::mem::take(&mut self.unanswered) {
@@ -122,6 +134,10 @@ impl Engine {
             }
         }
         std::mem::take(&mut self.effects)
+    }
+
+    pub fn is_interactive(&self) -> bool {
+        self.interactive
     }
 
     /// The time of the last event.
@@ -154,7 +170,7 @@ impl Engine {
 
     /// Whether something that the user asked for is still going on.
     pub fn is_working(&self) -> bool {
-        self.run_is_busy() || !self.errands.is_empty() || !self.calls.is_empty()
+        self.run_is_busy() || self.plan_is_busy() || !self.errands.is_empty() || !self.calls.is_empty()
     }
 
     /// Whether a run has been started or resumed, and not merely found in the conversation.
@@ -179,10 +195,14 @@ impl Engine {
             FromBridge::Session(info) => self.on_session(info),
             FromBridge::Moved(position) => self.on_moved(&position),
             FromBridge::Prompt { id, typed, prompt, tools } => self.on_prompt(id, &typed, &prompt, &tools),
+            FromBridge::Gate { id, name, input } => self.gate(id, name, input),
+            FromBridge::Said { text } => self.on_said(&text),
+            FromBridge::Retooled(retooled) => self.on_retooled(retooled),
             FromBridge::Tool { id, name, input } => self.on_tool(id, &name, &input),
             FromBridge::Settled { aborted } => {
                 self.settle_checklist();
                 self.on_settled(aborted);
+                self.settle_plan();
             }
 
             FromBridge::Ping { id } => self.call(Call::Ping(id)),
@@ -200,6 +220,7 @@ impl Engine {
     fn on_done(&mut self, ticket: Ticket, result: &Done) {
         self.on_step_done(ticket, result);
         self.on_errand_done(ticket, result);
+        self.on_plan_done(ticket, result);
     }
 
     fn on_unlinked(&mut self) {
@@ -207,6 +228,7 @@ impl Engine {
         self.unanswered.clear();
         self.forget_step_request();
         self.drop_errand_requests();
+        self.unlink_plan();
     }
 
     fn ticket(&mut self) -> Ticket {
@@ -260,10 +282,13 @@ impl Engine {
         self.effects.push(Effect::Show(Show::Reveal(panel)));
     }
 
+    fn require_panels(&self) -> Result<(), Refusal> {
+        if self.interactive { Ok(()) } else { Err("That needs the terminal interface: run pi-suite tui.".into()) }
+    }
+
     fn open(&mut self, panel: Panel) -> Result<(), Refusal> {
-        if !self.interactive {
-            return Err("That needs the terminal interface: run pi-suite tui.".into());
-        }
+        self.require_panels()?;
+
         self.effects.push(Effect::Show(Show::Open(panel)));
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::Engine;
 use super::commands::{COMMANDS, Refusal, choice};
 use crate::pi::protocol::{Completion, Level};
 use crate::text;
-use crate::workflow::{Number, Program, Run, Store, Workflow, anchor};
+use crate::workflow::{Number, Program, Run, Source, Store, Workflow, anchor};
 
 pub fn workflow(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
     let mut words: Vec<&str> = args.split_whitespace().collect();
@@ -35,6 +35,11 @@ pub fn workflow(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
         return Ok(());
     }
     engine.start_run(Run::new(program, answered))
+}
+
+pub fn review(engine: &mut Engine, number: Number) -> Result<(), Refusal> {
+    let program = Source::Review(number).resolve(engine.stores()?)?;
+    engine.start_run(Run::new(program, 0))
 }
 
 fn workflow_number(engine: &Engine, word: &str) -> Result<Number, Refusal> {

@@ -31,17 +31,28 @@ use self::inbox::{Inbox, Letter, Mail};
 use self::link::Link;
 use self::process::{Attach, Kept, Report};
 use self::stores::Clerk;
+use crate::config::file::FileError;
 use crate::config::paths::Paths;
 use crate::config::prefs;
+use crate::config::settings::Settings;
 use crate::engine::{Effect, Engine, Event, Show};
 use crate::pi::args::Args;
 use crate::pi::install::Pi;
-use crate::pi::protocol::{self, FromBridge, Ticket, ToBridge};
+use crate::pi::protocol::{self, FromBridge, Gate, Reply, Ticket, ToBridge};
+use crate::plan;
 
 pub struct Setup {
     pub pi: Pi,
     pub paths: Paths,
+    pub settings: Settings,
     pub place: Place,
+}
+
+impl Setup {
+    /// Settings that cannot be read stop the start, since one of them may be there to switch something off.
+    pub fn new(pi: Pi, paths: Paths, place: Place) -> Result<Self, FileError> {
+        Ok(Self { settings: Settings::load(&paths.config)?, pi, paths, place })
+    }
 }
 
 /// Where, and in what environment, pi and commands run.
@@ -53,6 +64,9 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn here() -> io::Result<Self> {
+        Ok(Self { folder: std::env::current_dir()?, env: Vec::new() })
+    }
     pub fn at(&self, folder: &Path) -> Self {
         Self { folder: folder.to_owned(), env: self.env.clone() }
     }
@@ -86,7 +100,6 @@ pub struct Host {
     inbox: Inbox,
     link: Link,
     clerk: Clerk,
-    has_pane: bool,
 
     pi: Option<Kept>,
     programs: HashMap<Ticket, Kept>,
@@ -94,22 +107,12 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(setup: Setup, interactive: bool) -> io::Result<Self> {
+    pub fn new(setup: Setup, engine: Engine) -> io::Result<Self> {
         let inbox = Inbox::new()?;
         let link = Link::listen(inbox.mail())?;
         let clerk = Clerk::start(setup.paths.clone(), inbox.mail());
-        let engine = Engine::new(interactive);
-        Ok(Self {
-            setup,
-            engine,
-            inbox,
-            link,
-            clerk,
-            has_pane: interactive,
-            pi: None,
-            programs: HashMap::new(),
-            news: Vec::new(),
-        })
+
+        Ok(Self { setup, engine, inbox, link, clerk, pi: None, programs: HashMap::new(), news: Vec::new() })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -214,7 +217,7 @@ impl Host {
 
     fn perform(&mut self, effect: Effect) {
         match effect {
-            Effect::Bridge(message @ ToBridge::Deliver { typeable: true, .. }) if self.has_pane => {
+            Effect::Bridge(message @ ToBridge::Deliver { typeable: true, .. }) if self.engine.is_interactive() => {
                 self.news.push(News::Hold(message))
             }
             Effect::Bridge(message) => self.deliver(message, false),
@@ -226,6 +229,30 @@ impl Host {
                 mail.event(Event::Prefs(ticket, file, read));
             }),
 
+            Effect::PlanFile(ticket, job) => {
+                let (project, home) = (self.place().folder, self.setup.paths.home.clone());
+                self.clerk
+                    .run(move |mail| mail.event(Event::PlanFile(ticket, plan::file::perform(job, &project, &home))));
+            }
+            Effect::ProbeSandbox => {
+                let scratch = self.link.folder().to_owned();
+                self.in_background(move |mail| {
+                    // Only the allowlist runs then, so this is the stricter choice.
+                    let result = if std::env::var_os("PI_SUITE_NO_SANDBOX").is_some() {
+                        Err("PI_SUITE_NO_SANDBOX is set".to_owned())
+                    } else {
+                        sandbox::probe(process::this_program(), &scratch)
+                    };
+                    mail.event(Event::Sandbox(result));
+                });
+            }
+            Effect::Confine { id, command, confinement } => {
+                let command = sandbox::wrap(process::this_program(), &command, confinement, self.link.folder());
+                self.link.send(ToBridge::Reply {
+                    id,
+                    value: Reply::Gate(Gate::rewrite(serde_json::json!({ "command": command }))),
+                });
+            }
             Effect::CheckChanges(ticket) => {
                 let place = self.place();
                 self.in_background(move |mail| mail.event(Event::Changes(ticket, git::work_tree(&place))));

@@ -1,6 +1,6 @@
 //! What the bridge and the host say to each other, one JSON object a line. `assets/bridge/protocol.ts` is the other end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -47,6 +47,18 @@ pub enum FromBridge {
         prompt: String,
         tools: Vec<String>,
     },
+    /// The model has called any tool, which waits for the reply.
+    Gate {
+        id: Question,
+        name: String,
+        input: Value,
+    },
+    /// The text of an assistant message that has ended well.
+    Said {
+        text: String,
+    },
+    /// What a [`ToBridge::Retool`] with `keep` has changed.
+    Retooled(Retooled),
     /// The model has called one of our tools.
     Tool {
         id: Question,
@@ -172,6 +184,12 @@ pub enum ToBridge {
         model: Option<String>,
         thinking: Option<Thinking>,
     },
+    /// Changes the active tools. With `keep`, all others go, and every tool is blocked should the link be lost.
+    Retool {
+        keep: Option<BTreeSet<String>>,
+        add: BTreeSet<String>,
+        remove: BTreeSet<String>,
+    },
     Append {
         name: &'static str,
         data: Value,
@@ -202,6 +220,7 @@ pub enum Reply {
     /// Parts of the system prompt, by name.
     Sections(BTreeMap<&'static str, String>),
     Tool(ToolOutcome),
+    Gate(Gate),
     Completions(Vec<Completion>),
 }
 
@@ -217,6 +236,8 @@ pub struct ToolInfo {
     pub description: &'static str,
     /// A JSON Schema.
     pub parameters: Value,
+    /// Whether the model is offered it from the start.
+    pub active: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -225,12 +246,48 @@ pub struct ToolOutcome {
     /// Stored with the result. Its `summary`, or else the text's first line, is what the transcript shows.
     pub details: Value,
     pub is_error: bool,
+    pub ends_turn: bool,
 }
 
 impl ToolOutcome {
-    pub fn refusal(text: &str) -> Self {
-        Self { text: crate::text::inert(text), details: Value::Null, is_error: true }
+    pub fn result(text: &str) -> Self {
+        Self { text: text.to_owned(), details: Value::Null, is_error: false, ends_turn: false }
     }
+
+    pub fn refusal(text: &str) -> Self {
+        Self { is_error: true, ..Self::result(text) }
+    }
+}
+
+/// The default lets the call through as it is.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Gate {
+    block: Option<String>,
+    /// Fields that replace the call's own.
+    input: Option<Value>,
+}
+
+impl Gate {
+    pub fn block(reason: String) -> Self {
+        Self { block: Some(reason), input: None }
+    }
+
+    pub fn rewrite(input: Value) -> Self {
+        Self { block: None, input: Some(input) }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Retooled {
+    pub all: Vec<ToolSummary>,
+    pub hidden: Vec<String>,
+    pub added: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct ToolSummary {
+    pub name: String,
+    pub description: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

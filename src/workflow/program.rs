@@ -80,20 +80,30 @@ impl PlannedStep {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Source {
-    Workflow { number: Number, rounds: Option<u8> },
+    Workflow {
+        number: Number,
+        rounds: Option<u8>,
+    },
+    /// A workflow without its start, after a plan.
+    Review(Number),
 }
 
 impl Source {
-    /// The slash command that runs it.
-    pub fn command(&self) -> String {
-        let Self::Workflow { number, rounds } = self;
-        format!("workflow {number} {}", rounds.map(|rounds| rounds.to_string()).unwrap_or_default())
+    pub fn resolve(&self, stores: &Stores) -> Result<Program, String> {
+        match *self {
+            Self::Workflow { number, rounds } => Program::resolve(stores, number, rounds),
+            Self::Review(number) => {
+                let mut program = Program { source: self.clone(), ..Program::resolve(stores, number, None)? };
+                program.steps.retain(|step| step.phase != Phase::Start);
+                if program.rounds == 0 { Err(format!("Workflow {number} has no rounds.")) } else { Ok(program) }
+            }
+        }
     }
 
-    /// Whatever the rounds.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        let (Self::Workflow { number, .. }, Self::Workflow { number: other, .. }) = (self, other);
-        number == other
+    /// The slash command that runs it, whatever the rounds.
+    pub fn command(&self) -> String {
+        let (Self::Workflow { number, .. } | Self::Review(number)) = self;
+        format!("workflow {number}")
     }
 }
 

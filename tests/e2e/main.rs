@@ -11,6 +11,7 @@ mod harness;
 mod headless;
 mod input;
 mod launch;
+mod plans;
 mod runs;
 mod screen;
 mod setup;

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use nix::libc::SIGTERM;
-use pi_suite::engine::{Event, Panel};
+use pi_suite::engine::{Decision, Event, Panel};
 use pi_suite::pi::protocol::Level;
 use ratatui::layout::Position;
 
@@ -39,11 +39,20 @@ pub(super) struct Keyboard {
     /// A paste that is on its way to a panel.
     paste: Option<Vec<u8>>,
     grab: Option<Grab>,
+    /// Text has gone to pi since the last Enter, so the user is in the middle of something.
+    pub is_typing: bool,
 }
 
 impl Keyboard {
     pub fn new() -> Self {
-        Self { decoder: Decoder::new(), last_input: Instant::now(), swallowed: HashSet::new(), paste: None, grab: None }
+        Self {
+            decoder: Decoder::new(),
+            last_input: Instant::now(),
+            swallowed: HashSet::new(),
+            paste: None,
+            grab: None,
+            is_typing: false,
+        }
     }
 
     /// When an unfinished sequence is to be taken as it stands.
@@ -77,7 +86,12 @@ impl App {
     }
 
     fn route(&mut self, Input { raw, kind }: Input) {
+        if kind == Kind::PasteStart && self.menu.is_none() {
+            self.column.yield_to_typing();
+            self.screen.touch();
+        }
         let for_pi = self.pi_has_focus();
+        self.keyboard.is_typing |= for_pi && kind == Kind::PasteText;
         match (kind, &mut self.keyboard.paste) {
             (Kind::Key(event), _) => self.on_key(event, &raw),
             (Kind::Mouse(event), _) => self.on_mouse(event),
@@ -126,9 +140,7 @@ impl App {
             self.screen.touch();
         }
         if leader_again || (bound.is_none() && self.pi_has_focus() && self.life == Life::Running) {
-            self.keyboard.swallowed.remove(&key.0);
-            self.pane.scroll_to_end();
-            return self.send_to_pi(raw);
+            return self.key_to_pi(key, raw);
         }
         self.keyboard.swallowed.insert(key.0);
         self.screen.touch();
@@ -141,6 +153,9 @@ impl App {
             }
             (None, None) if self.column.is_focused() => {
                 let requests = self.column.key(view(&self.host), key);
+                if requests.iter().any(|(_, request)| matches!(request, Request::PassToPi)) {
+                    self.key_to_pi(key, raw);
+                }
                 self.grant(requests);
             }
             // No letter decides here: the user may have been typing when pi went.
@@ -150,6 +165,18 @@ impl App {
                 _ => {}
             },
         }
+    }
+
+    fn key_to_pi(&mut self, key: Key, raw: &[u8]) {
+        self.keyboard.swallowed.remove(&key.0);
+        match key {
+            Key(KeyCode::Char(_), KeyModifiers::NONE) => self.keyboard.is_typing = true,
+            Key(KeyCode::Enter, KeyModifiers::NONE | KeyModifiers::ALT)
+            | Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => self.keyboard.is_typing = false,
+            _ => {}
+        }
+        self.pane.scroll_to_end();
+        self.send_to_pi(raw);
     }
 
     fn obey_menu(&mut self, verdict: Verdict) {
@@ -168,12 +195,13 @@ impl App {
                 Request::Notice(level, text) => self.toasts.push(level, text),
                 Request::Edit(text) => self.edit_outside(&text),
                 Request::Leave => self.column.leave(panel),
+                Request::PassToPi => {}
             }
             self.screen.touch();
         }
     }
 
-    fn tell(&mut self, event: Event) {
+    pub(super) fn tell(&mut self, event: Event) {
         self.host.tell(event);
         self.hear_host();
     }
@@ -206,6 +234,7 @@ impl App {
             Action::ScrollUp => self.pane.scroll(page),
             Action::ScrollDown => self.pane.scroll(-page),
             Action::ShowRun => self.column.open(Panel::Run, view(&self.host)),
+            Action::TogglePlan => self.tell(Event::Plan(Decision::Toggle)),
             Action::Quit => self.quit(SIGTERM),
             Action::Command(line) => self.tell(Event::Command(line)),
         }

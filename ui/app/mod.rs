@@ -18,7 +18,7 @@ use nix::errno::Errno;
 use nix::libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use nix::sys::select::{FdSet, select};
 use nix::sys::time::{TimeVal, TimeValLike};
-use pi_suite::engine::Show;
+use pi_suite::engine::{Panel, Show};
 use pi_suite::host::process::Ending;
 use pi_suite::host::{Host, News, Signals};
 use pi_suite::pi::args::Args;
@@ -30,6 +30,7 @@ use self::draw::Screen;
 use self::input::Keyboard;
 use self::loan::Loan;
 use self::supervise::Life;
+use crate::actions::Action;
 use crate::keymap::Keymap;
 use crate::layout::{Choice, Layout};
 use crate::pane::Pane;
@@ -121,9 +122,7 @@ fn view(host: &Host) -> View<'_> {
 impl App {
     fn wait_and_handle(&mut self, buffer: &mut [u8]) -> io::Result<()> {
         let [keys, output, wakeup, returned] = self.wait()?;
-        if returned {
-            self.end_loan();
-        }
+
         if keys {
             match self.stdin.read(buffer) {
                 Ok(length @ 1..) => self.on_input(&buffer[..length]),
@@ -148,6 +147,10 @@ impl App {
         if wakeup || self.host.patience() == Some(Duration::ZERO) {
             self.hear_host();
             self.signals.take().into_iter().for_each(|signal| self.on_signal(signal));
+        }
+        // After the signals: a program that ended because we are ending has decided nothing.
+        if returned {
+            self.end_loan();
         }
         if let Some(pty) = &mut self.pty {
             pty.flush();
@@ -233,12 +236,23 @@ impl App {
         match show {
             Show::Notice(level, text) => self.toasts.push(level, text),
             Show::Reveal(panel) => drop(self.column.reveal(panel, view(&self.host))),
+            Show::Offer(panel) => self.offer(panel),
             // The bell, and a desktop notification in terminals that have them.
             Show::Alert(text) => drop(
                 self.terminal.write(format!("\x07\x1b]9;pi-suite: {}\x1b\\", text::preview(&text, 120)).as_bytes()),
             ),
             Show::Step(..) | Show::Output(_) => {}
             Show::Open(panel) => self.column.open(panel, view(&self.host)),
+        }
+    }
+
+    fn offer(&mut self, panel: Panel) {
+        if self.keyboard.is_typing || self.column.is_focused() || self.menu.is_some() || self.loan.is_some() {
+            self.column.reveal_behind(panel, view(&self.host));
+            let keys = self.keymap.names(&Action::Menu);
+            self.toasts.push(Level::Warning, format!("A plan is ready. Go to it with {keys}, then Tab."));
+        } else if !(panel == Panel::Review && self.review_outside()) {
+            self.column.open(panel, view(&self.host));
         }
     }
 

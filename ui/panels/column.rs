@@ -66,6 +66,15 @@ impl Column {
         place
     }
 
+    /// Like [`Self::reveal`], but a panel that the user is working in stays on top.
+    pub fn reveal_behind(&mut self, kind: Kind, view: View) {
+        let in_use = self.focus.filter(|&focus| focus >= DOCKED.len()).map(|focus| self.panels[focus].0);
+        self.reveal(kind, view);
+        if let Some(place) = self.panels.iter().position(|(open, _)| Some(*open) == in_use) {
+            self.panels[place..].rotate_left(1);
+        }
+    }
+
     pub fn open(&mut self, kind: Kind, view: View) {
         let place = self.reveal(kind, view);
         self.set_focus(Some(place));
@@ -93,6 +102,13 @@ impl Column {
 
     pub fn sync(&mut self, view: View) -> Vec<(Kind, Request)> {
         self.panels.iter_mut().flat_map(|(kind, panel)| from(*kind, panel.sync(view))).collect()
+    }
+
+    /// Closes the focused panel, if it is one that gives way to typing.
+    pub fn yield_to_typing(&mut self) {
+        if let Some(kind) = self.focused().filter(|(_, panel)| panel.yields_to_typing()).map(|(kind, _)| *kind) {
+            self.leave(kind);
+        }
     }
 
     pub fn edited(&mut self, text: String) {

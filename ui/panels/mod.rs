@@ -4,6 +4,7 @@ mod checklist;
 pub mod column;
 mod editor;
 pub mod menu;
+mod plan;
 mod question;
 pub mod run;
 pub mod status;
@@ -32,6 +33,8 @@ pub enum Request {
     Notice(Level, String),
     /// Open this text in `$EDITOR`. It comes back through [`Panel::edited`].
     Edit(String),
+    /// The key was meant for pi.
+    PassToPi,
     /// Give the focus back to pi, and close the panel unless it is docked.
     Leave,
 }
@@ -67,6 +70,11 @@ pub trait Panel {
         false
     }
 
+    /// A paste closes it and goes to pi, as its unused keys do.
+    fn yields_to_typing(&self) -> bool {
+        false
+    }
+
     fn paste(&mut self, _text: &str) {}
 
     /// A click, relative to the area that it last drew in.
@@ -89,7 +97,7 @@ pub trait Panel {
 }
 
 /// These are always there, and appear in this order when they have something to show. Any other is opened and closed.
-const DOCKED: [Kind; 2] = [Kind::Run, Kind::Checklist];
+const DOCKED: [Kind; 3] = [Kind::Run, Kind::Plan, Kind::Checklist];
 
 fn create(kind: Kind, view: View) -> Box<dyn Panel> {
     match kind {
@@ -98,6 +106,10 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::Tasks => Box::new(checklist::Tasks::dialog()),
         Kind::AddTask => Box::new(checklist::add::AddTask::new(view)),
         Kind::ChecklistSettings => Box::<checklist::settings::SettingsScreen>::default(),
+        Kind::Plan => Box::<plan::progress::PlanProgress>::default(),
+        Kind::PlanMenu => Box::<plan::menu::PlanMenu>::default(),
+        Kind::PlanTools => Box::<plan::tools::ToolSelector>::default(),
+        Kind::Review => Box::new(plan::review::Review::new(view)),
         Kind::Editor => Box::<editor::Editor>::default(),
         Kind::Question => Box::<question::Question>::default(),
     }

@@ -7,11 +7,11 @@ use ratatui::layout::{Position, Rect};
 
 use super::{Hint, Panel, Request, View};
 use crate::keymap::Key;
-use crate::theme;
-use crate::widgets::{self, Viewport};
+
+use crate::widgets::Page;
 
 #[derive(Default)]
-pub struct Question(Viewport);
+pub struct Question(Option<Page>);
 
 impl Panel for Question {
     fn title(&self, view: View) -> String {
@@ -23,8 +23,9 @@ impl Panel for Question {
     }
 
     fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let lines = widgets::wrap(&view.engine.question()?.text, area.width, "", theme::PLAIN);
-        widgets::draw_scrolled(&lines, &mut self.0, area, buffer);
+        let ask = view.engine.question()?;
+        self.0.get_or_insert_with(|| Page::plain(&ask.text)).draw(area, buffer);
+
         None
     }
 
@@ -34,7 +35,7 @@ impl Panel for Question {
                 vec![Request::Leave, Request::Tell(Event::Answer(key == Key::plain('y')))]
             }
             _ => {
-                self.0.key(key);
+                self.0.iter_mut().for_each(|page| page.key(key));
                 Vec::new()
             }
         }

@@ -2,10 +2,11 @@
 
 use pi_suite::checklist::settings::DisplayMode;
 use pi_suite::host::process::Ending;
+use pi_suite::plan::PlanPhase;
 use pi_suite::workflow::RunState;
 use ratatui::text::{Line, Span};
 
-use super::{View, run};
+use super::{View, plan, run};
 use crate::{theme, widgets};
 
 /// What the status line says that the engine does not know.
@@ -26,6 +27,23 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
     if status.demo {
         parts.push(Span::styled("DEMO: scripted model", theme::warning()));
     }
+    let plan = view.engine.plan_state();
+    match (plan.phase, view.engine.sandbox()) {
+        (PlanPhase::Idle, _) => {}
+        (PlanPhase::Executing, _) => {
+            parts.push(Span::styled(format!("plan {}", plan::progress::fraction(&plan.items())), theme::accent()))
+        }
+        (PlanPhase::Planning(_), guard) => {
+            let guard = guard.map_or("", |guard| if guard.is_ok() { ": sandboxed" } else { ": allowlist only" });
+            parts.push(Span::styled(format!(" PLAN{guard} "), theme::accent().reversed()));
+        }
+    }
+    parts.extend(view.engine.review_is_awaited().then(|| Span::styled("waits for your review", theme::warning())));
+    parts.extend(
+        view.engine
+            .plan_switch()
+            .map(|on| format!("plan mode {} after this turn", if on { "on" } else { "off" }).into()),
+    );
     if status.scrolled > 0 {
         parts.push(Span::styled(format!("↑ {} lines back", status.scrolled), theme::warning()));
     }

@@ -121,6 +121,7 @@ impl Desk {
                     Request::Tell(event) => self.tell(event),
                     Request::Notice(_, text) | Request::Edit(text) => notices.push(text),
                     Request::Leave => column.leave(panel),
+                    Request::PassToPi => notices.push(format!("pi got {character}")),
                 }
             }
         }

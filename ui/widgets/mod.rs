@@ -2,10 +2,12 @@
 
 mod field;
 mod list;
+mod page;
 mod rows;
 mod search;
 
 pub use field::Field;
 pub use list::{Selection, Viewport};
-pub use rows::{draw_detail, draw_lines, draw_scrolled, ends, fit, frame, selected_if, with_detail, wrap};
+pub use page::Page;
+pub use rows::{draw_detail, draw_lines, ends, fit, frame, selected_if, with_detail, wrap};
 pub use search::ranked;

@@ -9,7 +9,6 @@ use ratatui::widgets::{Block, BorderType, Clear, Padding, Widget};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::Viewport;
 use crate::theme;
 
 /// The start of `text` on one line of at most `width` columns.
@@ -95,14 +94,4 @@ pub fn draw_detail(text: &str, area: Rect, buffer: &mut Buffer) {
         let rule = Line::styled("─".repeat(area.width.into()), theme::DIM);
         draw_lines([rule].into_iter().chain(wrap(head, area.width, "", theme::PLAIN)), area, buffer);
     }
-}
-
-/// The part of `lines` that `view` is at. If there is more below, the last row says so.
-pub fn draw_scrolled(lines: &[Line<'static>], view: &mut Viewport, area: Rect, buffer: &mut Buffer) {
-    let mut visible = view.visible(lines.len(), area.height);
-    let more = (visible.end < lines.len() && visible.len() > 1).then(|| {
-        visible.end -= 1;
-        Line::styled(format!("… {} more", text::count(lines.len() - visible.end, "line")), theme::warning())
-    });
-    draw_lines(lines[visible].iter().cloned().chain(more), area, buffer);
 }

@@ -6,7 +6,7 @@ use crate::engine::{Effect, Engine, Panel};
 use crate::pi::protocol::{Level, ToBridge};
 use crate::workflow::journal::Journal;
 use crate::workflow::rate_limit::Patience;
-use crate::workflow::{Halt, Program, Run, RunState, Source};
+use crate::workflow::{Halt, Run, RunState};
 
 impl Engine {
     pub(in crate::engine) fn start_run(&mut self, run: Run) -> Result<(), Refusal> {
@@ -14,6 +14,7 @@ impl Engine {
             return Err(format!("{} is running. Stop it first with /workflow-stop.", other.program.title).into());
         }
         self.require_pi()?;
+        self.refuse_while_planning()?;
         if self.runner.as_ref().is_some_and(|runner| runner.on_other_model) && self.run_is_at_home() {
             return Err("The last run has yet to put your model back. Try again when pi is idle.".into());
         }
@@ -26,6 +27,7 @@ impl Engine {
     /// Goes on at the step that was interrupted or failed, or with `skip` at the one after it.
     pub(in crate::engine) fn resume_run(&mut self, skip: bool) -> Result<(), Refusal> {
         self.require_pi()?;
+        self.refuse_while_planning()?;
         let (at_home, Some(runner)) = (self.run_is_at_home(), &mut self.runner) else {
             return Err("There is no run to go on with.".into());
         };
@@ -57,8 +59,7 @@ impl Engine {
 
     fn mention_changed_source(&mut self) {
         let Some(program) = self.run().map(|run| &run.program) else { return };
-        let Source::Workflow { number, rounds } = program.source;
-        if self.stores().and_then(|stores| Program::resolve(stores, number, rounds)).as_ref() != Ok(program) {
+        if self.stores().and_then(|stores| program.source.resolve(stores)).as_ref() != Ok(program) {
             let told = format!(
                 "{} has changed since this run began. The run keeps the steps that it began with.",
                 program.title
@@ -77,6 +78,13 @@ impl Engine {
         self.run().filter(|run| !matches!(run.state, RunState::Ended(_))).ok_or("No workflow is running.")?;
         self.halt_and_say(Halt::Stop, at_once);
         Ok(())
+    }
+
+    /// Pauses an active run after its step.
+    pub(in crate::engine) fn hold_run(&mut self, why: &str) {
+        if self.run().is_some_and(|run| run.is_active() && run.halt.is_none()) {
+            self.halt(Halt::Pause(why.to_owned()), false);
+        }
     }
 
     fn halt_and_say(&mut self, halt: Halt, at_once: bool) {

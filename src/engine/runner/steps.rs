@@ -10,7 +10,7 @@ use crate::pi::session::Answer;
 use crate::text::{self, Digest};
 use crate::workflow::files::Files;
 use crate::workflow::rate_limit::Patience;
-use crate::workflow::{Action, Phase, Status, anchor};
+use crate::workflow::{Action, Phase, Source, Status, anchor};
 
 /// Of a failed command's output.
 const KEPT_LINES: usize = 200;
@@ -182,7 +182,11 @@ impl Engine {
                 let Some(target) = exact.clone().or_else(|| anchor::first(&self.session)) else {
                     return self.finish_step(Status::Skipped("nothing has been answered yet".to_owned()));
                 };
-                if let Some(runner) = self.runner.as_mut().filter(|_| exact.is_none()) {
+                if let Some(runner) = self
+                    .runner
+                    .as_mut()
+                    .filter(|runner| exact.is_none() && !matches!(runner.run.program.source, Source::Review(_)))
+                {
                     runner.warn("its message is not in this conversation, so it went to the first answer");
                 }
                 Doing::Moving(self.request(|ticket| ToBridge::Navigate { ticket, target }))

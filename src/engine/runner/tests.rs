@@ -65,7 +65,9 @@ impl Sim {
         };
         sim.link();
         sim.tell(Event::Command("workflow".into()));
-        sim.happen(Happening::Progress);
+        while sim.pi.lines.is_empty() {
+            sim.happen(Happening::Progress);
+        }
         sim
     }
 

@@ -20,6 +20,8 @@ use std::process::{Command, ExitCode};
 
 pub use trial::probe;
 
+pub use crate::plan::gate::Confinement;
+
 /// The first argument of a pi-suite that is to confine a command.
 pub const ARGUMENT: &str = "__confine";
 const ALLOWLISTED: &str = "allowlisted";
@@ -34,16 +36,6 @@ const QUIET: &str = "export GIT_OPTIONAL_LOCKS=0 GIT_PAGER=cat PYTHONDONTWRITEBY
 /// its own. Both settings can change an answer, so they are left out where the kernel stops the write.
 const UNCONFINED: &str = "export PYTHONSAFEPATH=1 \"GIT_CONFIG_KEY_${GIT_CONFIG_COUNT:-0}=diff.autoRefreshIndex\" \
     \"GIT_CONFIG_VALUE_${GIT_CONFIG_COUNT:-0}=false\" \"GIT_CONFIG_COUNT=$((${GIT_CONFIG_COUNT:-0} + 1))\"";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Confinement {
-    /// No writes.
-    Allowlisted,
-    /// No writes, and no network, outside sockets or signals to other processes.
-    Closed,
-    /// There is no sandbox, so only a command known to read may be given.
-    None,
-}
 
 /// The shell text that runs `command` under `confinement`. `program` is pi-suite itself.
 pub fn wrap(program: &Path, command: &str, confinement: Confinement, scratch: &Path) -> String {

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use crate::text::{self, Digest};
 
 /// Custom entries whose names start otherwise belong to other extensions, and their data is not kept.
-const OUR_ENTRIES: &[&str] = &["pi-suite-", "pi-checklist"];
+const OUR_ENTRIES: &[&str] = &["pi-suite-", "pi-checklist", "plan-mode-state", "revdiff-plan-state"];
 /// The same for the details of tools' results.
 const OUR_TOOLS: &str = "checklist_";
 

@@ -14,7 +14,7 @@ use super::{Editor, Outcome, done};
 use crate::keymap::Key;
 use crate::panels::{Hint, Request};
 use crate::theme;
-use crate::widgets::{self, Field, Selection, Viewport};
+use crate::widgets::{self, Field, Page, Selection};
 
 /// How much of an entry the picker searches.
 const SEARCHED_BYTES: usize = 200;
@@ -36,7 +36,7 @@ pub(super) enum Dialog {
     Picker(Box<Picker>),
     Confirm(Confirm),
     /// Text to read.
-    Page(String, Viewport),
+    Page(Page),
 }
 
 #[derive(Clone, Copy)]
@@ -221,7 +221,7 @@ impl Editor {
             | (Dialog::Page(..), Key(KeyCode::Char('q') | KeyCode::Enter, _)) => {
                 return Ok(requests);
             }
-            (Dialog::Page(_, view), _) => drop(view.key(key)),
+            (Dialog::Page(page), _) => page.key(key),
             (Dialog::Confirm(_), _) => {}
         }
         self.dialog = Some(dialog);
@@ -349,11 +349,10 @@ impl Editor {
                 widgets::draw_lines(lines, inside, buffer);
                 None
             }
-            Dialog::Page(text, view) => {
-                let inside = open("Dry run", text.lines().count().try_into().unwrap_or(u16::MAX));
-                let visible = view.visible(text.lines().count(), inside.height);
-                let line = |line: &str| widgets::ends(vec![line.to_owned().into()], Span::default(), width);
-                widgets::draw_lines(text.lines().skip(visible.start).map(line), inside, buffer);
+            Dialog::Page(page) => {
+                let inside = open("Dry run", u16::MAX);
+                page.draw(inside, buffer);
+
                 None
             }
         }

@@ -161,7 +161,7 @@ impl Editor {
         [stores.messages, stores.commands] =
             [Store::Messages, Store::Commands].map(|store| Ok(self.entries(store).items()));
         let program = pi_suite::workflow::Program::resolve(&stores, self.number(), None)?;
-        self.dialog = Some(Dialog::Page(program.describe(0), Default::default()));
+        self.dialog = Some(Dialog::Page(widgets::Page::plain(&program.describe(0))));
         Ok(Vec::new())
     }
 

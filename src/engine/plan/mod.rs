@@ -1,0 +1,362 @@
+//! Plan mode in a conversation: the ways in and out, and keeping pi's tools in step with the phase.
+
+mod execution;
+mod gate;
+mod review;
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde_json::Value;
+
+pub use review::Decision;
+
+use super::commands::Refusal;
+use super::{Effect, Engine, Panel, PrefsFile, Show};
+use crate::checklist;
+use crate::config::prefs::Prefs;
+use crate::pi::protocol::{Done, Level, Question, Retooled, Ticket, ToBridge, ToolSummary};
+use crate::plan::file::Job;
+use crate::plan::gate::{MARK_DONE, SAFE_TOOLS, SUBMIT, offered};
+use crate::plan::{self, Plan, PlanPhase, PlanState, Way, prompts};
+
+/// A change of mode. It waits until pi is idle, and a later one replaces it.
+#[derive(Debug, Clone, PartialEq)]
+enum Switch {
+    Enter { way: Way, prompt: Option<String>, tools: bool },
+    Exit,
+    Implement { fresh: bool, then_review: Option<u32> },
+}
+
+/// What a job on a plan file is for.
+enum After {
+    Gate(Question),
+    Submit(Question),
+    /// The tool call to answer, and its index.
+    Tick(Option<(Question, usize)>),
+    Refresh,
+    Approve {
+        fresh: bool,
+        then_review: Option<u32>,
+    },
+    Edit(std::sync::Arc<str>),
+    Save,
+}
+
+#[derive(Default)]
+pub(super) struct Planner {
+    state: PlanState,
+    /// As the session last had it.
+    stored: PlanState,
+    /// From `--plan` or `--revdiff-plan`, and whether it has been applied once.
+    flag: Option<(Way, bool)>,
+    switch: Option<(Ticket, Switch)>,
+    /// The move to a fresh context, and the message that follows it.
+    clearing: Option<(Ticket, String)>,
+    /// The `revdiff_submit_plan` call that waits for the review.
+    waiting: Option<Question>,
+    /// A plan was proposed in this turn.
+    proposed: bool,
+    /// No turn has begun since the last one settled.
+    settled: bool,
+    /// The plan as the user last saw it, when an approval was turned down because the file had changed.
+    unseen: Option<std::sync::Arc<str>>,
+    jobs: HashMap<Ticket, After>,
+    selected: BTreeSet<String>,
+    tools: Vec<ToolSummary>,
+    /// The probe's result, once it has been asked for and has come.
+    sandbox: Option<Option<Result<(), String>>>,
+    /// Tool calls that wait for the probe.
+    held: Vec<(Question, String, Value)>,
+}
+
+pub fn plan(engine: &mut Engine, prompt: &str) -> Result<(), Refusal> {
+    match engine.plan.state.way().filter(|_| engine.plan.switch.is_none()) {
+        Some(_) if prompt.is_empty() => engine.open_plan_menu(true),
+        way => engine.enter(
+            way.unwrap_or(Way::Conversation),
+            Some(prompt.to_owned()).filter(|prompt| !prompt.is_empty()),
+            false,
+        ),
+    }
+}
+
+pub fn tools(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
+    engine.require_panels()?;
+    engine.enter(engine.plan.state.way().unwrap_or(Way::Conversation), None, true)
+}
+
+pub fn exit(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
+    if engine.plan.state.way().is_none() && engine.plan.switch.is_none() {
+        engine.notify(Level::Info, "Plan mode is not on.");
+        return Ok(());
+    }
+    engine.switch(Switch::Exit)
+}
+
+pub fn toggle_file_way(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
+    engine.toggle(Way::File)
+}
+
+pub use execution::{abort, status};
+
+impl Engine {
+    /// Starts in plan mode, as `--plan` and `--revdiff-plan` do.
+    pub fn plan_from_start(&mut self, way: Way) {
+        self.plan.flag = Some((way, false));
+    }
+
+    pub fn plan_state(&self) -> &PlanState {
+        &self.plan.state
+    }
+
+    /// Whether plan mode will be on after the switch that is waiting, if one is.
+    pub fn plan_switch(&self) -> Option<bool> {
+        self.plan.switch.as_ref().map(|(_, switch)| matches!(switch, Switch::Enter { .. }))
+    }
+
+    /// Why there is no sandbox, once that is known.
+    pub fn sandbox(&self) -> Option<&Result<(), String>> {
+        self.plan.sandbox.as_ref()?.as_ref()
+    }
+
+    /// The tools that can be switched on for planning, and whether each is.
+    pub fn optional_tools(&self) -> Vec<(&ToolSummary, bool)> {
+        let always = [&SAFE_TOOLS[..], &checklist::tools::NAMES, &[SUBMIT, MARK_DONE]].concat();
+        let optional = self.plan.tools.iter().filter(|tool| !always.contains(&&*tool.name));
+        optional.map(|tool| (tool, self.plan.selected.contains(&tool.name))).collect()
+    }
+
+    pub(super) fn plan_is_busy(&self) -> bool {
+        self.plan.switch.is_some() || self.plan.clearing.is_some() || !self.plan.jobs.is_empty()
+    }
+
+    pub(super) fn is_clearing(&self) -> bool {
+        self.plan.clearing.is_some()
+    }
+
+    pub(super) fn refuse_while_planning(&self) -> Result<(), Refusal> {
+        match self.plan_switch().unwrap_or(false) || self.plan.state.way().is_some() {
+            true => Err("Nothing is run while plan mode is on. Approve the plan, or leave with /plan:exit.".into()),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn toggle(&mut self, way: Way) -> Result<(), Refusal> {
+        let finished =
+            way == Way::File && self.plan.state.phase == PlanPhase::Executing && self.plan.state.is_complete();
+        match self.plan_switch().unwrap_or(self.plan.state.way().is_some()) || finished {
+            true => self.switch(Switch::Exit),
+            false => self.enter(way, None, false),
+        }
+    }
+
+    fn enter(&mut self, way: Way, prompt: Option<String>, tools: bool) -> Result<(), Refusal> {
+        let state = &self.plan.state;
+        if state.phase == PlanPhase::Executing && state.plan.as_ref().is_some_and(|plan| plan.path.is_some()) {
+            return Err("A plan file is being carried out. Leave it first with /revdiff-plan-abort.".into());
+        }
+        self.switch(Switch::Enter { way, prompt, tools })
+    }
+
+    fn switch(&mut self, switch: Switch) -> Result<(), Refusal> {
+        self.require_pi()?;
+        if matches!(switch, Switch::Enter { .. }) {
+            self.hold_run("plan mode was switched on");
+        }
+        if let Some((_, Switch::Enter { prompt: Some(prompt), .. })) = self.plan.switch.take() {
+            self.notify(Level::Warning, &format!("This planning request was replaced, and not sent:\n{prompt}"));
+        }
+        self.plan.switch = Some((self.await_idle(), switch));
+        Ok(())
+    }
+
+    pub(super) fn on_plan_done(&mut self, ticket: Ticket, result: &Done) {
+        if let Some((_, message)) = self.plan.clearing.take_if(|(ours, _)| *ours == ticket) {
+            if *result != Done::Ok {
+                self.notify(
+                    Level::Warning,
+                    "The context could not be cleared, so the plan is implemented in this one.",
+                );
+            }
+            self.send(message.into(), "The approval");
+        }
+        match self.plan.switch.take_if(|(ours, _)| *ours == ticket) {
+            None => {}
+            Some((_, Switch::Enter { way, prompt, tools })) => {
+                if self.plan.state.way() != Some(way) {
+                    self.plan.state.start(way);
+                    self.notify(Level::Info, "Plan mode is on: the agent can read, and cannot change your code.");
+                }
+                self.retool(true);
+                prompt.into_iter().for_each(|prompt| self.send(prompt.into(), "The planning request"));
+                self.effects.extend(tools.then_some(Effect::Show(Show::Open(Panel::PlanTools))));
+            }
+            Some((_, Switch::Exit)) => self.leave_plan("Plan mode is off."),
+            Some((_, Switch::Implement { fresh, then_review })) => self.implement(fresh, then_review),
+        }
+    }
+
+    fn leave_plan(&mut self, told: &str) {
+        (self.plan.state.phase, self.plan.state.then_review) = (PlanPhase::Idle, None);
+        self.retool(true);
+        self.notify(Level::Info, told);
+    }
+
+    /// pi-suite's own tools that are safe while planning, and those that the user selected.
+    fn chosen_tools(&self) -> BTreeSet<String> {
+        self.plan.selected.iter().cloned().chain(checklist::tools::NAMES.map(str::to_owned)).collect()
+    }
+
+    /// Offers the model the tools of the phase. Only differences are sent, so another extension's changes stay.
+    /// `anew` is for when the phase has changed, or pi has taken its tools from another branch.
+    fn retool(&mut self, anew: bool) {
+        let state = &self.plan.state;
+        let own = [(SUBMIT, state.way() == Some(Way::File)), (MARK_DONE, state.phase == PlanPhase::Executing)];
+        let own_tools =
+            |wanted: bool| own.iter().filter(move |(_, on)| *on == wanted).map(|(name, _)| (*name).to_owned());
+        let (keep, add, remove): (_, BTreeSet<String>, BTreeSet<String>) = match state.way() {
+            Some(way) => (Some(offered(way, &self.chosen_tools())), offered(way, &self.plan.selected), BTreeSet::new()),
+            None => (None, state.hidden_tools.clone(), state.added_tools.clone()),
+        };
+        let add = add.into_iter().filter(|_| anew).chain(own_tools(true)).collect();
+        let remove = remove.into_iter().filter(|_| anew).chain(own_tools(false)).collect();
+        if keep.is_some() && self.plan.sandbox.is_none() {
+            self.plan.sandbox = Some(None);
+            self.effects.push(Effect::ProbeSandbox);
+        }
+        self.record_plan();
+        self.effects.push(Effect::Bridge(ToBridge::Retool { keep, add, remove }));
+    }
+
+    pub(super) fn on_retooled(&mut self, Retooled { all, hidden, added }: Retooled) {
+        self.plan.tools = all;
+        let state = &mut self.plan.state;
+        let is_foreign = |name: &String| ![SUBMIT, MARK_DONE].contains(&&**name);
+        let changed = !hidden.is_empty() || !added.is_empty();
+        for name in hidden.into_iter().filter(is_foreign) {
+            state.hidden_tools.extend((!state.added_tools.contains(&name)).then_some(name));
+        }
+        for name in added.into_iter().filter(is_foreign) {
+            state.added_tools.extend((!state.hidden_tools.contains(&name)).then_some(name));
+        }
+        // Planning has ended before this news came.
+        if changed && state.way().is_none() {
+            self.retool(true);
+        }
+    }
+
+    pub(super) fn select_tool(&mut self, name: String, on: bool) {
+        if on {
+            self.plan.selected.insert(name.clone())
+        } else {
+            self.plan.selected.remove(&name)
+        };
+        self.write_prefs(PrefsFile::PlanTools, [(name, on.into())].into_iter().collect());
+        self.retool(true);
+    }
+
+    /// Returns what is wrong with its fields.
+    pub(super) fn on_plan_prefs(&mut self, prefs: &Prefs) -> Vec<String> {
+        self.plan.selected = prefs.iter().filter(|(_, on)| **on == true).map(|(name, _)| name.clone()).collect();
+        self.retool(self.plan.state.way().is_some());
+        prefs
+            .iter()
+            .filter(|(_, on)| !on.is_boolean())
+            .map(|(name, _)| format!("{name:?} must be true or false"))
+            .collect()
+    }
+
+    pub(super) fn plan_section(&mut self) -> Option<String> {
+        self.plan.settled = false;
+        if self.plan.state.phase != PlanPhase::Idle {
+            self.retool(false);
+        }
+        prompts::section(&self.plan.state, &self.plan.selected)
+    }
+
+    /// Called after every event. The session gets the state whenever it has changed.
+    pub(super) fn record_plan(&mut self) {
+        if self.linked && self.plan.state != self.plan.stored {
+            self.plan.stored = self.plan.state.clone();
+            self.append(plan::ENTRY, &self.plan.stored.clone());
+        }
+    }
+
+    pub(super) fn restore_plan(&mut self) {
+        let restored = PlanState::restore(&self.session);
+        let mut state = restored.clone().ok().flatten().unwrap_or_default();
+        self.plan.stored = state.clone();
+        match (&restored, &mut self.plan.flag) {
+            (Err(_), _) => state.start(Way::Conversation),
+            (restored, Some((way, applied))) if !*applied || *restored == Ok(None) => {
+                state.start(*way);
+                *applied = true;
+            }
+            _ => {}
+        }
+        self.plan.state = state;
+        self.plan.jobs.retain(|_, after| matches!(after, After::Gate(_) | After::Save));
+        if let Err(why) = restored {
+            self.notify(
+                Level::Warning,
+                &format!("The stored plan state cannot be read, so plan mode is on to be safe: {why}"),
+            );
+        }
+        self.retool(true);
+        self.refresh_plan();
+    }
+
+    pub(super) fn carry_plan(&mut self) {
+        self.plan.stored = PlanState::restore(&self.session).ok().flatten().unwrap_or_default();
+        self.retool(true);
+    }
+
+    /// What was asked of the bridge will not be answered. A switch is asked for again if the same conversation returns.
+    pub(super) fn unlink_plan(&mut self) {
+        self.plan.waiting = None;
+        self.plan.held.clear();
+    }
+
+    pub(super) fn relink_plan(&mut self, same_conversation: bool) {
+        let clearing = self.plan.clearing.take().filter(|_| same_conversation);
+        clearing.into_iter().for_each(|(_, message)| self.send(message.into(), "The approval"));
+        if let Some((_, switch)) = self.plan.switch.take().filter(|_| same_conversation) {
+            self.plan.switch = Some((self.await_idle(), switch));
+        }
+    }
+
+    fn plan_job(&mut self, job: Job, after: After) {
+        let ticket = self.ticket();
+        self.plan.jobs.insert(ticket, after);
+        self.effects.push(Effect::PlanFile(ticket, job));
+    }
+
+    /// The plan's file, if it has one.
+    fn plan_path(&self) -> Option<String> {
+        Some(self.plan.state.plan.as_ref()?.path.as_ref()?.to_string_lossy().into_owned())
+    }
+
+    fn refresh_plan(&mut self) {
+        if let Some(path) = self.plan_path().filter(|_| self.plan.state.phase != PlanPhase::Idle) {
+            self.plan_job(Job::Read(path), After::Refresh);
+        }
+    }
+
+    pub(super) fn on_plan_file(&mut self, ticket: Ticket, result: Result<Plan, String>) {
+        let Some(after) = self.plan.jobs.remove(&ticket) else { return };
+        match after {
+            After::Gate(id) => self.on_path_judged(id, result),
+            After::Submit(id) => self.on_submitted(id, result),
+            After::Tick(call) => self.on_ticked(call, result),
+            After::Refresh if self.plan.state.phase == PlanPhase::Executing => self.on_ticked(None, result),
+            After::Refresh => drop(result.map(|plan| self.notice_change(plan))),
+            After::Approve { fresh, then_review } => self.on_approval_checked(fresh, then_review, result),
+            After::Edit(text) => self.on_plan_written(&text, result),
+            After::Save => match result {
+                Ok(saved) => self
+                    .notify(Level::Info, &format!("The plan is saved as {}", saved.path.unwrap_or_default().display())),
+                Err(why) => self.notify(Level::Error, &why),
+            },
+        }
+    }
+}

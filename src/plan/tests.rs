@@ -1,0 +1,165 @@
+use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
+
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::file::{Job, judge, perform};
+use super::gate::{Ruling, rule};
+use super::*;
+use crate::pi::session::tests::{Transcript, seeded};
+
+#[test]
+fn tags_and_markers_count_only_outside_code_fences() {
+    let plan = "```\n</proposed_plan>\n- [ ] no\n```\n- [ ] yes";
+    let answer = format!(
+        "~~~\n<proposed_plan>\nexample\n</proposed_plan>\n~~~\r\n <Proposed_Plan>\r\n{plan}\n</PROPOSED_PLAN>\nMore."
+    );
+    assert_eq!(markdown::proposed_plan(&answer).as_deref(), Some(plan));
+    assert_eq!(markdown::proposed_plan("Use <proposed_plan> x\n</proposed_plan>"), None);
+    assert_eq!(markdown::items(plan).len(), 1);
+    assert_eq!(
+        markdown::done_markers("a [DONE:0][DONE:12]\n- ````\n  ```\n  [DONE:1]\n  ````\n```x``` [DONE:3] [DONE:x]"),
+        [0, 12, 3]
+    );
+}
+
+#[test]
+fn a_tick_changes_one_byte_of_the_same_file() {
+    let project = tempfile::tempdir().unwrap();
+    let path = project.path().join("PLAN.md");
+    let text = "\u{feff}- [x] 漢字\r\n\r\n```\r\n- [ ] code\r\n```\r\n1. [ ] second\r\n   * [ ] nested";
+    fs::write(&path, text).unwrap();
+    let inode = fs::metadata(&path).unwrap().ino();
+    perform(Job::Tick("PLAN.md".into(), vec![0, 2, 9]), project.path(), project.path()).unwrap();
+    assert_eq!(
+        (fs::read_to_string(&path).unwrap(), fs::metadata(&path).unwrap().ino()),
+        (text.replace("[ ] nested", "[x] nested"), inode)
+    );
+}
+
+#[test]
+fn a_path_is_judged_by_the_file_that_it_leads_to() {
+    let root = tempfile::tempdir().unwrap();
+    let (home, project) = (root.path().canonicalize().unwrap(), root.path().canonicalize().unwrap().join("project"));
+    fs::create_dir_all(project.join("src")).unwrap();
+    fs::write(project.join("src/main.rs"), "").unwrap();
+    fs::hard_link(project.join("src/main.rs"), project.join("hard.md")).unwrap();
+    for (link, target) in [
+        ("code.md", "src/main.rs"),
+        ("new.md", "src/new.rs"),
+        ("out.md", "../out.md"),
+        ("up", ".."),
+        ("loop.md", "loop.md"),
+        ("alias.md", "real.md"),
+    ] {
+        symlink(target, project.join(link)).unwrap();
+    }
+    let url = format!("file://{}/a.sh#.md", project.display());
+    for path in [
+        "code.md",
+        "new.md",
+        "out.md",
+        "up/x.md",
+        "loop.md",
+        "hard.md",
+        "../PLAN.md",
+        "~/x.md",
+        "plan.txt",
+        ".git/x.md",
+        "a\u{a0}b.md",
+        "",
+        &url,
+    ] {
+        assert!(judge(path, &project, &home).is_err(), "{path}");
+    }
+    for (path, real) in
+        [("up/../PLAN.md", "PLAN.md"), ("~/project/new/a b.MDX", "new/a b.MDX"), ("@alias.md", "real.md")]
+    {
+        assert_eq!(judge(path, &project, &home), Ok(project.join(real)));
+    }
+}
+
+#[test]
+fn saving_never_replaces_a_file_or_writes_through_a_link() {
+    let project = tempfile::tempdir().unwrap();
+    let save = || {
+        perform(Job::Save("Intro\n# Fix: ../the Parser!".into()), project.path(), project.path()).unwrap().path.unwrap()
+    };
+    let first = save();
+    assert!(first.to_str().unwrap().ends_with("-fix-the-parser.md"));
+    fs::remove_file(&first).unwrap();
+    symlink("elsewhere", &first).unwrap();
+    assert!(save().to_str().unwrap().ends_with("-fix-the-parser-2.md"));
+    assert!(!project.path().join("elsewhere").exists());
+}
+
+#[test]
+fn tools_are_allowed_by_name_and_a_plan_file_stays_markdown() {
+    let ruling = |way, chosen: &[&str], tool| {
+        rule(way, &chosen.iter().map(|name| name.to_string()).collect(), true, tool, &json!({"path": "a"}))
+    };
+    for tool in ["edit", "write", "powershell", "codemode", "mcp__x__y", "revdiff_submit_plan"] {
+        assert!(matches!(ruling(Way::Conversation, &[], tool), Ruling::Refuse(_)), "{tool}");
+    }
+    assert_eq!(ruling(Way::Conversation, &["edit"], "edit"), Ruling::Allow);
+    assert!(matches!(ruling(Way::Conversation, &["edit"], "write"), Ruling::Refuse(_)));
+    assert!(matches!(ruling(Way::File, &["write"], "write"), Ruling::Markdown { .. }));
+}
+
+#[test]
+fn notes_stay_with_their_lines() {
+    let mut state = PlanState::default();
+    state.submit(Plan { path: None, text: "a\nb\nc\n".into() });
+    state.notes = vec![Note { lines: Some(1..=2), text: "why?".into() }];
+    state.revise(&"new\na\nb\nc\n".into());
+    assert_eq!(prompts::notes(&state), "On lines 3 to 4:\n> b\n> c\nwhy?");
+}
+
+#[test]
+fn the_two_extensions_entries_are_read_and_ours_win() {
+    let mut pi = Transcript::default();
+    let mut after = |name: &str, data| {
+        pi.add("custom", json!({"customType": name, "data": data}));
+        PlanState::restore(&pi.session()).map(|state| state.map(|state| state.phase))
+    };
+    assert_eq!(
+        after("revdiff-plan-state", json!({"phase": "planning", "lastSubmittedPath": null})),
+        Ok(Some(PlanPhase::Planning(Way::File)))
+    );
+    assert_eq!(
+        after("revdiff-plan-state", json!({"phase": "executing", "lastSubmittedPath": "P.md"})),
+        Ok(Some(PlanPhase::Executing))
+    );
+    assert_eq!(after("revdiff-plan-state", json!({"cleared": true})), Ok(None));
+    assert_eq!(
+        after("plan-mode-state", json!({"enabled": true, "awaitingAction": false})),
+        Ok(Some(PlanPhase::Planning(Way::Conversation)))
+    );
+    assert_eq!(after(ENTRY, json!({"v": 1, "phase": {"planning": "file"}})), Ok(Some(PlanPhase::Planning(Way::File))));
+    assert_eq!(after("plan-mode-state", json!({"enabled": false})), Ok(Some(PlanPhase::Planning(Way::File))));
+    assert!(after(ENTRY, json!({"v": 1, "phase": 7})).is_err());
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn ticking_any_item_of_any_text_changes_just_that_item(
+        pieces in prop::collection::vec(prop::sample::select(vec![
+            "- ", "1. ", "[ ]", "[x]", "[\t]", " ", "\t", "\n", "\r\n", "\r", "```", "> ", "語", "#", "\u{feff}", "[DONE:1]", "<proposed_plan>", "</proposed_plan>", "- [ ] a\n",
+        ]), 0..24),
+    ) {
+        let text = pieces.concat();
+        let _ = (markdown::proposed_plan(&text), markdown::done_markers(&text), markdown::title(&text));
+        let before = markdown::items(&text);
+        for (index, item) in before.iter().enumerate() {
+            let mut ticked = text.clone();
+            ticked.replace_range(item.offset..=item.offset, "x");
+            let mut wanted = before.clone();
+            wanted[index].done = true;
+            let marks = |items: Vec<markdown::Item>| items.into_iter().map(|item| (item.offset, item.done)).collect::<Vec<_>>();
+            prop_assert_eq!(marks(markdown::items(&ticked)), marks(wanted));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What to do with a plan. It may open by itself, so no character chooses anything: typing goes on to pi.
+
+use crossterm::event::{KeyCode, KeyModifiers};
+use pi_suite::engine::Decision;
+use pi_suite::plan::markdown;
+use pi_suite::workflow::Number;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::Span;
+
+use super::{decide, leave_unless_planning};
+use crate::keymap::Key;
+use crate::panels::{Hint, Panel, Request, View};
+use crate::widgets::{self, Selection};
+
+#[derive(Default)]
+pub struct PlanMenu {
+    selection: Selection,
+    /// Which of the workflows with a loop is on offer.
+    workflow: usize,
+}
+
+fn reviews(view: View) -> Vec<(Number, String)> {
+    let workflows = view.engine.stores().and_then(|stores| stores.all_workflows()).into_iter().flatten();
+    workflows.filter(|(_, it)| !it.repeated.is_empty()).map(|(number, it)| (*number, it.title(*number))).collect()
+}
+
+impl PlanMenu {
+    fn choices(&self, view: View) -> Vec<(String, Option<Request>)> {
+        let approve = |fresh, then_review| Some(decide(Decision::Approve { fresh, then_review }));
+        let (has_plan, reviews) = (view.engine.plan_state().plan.is_some(), reviews(view));
+        let review = reviews.get(self.workflow % reviews.len().max(1));
+        let review = review
+            .map(|(number, title)| (format!("Implement, then review: ‹ {title} ›"), approve(false, Some(number.0))));
+        let all = [
+            (has_plan, "Implement this plan", approve(false, None)),
+            (has_plan, "Save plan", Some(decide(Decision::Save))),
+            (true, "Stay in Plan mode", None),
+            (true, "Exit Plan mode", Some(Request::command("plan:exit"))),
+            (has_plan, "Show latest proposed plan, to review it", Some(decide(Decision::Review))),
+            (true, "Configure tools", Some(Request::command("plan:tools"))),
+            (has_plan, "Implement in a fresh context", approve(true, None)),
+        ];
+        let offered =
+            all.into_iter().filter(|(offered, ..)| *offered).map(|(_, label, request)| (label.to_owned(), request));
+        offered.chain(review.filter(|_| has_plan)).collect()
+    }
+}
+
+impl Panel for PlanMenu {
+    fn title(&self, view: View) -> String {
+        view.engine
+            .plan_state()
+            .plan
+            .as_ref()
+            .map_or("Plan mode".to_owned(), |plan| format!("Plan: {}", markdown::title(&plan.text)))
+    }
+
+    fn hints(&self, _view: View) -> Vec<Hint> {
+        vec![("↑ ↓", "choose"), ("Enter", "do it"), ("Esc", "stay"), ("← →", "workflow"), ("type", "to answer pi")]
+    }
+
+    fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+        let choices = self.choices(view);
+        let (list, detail) = widgets::with_detail(area, choices.len());
+        let visible = self.selection.visible(choices.len(), list.height);
+        let row = |index: usize| {
+            let line = widgets::ends(vec![choices[index].0.clone().into()], Span::default(), list.width);
+            widgets::selected_if(index == self.selection.index, focused, line)
+        };
+        widgets::draw_lines(visible.map(row), list, buffer);
+        let plan = view.engine.plan_state().plan.as_ref();
+        widgets::draw_detail(
+            plan.map_or("There is no plan yet. Tell the agent what to plan.", |plan| &plan.text),
+            detail,
+            buffer,
+        );
+        None
+    }
+
+    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
+        let mut choices = self.choices(view);
+        match key {
+            Key(KeyCode::Esc, _) => return vec![Request::Leave],
+            Key(KeyCode::Enter, KeyModifiers::NONE) => {
+                let (_, request) = choices.swap_remove(self.selection.index.min(choices.len() - 1));
+                return [Request::Leave].into_iter().chain(request).collect();
+            }
+            Key(KeyCode::Right, _) => self.workflow += 1,
+            Key(KeyCode::Left, _) => self.workflow += reviews(view).len().saturating_sub(1),
+            Key(KeyCode::Up | KeyCode::Down | KeyCode::Home | KeyCode::End, _) => {
+                self.selection.key(key, choices.len());
+            }
+            _ => return vec![Request::Leave, Request::PassToPi],
+        }
+        Vec::new()
+    }
+
+    fn is_typing(&self) -> bool {
+        true
+    }
+
+    fn yields_to_typing(&self) -> bool {
+        true
+    }
+
+    fn click(&mut self, view: View, at: Position) {
+        self.selection.click(at.y, self.choices(view).len());
+    }
+
+    fn sync(&mut self, view: View) -> Vec<Request> {
+        leave_unless_planning(view)
+    }
+}
