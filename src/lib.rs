@@ -8,4 +8,5 @@ pub mod host;
 pub mod pi;
 pub mod plan;
 pub mod text;
+pub mod wal;
 pub mod workflow;

@@ -12,10 +12,21 @@ pub fn inert(text: &str) -> String {
     // Line by line, so that an unterminated sequence cannot hide the lines after it.
     let lines = spaced.split('\n').map(|line| {
         let mut line = if line.contains('\x1b') { strip_ansi_escapes::strip_str(line) } else { line.to_owned() };
-        line.retain(|c| !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'));
+        line.retain(|c| !is_unprintable(c));
         line
     });
     lines.collect::<Vec<_>>().join("\n")
+}
+
+/// `text` with its control characters written as escapes, for a command of which nothing may be hidden.
+pub fn spelt_out(text: &str) -> String {
+    let spell = |c: char| if c == '\n' || !is_unprintable(c) { c.to_string() } else { c.escape_default().to_string() };
+    text.chars().map(spell).collect()
+}
+
+/// A control character, or one that reorders the text around it.
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// The start of `text` on one inert line of at most `most` characters. The cost does not grow with `text`.

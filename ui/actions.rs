@@ -52,7 +52,10 @@ pub fn all() -> Vec<Listed> {
         action,
     });
     let commands = COMMANDS.iter().flat_map(|command| {
-        let forms = command.forms.iter().map(|&(form, help)| (format!("{} {form}", command.name), "", help));
+        let forms = command.forms.iter().map(|&(form, help)| {
+            let (word, args) = form.split_once(' ').unwrap_or((form, ""));
+            (format!("{} {word}", command.name), args, help)
+        });
         [(command.name.to_owned(), command.args, command.help)].into_iter().chain(forms)
     });
     let commands = commands.map(|(line, args, help)| Listed {

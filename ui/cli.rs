@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::{headless, launch};
+use crate::{export, headless, launch};
 
 pub type Failure = Box<dyn Error>;
 
@@ -40,11 +40,20 @@ enum Command {
         /// Everything else goes to pi. `pi-suite tui --help` shows pi's help
         pi_args: Vec<OsString>,
     },
-    /// Run a workflow with no terminal, for CI, cron and ssh
+    /// Run a workflow or a WAL script with no terminal, for CI, cron and ssh
     #[command(after_help = "Exit status: 0 succeeded, 1 failed, 2 bad usage, 3 paused, 130 stopped.")]
     Run(headless::Options),
+    /// Work with WAL scripts
+    #[command(subcommand)]
+    Wal(Wal),
     /// Install a private pi and Node, if the machine has none that will do
     Setup,
+}
+
+#[derive(Subcommand)]
+enum Wal {
+    /// Write a stored pi session as WAL
+    Export(export::Options),
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
@@ -55,6 +64,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
     match Cli::parse().command {
         None | Some(Command::Tui { .. }) => launch::tui([]),
         Some(Command::Run(options)) => headless::run(options),
+        Some(Command::Wal(Wal::Export(options))) => export::run(&options),
         Some(Command::Setup) => launch::setup(),
     }
 }

@@ -2,16 +2,18 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use nix::libc::{SIGHUP, SIGINT, SIGTERM};
 use pi_suite::config::paths::Paths;
-use pi_suite::engine::{Engine, Event, Show};
+use pi_suite::engine::{Engine, Event, Show, wal};
 use pi_suite::host::process::Report;
 use pi_suite::host::rpc::Rpc;
 use pi_suite::host::{Host, News, Place, Setup};
 use pi_suite::pi::args::Args;
 use pi_suite::text;
+use pi_suite::wal::files;
 use pi_suite::workflow::{Number, Outcome, Program, Progress, Run, RunState, Status, Workflow, defaults};
 use serde_json::{Value, json};
 
@@ -24,7 +26,7 @@ const MAX_LINE: usize = 64 << 10;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The workflow's number or name
+    /// A workflow's number or name, or a .wal file
     #[arg(required_unless_present = "resume")]
     workflow: Option<String>,
     /// How often the loop runs, 1 to 5
@@ -39,7 +41,7 @@ pub struct Options {
     /// Write one JSON event a line to stdout
     #[arg(long)]
     json: bool,
-    /// Agree to installing a private pi
+    /// Agree to running the WAL file, and to installing a private pi
     #[arg(long)]
     yes: bool,
     /// Options for pi, such as --model or --approve
@@ -59,6 +61,9 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
         return refuse("after --, give pi only options: no message, subcommand or mode");
     }
     let resolve = |which: &String| {
+        if which.ends_with(".wal") {
+            return replay(which, &options, &paths);
+        }
         let stores = defaults::read(&paths);
         Program::resolve(&stores, stores.find_workflow(which)?, options.rounds)
     };
@@ -86,6 +91,15 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
     )
 }
 
+fn replay(file: &str, options: &Options, paths: &Paths) -> Result<Program, String> {
+    let script = files::load(Path::new(file), paths).map_err(|error| error.to_string())?;
+    match options.rounds {
+        Some(_) => Err("a WAL file has no rounds".to_owned()),
+        None if options.yes || options.dry_run || options.resume || script.trusted => Ok(wal::program_of(&script)),
+        None => Err(format!("{}\nTo agree, add --yes.", wal::consent_text(&script))),
+    }
+}
+
 fn drive(
     mut host: Host,
     args: &Args,
@@ -108,19 +122,17 @@ fn drive(
         if !asked && host.engine().info().is_some() {
             asked = true;
             let found = host.engine().run().map(|run| &run.program);
-            let line = match (found, &program) {
-                (_, Some(program)) if !options.resume => {
-                    options.rounds.iter().fold(program.source.command(), |line, rounds| format!("{line} {rounds}"))
+            let event = match (found, program.clone()) {
+                // The very steps that were checked, and agreed to.
+                (_, Some(program)) if !options.resume => Event::Start(Box::new(program)),
+                (Some(found), named) if named.as_ref().is_none_or(|named| named.source.is_same_as(&found.source)) => {
+                    Event::Command("workflow resume".to_owned())
                 }
-                (Some(found), _)
-                    if program.as_ref().is_none_or(|named| named.source.command() == found.source.command()) =>
-                {
-                    "workflow resume".to_owned()
-                }
+
                 (Some(found), _) => return refuse(&format!("the run to resume here is of {}", found.title)),
                 (None, _) => return refuse("this folder's last conversation has no run to resume"),
             };
-            host.tell(Event::Command(line));
+            host.tell(event);
         }
         for signal in signals.take() {
             match host.pi().filter(|_| std::mem::replace(&mut signalled, true) || !asked) {

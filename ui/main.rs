@@ -3,6 +3,7 @@
 mod actions;
 mod app;
 mod cli;
+mod export;
 mod headless;
 mod keymap;
 mod launch;

@@ -31,12 +31,11 @@ export class Editor {
     });
   }
 
-  /** pi's own editor, if keys go to it now. They do not while a dialog or $EDITOR is open. */
+  /** The editor, if keys go to it now. They do not while a dialog or $EDITOR is open. */
   focused(): CustomEditor | undefined {
     const component: Component | null | undefined = this.tui?.getFocusedComponent?.();
     const reading: boolean = process.stdin.isRaw && !process.stdin.isPaused();
-    const stock: boolean = this.ctx.ui.getEditorComponent() === undefined;
-    return reading && stock && component instanceof CustomEditor ? component : undefined;
+    return reading && component instanceof CustomEditor ? component : undefined;
   }
 
   /** Whether a paste and Enter would start a turn with just the pasted text. */
@@ -54,6 +53,7 @@ export class Editor {
   private submits(): boolean {
     return (
       this.ctx.isIdle() &&
+      this.ctx.ui.getEditorComponent() === undefined &&
       this.focused()?.disableSubmit === false &&
       getKeybindings().matches("\r", "tui.input.submit") &&
       !getKeybindings().matches("\r", "tui.input.newLine")

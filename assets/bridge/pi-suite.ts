@@ -15,6 +15,7 @@ import { Editor } from "./editor.ts";
 import { Gate } from "./gate.ts";
 import { Link } from "./link.ts";
 import type { Done, Position, Report, Request, Welcome } from "./protocol.ts";
+import { Shell } from "./shell.ts";
 import { registerTools } from "./tools.ts";
 
 function fullName(model: { provider: string; id: string }): string {
@@ -27,6 +28,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const commands: Commands = new Commands(pi, link, welcome.commands);
   const delivery: Delivery = new Delivery(pi, link);
   const gate: Gate = new Gate(pi, link);
+  const shell: Shell = new Shell(pi);
   let session: ExtensionContext | undefined;
   let editor: Editor | undefined;
   /** Resolves once the host has put a conversation that was just opened in order. */
@@ -89,6 +91,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   async function perform(request: Request, ctx: ExtensionContext): Promise<Done> {
     switch (request.type) {
       case "await_idle":
+        if (request.shell && editor) await shell.free(ctx, editor);
         await idle(ctx);
         link.tell({ type: "model", model: ctx.model && fullName(ctx.model), thinking: pi.getThinkingLevel() });
         break;
@@ -106,6 +109,14 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
         if (cancelled) return { failed: "another extension cancelled the move" };
         break;
       }
+      case "shell":
+        return shell.run(request.command, ctx, editor);
+      case "abort_shell":
+        editor?.focused()?.onEscape?.();
+        break;
+      case "share":
+        pi.sendMessage({ customType: "pi-suite", content: request.text, display: true }, { triggerTurn: false });
+        break;
       case "retool":
         gate.retool(request);
         break;

@@ -76,13 +76,15 @@ export interface Retool {
 }
 
 export type Request =
-  | { type: "await_idle"; ticket: number }
+  | { type: "await_idle"; ticket: number; shell: boolean }
+  | { type: "shell"; ticket: number; command: string }
+  | { type: "share"; text: string }
   | Deliver
   | Retool
   | { type: "navigate"; ticket: number; target: string }
   | { type: "choose"; ticket: number; model: string | null; thinking: Thinking | null }
   | { type: "append"; name: string; data: unknown }
   | { type: "notify"; level: "info" | "warning" | "error"; text: string }
-  | { type: "abort" };
+  | { type: "abort" | "abort_shell" };
 
 export type FromHost = Request | { type: "reply"; id: number; value: unknown };

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::{
-    Effect, Engine, StoreJob, checklist, errands, plan, store_commands as stores, workflow_commands as workflow,
+    Effect, Engine, StoreJob, checklist, errands, plan, store_commands as stores, wal, workflow_commands as workflow,
 };
 use crate::pi::protocol::{CommandInfo, Completion, Level, Question, Reply, Ticket};
 use crate::text;
+use crate::wal::files::Script;
 use crate::workflow::{Number, Store, Stores};
 
 /// The error is shown to the user.
@@ -101,6 +102,12 @@ pub const COMMANDS: &[Command] = &[
     Command::new("revdiff-plan-mode", "", "Switch planning in a Markdown file on or off", plan::toggle_file_way),
     Command::new("revdiff-plan-abort", "", "Stop tracking the plan that is being carried out", plan::abort),
     Command::new("revdiff-plan-status", "", "Show the plan's phase, file and open steps", plan::status),
+    Command::new("wal", "<action> [file]", "Save, preview, run or import a WAL script", wal::command).with_forms(&[
+        ("save", "Save this conversation as a WAL script"),
+        ("preview", "Look through this conversation's steps, and drop some before saving"),
+        ("run <file>", "Replay a WAL script"),
+        ("import <file>", "Turn a WAL script into a workflow"),
+    ]),
 ];
 
 /// More would only slow pi's list down. Typing a digit narrows them.
@@ -144,6 +151,9 @@ pub(super) enum Call {
     Ping(Question),
     /// Run this workflow's rounds on a plan that has been implemented.
     Review(Number),
+    Import(Script),
+    /// Show the workflow that an import has just saved.
+    Imported(Number),
     /// Only holds later calls back.
     Wait,
 }
@@ -223,6 +233,11 @@ impl Engine {
                     }
                 }
                 Call::Wait => {}
+                Call::Import(script) => {
+                    let begun = self.import(&script);
+                    self.report(begun, "");
+                }
+                Call::Imported(number) => self.show_import(number),
                 Call::Review(number) => {
                     let started = workflow::review(self, number);
                     self.report(started, "");
@@ -242,7 +257,7 @@ impl Engine {
         self.report(result, &command.usage());
     }
 
-    fn report(&mut self, result: Result<(), Refusal>, usage: &str) {
+    pub(super) fn report(&mut self, result: Result<(), Refusal>, usage: &str) {
         match result {
             Ok(()) => {}
             Err(Refusal::Because(reason)) => self.notify(Level::Error, &reason),
@@ -252,7 +267,7 @@ impl Engine {
 
     fn complete(&self, command: &Command, prefix: &str) -> Vec<Completion> {
         let mut choices = (command.choices)(self);
-        choices.extend(command.forms.iter().map(|(args, help)| choice(args, help)));
+        choices.extend(command.forms.iter().map(|(form, help)| choice(form.split(' ').next().unwrap_or(form), help)));
         // With a list open, Enter would only pick from it. Once the argument is whole, Enter must submit.
         if choices.iter().any(|choice| choice.value == prefix) {
             return Vec::new();

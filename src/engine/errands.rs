@@ -64,7 +64,7 @@ impl Engine {
             }
             Action::Run { line, argv } => (self.spawn(argv), Errand::Run { number, line, output: Output::default() }),
             Action::Return(text) => (self.await_idle(), Errand::AwaitJump(number, text)),
-            Action::Tell | Action::Compare => return Ok(()),
+            Action::Shell(_) | Action::Tell | Action::Compare => return Ok(()),
         };
         self.errands.push(errand);
         Ok(())
@@ -85,7 +85,7 @@ impl Engine {
     }
 
     pub(super) fn await_idle(&mut self) -> Ticket {
-        self.request(|ticket| ToBridge::AwaitIdle { ticket })
+        self.request(|ticket| ToBridge::AwaitIdle { ticket, shell: false })
     }
 
     fn take_errand(&mut self, wanted: Ticket) -> Option<Errand> {

@@ -11,9 +11,10 @@ use crate::pi::protocol::{FromBridge, Level, Question, Ticket, ToBridge};
 use crate::pi::session::Entry;
 use crate::plan::gate::Confinement;
 use crate::plan::{self, Plan};
+use crate::wal::{self, Recording};
 use crate::workflow::files::Files;
 use crate::workflow::save::Change;
-use crate::workflow::{Progress, Stores};
+use crate::workflow::{Program, Progress, Stores};
 
 #[derive(Debug)]
 pub enum Event {
@@ -28,6 +29,8 @@ pub enum Event {
     Entries(Vec<Entry>),
     /// A command that the user chose outside pi's editor: its name, then its arguments.
     Command(String),
+    /// Run this, with no terminal.
+    Start(Box<Program>),
     /// The editor asks for a save.
     Store(StoreJob),
     /// How a save or a reset went. The stores follow.
@@ -38,6 +41,9 @@ pub enum Event {
     Answer(bool),
     Checklist(HandEdit),
     Plan(Decision),
+    /// With no path, to the default one.
+    SaveWal(Recording, Option<PathBuf>),
+    Wal(Ticket, Result<wal::files::Done, FileError>),
     PlanFile(Ticket, Result<Plan, String>),
     /// The probe's result: why there is no sandbox.
     Sandbox(Result<(), String>),
@@ -69,6 +75,7 @@ pub enum Effect {
     Stores(Ticket, StoreJob),
     PlanFile(Ticket, plan::file::Job),
     ProbeSandbox,
+    Wal(Ticket, wal::files::Job),
     /// Let this shell command through the gate, confined.
     Confine {
         id: Question,
@@ -102,9 +109,9 @@ pub enum PrefsFile {
 #[derive(Debug)]
 pub enum StoreJob {
     Load,
-    /// `what` names the change in its confirmation.
+    /// In order, until one fails. `what` names them in the confirmation.
     Save {
-        change: Change,
+        changes: Vec<Change>,
         what: String,
     },
     Reset,
@@ -141,5 +148,6 @@ pub enum Panel {
     PlanTools,
     Review,
     Editor,
+    Recording,
     Question,
 }

@@ -9,9 +9,11 @@ mod output;
 mod plan;
 mod runner;
 mod store_commands;
+pub mod wal;
 mod workflow_commands;
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -26,6 +28,8 @@ use self::runner::Runner;
 use crate::pi::protocol::{self, Done, FromBridge, Level, ModelChoice, Question, Reply, SessionInfo, Ticket, ToBridge};
 use crate::pi::session::Session;
 use crate::text;
+use crate::wal::Recording;
+use crate::wal::files::Script;
 use crate::workflow::{Run, Stores};
 
 /// A question to the user, with yes or no for an answer.
@@ -35,8 +39,15 @@ pub struct Ask {
     pub text: String,
     /// What `y` does, in a word or two.
     pub yes: &'static str,
-    /// The command that a yes runs.
-    then: String,
+    then: Then,
+}
+
+/// What a yes leads to.
+#[derive(Debug, Clone)]
+enum Then {
+    Reset,
+    Overwrite(Recording, PathBuf),
+    Replay(Script),
 }
 
 #[derive(Default)]
@@ -57,6 +68,7 @@ pub struct Engine {
     restored: bool,
     checklist: checklist::State,
     plan: plan::Planner,
+    wal: wal::State,
     stores: Option<Arc<Stores>>,
     ask: Option<Ask>,
     /// Their results are shown beside the editor, and not in pi's transcript.
@@ -92,17 +104,20 @@ impl Engine {
             Event::Conversation(id) => self.on_conversation(id),
             Event::Entries(entries) => self.on_entries(entries),
             Event::Command(line) => self.call(Call::from_line(&line)),
+            Event::Start(program) => {
+                let started = self.start_program(*program);
+                self.report(started, "");
+            }
             Event::Store(job) => {
                 self.saves_from_editor += 1;
                 self.store(job);
             }
             Event::Stored(level, text) => self.on_stored(level, &text),
             Event::Stores(ticket, stores) => self.on_stores(ticket, stores),
-            Event::Answer(yes) => {
-                if let Some(ask) = self.ask.take().filter(|_| yes) {
-                    self.call(Call::from_line(&ask.then));
-                }
-            }
+            Event::Answer(yes) => self.on_answer(yes),
+            Event::SaveWal(recording, path) => self.save_wal(recording, path, false),
+            Event::Wal(ticket, done) => self.on_wal(ticket, done),
+
             Event::Output(ticket, bytes) => {
                 self.on_step_output(ticket, &bytes);
                 self.on_errand_output(ticket, &bytes);
@@ -170,7 +185,11 @@ impl Engine {
 
     /// Whether something that the user asked for is still going on.
     pub fn is_working(&self) -> bool {
-        self.run_is_busy() || self.plan_is_busy() || !self.errands.is_empty() || !self.calls.is_empty()
+        self.run_is_busy()
+            || self.plan_is_busy()
+            || self.wal_is_busy()
+            || !self.errands.is_empty()
+            || !self.calls.is_empty()
     }
 
     /// Whether a run has been started or resumed, and not merely found in the conversation.
@@ -293,10 +312,22 @@ impl Engine {
         Ok(())
     }
 
-    fn ask(&mut self, ask: Ask) -> Result<(), Refusal> {
-        self.open(Panel::Question)
-            .map_err(|_| format!("{}\nThere is nobody to ask. To go ahead: /{}", ask.text, ask.then))?;
+    /// `otherwise` says what to do where there is nobody to ask.
+    fn ask(&mut self, ask: Ask, otherwise: &str) -> Result<(), Refusal> {
+        self.open(Panel::Question).map_err(|_| format!("{}\n{otherwise}", ask.text))?;
         self.ask = Some(ask);
         Ok(())
+    }
+
+    fn on_answer(&mut self, yes: bool) {
+        match self.ask.take().filter(|_| yes).map(|ask| ask.then) {
+            None => {}
+            Some(Then::Reset) => self.store(StoreJob::Reset),
+            Some(Then::Overwrite(recording, path)) => self.save_wal(recording, Some(path), true),
+            Some(Then::Replay(script)) => {
+                let started = self.replay(script);
+                self.report(started, "");
+            }
+        }
     }
 }

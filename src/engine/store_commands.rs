@@ -2,7 +2,7 @@
 
 use super::commands::{Call, Refusal};
 use super::errands::number;
-use super::{Ask, Engine, Panel, StoreJob};
+use super::{Ask, Engine, Panel, StoreJob, Then};
 use crate::pi::protocol::Level;
 use crate::text;
 use crate::workflow::Store;
@@ -43,12 +43,12 @@ pub fn change(engine: &mut Engine, store: Store, args: &str) -> Result<(), Refus
     save::check_entry(store, content).map_err(|why| format!("Not saved. {} {number} {why}", store.noun()))?;
     let from = engine.stores()?.entries(store)?.get(&number).cloned();
     let change = Change::Entries(store, [(number, Edit { from, to: Some(content.into()) })].into());
-    engine.store(StoreJob::Save { change, what: format!("{} {number}", store.noun().to_lowercase()) });
+    engine.store(StoreJob::Save { changes: vec![change], what: format!("{} {number}", store.noun().to_lowercase()) });
     Ok(())
 }
 
 /// Content may stand in double quotes, in single quotes, or bare. There are no escapes.
-fn unquoted(content: &str) -> Result<&str, Refusal> {
+pub(super) fn unquoted(content: &str) -> Result<&str, Refusal> {
     let Some(quote) = content.chars().next().filter(|c| matches!(c, '"' | '\'')) else { return Ok(content) };
     match content[1..].strip_suffix(quote) {
         Some(inside) if !inside.contains(quote) => Ok(inside),
@@ -62,14 +62,18 @@ fn unquoted(content: &str) -> Result<&str, Refusal> {
 
 pub fn reset(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
     match args {
-        "" => engine.ask(Ask {
-            title: "Reset the stores?".to_owned(),
-            text: "This replaces your workflows, messages and commands with the defaults. Your files are copied to a \
+        "" => engine.ask(
+            Ask {
+                title: "Reset the stores?".to_owned(),
+                text:
+                    "This replaces your workflows, messages and commands with the defaults. Your files are copied to a \
                    backup folder first."
-                .to_owned(),
-            yes: "reset",
-            then: "workflow-reset --yes".to_owned(),
-        }),
+                        .to_owned(),
+                yes: "reset",
+                then: Then::Reset,
+            },
+            "To go ahead: /workflow-reset --yes",
+        ),
         "--yes" => {
             engine.store(StoreJob::Reset);
             Ok(())

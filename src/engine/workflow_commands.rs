@@ -4,7 +4,7 @@ use super::Engine;
 use super::commands::{COMMANDS, Refusal, choice};
 use crate::pi::protocol::{Completion, Level};
 use crate::text;
-use crate::workflow::{Number, Program, Run, Source, Store, Workflow, anchor};
+use crate::workflow::{Number, Program, Run, Source, Store, Workflow};
 
 pub fn workflow(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
     let mut words: Vec<&str> = args.split_whitespace().collect();
@@ -29,17 +29,16 @@ pub fn workflow(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
     };
 
     let program = Program::resolve(engine.stores()?, number, rounds)?;
-    let answered = anchor::already_answered(&engine.session, program.start_messages().map(|(_, text)| text));
     if dry {
-        engine.notify(Level::Info, &program.describe(answered));
+        engine.notify(Level::Info, &program.describe(program.answered_in(&engine.session)));
         return Ok(());
     }
-    engine.start_run(Run::new(program, answered))
+    engine.start_program(program)
 }
 
 pub fn review(engine: &mut Engine, number: Number) -> Result<(), Refusal> {
     let program = Source::Review(number).resolve(engine.stores()?)?;
-    engine.start_run(Run::new(program, 0))
+    engine.start_program(program)
 }
 
 fn workflow_number(engine: &Engine, word: &str) -> Result<Number, Refusal> {

@@ -11,8 +11,17 @@ macro_rules! sources {
 }
 
 /// The first is the entry point, whose name pi shows in its list of extensions.
-const SOURCES: &[(&str, &str)] =
-    sources!["pi-suite.ts", "commands.ts", "delivery.ts", "editor.ts", "gate.ts", "link.ts", "protocol.ts", "tools.ts"];
+const SOURCES: &[(&str, &str)] = sources![
+    "pi-suite.ts",
+    "commands.ts",
+    "delivery.ts",
+    "editor.ts",
+    "gate.ts",
+    "link.ts",
+    "protocol.ts",
+    "shell.ts",
+    "tools.ts"
+];
 
 /// Returns the entry point. The folder is named after the content, so pi can reuse what it compiled last time,
 /// and a pi-suite of another version never changes it.

@@ -45,7 +45,8 @@ impl Follower {
     }
 
     pub fn add_unwritten(&self, lines: &[String]) {
-        let entries: Vec<_> = lines.iter().filter_map(|line| Entry::parse(line.as_bytes()).ok().flatten()).collect();
+        let entries: Vec<_> =
+            lines.iter().filter_map(|line| Entry::parse(line.as_bytes(), true).ok().flatten()).collect();
         if !entries.is_empty() {
             self.reader.mail.event(Event::Entries(entries));
         }

@@ -39,7 +39,7 @@ use crate::engine::{Effect, Engine, Event, Show};
 use crate::pi::args::Args;
 use crate::pi::install::Pi;
 use crate::pi::protocol::{self, FromBridge, Gate, Reply, Ticket, ToBridge};
-use crate::plan;
+use crate::{plan, wal};
 
 pub struct Setup {
     pub pi: Pi,
@@ -100,6 +100,8 @@ pub struct Host {
     inbox: Inbox,
     link: Link,
     clerk: Clerk,
+    /// pi's stdin, when pi is in RPC mode for us.
+    rpc: Option<rpc::Input>,
 
     pi: Option<Kept>,
     programs: HashMap<Ticket, Kept>,
@@ -112,7 +114,7 @@ impl Host {
         let link = Link::listen(inbox.mail())?;
         let clerk = Clerk::start(setup.paths.clone(), inbox.mail());
 
-        Ok(Self { setup, engine, inbox, link, clerk, pi: None, programs: HashMap::new(), news: Vec::new() })
+        Ok(Self { setup, engine, inbox, link, clerk, rpc: None, pi: None, programs: HashMap::new(), news: Vec::new() })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -220,6 +222,7 @@ impl Host {
             Effect::Bridge(message @ ToBridge::Deliver { typeable: true, .. }) if self.engine.is_interactive() => {
                 self.news.push(News::Hold(message))
             }
+            Effect::Bridge(message) if self.rpc.as_ref().is_some_and(|rpc| rpc.takes(&message)) => {}
             Effect::Bridge(message) => self.deliver(message, false),
             Effect::Show(show) => self.news.push(News::Show(show)),
             Effect::Stores(ticket, job) => self.clerk.take_on(ticket, job),
@@ -233,6 +236,12 @@ impl Host {
                 let (project, home) = (self.place().folder, self.setup.paths.home.clone());
                 self.clerk
                     .run(move |mail| mail.event(Event::PlanFile(ticket, plan::file::perform(job, &project, &home))));
+            }
+            Effect::Wal(ticket, job) => {
+                let (project, paths) = (self.place().folder, self.setup.paths.clone());
+                self.in_background(move |mail| {
+                    mail.event(Event::Wal(ticket, wal::files::perform(job, &project, &paths)))
+                });
             }
             Effect::ProbeSandbox => {
                 let scratch = self.link.folder().to_owned();

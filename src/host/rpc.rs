@@ -1,22 +1,43 @@
 //! pi in RPC mode, for a run with no terminal. The bridge does the work; this only keeps pi's streams from blocking it.
 
-use std::io::{self, BufRead, BufReader, PipeWriter, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Host;
 use super::inbox::Mail;
 use super::process::Attach;
 use crate::engine::Event;
 use crate::pi::args::Args;
+use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 
 const DIALOGS: &[&str] = &["select", "confirm", "input", "editor"];
 
-type Input = Arc<Mutex<Option<PipeWriter>>>;
+/// Lines for pi's stdin. `None` closes it.
+#[derive(Clone)]
+pub(super) struct Input(Sender<Option<Value>>);
+
+impl Input {
+    fn send(&self, line: Value) {
+        let _ = self.0.send(Some(line));
+    }
+
+    /// With no editor, the bridge cannot run a `!command`, but RPC can. Returns whether `message` was about one.
+    pub fn takes(&self, message: &ToBridge) -> bool {
+        match message {
+            ToBridge::Shell { ticket, command } => {
+                self.send(json!({"type": "bash", "id": ticket.0.to_string(), "command": command}))
+            }
+            ToBridge::AbortShell => self.send(json!({"type": "abort_bash"})),
+            _ => return false,
+        }
+        true
+    }
+}
 
 pub struct Rpc {
     input: Input,
@@ -28,6 +49,7 @@ pub struct Rpc {
 enum Line {
     ExtensionUiRequest { id: String, method: String, title: Option<String> },
     MessageEnd { message: Message },
+    Response { id: String, error: Option<String>, data: Option<Printed> },
 }
 
 #[derive(Deserialize)]
@@ -38,23 +60,31 @@ struct Message {
 }
 
 #[derive(Deserialize)]
+struct Printed {
+    output: String,
+}
+
+#[derive(Deserialize)]
 struct Block {
     text: Option<String>,
 }
 
 impl Rpc {
     pub fn start(host: &mut Host, args: &Args) -> io::Result<Self> {
-        let ((their_input, input), (output, their_output)) = (io::pipe()?, io::pipe()?);
+        let ((their_input, mut stdin), (output, their_output)) = (io::pipe()?, io::pipe()?);
         let attach = Attach::Pipes { stdin: their_input.into(), stdout: their_output.into(), stderr: Stdio::inherit() };
         host.start_pi(&host.pi_command(&args.clone().after(&["--mode", "rpc"]))?, attach)?;
-        let input = Arc::new(Mutex::new(Some(input)));
-        let (answers, mail) = (Arc::clone(&input), host.inbox.mail());
+        let (sender, lines) = mpsc::channel::<Option<Value>>();
+        thread::spawn(move || lines.into_iter().map_while(|line| line).try_for_each(|line| writeln!(stdin, "{line}")));
+        let input = Input(sender);
+        host.rpc = Some(input.clone());
+        let (answers, mail) = (input.clone(), host.inbox.mail());
         Ok(Self { input, reader: thread::spawn(move || listen(BufReader::new(output), &answers, &mail)) })
     }
 
     /// pi exits when its input ends.
     pub fn close(&self) {
-        self.input.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let _ = self.input.0.send(None);
     }
 
     /// The last complete answer. Call it once pi has ended.
@@ -71,12 +101,15 @@ fn listen(output: impl BufRead, input: &Input, mail: &Mail) -> Option<String> {
     {
         match serde_json::from_slice(&line) {
             Ok(Line::ExtensionUiRequest { id, method, title }) if DIALOGS.contains(&&*method) => {
-                if let Some(input) = &mut *input.lock().unwrap_or_else(PoisonError::into_inner) {
-                    let _ =
-                        writeln!(input, "{}", json!({"type": "extension_ui_response", "id": id, "cancelled": true}));
-                }
+                input.send(json!({"type": "extension_ui_response", "id": id, "cancelled": true}));
+
                 let title = title.unwrap_or_default();
                 mail.event(Event::Trouble(format!("An extension's question was declined, as nobody is here: {title}")));
+            }
+            Ok(Line::Response { id, error, data }) => {
+                let Ok(ticket) = id.parse().map(Ticket) else { continue };
+                data.into_iter().for_each(|data| mail.event(Event::Output(ticket, data.output.into_bytes())));
+                mail.event(Event::Bridge(FromBridge::Done { ticket, result: error.map_or(Done::Ok, Done::Failed) }));
             }
             Ok(Line::MessageEnd { message }) if message.stop_reason == "stop" => {
                 answer =

@@ -89,9 +89,10 @@ fn work(paths: &Paths, jobs: &Receiver<Job>, changes: &Sender<Job>, mail: &Mail)
 fn perform(paths: &Paths, job: &StoreJob) -> Result<Option<String>, FileError> {
     Ok(match job {
         StoreJob::Load => None,
-        StoreJob::Save { change, what } => {
-            save::save(&paths.stores, change).map(|()| Some(format!("Saved {what}.")))?
-        }
+        StoreJob::Save { changes, what } => changes
+            .iter()
+            .try_for_each(|change| save::save(&paths.stores, change))
+            .map(|()| Some(format!("Saved {what}.")))?,
         StoreJob::Reset => {
             Some(format!("The defaults are back. Your files are in {}", defaults::reset(paths)?.display()))
         }

@@ -1,6 +1,7 @@
 //! What pi-suite knows about pi itself.
 
 pub mod args;
+pub mod folders;
 pub mod install;
 pub mod protocol;
 pub mod session;

@@ -162,9 +162,19 @@ pub enum ToBridge {
         id: Question,
         value: Reply,
     },
-    /// Done once pi is neither answering nor compacting.
+    /// Done once pi is neither answering nor compacting and, with `shell`, could run a `!command`.
     AwaitIdle {
         ticket: Ticket,
+        shell: bool,
+    },
+    /// Runs a `!command`. Done once it has ended.
+    Shell {
+        ticket: Ticket,
+        command: Arc<str>,
+    },
+    /// Gives the model this text, without starting a turn.
+    Share {
+        text: String,
     },
     /// Done once pi has taken the message. With `queue`, a busy pi takes it as a follow-up.
     /// `typeable` is whether it may go through stdin. The user's keys are then held until [`FromBridge::Release`].
@@ -198,8 +208,10 @@ pub enum ToBridge {
         level: Level,
         text: String,
     },
-    /// Does what Esc does.
+    /// Does what Esc does to a turn.
     Abort,
+    /// The same for a `!command`.
+    AbortShell,
 }
 
 impl ToBridge {

@@ -64,6 +64,23 @@ pub fn for_shell(shell: &str, script: &str) -> String {
     format!("{shell} -c '{}'", script.replace('\'', r#"'"'"'"#))
 }
 
+/// The stored command that does what `script` does as a `!command`. Only the plainest goes without a shell.
+pub fn meaning_of(script: &str) -> String {
+    const SHELLS_OWN: &str = ". : alias bind builtin caller cd command compgen declare dirs enable eval exec exit export hash help \
+                              history jobs let local popd pushd read readonly set shopt source time times trap type typeset ulimit \
+                              umask unset wait";
+    let program = script.split(' ').next().unwrap_or_default();
+    let is_plain = script.chars().all(|c| c.is_alphanumeric() || " _-+./:,@%=".contains(c));
+    match is_plain
+        && !program.is_empty()
+        && !program.contains('=')
+        && !SHELLS_OWN.split_whitespace().any(|own| own == program)
+    {
+        true => script.to_owned(),
+        false => for_shell("bash", script),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

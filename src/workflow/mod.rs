@@ -24,7 +24,7 @@ mod tests;
 
 pub use definition::{MAX_ROUNDS, Section, Step, StepKind, Workflow};
 pub use number::Number;
-pub use options::StepOptions;
+pub use options::{OnFail, StepOptions};
 pub use program::{Action, Phase, PlannedStep, Program, Source};
-pub use run::{Halt, Outcome, Progress, Run, RunState, Status};
+pub use run::{Halt, Outcome, Progress, Run, RunState, Status, command_report};
 pub use stores::{Entries, Store, Stores, Workflows};

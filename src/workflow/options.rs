@@ -137,6 +137,9 @@ pub struct StepOptions {
     /// For a cmd step: what its failure leads to.
     #[serde(skip_serializing_if = "is_default")]
     pub on_fail: OnFail,
+    /// For a cmd step: give its output to the model, as a `!command` does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub share: bool,
 }
 
 impl StepOptions {
@@ -147,6 +150,7 @@ impl StepOptions {
         ("thinking", &[StepKind::Msg]),
         ("timeout", &[StepKind::Cmd]),
         ("onFail", &[StepKind::Cmd]),
+        ("share", &[StepKind::Cmd]),
     ];
 
     pub(super) fn check(&self, kind: StepKind) -> Result<(), String> {
@@ -167,6 +171,7 @@ impl StepOptions {
             self.only_if_changes.then(|| "if changes".to_owned()),
             self.model.as_ref().map(|model| format!("model {model}")),
             self.thinking.map(|level| format!("thinking {level:?}").to_lowercase()),
+            self.share.then(|| "shared".to_owned()),
             self.timeout.map(|limit| format!("timeout {}", text::duration(limit.seconds()))),
             (self.on_fail != OnFail::Stop).then(|| format!("on fail {:?}", self.on_fail).to_lowercase()),
         ];

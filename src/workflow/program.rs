@@ -1,13 +1,15 @@
 //! A workflow resolved for one run: every step in order, with its text. Later edits to the stores do not reach it.
 
 use std::fmt::{self, Display};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::options::{Budget, OnFail};
-use super::{Number, Step, StepKind, StepOptions, Store, Stores, command_line, rate_limit};
-use crate::text;
+use super::{Number, Step, StepKind, StepOptions, Store, Stores, anchor, command_line, rate_limit};
+use crate::pi::session::Session;
+use crate::text::{self, Digest};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +27,8 @@ pub enum Action {
         line: Arc<str>,
         argv: Vec<String>,
     },
+    /// Have pi run this as a `!command`.
+    Shell(Arc<str>),
     /// Go back to the answer to this message.
     Return(Arc<str>),
     /// Send the failure of the step before.
@@ -50,7 +54,7 @@ impl Action {
     /// What it does, for a list of steps.
     pub fn text(&self) -> &str {
         match self {
-            Self::Send(text) | Self::Run { line: text, .. } => text,
+            Self::Send(text) | Self::Shell(text) | Self::Run { line: text, .. } => text,
             Self::Return(_) => "back to its answer",
             Self::Tell => "give the agent the failure",
             Self::Compare => "leave the loop if no file changed",
@@ -86,12 +90,17 @@ pub enum Source {
     },
     /// A workflow without its start, after a plan.
     Review(Number),
+    Wal {
+        path: PathBuf,
+        digest: Digest,
+    },
 }
 
 impl Source {
     pub fn resolve(&self, stores: &Stores) -> Result<Program, String> {
         match *self {
             Self::Workflow { number, rounds } => Program::resolve(stores, number, rounds),
+            Self::Wal { .. } => Err("A replay is not in the stores.".to_owned()),
             Self::Review(number) => {
                 let mut program = Program { source: self.clone(), ..Program::resolve(stores, number, None)? };
                 program.steps.retain(|step| step.phase != Phase::Start);
@@ -100,10 +109,16 @@ impl Source {
         }
     }
 
-    /// The slash command that runs it, whatever the rounds.
-    pub fn command(&self) -> String {
-        let (Self::Workflow { number, .. } | Self::Review(number)) = self;
-        format!("workflow {number}")
+    /// Whatever the rounds, or the content by now.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (
+                Self::Workflow { number, .. } | Self::Review(number),
+                Self::Workflow { number: other, .. } | Self::Review(other),
+            ) => number == other,
+            (Self::Wal { path, .. }, Self::Wal { path: other, .. }) => path == other,
+            _ => false,
+        }
     }
 }
 
@@ -122,6 +137,19 @@ pub struct Program {
 }
 
 impl Program {
+    /// With no loop and no options.
+    pub fn of_steps(source: Source, title: String, steps: Vec<PlannedStep>) -> Self {
+        Self {
+            source,
+            title,
+            rounds: 0,
+            finally_on_error: false,
+            budget: Budget::default(),
+            wait_on_rate_limit: false,
+            steps,
+        }
+    }
+
     /// Fails, before anything is sent, if any step could not be carried out.
     pub fn resolve(stores: &Stores, number: Number, rounds: Option<u8>) -> Result<Self, String> {
         let workflow = stores.workflow(number)?;
@@ -171,6 +199,7 @@ impl Program {
     /// "start", "round 1/2" or "finally".
     pub fn phase_name(&self, phase: Phase) -> String {
         match phase {
+            Phase::Start if matches!(self.source, Source::Wal { .. }) => "replay".to_owned(),
             Phase::Start => "start".to_owned(),
             Phase::Round(round) => format!("round {round}/{}", self.rounds),
             Phase::Finally => "finally".to_owned(),
@@ -190,6 +219,14 @@ impl Program {
         })
     }
 
+    /// How many of the start messages the conversation holds already. A replay sends every step.
+    pub fn answered_in(&self, session: &Session) -> usize {
+        match self.source {
+            Source::Wal { .. } => 0,
+            _ => anchor::already_answered(session, self.start_messages().map(|(_, text)| text)),
+        }
+    }
+
     /// The text of a dry run, in a conversation that holds the first `answered` start messages.
     pub fn describe(&self, answered: usize) -> String {
         let skipped: Vec<usize> = self.start_messages().take(answered).map(|(index, _)| index).collect();
@@ -206,7 +243,7 @@ impl Program {
             }
             if phase.replace(step.phase) != Some(step.phase) {
                 lines.push(match step.phase {
-                    Phase::Start => "start".to_owned(),
+                    Phase::Start => self.phase_name(Phase::Start),
                     Phase::Round(_) => format!("loop, {}", text::count(self.rounds.into(), "round")),
                     Phase::Finally if self.finally_on_error => "finally, also after a failure".to_owned(),
                     Phase::Finally => "finally".to_owned(),
@@ -225,7 +262,7 @@ impl Display for PlannedStep {
         match &self.action {
             Action::Send(message) => write!(f, "{}", text::preview(message, 60)),
             Action::Return(message) => write!(f, "back to the answer to: {}", text::preview(message, 36)),
-            action => write!(f, "{}", action.text()),
+            action => write!(f, "{}", text::spelt_out(action.text())),
         }?;
         self.options.notes().iter().try_for_each(|note| write!(f, " [{note}]"))
     }

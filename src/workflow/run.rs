@@ -159,12 +159,9 @@ impl Run {
             Action::Tell => {
                 let failed = index.checked_sub(1)?;
                 let Progress { status: Status::Tolerated(why), output, .. } = &self.steps[failed] else { return None };
-                let line = self.program.steps[failed].action.text();
-                let fence = "`".repeat([line, output].concat().split(|c| c != '`').map(str::len).max()?.max(2) + 1);
-                let told = format!(
-                    "This command failed, as it {why}:\n\n{fence}\n{line}\n{fence}\n\n\
-                     The end of its output:\n\n{fence}\n{output}\n{fence}\n\nFind the cause, and fix it."
-                );
+                let told = command_report(self.program.steps[failed].action.text(), Some(why), output)
+                    + "\n\nFind the cause, and fix it.";
+
                 Some(told.into())
             }
             _ => None,
@@ -279,4 +276,14 @@ impl Run {
             (Some(_), Some(Halt::Skip) | None) => return,
         };
     }
+}
+
+/// A command and its output for the model, with why it failed if it did.
+pub fn command_report(line: &str, failure: Option<&str>, output: &str) -> String {
+    let longest = [line, output].join(" ").split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    let ending = failure.map_or("succeeded".to_owned(), |why| format!("failed, as it {why}"));
+    format!(
+        "This command {ending}:\n\n{fence}\n{line}\n{fence}\n\nThe end of its output:\n\n{fence}\n{output}\n{fence}"
+    )
 }

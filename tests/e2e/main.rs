@@ -15,4 +15,5 @@ mod plans;
 mod runs;
 mod screen;
 mod setup;
+mod wal;
 mod workflows;

@@ -72,7 +72,10 @@ impl Menu {
     /// The query as a command with arguments, if it is one.
     fn typed_command(&self) -> Option<Action> {
         let query = self.query.text();
-        actions::named(query.trim_end()).filter(|_| query.starts_with('/') && query.trim_end().contains(' '))
+        let lacks_argument =
+            self.all.iter().any(|listed| listed.name == query.trim_end() && listed.args.starts_with('<'));
+        actions::named(query.trim_end())
+            .filter(|_| query.starts_with('/') && query.trim_end().contains(' ') && !lacks_argument)
     }
 
     fn search(&mut self) {

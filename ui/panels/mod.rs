@@ -6,6 +6,7 @@ mod editor;
 pub mod menu;
 mod plan;
 mod question;
+mod recording;
 pub mod run;
 pub mod status;
 #[cfg(test)]
@@ -110,6 +111,7 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::PlanMenu => Box::<plan::menu::PlanMenu>::default(),
         Kind::PlanTools => Box::<plan::tools::ToolSelector>::default(),
         Kind::Review => Box::new(plan::review::Review::new(view)),
+        Kind::Recording => Box::new(recording::Preview::new(view)),
         Kind::Editor => Box::<editor::Editor>::default(),
         Kind::Question => Box::<question::Question>::default(),
     }

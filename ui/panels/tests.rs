@@ -75,7 +75,7 @@ impl Desk {
                     self.entry(json!({"type": "message", "message": {"role": "user", "content": text}}));
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
                 }
-                Effect::Bridge(ToBridge::AwaitIdle { ticket } | ToBridge::Navigate { ticket, .. }) => {
+                Effect::Bridge(ToBridge::AwaitIdle { ticket, .. } | ToBridge::Navigate { ticket, .. }) => {
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
                 }
                 Effect::Prefs { ticket, file, .. } => self.tell(Event::Prefs(ticket, file, Ok(None))),
@@ -90,7 +90,7 @@ impl Desk {
         entry["id"] = json!(self.entries.to_string());
         entry["parentId"] = json!((self.entries - 1).to_string());
         entry["timestamp"] = json!(self.now);
-        self.tell(Event::Entries(Entry::parse(entry.to_string().as_bytes()).unwrap().into_iter().collect()));
+        self.tell(Event::Entries(Entry::parse(entry.to_string().as_bytes(), true).unwrap().into_iter().collect()));
     }
 
     /// Ends the turn that is running, after 41 seconds.

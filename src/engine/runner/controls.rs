@@ -6,10 +6,10 @@ use crate::engine::{Effect, Engine, Panel};
 use crate::pi::protocol::{Level, ToBridge};
 use crate::workflow::journal::Journal;
 use crate::workflow::rate_limit::Patience;
-use crate::workflow::{Halt, Run, RunState};
+use crate::workflow::{Halt, Program, Run, RunState, Source};
 
 impl Engine {
-    pub(in crate::engine) fn start_run(&mut self, run: Run) -> Result<(), Refusal> {
+    pub(in crate::engine) fn start_program(&mut self, program: Program) -> Result<(), Refusal> {
         if let Some(other) = self.run().filter(|run| run.is_active()) {
             return Err(format!("{} is running. Stop it first with /workflow-stop.", other.program.title).into());
         }
@@ -18,6 +18,8 @@ impl Engine {
         if self.runner.as_ref().is_some_and(|runner| runner.on_other_model) && self.run_is_at_home() {
             return Err("The last run has yet to put your model back. Try again when pi is idle.".into());
         }
+        let answered = program.answered_in(&self.session);
+        let run = Run::new(program, answered);
         self.runner = Some(Runner::new(run, Journal::default(), self.conversation.clone()));
         self.has_run_steps = true;
         self.reveal(Panel::Run);
@@ -59,13 +61,21 @@ impl Engine {
 
     fn mention_changed_source(&mut self) {
         let Some(program) = self.run().map(|run| &run.program) else { return };
-        if self.stores().and_then(|stores| program.source.resolve(stores)).as_ref() != Ok(program) {
-            let told = format!(
-                "{} has changed since this run began. The run keeps the steps that it began with.",
-                program.title
-            );
-            self.notify(Level::Warning, &told);
+        match program.source.clone() {
+            Source::Wal { path, digest } => self.compare_wal(path, digest),
+            source if self.stores().and_then(|stores| source.resolve(stores)).as_ref() != Ok(program) => {
+                self.mention_change()
+            }
+            _ => {}
         }
+    }
+
+    pub(in crate::engine) fn mention_change(&mut self) {
+        let title = self.run().map(|run| run.program.title.clone()).unwrap_or_default();
+        self.notify(
+            Level::Warning,
+            &format!("{title} has changed since this run began. The run keeps the steps that it began with."),
+        );
     }
 
     pub(in crate::engine) fn pause_run(&mut self, at_once: bool) -> Result<(), Refusal> {
@@ -107,6 +117,10 @@ impl Engine {
             Doing::AwaitingAnswer { cut: cut @ false } if at_once => {
                 *cut = true;
                 self.effects.push(Effect::Bridge(ToBridge::Abort));
+            }
+            Doing::Shelling { cut: cut @ false, .. } if at_once => {
+                *cut = true;
+                self.effects.push(Effect::Bridge(ToBridge::AbortShell));
             }
             // An abort now could come too early to catch the turn.
             Doing::Delivering { cut, .. } => *cut |= at_once,

@@ -17,7 +17,7 @@ use crate::pi::protocol::{Level, Ticket, ToBridge};
 use crate::pi::session::{Kind, Stop, Usage};
 use crate::workflow::journal::{self, Journal};
 use crate::workflow::rate_limit::Patience;
-use crate::workflow::{Halt, Outcome, Run, RunState};
+use crate::workflow::{Action, Halt, Outcome, Run, RunState};
 
 const INTERRUPTED: &str = "you interrupted pi";
 const ASKED: &str = "you asked for it";
@@ -35,6 +35,8 @@ pub(super) struct Runner {
     /// pi may be set to a step's model, and not the user's.
     on_other_model: bool,
     patience: Patience,
+    /// A command's output that the model is yet to be given.
+    to_share: Option<String>,
 }
 
 enum Doing {
@@ -62,6 +64,12 @@ enum Doing {
         deadline: Option<Timestamp>,
         cut: Option<Cut>,
     },
+    Shelling {
+        ticket: Ticket,
+        cut: bool,
+    },
+    /// Waiting for the entry of a `!command` that has ended.
+    ConfirmingShell(Ticket),
     Moving(Ticket),
 }
 
@@ -71,6 +79,7 @@ impl Doing {
         matches!(
             self,
             Self::Delivering { cut: true, .. }
+                | Self::Shelling { cut: true, .. }
                 | Self::AwaitingAnswer { cut: true }
                 | Self::Running { cut: Some(_), .. }
         )
@@ -95,6 +104,7 @@ impl Runner {
             doing: Doing::Nothing,
             announced: RunState::Active,
             patience: Patience::default(),
+            to_share: None,
         }
     }
 }
@@ -203,7 +213,8 @@ impl Engine {
             let ticket = self.request(|ticket| ToBridge::Choose { ticket, model: own.model, thinking: own.thinking });
             self.set_doing(Doing::RestoringModel(ticket));
         } else if at_home && runner.run.is_active() {
-            let ticket = self.await_idle();
+            let shell = runner.run.current_step().is_some_and(|step| matches!(step.action, Action::Shell(_)));
+            let ticket = self.request(|ticket| ToBridge::AwaitIdle { ticket, shell });
             self.set_doing(Doing::AwaitingIdle(ticket));
         }
     }
@@ -215,6 +226,7 @@ impl Engine {
     /// Brings the session up to date with the run. Whatever a step sends must come after this.
     fn record_run(&mut self) {
         let (true, Some(runner)) = (self.run_is_at_home(), &mut self.runner) else { return };
+        self.effects.extend(runner.to_share.take().map(|text| Effect::Bridge(ToBridge::Share { text })));
         let Some(record) = runner.journal.update(&runner.conversation, &runner.run) else { return };
         if !self.interactive {
             let changes = record.steps.iter().filter(|(index, _)| runner.run.shows(*index));

@@ -6,14 +6,15 @@ use super::{Cut, Doing, INTERRUPTED, Runner};
 use crate::engine::output::Output;
 use crate::engine::{Effect, Engine, Show, WorkTree};
 use crate::pi::protocol::{Done, Level, Ticket, ToBridge};
-use crate::pi::session::Answer;
+use crate::pi::session::{Answer, Kind};
 use crate::text::{self, Digest};
 use crate::workflow::files::Files;
 use crate::workflow::rate_limit::Patience;
-use crate::workflow::{Action, Phase, Source, Status, anchor};
+use crate::workflow::{Action, Phase, Source, Status, anchor, command_report};
 
 /// Of a failed command's output.
 const KEPT_LINES: usize = 200;
+const SHARED_LINES: usize = 2000;
 
 impl Runner {
     /// The round whose first files have yet to be noted for `stopWhenUnchanged`.
@@ -35,13 +36,17 @@ impl Runner {
 
 impl Engine {
     pub(in crate::engine) fn on_step_done(&mut self, ticket: Ticket, result: &Done) {
-        use Doing::{AwaitingIdle, ChoosingModel, Delivering, Moving, RestoringModel, Withdrawing};
+        use Doing::{
+            AwaitingIdle, ChoosingModel, ConfirmingShell, Delivering, Moving, RestoringModel, Shelling, Withdrawing,
+        };
         let Some(runner) = &mut self.runner else { return };
         let (AwaitingIdle(ours)
         | Withdrawing(ours)
         | ChoosingModel(ours)
         | RestoringModel(ours)
         | Moving(ours)
+        | ConfirmingShell(ours)
+        | Shelling { ticket: ours, .. }
         | Delivering { ticket: ours, .. }) = runner.doing
         else {
             return;
@@ -56,6 +61,7 @@ impl Engine {
                     self.notify(Level::Warning, &format!("Your own model could not be put back: {why}"));
                 }
             }
+            (Shelling { .. }, Done::Failed(why)) => self.cut_step_short(why),
             (_, Done::Failed(why)) => self.finish_step(Status::Failed(why.clone())),
             (_, Done::Busy) => {
                 runner.run.put_back();
@@ -75,12 +81,25 @@ impl Engine {
                     self.finish_step(Status::Done);
                 }
             }
+            (Shelling { .. }, Done::Ok) => {
+                let ticket = self.await_idle();
+                self.set_doing(ConfirmingShell(ticket));
+            }
+            (ConfirmingShell(_), Done::Ok) => match self.shell_ending() {
+                Some(Some(status)) => self.finish_step(status),
+                Some(None) => self.cut_step_short(INTERRUPTED),
+                // Not allowed to fail: it may not have run at all.
+                None => self.cut_step_short("pi did not record the command"),
+            },
             (ChoosingModel(_), Done::Ok) => self.begin_step(),
             (_, Done::Ok) => self.on_idle(),
         }
     }
 
     fn on_idle(&mut self) {
+        if let Some(Some(status)) = self.shell_ending() {
+            return self.finish_step(status);
+        }
         let answer = self.step_answer();
         let Some(runner) = &mut self.runner else { return };
         let Some(index) = runner.run.current() else { return };
@@ -177,6 +196,9 @@ impl Engine {
                 let deadline = step.options.timeout.and_then(|limit| self.now.checked_add(limit.seconds()).ok());
                 Doing::Running { ticket: self.spawn(argv), output: Output::default(), deadline, cut: None }
             }
+            (Action::Shell(command), _) => {
+                Doing::Shelling { ticket: self.request(|ticket| ToBridge::Shell { ticket, command }), cut: false }
+            }
             (Action::Return(message), _) => {
                 let exact = anchor::of_message(&self.session, &message);
                 let Some(target) = exact.clone().or_else(|| anchor::first(&self.session)) else {
@@ -201,6 +223,24 @@ impl Engine {
         let run = self.run()?;
         let progress = Some(&run.steps[run.current()?]).filter(|progress| progress.started.is_some())?;
         self.session.answer_after(progress.mark.as_ref(), &Digest::of(&*run.message()?))
+    }
+
+    /// How the current step ended, if it is a `!command` that has: with no status if it was cancelled.
+    fn shell_ending(&self) -> Option<Option<Status>> {
+        let run = self.run()?;
+        let (Action::Shell(line), progress) = (&run.current_step()?.action, &run.steps[run.current()?]) else {
+            return None;
+        };
+        let wanted = progress.started.map(|_| Digest::of(line.trim()))?;
+        self.session.after(progress.mark.as_ref()).iter().find_map(|entry| match &entry.kind {
+            Kind::Shell { command, status, cancelled, .. } if *command == wanted => Some(match status {
+                _ if *cancelled => None,
+                Some(0) => Some(Status::Done),
+                Some(code) => Some(Status::Failed(format!("exited with status {code}"))),
+                None => Some(Status::Failed("was killed".to_owned())),
+            }),
+            _ => None,
+        })
     }
 
     pub(in crate::engine) fn on_settled(&mut self, aborted: bool) {
@@ -251,29 +291,35 @@ impl Engine {
     }
 
     pub(in crate::engine) fn on_step_output(&mut self, wanted: Ticket, bytes: &[u8]) {
-        if let Some(Runner { doing: Doing::Running { ticket, output, .. }, .. }) = &mut self.runner
-            && *ticket == wanted
-        {
-            output.push(bytes);
-            self.effects.extend((!self.interactive).then(|| Effect::Show(Show::Output(bytes.to_vec()))));
+        match self.runner.as_mut().map(|runner| &mut runner.doing) {
+            Some(Doing::Running { ticket, output, .. }) if *ticket == wanted => output.push(bytes),
+            Some(Doing::Shelling { ticket, .. }) if *ticket == wanted => {}
+            _ => return,
         }
+        self.effects.extend((!self.interactive).then(|| Effect::Show(Show::Output(bytes.to_vec()))));
     }
 
     pub(in crate::engine) fn on_step_exited(&mut self, wanted: Ticket, result: &Result<(), String>) {
-        let Some(Runner { doing: Doing::Running { ticket, output, cut, .. }, run, .. }) = &mut self.runner else {
+        let Some(Runner { doing: Doing::Running { ticket, output, cut, .. }, run, to_share, .. }) = &mut self.runner
+        else {
             return;
         };
         // A command that was ended has not done its work, whatever status it chose to leave with.
-        let why = match (*cut, result) {
+        let failure = match (*cut, result) {
             _ if *ticket != wanted => return,
-            (None, Ok(())) => return self.finish_step(Status::Done),
+            (None, Ok(())) => None,
             (Some(Cut::Halted), _) => return self.cut_step_short(INTERRUPTED),
+
             (Some(Cut::TimedOut), _) => {
                 let limit = run.current_step().and_then(|step| step.options.timeout).map(|limit| limit.seconds());
-                format!("timed out after {}", text::duration(limit.unwrap_or_default()))
+                Some(format!("timed out after {}", text::duration(limit.unwrap_or_default())))
             }
-            (None, Err(why)) => why.clone(),
+            (None, Err(why)) => Some(why.clone()),
         };
+        let shared = run.current_step().filter(|step| step.options.share);
+        *to_share =
+            shared.map(|step| command_report(step.action.text(), failure.as_deref(), &output.last_lines(SHARED_LINES)));
+        let Some(why) = failure else { return self.finish_step(Status::Done) };
         run.progress_mut().into_iter().for_each(|step| step.output = output.last_lines(KEPT_LINES));
         self.finish_step(Status::Failed(why));
     }

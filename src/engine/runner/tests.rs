@@ -122,7 +122,7 @@ impl Sim {
             ToBridge::Deliver { ticket, .. } | ToBridge::Navigate { ticket, .. } if self.turn.is_some() => {
                 (ticket, Done::Busy)
             }
-            ToBridge::AwaitIdle { ticket } => {
+            ToBridge::AwaitIdle { ticket, .. } => {
                 self.end_turn("stop");
                 (ticket, Done::Ok)
             }

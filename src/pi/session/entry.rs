@@ -64,6 +64,14 @@ pub struct Entry {
     pub written: Timestamp,
     pub usage: Usage,
     pub kind: Kind,
+    /// Only for a prompt or a `!command` that was read with its text.
+    pub said: Option<Box<Said>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Said {
+    pub text: String,
+    pub images: usize,
 }
 
 /// Texts are not kept, so that memory follows the number of entries and not the size of the file.
@@ -79,7 +87,14 @@ pub enum Kind {
         name: Box<str>,
         data: Box<RawValue>,
     },
-    /// Anything else that the model sees: a `!command`, a summary, an extension's message.
+    /// A `!command`. A `hidden` one was a `!!command`, and a cancelled one has no status.
+    Shell {
+        command: Digest,
+        status: Option<i32>,
+        cancelled: bool,
+        hidden: bool,
+    },
+    /// Anything else that the model sees: a summary, or an extension's message.
     Context,
     Other,
 }
@@ -128,6 +143,10 @@ struct Message<'a> {
     error_message: Option<&'a RawValue>,
     tool_name: Option<&'a RawValue>,
     details: Option<&'a RawValue>,
+    command: Option<&'a RawValue>,
+    exit_code: Option<&'a RawValue>,
+    cancelled: Option<&'a RawValue>,
+    exclude_from_context: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize, Default)]
@@ -154,11 +173,15 @@ fn read<'a, T: Deserialize<'a>>(raw: Option<&'a RawValue>) -> Option<T> {
 
 impl Entry {
     /// `Ok(None)` is the file's header.
-    pub fn parse(line: &[u8]) -> Result<Option<Self>, serde_json::Error> {
+    pub fn parse(line: &[u8], with_text: bool) -> Result<Option<Self>, serde_json::Error> {
         let line: Line = serde_json::from_slice(line)?;
         let written = read(line.timestamp).unwrap_or_default();
         let message: Option<Message> = read(line.message.filter(|_| line.kind == "message"));
         let usage: RawUsage = read(message.as_ref().map_or(line.usage, |message| message.usage)).unwrap_or_default();
+        let said = message
+            .as_ref()
+            .filter(|message| with_text && matches!(message.role, "user" | "bashExecution"))
+            .map(|message| Box::new(message.said()));
         let kind = match (line.kind, message) {
             ("session", _) => return Ok(None),
             (_, Some(message)) => message.kind(written),
@@ -172,7 +195,7 @@ impl Entry {
             _ => Kind::Other,
         };
         let usage = Usage { tokens: usage.total_tokens as u64, cost: usage.cost.total };
-        Ok(Some(Self { id: line.id, parent: line.parent_id, written, usage, kind }))
+        Ok(Some(Self { id: line.id, parent: line.parent_id, written, usage, kind, said }))
     }
 
     /// The data of a custom entry called `wanted`.
@@ -189,7 +212,7 @@ impl Message<'_> {
         match self.role {
             "user" => {
                 let submitted = read(self.timestamp).and_then(|ms| Timestamp::from_millisecond(ms).ok());
-                Kind::User { text: Digest::of(self.text()), submitted: submitted.unwrap_or(written) }
+                Kind::User { text: Digest::of(self.said().text), submitted: submitted.unwrap_or(written) }
             }
             "assistant" => Kind::Assistant(match self.stop_reason.unwrap_or("none") {
                 "stop" => Stop::Finished,
@@ -205,13 +228,23 @@ impl Message<'_> {
                 let is_ours = read::<String>(self.tool_name).is_some_and(|name| name.starts_with(OUR_TOOLS));
                 Kind::ToolResult(self.details.filter(|_| is_ours).map(ToOwned::to_owned))
             }
+            "bashExecution" => Kind::Shell {
+                command: Digest::of(self.said().text.trim()),
+                status: read(self.exit_code),
+                cancelled: read(self.cancelled) == Some(true),
+                hidden: read(self.exclude_from_context) == Some(true),
+            },
             "system" => Kind::Other,
             _ => Kind::Context,
         }
     }
 
-    fn text(&self) -> String {
-        let blocks = || read::<Vec<Block>>(self.content).into_iter().flatten().filter_map(|block| block.text);
-        read(self.content).unwrap_or_else(|| blocks().collect::<Vec<_>>().join("\n"))
+    fn said(&self) -> Said {
+        if let Some(text) = read(self.command).or_else(|| read(self.content)) {
+            return Said { text, images: 0 };
+        }
+        let blocks: Vec<Block> = read(self.content).unwrap_or_default();
+        let texts: Vec<&str> = blocks.iter().filter_map(|block| block.text.as_deref()).collect();
+        Said { images: blocks.len() - texts.len(), text: texts.join("\n") }
     }
 }

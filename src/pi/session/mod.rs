@@ -86,6 +86,11 @@ impl Session {
         }
     }
 
+    pub fn position(&self) -> Position {
+        let id = |entry: &Entry| entry.id.clone();
+        Position { leaf: self.leaf.map(|leaf| id(&self.entries[leaf])), last: self.entries.last().map(id) }
+    }
+
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
@@ -124,9 +129,14 @@ impl Session {
         exchanges.collect()
     }
 
+    /// What was written after `mark`, on any branch.
+    pub fn after(&self, mark: Option<&EntryId>) -> &[Entry] {
+        mark.map_or(Some(0), |id| Some(self.place(id)? + 1)).map_or(&[], |start| &self.entries[start..])
+    }
+
     /// The answer to the first message `typed` that was written after `mark`, or `None` if there is no such message.
     pub fn answer_after(&self, mark: Option<&EntryId>, typed: &Digest) -> Option<Answer> {
-        let later = &self.entries[mark.map_or(Some(0), |id| Some(self.place(id)? + 1))?..];
+        let later = self.after(mark);
         let is_prompt = |entry: &Entry| matches!(&entry.kind, Kind::User { text, .. } if self.is_message(text, typed));
         let turn = &later[later.iter().position(is_prompt)?..];
         let unbroken = turn.windows(2).take_while(|pair| pair[1].parent.as_ref() == Some(&pair[0].id)).count();

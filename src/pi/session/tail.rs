@@ -16,11 +16,17 @@ pub struct Tail {
     inode: u64,
     offset: u64,
     lines: usize,
+    with_texts: bool,
 }
 
 impl Tail {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, inode: 0, offset: 0, lines: 0 }
+        Self { path, inode: 0, offset: 0, lines: 0, with_texts: false }
+    }
+
+    /// Keeps the texts of prompts and `!commands`.
+    pub fn with_texts(path: PathBuf) -> Self {
+        Self { with_texts: true, ..Self::new(path) }
     }
 
     pub fn path(&self) -> &Path {
@@ -42,7 +48,7 @@ impl Tail {
             self.offset += length;
             self.lines += 1;
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-            match Entry::parse(line) {
+            match Entry::parse(line, self.with_texts) {
                 Ok(entry) => entries.extend(entry),
                 Err(_) if line.is_empty() => {}
                 Err(_) => damaged.push(self.lines),

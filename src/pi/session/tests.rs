@@ -38,7 +38,7 @@ impl Transcript {
     }
 
     pub fn entries(&self, from: usize) -> Vec<Entry> {
-        self.lines[from..].iter().map(|line| Entry::parse(line.as_bytes()).unwrap().unwrap()).collect()
+        self.lines[from..].iter().map(|line| Entry::parse(line.as_bytes(), true).unwrap().unwrap()).collect()
     }
 
     pub fn session(&self) -> Session {

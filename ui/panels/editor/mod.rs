@@ -58,6 +58,8 @@ pub struct Editor {
     /// What was typed while a save was under way, and must act on its result.
     backlog: VecDeque<Typed>,
     saving: bool,
+    /// The last import that it has shown.
+    imported: Option<Number>,
 }
 
 impl Editor {
@@ -199,7 +201,7 @@ impl Editor {
 
     fn write(&mut self, change: Change, what: String) -> Vec<Request> {
         self.saving = true;
-        vec![Request::Tell(Event::Store(StoreJob::Save { change, what }))]
+        vec![Request::Tell(Event::Store(StoreJob::Save { changes: vec![change], what }))]
     }
 
     /// Runs a slash command, which reads the files and so must not be misled by unsaved edits in `needed`.
@@ -294,6 +296,9 @@ impl Panel for Editor {
         let fresh =
             view.engine.stores().ok().filter(|now| self.stores.as_ref().is_none_or(|old| !Arc::ptr_eq(old, now)));
         let mut requests = fresh.map(|stores| self.rebase(stores)).unwrap_or_default();
+        if std::mem::replace(&mut self.imported, view.engine.imported()) != self.imported {
+            (self.tab, self.number) = (0, self.imported);
+        }
         self.saving &= view.engine.is_storing();
         while !self.saving
             && let Some(typed) = self.backlog.pop_front()

@@ -72,6 +72,7 @@ const STEP: &[Setting] = &[
         Input::Cycle(&["null", "\"continue\"", "\"tell\""]),
         "By default a failure fails the run. continue goes on, and tell first gives the failure to the agent.",
     ),
+    setting("share", &["share"], FLAG, "Give the command's output to the model."),
 ];
 
 pub fn of_step(step: &Step) -> impl Iterator<Item = Setting> {

@@ -16,7 +16,7 @@ fn open() -> (Desk, Column) {
 
 fn saved(desk: &mut Desk) -> Option<Change> {
     desk.effects.drain(..).find_map(|effect| match effect {
-        Effect::Stores(_, StoreJob::Save { change, .. }) => Some(change),
+        Effect::Stores(_, StoreJob::Save { mut changes, .. }) => changes.pop(),
         _ => None,
     })
 }

@@ -1,0 +1,101 @@
+//! WAL on disk: recording from a session file, saving, loading, and remembering which files the user has agreed to run.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::{Recording, Step};
+use crate::config::file::{self, FileError};
+use crate::config::paths::Paths;
+use crate::config::prefs;
+use crate::pi::protocol::Position;
+use crate::pi::session::{Session, Tail};
+use crate::text::Digest;
+
+const TRUSTED: &str = "trusted-wal.json";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Script {
+    /// Absolute.
+    pub path: PathBuf,
+    pub steps: Vec<Step>,
+    /// Of its steps, so a comment may change.
+    pub digest: Digest,
+    /// The user has agreed to these very steps at this path.
+    pub trusted: bool,
+}
+
+#[derive(Debug)]
+pub enum Job {
+    Record(PathBuf, Position),
+    Save { path: PathBuf, steps: Vec<Step>, overwrite: bool },
+    Load(PathBuf),
+    Trust(Script),
+}
+
+#[derive(Debug)]
+pub enum Done {
+    Recorded(Recording),
+    Saved(PathBuf),
+    /// Nothing was written.
+    Exists(PathBuf),
+    Loaded(Script),
+    Trusted,
+}
+
+pub fn perform(job: Job, project: &Path, paths: &Paths) -> Result<Done, FileError> {
+    let absolute =
+        |path: &Path| path.strip_prefix("~").map_or_else(|_| project.join(path), |below| paths.home.join(below));
+    match job {
+        Job::Record(session, position) => {
+            record(&session, Some(&position)).map(|(recording, _)| Done::Recorded(recording))
+        }
+        Job::Save { path, steps, overwrite } => save(&absolute(&path), &steps, overwrite),
+        Job::Load(path) => load(&absolute(&path), paths).map(Done::Loaded),
+        Job::Trust(script) => {
+            let entry = (script.path.to_string_lossy().into_owned(), script.digest.as_str().into());
+            prefs::set(&paths.state.join(TRUSTED), &[entry].into_iter().collect()).map(|()| Done::Trusted)
+        }
+    }
+}
+
+/// With no position, the branch is that of the last entry. Also returns the numbers of damaged lines.
+pub fn record(path: &Path, position: Option<&Position>) -> Result<(Recording, Vec<usize>), FileError> {
+    let mut session = Session::default();
+    let read =
+        Tail::with_texts(path.to_owned()).read(|entries| entries.into_iter().for_each(|entry| session.push(entry)));
+    let damaged = read.map_err(|error| FileError::new(path, format_args!("cannot be read: {error}")))?;
+    position.into_iter().for_each(|position| session.locate(position));
+    Ok((Recording::of(&session).unwrap_or_default(), damaged))
+}
+
+/// `tmp/wal/<session>-<time>.wal`.
+pub fn default_path(session: Option<&Path>, now: Timestamp) -> PathBuf {
+    let stem = session.and_then(Path::file_stem).map_or("session".into(), |stem| stem.to_string_lossy());
+    format!("tmp/wal/{stem}-{}.wal", now.to_zoned_datetime(TimeZone::system()).strftime("%Y%m%dT%H%M%S")).into()
+}
+
+pub fn save(path: &Path, steps: &[Step], overwrite: bool) -> Result<Done, FileError> {
+    let text = super::write(steps);
+    super::parse(&text).map_err(|(_, cause)| FileError::new(path, cause))?;
+    let mut exists = false;
+    file::update(path, |present| {
+        exists = (present.is_some() || path.is_symlink()) && !overwrite;
+        Ok((!exists).then_some(text))
+    })?;
+    Ok(if exists { Done::Exists(path.to_owned()) } else { Done::Saved(path.to_owned()) })
+}
+
+pub fn load(path: &Path, paths: &Paths) -> Result<Script, FileError> {
+    let text = file::read(path)?.ok_or_else(|| FileError::new(path, "does not exist"))?;
+    let steps =
+        super::parse(&text).map_err(|(line, cause)| FileError { line: Some(line), ..FileError::new(path, cause) })?;
+    if steps.is_empty() {
+        return Err(FileError::new(path, "has no steps"));
+    }
+    let (path, digest) = (path.canonicalize().unwrap_or_else(|_| path.to_owned()), Digest::of(super::write(&steps)));
+    let agreed = prefs::read(&paths.state.join(TRUSTED)).unwrap_or_default();
+    let trusted = agreed.get(&*path.to_string_lossy()).is_some_and(|known| known == digest.as_str());
+    Ok(Script { path, steps, digest, trusted })
+}

@@ -1,0 +1,49 @@
+//! A conversation's own side, as a WAL script: recording it, writing it, and reading it back.
+
+pub mod files;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use syntax::{parse, write};
+
+use crate::pi::session::{Kind, Session};
+use crate::text;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    Prompt(Arc<str>),
+    Shell(Arc<str>),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Recording {
+    pub steps: Vec<Step>,
+    /// How many images the prompts had. WAL cannot hold them.
+    pub images: usize,
+}
+
+impl Recording {
+    /// The prompts and `!commands` of the current branch, or `None` if the session was read without its texts.
+    pub fn of(session: &Session) -> Option<Self> {
+        let mut recording = Self::default();
+        for entry in session.branch() {
+            let step = match entry.kind {
+                Kind::User { .. } => Step::Prompt,
+                Kind::Shell { hidden: false, .. } => Step::Shell,
+                _ => continue,
+            };
+            let said = entry.said.as_ref()?;
+            recording.images += said.images;
+            recording.steps.extend((!said.text.trim().is_empty()).then(|| step(said.text.as_str().into())));
+        }
+        Some(recording)
+    }
+
+    /// What the user should know is missing.
+    pub fn omission(&self) -> Option<String> {
+        (self.images > 0).then(|| format!("{} left out: WAL holds only text.", text::count(self.images, "image")))
+    }
+}

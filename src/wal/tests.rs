@@ -1,0 +1,85 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::pi::session::tests::seeded;
+
+fn prompt(text: &str) -> Step {
+    Step::Prompt(text.into())
+}
+
+fn shell(text: &str) -> Step {
+    Step::Shell(text.into())
+}
+
+#[test]
+fn simple_steps_stay_plain_and_others_become_blocks() {
+    let file = write(&[
+        prompt("Read @README.md"),
+        shell("ls | wc"),
+        prompt("List:\n\n- ! rm -rf x\nend \r"),
+        shell("echo ${HOME}"),
+    ]);
+    let steps = "- Read @README.md\n- ! ls | wc\n- |\n  | List:\n  |\n  | - ! rm -rf x\n  = \"end \\r\"\n- ! |\n  | echo ${HOME}\n";
+    assert_eq!(file.split_once("\n\n").unwrap().1, steps);
+}
+
+#[test]
+fn pi_wals_files_load_however_they_were_saved() {
+    let file =
+        "# header\n\n- Fix this:\n\n# A heading\n    code\n\n# a comment\n- ! ls -la  \n- @src/main.rs (please) look";
+    let wanted =
+        vec![prompt("Fix this:\n\n# A heading\n    code"), shell("ls -la"), prompt("@src/main.rs (please) look")];
+    for file in [file.to_owned(), format!("\u{feff}{}\r\n\r\n", file.replace('\n', "\r\n"))] {
+        assert_eq!(parse(&file), Ok(wanted.clone()));
+    }
+}
+
+#[test]
+fn the_rest_of_wal_is_refused_with_its_line() {
+    for (line, cause) in [
+        ("- (retry) try", "(tag)"),
+        ("- ? if it fails", "? branch"),
+        ("- @retry[3]", "@ jump"),
+        ("- : name = 1", ": variable"),
+        ("- > other.wal", "> import"),
+        ("- ! echo ${name}", "${…}"),
+        ("  - nested", "nested"),
+        ("- !ls", "a space"),
+        ("- ", "empty"),
+    ] {
+        let (number, why) = parse(&format!("# header\n- fine\n{line}\n- more")).unwrap_err();
+        assert!(number == 3 && why.contains(cause), "{line}: {number} {why}");
+    }
+    assert_eq!(parse("\nstray\n- fine").unwrap_err().0, 2);
+}
+
+fn text() -> impl Strategy<Value = String> {
+    let pieces = [
+        "- ", "! ", "!", "|", "  | ", "  = ", "#", "\n", "\r", "\t", " ", "(a)", "?", "@a", ":", ">", "${a}", "\"",
+        "\\", "\u{feff}", "\u{85}", "語", "a",
+    ];
+    prop_oneof![
+        prop::collection::vec(prop::sample::select(pieces.to_vec()), 1..10).prop_map(|pieces| pieces.concat()),
+        any::<String>()
+    ]
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn any_steps_survive_writing_and_reading(texts in prop::collection::vec((any::<bool>(), text()), 0..5)) {
+        let said = texts.iter().filter(|(_, text)| !text.trim().is_empty());
+        let steps: Vec<Step> = said.map(|(is_shell, text)| if *is_shell { shell(text) } else { prompt(text) }).collect();
+        let file = write(&steps);
+        prop_assert_eq!(parse(&file), Ok(steps.clone()));
+        prop_assert_eq!(parse(&format!("\u{feff}{}", file.trim_end_matches('\n').replace('\n', "\r\n"))), Ok(steps));
+    }
+
+    #[test]
+    fn whatever_loads_can_be_written_again(lines in prop::collection::vec(text(), 0..6)) {
+        if let Ok(steps) = parse(&format!("- {}", lines.join("\n"))) {
+            prop_assert_eq!(parse(&write(&steps)), Ok(steps));
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! `pi-suite wal export`: a stored pi session as WAL, without starting pi.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use pi_suite::config::paths::Paths;
+use pi_suite::pi::folders;
+use pi_suite::wal::{self, files};
+
+use crate::cli::Failure;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A session's file, or the start of its id. The default is this folder's newest
+    session: Option<String>,
+    /// Write to this file, and not to stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace the file if it exists
+    #[arg(long, requires = "output")]
+    force: bool,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode, Failure> {
+    let session =
+        folders::find_session(options.session.as_deref(), &std::env::current_dir()?, &Paths::of_user()?.home)?;
+    let (recording, damaged) = files::record(&session, None)?;
+    if let Some(line) = damaged.first() {
+        eprintln!("{}, line {line}: this is damaged, so steps before it may be missing.", session.display());
+    }
+    if recording.steps.is_empty() {
+        return Err(format!("{} has no prompt and no !command", session.display()).into());
+    }
+    recording.omission().into_iter().for_each(|note| eprintln!("{note}"));
+    match options.output.as_ref().map(|path| files::save(path, &recording.steps, options.force)).transpose()? {
+        None => io::stdout().write_all(wal::write(&recording.steps).as_bytes())?,
+        Some(files::Done::Exists(path)) => {
+            return Err(format!("{} exists already. --force replaces it", path.display()).into());
+        }
+        Some(_) => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}
