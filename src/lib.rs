@@ -8,5 +8,6 @@ pub mod host;
 pub mod pi;
 pub mod plan;
 pub mod text;
+pub mod timeline;
 pub mod wal;
 pub mod workflow;

@@ -3,6 +3,7 @@
 //! `cargo bench` runs every part, and `cargo bench -- pane` only those whose names hold that word. It needs Linux,
 //! and tmux 3.6 or newer on PATH. `docs/performance.md` has the figures.
 
+mod checkpoints;
 mod editor;
 #[path = "../../tests/e2e/fixtures.rs"]
 #[allow(dead_code)]
@@ -21,6 +22,7 @@ const PARTS: &[(&str, fn())] = &[
     ("editor", editor::large_stores),
     ("run-gap", runs::gap),
     ("run-session", runs::large_session),
+    ("checkpoints", checkpoints::large_tree),
 ];
 
 fn main() {

@@ -14,6 +14,24 @@ pub const FILE: &str = "settings.json";
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Settings {
     pub reviewer: Reviewer,
+    pub checkpoints: CheckpointLimits,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct CheckpointLimits {
+    pub enabled: bool,
+    pub max_days: u32,
+    /// For one project.
+    pub max_megabytes: u32,
+    /// A larger file is in no checkpoint.
+    pub max_file_megabytes: u32,
+}
+
+impl Default for CheckpointLimits {
+    fn default() -> Self {
+        Self { enabled: true, max_days: 14, max_megabytes: 1024, max_file_megabytes: 20 }
+    }
 }
 
 /// Who shows a plan file for review.

@@ -1,6 +1,7 @@
 //! The outside world: carries out the engine's effects, and brings their results back as events.
 
 mod bridge;
+pub mod checkpoints;
 mod follower;
 mod git;
 mod inbox;

@@ -1,0 +1,1 @@
+//! Snapshots of the work tree, in a repository of our own.
