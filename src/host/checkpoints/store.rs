@@ -1,0 +1,126 @@
+//! One work tree's private repository, and the lock on it.
+//!
+//! Objects arrive by rename. A checkpoint exists once an empty file in `taken/` names it, which is made after its
+//! objects and removed before them. So work that stops at any point leaves at worst unused objects.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use git2::{ObjectType, Oid, Repository, RepositoryInitOptions};
+
+use super::failed;
+use super::listing::{self, Listing};
+use crate::timeline::CheckpointId;
+
+pub const REPOSITORY: &str = "repository";
+pub const TAKEN: &str = "taken";
+
+pub struct Store {
+    folder: PathBuf,
+    repository: Repository,
+    _lock: File,
+}
+
+pub struct Checkpoint {
+    pub top: Oid,
+    pub head: Vec<u8>,
+}
+
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    fs::set_permissions(folder, Permissions::from_mode(0o700))
+}
+
+/// Locks the folder itself, which another process may drop while this one waits.
+fn lock(folder: &Path, how: fn(&File) -> io::Result<()>) -> io::Result<File> {
+    loop {
+        let attempt = make_private(folder).and_then(|()| {
+            let lock = File::open(folder)?;
+            how(&lock)?;
+            Ok((lock.metadata()?.ino() == fs::metadata(folder)?.ino()).then_some(lock))
+        });
+        match attempt {
+            Ok(Some(lock)) => return Ok(lock),
+            Ok(None) => {}
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) if error.kind() == io::ErrorKind::NotFound => make_private(folder)?,
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn broken(error: git2::Error) -> String {
+    format!("the checkpoint store failed: {}", error.message())
+}
+
+impl Store {
+    /// For all but removing.
+    pub fn share(folder: &Path) -> Result<Self, String> {
+        Self::open(folder, File::lock_shared)
+    }
+
+    pub fn own(folder: &Path) -> Result<Self, String> {
+        Self::open(folder, File::lock)
+    }
+
+    fn open(folder: &Path, how: fn(&File) -> io::Result<()>) -> Result<Self, String> {
+        let lock = lock(folder, how).map_err(failed("lock", folder))?;
+        let path = folder.join(REPOSITORY);
+        if !path.exists() {
+            let draft = tempfile::tempdir_in(folder).map_err(failed("write in", folder))?;
+            Repository::init_opts(draft.path(), RepositoryInitOptions::new().bare(true).external_template(false))
+                .map_err(broken)?;
+            // Another process may have been faster.
+            make_private(draft.path())
+                .and_then(|()| fs::rename(draft.path(), &path))
+                .or_else(|error| if path.exists() { Ok(()) } else { Err(error) })
+                .map_err(failed("create", &path))?;
+        }
+        Ok(Self { repository: Repository::open_bare(path).map_err(broken)?, folder: folder.to_owned(), _lock: lock })
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> Result<Oid, String> {
+        self.repository.odb().and_then(|objects| objects.write(ObjectType::Blob, bytes)).map_err(broken)
+    }
+
+    pub fn read(&self, id: Oid) -> Result<Vec<u8>, String> {
+        self.repository.odb().and_then(|objects| Ok(objects.read(id)?.data().to_vec())).map_err(broken)
+    }
+
+    pub fn has(&self, id: Oid) -> bool {
+        self.repository.odb().is_ok_and(|objects| objects.exists(id))
+    }
+
+    pub fn listing(&self, id: Oid) -> Result<Listing, String> {
+        listing::decode(&self.read(id)?).ok_or_else(|| format!("the checkpoint store is damaged at {id}"))
+    }
+
+    pub fn mark(&self, id: Oid) -> PathBuf {
+        self.folder.join(TAKEN).join(id.to_string())
+    }
+
+    /// Taking the same checkpoint again makes it the newest.
+    pub fn record(&self, checkpoint: &Checkpoint) -> Result<Oid, String> {
+        let id = self.write(&[checkpoint.top.as_bytes(), &checkpoint.head].concat())?;
+        let mark = self.mark(id);
+        make_private(&self.folder.join(TAKEN))
+            .and_then(|()| File::create(&mark)?.set_modified(SystemTime::now()))
+            .map_err(failed("write", &mark))?;
+        Ok(id)
+    }
+
+    pub fn checkpoint(&self, id: Oid) -> Result<Checkpoint, String> {
+        let bytes = self.read(id)?;
+        let mut rest = &bytes[..];
+        let top = listing::id(&mut rest).ok_or_else(|| format!("the checkpoint store is damaged at {id}"))?;
+        Ok(Checkpoint { top, head: rest.to_vec() })
+    }
+
+    pub fn find(&self, id: &CheckpointId) -> Result<Checkpoint, String> {
+        let id = id.0.parse().ok().filter(|&id| self.mark(id).exists());
+        self.checkpoint(id.ok_or("that checkpoint was pruned, or belongs to another work tree")?)
+    }
+}

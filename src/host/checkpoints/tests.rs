@@ -1,0 +1,1 @@
+//! Checkpoints of real work trees.
