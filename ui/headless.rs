@@ -61,7 +61,7 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
         return refuse("after --, give pi only options: no message, subcommand or mode");
     }
     let resolve = |which: &String| {
-        if which.ends_with(".wal") {
+        if which.to_lowercase().ends_with(".wal") {
             return replay(which, &options, &paths);
         }
         let stores = defaults::read(&paths);

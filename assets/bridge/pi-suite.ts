@@ -157,7 +157,8 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     announce();
     opened = link.ask("ping", {}).catch((): void => {});
   });
-  pi.on("session_shutdown", (): void => {
+  pi.on("session_shutdown", async (_event, ctx: ExtensionContext): Promise<void> => {
+    if (!ctx.hasUI) await link.ask("finish", {}).catch((): void => {});
     session = undefined;
     process.off("SIGTERM", signalled).off("SIGHUP", signalled);
     delivery.cancel();

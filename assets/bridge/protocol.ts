@@ -58,6 +58,7 @@ export interface Questions {
   command: [{ name: string; args: string }, null];
   complete: [{ name: string; prefix: string }, { value: string; label: string; description: string }[]];
   ping: [object, null];
+  finish: [object, null];
 }
 
 export interface Deliver {

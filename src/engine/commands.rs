@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Effect, Engine, StoreJob, checklist, errands, plan, store_commands as stores, wal, workflow_commands as workflow,
+    Effect, Engine, StoreJob, checklist, errands, plan, store_commands as stores, timeline, wal,
+    workflow_commands as workflow,
 };
 use crate::pi::protocol::{CommandInfo, Completion, Level, Question, Reply, Ticket};
 use crate::text;
@@ -102,6 +103,14 @@ pub const COMMANDS: &[Command] = &[
     Command::new("revdiff-plan-mode", "", "Switch planning in a Markdown file on or off", plan::toggle_file_way),
     Command::new("revdiff-plan-abort", "", "Stop tracking the plan that is being carried out", plan::abort),
     Command::new("revdiff-plan-status", "", "Show the plan's phase, file and open steps", plan::status),
+    Command::new("timeline", "", "Show what each turn cost and changed", timeline::show),
+    Command::new(
+        "rewind",
+        "[turns]",
+        "Take the files and the conversation back, by default one turn",
+        timeline::rewind,
+    )
+    .with_forms(&[("undo", "Take the last rewind back")]),
     Command::new("wal", "<action> [file]", "Save, preview, run or import a WAL script", wal::command).with_forms(&[
         ("save", "Save this conversation as a WAL script"),
         ("preview", "Look through this conversation's steps, and drop some before saving"),

@@ -22,6 +22,7 @@ impl Engine {
     pub(super) fn on_conversation(&mut self, id: String) {
         if id != self.conversation {
             self.interrupt_run("pi opened another conversation");
+            self.leave_spans();
             (self.conversation, self.session, self.restored) = (id, Session::default(), false);
         }
     }
@@ -51,13 +52,17 @@ impl Engine {
     pub(super) fn on_moved(&mut self, position: &Position) {
         self.session.locate(position);
         if self.run_is_moving() || self.is_jumping() || self.is_clearing() {
-            // pi writes nothing for a move, so without a new entry a restart would undo it.
             self.carry_state();
-            self.append("pi-suite-move", &serde_json::json!({ "v": 1 }));
+            self.keep_move();
         } else {
             self.interrupt_run("you moved in the conversation's tree");
             self.restore_state();
         }
+    }
+
+    /// pi writes nothing for a move in the tree, so without a new entry a restart would undo it.
+    pub(super) fn keep_move(&mut self) {
+        self.append("pi-suite-move", &serde_json::json!({ "v": 1 }));
     }
 
     /// Takes each feature's state from the current branch.
@@ -77,7 +82,12 @@ impl Engine {
         if typed != prompt && self.session.learn(expansion.clone()) {
             self.append(Expansion::ENTRY, &expansion);
         }
-        let sections = [("checklist", self.checklist_section(tools)), ("plan", self.plan_section())];
+        self.begin_turn();
+        let sections = [
+            ("rewind", self.rewind_section()),
+            ("checklist", self.checklist_section(tools)),
+            ("plan", self.plan_section()),
+        ];
         let sections: BTreeMap<_, _> = sections.into_iter().filter_map(|(name, text)| Some((name, text?))).collect();
         self.reply(id, Reply::Sections(sections));
     }

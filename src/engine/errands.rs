@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Engine;
 use super::commands::Refusal;
 use super::output::Output;
-use super::{Effect, Engine};
 use crate::pi::protocol::{Done, Level, Ticket, ToBridge};
 use crate::text;
 use crate::workflow::{Action, Number, Run, StepKind, anchor};
@@ -62,7 +62,9 @@ impl Engine {
                 self.send(text, &format!("Message {number}"));
                 return Ok(());
             }
-            Action::Run { line, argv } => (self.spawn(argv), Errand::Run { number, line, output: Output::default() }),
+            Action::Run { line, argv } => {
+                (self.spawn(&line, argv, None), Errand::Run { number, line, output: Output::default() })
+            }
             Action::Return(text) => (self.await_idle(), Errand::AwaitJump(number, text)),
             Action::Shell(_) | Action::Tell | Action::Compare => return Ok(()),
         };
@@ -139,7 +141,7 @@ impl Engine {
     /// Returns whether any was running.
     pub(super) fn kill_errands(&mut self) -> bool {
         let running = self.errands.iter().filter(|(_, errand)| matches!(errand, Errand::Run { .. }));
-        self.effects.extend(running.map(|(ticket, _)| Effect::Kill(*ticket)));
+        running.map(|(ticket, _)| *ticket).collect::<Vec<_>>().into_iter().for_each(|ticket| self.kill(ticket));
         self.running_command().is_some()
     }
 

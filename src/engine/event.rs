@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Decision;
+use super::{CheckpointDone, CheckpointJob, Decision};
 use crate::checklist::HandEdit;
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
@@ -11,6 +11,7 @@ use crate::pi::protocol::{FromBridge, Level, Question, Ticket, ToBridge};
 use crate::pi::session::Entry;
 use crate::plan::gate::Confinement;
 use crate::plan::{self, Plan};
+use crate::timeline::{CheckpointId, Turn};
 use crate::wal::{self, Recording};
 use crate::workflow::files::Files;
 use crate::workflow::save::Change;
@@ -37,8 +38,14 @@ pub enum Event {
     Stored(Level, String),
     /// The stores after a job, or with no ticket after a change on disk.
     Stores(Option<Ticket>, Arc<Stores>),
-    /// The user's answer to [`super::Ask`].
-    Answer(bool),
+    /// The key with which the user has answered [`super::Ask`]. One that is not among its answers declines.
+    Answer(char),
+    Diff(CheckpointId, CheckpointId),
+    /// Offer to go back to before this.
+    Rewind(Box<Turn>),
+    Checkpoint(Ticket, Result<CheckpointDone, String>),
+    /// The files stored so far, and all that are to be.
+    CheckpointProgress(usize, usize),
     Checklist(HandEdit),
     Plan(Decision),
     /// With no path, to the default one.
@@ -75,6 +82,7 @@ pub enum Effect {
     Stores(Ticket, StoreJob),
     PlanFile(Ticket, plan::file::Job),
     ProbeSandbox,
+    Checkpoint(Ticket, CheckpointJob),
     Wal(Ticket, wal::files::Job),
     /// Let this shell command through the gate, confined.
     Confine {
@@ -149,5 +157,6 @@ pub enum Panel {
     Review,
     Editor,
     Recording,
+    Timeline,
     Question,
 }

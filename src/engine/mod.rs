@@ -9,6 +9,7 @@ mod output;
 mod plan;
 mod runner;
 mod store_commands;
+mod timeline;
 pub mod wal;
 mod workflow_commands;
 
@@ -21,6 +22,7 @@ use serde::Serialize;
 
 pub use event::{Effect, Event, Panel, PrefsFile, Show, StoreJob, WorkTree};
 pub use plan::Decision;
+pub use timeline::{CheckpointDone, CheckpointJob};
 
 use self::commands::{Call, Refusal};
 use self::errands::Errand;
@@ -28,17 +30,18 @@ use self::runner::Runner;
 use crate::pi::protocol::{self, Done, FromBridge, Level, ModelChoice, Question, Reply, SessionInfo, Ticket, ToBridge};
 use crate::pi::session::Session;
 use crate::text;
+use crate::timeline::{Deed, Origin};
 use crate::wal::Recording;
 use crate::wal::files::Script;
 use crate::workflow::{Run, Stores};
 
-/// A question to the user, with yes or no for an answer.
+/// A question to the user, answered with one key.
 #[derive(Debug, Clone)]
 pub struct Ask {
     pub title: String,
     pub text: String,
-    /// What `y` does, in a word or two.
-    pub yes: &'static str,
+    /// Each key that agrees, and what it does. The first is `y`.
+    pub answers: &'static [(&'static str, &'static str)],
     then: Then,
 }
 
@@ -48,6 +51,7 @@ enum Then {
     Reset,
     Overwrite(Recording, PathBuf),
     Replay(Script),
+    Rewind(timeline::Rewind),
 }
 
 #[derive(Default)]
@@ -69,6 +73,7 @@ pub struct Engine {
     checklist: checklist::State,
     plan: plan::Planner,
     wal: wal::State,
+    timeline: timeline::State,
     stores: Option<Arc<Stores>>,
     ask: Option<Ask>,
     /// Their results are shown beside the editor, and not in pi's transcript.
@@ -100,6 +105,7 @@ impl Engine {
                 self.interrupt_run("pi ended");
                 self.restored = false;
                 self.relink_plan(false);
+                self.end_turn();
             }
             Event::Conversation(id) => self.on_conversation(id),
             Event::Entries(entries) => self.on_entries(entries),
@@ -114,7 +120,14 @@ impl Engine {
             }
             Event::Stored(level, text) => self.on_stored(level, &text),
             Event::Stores(ticket, stores) => self.on_stores(ticket, stores),
-            Event::Answer(yes) => self.on_answer(yes),
+            Event::Answer(key) => self.on_answer(key),
+            Event::Diff(from, to) => self.ask_diff(from, to),
+            Event::Rewind(turn) => {
+                let offered = self.rewind_to(*turn, None);
+                self.report(offered, "");
+            }
+            Event::Checkpoint(ticket, done) => self.on_checkpoint(ticket, done),
+            Event::CheckpointProgress(done, all) => self.on_checkpoint_progress(done, all),
             Event::SaveWal(recording, path) => self.save_wal(recording, path, false),
             Event::Wal(ticket, done) => self.on_wal(ticket, done),
 
@@ -122,10 +135,8 @@ impl Engine {
                 self.on_step_output(ticket, &bytes);
                 self.on_errand_output(ticket, &bytes);
             }
-            Event::Exited(ticket, result) => {
-                self.on_step_exited(ticket, &result);
-                self.on_errand_exited(ticket, &result);
-            }
+            Event::Exited(ticket, result) => self.on_exited(ticket, &result),
+
             Event::Changes(ticket, result) => self.on_changes(ticket, result),
             Event::Surveyed(ticket, files) => self.on_surveyed(ticket, files),
             Event::Tick => {}
@@ -188,6 +199,7 @@ impl Engine {
         self.run_is_busy()
             || self.plan_is_busy()
             || self.wal_is_busy()
+            || self.timeline_is_busy()
             || !self.errands.is_empty()
             || !self.calls.is_empty()
     }
@@ -214,11 +226,13 @@ impl Engine {
             FromBridge::Session(info) => self.on_session(info),
             FromBridge::Moved(position) => self.on_moved(&position),
             FromBridge::Prompt { id, typed, prompt, tools } => self.on_prompt(id, &typed, &prompt, &tools),
-            FromBridge::Gate { id, name, input } => self.gate(id, name, input),
+            FromBridge::Gate { id, name, input } => self.before_tool(id, name, input),
+            FromBridge::Finish { id } => self.before_exit(id),
             FromBridge::Said { text } => self.on_said(&text),
             FromBridge::Retooled(retooled) => self.on_retooled(retooled),
             FromBridge::Tool { id, name, input } => self.on_tool(id, &name, &input),
             FromBridge::Settled { aborted } => {
+                self.end_turn();
                 self.settle_checklist();
                 self.on_settled(aborted);
                 self.settle_plan();
@@ -237,9 +251,11 @@ impl Engine {
     }
 
     fn on_done(&mut self, ticket: Ticket, result: &Done) {
+        self.end_span(ticket);
         self.on_step_done(ticket, result);
         self.on_errand_done(ticket, result);
         self.on_plan_done(ticket, result);
+        self.on_rewind_done(ticket, result);
     }
 
     fn on_unlinked(&mut self) {
@@ -248,6 +264,7 @@ impl Engine {
         self.forget_step_request();
         self.drop_errand_requests();
         self.unlink_plan();
+        self.unlink_timeline();
     }
 
     fn ticket(&mut self) -> Ticket {
@@ -262,10 +279,23 @@ impl Engine {
         ticket
     }
 
-    fn spawn(&mut self, argv: Vec<String>) -> Ticket {
+    /// It starts once the checkpoint before it is safe.
+    fn spawn(&mut self, line: &str, argv: Vec<String>, origin: Option<Origin>) -> Ticket {
         let ticket = self.ticket();
-        self.effects.push(Effect::Spawn(ticket, argv));
+        self.begin_span(ticket, Deed::Command(text::preview(line, 200)), origin, Some(Effect::Spawn(ticket, argv)));
         ticket
+    }
+
+    /// Ends a command. The host reports the end also of one that it never started.
+    fn kill(&mut self, ticket: Ticket) {
+        self.withhold(ticket);
+        self.effects.push(Effect::Kill(ticket));
+    }
+
+    fn on_exited(&mut self, ticket: Ticket, result: &Result<(), String>) {
+        self.end_span(ticket);
+        self.on_step_exited(ticket, result);
+        self.on_errand_exited(ticket, result);
     }
 
     fn reply(&mut self, id: Question, value: Reply) {
@@ -319,9 +349,18 @@ impl Engine {
         Ok(())
     }
 
-    fn on_answer(&mut self, yes: bool) {
-        match self.ask.take().filter(|_| yes).map(|ask| ask.then) {
+    fn on_answer(&mut self, key: char) {
+        match self
+            .ask
+            .take()
+            .filter(|ask| ask.answers.iter().any(|(answer, _)| answer.starts_with(key)))
+            .map(|ask| ask.then)
+        {
             None => {}
+            Some(Then::Rewind(rewind)) => {
+                let begun = self.confirm_rewind(rewind, key);
+                self.report(begun, "");
+            }
             Some(Then::Reset) => self.store(StoreJob::Reset),
             Some(Then::Overwrite(recording, path)) => self.save_wal(recording, Some(path), true),
             Some(Then::Replay(script)) => {

@@ -69,7 +69,7 @@ pub fn reset(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
                     "This replaces your workflows, messages and commands with the defaults. Your files are copied to a \
                    backup folder first."
                         .to_owned(),
-                yes: "reset",
+                answers: &[("y", "reset")],
                 then: Then::Reset,
             },
             "To go ahead: /workflow-reset --yes",

@@ -203,7 +203,7 @@ impl Engine {
                 let ask = Ask {
                     title: "Replace the file?".to_owned(),
                     text,
-                    yes: "replace",
+                    answers: &[("y", "replace")],
                     then: Then::Overwrite(recording, path),
                 };
                 self.ask(ask, "Choose another path.")?;
@@ -216,7 +216,7 @@ impl Engine {
                 let ask = Ask {
                     title: "Run this file?".to_owned(),
                     text: consent_text(&script),
-                    yes: "run",
+                    answers: &[("y", "run")],
                     then: Then::Replay(script),
                 };
                 self.ask(ask, "To agree: /wal run --yes FILE")?;

@@ -1,5 +1,6 @@
 //! The outside world: carries out the engine's effects, and brings their results back as events.
 
+mod archivist;
 mod bridge;
 pub mod checkpoints;
 mod follower;
@@ -27,6 +28,7 @@ use jiff::Timestamp;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use self::archivist::Archivist;
 pub use self::inbox::Signals;
 use self::inbox::{Inbox, Letter, Mail};
 use self::link::Link;
@@ -101,6 +103,7 @@ pub struct Host {
     inbox: Inbox,
     link: Link,
     clerk: Clerk,
+    archivist: Archivist,
     /// pi's stdin, when pi is in RPC mode for us.
     rpc: Option<rpc::Input>,
 
@@ -114,8 +117,20 @@ impl Host {
         let inbox = Inbox::new()?;
         let link = Link::listen(inbox.mail())?;
         let clerk = Clerk::start(setup.paths.clone(), inbox.mail());
+        let archivist = Archivist::start(setup.paths.data.clone(), setup.settings.checkpoints, inbox.mail());
 
-        Ok(Self { setup, engine, inbox, link, clerk, rpc: None, pi: None, programs: HashMap::new(), news: Vec::new() })
+        Ok(Self {
+            setup,
+            engine,
+            inbox,
+            link,
+            clerk,
+            archivist,
+            rpc: None,
+            pi: None,
+            programs: HashMap::new(),
+            news: Vec::new(),
+        })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -244,6 +259,7 @@ impl Host {
                     mail.event(Event::Wal(ticket, wal::files::perform(job, &project, &paths)))
                 });
             }
+            Effect::Checkpoint(ticket, job) => self.archivist.take_on(ticket, self.place(), job),
             Effect::ProbeSandbox => {
                 let scratch = self.link.folder().to_owned();
                 self.in_background(move |mail| {
@@ -282,7 +298,12 @@ impl Host {
                     }
                 }
             }
-            Effect::Kill(ticket) => self.programs.get(&ticket).into_iter().for_each(Kept::end),
+            Effect::Kill(ticket) => match self.programs.get(&ticket) {
+                Some(program) => program.end(),
+                None => {
+                    self.in_background(move |mail| mail.event(Event::Exited(ticket, Err("was not started".to_owned()))))
+                }
+            },
         }
     }
 

@@ -34,6 +34,10 @@ pub enum FromBridge {
     Ping {
         id: Question,
     },
+    /// pi in print mode is about to exit, and waits for what is yet to be stored.
+    Finish {
+        id: Question,
+    },
     /// The leaf moved in the tree.
     Moved(Position),
     /// Entries that pi has not written to a file, as the lines it would write.

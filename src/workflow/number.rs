@@ -40,7 +40,8 @@ impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::String(digits) => digits.trim().parse(),
-            other => other.to_string().parse(),
+            // As in JavaScript, 2.0 is 2.
+            other => other.as_f64().map_or_else(|| other.to_string(), |number| number.to_string()).parse(),
         }
         .map_err(D::Error::custom)
     }

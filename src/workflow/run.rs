@@ -79,6 +79,8 @@ pub struct Spent {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Notes {
+    /// When its first step began.
+    pub began: Option<Timestamp>,
     /// The budget counts from here. Resuming a run that has used it up grants it again.
     pub budget_from: Spent,
     /// The user's own model, in a run that has steps with another.
@@ -180,6 +182,7 @@ impl Run {
     }
 
     pub fn begin(&mut self, now: Timestamp, mark: Option<EntryId>) {
+        self.notes.began.get_or_insert(now);
         if let Some(step) = self.progress_mut() {
             *step = Progress { status: Status::Running, started: Some(now), mark, ..Progress::default() };
         }

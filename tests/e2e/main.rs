@@ -15,5 +15,6 @@ mod plans;
 mod runs;
 mod screen;
 mod setup;
+mod timeline;
 mod wal;
 mod workflows;

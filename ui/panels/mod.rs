@@ -11,6 +11,7 @@ pub mod run;
 pub mod status;
 #[cfg(test)]
 pub mod tests;
+mod timeline;
 pub mod toasts;
 
 use jiff::Timestamp;
@@ -112,6 +113,7 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::PlanTools => Box::<plan::tools::ToolSelector>::default(),
         Kind::Review => Box::new(plan::review::Review::new(view)),
         Kind::Recording => Box::new(recording::Preview::new(view)),
+        Kind::Timeline => Box::new(timeline::Timeline::new(view)),
         Kind::Editor => Box::<editor::Editor>::default(),
         Kind::Question => Box::<question::Question>::default(),
     }

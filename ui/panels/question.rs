@@ -1,4 +1,4 @@
-//! A question of the engine's, answered with y or n.
+//! A question of the engine's, answered with one key.
 
 use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
@@ -19,7 +19,7 @@ impl Panel for Question {
     }
 
     fn hints(&self, view: View) -> Vec<Hint> {
-        vec![("y", view.engine.question().map_or("yes", |ask| ask.yes)), ("n", "cancel"), ("j k", "scroll")]
+        [view.engine.question().map_or(&[][..], |ask| ask.answers), &[("n", "cancel"), ("j k", "scroll")]].concat()
     }
 
     fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
@@ -29,11 +29,15 @@ impl Panel for Question {
         None
     }
 
-    fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
+    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
+        let is_answer = |letter| {
+            key == Key::plain(letter)
+                && view.engine.question().is_some_and(|ask| ask.answers.iter().any(|(it, _)| it.starts_with(letter)))
+        };
         match key.0 {
-            KeyCode::Char('y' | 'n' | 'q') | KeyCode::Esc => {
-                vec![Request::Leave, Request::Tell(Event::Answer(key == Key::plain('y')))]
-            }
+            KeyCode::Char(letter) if is_answer(letter) => vec![Request::Leave, Request::Tell(Event::Answer(letter))],
+            KeyCode::Char('n' | 'q') | KeyCode::Esc => vec![Request::Leave, Request::Tell(Event::Answer('n'))],
+
             _ => {
                 self.0.iter_mut().for_each(|page| page.key(key));
                 Vec::new()

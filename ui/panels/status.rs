@@ -59,6 +59,7 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
     if !list.tasks.is_empty() && settings.display_mode != DisplayMode::Hidden {
         parts.push(list.summary(settings.icon_set).into());
     }
+    parts.extend(view.engine.checkpoint_progress().map(|(done, all)| format!("checkpoint {done}/{all} files").into()));
     parts.extend(view.engine.running_command().map(|line| format!("running {}", widgets::fit(line, 30)).into()));
     let usage = view.engine.session().usage();
     if usage.tokens > 0 {

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use jiff::{SignedDuration, Timestamp};
-use pi_suite::engine::{Effect, Engine, Event, Panel, StoreJob};
-use pi_suite::pi::protocol::{Done, FromBridge, ToBridge};
+use pi_suite::engine::{CheckpointDone, CheckpointJob, Effect, Engine, Event, Panel, StoreJob};
+use pi_suite::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use pi_suite::pi::session::Entry;
+use pi_suite::timeline::{CheckpointId, Fate, FileChange, Restoration};
 use pi_suite::workflow::{Store, Stores};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -41,6 +42,27 @@ pub fn stores() -> Stores {
     })
 }
 
+/// Whatever runs changes one file.
+fn checkpoint(job: &CheckpointJob) -> CheckpointDone {
+    let (id, changes) = (
+        CheckpointId("c".into()),
+        vec![FileChange { path: "src/main.rs".into(), fate: Fate::Changed, added: 12, removed: 3 }],
+    );
+    let restoration = Restoration {
+        changes: changes.clone(),
+        left_alone: vec![(".env".into(), "it is ignored".into())],
+        head_moved: true,
+    };
+    match job {
+        CheckpointJob::Take { .. } => CheckpointDone::Taken(id, changes),
+        CheckpointJob::Diff(..) => {
+            CheckpointDone::Diff("diff --git a/src/main.rs b/src/main.rs\n@@ -1 +1 @@\n-old\n+new\n".into())
+        }
+        CheckpointJob::Preview(_) => CheckpointDone::Previewed(restoration, id),
+        CheckpointJob::Restore { .. } => CheckpointDone::Restored(restoration),
+    }
+}
+
 impl Desk {
     fn new() -> Self {
         let engine = Engine::new(true);
@@ -72,6 +94,7 @@ impl Desk {
                     self.tell(Event::Stores(Some(ticket), self.stores.clone().into()))
                 }
                 Effect::Bridge(ToBridge::Deliver { ticket, text, .. }) => {
+                    self.bridge(json!({"type": "prompt", "id": 1, "typed": text, "prompt": text, "tools": []}));
                     self.entry(json!({"type": "message", "message": {"role": "user", "content": text}}));
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
                 }
@@ -79,6 +102,10 @@ impl Desk {
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
                 }
                 Effect::Prefs { ticket, file, .. } => self.tell(Event::Prefs(ticket, file, Ok(None))),
+                Effect::Checkpoint(ticket, job) => self.tell(Event::Checkpoint(ticket, Ok(checkpoint(&job)))),
+                Effect::Bridge(ToBridge::Append { name, data }) => {
+                    self.entry(json!({"type": "custom", "customType": name, "data": data}))
+                }
                 Effect::Survey(ticket, _) => self.tell(Event::Surveyed(ticket, Err("no git".into()))),
                 other => self.effects.push(other),
             }
@@ -91,6 +118,15 @@ impl Desk {
         entry["parentId"] = json!((self.entries - 1).to_string());
         entry["timestamp"] = json!(self.now);
         self.tell(Event::Entries(Entry::parse(entry.to_string().as_bytes(), true).unwrap().into_iter().collect()));
+    }
+
+    fn command(&self) -> Ticket {
+        let spawned = |effect: &Effect| if let Effect::Spawn(ticket, _) = effect { Some(*ticket) } else { None };
+        self.effects.iter().rev().find_map(spawned).unwrap()
+    }
+
+    pub fn end_command(&mut self, result: Result<(), String>) {
+        self.tell(Event::Exited(self.command(), result));
     }
 
     /// Ends the turn that is running, after 41 seconds.
@@ -158,14 +194,11 @@ fn the_run_panel_from_empty_to_failed() {
     insta::assert_snapshot!("run_empty", desk.picture(&mut column));
     desk.tell(Event::Command("workflow".into()));
     desk.answer();
-    let ticket = desk.effects.iter().find_map(|effect| match effect {
-        Effect::Spawn(ticket, _) => Some(*ticket),
-        _ => None,
-    });
-    desk.tell(Event::Output(ticket.unwrap(), b"running 2 tests\n\x1b[31mtest parse ... FAILED\x1b[0m\n".to_vec()));
+
+    desk.tell(Event::Output(desk.command(), b"running 2 tests\n\x1b[31mtest parse ... FAILED\x1b[0m\n".to_vec()));
     desk.now += SignedDuration::from_secs(3);
     insta::assert_snapshot!("run_live", desk.picture(&mut column));
-    desk.tell(Event::Exited(ticket.unwrap(), Err("exited with status 101".into())));
+    desk.end_command(Err("exited with status 101".into()));
     column.blur();
     insta::assert_snapshot!("run_failed", desk.picture(&mut column));
 }

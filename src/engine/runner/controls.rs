@@ -112,15 +112,21 @@ impl Engine {
         match &mut runner.doing {
             Doing::Running { ticket, cut: cut @ None, .. } if at_once => {
                 *cut = Some(Cut::Halted);
-                self.effects.push(Effect::Kill(*ticket));
+                let ticket = *ticket;
+                self.kill(ticket);
             }
             Doing::AwaitingAnswer { cut: cut @ false } if at_once => {
                 *cut = true;
                 self.effects.push(Effect::Bridge(ToBridge::Abort));
             }
-            Doing::Shelling { cut: cut @ false, .. } if at_once => {
+            Doing::Shelling { ticket, cut: cut @ false } if at_once => {
                 *cut = true;
-                self.effects.push(Effect::Bridge(ToBridge::AbortShell));
+                let ticket = *ticket;
+                if self.withhold(ticket) {
+                    self.cut_step_short(INTERRUPTED)
+                } else {
+                    self.effects.push(Effect::Bridge(ToBridge::AbortShell))
+                }
             }
             // An abort now could come too early to catch the turn.
             Doing::Delivering { cut, .. } => *cut |= at_once,
@@ -149,6 +155,11 @@ impl Engine {
     }
 
     pub(super) fn cut_step_short(&mut self, why: &str) {
+        if let Doing::Shelling { ticket, .. } = *self.doing()
+            && !self.withhold(ticket)
+        {
+            self.end_span(ticket);
+        }
         if let Some(runner) = &mut self.runner {
             runner.doing = Doing::Nothing;
             runner.run.interrupt(why, self.now);

@@ -15,6 +15,7 @@ use super::output::Output;
 use super::{Effect, Engine, Panel, Show};
 use crate::pi::protocol::{Level, Ticket, ToBridge};
 use crate::pi::session::{Kind, Stop, Usage};
+use crate::timeline::Origin;
 use crate::workflow::journal::{self, Journal};
 use crate::workflow::rate_limit::Patience;
 use crate::workflow::{Action, Halt, Outcome, Run, RunState};
@@ -137,6 +138,23 @@ impl Engine {
         budget.into_iter().chain(step).min()
     }
 
+    /// The step that is running, if it is a message or else if it is not.
+    pub(super) fn step_origin(&self, is_message: bool) -> Option<Origin> {
+        let run = self.run().filter(|run| run.is_active() && run.message().is_some() == is_message)?;
+        let step = &run.program.steps[run.running()?];
+        let (began, phase) = (run.notes.began?, run.program.phase_name(step.phase));
+        Some(Origin { began, run: run.program.title.clone(), phase, step: step.label.clone() })
+    }
+
+    /// The checkpoint before a command does not count against its time-out.
+    pub(super) fn on_step_started(&mut self, started: Ticket) {
+        if let Some(Runner { doing: Doing::Running { ticket, deadline, .. }, run, .. }) = &mut self.runner
+            && *ticket == started
+        {
+            *deadline = run.current_step().and_then(|step| self.now.checked_add(step.options.timeout?.seconds()).ok());
+        }
+    }
+
     /// Whether the run has more to do or to say.
     pub(super) fn run_is_busy(&self) -> bool {
         self.runner.as_ref().is_some_and(|runner| runner.run.is_active() || !matches!(runner.doing, Doing::Nothing))
@@ -241,7 +259,9 @@ impl Engine {
             Doing::WaitingOut { until } if *until <= self.now => runner.doing = Doing::Nothing,
             Doing::Running { ticket, deadline: Some(deadline), cut: cut @ None, .. } if *deadline <= self.now => {
                 *cut = Some(Cut::TimedOut);
-                self.effects.push(Effect::Kill(*ticket));
+                let ticket = *ticket;
+                self.kill(ticket);
+                return;
             }
             _ => {}
         }

@@ -8,6 +8,7 @@ use crate::engine::{Effect, Engine, Show, WorkTree};
 use crate::pi::protocol::{Done, Level, Ticket, ToBridge};
 use crate::pi::session::{Answer, Kind};
 use crate::text::{self, Digest};
+use crate::timeline::Deed;
 use crate::workflow::files::Files;
 use crate::workflow::rate_limit::Patience;
 use crate::workflow::{Action, Phase, Source, Status, anchor, command_report};
@@ -192,13 +193,23 @@ impl Engine {
             (_, Some(text)) => {
                 Doing::Delivering { ticket: self.request(|ticket| ToBridge::deliver(ticket, text, false)), cut: false }
             }
-            (Action::Run { argv, .. }, _) => {
-                let deadline = step.options.timeout.and_then(|limit| self.now.checked_add(limit.seconds()).ok());
-                Doing::Running { ticket: self.spawn(argv), output: Output::default(), deadline, cut: None }
-            }
+            (Action::Run { line, argv }, _) => Doing::Running {
+                ticket: self.spawn(&line, argv, self.step_origin(false)),
+                output: Output::default(),
+                deadline: None,
+                cut: None,
+            },
             (Action::Shell(command), _) => {
-                Doing::Shelling { ticket: self.request(|ticket| ToBridge::Shell { ticket, command }), cut: false }
+                let (ticket, deed) = (self.ticket(), Deed::Command(text::preview(&command, 200)));
+                self.begin_span(
+                    ticket,
+                    deed,
+                    self.step_origin(false),
+                    Some(Effect::Bridge(ToBridge::Shell { ticket, command })),
+                );
+                Doing::Shelling { ticket, cut: false }
             }
+
             (Action::Return(message), _) => {
                 let exact = anchor::of_message(&self.session, &message);
                 let Some(target) = exact.clone().or_else(|| anchor::first(&self.session)) else {

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::engine::{Effect, Engine, Event, WorkTree};
+use crate::engine::{CheckpointDone, Effect, Engine, Event, WorkTree};
 use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use crate::pi::session::tests::{Transcript, seeded};
 use crate::workflow::{Outcome, RunState, Store, Stores};
@@ -77,6 +77,9 @@ impl Sim {
                 Effect::Bridge(request) => self.requests.push_back(request),
                 Effect::Stores(ticket, _) => self.tell(Event::Stores(Some(ticket), self.stores.clone())),
                 Effect::Prefs { ticket, file, .. } => self.tell(Event::Prefs(ticket, file, Ok(None))),
+                Effect::Checkpoint(ticket, _) => {
+                    self.tell(Event::Checkpoint(ticket, Ok(CheckpointDone::Unavailable(""))))
+                }
                 Effect::Survey(ticket, _) => self.tell(Event::Surveyed(ticket, Err("no git".into()))),
                 Effect::CheckChanges(ticket) => self.tell(Event::Changes(ticket, Ok(WorkTree::Changed))),
                 Effect::Spawn(ticket, _) => assert!(self.command.replace(ticket).is_none() && self.turn.is_none()),

@@ -14,9 +14,17 @@ use crate::text::{self, Digest};
 const OUR_ENTRIES: &[&str] = &["pi-suite-", "pi-checklist", "plan-mode-state", "revdiff-plan-state"];
 /// The same for the details of tools' results.
 const OUR_TOOLS: &str = "checklist_";
+/// How many characters of each prompt are kept, for lists.
+const PREVIEW: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct EntryId(Arc<str>);
+
+impl Display for EntryId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 impl From<&str> for EntryId {
     fn from(id: &str) -> Self {
@@ -79,6 +87,7 @@ pub struct Said {
 pub enum Kind {
     User {
         text: Digest,
+        preview: Box<str>,
         submitted: Timestamp,
     },
     Assistant(Stop),
@@ -212,7 +221,12 @@ impl Message<'_> {
         match self.role {
             "user" => {
                 let submitted = read(self.timestamp).and_then(|ms| Timestamp::from_millisecond(ms).ok());
-                Kind::User { text: Digest::of(self.said().text), submitted: submitted.unwrap_or(written) }
+                let text = self.said().text;
+                Kind::User {
+                    text: Digest::of(&text),
+                    preview: text::preview(&text, PREVIEW).into(),
+                    submitted: submitted.unwrap_or(written),
+                }
             }
             "assistant" => Kind::Assistant(match self.stop_reason.unwrap_or("none") {
                 "stop" => Stop::Finished,

@@ -1,0 +1,253 @@
+//! The timeline: each turn with what it cost and changed, and the diff of a turn, a round or a run.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crossterm::event::KeyCode;
+use pi_suite::engine::Event;
+use pi_suite::pi::protocol::Level;
+use pi_suite::pi::session::{EntryId, Usage};
+use pi_suite::text;
+use pi_suite::timeline::{self, Deed, Origin, Turn};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::{Line, Span};
+
+use super::{Hint, Panel, Request, View};
+use crate::keymap::Key;
+use crate::theme;
+use crate::widgets::{self, Page, Selection};
+
+/// A turn, or the heading of a run or a round with the turns under it.
+struct Row {
+    heading: Option<String>,
+    turns: Range<usize>,
+}
+
+#[derive(Default)]
+pub struct Timeline {
+    turns: Vec<Turn>,
+    rows: Vec<Row>,
+    /// The last entry and the leaf when the turns were listed.
+    as_of: (Option<EntryId>, Option<EntryId>),
+    selection: Selection,
+    /// What the open diff is of, and the diff once it has come.
+    diff: Option<(String, Option<(Arc<Result<String, String>>, Page)>)>,
+}
+
+fn rows(turns: &[Turn]) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for (index, turn) in turns.iter().enumerate() {
+        let mut heading = |text: &str, same: fn(&Origin, &Origin) -> bool| {
+            let belongs = |other: &Turn| turn.origin().zip(other.origin()).is_some_and(|(a, b)| same(a, b));
+            if belongs(turn) && !turns[..index].iter().rfind(|other| other.origin().is_some()).is_some_and(belongs) {
+                let last = index + turns[index..].iter().rposition(belongs).unwrap_or_default();
+                rows.push(Row { heading: Some(text.to_owned()), turns: index..last + 1 });
+            }
+        };
+        if let Some(origin) = turn.origin() {
+            heading(&origin.run, |a, b| a.began == b.began);
+            heading(&format!("· {}", origin.phase), |a, b| (a.began, &a.phase) == (b.began, &b.phase));
+        }
+        rows.push(Row { heading: None, turns: index..index + 1 });
+    }
+    rows
+}
+
+fn counts(added: usize, removed: usize) -> String {
+    format!("+{added} -{removed}")
+}
+
+impl Timeline {
+    pub fn new(view: View) -> Self {
+        let mut timeline = Self::default();
+        timeline.sync(view);
+        timeline
+    }
+
+    fn selected(&self) -> Option<(&Row, &[Turn])> {
+        self.rows.get(self.selection.index).map(|row| (row, &self.turns[row.turns.clone()]))
+    }
+
+    fn line(&self, row: &Row, width: u16) -> Line<'static> {
+        let turn = &self.turns[row.turns.start];
+        if let Some(heading) = &row.heading {
+            return widgets::ends(vec![Span::styled(heading.clone(), theme::STRONG)], Span::default(), width);
+        }
+        let label = match (turn.origin(), turn.deed()) {
+            (Some(origin), _) => format!("{} ", origin.step),
+            (_, Deed::Command(_)) => "cmd ".to_owned(),
+            (_, Deed::Rewind { .. }) => "rewind ".to_owned(),
+            (_, Deed::Turn) => String::new(),
+        };
+        let number = format!(
+            "{:>3}{}",
+            turn.number.map(|number| number.to_string()).unwrap_or_default(),
+            if turn.left_behind { "↩" } else { " " }
+        );
+        let style = if turn.left_behind { theme::DIM } else { theme::PLAIN };
+        let tally = turn.span.as_ref().and_then(|span| span.tally.as_ref()).filter(|tally| tally.files > 0);
+        let figures = [
+            tally.map(|tally| format!("{} {}", text::count(tally.files, "file"), counts(tally.added, tally.removed))),
+            turn.took.filter(|_| width >= 50).map(text::duration),
+            (width >= 70 && turn.usage.tokens > 0).then(|| turn.usage.to_string().replace(" tokens ·", "")),
+        ];
+        let left = vec![
+            Span::styled(number, theme::DIM),
+            Span::styled(label, theme::accent()),
+            Span::styled(widgets::fit(&turn.about, width.into()), style),
+        ];
+        widgets::ends(
+            left,
+            Span::styled(figures.into_iter().flatten().collect::<Vec<_>>().join(" · "), theme::DIM),
+            width,
+        )
+    }
+
+    fn detail(&self, view: View) -> Option<String> {
+        let (row, turns) = self.selected()?;
+        let mut usage = Usage::default();
+        turns.iter().for_each(|turn| usage += turn.usage);
+        let mut lines = vec![format!("{} · {usage}", text::duration(turns.iter().filter_map(|turn| turn.took).sum()))];
+        match (&row.heading, turns[0].span.as_ref().and_then(|span| span.tally.as_ref())) {
+            (_, None) => lines.push(self.why_no_diff(view).to_owned()),
+            (Some(_), _) => lines.push("Enter shows all that it changed.".to_owned()),
+            (None, Some(tally)) if tally.files == 0 => lines.push("It changed no file.".to_owned()),
+            (None, Some(tally)) => lines.extend(
+                tally.named.iter().map(|file| format!("{:<12} {}", counts(file.added, file.removed), file.path)),
+            ),
+        }
+        Some(lines.join("\n"))
+    }
+
+    fn why_no_diff<'a>(&self, view: View<'a>) -> &'a str {
+        let general = "It has no diff. Checkpoints are taken only under pi-suite, in a git work tree, around a turn that has ended.";
+        view.engine.checkpoint_absence().unwrap_or(general)
+    }
+
+    fn open_diff(&mut self, view: View) -> Vec<Request> {
+        let Some((row, turns)) = self.selected() else { return Vec::new() };
+        let spans = || turns.iter().filter_map(|turn| turn.span.as_ref());
+        let Some((from, to)) =
+            spans().find_map(|span| span.before.clone()).zip(spans().rev().find_map(|span| span.after.clone()))
+        else {
+            return vec![Request::Notice(Level::Warning, self.why_no_diff(view).to_owned())];
+        };
+        self.diff = Some((row.heading.clone().unwrap_or_else(|| turns[0].about.clone()), None));
+        vec![Request::Tell(Event::Diff(from, to))]
+    }
+}
+
+impl Panel for Timeline {
+    fn title(&self, _view: View) -> String {
+        self.diff.as_ref().map_or("Timeline".to_owned(), |(of, _)| format!("Diff · {}", of.trim_start_matches("· ")))
+    }
+
+    fn hints(&self, _view: View) -> Vec<Hint> {
+        match self.diff {
+            Some(_) => vec![("Esc", "back"), ("j k", "scroll")],
+            None => vec![
+                ("Enter", "diff"),
+                ("r", "rewind, to before it"),
+                ("q", "close"),
+                ("j k", "move"),
+                ("↩", "left behind"),
+            ],
+        }
+    }
+
+    fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+        let mut say = |text| widgets::draw_lines(widgets::wrap(text, area.width, "", theme::DIM), area, buffer);
+        match &mut self.diff {
+            Some((_, Some((_, page)))) => page.draw(area, buffer),
+            Some((_, None)) => say("Comparing…"),
+            None if self.rows.is_empty() => {
+                say("No turns yet. Each one that you start in pi shows here, with what it changed.")
+            }
+            None => {
+                let (list, detail) = widgets::with_detail(area, self.rows.len());
+                let visible = self.selection.visible(self.rows.len(), list.height);
+                let line = |index: usize| {
+                    widgets::selected_if(
+                        index == self.selection.index,
+                        focused,
+                        self.line(&self.rows[index], list.width),
+                    )
+                };
+                widgets::draw_lines(visible.map(line), list, buffer);
+                widgets::draw_detail(&self.detail(view)?, detail, buffer);
+            }
+        }
+        None
+    }
+
+    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
+        match (&mut self.diff, key.0) {
+            (Some(_), KeyCode::Esc | KeyCode::Char('q')) => self.diff = None,
+            (Some((_, shown)), _) => shown.iter_mut().for_each(|(_, page)| page.key(key)),
+            (None, KeyCode::Esc | KeyCode::Char('q')) => return vec![Request::Leave],
+            (None, KeyCode::Enter) => return self.open_diff(view),
+            (None, KeyCode::Char('r')) => {
+                return self
+                    .selected()
+                    .map(|(_, turns)| Request::Tell(Event::Rewind(Box::new(turns[0].clone()))))
+                    .into_iter()
+                    .collect();
+            }
+            _ => {
+                self.selection.key(key, self.rows.len());
+            }
+        }
+        Vec::new()
+    }
+
+    fn click(&mut self, _view: View, at: Position) {
+        self.selection.click(at.y, self.rows.len());
+    }
+
+    fn sync(&mut self, view: View) -> Vec<Request> {
+        let position = view.engine.session().position();
+        if std::mem::replace(&mut self.as_of, (position.last, position.leaf)) != self.as_of {
+            let at_end = self.selection.index + 1 >= self.rows.len();
+            self.turns = timeline::turns(view.engine.session());
+            self.rows = rows(&self.turns);
+            self.selection.select(if at_end { usize::MAX } else { self.selection.index }, self.rows.len());
+        }
+        if let (Some((_, shown)), Some(diff)) = (&mut self.diff, view.engine.diff())
+            && shown.as_ref().is_none_or(|(old, _)| !Arc::ptr_eq(old, diff))
+        {
+            let page = match &**diff {
+                Ok(diff) if diff.is_empty() => Page::plain("No file changed."),
+                Ok(diff) => Page::diff(diff),
+                Err(why) => Page::plain(why),
+            };
+            *shown = Some((Arc::clone(diff), page));
+        }
+        Vec::new()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pi_suite::engine::{Event, Panel};
+
+    use crate::panels::tests::Desk;
+
+    #[test]
+    fn the_timeline_its_diff_and_the_rewinds_question() {
+        let (mut desk, mut column) = Desk::with_column();
+        desk.tell(Event::Command("workflow".into()));
+        desk.answer();
+        desk.end_command(Err("exited with status 1".into()));
+        for (name, panel, keys) in
+            [("timeline", Panel::Timeline, "k"), ("diff", Panel::Timeline, "k\rj"), ("rewind", Panel::Question, "")]
+        {
+            if panel == Panel::Question {
+                desk.tell(Event::Command("rewind".into()));
+            }
+            column.open(panel, desk.view());
+            desk.press(&mut column, keys);
+            insta::assert_snapshot!(name, desk.picture(&mut column));
+        }
+    }
+}
