@@ -24,6 +24,10 @@ struct Row {
     turns: Range<usize>,
 }
 
+/// A diff as the engine has it, and as it is drawn.
+type Shown = (Arc<Result<String, String>>, Page);
+
+
 #[derive(Default)]
 pub struct Timeline {
     turns: Vec<Turn>,
@@ -32,7 +36,7 @@ pub struct Timeline {
     as_of: (Option<EntryId>, Option<EntryId>),
     selection: Selection,
     /// What the open diff is of, and the diff once it has come.
-    diff: Option<(String, Option<(Arc<Result<String, String>>, Page)>)>,
+    diff: Option<(String, Option<Shown>)>,
 }
 
 fn rows(turns: &[Turn]) -> Vec<Row> {
