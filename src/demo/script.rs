@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::model::{Reply, Request};
 
@@ -54,6 +54,7 @@ struct Edit {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Answer {
+    /// The numbers of default messages, or `plan` or `implement`.
     messages: Vec<String>,
     #[serde(default)]
     changes: Vec<String>,
@@ -69,8 +70,13 @@ struct Line {
     expect: Option<String>,
     say: String,
     read: Vec<String>,
+    /// Makes all the answer's open changes.
     edit: bool,
+    /// Makes this one change.
+    make: Option<String>,
     bash: Option<String>,
+    /// Further tool calls, each as its name and input.
+    calls: Vec<(String, Value)>,
 }
 
 impl Script {
@@ -89,9 +95,9 @@ impl Script {
     }
 
     fn scripted(&self, request: &Request) -> Option<Reply> {
-        let prompt = request.last_user();
-        let (number, _) = self.messages.iter().find(|(_, text)| **text == prompt)?;
-        let answer = self.text.answers.iter().find(|answer| answer.messages.contains(number))?;
+        let cue = self.cue(request)?;
+        let answer = self.text.answers.iter().find(|answer| answer.messages.iter().any(|known| known == cue))?;
+
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         if request.replies_so_far() == 0 {
             *open = answer.changes.iter().filter(|name| self.is_open(&self.text.changes[*name])).cloned().collect();
@@ -99,6 +105,17 @@ impl Script {
         let lines = answer.otherwise.as_ref().filter(|_| open.is_empty()).unwrap_or(&answer.replies);
         let changes: Vec<_> = open.iter().map(|name| &self.text.changes[name]).collect();
         Some(self.play(lines.get(request.replies_so_far())?, &changes, &request.tool_results().join("\n")))
+    }
+
+    fn cue(&self, request: &Request) -> Option<&str> {
+        let prompt = request.last_user();
+        if request.system().contains("<proposed_plan>") {
+            Some("plan")
+        } else if prompt.starts_with("Implement the plan.") {
+            Some("implement")
+        } else {
+            self.messages.iter().find(|(_, text)| **text == prompt).map(|(number, _)| &**number)
+        }
     }
 
     fn is_open(&self, change: &Change) -> bool {
@@ -118,12 +135,20 @@ impl Script {
             .replace("{fixes}", &numbered(open.iter().map(|change| &change.fix)))
             .replace("{diff}", &numbered(in_diff.map(|change| &change.fix)));
         let reads = line.read.iter().map(|path| ("read", json!({"path": path})));
-        let edits =
-            open.iter().filter(|_| line.edit).flat_map(|change| &change.edits).map(|edit| {
-                ("edit", json!({"path": edit.path, "edits": [{"oldText": edit.old, "newText": edit.new}]}))
-            });
+        let edits = open
+            .iter()
+            .copied()
+            .filter(|_| line.edit)
+            .chain(line.make.iter().map(|name| &self.text.changes[name]))
+            .flat_map(|change| &change.edits)
+            .map(|edit| ("edit", json!({"path": edit.path, "edits": [{"oldText": edit.old, "newText": edit.new}]})));
         let commands = line.bash.iter().map(|command| ("bash", json!({"command": command})));
-        reads.chain(edits).chain(commands).fold(Reply::text(text), |reply, (name, input)| reply.and_tool(name, input))
+        let calls = line.calls.iter().map(|(name, input)| (&**name, input.clone()));
+        reads
+            .chain(edits)
+            .chain(commands)
+            .chain(calls)
+            .fold(Reply::text(text), |reply, (name, input)| reply.and_tool(name, input))
     }
 }
 

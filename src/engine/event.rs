@@ -159,4 +159,5 @@ pub enum Panel {
     Recording,
     Timeline,
     Question,
+    Tour,
 }

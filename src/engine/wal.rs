@@ -38,6 +38,7 @@ pub(super) struct State {
     jobs: HashMap<Ticket, After>,
     preview: Arc<Recording>,
     imported: Option<Number>,
+    saved: bool,
 }
 
 pub fn command(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
@@ -169,6 +170,10 @@ impl Engine {
         self.wal_job(Job::Load(path), After::Compare(digest));
     }
 
+    pub fn has_saved_wal(&self) -> bool {
+        self.wal.saved
+    }
+
     pub(super) fn on_wal(&mut self, ticket: Ticket, done: Result<Done, FileError>) {
         let result = match (self.wal.jobs.remove(&ticket), done) {
             (Some(After::Compare(_)), Err(_)) => return self.mention_change(),
@@ -192,6 +197,7 @@ impl Engine {
                 self.open(Panel::Recording)?;
             }
             (After::Saving(recording), Done::Saved(path)) => {
+                self.wal.saved = true;
                 let saved = format!("Saved {} to {}", text::count(recording.steps.len(), "step"), path.display());
                 self.notify(
                     Level::Info,

@@ -16,5 +16,6 @@ mod runs;
 mod screen;
 mod setup;
 mod timeline;
+mod tour;
 mod wal;
 mod workflows;

@@ -103,6 +103,9 @@ pub fn run(host: Host, args: Args, demo: bool) -> io::Result<Ending> {
         loan: None,
         toasts,
     };
+    if demo {
+        app.show(Show::Reveal(Panel::Tour));
+    }
     app.measure_window();
     app.start_pi(&app.args.clone())?;
     let mut buffer = vec![0; READ_BUDGET];

@@ -13,6 +13,7 @@ pub mod status;
 pub mod tests;
 mod timeline;
 pub mod toasts;
+mod tour;
 
 use jiff::Timestamp;
 use pi_suite::engine::{Engine, Event, Panel as Kind};
@@ -99,7 +100,7 @@ pub trait Panel {
 }
 
 /// These are always there, and appear in this order when they have something to show. Any other is opened and closed.
-const DOCKED: [Kind; 3] = [Kind::Run, Kind::Plan, Kind::Checklist];
+const DOCKED: [Kind; 4] = [Kind::Run, Kind::Plan, Kind::Checklist, Kind::Tour];
 
 fn create(kind: Kind, view: View) -> Box<dyn Panel> {
     match kind {
@@ -114,6 +115,8 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::Review => Box::new(plan::review::Review::new(view)),
         Kind::Recording => Box::new(recording::Preview::new(view)),
         Kind::Timeline => Box::new(timeline::Timeline::new(view)),
+        Kind::Tour => Box::<tour::Tour>::default(),
+
         Kind::Editor => Box::<editor::Editor>::default(),
         Kind::Question => Box::<question::Question>::default(),
     }

@@ -52,8 +52,6 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
         let step = run.current_step().filter(|_| run.state == RunState::Active);
         let step = step.map(|step| format!(" · {}", step.label)).unwrap_or_default();
         parts.push(Span::styled(format!("{mark} {} {}{step}", run.program.title, run.stage()), colour));
-    } else if status.demo {
-        parts.push("type /workflow".into());
     }
     let (list, settings) = (view.engine.shown_checklist(), view.engine.checklist_settings());
     if !list.tasks.is_empty() && settings.display_mode != DisplayMode::Hidden {
