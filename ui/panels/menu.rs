@@ -80,8 +80,20 @@ impl Menu {
 
     fn search(&mut self) {
         let query = self.query.text();
-        let query = if self.typed_command().is_some() { query.split(' ').next().unwrap_or_default() } else { &query };
+        let is_name = self.all.iter().any(|listed| listed.name == query.trim_end());
+        let query = if self.typed_command().is_some() && !is_name {
+            query.split(' ').next().unwrap_or_default()
+        } else {
+            &query
+        };
+
         self.found = widgets::ranked(query, self.all.iter().map(|listed| format!("{} {}", listed.name, listed.help)));
+
+        // A whole name comes first, whatever the others' help says.
+        self.found.sort_by_key(|&index| {
+            let name = &self.all[index].name;
+            (name != query.trim(), name.trim_start_matches('/') != query.trim())
+        });
         self.selection = Selection::default();
     }
 
@@ -121,5 +133,25 @@ impl Menu {
         let keys = [("type", "to search"), ("↑ ↓", "choose"), ("Enter", "do it"), ("Esc", "close")];
         widgets::draw_lines([hint_line(&keys, false, hints.width)], hints, buffer);
         (area, self.query.draw_prompted(">", query, buffer))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_action_is_found_by_its_name_and_by_a_sketch_of_its_help() {
+        for listed in Menu::new().all {
+            let found = |query: &str| {
+                let mut menu = Menu::new();
+                menu.paste(query);
+                menu.found.iter().map(|&found| menu.all[found].name.clone()).take(3).collect::<Vec<_>>()
+            };
+            let sketch = listed.help.replace(['a', 'e', 'o', 'u'], "");
+            assert_eq!(found(&listed.name)[0], listed.name);
+            assert!(found(listed.name.trim_start_matches('/'))[..].contains(&listed.name), "{}", listed.name);
+            assert!(found(&sketch).contains(&listed.name), "{sketch}");
+        }
     }
 }
