@@ -1,9 +1,9 @@
 // Registers the host's slash commands with pi, and forwards their calls.
 
 import { randomUUID } from "node:crypto";
-import type { ExtensionAPI, ExtensionCommandContext, InputEvent } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionCommandContext, InputEvent, SlashCommandInfo } from "@earendil-works/pi-coding-agent";
 import type { Link } from "./link.ts";
-import type { Welcome } from "./protocol.ts";
+import type { Rival, Welcome } from "./protocol.ts";
 
 export class Commands {
   private readonly pi: ExtensionAPI;
@@ -42,11 +42,33 @@ export class Commands {
     return true;
   }
 
+/** The other extensions whose commands pi has renamed because we have the same. */
+  rivals(): Rival[] {
+    const ours: string | undefined = this.first()?.sourceInfo.path;
+    const found: Map<string, Rival> = new Map();
+    for (const { name, source, sourceInfo } of this.pi.getCommands()) {
+      const clashes: boolean = this.table.some((row): boolean => row.name === name.replace(/:\d+$/, ""));
+      if (!clashes || source !== "extension" || sourceInfo.path === ours) continue;
+      const { path, origin, scope } = sourceInfo;
+      const from: string | null = origin === "package" ? sourceInfo.source : null;
+      const rival: Rival = found.get(path) ?? { package: from, path, in_project: scope === "project", commands: [] };
+      rival.commands.push(name);
+      found.set(path, rival);
+    }
+    return [...found.values()];
+  }
+
+  /** Our first command, under whatever name pi has given it. */
+  private first(): SlashCommandInfo | undefined {
+    return this.pi.getCommands().find((row): boolean => row.description === this.table[0]?.description);
+  }
+
+  
   /** Moving in the tree and waiting for idleness exist only in a command's context. */
   context(): Promise<ExtensionCommandContext> {
     this.reached ??= new Promise((arrive: (ctx: ExtensionCommandContext) => void): void => {
       this.arrive = arrive;
-      const ours = this.pi.getCommands().find((row): boolean => row.description === this.table[0]?.description);
+      const ours: SlashCommandInfo | undefined = this.first();
       if (!ours) throw new Error("pi has not registered pi-suite's commands.");
       this.pi.sendUserMessage(`/${ours.name} ${this.knock}`, { expandPromptTemplates: true });
     });

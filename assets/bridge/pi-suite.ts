@@ -67,7 +67,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
       : sessionManager.getEntries().map((entry: SessionEntry): string => JSON.stringify(entry));
     forwarded = lines.length;
     const info = { id, file, cwd, agent_dir: getAgentDir(), one_shot: !hasUI, position: position(session), lines };
-    link.tell({ type: "session", ...info });
+    link.tell({ type: "session", ...info, rivals: commands.rivals() });
   }
 
   async function idle(ctx: ExtensionContext): Promise<void> {

@@ -21,6 +21,14 @@ export interface SessionInfo {
   one_shot: boolean;
   position: Position;
   lines: string[];
+  rivals: Rival[];
+}
+
+export interface Rival {
+  package: string | null;
+  path: string;
+  in_project: boolean;
+  commands: string[];
 }
 
 export type Report =

@@ -10,6 +10,7 @@ use super::{Effect, Engine, PrefsFile};
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
 use crate::pi::protocol::{Level, Position, Question, Reply, SessionInfo, Ticket, ToolInfo, ToolOutcome};
+use crate::pi::rivals;
 use crate::pi::session::{Entry, Expansion, Session};
 use crate::text::Digest;
 use crate::{checklist, plan};
@@ -35,6 +36,11 @@ impl Engine {
 
     pub(super) fn on_session(&mut self, info: SessionInfo) {
         self.session.locate(&info.position);
+
+        if self.interactive && !info.rivals.is_empty() {
+            let topics = info.rivals.iter().map(ToString::to_string).collect();
+            self.effects.push(Effect::SayOnce { topics, text: rivals::notice(&info.rivals) });
+        }
         (self.info, self.linked, self.pi_signal) = (Some(info), true, None);
         // After a reload what is in memory is the newest, and the last entries may have been lost with the link.
         let same = std::mem::replace(&mut self.restored, true);

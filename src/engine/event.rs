@@ -82,6 +82,11 @@ pub enum Effect {
     Stores(Ticket, StoreJob),
     PlanFile(Ticket, plan::file::Job),
     ProbeSandbox,
+    /// Warn with this text, unless the user has been told of all these topics before.
+    SayOnce {
+        topics: Vec<String>,
+        text: String,
+    },
     Checkpoint(Ticket, CheckpointJob),
     Wal(Ticket, wal::files::Job),
     /// Let this shell command through the gate, confined.

@@ -44,6 +44,9 @@ use crate::pi::install::Pi;
 use crate::pi::protocol::{self, FromBridge, Gate, Reply, Ticket, ToBridge};
 use crate::{plan, wal};
 
+/// In the state folder: what the user has been told once.
+const SAID: &str = "said.json";
+
 pub struct Setup {
     pub pi: Pi,
     pub paths: Paths,
@@ -260,6 +263,18 @@ impl Host {
                 });
             }
             Effect::Checkpoint(ticket, job) => self.archivist.take_on(ticket, self.place(), job),
+            Effect::SayOnce { topics, text } => {
+                let path = self.setup.paths.state.join(SAID);
+                self.clerk.run(move |mail| {
+                    let said = prefs::read(&path).unwrap_or_default();
+                    if !topics.iter().all(|topic| said.contains_key(topic)) {
+                        mail.event(Event::Trouble(text));
+                        // If this fails, it is only said again.
+                        let _ = prefs::set(&path, &topics.into_iter().map(|topic| (topic, true.into())).collect());
+                    }
+                });
+            }
+
             Effect::ProbeSandbox => {
                 let scratch = self.link.folder().to_owned();
                 self.in_background(move |mail| {

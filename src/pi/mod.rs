@@ -4,4 +4,5 @@ pub mod args;
 pub mod folders;
 pub mod install;
 pub mod protocol;
+pub mod rivals;
 pub mod session;

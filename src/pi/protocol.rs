@@ -125,6 +125,8 @@ pub struct SessionInfo {
     pub position: Position,
     /// The entries so far, when there is no file to read them from.
     pub lines: Vec<String>,
+    #[serde(default)]
+    pub rivals: Vec<super::rivals::Rival>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

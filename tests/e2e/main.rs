@@ -15,6 +15,7 @@ mod plans;
 mod runs;
 mod screen;
 mod setup;
+mod switching;
 mod timeline;
 mod tour;
 mod wal;

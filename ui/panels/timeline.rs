@@ -27,7 +27,6 @@ struct Row {
 /// A diff as the engine has it, and as it is drawn.
 type Shown = (Arc<Result<String, String>>, Page);
 
-
 #[derive(Default)]
 pub struct Timeline {
     turns: Vec<Turn>,
