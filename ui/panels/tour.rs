@@ -28,7 +28,7 @@ const STOPS: [Stop; 8] = [
         engine.run().is_some_and(|run| run.current().is_none())
     }),
     ("Type /timeline. Pick a turn that changed files, and press Enter.", |engine| engine.diff().is_some()),
-    ("Press Esc, then r, then y, to rewind to before that turn.", |engine| {
+    ("Press q, r and y, to rewind to before that turn.", |engine| {
         timeline::turns(engine.session()).iter().any(|turn| matches!(turn.deed(), Deed::Rewind { .. }))
     }),
     ("Press F2, type wal save, and Enter, to keep this conversation as a script.", Engine::has_saved_wal),

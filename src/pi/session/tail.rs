@@ -71,6 +71,11 @@ fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option
     if line.ends_with(b"\n") {
         return Ok(Some(length));
     }
+    // The file ended here. Reading on could meet what pi has appended since, and take it for the rest of a long line.
+    if length < MAX_LINE {
+        return Ok(None);
+    }
+
     // pi writes the type, the id and the parent before the timestamp, and a message after it.
     let head = line.windows(12).take(1024).position(|bytes| bytes == br#","timestamp""#);
     line.truncate(head.unwrap_or(0));
@@ -84,4 +89,28 @@ fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option
         }
     }
     Ok(Some(length))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each read gets the next piece. An empty one is the end of the file, for the moment.
+    struct Growing<'a>(std::slice::Iter<'a, &'a [u8]>);
+
+    impl Read for Growing<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            self.0.next().copied().unwrap_or_default().read(buffer)
+        }
+    }
+
+    #[test]
+    fn a_line_that_is_appended_during_a_read_is_left_whole_for_the_next() {
+        let line = b"{\"type\":\"message\",\"id\":\"a\",\"timestamp\":1}\n";
+        for cut in 0..line.len() {
+            let pieces = [&line[..cut], &[], &line[cut..]];
+            let mut reader = BufReader::new(Growing(pieces[usize::from(cut == 0)..].iter()));
+            assert_eq!(next_line(&mut reader, &mut Vec::new()).unwrap(), None, "{cut}");
+        }
+    }
 }
