@@ -3,6 +3,7 @@
 mod actions;
 mod app;
 mod cli;
+mod doctor;
 mod export;
 mod headless;
 mod keymap;

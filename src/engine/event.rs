@@ -17,7 +17,7 @@ use crate::workflow::files::Files;
 use crate::workflow::save::Change;
 use crate::workflow::{Program, Progress, Stores};
 
-#[derive(Debug)]
+#[derive(Debug, strum::IntoStaticStr)]
 pub enum Event {
     /// It always follows the entries that pi wrote before sending it.
     Bridge(FromBridge),
@@ -76,7 +76,7 @@ pub enum WorkTree {
     NotGit,
 }
 
-#[derive(Debug)]
+#[derive(Debug, strum::IntoStaticStr)]
 pub enum Effect {
     Bridge(ToBridge),
     Stores(Ticket, StoreJob),
@@ -130,7 +130,7 @@ pub enum StoreJob {
     Reset,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
 pub enum Show {
     /// A notice that pi cannot show.
     Notice(Level, String),

@@ -8,6 +8,7 @@ mod git;
 mod inbox;
 pub mod keeper;
 mod link;
+pub mod log;
 pub mod process;
 mod programs;
 pub mod rpc;
@@ -32,6 +33,7 @@ use self::archivist::Archivist;
 pub use self::inbox::Signals;
 use self::inbox::{Inbox, Letter, Mail};
 use self::link::Link;
+use self::log::Log;
 use self::process::{Attach, Kept, Report};
 use self::stores::Clerk;
 use crate::config::file::FileError;
@@ -107,6 +109,7 @@ pub struct Host {
     link: Link,
     clerk: Clerk,
     archivist: Archivist,
+    log: Log,
     /// pi's stdin, when pi is in RPC mode for us.
     rpc: Option<rpc::Input>,
 
@@ -117,11 +120,11 @@ pub struct Host {
 
 impl Host {
     pub fn new(setup: Setup, engine: Engine) -> io::Result<Self> {
+        let log = Log::start(&setup.paths, &setup.pi).map_err(io::Error::other)?;
         let inbox = Inbox::new()?;
         let link = Link::listen(inbox.mail())?;
         let clerk = Clerk::start(setup.paths.clone(), inbox.mail());
         let archivist = Archivist::start(setup.paths.data.clone(), setup.settings.checkpoints, inbox.mail());
-
         Ok(Self {
             setup,
             engine,
@@ -129,6 +132,7 @@ impl Host {
             link,
             clerk,
             archivist,
+            log,
             rpc: None,
             pi: None,
             programs: HashMap::new(),
@@ -202,6 +206,7 @@ impl Host {
                 Letter::Event(event) => self.tell(event),
                 Letter::Linked(writer) => self.link.adopt(writer),
                 Letter::Pi(report) => {
+                    self.log.pi(&report);
                     if matches!(report, Report::Ended(_)) {
                         self.pi = None;
                         self.tell(Event::PiEnded);
@@ -218,6 +223,7 @@ impl Host {
 
     /// Gives the engine an event. The next [`Host::pump`] returns the news that it makes.
     pub fn tell(&mut self, event: Event) {
+        self.log.event(&event);
         match &event {
             Event::Unlinked => self.news.push(News::Release),
             Event::Exited(ticket, _) => drop(self.programs.remove(ticket)),
@@ -237,6 +243,7 @@ impl Host {
     }
 
     fn perform(&mut self, effect: Effect) {
+        self.log.effect(&effect);
         match effect {
             Effect::Bridge(message @ ToBridge::Deliver { typeable: true, .. }) if self.engine.is_interactive() => {
                 self.news.push(News::Hold(message))

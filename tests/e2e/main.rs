@@ -3,6 +3,7 @@
 mod checklist;
 mod delivery;
 mod docs;
+mod doctor;
 mod editor;
 mod endings;
 mod fixtures;

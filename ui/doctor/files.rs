@@ -1,0 +1,111 @@
+//! Checks each configuration file with the loader that pi-suite reads it with, and the folders that it writes to.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::Path;
+
+use pi_suite::config::file::{self, FileError};
+use pi_suite::config::json::Document;
+use pi_suite::config::paths::Paths;
+use pi_suite::config::prefs;
+use pi_suite::config::settings::{self, Settings};
+use pi_suite::host::log::{self, Detail};
+use pi_suite::pi::folders;
+use pi_suite::workflow::{Action, Program, StepKind, Store, Stores, defaults};
+use pi_suite::{checklist, plan};
+use serde_json::Value;
+
+use super::{Finding, Report};
+use crate::keymap::{self, Keymap};
+
+const CORRECT: &str = "Correct the file, or move it away to have the defaults.";
+
+pub fn check(paths: &Paths, report: &mut Report) {
+    let stores = defaults::read(paths);
+    let agent = folders::agent(&paths.home);
+    let [checklist, tools] = [checklist::settings::FILE, plan::gate::TOOLS_FILE].map(|name| agent.join(name));
+    let store = |store: Store| paths.stores.join(store.file_name());
+    let files = [
+        (store(Store::Workflows), flaw(stores.all_workflows())),
+        (store(Store::Messages), flaw(stores.entries(Store::Messages))),
+        (store(Store::Commands), command_flaws(&stores)),
+        (paths.config.join(settings::FILE), flaw(Settings::load(&paths.config))),
+        (paths.config.join(keymap::FILE), flaw(Keymap::load(&paths.config))),
+        (checklist.clone(), checklist_flaws(&checklist)),
+        (tools.clone(), flaw(selected_tools(&tools))),
+    ];
+    for (path, flaws) in files {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if flaws.is_empty() {
+            let absent = if path.exists() { "" } else { " is absent, so the defaults apply" };
+            report.add(&name, Finding::ok(format!("{}{absent}", path.display())));
+        }
+        flaws.iter().for_each(|flaw| report.add(&name, Finding::fault(flaw, CORRECT)));
+    }
+    references(&stores).into_iter().for_each(|finding| report.add("references", finding));
+    let data = unwritable(&paths.data, "XDG_DATA_HOME");
+    report.add("data folder", data.unwrap_or_else(|| Finding::ok(format!("{} can be written", paths.data.display()))));
+    report.add("debug log", debug_log(paths));
+}
+
+fn flaw<T>(loaded: Result<T, impl Display>) -> Vec<String> {
+    loaded.err().iter().map(ToString::to_string).collect()
+}
+
+fn command_flaws(stores: &Stores) -> Vec<String> {
+    match stores.entries(Store::Commands) {
+        Ok(commands) => commands
+            .iter()
+            .filter(|(_, line)| !line.trim().is_empty())
+            .filter_map(|(number, _)| Action::resolve(stores, StepKind::Cmd, *number).err())
+            .collect(),
+        Err(why) => vec![why],
+    }
+}
+
+fn checklist_flaws(path: &Path) -> Vec<String> {
+    let flaws = match prefs::read(path) {
+        Ok(fields) => checklist::settings::Settings::default().apply(&fields),
+        Err(error) => return vec![error.to_string()],
+    };
+    flaws.into_iter().map(|flaw| FileError::new(path, flaw).to_string()).collect()
+}
+
+fn selected_tools(path: &Path) -> Result<BTreeMap<String, bool>, FileError> {
+    let text = file::read(path)?.unwrap_or_default();
+    let document = Document::parse(path, &text)?;
+    document.decode(&[], &Value::Object(document.fields.clone()))
+}
+
+fn references(stores: &Stores) -> Vec<Finding> {
+    let (Ok(workflows), Ok(_), Ok(_)) = (&stores.workflows, &stores.messages, &stores.commands) else {
+        return vec![Finding::skipped("the workflows, messages and commands must be readable first")];
+    };
+    let refusals = workflows.keys().filter_map(|number| Program::resolve(stores, *number, None).err());
+    let faults: Vec<_> = refusals
+        .map(|why| Finding::fault(why, "Put that right, or change the workflow with /workflow-edit."))
+        .collect();
+    if faults.is_empty() { vec![Finding::ok("every workflow has its messages and commands")] } else { faults }
+}
+
+/// Tries a nameless file in the folder or, if that is yet to be made, in the nearest one above it.
+fn unwritable(folder: &Path, variable: &str) -> Option<Finding> {
+    let nearest = folder.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(folder);
+    let error = tempfile::tempfile_in(nearest).err()?;
+    Some(Finding::fault(
+        format!("{} cannot be written: {}", folder.display(), error.kind()),
+        format!("Make {} a writable folder, or set {variable} to one.", nearest.display()),
+    ))
+}
+
+fn debug_log(paths: &Paths) -> Finding {
+    let file = |detail: Detail| detail.file(paths).display().to_string();
+    match Detail::wanted() {
+        Err(why) => Finding::fault(why, "Correct the variable or unset it."),
+        Ok(None) => Finding::ok(format!("off. {}=1 writes {}", log::VARIABLE, file(Detail::Kinds))),
+        Ok(Some(detail)) => unwritable(&paths.state, "XDG_STATE_HOME").unwrap_or_else(|| {
+            let content = if detail == Detail::Full { "with" } else { "without" };
+            Finding::ok(format!("on, {content} prompts, commands and their output: {}", file(detail)))
+        }),
+    }
+}
