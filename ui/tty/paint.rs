@@ -170,7 +170,9 @@ impl Brush<'_> {
             let reach = disputed_reach(cell);
             if reach.is_some() && width == 2 {
                 // Drawn narrow, the glyph would leave what was in its second column.
-                self.out.extend_from_slice(b"\x1b[2X");
+                // If that began a wide glyph, its other half goes too: tmux would later clear ours along with it.
+                let halved = old.get(x + 2).is_some_and(|cell| cell.width == 0);
+                push_csi(self.out, &[2 + u32::from(halved)], b'X');
             }
             cell.glyph.write(self.out);
             overdrawn_until = overdrawn_until.max(x + reach.unwrap_or(0));
@@ -187,5 +189,28 @@ fn disputed_reach(cell: &Cell) -> Option<usize> {
         Glyph::Char('\u{2600}'..='\u{27bf}' | '\u{1f000}'..) => Some(2),
         Glyph::Char('\u{2000}'..='\u{2bff}') if cell.width == 2 => Some(2),
         Glyph::Char(_) => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wide_glyph_that_moves_one_column_left_leaves_no_half_behind() {
+        let (mut painter, mut pane) = (Painter::default(), Pane::new(2, 2));
+        let [_, moved] = ["a ☑️ x", "a☑️ x "].map(|line| {
+            let (chrome, mut out) = (Buffer::with_lines([line]), Vec::new());
+            let frame = Frame {
+                pane: &mut pane,
+                pane_area: Rect::ZERO,
+                chrome: Some(&chrome),
+                covered: &[],
+                cursor: Cursor::Hidden,
+            };
+            painter.paint(frame, &mut out);
+            String::from_utf8(out).unwrap()
+        });
+        assert!(moved.contains("\x1b[1;2H\x1b[3X☑️"), "{moved:?}");
     }
 }
