@@ -1,0 +1,58 @@
+//! Imports point down the layers of `docs/architecture.md`. The compiler keeps the library from importing `ui/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// A module may use itself, and those in later rows.
+const LAYERS: &[&[&str]] = &[
+    &["host", "demo"],
+    &["engine"],
+    &["workflow", "checklist", "plan", "wal", "timeline"],
+    &["pi"],
+    &["config"],
+    &["text"],
+];
+
+fn layer(module: &str) -> Option<usize> {
+    LAYERS.iter().position(|row| row.contains(&module))
+}
+
+fn files(path: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
+        Err(_) => path.extension().filter(|ext| *ext == "rs").map(|_| path.to_owned()).into_iter().collect(),
+    }
+}
+
+/// The top modules that `source` names after `root`, which is a way to spell the crate's root.
+fn used<'a>(source: &'a str, root: &str) -> Vec<&'a str> {
+    let word = |text: &'a str| text.trim_start().split(|c: char| !c.is_alphanumeric()).next().unwrap();
+    let paths = source.split(root).skip(1).flat_map(|rest| match rest.strip_prefix('{') {
+        Some(group) => group.split(';').next().unwrap().split(',').collect(),
+        None => vec![rest],
+    });
+    paths.map(word).filter(|word| layer(word).is_some()).collect()
+}
+
+#[test]
+fn imports_are_found_in_each_spelling() {
+    let source = "use crate::host::Host; use crate::{plan::{Plan, Way},\n wal}; fn f() { crate::pi::g(text) }";
+    assert_eq!(used(source, "crate::"), ["host", "plan", "wal", "pi"]);
+}
+
+#[test]
+fn imports_point_down_and_the_engine_touches_nothing() {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for file in files(&src).into_iter().filter(|file| !file.ends_with("lib.rs")) {
+        let (source, path) = (fs::read_to_string(&file).unwrap(), file.strip_prefix(&src).unwrap().with_extension(""));
+        let module = path.iter().next().unwrap().to_str().unwrap();
+        let own = layer(module).unwrap_or_else(|| panic!("{module} is in no layer"));
+        let depth = path.iter().filter(|part| *part != "mod").count();
+        for other in [used(&source, "crate::"), used(&source, &"super::".repeat(depth))].concat() {
+            assert!(other == module || layer(other) > Some(own), "{} imports {other}", file.display());
+        }
+        for outside in ["std::fs", "std::process", "std::thread", "std::env", "::now()"] {
+            assert!(module != "engine" || !source.contains(outside), "{} uses {outside}", file.display());
+        }
+    }
+}
