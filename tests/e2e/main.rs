@@ -2,7 +2,6 @@
 
 mod checklist;
 mod delivery;
-mod docs;
 mod doctor;
 mod editor;
 mod endings;

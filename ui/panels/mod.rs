@@ -7,6 +7,8 @@ pub mod menu;
 mod plan;
 mod question;
 mod recording;
+#[cfg(test)]
+mod reference;
 pub mod run;
 pub mod status;
 #[cfg(test)]

@@ -56,3 +56,14 @@ fn stray_typing_never_approves() {
         assert!(desk.engine.plan_state().way().is_some());
     }
 }
+
+#[test]
+fn a_run_a_plan_and_a_checklist_share_the_column() {
+    let (mut desk, mut column) = planning(Panel::PlanMenu);
+    desk.press(&mut column, "\r");
+    desk.answer();
+    let tasks: Vec<_> = (1..=9).map(|n| json!({"title": format!("Task {n}")})).collect();
+    desk.bridge(json!({"type": "tool", "id": 1, "name": "checklist_create", "input": {"tasks": tasks}}));
+    desk.tell(Event::Command("workflow".into()));
+    insta::assert_snapshot!("shared", desk.picture(&mut column));
+}
