@@ -5,6 +5,8 @@ pub mod config;
 pub mod demo;
 pub mod engine;
 pub mod host;
+#[cfg(test)]
+mod hostile;
 pub mod pi;
 pub mod plan;
 pub mod text;

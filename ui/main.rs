@@ -6,6 +6,9 @@ mod cli;
 mod doctor;
 mod export;
 mod headless;
+#[cfg(test)]
+#[path = "../src/hostile.rs"]
+mod hostile;
 mod keymap;
 mod launch;
 mod layout;

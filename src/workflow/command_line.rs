@@ -88,6 +88,8 @@ mod tests {
     use super::*;
     use crate::pi::session::tests::seeded;
 
+    const TOKENS: &str = "git¦ -m¦ ¦ a ¦'¦\"¦''¦\"\"¦'a b'¦\"a|b\"¦\\¦\\\"¦\\\\¦;¦&¦ | ¦$¦(¦#¦=¦§";
+
     #[test]
     fn quotes_group_and_escape() {
         assert_eq!(
@@ -114,6 +116,26 @@ mod tests {
         fn the_suggested_form_hands_the_shell_the_exact_script(script in "[a-c '\"\\\\|&;$(\n語]{0,20}") {
             let _ = split(&script);
             prop_assert_eq!(split(&for_shell("sh", &script)).unwrap(), ["sh", "-c", &script]);
+        }
+
+        #[test]
+        fn fuzz_command_line(line in crate::hostile::text(TOKENS, &["git commit -m \"a \\\"b\\\"\" 'c d'"])) {
+            let line = line.replace('\0', "");
+            match split(&line) {
+                Ok(words) => {
+                    let quote = |word: &String| format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\""));
+                    prop_assert_eq!(split(&words.iter().map(quote).collect::<Vec<_>>().join(" ")), Ok(words.clone()));
+                    // Where the two grammars are meant to agree.
+                    if !line.contains(|c: char| "\\#".contains(c) || c.is_whitespace() && c != ' ') {
+                        prop_assert_eq!(shlex::split(&line), Some(words));
+                    }
+                }
+                Err(SplitError::NeedsShell { wrapped, .. }) => {
+                    prop_assert_eq!(split(&wrapped).unwrap(), ["sh", "-c", line.trim()]);
+                }
+                Err(_) => {}
+            }
+            prop_assert!(split(&meaning_of(&line)).is_ok());
         }
     }
 }

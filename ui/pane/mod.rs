@@ -2,6 +2,8 @@
 
 pub mod cell;
 mod emulator;
+#[cfg(test)]
+mod fuzz;
 mod grid;
 mod history;
 mod mouse;

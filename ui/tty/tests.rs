@@ -7,12 +7,16 @@ use ratatui::layout::{Position, Rect};
 
 use super::input::{Decoder, Input, Kind};
 use super::paint::{Cursor, Frame, Painter};
+use crate::hostile;
 use crate::pane::Pane;
 use crate::pane::cell::{Glyph, mend_halves};
 use crate::pane::tests::{cells, fed, mixture, output, seeded};
 
 const TYPED: &str = "a|é|漢|\x1c|\r|\x1b|\x1b[A|\x1bOQ|\x1b[92;5u|\x1b[27;2;13~|\x1b[<0;3;4M|\x1b[M !!|\x1b[200~|\x1b[201~|\
     \x1b]11;rgb:0/0/0\x1b\\|\x1bP>x\x1b\\|\x1b[?997;2n|\x1b[I|\x1b]|\x1b[[A";
+
+const TOKENS: &str = "\x1b¦\x1b[¦\x1bO¦\x1b[[¦\x1b[M¦\x1b]§;¦\x1bP§¦\x1b_G¦\x1b\\¦\x07¦\x18¦§¦;¦:¦u¦~¦\x1b[§u¦\x1b[§;§u¦\x1b[§:§:§;§:§u¦\
+    \x1b[574§u¦\x1b[§;§~¦\x1b[27;§;§~¦\x1b[1;§A¦\x1b[<§;§;§M¦\x1b[<§;§;§m¦\x1b[?§;§$y¦\x1b[200~¦\x1b[201~¦\x1b[201";
 
 /// Decodes reads of `size` bytes, with the parts of each paste joined.
 fn decode(bytes: &[u8], size: usize) -> Vec<Input> {
@@ -167,6 +171,21 @@ proptest! {
             }
             prop_assert_eq!(terminal.cursor().0, pane.cursor().0);
         }
+    }
+
+    #[test]
+    fn fuzz_terminal_input(typed in hostile::bytes(TOKENS, vec![TYPED.replace('|', "").into()]), size in 1..20usize) {
+        let inputs = decode(&typed, size);
+        prop_assert_eq!(&inputs, &decode(&typed, usize::MAX));
+        prop_assert_eq!(&inputs.into_iter().flat_map(|input| input.raw).collect::<Vec<_>>(), &typed);
+
+        // A wait that runs out after any read loses nothing, and leaves nothing open.
+        let (mut decoder, mut passed) = (Decoder::default(), Vec::new());
+        for chunk in typed.chunks(size) {
+            passed.extend([decoder.feed(chunk), decoder.flush()].concat().into_iter().flat_map(|input| input.raw));
+            prop_assert_eq!(decoder.pending(), None);
+        }
+        prop_assert_eq!(passed, typed);
     }
 }
 
