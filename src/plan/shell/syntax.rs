@@ -3,14 +3,17 @@
 //! The grammar is more lenient than bash in places, so the text between and inside its tokens is checked too.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::word::{Trust, Word};
 use super::{MAX_BYTES, MAX_DEPTH, Verdict, among, programs, runners, unknown, unlisted};
 
 /// How often the tree is walked while values still flow from one variable to another.
 const PASSES: usize = 6;
+/// Pipes, redirects and parentheses: parsing a run of them takes quadratic time.
+const MAX_OPERATORS: usize = 1000;
 
 pub struct Walk<'a> {
     pub source: &'a str,
@@ -26,9 +29,10 @@ pub fn script(source: &str, depth: usize) -> Verdict {
     if source.len() > MAX_BYTES {
         return unknown(format!("the command is longer than {MAX_BYTES} bytes"));
     }
-    let mut parser = Parser::new();
-    let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(source, None));
-    let Some(tree) = tree.filter(|tree| !tree.root_node().has_error()) else {
+    if source.matches(['|', '<', '>', '(']).count() > MAX_OPERATORS {
+        return unknown(format!("the command has more than {MAX_OPERATORS} of the characters | < > ("));
+    }
+    let Some(tree) = parse(source) else {
         return unknown("the command could not be parsed");
     };
     let mut variables = BTreeMap::new();
@@ -52,6 +56,23 @@ pub fn script(source: &str, depth: usize) -> Verdict {
         variables = walk.variables;
     }
     unknown("the command's variables could not be followed")
+}
+
+/// The tree, if it is free of errors.
+fn parse(source: &str) -> Option<Tree> {
+    // Looking for `{1..9}`, the grammar's scanner gives C's `isdigit` any character. Past U+00FF that can crash.
+    let ends_range = |after: &str| after.chars().find(|letter| !letter.is_ascii_digit() && *letter != '.');
+    if source.split('{').skip(1).filter_map(ends_range).any(|letter| letter > '\u{ff}') {
+        return None;
+    }
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    // Recovering from errors takes quadratic time, for a tree that would not be used.
+    let mut stop =
+        |state: &ParseState| if state.has_error() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+    let mut read = |at: usize, _| source.as_bytes().get(at..).unwrap_or_default();
+    let tree = parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut stop)))?;
+    (!tree.root_node().has_error()).then_some(tree)
 }
 
 pub fn children(node: Node<'_>) -> Vec<Node<'_>> {

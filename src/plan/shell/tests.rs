@@ -2,6 +2,9 @@ use proptest::prelude::*;
 
 use super::{MAX_BYTES, Verdict, judge};
 
+const TOKENS: &str = "echo ¦sed ¦awk ¦git ¦find . -exec ¦xargs ¦env ¦bash -c ¦printf ¦ -n§¦ --a=¦s/a/b/¦ a ¦a=¦$a¦${¦${a:§}¦$(¦$((¦\
+    <(¦(¦)¦{¦}¦{§..§}¦{§¦[ ¦ ]¦[[ ¦ ]]¦ =~ ¦'¦\"¦$'\\x§'¦`¦\\¦ <<E¦ <<-'E'¦\nE\n¦<<<¦§>&§¦ | ¦ && ¦;¦#¦*¦if ¦for a in ¦do ¦case a in ";
+
 // One command a line, where ⏎ stands for a line break inside a command.
 
 const READING_SYNTAX: &str = r#"
@@ -316,11 +319,20 @@ fn the_private_folder_is_left_to_the_sandbox() {
 
 #[test]
 fn past_the_limits_nothing_is_known() {
-    let nested = format!("{}ls{}", "echo $(".repeat(2000), ")".repeat(2000));
+    assert!(matches!(judge(&format!("ls{}", "|ls".repeat(1001))), Verdict::Unknown(why) if why.contains("1000")));
+    let nested = format!("{}ls{}", "echo $(".repeat(1000), ")".repeat(1000));
     let finds = format!("{}ls", "find . -exec ".repeat(2000));
     for command in [format!("echo {}", "a".repeat(MAX_BYTES)), nested, finds, format!("{}ls", "env ".repeat(2000))] {
         assert!(matches!(judge(&command), Verdict::Unknown(_)));
     }
+}
+
+#[test]
+fn a_brace_before_a_high_character_does_not_crash_the_parser() {
+    for command in ["echo {\u{10ffff}", "echo {1\u{10ffff}", "echo {1..2\u{38000}}"] {
+        assert_eq!(judge(command), Verdict::Unknown("the command could not be parsed".into()));
+    }
+    assert_eq!(judge("echo {1..3} 漢 '{é}'"), Verdict::Read);
 }
 
 /// Places for a command, at `§`.
@@ -360,5 +372,11 @@ proptest! {
     #[test]
     fn any_text_gets_a_verdict(text in "(sed |awk |echo |git |cat <<E|[-a$(){}\\[\\]'\"`\\\\<>|;é \n]){0,24}") {
         let _ = judge(&text);
+    }
+
+    #[test]
+    fn fuzz_shell(text in crate::hostile::text(TOKENS, &READING_SYNTAX.lines().collect::<Vec<_>>())) {
+        let is_spelt_plainly = !text.contains(|letter: char| letter.is_control() && !"\n\t".contains(letter));
+        prop_assert!(judge(&text) != Verdict::Read || is_spelt_plainly);
     }
 }
