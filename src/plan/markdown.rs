@@ -23,7 +23,7 @@ pub fn items(plan: &str) -> Vec<Item> {
     let item = |(event, range): (Event, std::ops::Range<usize>)| {
         let Event::TaskListMarker(done) = event else { return None };
         let offset = range.start + plan[range.start..].find('[')? + 1;
-        let text = plan.get(offset + 2..)?.lines().next().unwrap_or_default().trim().to_owned();
+        let text = first_line(plan.get(offset + 2..)?).trim().to_owned();
         Some(Item { text, done, offset })
     };
     events(plan).filter_map(item).collect()
@@ -33,7 +33,12 @@ pub fn items(plan: &str) -> Vec<Item> {
 pub fn title(plan: &str) -> &str {
     let heading = events(plan).find(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. })));
     let text = heading.map_or(plan.trim_start_matches('\u{feff}').trim_start(), |(_, range)| &plan[range]);
-    text.lines().next().unwrap_or_default().trim_matches(['#', ' '])
+    first_line(text).trim_matches(['#', ' '])
+}
+
+/// In Markdown a lone CR ends a line too.
+fn first_line(text: &str) -> &str {
+    text.split(['\n', '\r']).next().unwrap_or_default()
 }
 
 /// Each line, and whether it belongs to a fenced code block. A Markdown parser would take a tag such as

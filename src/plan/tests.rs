@@ -7,6 +7,11 @@ use serde_json::json;
 use super::file::{Job, judge, perform};
 use super::gate::{Ruling, rule};
 use super::*;
+use crate::hostile;
+
+const TOKENS: &str = "\n- [ ] a¦\n- [x] ¦- ¦§. ¦[ ]¦[¦]¦[a]: b¦](¦)¦![¦\n¦\n\n¦    ¦> ¦# ¦\n===¦```¦~~~¦`¦*¦**¦_¦~~¦\\¦<a>¦<!--¦\
+    &#§;¦[DONE:§]¦[DONE:¦\n<proposed_plan>\n¦\n</proposed_plan>\n";
+const SAMPLE: &str = "# Plan\n\n- [ ] one **b**\n  - [x] two\n\n```\n- [ ] code\n```\n> 1. [ ] three\n";
 use crate::pi::session::tests::{Transcript, seeded};
 
 #[test]
@@ -22,6 +27,13 @@ fn tags_and_markers_count_only_outside_code_fences() {
         markdown::done_markers("a [DONE:0][DONE:12]\n- ````\n  ```\n  [DONE:1]\n  ````\n```x``` [DONE:3] [DONE:x]"),
         [0, 12, 3]
     );
+}
+
+#[test]
+fn a_lone_carriage_return_ends_a_title_and_an_item() {
+    let plan = "# Plan\r\r- [ ] one\r- [x] two\r";
+    assert_eq!(markdown::title(plan), "Plan");
+    assert_eq!(markdown::items(plan).iter().map(|item| &item.text).collect::<Vec<_>>(), ["one", "two"]);
 }
 
 #[test]
@@ -161,5 +173,25 @@ proptest! {
             let marks = |items: Vec<markdown::Item>| items.into_iter().map(|item| (item.offset, item.done)).collect::<Vec<_>>();
             prop_assert_eq!(marks(markdown::items(&ticked)), marks(wanted));
         }
+    }
+
+    #[test]
+    fn fuzz_plan_text(text in hostile::text(TOKENS, &[SAMPLE])) {
+        for (_, range) in markdown::events(&text) {
+            prop_assert!(text.get(range).is_some());
+        }
+        prop_assert!(!markdown::title(&text).contains(['\n', '\r']));
+        prop_assert_eq!(markdown::done_markers(&text.replace('\n', "\r\n")), markdown::done_markers(&text));
+        prop_assert!(markdown::proposed_plan(&text).is_none_or(|plan| plan.len() < text.len()));
+
+        let items = markdown::items(&text);
+        let mut ticked = text.clone();
+        for item in &items {
+            prop_assert!(matches!(text.as_bytes()[item.offset - 1..], [b'[', _, b']', ..]));
+            prop_assert!(!item.text.contains(['\n', '\r']));
+            ticked.replace_range(item.offset..=item.offset, "x");
+        }
+        let done: Vec<_> = items.into_iter().map(|item| markdown::Item { done: true, ..item }).collect();
+        prop_assert_eq!(markdown::items(&ticked), done);
     }
 }
