@@ -63,8 +63,7 @@ pub fn perform(job: Job, project: &Path, paths: &Paths) -> Result<Done, FileErro
 /// With no position, the branch is that of the last entry. Also returns the numbers of damaged lines.
 pub fn record(path: &Path, position: Option<&Position>) -> Result<(Recording, Vec<usize>), FileError> {
     let mut session = Session::default();
-    let read =
-        Tail::with_texts(path.to_owned()).read(|entries| entries.into_iter().for_each(|entry| session.push(entry)));
+    let read = Tail::read_whole(path.to_owned(), |entries| entries.into_iter().for_each(|entry| session.push(entry)));
     let damaged = read.map_err(|error| FileError::new(path, format_args!("cannot be read: {error}")))?;
     position.into_iter().for_each(|position| session.locate(position));
     Ok((Recording::of(&session).unwrap_or_default(), damaged))

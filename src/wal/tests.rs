@@ -1,7 +1,11 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::pi::session::tests::seeded;
+use crate::hostile;
+
+const TOKENS: &str = "- ¦\n- ¦\n- ! ¦\n- |\n¦\n- ! |\n¦\n  | ¦\n  |¦\n  = \"a\"¦  = ¦\"¦\\¦\\ud800¦\\u§¦\n#¦!¦|¦(a)¦(¦?¦@a[§]¦:¦>¦${¦}¦word";
+const SAMPLE: &str = "# header\n\n- one\ntwo\n- ! ls\n- |\n  | a\n  |\n  = \"b \\r\"\n- ! |\n  | c\n";
+use crate::pi::session::tests::{Transcript, seeded};
 
 fn prompt(text: &str) -> Step {
     Step::Prompt(text.into())
@@ -53,6 +57,20 @@ fn the_rest_of_wal_is_refused_with_its_line() {
     assert_eq!(parse("\nstray\n- fine").unwrap_err().0, 2);
 }
 
+#[test]
+fn a_sessions_last_line_is_recorded_without_a_line_feed_or_named_as_damaged() {
+    let (mut pi, file) = (Transcript::default(), tempfile::NamedTempFile::new().unwrap());
+    pi.user("one");
+    pi.user("two");
+    let record = |text: &str| {
+        std::fs::write(&file, text).unwrap();
+        files::record(file.path(), None).map(|(recording, damaged)| (recording.steps, damaged)).unwrap()
+    };
+    let text = pi.lines.join("\n");
+    assert_eq!(record(&text), (vec![prompt("one"), prompt("two")], vec![]));
+    assert_eq!(record(&text[..text.len() - 1]), (vec![prompt("one")], vec![2]));
+}
+
 fn text() -> impl Strategy<Value = String> {
     let pieces = [
         "- ", "! ", "!", "|", "  | ", "  = ", "#", "\n", "\r", "\t", " ", "(a)", "?", "@a", ":", ">", "${a}", "\"",
@@ -80,6 +98,20 @@ proptest! {
     fn whatever_loads_can_be_written_again(lines in prop::collection::vec(text(), 0..6)) {
         if let Ok(steps) = parse(&format!("- {}", lines.join("\n"))) {
             prop_assert_eq!(parse(&write(&steps)), Ok(steps));
+        }
+    }
+
+    #[test]
+    fn fuzz_wal(file in hostile::text(TOKENS, &[SAMPLE])) {
+        match parse(&file) {
+            Ok(steps) => prop_assert_eq!(parse(&write(&steps)), Ok(steps)),
+            Err((line, _)) => prop_assert!((1..=file.lines().count()).contains(&line)),
+        }
+        prop_assert_eq!(parse(&format!("\u{feff}{}", file.replace('\n', "\r\n"))), parse(&file));
+        if !file.trim().is_empty() {
+            let steps = vec![prompt(&file), shell(&file), prompt("last")];
+            let trimmed: Vec<_> = write(&steps).lines().map(|line| line.trim_end().to_owned()).collect();
+            prop_assert_eq!(parse(&trimmed.join("\n")), Ok(steps));
         }
     }
 }

@@ -24,9 +24,9 @@ impl Tail {
         Self { path, inode: 0, offset: 0, lines: 0, with_texts: false }
     }
 
-    /// Keeps the texts of prompts and `!commands`.
-    pub fn with_texts(path: PathBuf) -> Self {
-        Self { with_texts: true, ..Self::new(path) }
+    /// Reads a file once, with the texts of prompts and `!commands`. Its last line needs no line feed.
+    pub fn read_whole(path: PathBuf, take: impl FnMut(Vec<Entry>)) -> io::Result<Vec<usize>> {
+        Self { with_texts: true, ..Self::new(path) }.read_ended_by(b"\n", take)
     }
 
     pub fn path(&self) -> &Path {
@@ -35,14 +35,18 @@ impl Tail {
 
     /// Hands over the entries of all new whole lines, and returns the numbers of those that were damaged.
     /// A half-written last line is left for the next call. A file that was replaced is read from its start.
-    pub fn read(&mut self, mut take: impl FnMut(Vec<Entry>)) -> io::Result<Vec<usize>> {
+    pub fn read(&mut self, take: impl FnMut(Vec<Entry>)) -> io::Result<Vec<usize>> {
+        self.read_ended_by(b"", take)
+    }
+
+    fn read_ended_by(&mut self, ending: &[u8], mut take: impl FnMut(Vec<Entry>)) -> io::Result<Vec<usize>> {
         let mut file = File::open(&self.path)?;
         let meta = file.metadata()?;
         if meta.ino() != self.inode || meta.len() < self.offset {
             (self.inode, self.offset, self.lines) = (meta.ino(), 0, 0);
         }
         file.seek(SeekFrom::Start(self.offset))?;
-        let mut reader = BufReader::new(file);
+        let mut reader = BufReader::new(file.chain(ending));
         let (mut line, mut entries, mut damaged) = (Vec::new(), Vec::new(), Vec::new());
         while let Some(length) = next_line(&mut reader, &mut line)? {
             self.offset += length;
