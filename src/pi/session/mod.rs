@@ -110,18 +110,23 @@ impl Session {
         sent == typed || self.expansions.contains(&Expansion { v: 1, typed: typed.clone(), sent: sent.clone() })
     }
 
-    /// The current branch, from the root to the leaf.
+    /// The current branch, from the root to the leaf. Where a damaged line has taken an entry's parent away, the entry
+    /// before it stands in, so that plan mode and the checklist are not lost with it.
     pub fn branch(&self) -> Vec<&Entry> {
         // A parent is always written before its child, which also rules out a cycle in a damaged file.
-        let parent = |&child: &usize| self.place(self.entries[child].parent.as_ref()?).filter(|&place| place < child);
+        let parent = |&child: &usize| {
+            self.place(self.entries[child].parent.as_ref()?).or(child.checked_sub(1)).filter(|&place| place < child)
+        };
         let mut branch: Vec<_> = std::iter::successors(self.leaf, parent).map(|place| &self.entries[place]).collect();
         branch.reverse();
         branch
     }
 
-    /// The user messages of the current branch.
+    /// The user messages of the current branch. The model sees none from before a damaged line.
     pub fn exchanges(&self) -> Vec<Exchange<'_>> {
-        let branch = self.branch();
+        let mut branch = self.branch();
+        let gap = branch.iter().rposition(|entry| entry.parent.as_ref().is_some_and(|id| self.place(id).is_none()));
+        branch.drain(..gap.unwrap_or(0));
         let exchanges = branch.iter().enumerate().filter_map(|(index, entry)| match &entry.kind {
             Kind::User { text, .. } => Some(Exchange { text, answer: answer(branch[index..].iter().copied()) }),
             _ => None,

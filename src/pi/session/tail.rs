@@ -9,6 +9,9 @@ use super::Entry;
 
 /// Of a longer line only its place in the tree is read.
 const MAX_LINE: u64 = 32 << 20;
+/// How much of each end of such a line is searched for it.
+const EDGE: usize = 1024;
+const PARENT: &str = r#","parentId":"#;
 const BATCH: usize = 512;
 
 pub struct Tail {
@@ -80,19 +83,25 @@ fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option
         return Ok(None);
     }
 
-    // pi writes the type, the id and the parent before the timestamp, and a message after it.
-    let head = line.windows(12).take(1024).position(|bytes| bytes == br#","timestamp""#);
-    line.truncate(head.unwrap_or(0));
-    line.push(b'}');
-    let mut rest = Vec::new();
-    while !rest.ends_with(b"\n") {
-        rest.clear();
-        match reader.take(1 << 16).read_until(b'\n', &mut rest)? {
+    let mut end = line.split_off(line.len().saturating_sub(EDGE));
+    line.truncate(EDGE);
+    while !end.ends_with(b"\n") {
+        end.drain(..end.len().saturating_sub(EDGE));
+        match reader.take(1 << 16).read_until(b'\n', &mut end)? {
             0 => return Ok(None),
             read => length += read as u64,
         }
     }
+    *line = place_in_tree(&String::from_utf8_lossy(line), &String::from_utf8_lossy(&end)).unwrap_or("}".into()).into();
     Ok(Some(length))
+}
+
+/// A short entry with the id and the parent of a long one. pi writes these two before a message, and after what an
+/// extension stores.
+fn place_in_tree(start: &str, end: &str) -> Option<String> {
+    let (text, parent) = start.find(PARENT).map(|at| (start, at)).or_else(|| Some((end, end.rfind(PARENT)?)))?;
+    let (from, to) = (text[..parent].rfind(r#""id":"#)?, parent + 1 + text[parent + 1..].find([',', '}'])?);
+    Some(format!(r#"{{"type":"oversized",{}}}"#, &text[from..to]))
 }
 
 #[cfg(test)]
