@@ -27,9 +27,8 @@ pub struct Link {
 
 impl Link {
     pub fn listen(mail: Mail) -> io::Result<Self> {
-        let folder =
-            tempfile::Builder::new().prefix("pi-suite-").permissions(Permissions::from_mode(0o700)).tempdir()?;
-        let listener = UnixListener::bind(folder.path().join(SOCKET))?;
+        // A socket's path may be only about 100 bytes long.
+        let (folder, listener) = bind(&std::env::temp_dir()).or_else(|error| bind(Path::new("/tmp")).or(Err(error)))?;
         let follower = Follower::new(mail.clone());
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -62,6 +61,19 @@ impl Link {
             let _ = writer.send(message);
         }
     }
+}
+
+fn bind(below: &Path) -> io::Result<(TempDir, UnixListener)> {
+    let folder =
+        tempfile::Builder::new().prefix("pi-suite-").permissions(Permissions::from_mode(0o700)).tempdir_in(below);
+    folder.and_then(|folder| UnixListener::bind(folder.path().join(SOCKET)).map(|listener| (folder, listener))).map_err(
+        |error| {
+            io::Error::new(
+                error.kind(),
+                format!("Can't make a socket in {}: {error}. Set TMPDIR to another folder.", below.display()),
+            )
+        },
+    )
 }
 
 fn serve(stream: &UnixStream, follower: &Follower, mail: &Mail) -> io::Result<()> {
