@@ -31,7 +31,7 @@ export class Gate {
   }
 
   private async check(event: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
-    const answer = await this.link.ask("gate", { name: event.toolName, input: event.input }).catch((): null => null);
+    const answer = await this.link.insist("gate", { name: event.toolName, input: event.input }).catch((): null => null);
     if (answer === null) {
       return this.guarded ? { block: true, reason: "Plan mode refused this: the link to pi-suite is lost." } : undefined;
     }

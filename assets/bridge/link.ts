@@ -27,7 +27,9 @@ function wellFormed(_key: string, value: unknown): unknown {
 
 export class Link {
   onRequest: (request: Request) => void = (): void => {};
-  onReconnect: () => void = (): void => {};
+  onReconnect: () => Promise<void> = async (): Promise<void> => {};
+  /** Settles when the latest try to connect anew is over. */
+  private back: Promise<void> = Promise.resolve();
   private socket: Socket | undefined;
   private readonly waiting: Map<number, Waiting> = new Map();
 
@@ -58,7 +60,7 @@ export class Link {
       this.waiting.clear();
       if (this.socket !== socket) return;
       this.socket = undefined;
-      if (greeted) this.open().then(this.onReconnect, (): void => {});
+      if (greeted) this.back = this.open().then(this.onReconnect, (): void => {});
     });
     return this.ask("hello", { version: VERSION });
   }
@@ -79,6 +81,14 @@ export class Link {
       this.waiting.set(id, { resolve: resolve as Waiting["resolve"], reject });
       this.socket.ref();
       this.write({ type, id, ...fields });
+    });
+  }
+
+  /** Asks once more if the link drops and comes back. Only for a question that does no harm when it is heard twice. */
+  insist<K extends keyof Questions>(type: K, fields: Questions[K][0]): Promise<Questions[K][1]> {
+    return this.ask(type, fields).catch(async (): Promise<Questions[K][1]> => {
+      await this.back;
+      return this.ask(type, fields);
     });
   }
 

@@ -34,6 +34,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   /** Resolves once the host has put a conversation that was just opened in order. */
   let opened: Promise<unknown> = Promise.resolve();
   let choosing: Promise<unknown> = Promise.resolve();
+  let moving: Promise<unknown> = Promise.resolve();
   /** How many entries the host has been sent, or `undefined` once it can read them from the file. */
   let forwarded: number | undefined = 0;
 
@@ -105,7 +106,9 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
       case "navigate": {
         const tree = await commands.context();
         if (!ctx.isIdle()) return "busy";
-        const { cancelled } = await tree.navigateTree(request.target);
+        const move = tree.navigateTree(request.target);
+        moving = move;
+        const { cancelled } = await move;
         if (cancelled) return { failed: "another extension cancelled the move" };
         break;
       }
@@ -137,7 +140,8 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     link.tell({ type: "signalled", signal: constants.signals[name] });
   }
 
-  link.onReconnect = announce;
+  // The host would take the end of a move that it has forgotten for the user's doing.
+  link.onReconnect = (): Promise<void> => moving.then(announce, announce);
   link.onRequest = (request: Request): void => {
     if (!session) return;
     void perform(request, session)
@@ -174,7 +178,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   pi.on("before_agent_start", async (event): Promise<void> => {
     const prompt: string = "prompt" in event ? event.prompt : "";
     const typed: string = delivery.onTurn(prompt);
-    const sections = await link.ask("prompt", { typed, prompt, tools: pi.getActiveTools() }).catch((): null => null);
+    const sections = await link.insist("prompt", { typed, prompt, tools: pi.getActiveTools() }).catch((): null => null);
     Object.assign(event.systemPromptOptions.sections, sections);
   });
   pi.on("message_end", ({ message }): void => {

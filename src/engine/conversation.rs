@@ -11,7 +11,7 @@ use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
 use crate::pi::protocol::{Level, Position, Question, Reply, SessionInfo, Ticket, ToolInfo, ToolOutcome};
 use crate::pi::rivals;
-use crate::pi::session::{Entry, Expansion, Session};
+use crate::pi::session::{Entry, Expansion, Kind, Session};
 use crate::text::Digest;
 use crate::{checklist, plan};
 
@@ -19,7 +19,36 @@ pub(super) fn tools() -> Vec<ToolInfo> {
     [checklist::tools::definitions(), plan::prompts::tools()].concat()
 }
 
+/// The conversation that pi had open when it ended.
+pub(super) struct Ended {
+    conversation: String,
+    answered: bool,
+}
+
 impl Engine {
+    pub(super) fn on_pi_ended(&mut self) {
+        self.on_unlinked();
+        self.interrupt_run("pi ended");
+        self.end_pis_spans();
+        // A restart goes to the last entry, so after a move that was never stored our state is another branch's.
+        let Position { leaf, last } = self.session.position();
+        self.restored &= leaf == last;
+        let answered = self.session.entries().iter().any(|entry| matches!(entry.kind, Kind::Assistant(_)));
+        self.ended = Some(Ended { conversation: self.conversation.clone(), answered });
+    }
+
+    /// pi cannot reopen a conversation that it never wrote, so the empty one that it starts instead takes its place.
+    fn inherit(&mut self, ended: &Ended) {
+        if ended.conversation != self.conversation
+            && !self.session.entries().iter().any(|entry| entry.kind.is_message())
+        {
+            self.restored = true;
+            if !ended.answered {
+                self.move_run_from(&ended.conversation);
+            }
+        }
+    }
+
     pub(super) fn on_conversation(&mut self, id: String) {
         if id != self.conversation {
             self.interrupt_run("pi opened another conversation");
@@ -42,7 +71,8 @@ impl Engine {
             self.effects.push(Effect::SayOnce { topics, text: rivals::notice(&info.rivals) });
         }
         (self.info, self.linked, self.pi_signal) = (Some(info), true, None);
-        // After a reload what is in memory is the newest, and the last entries may have been lost with the link.
+        self.ended.take().inspect(|ended| self.inherit(ended));
+        // After a reload or a restart what is in memory is the newest, and the last entries may have been lost with the link.
         let same = std::mem::replace(&mut self.restored, true);
         self.relink_plan(same);
         if same {
@@ -52,11 +82,16 @@ impl Engine {
         }
         self.read_prefs(PrefsFile::Checklist);
         self.read_prefs(PrefsFile::PlanTools);
+        self.store_spans();
         self.adopt_run();
     }
 
     pub(super) fn on_moved(&mut self, position: &Position) {
         self.session.locate(position);
+        // With no link, it is a move of ours that the bridge has finished before it comes back.
+        if !self.linked {
+            return;
+        }
         if self.run_is_moving() || self.is_jumping() || self.is_clearing() {
             self.carry_state();
             self.keep_move();

@@ -70,6 +70,8 @@ pub struct Engine {
     session: Session,
     /// The features' state has been taken from this conversation.
     restored: bool,
+    /// pi has ended, and no other has opened a conversation yet.
+    ended: Option<conversation::Ended>,
     checklist: checklist::State,
     plan: plan::Planner,
     wal: wal::State,
@@ -100,13 +102,7 @@ impl Engine {
         match event {
             Event::Bridge(message) => self.on_bridge(message),
             Event::Unlinked => self.on_unlinked(),
-            Event::PiEnded => {
-                self.on_unlinked();
-                self.interrupt_run("pi ended");
-                self.restored = false;
-                self.relink_plan(false);
-                self.end_turn();
-            }
+            Event::PiEnded => self.on_pi_ended(),
             Event::Conversation(id) => self.on_conversation(id),
             Event::Entries(entries) => self.on_entries(entries),
             Event::Command(line) => self.call(Call::from_line(&line)),

@@ -54,7 +54,9 @@ impl App {
     }
 
     pub(super) fn restart_pi(&mut self) {
-        let file = self.host.engine().info().and_then(|info| info.file.clone()).filter(|file| file.exists());
+        // With no file to name, an option such as -c would open an older conversation.
+        let file = self.host.engine().info().and_then(|info| info.file.clone());
+        let file = file.filter(|file| file.exists() || self.args.chooses_conversation());
         if let Err(error) = self.start_pi(&self.args.continuing(file.map(Into::into))) {
             self.toasts.push(Level::Error, format!("pi could not be started: {error}"));
         }

@@ -323,6 +323,9 @@ impl Engine {
         if let Some((_, switch)) = self.plan.switch.take().filter(|_| same_conversation) {
             self.plan.switch = Some((self.await_idle(), switch));
         }
+        if same_conversation {
+            self.refresh_plan();
+        }
     }
 
     fn plan_job(&mut self, job: Job, after: After) {

@@ -48,7 +48,10 @@ impl Engine {
     }
 
     pub(in crate::engine) fn decide(&mut self, decision: Decision) -> Result<(), Refusal> {
-        self.require_pi()?;
+        // What the user writes while pi is down is stored when it is back.
+        if !matches!(decision, Decision::SetNotes(_) | Decision::Edit { .. } | Decision::Close) {
+            self.require_pi()?;
+        }
         self.plan.unseen = None;
         let planning = self.plan.state.way().is_some();
         match (decision, self.plan.state.plan.clone().filter(|_| planning)) {

@@ -202,6 +202,13 @@ impl Engine {
         }
     }
 
+    /// Gives the run of `conversation` to the present one.
+    pub(super) fn move_run_from(&mut self, conversation: &str) {
+        if let Some(runner) = self.runner.as_mut().filter(|runner| runner.conversation == conversation) {
+            runner.conversation.clone_from(&self.conversation);
+        }
+    }
+
     pub(super) fn forget_step_request(&mut self) {
         // The last records may have been lost with the link, so the next one tells all.
         self.runner.iter_mut().for_each(|runner| runner.journal = Journal::default());

@@ -57,6 +57,8 @@ struct Open {
     unsafe_yet: bool,
     /// What waits for that.
     held: Vec<Effect>,
+    /// It is pi that does it, so it ends with pi.
+    in_pi: bool,
 }
 
 #[derive(Default)]
@@ -64,6 +66,8 @@ pub(super) struct State {
     jobs: HashMap<Ticket, After>,
     /// By the ticket of their command, or one of their own.
     open: HashMap<Ticket, Open>,
+    /// They wait for the link.
+    unstored: Vec<Span>,
     turn: Option<Ticket>,
     calls: Vec<(Question, String, Value)>,
     /// A pi in print mode that waits to exit.
@@ -120,7 +124,8 @@ impl Engine {
     /// `effect` is carried out once the state before it is safe.
     pub(super) fn begin_span(&mut self, ticket: Ticket, deed: Deed, origin: Option<Origin>, effect: Option<Effect>) {
         let span = Span::begin(ticket.0, deed, origin, &self.session, self.now);
-        self.timeline.open.insert(ticket, Open { span, unsafe_yet: true, held: effect.into_iter().collect() });
+        let in_pi = !matches!(effect, Some(Effect::Spawn(..)));
+        self.timeline.open.insert(ticket, Open { span, unsafe_yet: true, held: effect.into_iter().collect(), in_pi });
         self.checkpoint_job(CheckpointJob::Take { since: None }, After::Began(ticket));
     }
 
@@ -149,11 +154,23 @@ impl Engine {
     }
 
     fn store_span(&mut self, ticket: Ticket, for_good: bool) {
-        let span = self.timeline.open.get(&ticket).map(|open| open.span.clone());
-        span.filter(|_| self.linked).into_iter().for_each(|span| self.append(timeline::ENTRY, &span));
+        self.timeline.unstored.extend(self.timeline.open.get(&ticket).map(|open| open.span.clone()));
+        self.store_spans();
         if for_good {
             self.timeline.open.remove(&ticket);
         }
+    }
+
+    pub(super) fn store_spans(&mut self) {
+        if self.linked {
+            std::mem::take(&mut self.timeline.unstored).iter().for_each(|span| self.append(timeline::ENTRY, span));
+        }
+    }
+
+    pub(super) fn end_pis_spans(&mut self) {
+        self.timeline.turn = None;
+        let in_pi = self.timeline.open.iter().filter(|(_, open)| open.in_pi).map(|(ticket, _)| *ticket);
+        in_pi.collect::<Vec<_>>().into_iter().for_each(|ticket| self.end_span(ticket));
     }
 
     pub(super) fn begin_turn(&mut self) {
@@ -171,7 +188,7 @@ impl Engine {
     pub(super) fn leave_spans(&mut self) {
         let held = self.timeline.open.drain().flat_map(|(_, open)| open.held);
         self.effects.extend(held.filter(|effect| matches!(effect, Effect::Spawn(..))));
-        (self.timeline.turn, self.timeline.news, self.timeline.moving) = Default::default();
+        (self.timeline.turn, self.timeline.news, self.timeline.moving, self.timeline.unstored) = Default::default();
     }
 
     pub(super) fn unlink_timeline(&mut self) {
