@@ -5,6 +5,7 @@ mod delivery;
 mod doctor;
 mod editor;
 mod endings;
+mod faults;
 mod fixtures;
 mod guard;
 mod harness;

@@ -30,7 +30,12 @@ pub struct World {
 impl World {
     /// The project starts clean, with `README.md` in its one commit.
     pub fn new(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        let folder = tempfile::Builder::new().prefix("e2e-").tempdir().unwrap();
+        Self::named("e2e-", script)
+    }
+
+    /// The same in a folder whose name starts with `name`, and which holds HOME, TMPDIR and the project.
+    pub fn named(name: &str, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let folder = tempfile::Builder::new().prefix(name).tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         let [home, project, bin, tmp] = ["home", "project", "bin", "tmp"].map(|name| {
             fs::create_dir(root.join(name)).unwrap();
