@@ -13,6 +13,7 @@ mod harness;
 mod pane;
 mod probe;
 mod runs;
+mod soak;
 
 const PARTS: &[(&str, fn())] = &[
     ("pane-start", pane::start),
@@ -23,6 +24,7 @@ const PARTS: &[(&str, fn())] = &[
     ("run-gap", runs::gap),
     ("run-session", runs::large_session),
     ("checkpoints", checkpoints::large_tree),
+    ("soak", soak::soak),
 ];
 
 fn main() {

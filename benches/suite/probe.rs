@@ -136,6 +136,11 @@ impl Counters {
         self.schedstat(2)
     }
 
+    /// `task` for threads, or `fd` for descriptors.
+    pub fn count(&self, what: &str) -> usize {
+        self.0.iter().map(|pid| fs::read_dir(format!("/proc/{pid}/{what}")).unwrap().count()).sum()
+    }
+
     /// `VmRSS` or `VmHWM`.
     pub fn megabytes(&self, field: &str) -> f64 {
         let kilobytes = |pid: &u32| {
