@@ -162,7 +162,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     opened = link.ask("ping", {}).catch((): void => {});
   });
   pi.on("session_shutdown", async (_event, ctx: ExtensionContext): Promise<void> => {
-    if (!ctx.hasUI) await link.ask("finish", {}).catch((): void => {});
+    if (ctx.mode !== "tui") await link.ask("finish", {}).catch((): void => {});
     session = undefined;
     process.off("SIGTERM", signalled).off("SIGHUP", signalled);
     delivery.cancel();

@@ -34,7 +34,7 @@ pub enum FromBridge {
     Ping {
         id: Question,
     },
-    /// pi in print mode is about to exit, and waits for what is yet to be stored.
+    /// pi with no terminal is about to exit, and waits for what is yet to be stored.
     Finish {
         id: Question,
     },

@@ -135,24 +135,29 @@ pub fn turns(session: &Session) -> Vec<Turn> {
         if let Some(entry) = entry {
             // A message that was queued into a running turn shares its checkpoints.
             let ended = current.and_then(|(row, _)| rows[row].span.as_ref()?.ended);
-            match &entry.kind {
+            let opening = match &entry.kind {
                 Kind::User { preview, .. } if begun.is_some() || ended.is_none_or(|ended| entry.written > ended) => {
-                    current = Some((rows.len(), entry.written));
-                    let (key, back_to) = (entry.id.to_string(), Some(entry.id.clone()));
-                    let left_behind = !on_branch.contains(&entry.id);
-                    rows.push(Turn {
-                        key,
-                        about: preview.to_string(),
-                        took: None,
-                        usage: Usage::default(),
-                        left_behind,
-                        number: None,
-                        back_to,
-                        span: begun.take(),
-                    });
+                    Some((&**preview, Some(entry.id.clone())))
                 }
-                _ => {}
+                Kind::Assistant(_) => {
+                    begun.as_ref().map(|span| ("A turn that an extension started", span.leaf.clone()))
+                }
+                _ => None,
+            };
+            if let Some((about, back_to)) = opening {
+                current = Some((rows.len(), entry.written));
+                rows.push(Turn {
+                    key: entry.id.to_string(),
+                    about: about.to_owned(),
+                    took: None,
+                    usage: Usage::default(),
+                    left_behind: !on_branch.contains(&entry.id),
+                    number: None,
+                    back_to,
+                    span: begun.take(),
+                });
             }
+
             if let Some((row, started)) = current {
                 rows[row].usage += entry.usage;
                 if matches!(entry.kind, Kind::Assistant(_)) {

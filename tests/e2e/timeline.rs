@@ -110,3 +110,17 @@ fn no_rewind_during_a_turn_and_no_diffs_outside_git_or_on_a_failing_disk() {
     tui.wait_for("A checkpoint failed");
     assert_eq!(world.read("made.txt"), "new\n");
 }
+
+#[test]
+fn a_turn_that_an_extension_starts_has_checkpoints_too() {
+    let world = project();
+    let send = r#"pi.sendMessage({ customType: "x", content: "three", display: true }, { triggerTurn: true })"#;
+    world.extension("nudge", &format!("pi.registerCommand('nudge', {{ handler: async () => {send} }});"));
+    let tui = world.enter("one");
+    tui.wait_for("Answer to one.");
+    tui.says("/nudge", "Answer to three.");
+    tui.says("/timeline", "1 file +1 -0");
+    tui.press("r", "delete rounds.txt");
+    tui.press("f", "Rewound. 1 file put back.");
+    assert!(!world.project.join("rounds.txt").exists());
+}

@@ -42,7 +42,7 @@ pub fn stores() -> Stores {
     })
 }
 
-/// Whatever runs changes one file.
+/// Whatever runs changes one file, which cannot be put back.
 fn checkpoint(job: &CheckpointJob) -> CheckpointDone {
     let (id, changes) = (
         CheckpointId("c".into()),
@@ -59,7 +59,7 @@ fn checkpoint(job: &CheckpointJob) -> CheckpointDone {
             CheckpointDone::Diff("diff --git a/src/main.rs b/src/main.rs\n@@ -1 +1 @@\n-old\n+new\n".into())
         }
         CheckpointJob::Preview(_) => CheckpointDone::Previewed(restoration, id),
-        CheckpointJob::Restore { .. } => CheckpointDone::Restored(restoration),
+        CheckpointJob::Restore { .. } => CheckpointDone::Restored(Restoration { changes: Vec::new(), ..restoration }),
     }
 }
 

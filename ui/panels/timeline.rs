@@ -252,5 +252,9 @@ mod tests {
             desk.press(&mut column, keys);
             insta::assert_snapshot!(name, desk.picture(&mut column));
         }
+        desk.press(&mut column, "y");
+        assert!(
+            format!("{:?}", desk.effects.last()).contains("Error, text: \"The rewind failed: 0 of 1 file went back")
+        );
     }
 }

@@ -70,7 +70,7 @@ pub(super) struct State {
     unstored: Vec<Span>,
     turn: Option<Ticket>,
     calls: Vec<(Question, String, Value)>,
-    /// A pi in print mode that waits to exit.
+    /// A pi with no terminal that waits to exit.
     finishing: Option<Question>,
     progress: Option<(usize, usize)>,
     /// Why the last checkpoint was not taken.

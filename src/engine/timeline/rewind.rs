@@ -8,7 +8,9 @@ use crate::text;
 use crate::timeline::{self, CheckpointId, Deed, Fate, Restoration, Span, Tally, Turn};
 use crate::workflow::{Number, Run};
 
-const LISTED_FILES: usize = 2000;
+/// How many files the question names, and how many the report afterwards does.
+const ASKED_FILES: usize = 2000;
+const REPORTED_FILES: usize = 20;
 const FILES_ALONE: &str = "The user has rewound the project's files to an earlier state, and not this conversation. \
                            Changes that you made above may be gone: read files again before you rely on them.";
 const CONVERSATION_ALONE: &str = "The user has rewound this conversation, and not the project's files. They may hold \
@@ -55,28 +57,27 @@ pub fn command(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
     engine.rewind_to(turn, agreed.then_some((true, true)))
 }
 
+fn at_most(most: usize, lines: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
+    let more = lines.len().saturating_sub(most);
+    lines.take(most).chain((more > 0).then(|| format!("and {more} more")))
+}
+
 fn describe(restoration: &Restoration, done: bool) -> Vec<String> {
     let verb = |fate| match fate {
         Fate::Created => "bring back",
         Fate::Changed => "change    ",
         Fate::Deleted => "delete    ",
     };
-
-    let files =
-        restoration.changes.iter().filter(|_| !done).map(|file| {
-            format!("{} {} +{} -{}", verb(file.fate), text::spelt_out(&file.path), file.added, file.removed)
-        });
+    let (changes, most) = if done { (&[][..], REPORTED_FILES) } else { (&restoration.changes[..], ASKED_FILES) };
+    let files = changes
+        .iter()
+        .map(|file| format!("{} {} +{} -{}", verb(file.fate), text::spelt_out(&file.path), file.added, file.removed));
     let alone =
         restoration.left_alone.iter().map(|(path, why)| format!("left alone: {} ({why})", text::spelt_out(path)));
     let head = restoration
         .head_moved
         .then(|| "HEAD has moved since then. Commits, branches and the index stay as they are.".to_owned());
-    let mut lines: Vec<String> = head.into_iter().chain(alone).chain(files).collect();
-    if lines.len() > LISTED_FILES {
-        let more = lines.drain(LISTED_FILES..).count();
-        lines.push(format!("and {more} more"));
-    }
-    lines
+    head.into_iter().chain(at_most(most, files)).chain(at_most(most, alone)).collect()
 }
 
 impl Engine {
@@ -128,7 +129,7 @@ impl Engine {
 
     fn ask_rewind(&mut self, rewind: Rewind, files: Result<Restoration, String>) -> Result<(), Refusal> {
         let what = if matches!(rewind.turn.deed(), Deed::Rewind { .. }) { "the rewind " } else { "" };
-        let mut lines = vec![format!("Go back to before {what}{}\n", text::preview(&rewind.turn.about, 200))];
+        let mut lines = vec![format!("Go back to before {what}“{}”\n", text::preview(&rewind.turn.about, 200))];
         match &files {
             Ok(restoration) if restoration.changes.is_empty() => lines.push("No file will change.".to_owned()),
             Ok(restoration) => lines.push(format!(
@@ -169,17 +170,24 @@ impl Engine {
                 if rewind.scope.is_none() || rewind.shown.as_ref().is_some_and(|shown| *shown != restoration) {
                     return self.ask_rewind(rewind, Ok(restoration));
                 }
+                rewind.shown = Some(restoration);
+
                 rewind.span = Some(Box::new(self.begin_rewind(&rewind, Some(now.clone()))));
                 self.checkpoint_job(CheckpointJob::Restore { now, target }, After::Rewind(rewind));
             }
             (Ok(CheckpointDone::Restored(restoration)), Some(mut span), target) => {
-                let told = [
-                    vec![format!("{} put back.", text::count(restoration.changes.len(), "file"))],
-                    describe(&restoration, true),
-                ];
+                let (done, due) =
+                    (restoration.changes.len(), rewind.shown.as_ref().map_or(0, |shown| shown.changes.len()));
+                let details: String = describe(&restoration, true).iter().map(|line| format!("\n{line}")).collect();
+                if done < due {
+                    self.append(timeline::ENTRY, &span.ended_at(self.now));
+                    self.timeline.news = Some(FILES_ALONE).filter(|_| done > 0);
+                    return Err(format!("The rewind failed: {done} of {} went back, and the conversation did not. /rewind undo goes back to before it.{details}", text::count(due, "file")).into());
+                }
                 (span.after, span.tally) = (target, Some(Tally::of(restoration.changes)));
-                self.rewind_conversation(&rewind, &span, told.concat().join("\n"));
+                self.rewind_conversation(&rewind, &span, format!("{} put back.{details}", text::count(done, "file")));
             }
+
             (Err(why), Some(_), _) => {
                 return Err(format!("The rewind failed: {why}. /rewind undo goes back to before it.").into());
             }
