@@ -70,6 +70,7 @@ fn the_list_follows_the_session() {
     tui.wait_for("Answer to one.");
     tui.says("two", "Answer to two.");
     tui.says("/back", "Checklist 0/2");
+    tui.wait_gone("Answer to two.");
     tui.says("two", "Answer to two.");
     tui.says("/reload", "Reloaded");
     tui.says("/compact", "Compacted");
