@@ -28,6 +28,7 @@ impl Archivist {
     pub fn start(data: PathBuf, limits: CheckpointLimits, mail: Mail) -> Self {
         let (sender, jobs) = mpsc::channel();
         thread::spawn(move || {
+            give_way();
             let mut desk = Desk { data, limits, mail, store: None, taken: 0 };
             jobs.into_iter().for_each(|(ticket, place, job)| desk.work(ticket, &place, job));
         });
@@ -36,6 +37,16 @@ impl Archivist {
 
     pub fn take_on(&self, ticket: Ticket, place: Place, job: CheckpointJob) {
         let _ = self.0.send((ticket, place, job));
+    }
+}
+
+/// Checkpoints fall due just as pi sends the next step, and pi should get the CPU first. Only Linux has a priority for
+/// each thread. git inherits it.
+fn give_way() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it takes a number and touches no memory.
+    unsafe {
+        nix::libc::nice(10);
     }
 }
 
