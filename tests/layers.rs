@@ -10,7 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["workflow", "checklist", "plan", "wal", "timeline"],
     &["pi"],
     &["config"],
-    &["text"],
+    &["text", "hostile"],
 ];
 
 fn layer(module: &str) -> Option<usize> {
