@@ -25,17 +25,19 @@ pi.registerCommand("chain", { handler: async (steps) => { left = steps - 1; pi.s
 "#;
 
 pub fn gap() {
-    let mut gaps = [Vec::new(), Vec::new(), Vec::new()];
-    for which in (0..3).cycle().take(9) {
+    let mut gaps = [const { Vec::new() }; 5];
+    for which in (0..5).cycle().take(15) {
         let world = World::new(echo);
         world.extension("spy", SPY);
+
+        world.write_home(".config/pi-suite/settings.json", json!({"checkpoints": {"enabled": which < 3}}).to_string());
         world.workflow(json!({"start": messages([1; STEPS])}));
         let probe =
             Probe::start(&if which == 0 { world.program(world.bin.join("pi"), &[]) } else { world.command(&["tui"]) });
         probe.wait_for("π");
         probe.settle(Duration::from_secs(1));
         let line = if which == 0 { format!("/chain {STEPS}") } else { "/workflow 1".to_owned() };
-        probe.send(&format!("\x1b[200~{line}\x1b[201~\r{}", if which == 2 { "a draft" } else { "" }));
+        probe.send(&format!("\x1b[200~{line}\x1b[201~\r{}", if matches!(which, 2 | 4) { "a draft" } else { "" }));
         wait_until("the last answer", || {
             sleep(Duration::from_millis(300));
             world.read("times").lines().count() == 2 * STEPS
@@ -44,13 +46,11 @@ pub fn gap() {
             world.read("times").lines().map(|line| line.split_once(' ').unwrap().1.parse().unwrap()).collect();
         gaps[which].extend(times[1..].chunks_exact(2).map(|pair| Duration::from_secs_f64((pair[1] - pair[0]) / 1e3)));
     }
-    let [floor, typed, bridged] = gaps.map(|gaps| percentile(&gaps, 50));
+    let [floor, ours @ ..] = gaps.map(|gaps| percentile(&gaps, 50));
     println!("answer's end to next request, median: inside bare pi {floor:.1} ms");
-    println!(
-        "pi-suite, typed: {typed:.1} ms ({:+.1}); with a draft, through the bridge: {bridged:.1} ms ({:+.1})",
-        typed - floor,
-        bridged - floor
-    );
+    for (way, gap) in ["typed", "bridge", "typed, no checkpoints", "bridge, no checkpoints"].iter().zip(ours) {
+        println!("pi-suite, {way}: {gap:.1} ms ({:+.1})", gap - floor);
+    }
 }
 
 pub fn large_session() {
