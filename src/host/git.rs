@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Output, Stdio};
+use std::{fs, io};
 
 use super::Place;
 use crate::engine::WorkTree;
@@ -14,13 +14,23 @@ use crate::workflow::files::Files;
 
 const PATHS_PER_CALL: usize = 256;
 
-fn git(place: &Place, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>, String> {
+/// It refreshes no index, and its errors are in English, since some are told apart by their words.
+pub(super) fn command(place: &Place) -> Command {
     let mut git = place.command("git");
-    git.arg("--no-optional-locks").args(args).env("LC_ALL", "C").stdin(Stdio::null());
-    match git.output().map_err(|error| format!("git cannot be run: {error}"))? {
-        output if output.status.success() => Ok(output.stdout),
+    git.arg("--no-optional-locks").env("LC_ALL", "C");
+    git
+}
+
+/// What git printed, if it exited with one of `statuses`.
+pub(super) fn answer(output: io::Result<Output>, statuses: &[i32]) -> Result<Vec<u8>, String> {
+    match output.map_err(|error| format!("git cannot be run: {error}"))? {
+        output if output.status.code().is_some_and(|code| statuses.contains(&code)) => Ok(output.stdout),
         output => Err(format!("git failed: {}", text::preview(&String::from_utf8_lossy(&output.stderr), 300))),
     }
+}
+
+fn git(place: &Place, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>, String> {
+    answer(command(place).args(args).stdin(Stdio::null()).output(), &[0])
 }
 
 fn word(output: Vec<u8>) -> String {

@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::thread;
 
-use crate::host::Place;
-use crate::text;
+use crate::host::{Place, git};
 
 fn ask(place: &Place, args: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
-    let mut git = place.command("git");
-    git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(args).env("LC_ALL", "C").env("GIT_FLUSH", "0");
+    let mut git = git::command(place);
+    git.args(["-c", "core.fsmonitor=false"]).args(args).env("GIT_FLUSH", "0");
     // check-ignore refuses to run with any of these.
     for kind in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
         git.env_remove(format!("GIT_{kind}_PATHSPECS"));
@@ -26,11 +25,8 @@ fn ask(place: &Place, args: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
             child.wait_with_output()
         })
     });
-    match output.map_err(|error| format!("git cannot be run: {error}"))? {
-        // 1 is the answer "none".
-        output if matches!(output.status.code(), Some(0 | 1)) => Ok(output.stdout),
-        output => Err(format!("git failed: {}", text::preview(&String::from_utf8_lossy(&output.stderr), 300))),
-    }
+    // 1 is the answer "none".
+    git::answer(output, &[0, 1])
 }
 
 /// The top of the work tree, and its repository.
