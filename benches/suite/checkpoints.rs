@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use pi_suite::config::settings::CheckpointLimits;
 use pi_suite::host::Place;
-use pi_suite::host::checkpoints::Checkpoints;
+use pi_suite::host::checkpoints::{Checkpoints, Folders};
 
 use crate::probe::percentile;
 
@@ -43,8 +43,9 @@ pub fn large_tree() {
     git("add .");
     git("-c user.name=bench -c user.email=bench@example.com -c gc.auto=0 -c maintenance.auto=false commit -qm files");
 
-    let open = || Checkpoints::open(&place, data.path(), CheckpointLimits::default()).unwrap().unwrap();
-    let take = |checkpoints: &mut Checkpoints| checkpoints.take(&mut |_, _| {}).unwrap();
+    let folders = Folders { data: data.path().into(), home: data.path().into(), left_out: Vec::new() };
+    let open = || Checkpoints::open(&place, &folders, CheckpointLimits::default()).unwrap().unwrap();
+    let take = |checkpoints: &mut Checkpoints| checkpoints.take(&Default::default(), &mut |_, _| {}).unwrap();
     let mut checkpoints = open();
     let first = timed(|| take(&mut checkpoints));
     let size = output(Command::new("du").arg("-sm").arg(data.path()));

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Sender};
 use std::thread;
 
 use super::Place;
-use super::checkpoints::Checkpoints;
+use super::checkpoints::{Checkpoints, Folders};
 use super::inbox::Mail;
 use crate::config::settings::CheckpointLimits;
 use crate::engine::{CheckpointDone, CheckpointJob, Event};
@@ -70,7 +70,11 @@ impl Desk {
         }
         // Asked each time outside git, since the agent may run `git init`.
         if self.store.as_ref().is_none_or(|(folder, _)| *folder != place.folder) {
-            self.store = Checkpoints::open(place, &self.data, self.limits)?.map(|store| (place.folder.clone(), store));
+            let home = std::env::home_dir().unwrap_or_default();
+            let folders = Folders { data: self.data.clone(), home, left_out: Vec::new() };
+            self.store = Checkpoints::open(place, &folders, self.limits)
+                .map_err(|e| e.to_string())?
+                .map(|store| (place.folder.clone(), store));
         }
         let Some((_, store)) = &mut self.store else {
             return Ok(CheckpointDone::Unavailable(
@@ -80,13 +84,13 @@ impl Desk {
         let mut progress = |done, all| self.mail.event(Event::CheckpointProgress(done, all));
         Ok(match job {
             CheckpointJob::Take { since } => {
-                let id = store.take(&mut progress)?;
+                let id = store.take(&Default::default(), &mut progress).map_err(|e| e.to_string())?;
                 let changes = since.map(|since| store.changes(&since, &id)).transpose()?;
                 CheckpointDone::Taken(id, changes.unwrap_or_default())
             }
             CheckpointJob::Diff(from, to) => CheckpointDone::Diff(store.diff(&from, &to)?),
             CheckpointJob::Preview(target) => {
-                let now = store.take(&mut progress)?;
+                let now = store.take(&Default::default(), &mut progress).map_err(|e| e.to_string())?;
                 CheckpointDone::Previewed(store.preview(&now, &target)?, now)
             }
             CheckpointJob::Restore { now, target } => CheckpointDone::Restored(store.restore(&now, &target)?),

@@ -1,47 +1,80 @@
-//! Asks the user's own git, which alone knows their sparse checkout, split index and filters. Nothing here writes.
+//! Asks the user's own git, which alone knows their sparse checkout, split index and filters.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
-use std::{fs, io};
+use std::process::Stdio;
+use std::{fs, thread};
 
 use super::Place;
 use crate::engine::WorkTree;
 use crate::text::{self, Digest};
+use crate::timeline::GitError;
 use crate::workflow::files::Files;
 
 const PATHS_PER_CALL: usize = 256;
 
-/// It refreshes no index, and its errors are in English, since some are told apart by their words.
-pub(super) fn command(place: &Place) -> Command {
-    let mut git = place.command("git");
-    git.arg("--no-optional-locks").env("LC_ALL", "C");
-    git
+/// Runs git with `input` on its standard input, and returns what it printed. Only status 0 is success.
+pub fn ask(place: &Place, args: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>, GitError> {
+    run(place, args, input, &[0])
 }
 
-/// What git printed, if it exited with one of `statuses`.
-pub(super) fn answer(output: io::Result<Output>, statuses: &[i32]) -> Result<Vec<u8>, String> {
-    match output.map_err(|error| format!("git cannot be run: {error}"))? {
-        output if output.status.code().is_some_and(|code| statuses.contains(&code)) => Ok(output.stdout),
-        output => Err(format!("git failed: {}", text::preview(&String::from_utf8_lossy(&output.stderr), 300))),
+/// Like [`ask`], for the commands that answer "none" with status 1.
+pub fn ask_allowing_none(place: &Place, args: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>, GitError> {
+    run(place, args, input, &[0, 1])
+}
+
+fn run(place: &Place, args: &[impl AsRef<OsStr>], input: &[u8], successes: &[i32]) -> Result<Vec<u8>, GitError> {
+    let mut git = place.command("git");
+    git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(args);
+    // Errors must be in English, since one is told apart by its words.
+    git.env("LC_ALL", "C").env("GIT_FLUSH", "0");
+    // A partial clone would otherwise fetch the objects that it lacks.
+    git.env("GIT_NO_LAZY_FETCH", "1");
+    // These change what a path means, and check-ignore refuses to run with any of them.
+    for kind in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
+        git.env_remove(format!("GIT_{kind}_PATHSPECS"));
     }
+    git.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
+    let mut child = git.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(GitError::NotRun)?;
+    let output = thread::scope(|scope| {
+        if let Some(mut stdin) = child.stdin.take() {
+            // If git stops reading, its status says why.
+            scope.spawn(move || stdin.write_all(input));
+        }
+        child.wait_with_output()
+    });
+    let output = output.map_err(GitError::NotRun)?;
+    if output.status.code().is_some_and(|code| successes.contains(&code)) {
+        return Ok(output.stdout);
+    }
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    if complaint.contains("not a git repository") {
+        return Err(GitError::NotARepository);
+    }
+    Err(GitError::Failed(text::preview(&complaint, 300)))
 }
 
 fn git(place: &Place, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>, String> {
-    answer(command(place).args(args).stdin(Stdio::null()).output(), &[0])
+    ask(place, &args.into_iter().collect::<Vec<_>>(), b"").map_err(|error| error.to_string())
 }
 
 fn word(output: Vec<u8>) -> String {
     String::from_utf8_lossy(&output).trim().to_owned()
 }
 
-pub fn work_tree(place: &Place) -> Result<WorkTree, String> {
-    match git(place, ["status", "--porcelain"]) {
-        Ok(status) => Ok(if status.is_empty() { WorkTree::Clean } else { WorkTree::Changed }),
-        Err(why) if why.contains("not a git repository") => Ok(WorkTree::NotGit),
-        Err(why) => Err(why),
+/// Whether git sees uncommitted changes. The options overrule the settings that hide some from `git status`.
+pub fn work_tree(place: &Place) -> Result<WorkTree, GitError> {
+    // Unlike an option, a setting also reaches the `git status` that git runs in each submodule.
+    let settings = ["-c", "status.showUntrackedFiles=normal", "-c", "diff.ignoreSubmodules=none"];
+    let status = ["status", "--porcelain", "--ignore-submodules=none", "--no-renames"];
+    match ask(place, &[settings, status].concat(), b"") {
+        Ok(changes) if changes.is_empty() => Ok(WorkTree::Clean),
+        Ok(_) => Ok(WorkTree::Changed),
+        Err(GitError::NotARepository) => Ok(WorkTree::NotGit),
+        Err(error) => Err(error),
     }
 }
 

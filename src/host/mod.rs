@@ -303,7 +303,9 @@ impl Host {
             }
             Effect::CheckChanges(ticket) => {
                 let place = self.place();
-                self.in_background(move |mail| mail.event(Event::Changes(ticket, git::work_tree(&place))));
+                self.in_background(move |mail| {
+                    mail.event(Event::Changes(ticket, git::work_tree(&place).map_err(|error| error.to_string())))
+                });
             }
             Effect::Survey(ticket, base) => {
                 let place = self.place();

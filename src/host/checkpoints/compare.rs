@@ -30,7 +30,10 @@ pub fn pairs(store: &Store, from: Oid, to: Oid, wanted: Wanted) -> Result<Vec<Pa
     while let Some((folder, listings)) = due.pop() {
         let mut names = BTreeMap::<_, [Option<Node>; 2]>::new();
         for (side, id) in listings.into_iter().enumerate() {
-            for (name, node) in id.map(|id| store.listing(id)).transpose()?.unwrap_or_default() {
+            for (name, node) in
+                id.map(|id| store.listing(id)).transpose().map_err(|e| e.to_string())?.unwrap_or_default()
+            {
+                let node = if let Node::Oversized(_) = node { Node::Skipped(Skip::Oversized) } else { node };
                 names.entry(name).or_default()[side] = Some(node);
             }
         }
@@ -93,7 +96,9 @@ impl Pair {
             };
             return Ok(told.then(|| plain(self.shown() + "/", fate(sides), modes(sides))));
         }
-        let [old, new] = files.map(|node| node.and_then(Node::content).map_or(Ok(Vec::new()), |id| store.read(id)));
+        let [old, new] = files.map(|node| {
+            node.and_then(Node::content).map_or(Ok(Vec::new()), |id| store.read(id).map_err(|e| e.to_string()))
+        });
         let mut described = plain(self.shown(), fate(files), modes(files));
         add_lines(&mut described, &old?, &new?, room)
             .map_err(|error| format!("cannot compare {}: {}", self.shown(), error.message()))?;
@@ -155,7 +160,12 @@ fn add_lines(described: &mut Described, old: &[u8], new: &[u8], room: usize) -> 
 }
 
 fn differences(store: &Store, from: &CheckpointId, to: &CheckpointId) -> Result<Vec<Pair>, String> {
-    pairs(store, store.find(from)?.top, store.find(to)?.top, Wanted::Differences)
+    pairs(
+        store,
+        store.find(from).map_err(|e| e.to_string())?.top,
+        store.find(to).map_err(|e| e.to_string())?.top,
+        Wanted::Differences,
+    )
 }
 
 pub fn changes(store: &Store, from: &CheckpointId, to: &CheckpointId) -> Result<Vec<FileChange>, String> {

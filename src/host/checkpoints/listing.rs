@@ -35,6 +35,8 @@ pub enum Node {
     File(Oid, u32),
     Link(Oid),
     Folder(Oid, u32),
+    /// A file too large to copy, with a fingerprint of its size and modification time.
+    Oversized(u64),
     Skipped(Skip),
 }
 
@@ -62,6 +64,7 @@ pub fn encode(listing: &Listing) -> Vec<u8> {
             Node::File(_, mode) => (b'f', mode),
             Node::Link(_) => (b'l', 0),
             Node::Folder(_, mode) => (b'd', mode),
+            Node::Oversized(_) => (b'o', 0),
             Node::Skipped(why) => (b's', why as u32),
         };
         put_field(&mut bytes, name);
@@ -69,6 +72,9 @@ pub fn encode(listing: &Listing) -> Vec<u8> {
         bytes.extend(number.to_le_bytes());
         if let Some(id) = node.content().or(node.listing()) {
             bytes.extend(id.as_bytes());
+        }
+        if let Node::Oversized(fingerprint) = node {
+            bytes.extend(fingerprint.to_le_bytes());
         }
     }
     bytes
@@ -83,6 +89,7 @@ pub fn decode(mut bytes: &[u8]) -> Option<Listing> {
             b'f' => Node::File(id(bytes)?, number),
             b'l' => Node::Link(id(bytes)?),
             b'd' => Node::Folder(id(bytes)?, number),
+            b'o' => Node::Oversized(u64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?)),
             b's' => Node::Skipped(*Skip::ALL.get(number as usize)?),
             _ => return None,
         };
@@ -101,7 +108,7 @@ pub fn field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     bytes.split_off(..length)
 }
 
-fn number(bytes: &mut &[u8]) -> Option<u32> {
+pub fn number(bytes: &mut &[u8]) -> Option<u32> {
     Some(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?))
 }
 

@@ -2,97 +2,175 @@
 
 mod cache;
 mod compare;
-mod listing;
+mod coverage;
+pub mod listing;
 mod prune;
+mod record;
 mod restore;
 mod scan;
-mod store;
-mod take;
+pub mod store;
+pub mod take;
+#[cfg(test)]
+pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 mod users_git;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use self::cache::Cache;
+use self::coverage::Coverage;
+pub use self::record::{Checkpoint, RepositoryState, Staged};
 use self::restore::Plan;
-use self::store::Store;
+pub use self::store::Store;
 use super::Place;
 use crate::config::settings::CheckpointLimits;
 use crate::text::Digest;
-use crate::timeline::{CheckpointId, FileChange, Restoration};
+use crate::timeline::{CheckpointError, CheckpointId, FileChange, Restoration};
 
 const MEGABYTE: u64 = 1 << 20;
+/// The folder in the data folder that has one store for each work tree.
+const STORES: &str = "checkpoints";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Folders {
+    /// The stores are kept in this folder.
+    pub data: PathBuf,
+    pub home: PathBuf,
+    /// These folders and files are in no checkpoint. They need not exist. One that holds the covered folder is ignored.
+    pub left_out: Vec<PathBuf>,
+}
 
 pub struct Checkpoints {
     /// At the top of the work tree.
     place: Place,
-    /// The data folder and the user's repository, either of which may lie in the work tree.
-    left_out: Vec<PathBuf>,
+    coverage: Coverage,
     store: PathBuf,
     limits: CheckpointLimits,
     cache: Option<Cache>,
 }
 
 impl Checkpoints {
-    /// `None` outside a git work tree.
-    pub fn open(place: &Place, data: &Path, limits: CheckpointLimits) -> Result<Option<Self>, String> {
+    /// Returns `None` outside a git work tree.
+    pub fn open(place: &Place, folders: &Folders, limits: CheckpointLimits) -> Result<Option<Self>, CheckpointError> {
         let Some((top, repository)) = users_git::locate(place)? else { return Ok(None) };
-        let stores = data.join("checkpoints");
-        store::make_private(&stores).map_err(failed("create", &stores))?;
-        let real = |path: &Path| fs::canonicalize(path).map_err(failed("find", path));
-        let (top, stores) = (real(&top)?, real(&stores)?);
-        Ok(Some(Self {
-            store: stores.join(Digest::of(top.as_os_str().as_bytes()).as_str()),
-            left_out: vec![real(data)?, stores, real(&repository)?],
-            place: users_git::at_top(place, &top, &repository),
-            limits,
-            cache: None,
-        }))
+        Self::at(place, &real(&top)?, &real(&repository)?, folders, limits).map(Some)
     }
 
-    /// `progress` hears of the files done and the files to store, each tenth of a second that storing lasts.
-    pub fn take(&mut self, progress: &mut dyn FnMut(usize, usize)) -> Result<CheckpointId, String> {
-        let store = Store::share(&self.store)?;
-        let scan = scan::scan(&self.place, &self.left_out)?;
+    /// Opens the store that has `checkpoint`, among those of the place's folder and the folders above it. The work tree
+    /// need not have a repository any more.
+    pub fn open_holding(
+        place: &Place,
+        folders: &Folders,
+        limits: CheckpointLimits,
+        checkpoint: &CheckpointId,
+    ) -> Result<Option<Self>, CheckpointError> {
+        let stores = folders.data.join(STORES);
+        let working_folder = real(&place.folder)?;
+        let Some(top) = working_folder.ancestors().find(|top| store::holds(&store_of(&stores, top), checkpoint)) else {
+            return Ok(None);
+        };
+        let repository = match users_git::locate(place) {
+            Ok(Some((found, repository))) if real(&found)? == top => real(&repository)?,
+            _ => top.join(".git"),
+        };
+        Self::at(place, top, &repository, folders, limits).map(Some)
+    }
+
+    fn at(
+        place: &Place,
+        top: &Path,
+        repository: &Path,
+        folders: &Folders,
+        limits: CheckpointLimits,
+    ) -> Result<Self, CheckpointError> {
+        let stores = folders.data.join(STORES);
+        store::make_private(&stores).map_err(CheckpointError::io("create", &stores))?;
+        Ok(Self {
+            store: store_of(&real(&stores)?, top),
+            coverage: Coverage::new(top, &real(&place.folder)?, repository, folders),
+            place: users_git::at_top(place, top, repository),
+            limits,
+            cache: None,
+        })
+    }
+
+    /// The paths in `keep` count as tracked, so they are held even if they are ignored. `progress` hears of the files
+    /// done and the files to store, each tenth of a second that storing lasts.
+    pub fn take(
+        &mut self,
+        keep: &BTreeSet<Vec<u8>>,
+        progress: &mut dyn FnMut(usize, usize),
+    ) -> Result<CheckpointId, CheckpointError> {
+        let store = self.store()?;
+        let scan = scan::scan(&self.place, &self.coverage, keep)?;
         let cache = self.cache.get_or_insert_with(|| Cache::load(&self.store));
         let largest = u64::from(self.limits.max_file_megabytes) * MEGABYTE;
         let id = take::take(&store, &self.place.folder, scan, cache, largest, progress)?;
         cache.save_if_worthwhile(&self.store);
-        Ok(CheckpointId(id.to_string()))
+        Ok(id)
+    }
+
+    /// Nothing is pruned while the result lives, so drop it before calling [`Self::prune`].
+    pub fn store(&self) -> Result<Store, CheckpointError> {
+        Store::share(&self.store)
+    }
+
+    /// The top of the work tree, which the paths in a checkpoint start from.
+    pub fn top(&self) -> &Path {
+        &self.place.folder
+    }
+
+    /// Whether the path lies in the covered folder and is not left out. Ignore rules play no part in this.
+    pub fn covers(&self, path: &[u8]) -> bool {
+        self.coverage.covers(path)
+    }
+
+    /// Where to run git for the repository whose work tree is `folder`. The project's own has the empty path.
+    pub fn git_at(&self, folder: &[u8]) -> Place {
+        if folder.is_empty() {
+            return self.place.clone();
+        }
+        let top = listing::on_disk(self.top(), folder);
+        users_git::at_other(&self.place, &top, &top.join(".git"))
     }
 
     /// A folder is listed, with a closing slash, only when it is empty or its mode changed.
     pub fn changes(&self, from: &CheckpointId, to: &CheckpointId) -> Result<Vec<FileChange>, String> {
-        compare::changes(&Store::share(&self.store)?, from, to)
+        compare::changes(&self.store().map_err(|e| e.to_string())?, from, to)
     }
 
     /// Unified text of at most 2 MB, and then a line that says so.
     pub fn diff(&self, from: &CheckpointId, to: &CheckpointId) -> Result<String, String> {
-        compare::diff(&Store::share(&self.store)?, from, to)
+        compare::diff(&self.store().map_err(|e| e.to_string())?, from, to)
     }
 
     pub fn preview(&self, now: &CheckpointId, target: &CheckpointId) -> Result<Restoration, String> {
-        let store = Store::share(&self.store)?;
+        let store = self.store().map_err(|e| e.to_string())?;
         Ok(Plan::new(&store, now, target)?.outcome())
     }
 
     /// Touches only what is still as `now` holds it, so that going back to `now` undoes it.
     pub fn restore(&mut self, now: &CheckpointId, target: &CheckpointId) -> Result<Restoration, String> {
-        let store = Store::share(&self.store)?;
+        let store = self.store().map_err(|e| e.to_string())?;
         let mut plan = Plan::new(&store, now, target)?;
         plan.carry_out(&store, &self.place.folder);
         Ok(plan.outcome())
     }
 
-    pub fn prune(&mut self) -> Result<(), String> {
+    pub fn prune(&mut self) -> Result<(), CheckpointError> {
         prune::drop_abandoned(&self.store, self.limits);
         prune::prune(&self.store, self.limits)
     }
 }
 
-fn failed(verb: &str, path: &Path) -> impl Fn(std::io::Error) -> String {
-    move |error| format!("cannot {verb} {}: {error}", path.display())
+fn real(path: &Path) -> Result<PathBuf, CheckpointError> {
+    fs::canonicalize(path).map_err(CheckpointError::io("find", path))
+}
+
+fn store_of(stores: &Path, top: &Path) -> PathBuf {
+    stores.join(Digest::of(top.as_os_str().as_bytes()).as_str())
 }

@@ -9,18 +9,19 @@ use std::time::{Duration, SystemTime};
 
 use git2::Oid;
 
+use super::MEGABYTE;
 use super::store::{REPOSITORY, Store, TAKEN};
-use super::{MEGABYTE, failed};
 use crate::config::settings::CheckpointLimits;
+use crate::timeline::CheckpointError;
 
 /// Exists while objects are being removed, so that the next prune finishes the job.
 const SWEEPING: &str = "sweeping";
 
 /// A folder that is missing has none.
-fn entries(folder: &Path) -> Result<Vec<DirEntry>, String> {
+fn entries(folder: &Path) -> Result<Vec<DirEntry>, CheckpointError> {
     match fs::read_dir(folder).and_then(Iterator::collect) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-        result => result.map_err(failed("read", folder)),
+        result => result.map_err(CheckpointError::io("read", folder)),
     }
 }
 
@@ -29,7 +30,7 @@ fn too_old(time: SystemTime, limits: CheckpointLimits) -> bool {
 }
 
 /// The newest first.
-fn taken(folder: &Path) -> Result<Vec<(SystemTime, Oid)>, String> {
+fn taken(folder: &Path) -> Result<Vec<(SystemTime, Oid)>, CheckpointError> {
     let read =
         |mark: &DirEntry| Some((mark.metadata().ok()?.modified().ok()?, mark.file_name().to_str()?.parse().ok()?));
     let mut taken: Vec<_> = entries(&folder.join(TAKEN))?.iter().filter_map(read).collect();
@@ -47,7 +48,7 @@ fn object_path(folder: &Path, id: Oid) -> PathBuf {
 }
 
 /// With the room that each takes on disk.
-fn objects(folder: &Path) -> Result<HashMap<Oid, u64>, String> {
+fn objects(folder: &Path) -> Result<HashMap<Oid, u64>, CheckpointError> {
     let mut objects = HashMap::new();
     for group in entries(&objects_folder(folder))?.iter().filter(|group| group.file_name().len() == 2) {
         objects.extend(entries(&group.path())?.iter().filter_map(|object| {
@@ -59,7 +60,7 @@ fn objects(folder: &Path) -> Result<HashMap<Oid, u64>, String> {
 }
 
 /// The objects of a checkpoint, but for those below the listings in `walked`, which it adds to.
-fn used_by(store: &Store, checkpoint: Oid, walked: &mut HashSet<Oid>) -> Result<HashSet<Oid>, String> {
+fn used_by(store: &Store, checkpoint: Oid, walked: &mut HashSet<Oid>) -> Result<HashSet<Oid>, CheckpointError> {
     let (mut used, mut due) = (HashSet::from([checkpoint]), vec![store.checkpoint(checkpoint)?.top]);
     while let Some(listing) = due.pop() {
         if walked.insert(listing) {
@@ -73,7 +74,7 @@ fn used_by(store: &Store, checkpoint: Oid, walked: &mut HashSet<Oid>) -> Result<
     Ok(used)
 }
 
-pub fn prune(folder: &Path, limits: CheckpointLimits) -> Result<(), String> {
+pub fn prune(folder: &Path, limits: CheckpointLimits) -> Result<(), CheckpointError> {
     let room = u64::from(limits.max_megabytes) * MEGABYTE;
     let sweeping = folder.join(SWEEPING);
     if !sweeping.exists()
@@ -102,7 +103,7 @@ pub fn prune(folder: &Path, limits: CheckpointLimits) -> Result<(), String> {
     drop(File::create(&sweeping));
     let marks = taken[kept..].iter().map(|&(_, id)| store.mark(id));
     for path in marks.chain(unused.into_keys().map(|id| object_path(folder, id))) {
-        fs::remove_file(&path).map_err(failed("remove", &path))?;
+        fs::remove_file(&path).map_err(CheckpointError::io("remove", &path))?;
     }
     for entry in entries(folder)?.into_iter().chain(entries(&objects_folder(folder))?) {
         // The drafts of a process that was killed.

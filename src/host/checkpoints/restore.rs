@@ -36,7 +36,8 @@ fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 impl Plan {
     pub fn new(store: &Store, now: &CheckpointId, target: &CheckpointId) -> Result<Self, String> {
-        let (now, target) = (store.find(now)?, store.find(target)?);
+        let (now, target) =
+            (store.find(now).map_err(|e| e.to_string())?, store.find(target).map_err(|e| e.to_string())?);
         let pairs = compare::pairs(store, now.top, target.top, Wanted::AlsoSkipped)?;
         let staying: HashSet<Vec<u8>> =
             pairs.iter().filter(|pair| pair.is_skipped()).flat_map(|pair| parents(&pair.path)).map(Vec::from).collect();
@@ -54,7 +55,11 @@ impl Plan {
             };
             Some(Step { pair, refusal: change.as_ref().err().cloned(), change: change.unwrap_or_default() })
         };
-        Ok(Self { steps: pairs.into_iter().filter_map(step).collect(), head_moved: now.head != target.head })
+        Ok(Self {
+            steps: pairs.into_iter().filter_map(step).collect(),
+            head_moved: now.repositories.first().map(|own| &own.head)
+                != target.repositories.first().map(|own| &own.head),
+        })
     }
 
     /// What was skipped both then and now is the least surprising, and comes last.

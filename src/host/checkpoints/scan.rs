@@ -1,18 +1,21 @@
 //! Walks the work tree without reading a file. git is asked only about names that it does not track.
 
+use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{mem, panic, thread};
 
+use super::coverage::Coverage;
 use super::listing::{Skip, join, on_disk};
-use super::{failed, users_git};
+use super::users_git;
 use crate::host::Place;
+use crate::timeline::CheckpointError;
 
 const MOST_THREADS: usize = 8;
 const FOLDERS_PER_THREAD: usize = 4;
@@ -65,23 +68,25 @@ struct Visited<'a> {
     untracked: Vec<usize>,
 }
 
-pub fn scan(place: &Place, left_out: &[PathBuf]) -> Result<Scan, String> {
+pub fn scan(place: &Place, coverage: &Coverage, keep: &BTreeSet<Vec<u8>>) -> Result<Scan, CheckpointError> {
     thread::scope(|scope| {
         let head = scope.spawn(|| users_git::head(place));
-        let folders = walk(place, left_out)?;
+        let folders = walk(place, coverage, keep)?;
         Ok(Scan { folders, head: head.join().unwrap_or_else(|cause| panic::resume_unwind(cause))? })
     })
 }
 
-fn walk(place: &Place, left_out: &[PathBuf]) -> Result<Vec<Folder>, String> {
+fn walk(place: &Place, coverage: &Coverage, keep: &BTreeSet<Vec<u8>>) -> Result<Vec<Folder>, CheckpointError> {
     let began = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     let tracked = users_git::tracked(place)?;
-    let tracked: Vec<&[u8]> = tracked.split(|&byte| byte == 0).filter(|path| !path.is_empty()).collect();
+    let mut tracked: Vec<&[u8]> = tracked.split(|&byte| byte == 0).filter(|path| !path.is_empty()).collect();
+    tracked.extend(keep.iter().map(Vec::as_slice));
+    tracked.sort();
     let (mut folders, mut untracked) = (Vec::<Folder>::new(), Vec::<Slot>::new());
     let mut due = vec![Visit { path: Vec::new(), slot: None, tracked: &tracked }];
     while !due.is_empty() {
         let visits = mem::take(&mut due);
-        for (visit, result) in in_parallel(&visits, |visit| read(&place.folder, visit, left_out, began)) {
+        for (visit, result) in in_parallel(&visits, |visit| read(&place.folder, visit, coverage, began)) {
             let mut instead = |seen| visit.slot.map(|(folder, entry)| folders[folder].entries[entry].1 = seen);
             match result {
                 Ok(Some(Visited { entries, tracked_folders, untracked: unknown })) => {
@@ -95,25 +100,32 @@ fn walk(place: &Place, left_out: &[PathBuf]) -> Result<Vec<Folder>, String> {
                     folders.push(Folder { path: visit.path.clone(), entries });
                 }
                 Ok(None) => drop(instead(Seen::Skipped(Skip::Repository))),
-                Err(error) => instead(missed(&error)).ok_or_else(|| failed("read", &place.folder)(error))?,
+                Err(error) => {
+                    instead(missed(&error)).ok_or_else(|| CheckpointError::io("read", &place.folder)(error))?
+                }
             }
         }
         if due.is_empty() {
-            due = sort_out(place, &mut folders, &mem::take(&mut untracked))?;
+            due = sort_out(place, coverage, &mut folders, &mem::take(&mut untracked))?;
         }
     }
     Ok(folders)
 }
 
 /// Marks those of `untracked` that are ignored, and returns the folders among the rest.
-fn sort_out(place: &Place, folders: &mut [Folder], untracked: &[Slot]) -> Result<Vec<Visit<'static>>, String> {
+fn sort_out(
+    place: &Place,
+    coverage: &Coverage,
+    folders: &mut [Folder],
+    untracked: &[Slot],
+) -> Result<Vec<Visit<'static>>, CheckpointError> {
     let path = |&(folder, entry): &Slot| join(&folders[folder].path, &folders[folder].entries[entry].0);
     let paths: Vec<_> = untracked.iter().map(path).collect();
     let ignored = users_git::ignored(place, paths.iter().cloned())?;
     let mut due = Vec::new();
     for (&(folder, entry), path) in untracked.iter().zip(paths) {
         let seen = &mut folders[folder].entries[entry].1;
-        if ignored.contains(&path) {
+        if coverage.tracked_only || ignored.contains(&path) {
             *seen = Seen::Skipped(Skip::Ignored);
         } else if matches!(seen, Seen::Folder { .. }) {
             due.push(Visit { path, slot: Some((folder, entry)), tracked: &[] });
@@ -123,7 +135,7 @@ fn sort_out(place: &Place, folders: &mut [Folder], untracked: &[Slot]) -> Result
 }
 
 /// `None` for a nested repository.
-fn read<'a>(top: &Path, visit: &Visit<'a>, left_out: &[PathBuf], began: Duration) -> io::Result<Option<Visited<'a>>> {
+fn read<'a>(top: &Path, visit: &Visit<'a>, coverage: &Coverage, began: Duration) -> io::Result<Option<Visited<'a>>> {
     let mut visited = Visited::default();
     for entry in fs::read_dir(on_disk(top, &visit.path))? {
         let entry = entry?;
@@ -135,7 +147,7 @@ fn read<'a>(top: &Path, visit: &Visit<'a>, left_out: &[PathBuf], began: Duration
             continue;
         }
         let seen = entry.metadata().map_or_else(|error| missed(&error), |metadata| see(&metadata, began));
-        if !(matches!(seen, Seen::Folder { .. }) && left_out.contains(&entry.path())) {
+        if coverage.lists(&join(&visit.path, &name)) {
             visited.entries.push((name, seen));
         }
     }

@@ -11,9 +11,9 @@ use std::time::SystemTime;
 
 use git2::{ObjectType, Oid, Repository, RepositoryInitOptions};
 
-use super::failed;
 use super::listing::{self, Listing};
-use crate::timeline::CheckpointId;
+use super::record::Checkpoint;
+use crate::timeline::{CheckpointError, CheckpointId};
 
 pub const REPOSITORY: &str = "repository";
 pub const TAKEN: &str = "taken";
@@ -24,14 +24,14 @@ pub struct Store {
     _lock: File,
 }
 
-pub struct Checkpoint {
-    pub top: Oid,
-    pub head: Vec<u8>,
-}
-
 pub fn make_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     fs::set_permissions(folder, Permissions::from_mode(0o700))
+}
+
+/// Whether the store in `folder` has the checkpoint. This neither locks nor creates the store.
+pub(super) fn holds(folder: &Path, checkpoint: &CheckpointId) -> bool {
+    checkpoint.0.parse::<Oid>().is_ok_and(|id| folder.join(TAKEN).join(id.to_string()).exists())
 }
 
 /// Locks the folder itself, which another process may drop while this one waits.
@@ -52,50 +52,45 @@ fn lock(folder: &Path, how: fn(&File) -> io::Result<()>) -> io::Result<File> {
     }
 }
 
-fn broken(error: git2::Error) -> String {
-    format!("the checkpoint store failed: {}", error.message())
-}
-
 impl Store {
     /// For all but removing.
-    pub fn share(folder: &Path) -> Result<Self, String> {
+    pub fn share(folder: &Path) -> Result<Self, CheckpointError> {
         Self::open(folder, File::lock_shared)
     }
 
-    pub fn own(folder: &Path) -> Result<Self, String> {
+    pub fn own(folder: &Path) -> Result<Self, CheckpointError> {
         Self::open(folder, File::lock)
     }
 
-    fn open(folder: &Path, how: fn(&File) -> io::Result<()>) -> Result<Self, String> {
-        let lock = lock(folder, how).map_err(failed("lock", folder))?;
+    fn open(folder: &Path, how: fn(&File) -> io::Result<()>) -> Result<Self, CheckpointError> {
+        let lock = lock(folder, how).map_err(CheckpointError::io("lock", folder))?;
         let path = folder.join(REPOSITORY);
         if !path.exists() {
-            let draft = tempfile::tempdir_in(folder).map_err(failed("write in", folder))?;
-            Repository::init_opts(draft.path(), RepositoryInitOptions::new().bare(true).external_template(false))
-                .map_err(broken)?;
+            let draft = tempfile::tempdir_in(folder).map_err(CheckpointError::io("write in", folder))?;
+            Repository::init_opts(draft.path(), RepositoryInitOptions::new().bare(true).external_template(false))?;
             // Another process may have been faster.
             make_private(draft.path())
                 .and_then(|()| fs::rename(draft.path(), &path))
                 .or_else(|error| if path.exists() { Ok(()) } else { Err(error) })
-                .map_err(failed("create", &path))?;
+                .map_err(CheckpointError::io("create", &path))?;
         }
-        Ok(Self { repository: Repository::open_bare(path).map_err(broken)?, folder: folder.to_owned(), _lock: lock })
+        Ok(Self { repository: Repository::open_bare(path)?, folder: folder.to_owned(), _lock: lock })
     }
 
-    pub fn write(&self, bytes: &[u8]) -> Result<Oid, String> {
-        self.repository.odb().and_then(|objects| objects.write(ObjectType::Blob, bytes)).map_err(broken)
+    pub fn write(&self, bytes: &[u8]) -> Result<Oid, CheckpointError> {
+        self.repository.odb().and_then(|objects| objects.write(ObjectType::Blob, bytes)).map_err(CheckpointError::Store)
     }
 
-    pub fn read(&self, id: Oid) -> Result<Vec<u8>, String> {
-        self.repository.odb().and_then(|objects| Ok(objects.read(id)?.data().to_vec())).map_err(broken)
+    pub fn read(&self, id: Oid) -> Result<Vec<u8>, CheckpointError> {
+        self.repository.odb().and_then(|objects| Ok(objects.read(id)?.data().to_vec())).map_err(CheckpointError::Store)
     }
 
     pub fn has(&self, id: Oid) -> bool {
         self.repository.odb().is_ok_and(|objects| objects.exists(id))
     }
 
-    pub fn listing(&self, id: Oid) -> Result<Listing, String> {
-        listing::decode(&self.read(id)?).ok_or_else(|| format!("the checkpoint store is damaged at {id}"))
+    pub fn listing(&self, id: Oid) -> Result<Listing, CheckpointError> {
+        listing::decode(&self.read(id)?).ok_or_else(|| CheckpointError::damaged(id))
     }
 
     pub fn mark(&self, id: Oid) -> PathBuf {
@@ -103,24 +98,31 @@ impl Store {
     }
 
     /// Taking the same checkpoint again makes it the newest.
-    pub fn record(&self, checkpoint: &Checkpoint) -> Result<Oid, String> {
-        let id = self.write(&[checkpoint.top.as_bytes(), &checkpoint.head].concat())?;
+    pub fn record(&self, checkpoint: &Checkpoint) -> Result<CheckpointId, CheckpointError> {
+        let id = self.write(&checkpoint.encode())?;
         let mark = self.mark(id);
         make_private(&self.folder.join(TAKEN))
             .and_then(|()| File::create(&mark)?.set_modified(SystemTime::now()))
-            .map_err(failed("write", &mark))?;
-        Ok(id)
+            .map_err(CheckpointError::io("write", &mark))?;
+        Ok(CheckpointId(id.to_string()))
     }
 
-    pub fn checkpoint(&self, id: Oid) -> Result<Checkpoint, String> {
-        let bytes = self.read(id)?;
-        let mut rest = &bytes[..];
-        let top = listing::id(&mut rest).ok_or_else(|| format!("the checkpoint store is damaged at {id}"))?;
-        Ok(Checkpoint { top, head: rest.to_vec() })
+    pub fn checkpoint(&self, id: Oid) -> Result<Checkpoint, CheckpointError> {
+        Checkpoint::decode(&self.read(id)?).ok_or_else(|| CheckpointError::damaged(id))
     }
 
-    pub fn find(&self, id: &CheckpointId) -> Result<Checkpoint, String> {
+    pub fn find(&self, id: &CheckpointId) -> Result<Checkpoint, CheckpointError> {
         let id = id.0.parse().ok().filter(|&id| self.mark(id).exists());
-        self.checkpoint(id.ok_or("that checkpoint was pruned, or belongs to another work tree")?)
+        self.checkpoint(id.ok_or(CheckpointError::Pruned)?)
+    }
+
+    /// Reads `objects` back and verifies them, and flushes them and the checkpoint to the disk.
+    pub fn secure(&self, checkpoint: &CheckpointId, objects: &[Oid]) -> Result<(), CheckpointError> {
+        self.find(checkpoint)?;
+        for &id in objects {
+            self.read(id)?;
+        }
+        nix::unistd::sync();
+        Ok(())
     }
 }

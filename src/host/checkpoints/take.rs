@@ -8,13 +8,14 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use git2::Oid;
 use nix::fcntl::OFlag;
 
 use super::cache::{Cache, Known};
 use super::listing::{self, Node, Skip, join, on_disk};
+use super::record::{Checkpoint, RepositoryState};
 use super::scan::{Scan, Seen, UNSETTLED};
-use super::store::{Checkpoint, Store};
+use super::store::Store;
+use crate::timeline::{CheckpointError, CheckpointId};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 /// Opening a file costs about as much as reading this many bytes.
@@ -40,7 +41,7 @@ pub fn read(path: &Path, largest: u64) -> io::Result<Content> {
     Ok(if size > largest { Content::Skipped(Skip::Oversized) } else { Content::File(bytes, kind.mode() & 0o7777) })
 }
 
-fn keep(store: &Store, path: &Path, largest: u64) -> Result<Option<Node>, String> {
+fn keep(store: &Store, path: &Path, largest: u64) -> Result<Option<Node>, CheckpointError> {
     Ok(Some(match read(path, largest) {
         Ok(Content::File(bytes, mode)) => Node::File(store.write(&bytes)?, mode),
         Ok(Content::Link(target)) => Node::Link(store.write(&target)?),
@@ -50,14 +51,14 @@ fn keep(store: &Store, path: &Path, largest: u64) -> Result<Option<Node>, String
     }))
 }
 
-pub fn take(
+pub(super) fn take(
     store: &Store,
     top: &Path,
     scan: Scan,
     cache: &mut Cache,
     largest: u64,
     progress: &mut dyn FnMut(usize, usize),
-) -> Result<Oid, String> {
+) -> Result<CheckpointId, CheckpointError> {
     let intact = cache.checkpoint.is_some_and(|id| store.mark(id).exists());
     let stored = |id| intact || store.has(id);
 
@@ -111,8 +112,11 @@ pub fn take(
         folders.insert(folder.path, Known { id, listing, stamps });
     }
 
-    let top = folders.get(&b""[..]).ok_or("the work tree cannot be read")?.id;
-    let id = store.record(&Checkpoint { top, head: scan.head })?;
-    (cache.checkpoint, cache.folders) = (Some(id), folders);
+    let top = folders.get(&b""[..]).ok_or_else(|| CheckpointError::io("read", top)(io::ErrorKind::NotFound.into()))?.id;
+    let head = Some(String::from_utf8_lossy(&scan.head).trim().to_owned()).filter(|head| !head.is_empty());
+    let repositories = vec![RepositoryState { head, ..RepositoryState::default() }];
+    let id = store.record(&Checkpoint { top, repositories })?;
+    cache.checkpoint = id.0.parse().ok();
+    cache.folders = folders;
     Ok(id)
 }

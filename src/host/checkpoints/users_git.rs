@@ -2,44 +2,24 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::thread;
 
-use crate::host::{Place, git};
-
-fn ask(place: &Place, args: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
-    let mut git = git::command(place);
-    git.args(["-c", "core.fsmonitor=false"]).args(args).env("GIT_FLUSH", "0");
-    // check-ignore refuses to run with any of these.
-    for kind in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
-        git.env_remove(format!("GIT_{kind}_PATHSPECS"));
-    }
-    git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let output = git.spawn().and_then(|mut child| {
-        let stdin = child.stdin.take();
-        thread::scope(|scope| {
-            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-            child.wait_with_output()
-        })
-    });
-    // 1 is the answer "none".
-    git::answer(output, &[0, 1])
-}
+use crate::host::Place;
+use crate::host::git::{self, ask_allowing_none as ask};
+use crate::timeline::GitError;
 
 /// The top of the work tree, and its repository.
-pub fn locate(place: &Place) -> Result<Option<(PathBuf, PathBuf)>, String> {
+pub fn locate(place: &Place) -> Result<Option<(PathBuf, PathBuf)>, GitError> {
     let path = |option| {
-        let mut line = ask(place, &["rev-parse", option], b"")?;
+        let mut line = git::ask(place, &["rev-parse", option], b"")?;
         line.pop();
-        Ok::<_, String>(PathBuf::from(OsString::from_vec(line)))
+        Ok::<_, GitError>(PathBuf::from(OsString::from_vec(line)))
     };
-    match ask(place, &["rev-parse", "--is-inside-work-tree"], b"") {
+    match git::ask(place, &["rev-parse", "--is-inside-work-tree"], b"") {
         Ok(answer) if answer == b"true\n" => Ok(Some((path("--show-toplevel")?, path("--absolute-git-dir")?))),
-        Err(why) if !why.contains("not a git repository") => Err(why),
-        _ => Ok(None),
+        Ok(_) | Err(GitError::NotARepository) => Ok(None),
+        Err(error) => Err(error),
     }
 }
 
@@ -50,17 +30,26 @@ pub fn at_top(place: &Place, top: &Path, repository: &Path) -> Place {
     place
 }
 
+/// Like [`at_top`], for a repository that the user's variables are not about.
+pub fn at_other(place: &Place, top: &Path, repository: &Path) -> Place {
+    let mut place = at_top(place, top, repository);
+    for name in ["GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"] {
+        place.env.push((name.into(), None));
+    }
+    place
+}
+
 /// Empty before the first commit.
-pub fn head(place: &Place) -> Result<Vec<u8>, String> {
+pub fn head(place: &Place) -> Result<Vec<u8>, GitError> {
     ask(place, &["rev-parse", "--quiet", "--verify", "HEAD"], b"")
 }
 
 /// Sorted paths, each closed by a zero byte.
-pub fn tracked(place: &Place) -> Result<Vec<u8>, String> {
+pub fn tracked(place: &Place) -> Result<Vec<u8>, GitError> {
     ask(place, &["ls-files", "-z"], b"")
 }
 
-pub fn ignored(place: &Place, paths: impl Iterator<Item = Vec<u8>>) -> Result<HashSet<Vec<u8>>, String> {
+pub fn ignored(place: &Place, paths: impl Iterator<Item = Vec<u8>>) -> Result<HashSet<Vec<u8>>, GitError> {
     // Without "./", a name that starts with a colon would be read as an instruction.
     let input: Vec<u8> = paths.flat_map(|path| [b"./", &path[..], b"\0"].concat()).collect();
     if input.is_empty() {
