@@ -45,7 +45,10 @@ fn a_new_workflow_is_built_by_keys_alone_saved_and_run() {
         stored(&world, "workflow.json")["9"],
         json!({"rounds": 1, "start": messages([6]), "loop": steps, "finally": messages([5])})
     );
-    tui.press("dy", "Saved the deletion of workflow 9");
+    // A question ignores the burst of typing above, which half a second without a key ends.
+    std::thread::sleep(std::time::Duration::from_millis(600));
+    tui.press("d", "Delete workflow 9");
+    tui.press("y", "Saved the deletion of workflow 9");
     assert_eq!(stored(&world, "workflow.json"), json!({"1": {}}));
     tui.send("q");
     tui.wait_gone("Workflow editor");

@@ -19,5 +19,6 @@ mod setup;
 mod switching;
 mod timeline;
 mod tour;
+mod typing;
 mod wal;
 mod workflows;

@@ -207,7 +207,8 @@ fn an_edited_plan_is_approved_with_its_notes_and_ticked_to_completion() {
     let world = World::new(agent);
     let tui = review_file(&world);
     tui.press("jeEdited.\x13", "2▶ Edited.");
-    tui.press("cBe quick\rAy", "The plan is complete");
+    tui.press("cBe quick\rA", "Approve the plan");
+    tui.press("y", "The plan is complete");
     let approval = &last_results(&world)[1];
     assert!(
         approval.contains("Edited.") && approval.contains("Be quick") && approval.contains("1. Second step"),
@@ -223,9 +224,11 @@ fn a_change_on_disk_is_shown_before_approval_into_a_fresh_context() {
     let world = World::new(agent);
     let tui = review_file(&world);
     world.write("PLAN.md", PLAN.replace("Second", "Sneaked"));
-    tui.press("Ay", "+- [ ] Sneaked step");
+    tui.press("A", "Approve the plan");
+    tui.press("y", "+- [ ] Sneaked step");
     assert_eq!(world.requests().len(), 1);
-    tui.press("qAf", "The plan is complete");
+    tui.press("qA", "Approve the plan");
+    tui.press("f", "The plan is complete");
     let context = world.requests().pop().unwrap().user_texts();
     assert!(context.len() == 1 && context[0].contains("Sneaked step"), "{context:?}");
 }

@@ -20,7 +20,8 @@ fn plan_review_checklist_workflow_timeline_rewind_and_wal() {
     tui.press("cSkip blank lines\r", "Tour 3/8");
     assert_eq!(read("tally.sh"), original);
 
-    tui.press("Ay", "count is in");
+    tui.press("A", "Approve the plan");
+    tui.press("y", "count is in");
     tui.wait_for("Checklist 4/4");
     tui.wait_for("Tour 5/8");
     tui.says("/workflow", "Tour 6/8");

@@ -10,6 +10,7 @@ use pi_suite::pi::protocol::Level;
 use ratatui::layout::Position;
 
 use super::supervise::Life;
+use super::typing::{Stroke, TypingGuard};
 use super::{App, view};
 use crate::actions::Action;
 use crate::keymap::Key;
@@ -41,6 +42,7 @@ pub(super) struct Keyboard {
     grab: Option<Grab>,
     /// Text has gone to pi since the last Enter, so the user is in the middle of something.
     pub is_typing: bool,
+    guard: TypingGuard,
 }
 
 impl Keyboard {
@@ -52,6 +54,7 @@ impl Keyboard {
             paste: None,
             grab: None,
             is_typing: false,
+            guard: TypingGuard::default(),
         }
     }
 
@@ -62,6 +65,16 @@ impl Keyboard {
 
     pub fn is_between_keys(&self) -> bool {
         !self.decoder.in_paste()
+    }
+}
+
+/// What a key means in pi's editor or in a panel's text field.
+fn stroke_in_text(key: Key) -> Stroke {
+    match key {
+        Key(KeyCode::Char(_), KeyModifiers::NONE) => Stroke::Text,
+        Key(KeyCode::Enter, KeyModifiers::NONE | KeyModifiers::ALT) => Stroke::End,
+        Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => Stroke::End,
+        _ => Stroke::Command,
     }
 }
 
@@ -91,7 +104,10 @@ impl App {
             self.screen.touch();
         }
         let for_pi = self.pi_has_focus();
-        self.keyboard.is_typing |= for_pi && kind == Kind::PasteText;
+        if for_pi && kind == Kind::PasteText {
+            self.keyboard.is_typing = true;
+            self.keyboard.guard.note(Stroke::Text, self.keyboard.last_input);
+        }
         match (kind, &mut self.keyboard.paste) {
             (Kind::Key(event), _) => self.on_key(event, &raw),
             (Kind::Mouse(event), _) => self.on_mouse(event),
@@ -144,6 +160,9 @@ impl App {
         }
         self.keyboard.swallowed.insert(key.0);
         self.screen.touch();
+        if bound.is_some() {
+            self.keyboard.guard.note(Stroke::End, self.keyboard.last_input);
+        }
         match (bound, &mut self.menu) {
             (Some(action), _) if event.kind == KeyEventKind::Press => self.act(action),
             (Some(_), _) => {}
@@ -151,13 +170,7 @@ impl App {
                 let verdict = menu.key(key);
                 self.obey_menu(verdict);
             }
-            (None, None) if self.column.is_focused() => {
-                let requests = self.column.key(view(&self.host), key);
-                if requests.iter().any(|(_, request)| matches!(request, Request::PassToPi)) {
-                    self.key_to_pi(key, raw);
-                }
-                self.grant(requests);
-            }
+            (None, None) if self.column.is_focused() => self.key_to_panel(key, raw),
             // No letter decides here: the user may have been typing when pi went.
             (None, None) => match key {
                 Key(KeyCode::Enter, _) => self.restart_pi(),
@@ -167,13 +180,34 @@ impl App {
         }
     }
 
+    fn key_to_panel(&mut self, key: Key, raw: &[u8]) {
+        let view = view(&self.host);
+        let now = self.keyboard.last_input;
+        if matches!(key.0, KeyCode::Char(_)) && !self.keyboard.guard.admits_character(self.column.asking(view), now) {
+            return;
+        }
+        let stroke = match key {
+            Key(KeyCode::Esc, _) => Stroke::End,
+            _ if self.column.takes_text(view) => stroke_in_text(key),
+            Key(KeyCode::Char(letter), KeyModifiers::NONE) if !self.column.knows(view, letter) => Stroke::Text,
+            _ => Stroke::Command,
+        };
+        self.keyboard.guard.note(stroke, now);
+        let requests = self.column.key(view, key);
+        if requests.iter().any(|(_, request)| matches!(request, Request::PassToPi)) {
+            self.key_to_pi(key, raw);
+        }
+        self.grant(requests);
+    }
+
     fn key_to_pi(&mut self, key: Key, raw: &[u8]) {
         self.keyboard.swallowed.remove(&key.0);
-        match key {
-            Key(KeyCode::Char(_), KeyModifiers::NONE) => self.keyboard.is_typing = true,
-            Key(KeyCode::Enter, KeyModifiers::NONE | KeyModifiers::ALT)
-            | Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => self.keyboard.is_typing = false,
-            _ => {}
+        let stroke = stroke_in_text(key);
+        self.keyboard.guard.note(stroke, self.keyboard.last_input);
+        match stroke {
+            Stroke::Text => self.keyboard.is_typing = true,
+            Stroke::End => self.keyboard.is_typing = false,
+            Stroke::Command => {}
         }
         self.pane.scroll_to_end();
         self.send_to_pi(raw);

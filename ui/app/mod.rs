@@ -7,6 +7,7 @@ mod draw;
 mod input;
 mod loan;
 mod supervise;
+mod typing;
 
 use std::fs::File;
 use std::io::{self, Read};

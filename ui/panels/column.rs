@@ -18,6 +18,14 @@ const FRAME_ROWS: u16 = 2;
 /// Below this height, an opened panel has the column to itself.
 const SHARED_HEIGHT: u16 = 30;
 
+/// Whether the focused panel asks a question, and whether the user can have seen it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Asking {
+    Nothing,
+    NotYetDrawn,
+    OnScreen,
+}
+
 pub struct Column {
     /// The docked panels, then the opened ones. Of those only the last shows.
     panels: Vec<(Kind, Box<dyn Panel>)>,
@@ -27,6 +35,8 @@ pub struct Column {
     help: Option<Viewport>,
     /// Each panel's box, and the area inside it, as last drawn.
     drawn: Vec<(usize, Rect, Rect)>,
+    /// The focused panel has been drawn with the question that it asks now.
+    question_drawn: bool,
 }
 
 impl Column {
@@ -36,6 +46,7 @@ impl Column {
             focus: None,
             help: None,
             drawn: Vec::new(),
+            question_drawn: false,
         }
     }
 
@@ -48,7 +59,36 @@ impl Column {
     }
 
     fn set_focus(&mut self, focus: Option<usize>) {
-        (self.focus, self.help) = (focus, None);
+        self.focus = focus;
+        self.help = None;
+        self.question_drawn = false;
+    }
+
+    fn focused_panel(&self) -> Option<&dyn Panel> {
+        self.panels.get(self.focus?).map(|(_, panel)| panel.as_ref())
+    }
+
+    pub fn asking(&self, view: View) -> Asking {
+        if !self.focused_panel().is_some_and(|panel| panel.is_asking(view)) {
+            Asking::Nothing
+        } else if self.question_drawn {
+            Asking::OnScreen
+        } else {
+            Asking::NotYetDrawn
+        }
+    }
+
+    /// Whether characters go into a text field of the focused panel.
+    pub fn takes_text(&self, view: View) -> bool {
+        self.focused_panel().is_some_and(|panel| panel.is_typing() && !panel.is_asking(view))
+    }
+
+    /// Whether the focused panel's hints name this key, or it is one that works in every list.
+    pub fn knows(&self, view: View, letter: char) -> bool {
+        let name = if letter == ' ' { "Space".to_owned() } else { letter.to_string() };
+        let hints = self.focused_panel().map(|panel| panel.hints(view)).unwrap_or_default();
+        let is_hinted = hints.iter().any(|(keys, _)| keys.split(' ').any(|key| key == name));
+        is_hinted || "jkgGq?".contains(letter)
     }
 
     /// Shows a panel, and returns its place. One that is open already keeps its state, and comes to the top.
@@ -63,6 +103,9 @@ impl Column {
             }
         };
         self.panels[place].1.reveal();
+        if self.focus == Some(place) {
+            self.question_drawn = false;
+        }
         place
     }
 
@@ -157,6 +200,7 @@ impl Column {
     /// Returns where the cursor goes, if the user is typing in a panel.
     pub fn draw(&mut self, view: View, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         self.drawn.clear();
+        self.question_drawn = false;
         let mut showing = self.showing(view, area.width);
         if let Some(opened) = self.opened() {
             // Docked panels get a third of a tall column. In a short one, only the panel in use shows.
@@ -195,6 +239,7 @@ impl Column {
         }
         self.drawn.push((index, area, inside));
         let Some(help) = self.help.as_mut().filter(|_| focused) else {
+            self.question_drawn |= focused && panel.is_asking(view);
             return panel.draw(view, focused, inside, buffer).filter(|_| focused);
         };
         let row = |(keys, what): &Hint| {
@@ -205,6 +250,10 @@ impl Column {
     }
 
     pub fn key(&mut self, view: View, key: Key) -> Vec<(Kind, Request)> {
+        // This key may ask a new question before the answered one has left the screen.
+        if self.asking(view) == Asking::Nothing {
+            self.question_drawn = false;
+        }
         let Some((kind, panel)) = self.focus.map(|index| &mut self.panels[index]) else { return Vec::new() };
         match &mut self.help {
             Some(help) => self.help = help.key(key).then_some(*help),

@@ -75,6 +75,12 @@ pub trait Panel {
         false
     }
 
+    /// Whether it shows a question whose answer changes or destroys something. Such a question gets no character key
+    /// before it is drawn, and none from a burst of typing. A key that its hints do not name counts as typing.
+    fn is_asking(&self, _view: View) -> bool {
+        false
+    }
+
     /// A paste closes it and goes to pi, as its unused keys do.
     fn yields_to_typing(&self) -> bool {
         false

@@ -45,6 +45,10 @@ impl Panel for Question {
         }
     }
 
+    fn is_asking(&self, _view: View) -> bool {
+        true
+    }
+
     fn reveal(&mut self) {
         *self = Self::default();
     }

@@ -223,6 +223,10 @@ impl Panel for Tasks {
         Vec::new()
     }
 
+    fn is_asking(&self, _view: View) -> bool {
+        matches!(self.asking, Some(Asking::Delete(_)))
+    }
+
     fn is_typing(&self) -> bool {
         self.asking.is_some()
     }

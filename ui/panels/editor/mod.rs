@@ -268,6 +268,10 @@ impl Panel for Editor {
         self.type_in(Typed::Key(key))
     }
 
+    fn is_asking(&self, _view: View) -> bool {
+        matches!(self.dialog, Some(Dialog::Confirm(_)))
+    }
+
     fn is_typing(&self) -> bool {
         self.dialog.is_some() || self.saving
     }
@@ -303,6 +307,11 @@ impl Panel for Editor {
         while !self.saving
             && let Some(typed) = self.backlog.pop_front()
         {
+            // What was typed during the save cannot answer a question that has only just come up.
+            if self.is_asking(view) {
+                self.backlog.clear();
+                break;
+            }
             requests.extend(self.type_in(typed));
         }
         requests

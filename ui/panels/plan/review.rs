@@ -319,6 +319,10 @@ impl Panel for Review {
         requests
     }
 
+    fn is_asking(&self, _view: View) -> bool {
+        matches!(self.mode, Mode::Approving)
+    }
+
     fn is_typing(&self) -> bool {
         !matches!(self.mode, Mode::Reading | Mode::Changes(..))
     }
