@@ -13,6 +13,7 @@ mod headless;
 mod input;
 mod launch;
 mod plans;
+mod released;
 mod runs;
 mod screen;
 mod setup;
