@@ -2,80 +2,102 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::Write;
-use std::path::Path;
 
 use git2::Oid;
 use sha2::{Digest, Sha256};
 
-use super::listing::{self, Listing, Node};
-use super::scan::{Stamp, UNSETTLED};
+use super::intake::Holders;
+use super::listing::{self, Listing, Node, field, number, put_field};
+use super::stamp::{self, Stamp};
+use super::store::{Store, replace};
 
 const FILE: &str = "stamps";
+const VERSION: &[u8] = b"stamps 2\n";
 /// Up to here, a new process reads the files again faster than each checkpoint could rewrite the cache.
 const MOST_UNSAVED_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Cache {
-    /// While this exists, so does every object named here.
-    pub checkpoint: Option<Oid>,
     pub folders: HashMap<Vec<u8>, Known>,
-    /// What was read since the last save.
+    /// Between them, these have every object that `folders` names.
+    pub holders: Holders,
+    /// How much was read since the last save.
     pub unsaved_bytes: u64,
 }
 
 pub struct Known {
     pub id: Oid,
     pub listing: Listing,
-    /// One for each entry of the listing.
+    /// There is one for each entry of the listing.
     pub stamps: Vec<Stamp>,
 }
 
 impl Known {
-    /// `guess` is its position, unless the folder gained or lost an entry.
+    /// `guess` is the entry's position, unless the folder gained or lost an entry.
     pub fn unchanged(&self, guess: usize, name: &[u8], stamp: Stamp) -> Option<Node> {
         let at = match self.listing.get(guess) {
             Some((known, _)) if known == name => guess,
             _ => self.listing.binary_search_by(|(known, _)| known[..].cmp(name)).ok()?,
         };
-        (stamp != UNSETTLED && self.stamps.get(at) == Some(&stamp)).then(|| self.listing[at].1)
+        stamp::matches(*self.stamps.get(at)?, stamp).then(|| self.listing[at].1)
     }
 }
 
 impl Cache {
-    pub fn load(store: &Path) -> Self {
-        fs::read(store.join(FILE)).ok().and_then(|bytes| Self::decode(&bytes)).unwrap_or_default()
+    pub fn load(store: &Store) -> Self {
+        fs::read(store.folder().join(FILE)).ok().and_then(|bytes| Self::decode(&bytes, store)).unwrap_or_default()
     }
 
-    fn decode(bytes: &[u8]) -> Option<Self> {
-        let (mut bytes, _) =
-            bytes.split_last_chunk::<32>().filter(|(body, sum)| Sha256::digest(body)[..] == sum[..])?;
-        let bytes = &mut bytes;
-        let mut cache = Self { checkpoint: Some(listing::id(bytes)?), ..Self::default() };
+    fn decode(bytes: &[u8], store: &Store) -> Option<Self> {
+        let (body, checksum) = bytes.split_last_chunk::<32>()?;
+        if Sha256::digest(body)[..] != checksum[..] {
+            return None;
+        }
+        let bytes = &mut body.strip_prefix(VERSION)?;
+        let mut cache = Self::default();
+        for _ in 0..number(bytes)? {
+            cache.holders.loose.insert(listing::id(bytes)?, listing::long_number(bytes)?);
+        }
+        for _ in 0..number(bytes)? {
+            let name = String::from_utf8(field(bytes)?.to_vec()).ok()?;
+            cache.holders.packs.insert(name, listing::long_number(bytes)?);
+        }
         while !bytes.is_empty() {
-            let (path, id) = (listing::field(bytes)?.to_vec(), listing::id(bytes)?);
-            let listing = listing::decode(listing::field(bytes)?)?;
-            let stamps = listing::field(bytes)?.as_chunks().0.iter().copied().map(Stamp::from_le_bytes).collect();
-            cache.folders.insert(path, Known { id, listing, stamps });
+            let path = field(bytes)?.to_vec();
+            let id = listing::id(bytes)?;
+            let stamps = field(bytes)?.as_chunks().0.iter().copied().map(Stamp::from_le_bytes).collect();
+            // The files of a folder whose listing was pruned or damaged are read again.
+            if let Ok(listing) = store.listing(id) {
+                cache.folders.insert(path, Known { id, listing, stamps });
+            }
         }
         Some(cache)
     }
 
-    pub fn save_if_worthwhile(&mut self, store: &Path) {
-        let Some(checkpoint) = self.checkpoint.filter(|_| self.unsaved_bytes > MOST_UNSAVED_BYTES) else { return };
-        let mut bytes = checkpoint.as_bytes().to_vec();
+    fn encode(&self) -> Vec<u8> {
+        let mut bytes = VERSION.to_vec();
+        bytes.extend((self.holders.loose.len() as u32).to_le_bytes());
+        for (id, stamp) in &self.holders.loose {
+            bytes.extend(id.as_bytes());
+            bytes.extend(stamp.to_le_bytes());
+        }
+        bytes.extend((self.holders.packs.len() as u32).to_le_bytes());
+        for (name, stamp) in &self.holders.packs {
+            put_field(&mut bytes, name.as_bytes());
+            bytes.extend(stamp.to_le_bytes());
+        }
         for (path, known) in &self.folders {
-            listing::put_field(&mut bytes, path);
+            put_field(&mut bytes, path);
             bytes.extend(known.id.as_bytes());
-            listing::put_field(&mut bytes, &listing::encode(&known.listing));
             let stamps: Vec<u8> = known.stamps.iter().flat_map(|stamp| stamp.to_le_bytes()).collect();
-            listing::put_field(&mut bytes, &stamps);
+            put_field(&mut bytes, &stamps);
         }
         bytes.extend(Sha256::digest(&bytes));
-        if let Ok(mut draft) = tempfile::NamedTempFile::new_in(store)
-            && draft.write_all(&bytes).is_ok()
-            && draft.persist(store.join(FILE)).is_ok()
-        {
+        bytes
+    }
+
+    pub fn save_if_worthwhile(&mut self, store: &Store) {
+        if self.unsaved_bytes > MOST_UNSAVED_BYTES && replace(&store.folder().join(FILE), &self.encode()).is_ok() {
             self.unsaved_bytes = 0;
         }
     }

@@ -89,7 +89,7 @@ pub fn decode(mut bytes: &[u8]) -> Option<Listing> {
             b'f' => Node::File(id(bytes)?, number),
             b'l' => Node::Link(id(bytes)?),
             b'd' => Node::Folder(id(bytes)?, number),
-            b'o' => Node::Oversized(u64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?)),
+            b'o' => Node::Oversized(long_number(bytes)?),
             b's' => Node::Skipped(*Skip::ALL.get(number as usize)?),
             _ => return None,
         };
@@ -110,6 +110,10 @@ pub fn field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
 
 pub fn number(bytes: &mut &[u8]) -> Option<u32> {
     Some(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?))
+}
+
+pub fn long_number(bytes: &mut &[u8]) -> Option<u64> {
+    Some(u64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?))
 }
 
 pub fn id(bytes: &mut &[u8]) -> Option<Oid> {

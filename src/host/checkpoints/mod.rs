@@ -3,28 +3,48 @@
 mod cache;
 mod compare;
 mod coverage;
+#[cfg(test)]
+mod inspecting;
+mod intake;
 pub mod listing;
+mod loose;
+mod pack;
+mod pack_writer;
+mod parallel;
 mod prune;
+#[cfg(test)]
+mod prune_tests;
 mod record;
+mod repository;
 mod restore;
 mod scan;
+#[cfg(test)]
+mod scan_tests;
+mod staged;
+mod stamp;
 pub mod store;
+#[cfg(test)]
+mod store_tests;
 pub mod take;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 mod users_git;
+mod walk;
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use tempfile::TempDir;
+
 use self::cache::Cache;
 use self::coverage::Coverage;
 pub use self::record::{Checkpoint, RepositoryState, Staged};
 use self::restore::Plan;
+use self::scan::Scanner;
 pub use self::store::Store;
 use super::Place;
 use crate::config::settings::CheckpointLimits;
@@ -45,18 +65,19 @@ pub struct Folders {
 }
 
 pub struct Checkpoints {
-    /// At the top of the work tree.
-    place: Place,
-    coverage: Coverage,
+    scanner: Scanner,
     store: PathBuf,
     limits: CheckpointLimits,
     cache: Option<Cache>,
+    /// With checkpoints switched off, the store is this folder, which goes when we do.
+    _scratch: Option<TempDir>,
 }
 
 impl Checkpoints {
-    /// Returns `None` outside a git work tree.
+    /// Returns `None` outside a git work tree. With checkpoints switched off the store is a temporary one, which has
+    /// listings and no content, and so tells only which paths changed.
     pub fn open(place: &Place, folders: &Folders, limits: CheckpointLimits) -> Result<Option<Self>, CheckpointError> {
-        let Some((top, repository)) = users_git::locate(place)? else { return Ok(None) };
+        let Some([top, repository]) = users_git::locate(place)? else { return Ok(None) };
         Self::at(place, &real(&top)?, &real(&repository)?, folders, limits).map(Some)
     }
 
@@ -74,7 +95,7 @@ impl Checkpoints {
             return Ok(None);
         };
         let repository = match users_git::locate(place) {
-            Ok(Some((found, repository))) if real(&found)? == top => real(&repository)?,
+            Ok(Some([found, repository])) if real(&found)? == top => real(&repository)?,
             _ => top.join(".git"),
         };
         Self::at(place, top, &repository, folders, limits).map(Some)
@@ -89,13 +110,20 @@ impl Checkpoints {
     ) -> Result<Self, CheckpointError> {
         let stores = folders.data.join(STORES);
         store::make_private(&stores).map_err(CheckpointError::io("create", &stores))?;
-        Ok(Self {
-            store: store_of(&real(&stores)?, top),
-            coverage: Coverage::new(top, &real(&place.folder)?, repository, folders),
-            place: users_git::at_top(place, top, repository),
-            limits,
-            cache: None,
-        })
+        let stores = real(&stores)?;
+        let mut store = store_of(&stores, top);
+        let mut scratch = None;
+        if !limits.enabled {
+            let folder = tempfile::tempdir_in(&stores).map_err(CheckpointError::io("write in", &stores))?;
+            store = folder.path().to_owned();
+            scratch = Some(folder);
+        }
+        let coverage = Coverage::new(top, &real(&place.folder)?, repository, folders);
+        // Going through `.git` finds the new repository too, if that is ever deleted and made again.
+        let dot_git = top.join(".git");
+        let through_dot_git = dot_git.exists() && users_git::variable(place, "GIT_DIR").is_none();
+        let place = users_git::at_top(place, top, if through_dot_git { &dot_git } else { repository });
+        Ok(Self { scanner: Scanner::new(place, coverage), store, limits, cache: None, _scratch: scratch })
     }
 
     /// The paths in `keep` count as tracked, so they are held even if they are ignored. `progress` hears of the files
@@ -106,11 +134,12 @@ impl Checkpoints {
         progress: &mut dyn FnMut(usize, usize),
     ) -> Result<CheckpointId, CheckpointError> {
         let store = self.store()?;
-        let scan = scan::scan(&self.place, &self.coverage, keep)?;
-        let cache = self.cache.get_or_insert_with(|| Cache::load(&self.store));
-        let largest = u64::from(self.limits.max_file_megabytes) * MEGABYTE;
-        let id = take::take(&store, &self.place.folder, scan, cache, largest, progress)?;
-        cache.save_if_worthwhile(&self.store);
+        let folders = self.scanner.scan(&store, keep, largest_file(self.limits))?;
+        let cache = self.cache.get_or_insert_with(|| Cache::load(&store));
+        let id = take::take(&store, &mut self.scanner, folders, cache, self.limits, progress)?;
+        if self.limits.enabled {
+            cache.save_if_worthwhile(&store);
+        }
         Ok(id)
     }
 
@@ -121,21 +150,17 @@ impl Checkpoints {
 
     /// The top of the work tree, which the paths in a checkpoint start from.
     pub fn top(&self) -> &Path {
-        &self.place.folder
+        self.scanner.top()
     }
 
     /// Whether the path lies in the covered folder and is not left out. Ignore rules play no part in this.
     pub fn covers(&self, path: &[u8]) -> bool {
-        self.coverage.covers(path)
+        self.scanner.coverage.covers(path)
     }
 
     /// Where to run git for the repository whose work tree is `folder`. The project's own has the empty path.
     pub fn git_at(&self, folder: &[u8]) -> Place {
-        if folder.is_empty() {
-            return self.place.clone();
-        }
-        let top = listing::on_disk(self.top(), folder);
-        users_git::at_other(&self.place, &top, &top.join(".git"))
+        self.scanner.git_at(folder)
     }
 
     /// A folder is listed, with a closing slash, only when it is empty or its mode changed.
@@ -157,14 +182,21 @@ impl Checkpoints {
     pub fn restore(&mut self, now: &CheckpointId, target: &CheckpointId) -> Result<Restoration, String> {
         let store = self.store().map_err(|e| e.to_string())?;
         let mut plan = Plan::new(&store, now, target)?;
-        plan.carry_out(&store, &self.place.folder);
+        plan.carry_out(&store, self.top());
         Ok(plan.outcome())
     }
 
     pub fn prune(&mut self) -> Result<(), CheckpointError> {
+        if !self.limits.enabled {
+            return prune::prune(&self.store, self.limits, &[]);
+        }
         prune::drop_abandoned(&self.store, self.limits);
-        prune::prune(&self.store, self.limits)
+        prune::prune(&self.store, self.limits, &self.scanner.object_folders())
     }
+}
+
+fn largest_file(limits: CheckpointLimits) -> u64 {
+    u64::from(limits.max_file_megabytes) * MEGABYTE
 }
 
 fn real(path: &Path) -> Result<PathBuf, CheckpointError> {

@@ -49,6 +49,14 @@ impl RepositoryState {
             _ => None,
         })
     }
+
+    pub(super) fn forget_copies(&mut self) {
+        for staged in self.staged.values_mut() {
+            if let Staged::Entry { copy, .. } = staged {
+                *copy = None;
+            }
+        }
+    }
 }
 
 impl Checkpoint {
@@ -87,7 +95,8 @@ impl Checkpoint {
     }
 }
 
-fn head(text: &[u8]) -> Option<String> {
+/// Reads the id of HEAD as git prints it, which is nothing before the first commit.
+pub(super) fn head(text: &[u8]) -> Option<String> {
     let text = text.trim_ascii();
     if text.is_empty() { None } else { Some(String::from_utf8_lossy(text).into_owned()) }
 }

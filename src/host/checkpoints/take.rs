@@ -1,4 +1,7 @@
 //! Turns a scan into a checkpoint, storing the files that changed.
+//!
+//! A file that is new to us is always read, whatever git's index says of it. git calls a file clean when it would come
+//! out the same after filters and line endings, and a checkpoint needs the raw bytes.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -11,15 +14,26 @@ use std::time::{Duration, Instant};
 use nix::fcntl::OFlag;
 
 use super::cache::{Cache, Known};
+use super::intake::Intake;
 use super::listing::{self, Node, Skip, join, on_disk};
-use super::record::{Checkpoint, RepositoryState};
-use super::scan::{Scan, Seen, UNSETTLED};
+use super::loose::id_of;
+use super::parallel::in_parallel;
+use super::record::Checkpoint;
+use super::scan::Scanner;
+use super::stamp::UNSETTLED;
 use super::store::Store;
+use super::walk::{Folder, Seen};
+use super::{MEGABYTE, largest_file};
+use crate::config::settings::CheckpointLimits;
 use crate::timeline::{CheckpointError, CheckpointId};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 /// Opening a file costs about as much as reading this many bytes.
 const COST_OF_OPENING: u64 = 4096;
+/// For less than this, it is not worth holding on to a pack of the user's, with all the history in it.
+const LEAST_COST_TO_LINK: u64 = MEGABYTE / 4;
+/// About this much is in memory at a time.
+const COST_OF_A_BATCH: u64 = 8 * MEGABYTE;
 
 pub enum Content {
     File(Vec<u8>, u32),
@@ -41,82 +55,155 @@ pub fn read(path: &Path, largest: u64) -> io::Result<Content> {
     Ok(if size > largest { Content::Skipped(Skip::Oversized) } else { Content::File(bytes, kind.mode() & 0o7777) })
 }
 
-fn keep(store: &Store, path: &Path, largest: u64) -> Result<Option<Node>, CheckpointError> {
-    Ok(Some(match read(path, largest) {
-        Ok(Content::File(bytes, mode)) => Node::File(store.write(&bytes)?, mode),
-        Ok(Content::Link(target)) => Node::Link(store.write(&target)?),
-        Ok(Content::Skipped(why)) => Node::Skipped(why),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(_) => Node::Skipped(Skip::Unreadable),
-    }))
+/// A file that has to be read, by the number of its folder in the scan and its own number there.
+struct Unread {
+    folder: usize,
+    entry: usize,
+    cost: u64,
+}
+
+/// A checkpoint in the making.
+struct Taking<'a> {
+    top: &'a Path,
+    limits: CheckpointLimits,
+    intake: Intake<'a>,
+    folders: Vec<Folder>,
+    /// For each entry of each folder, its node once that is known. What has vanished never gets one.
+    nodes: Vec<Vec<Option<Node>>>,
 }
 
 pub(super) fn take(
     store: &Store,
-    top: &Path,
-    scan: Scan,
+    scanner: &mut Scanner,
+    folders: Vec<Folder>,
     cache: &mut Cache,
-    largest: u64,
+    limits: CheckpointLimits,
     progress: &mut dyn FnMut(usize, usize),
 ) -> Result<CheckpointId, CheckpointError> {
-    let intact = cache.checkpoint.is_some_and(|id| store.mark(id).exists());
-    let stored = |id| intact || store.has(id);
+    let top = scanner.top().to_owned();
+    let intake = Intake::new(store.folder(), &cache.holders)?;
+    let mut taking = Taking { top: &top, limits, intake, folders, nodes: Vec::new() };
 
-    let mut to_store = 0;
-    let mut settled = Vec::with_capacity(scan.folders.len());
-    for folder in &scan.folders {
-        let known = cache.folders.get(&folder.path);
-        let nodes = folder.entries.iter().enumerate().map(|(at, (name, seen))| match *seen {
-            Seen::File { size, .. } if size > largest => Some(Node::Skipped(Skip::Oversized)),
-            Seen::File { stamp, .. } => {
-                let node = known.and_then(|known| known.unchanged(at, name, stamp));
-                let node = node.filter(|node| node.content().is_some_and(stored));
-                to_store += usize::from(node.is_none());
-                node
-            }
-            Seen::Skipped(why) => Some(Node::Skipped(why)),
-            Seen::Folder { .. } | Seen::Gone => None,
-        });
-        settled.push(nodes.collect::<Vec<_>>());
+    let unread = taking.reuse_unchanged(cache);
+    let cost = unread.iter().map(|file| file.cost).sum::<u64>();
+    if limits.enabled && cost >= LEAST_COST_TO_LINK {
+        taking.intake.use_packs_in(&scanner.object_folders());
     }
+    taking.read_all(&unread, progress)?;
+    let known = taking.write_listings(cache)?;
+    let top = known.get(&b""[..]).ok_or_else(|| CheckpointError::io("read", &top)(io::ErrorKind::NotFound.into()))?.id;
 
-    let (mut done, mut told) = (0, Instant::now());
-    let mut folders = HashMap::<Vec<u8>, Known>::with_capacity(scan.folders.len());
-    for (folder, nodes) in scan.folders.into_iter().zip(settled).rev() {
-        let (mut listing, mut stamps) = (Vec::with_capacity(nodes.len()), Vec::with_capacity(nodes.len()));
-        for ((name, seen), node) in folder.entries.into_iter().zip(nodes) {
-            let node = match (node, seen) {
-                (None, Seen::File { size, .. }) => {
-                    if told.elapsed() >= PROGRESS_EVERY {
-                        progress(done, to_store);
-                        told = Instant::now();
-                    }
-                    done += 1;
-                    cache.unsaved_bytes += size + COST_OF_OPENING;
-                    keep(store, &on_disk(top, &join(&folder.path, &name)), largest)?
-                }
-                (_, Seen::Folder { mode }) => {
-                    folders.get(&join(&folder.path, &name)).map(|below| Node::Folder(below.id, mode))
-                }
-                _ => node,
-            };
-            if let Some(node) = node {
-                listing.push((name, node));
-                stamps.push(if let Seen::File { stamp, .. } = seen { stamp } else { UNSETTLED });
-            }
+    let mut repositories = Vec::new();
+    for repository in scanner.repositories() {
+        if limits.enabled {
+            repository.copy_staged(&mut taking.intake, largest_file(limits))?;
         }
-        let id = match cache.folders.get(&folder.path) {
-            Some(known) if known.listing == listing && stored(known.id) => known.id,
-            _ => store.write(&listing::encode(&listing))?,
-        };
-        folders.insert(folder.path, Known { id, listing, stamps });
+        repositories.extend(repository.state.clone());
+    }
+    cache.holders = taking.intake.finish()?;
+    cache.folders = known;
+    cache.unsaved_bytes += cost;
+    store.record(&Checkpoint { top, repositories })
+}
+
+impl Taking<'_> {
+    /// Fills in the nodes that are known without reading, and returns the files that are left.
+    fn reuse_unchanged(&mut self, cache: &Cache) -> Vec<Unread> {
+        let mut unread = Vec::new();
+        for (number, folder) in self.folders.iter().enumerate() {
+            let known = cache.folders.get(&folder.path);
+            let mut nodes = Vec::with_capacity(folder.entries.len());
+            for (entry, (name, seen)) in folder.entries.iter().enumerate() {
+                nodes.push(match *seen {
+                    Seen::File { stamp, size } => {
+                        let node = known.and_then(|known| known.unchanged(entry, name, stamp));
+                        let content = node.and_then(Node::content);
+                        if content.is_some_and(|id| !self.limits.enabled || self.intake.still_holds(id)) {
+                            node
+                        } else {
+                            unread.push(Unread { folder: number, entry, cost: size + COST_OF_OPENING });
+                            None
+                        }
+                    }
+                    Seen::Oversized(fingerprint) => Some(Node::Oversized(fingerprint)),
+                    Seen::Skipped(why) => Some(Node::Skipped(why)),
+                    Seen::Folder { .. } | Seen::Gone => None,
+                });
+            }
+            self.nodes.push(nodes);
+        }
+        unread
     }
 
-    let top = folders.get(&b""[..]).ok_or_else(|| CheckpointError::io("read", top)(io::ErrorKind::NotFound.into()))?.id;
-    let head = Some(String::from_utf8_lossy(&scan.head).trim().to_owned()).filter(|head| !head.is_empty());
-    let repositories = vec![RepositoryState { head, ..RepositoryState::default() }];
-    let id = store.record(&Checkpoint { top, repositories })?;
-    cache.checkpoint = id.0.parse().ok();
-    cache.folders = folders;
-    Ok(id)
+    fn read_all(&mut self, unread: &[Unread], progress: &mut dyn FnMut(usize, usize)) -> Result<(), CheckpointError> {
+        let largest = largest_file(self.limits);
+        let mut told = Instant::now();
+        let mut done = 0;
+        while done < unread.len() {
+            if told.elapsed() >= PROGRESS_EVERY {
+                progress(done, unread.len());
+                told = Instant::now();
+            }
+            let batch = first_batch(&unread[done..]);
+            let results = in_parallel(batch, |file| {
+                let folder = &self.folders[file.folder];
+                read_node(&on_disk(self.top, &join(&folder.path, &folder.entries[file.entry].0)), largest)
+            });
+            for (file, result) in results {
+                let Some((node, bytes)) = result else { continue };
+                if let Some(id) = node.content().filter(|_| self.limits.enabled) {
+                    self.intake.keep_as(id, bytes)?;
+                }
+                self.nodes[file.folder][file.entry] = Some(node);
+            }
+            done += batch.len();
+        }
+        Ok(())
+    }
+
+    /// Works from the bottom up, since a listing names those of its folders.
+    fn write_listings(&mut self, cache: &Cache) -> Result<HashMap<Vec<u8>, Known>, CheckpointError> {
+        let mut written = HashMap::<Vec<u8>, Known>::with_capacity(self.folders.len());
+        for (folder, nodes) in self.folders.drain(..).zip(self.nodes.drain(..)).rev() {
+            let mut listing = Vec::with_capacity(nodes.len());
+            let mut stamps = Vec::with_capacity(nodes.len());
+            for ((name, seen), mut node) in folder.entries.into_iter().zip(nodes) {
+                if let Seen::Folder { mode } = seen {
+                    node = written.get(&join(&folder.path, &name)).map(|below| Node::Folder(below.id, mode));
+                }
+                if let Some(node) = node {
+                    listing.push((name, node));
+                    stamps.push(if let Seen::File { stamp, .. } = seen { stamp } else { UNSETTLED });
+                }
+            }
+            let id = match cache.folders.get(&folder.path) {
+                Some(known) if known.listing == listing && self.intake.still_holds(known.id) => known.id,
+                _ => self.intake.keep(listing::encode(&listing))?,
+            };
+            written.insert(folder.path, Known { id, listing, stamps });
+        }
+        Ok(written)
+    }
+}
+
+fn first_batch(unread: &[Unread]) -> &[Unread] {
+    let mut cost = 0;
+    for (number, file) in unread.iter().enumerate() {
+        cost += file.cost;
+        if cost >= COST_OF_A_BATCH {
+            return &unread[..=number];
+        }
+    }
+    unread
+}
+
+/// The node of a file, with its content if it has any. Returns `None` if the file is gone.
+fn read_node(path: &Path, largest: u64) -> Option<(Node, Vec<u8>)> {
+    match read(path, largest) {
+        Ok(Content::File(bytes, mode)) => Some((Node::File(id_of(&bytes), mode), bytes)),
+        Ok(Content::Link(target)) => Some((Node::Link(id_of(&target)), target)),
+        Ok(Content::Skipped(why)) => Some((Node::Skipped(why), Vec::new())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        Err(_) => Some((Node::Skipped(Skip::Unreadable), Vec::new())),
+    }
 }
