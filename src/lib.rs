@@ -3,6 +3,7 @@
 pub mod checklist;
 pub mod config;
 pub mod demo;
+pub mod diff;
 pub mod engine;
 pub mod host;
 #[cfg(test)]

@@ -9,7 +9,7 @@ const LAYERS: &[&[&str]] = &[
     &["engine"],
     &["workflow", "checklist", "plan", "wal", "timeline"],
     &["pi"],
-    &["config"],
+    &["config", "diff"],
     &["text", "hostile"],
 ];
 
