@@ -68,7 +68,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
       : sessionManager.getEntries().map((entry: SessionEntry): string => JSON.stringify(entry));
     forwarded = lines.length;
     const info = { id, file, cwd, agent_dir: getAgentDir(), one_shot: !hasUI, position: position(session), lines };
-    link.tell({ type: "session", ...info, rivals: commands.rivals() });
+    link.tell({ type: "session", ...info, idle: session.isIdle(), rivals: commands.rivals() });
   }
 
   async function idle(ctx: ExtensionContext): Promise<void> {
@@ -186,6 +186,12 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     const text: string = message.content.map((part): string => (part.type === "text" ? part.text : "")).join("\n");
     link.tell({ type: "said", text });
   });
-  pi.on("turn_end", forwardEntries);
+  pi.on("user_bash", async ({ command }, ctx: ExtensionContext): Promise<undefined> => {
+    forwardEntries();
+    await link.insist("user_shell", { command }).catch((): void => {});
+    // Until there is a session file, the host learns of the command's end only from the entries that we send.
+    if (forwarded !== undefined) void shell.ended(ctx, (): boolean => session === undefined).then(forwardEntries);
+  });
+  pi.on("turn_end", (): void => report({ type: "tools_ended" }));
   pi.on("agent_settled", (event): void => report({ type: "settled", aborted: event.aborted }));
 }

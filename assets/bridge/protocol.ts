@@ -19,6 +19,7 @@ export interface SessionInfo {
   cwd: string;
   agent_dir: string;
   one_shot: boolean;
+  idle: boolean;
   position: Position;
   lines: string[];
   rivals: Rival[];
@@ -38,7 +39,7 @@ export type Report =
   | { type: "settled"; aborted: boolean }
   | { type: "said"; text: string }
   | { type: "retooled"; all: { name: string; description: string }[]; hidden: string[]; added: string[] }
-  | { type: "escape" }
+  | { type: "escape" | "tools_ended" }
   | { type: "model"; model: string | undefined; thinking: Thinking }
   | { type: "signalled"; signal: number }
   | { type: "done"; ticket: number; result: Done }
@@ -65,6 +66,7 @@ export interface Questions {
   gate: [{ name: string; input: unknown }, { block: string | null; input: object | null }];
   command: [{ name: string; args: string }, null];
   complete: [{ name: string; prefix: string }, { value: string; label: string; description: string }[]];
+  user_shell: [{ command: string }, null];
   ping: [object, null];
   finish: [object, null];
 }

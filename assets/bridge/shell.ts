@@ -30,6 +30,12 @@ export class Shell {
     while (!this.isFree(ctx, editor)) await sleep(LOOK_AGAIN_MS);
   }
 
+  /** Resolves once the command that is about to run has its entry, or `isUnloaded` says that `ctx` is stale. */
+  async ended(ctx: ExtensionContext, isUnloaded: () => boolean): Promise<void> {
+    const before: number = shellEntries(ctx);
+    while (!isUnloaded() && shellEntries(ctx) === before) await sleep(LOOK_AGAIN_MS, undefined, { ref: false });
+  }
+
   async run(command: string, ctx: ExtensionContext, editor: Editor | undefined): Promise<Done> {
     if (!editor) return { failed: "pi has no editor to run it in here. Use pi-suite run." };
     if (!ctx.isIdle() || !this.isFree(ctx, editor)) return "busy";

@@ -13,6 +13,7 @@ use crate::pi::protocol::{Level, Position, Question, Reply, SessionInfo, Ticket,
 use crate::pi::rivals;
 use crate::pi::session::{Entry, Expansion, Kind, Session};
 use crate::text::Digest;
+use crate::timeline::SpanOutcome;
 use crate::{checklist, plan};
 
 pub(super) fn tools() -> Vec<ToolInfo> {
@@ -59,7 +60,10 @@ impl Engine {
 
     pub(super) fn on_entries(&mut self, entries: Vec<Entry>) {
         let before = self.session.usage();
-        entries.into_iter().for_each(|entry| self.session.push(entry));
+        for entry in entries {
+            self.on_timeline_entry(&entry);
+            self.session.push(entry);
+        }
         self.charge_run(self.session.usage().since(before));
     }
 
@@ -70,6 +74,7 @@ impl Engine {
             let topics = info.rivals.iter().map(ToString::to_string).collect();
             self.effects.push(Effect::SayOnce { topics, text: rivals::notice(&info.rivals) });
         }
+        let is_idle = info.idle;
         (self.info, self.linked, self.pi_signal) = (Some(info), true, None);
         self.ended.take().inspect(|ended| self.inherit(ended));
         // After a reload or a restart what is in memory is the newest, and the last entries may have been lost with the link.
@@ -79,10 +84,15 @@ impl Engine {
             self.carry_state();
         } else {
             self.restore_state();
+            self.recover_spans();
         }
         self.read_prefs(PrefsFile::Checklist);
         self.read_prefs(PrefsFile::PlanTools);
         self.store_spans();
+        // The end of a turn may have been lost with the link.
+        if is_idle {
+            self.end_turn(SpanOutcome::Done);
+        }
         self.adopt_run();
     }
 

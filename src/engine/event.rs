@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{CheckpointDone, CheckpointJob, Decision};
+use super::{Decision, RewindAction};
 use crate::checklist::HandEdit;
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
@@ -11,9 +11,8 @@ use crate::pi::protocol::{FromBridge, Level, Question, Ticket, ToBridge};
 use crate::pi::session::Entry;
 use crate::plan::gate::Confinement;
 use crate::plan::{self, Plan};
-use crate::timeline::{CheckpointId, Turn};
+use crate::timeline::{self, CheckpointDone, CheckpointJob, GitError, NoCheckpoint};
 use crate::wal::{self, Recording};
-use crate::workflow::files::Files;
 use crate::workflow::save::Change;
 use crate::workflow::{Program, Progress, Stores};
 
@@ -40,10 +39,9 @@ pub enum Event {
     Stores(Option<Ticket>, Arc<Stores>),
     /// The key with which the user has answered [`super::Ask`]. One that is not among its answers declines.
     Answer(char),
-    Diff(CheckpointId, CheckpointId),
-    /// Offer to go back to before this.
-    Rewind(Box<Turn>),
-    Checkpoint(Ticket, Result<CheckpointDone, String>),
+    Diff(Vec<timeline::Change>),
+    Rewind(RewindAction),
+    Checkpoint(Ticket, Result<CheckpointDone, NoCheckpoint>),
     /// The files stored so far, and all that are to be.
     CheckpointProgress(usize, usize),
     Checklist(HandEdit),
@@ -61,8 +59,7 @@ pub enum Event {
     Output(Ticket, Vec<u8>),
     /// A program ended: well, or why not.
     Exited(Ticket, Result<(), String>),
-    Changes(Ticket, Result<WorkTree, String>),
-    Surveyed(Ticket, Result<Files, String>),
+    Changes(Ticket, Result<WorkTree, GitError>),
     /// [`super::Engine::deadline`] has passed.
     Tick,
     /// Something went wrong outside the engine that the user should know.
@@ -107,8 +104,6 @@ pub enum Effect {
     /// End that program and all that it started.
     Kill(Ticket),
     CheckChanges(Ticket),
-    /// Find how the files differ from this commit, by default from HEAD.
-    Survey(Ticket, Option<String>),
     /// For whoever shows things to the user.
     Show(Show),
 }
@@ -163,6 +158,7 @@ pub enum Panel {
     Editor,
     Recording,
     Timeline,
+    Rewind,
     Question,
     Tour,
 }

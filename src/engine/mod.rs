@@ -22,7 +22,7 @@ use serde::Serialize;
 
 pub use event::{Effect, Event, Panel, PrefsFile, Show, StoreJob, WorkTree};
 pub use plan::Decision;
-pub use timeline::{CheckpointDone, CheckpointJob};
+pub use timeline::{RewindAction, RewindOffer};
 
 use self::commands::{Call, Refusal};
 use self::errands::Errand;
@@ -30,7 +30,7 @@ use self::runner::Runner;
 use crate::pi::protocol::{self, Done, FromBridge, Level, ModelChoice, Question, Reply, SessionInfo, Ticket, ToBridge};
 use crate::pi::session::Session;
 use crate::text;
-use crate::timeline::{Deed, Origin};
+use crate::timeline::{Origin, SpanOutcome};
 use crate::wal::Recording;
 use crate::wal::files::Script;
 use crate::workflow::{Run, Stores};
@@ -51,7 +51,6 @@ enum Then {
     Reset,
     Overwrite(Recording, PathBuf),
     Replay(Script),
-    Rewind(timeline::Rewind),
 }
 
 #[derive(Default)]
@@ -117,10 +116,10 @@ impl Engine {
             Event::Stored(level, text) => self.on_stored(level, &text),
             Event::Stores(ticket, stores) => self.on_stores(ticket, stores),
             Event::Answer(key) => self.on_answer(key),
-            Event::Diff(from, to) => self.ask_diff(from, to),
-            Event::Rewind(turn) => {
-                let offered = self.rewind_to(*turn, None);
-                self.report(offered, "");
+            Event::Diff(changes) => self.ask_diff(changes),
+            Event::Rewind(action) => {
+                let result = self.act_on_rewind(action);
+                self.report(result, "");
             }
             Event::Checkpoint(ticket, done) => self.on_checkpoint(ticket, done),
             Event::CheckpointProgress(done, all) => self.on_checkpoint_progress(done, all),
@@ -134,7 +133,6 @@ impl Engine {
             Event::Exited(ticket, result) => self.on_exited(ticket, &result),
 
             Event::Changes(ticket, result) => self.on_changes(ticket, result),
-            Event::Surveyed(ticket, files) => self.on_surveyed(ticket, files),
             Event::Tick => {}
             Event::Checklist(edit) => self.on_hand_edit(edit),
             Event::ChecklistSetting(word) => drop(self.set_checklist(word)),
@@ -223,12 +221,14 @@ impl Engine {
             FromBridge::Moved(position) => self.on_moved(&position),
             FromBridge::Prompt { id, typed, prompt, tools } => self.on_prompt(id, &typed, &prompt, &tools),
             FromBridge::Gate { id, name, input } => self.before_tool(id, name, input),
+            FromBridge::ToolsEnded => self.on_tools_ended(),
+            FromBridge::UserShell { id, command } => self.before_typed_command(id, &command),
             FromBridge::Finish { id } => self.before_exit(id),
             FromBridge::Said { text } => self.on_said(&text),
             FromBridge::Retooled(retooled) => self.on_retooled(retooled),
             FromBridge::Tool { id, name, input } => self.on_tool(id, &name, &input),
             FromBridge::Settled { aborted } => {
-                self.end_turn();
+                self.end_turn(if aborted { SpanOutcome::Interrupted } else { SpanOutcome::Done });
                 self.settle_checklist();
                 self.on_settled(aborted);
                 self.settle_plan();
@@ -247,7 +247,6 @@ impl Engine {
     }
 
     fn on_done(&mut self, ticket: Ticket, result: &Done) {
-        self.end_span(ticket);
         self.on_step_done(ticket, result);
         self.on_errand_done(ticket, result);
         self.on_plan_done(ticket, result);
@@ -278,18 +277,19 @@ impl Engine {
     /// It starts once the checkpoint before it is safe.
     fn spawn(&mut self, line: &str, argv: Vec<String>, origin: Option<Origin>) -> Ticket {
         let ticket = self.ticket();
-        self.begin_span(ticket, Deed::Command(text::preview(line, 200)), origin, Some(Effect::Spawn(ticket, argv)));
+        self.begin_command(ticket, line, origin, Effect::Spawn(ticket, argv));
         ticket
     }
 
     /// Ends a command. The host reports the end also of one that it never started.
     fn kill(&mut self, ticket: Ticket) {
         self.withhold(ticket);
+        self.mark_interrupted(ticket);
         self.effects.push(Effect::Kill(ticket));
     }
 
     fn on_exited(&mut self, ticket: Ticket, result: &Result<(), String>) {
-        self.end_span(ticket);
+        self.end_span(ticket, if result.is_ok() { SpanOutcome::Done } else { SpanOutcome::Failed });
         self.on_step_exited(ticket, result);
         self.on_errand_exited(ticket, result);
     }
@@ -353,10 +353,6 @@ impl Engine {
             .map(|ask| ask.then)
         {
             None => {}
-            Some(Then::Rewind(rewind)) => {
-                let begun = self.confirm_rewind(rewind, key);
-                self.report(begun, "");
-            }
             Some(Then::Reset) => self.store(StoreJob::Reset),
             Some(Then::Overwrite(recording, path)) => self.save_wal(recording, Some(path), true),
             Some(Then::Replay(script)) => {

@@ -15,7 +15,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -26,7 +26,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{self, Pid};
 use serde::{Deserialize, Serialize};
 
-use super::process::{Ending, Report};
+use super::process::{Chores, Ending, Report};
 
 /// The first argument of a pi-suite that is to be a keeper.
 pub const ARGUMENT: &str = "__keep";
@@ -51,7 +51,7 @@ pub(super) struct Orders {
     pub seat: Seat,
     /// A terminal, and what to write to it if the host is killed.
     pub last_words: Option<(PathBuf, String)>,
-    pub scratch: Option<PathBuf>,
+    pub chores: Chores,
 }
 
 /// `args` are the orders, the program and its arguments.
@@ -131,12 +131,18 @@ fn watch(child: Pid, orders: Orders, lifeline: &mut UnixStream) -> io::Result<En
 
 fn obey(mut lifeline: UnixStream, target: Pid, orders: &Orders, dismissed: &AtomicBool) {
     let mut order = [END];
-    loop {
+    let host_is_gone = loop {
         match lifeline.read_exact(&mut order) {
-            Ok(()) if order == [END] => break,
+            Ok(()) if order == [END] => break false,
             Ok(()) => drop(signal::kill(target, Signal::try_from(i32::from(order[0])).ok())),
-            Err(_) => break tidy_after_host(orders),
+            Err(_) => break true,
         }
+    };
+    if let Some(stamp) = &orders.chores.stamp {
+        let _ = File::open(stamp).and_then(|file| file.set_modified(SystemTime::now()));
+    }
+    if host_is_gone {
+        tidy_after_host(orders);
     }
     dismissed.store(true, Ordering::SeqCst);
     let _ = signal::kill(target, Signal::SIGTERM);
@@ -150,7 +156,7 @@ fn tidy_after_host(orders: &Orders) {
         let terminal = OpenOptions::new().write(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(terminal);
         let _ = terminal.and_then(|terminal| restore(terminal, reset));
     }
-    if let Some(folder) = &orders.scratch {
+    if let Some(folder) = &orders.chores.scratch {
         let _ = fs::remove_dir_all(folder);
     }
 }

@@ -131,7 +131,6 @@ fn event_outline(event: &Event) -> String {
         Event::PlanFile(id, result) => format!("{} {}", ticket(id), outcome(result)),
         Event::Prefs(id, _, result) => format!("{} {}", ticket(id), outcome(result)),
         Event::Changes(id, result) => format!("{} {}", ticket(id), outcome(result)),
-        Event::Surveyed(id, result) => format!("{} {}", ticket(id), outcome(result)),
         Event::Sandbox(result) => outcome(result).to_owned(),
         _ => String::new(),
     }
@@ -171,8 +170,7 @@ fn effect_outline(effect: &Effect) -> String {
         | Effect::Prefs { ticket: id, .. }
         | Effect::Spawn(id, _)
         | Effect::Kill(id)
-        | Effect::CheckChanges(id)
-        | Effect::Survey(id, _) => ticket(id),
+        | Effect::CheckChanges(id) => ticket(id),
         _ => String::new(),
     }
 }

@@ -1,7 +1,7 @@
 //! The outside world: carries out the engine's effects, and brings their results back as events.
 
-mod archivist;
 mod bridge;
+mod changes;
 pub mod checkpoints;
 mod follower;
 mod git;
@@ -11,6 +11,7 @@ mod link;
 pub mod log;
 pub mod process;
 mod programs;
+mod rewind;
 pub mod rpc;
 pub mod sandbox;
 mod stores;
@@ -29,12 +30,13 @@ use jiff::Timestamp;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use self::archivist::Archivist;
+use self::changes::{CheckpointWorker, Site};
+use self::checkpoints::Folders;
 pub use self::inbox::Signals;
 use self::inbox::{Inbox, Letter, Mail};
 use self::link::Link;
 use self::log::Log;
-use self::process::{Attach, Kept, Report};
+use self::process::{Attach, Chores, Kept, Report};
 use self::stores::Clerk;
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
@@ -108,7 +110,8 @@ pub struct Host {
     inbox: Inbox,
     link: Link,
     clerk: Clerk,
-    archivist: Archivist,
+    checkpoint_worker: CheckpointWorker,
+    activity_log: PathBuf,
     log: Log,
     /// pi's stdin, when pi is in RPC mode for us.
     rpc: Option<rpc::Input>,
@@ -124,14 +127,16 @@ impl Host {
         let inbox = Inbox::new()?;
         let link = Link::listen(inbox.mail())?;
         let clerk = Clerk::start(setup.paths.clone(), inbox.mail());
-        let archivist = Archivist::start(setup.paths.data.clone(), setup.settings.checkpoints, inbox.mail());
+        let activity_log = changes::new_log_path(&setup.paths.data);
+        let checkpoint_worker = CheckpointWorker::start(setup.settings.checkpoints, activity_log.clone(), inbox.mail());
         Ok(Self {
             setup,
             engine,
             inbox,
             link,
             clerk,
-            archivist,
+            checkpoint_worker,
+            activity_log,
             log,
             rpc: None,
             pi: None,
@@ -157,7 +162,8 @@ impl Host {
     }
 
     pub fn start_pi(&mut self, command: &Command, attach: Attach) -> io::Result<()> {
-        let (kept, reports) = process::spawn(command, attach, Some(self.link.folder()))?;
+        let chores = Chores { scratch: Some(self.link.folder().to_owned()), stamp: Some(self.activity_log.clone()) };
+        let (kept, reports) = process::spawn(command, attach, chores)?;
         let mail = self.inbox.mail();
         thread::spawn(move || reports.for_each(|report| mail.send(Letter::Pi(report))));
         self.pi = Some(kept);
@@ -269,7 +275,7 @@ impl Host {
                     mail.event(Event::Wal(ticket, wal::files::perform(job, &project, &paths)))
                 });
             }
-            Effect::Checkpoint(ticket, job) => self.archivist.take_on(ticket, self.place(), job),
+            Effect::Checkpoint(ticket, job) => self.checkpoint_worker.queue(ticket, self.site(), job),
             Effect::SayOnce { topics, text } => {
                 let path = self.setup.paths.state.join(SAID);
                 self.clerk.run(move |mail| {
@@ -303,15 +309,8 @@ impl Host {
             }
             Effect::CheckChanges(ticket) => {
                 let place = self.place();
-                self.in_background(move |mail| {
-                    mail.event(Event::Changes(ticket, git::work_tree(&place).map_err(|error| error.to_string())))
-                });
+                self.in_background(move |mail| mail.event(Event::Changes(ticket, git::work_tree(&place))));
             }
-            Effect::Survey(ticket, base) => {
-                let place = self.place();
-                self.in_background(move |mail| mail.event(Event::Surveyed(ticket, git::survey(&place, base))));
-            }
-
             Effect::Spawn(ticket, argv) => {
                 let mut command = self.place().command(&argv[0]);
                 command.args(&argv[1..]);
@@ -334,6 +333,22 @@ impl Host {
     /// A resumed conversation has a folder of its own, which need not be the one that pi-suite started in.
     pub fn place(&self) -> Place {
         self.setup.place.at(self.engine.info().map_or(&self.setup.place.folder, |info| &info.cwd))
+    }
+
+    fn site(&self) -> Site {
+        let Paths { home, stores, config, data, cache, state } = &self.setup.paths;
+        let place = self.place();
+        let scratch = self.link.folder().to_owned();
+        let mut left_out =
+            vec![stores.clone(), config.clone(), data.clone(), cache.clone(), state.clone(), scratch.clone()];
+        left_out.extend(self.engine.info().map(|info| info.agent_dir.clone()));
+        let session_file = self.engine.info().and_then(|info| info.file.as_ref()).map(|file| place.folder.join(file));
+        if let Some(file) = &session_file {
+            // If pi keeps its sessions among the project's own files, only the live one can be told from them.
+            left_out.push(file.parent().filter(|folder| !place.folder.starts_with(folder)).unwrap_or(file).to_owned());
+        }
+        let data = if self.setup.settings.checkpoints.enabled { data.clone() } else { scratch };
+        Site { place, folders: Folders { data, home: home.clone(), left_out }, session_file }
     }
 
     fn in_background(&self, job: impl FnOnce(Mail) + Send + 'static) {

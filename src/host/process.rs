@@ -123,8 +123,16 @@ impl Iterator for Reports {
     }
 }
 
-/// `scratch` is a folder to remove should pi-suite be killed.
-pub fn spawn(program: &Command, attach: Attach, scratch: Option<&Path>) -> io::Result<(Kept, Reports)> {
+/// What the keeper does for a pi-suite that may no longer be there to do it.
+#[derive(Default, Clone, Serialize, Deserialize)]
+pub struct Chores {
+    /// This folder is removed if pi-suite is killed.
+    pub scratch: Option<PathBuf>,
+    /// This file, if it exists, is given the time at which pi-suite ends the program, or is killed.
+    pub stamp: Option<PathBuf>,
+}
+
+pub fn spawn(program: &Command, attach: Attach, chores: Chores) -> io::Result<(Kept, Reports)> {
     let (ours, theirs) = UnixStream::pair()?;
     let mut keeper = Command::new(this_program());
     let (seat, last_words) = match attach {
@@ -138,7 +146,7 @@ pub fn spawn(program: &Command, attach: Attach, scratch: Option<&Path>) -> io::R
             (Seat::Apart, None)
         }
     };
-    let orders = Orders { lifeline: theirs.as_raw_fd(), seat, last_words, scratch: scratch.map(Path::to_owned) };
+    let orders = Orders { lifeline: theirs.as_raw_fd(), seat, last_words, chores };
     keeper.arg(keeper::ARGUMENT).arg(serde_json::to_string(&orders)?);
     keeper.arg(program.get_program()).args(program.get_args());
     keeper.current_dir(program.get_current_dir().unwrap_or(Path::new(".")));

@@ -8,7 +8,7 @@ use std::thread;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::inbox::Mail;
-use super::process::{self, Attach, Ending, Kept, Report, Reports};
+use super::process::{self, Attach, Chores, Ending, Kept, Report, Reports};
 use crate::engine::Event;
 use crate::pi::protocol::Ticket;
 
@@ -18,7 +18,7 @@ const READ_BYTES: usize = 64 << 10;
 pub fn start(ticket: Ticket, command: &Command, mail: Mail) -> io::Result<Kept> {
     let (output, writer) = io::pipe()?;
     let attach = Attach::Pipes { stdin: Stdio::null(), stderr: writer.try_clone()?.into(), stdout: writer.into() };
-    let (kept, reports) = process::spawn(command, attach, None)?;
+    let (kept, reports) = process::spawn(command, attach, Chores::default())?;
     thread::spawn(move || relay(ticket, output, reports, &mail));
     Ok(kept)
 }

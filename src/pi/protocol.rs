@@ -57,6 +57,13 @@ pub enum FromBridge {
         name: String,
         input: Value,
     },
+    /// Every tool that the model's last message called has ended.
+    ToolsEnded,
+    /// pi is about to run a `!command`, and waits for the reply.
+    UserShell {
+        id: Question,
+        command: String,
+    },
     /// The text of an assistant message that has ended well.
     Said {
         text: String,
@@ -122,6 +129,9 @@ pub struct SessionInfo {
     pub agent_dir: PathBuf,
     /// In print and JSON mode, pi exits as soon as a command has returned.
     pub one_shot: bool,
+    /// Whether pi is neither answering nor compacting.
+    #[serde(default)]
+    pub idle: bool,
     pub position: Position,
     /// The entries so far, when there is no file to read them from.
     pub lines: Vec<String>,

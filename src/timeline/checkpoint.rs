@@ -1,34 +1,130 @@
-//! What is known about checkpoints outside their store.
+//! What is known about checkpoints outside their store, and the work that can be asked of it.
 
+use std::path::PathBuf;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// The same files at the same HEAD always get the same id.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct CheckpointId(pub String);
+use super::{Authorship, Included, Preview, RewindPlan, RewindRequest, SpanId, Tally, Written};
+use crate::diff::{CheckpointId, FileDiff};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Fate {
-    Created,
-    Changed,
-    Deleted,
+/// What one span did to the files.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Change {
+    pub before: CheckpointId,
+    /// `None` stands for the files as they are now.
+    pub after: Option<CheckpointId>,
+    pub authorship: Authorship,
+    /// A finished rewind has already reversed the changes from this place in the same list up to itself.
+    pub reversed_from: Option<usize>,
 }
 
+/// Whether a job has to look at the work tree, or may use a scan that has only just been made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scan {
+    Fresh,
+    /// Between two steps of a run nothing of ours writes, so one scan serves them both.
+    Shared,
+}
+
+/// What a tool or a command may write.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FileChange {
-    /// From the top of the work tree, for showing.
-    pub path: String,
-    pub fate: Fate,
-    /// Lines. Both are 0 for a binary file, or a change of mode.
-    pub added: usize,
-    pub removed: usize,
+#[serde(rename_all = "camelCase")]
+pub enum Reach {
+    /// One file. The model may give its path from the folder that pi works in.
+    File(PathBuf),
+    Anything,
 }
 
-/// What going back to a checkpoint does, or did.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Restoration {
-    pub changes: Vec<FileChange>,
-    /// Each path that is not put back, and why.
-    pub left_alone: Vec<(String, String)>,
-    pub head_moved: bool,
+/// Jobs are done in the order given, so each sees what came before it.
+#[derive(Debug)]
+pub enum CheckpointJob {
+    /// Take the checkpoint before a span. A command starts to write at once, and a turn with its first tool.
+    Begin {
+        span: SpanId,
+        scan: Scan,
+        is_command: bool,
+    },
+    /// A tool is about to run, and waits for the answer.
+    StartWriting {
+        span: SpanId,
+        reach: Reach,
+    },
+    /// All the tools that had started have ended.
+    StopWriting {
+        span: SpanId,
+        at: Timestamp,
+    },
+    /// pi-suite has just written this file on the agent's behalf.
+    Wrote {
+        span: SpanId,
+        file: PathBuf,
+        at: Timestamp,
+    },
+    /// Take the checkpoint after a span, and find out whose each change is.
+    End {
+        span: SpanId,
+        before: CheckpointId,
+    },
+    /// The same for a span whose pi-suite was killed.
+    Recover {
+        span: SpanId,
+        before: CheckpointId,
+    },
+    /// Look at the files for a run. This works with checkpoints off too, and keeps no content then.
+    Look {
+        since: Option<CheckpointId>,
+        scan: Scan,
+    },
+    Diff(Vec<Change>),
+    Preview(RewindRequest),
+    /// Work out the files after a rewind, and make safe what it will overwrite. With no list, the defaults apply.
+    Plan(RewindRequest, Option<Included>),
+    /// Carry out a plan that the session has recorded as this span.
+    Write {
+        span: SpanId,
+        from: CheckpointId,
+        to: CheckpointId,
+    },
+}
+
+#[derive(Debug)]
+pub enum CheckpointDone {
+    Began(CheckpointId),
+    Noted,
+    Ended(SpanEnd),
+    /// The span belongs to another pi-suite, which is still at work.
+    StillRunning,
+    Looked(Look),
+    Diff(Vec<FileDiff>),
+    Previewed(Preview),
+    Planned(RewindPlan),
+    Written(Written),
+}
+
+#[derive(Debug)]
+pub struct SpanEnd {
+    pub after: CheckpointId,
+    pub tally: Tally,
+    pub authorship: Authorship,
+    /// When the span was last known to be running.
+    pub at: Option<Timestamp>,
+}
+
+#[derive(Debug)]
+pub struct Look {
+    pub files: CheckpointId,
+    /// The paths that differ from the earlier look. It is `None` if there was none, or if it is no longer kept.
+    pub changed: Option<Vec<String>>,
+}
+
+/// Why a job was not done.
+#[derive(Debug, thiserror::Error)]
+pub enum NoCheckpoint {
+    #[error("Checkpoints are switched off in settings.json.")]
+    SwitchedOff,
+    #[error("This folder is not in a git work tree, so no checkpoints are taken.")]
+    OutsideGit,
+    #[error("A checkpoint failed: {0}.")]
+    Failed(#[from] super::CheckpointError),
 }

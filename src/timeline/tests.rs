@@ -8,12 +8,15 @@ fn store(pi: &mut Transcript, span: &Span) {
     pi.add("custom", json!({"customType": ENTRY, "data": span}));
 }
 
-fn begin(pi: &Transcript, deed: Deed) -> Span {
-    Span::begin(0, deed, None, &pi.session(), Timestamp::from_second(pi.lines.len() as i64).unwrap())
+fn begin(pi: &Transcript, kind: SpanKind) -> Span {
+    Span::begin(0, kind, None, &pi.session(), Timestamp::from_second(pi.lines.len() as i64).unwrap())
 }
 
 fn rewind(pi: &mut Transcript, to: &Turn) {
-    let span = begin(pi, Deed::Rewind { to: to.key.clone(), files: true, conversation: true });
+    let mut span = begin(pi, SpanKind::Rewind { to: to.key.clone(), files: true, conversation: true });
+    store(pi, &span);
+    assert!(unfinished_rewind(&turns(&pi.session())).is_some());
+    span.end(SpanOutcome::Done, span.started);
     store(pi, &span);
 }
 
@@ -25,14 +28,14 @@ fn numbers(pi: &Transcript) -> Vec<Option<usize>> {
 fn turns_of_every_branch_are_listed_with_their_spans() {
     let mut pi = Transcript::default();
     let anchor = pi.answered("from before pi-suite");
-    let mut span = begin(&pi, Deed::Turn);
+    let mut span = begin(&pi, SpanKind::Turn);
     pi.answered("left behind");
     pi.answered("a follow-up in the same turn");
     span.ended = Some(Timestamp::from_second(pi.lines.len() as i64).unwrap());
     store(&mut pi, &span);
     pi.leaf = Some(anchor);
     pi.add("custom", json!({}));
-    let command = begin(&pi, Deed::Command("make".into()));
+    let command = begin(&pi, SpanKind::Command("make".into()));
     store(&mut pi, &command);
     pi.answered("last");
     let rows = turns(&pi.session());

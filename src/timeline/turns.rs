@@ -3,98 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
-use super::{CheckpointId, FileChange};
-use crate::pi::session::{EntryId, Kind, Session, Usage};
-
-pub const ENTRY: &str = "pi-suite-span";
-const VERSION: u32 = 1;
-/// The session names no more files than this for one turn. The totals and the diff have them all.
-const NAMED_FILES: usize = 100;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Deed {
-    Turn,
-    Command(String),
-    /// To before the row with this key.
-    Rewind {
-        to: String,
-        files: bool,
-        conversation: bool,
-    },
-}
-
-/// The step of a run that something was.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Origin {
-    /// Tells one run from the next.
-    pub began: Timestamp,
-    pub run: String,
-    pub phase: String,
-    pub step: String,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
-    pub files: usize,
-    pub added: usize,
-    pub removed: usize,
-    pub named: Vec<FileChange>,
-}
-
-impl Tally {
-    pub fn of(mut changes: Vec<FileChange>) -> Self {
-        let (added, removed) =
-            changes.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed));
-        let files = changes.len();
-        changes.truncate(NAMED_FILES);
-        Self { files, added, removed, named: changes }
-    }
-}
-
-/// A stretch of time between two checkpoints. It is stored again as more becomes known, and its last entry wins.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Span {
-    v: u32,
-    pub id: String,
-    pub deed: Deed,
-    pub origin: Option<Origin>,
-    pub started: Timestamp,
-    pub ended: Option<Timestamp>,
-    /// The newest entry, and the leaf, when it began.
-    pub mark: Option<EntryId>,
-    pub leaf: Option<EntryId>,
-    pub before: Option<CheckpointId>,
-    pub after: Option<CheckpointId>,
-    pub tally: Option<Tally>,
-}
-
-impl Span {
-    pub fn begin(serial: u64, deed: Deed, origin: Option<Origin>, session: &Session, started: Timestamp) -> Self {
-        let (id, position) = (format!("{}-{serial}", started.as_millisecond()), session.position());
-        let (ended, before, after, tally) = Default::default();
-        Self {
-            v: VERSION,
-            id,
-            deed,
-            origin,
-            started,
-            ended,
-            mark: position.last,
-            leaf: position.leaf,
-            before,
-            after,
-            tally,
-        }
-    }
-
-    pub fn ended_at(self, now: Timestamp) -> Self {
-        Self { ended: Some(now), ..self }
-    }
-}
+use super::{Origin, Span, SpanKind, SpanOutcome};
+use crate::pi::session::{Entry, EntryId, Kind, Session, Stop, Usage};
 
 /// One row of the timeline.
 #[derive(Debug, Clone, PartialEq)]
@@ -104,19 +15,21 @@ pub struct Turn {
     pub about: String,
     pub took: Option<SignedDuration>,
     pub usage: Usage,
+    /// This is `None` while it runs.
+    pub outcome: Option<SpanOutcome>,
     /// A tree step or a rewind has moved the conversation away from it.
     pub left_behind: bool,
     /// The N of `/rewind N`. Only a turn that has not been rewound has one.
     pub number: Option<usize>,
     /// Moving there takes the conversation back to before it.
     pub back_to: Option<EntryId>,
-    /// A turn from before pi-suite has none.
+    /// A turn from before pi-suite has no span.
     pub span: Option<Span>,
 }
 
 impl Turn {
-    pub fn deed(&self) -> &Deed {
-        self.span.as_ref().map_or(&Deed::Turn, |span| &span.deed)
+    pub fn kind(&self) -> &SpanKind {
+        self.span.as_ref().map_or(&SpanKind::Turn, |span| &span.kind)
     }
 
     pub fn origin(&self) -> Option<&Origin> {
@@ -124,83 +37,126 @@ impl Turn {
     }
 }
 
-/// Oldest first.
+/// Returns the rows, oldest first.
 pub fn turns(session: &Session) -> Vec<Turn> {
-    let mut spans = spans_by_mark(session);
-    let on_branch: HashSet<&EntryId> = session.branch().into_iter().map(|entry| &entry.id).collect();
-    let mut rows: Vec<Turn> = Vec::new();
-    // The span whose prompt comes next; and the row of the latest prompt, with its time.
-    let (mut begun, mut current): (Option<Span>, Option<(usize, Timestamp)>) = (None, None);
-    for entry in [None].into_iter().chain(session.entries().iter().map(Some)) {
-        if let Some(entry) = entry {
-            // A message that was queued into a running turn shares its checkpoints.
-            let ended = current.and_then(|(row, _)| rows[row].span.as_ref()?.ended);
-            let opening = match &entry.kind {
-                Kind::User { preview, .. } if begun.is_some() || ended.is_none_or(|ended| entry.written > ended) => {
-                    Some((&**preview, Some(entry.id.clone())))
-                }
-                Kind::Assistant(_) => {
-                    begun.as_ref().map(|span| ("A turn that an extension started", span.leaf.clone()))
-                }
-                _ => None,
-            };
-            if let Some((about, back_to)) = opening {
-                current = Some((rows.len(), entry.written));
-                rows.push(Turn {
-                    key: entry.id.to_string(),
-                    about: about.to_owned(),
-                    took: None,
-                    usage: Usage::default(),
-                    left_behind: !on_branch.contains(&entry.id),
-                    number: None,
-                    back_to,
-                    span: begun.take(),
-                });
-            }
-
-            if let Some((row, started)) = current {
-                rows[row].usage += entry.usage;
-                if matches!(entry.kind, Kind::Assistant(_)) {
-                    rows[row].took = Some(entry.written.duration_since(started));
-                }
-            }
-        }
-        for span in spans.remove(&entry.map(|entry| entry.id.clone())).unwrap_or_default() {
-            let about = match &span.deed {
-                Deed::Turn => {
-                    begun = Some(span);
-                    continue;
-                }
-                Deed::Command(line) => line.clone(),
-                Deed::Rewind { to, .. } => {
-                    format!("to before: {}", rows.iter().rfind(|row| row.key == *to).map_or("", |row| &row.about))
-                }
-            };
-            let (took, back_to) = (span.ended.map(|ended| ended.duration_since(span.started)), span.leaf.clone());
-            let left_behind =
-                matches!(span.deed, Deed::Command(_)) && back_to.as_ref().is_some_and(|leaf| !on_branch.contains(leaf));
-            rows.push(Turn {
-                key: span.id.clone(),
-                about,
-                took,
-                usage: Usage::default(),
-                left_behind,
-                number: None,
-                back_to,
-                span: Some(span),
-            });
-        }
-    }
-    number(&mut rows);
-    rows
+    turns_with(session, [])
 }
 
-/// A span that cannot be read only costs its turn the diff.
-fn spans_by_mark(session: &Session) -> HashMap<Option<EntryId>, Vec<Span>> {
-    let stored =
-        session.entries().iter().filter_map(|entry| serde_json::from_str::<Span>(entry.custom(ENTRY)?.get()).ok());
+/// The same, as if the session also held the `newer` spans.
+pub fn turns_with(session: &Session, newer: impl IntoIterator<Item = Span>) -> Vec<Turn> {
+    let mut spans = spans_by_mark(session.entries().iter().filter_map(Span::stored_in).chain(newer));
+    let on_branch = session.branch().into_iter().map(|entry| &entry.id).collect();
+    let mut list = RowList { rows: Vec::new(), on_branch, awaiting_prompt: None, latest_prompt: None };
+    for span in spans.remove(&None).unwrap_or_default() {
+        list.add_span(span);
+    }
+    for entry in session.entries() {
+        list.add_entry(entry);
+        for span in spans.remove(&Some(entry.id.clone())).unwrap_or_default() {
+            list.add_span(span);
+        }
+    }
+    number(&mut list.rows);
+    list.rows
+}
+
+/// The place of a rewind that was cut off, unless a turn or another rewind has followed it.
+pub fn unfinished_rewind(turns: &[Turn]) -> Option<usize> {
+    let last = turns.iter().rposition(|turn| !matches!(turn.kind(), SpanKind::Command(_)))?;
+    turns[last].span.as_ref()?.is_unfinished_rewind().then_some(last)
+}
+
+struct RowList<'a> {
+    rows: Vec<Turn>,
+    on_branch: HashSet<&'a EntryId>,
+    /// The span of a turn whose prompt comes next.
+    awaiting_prompt: Option<Span>,
+    /// The row of the latest prompt, and when that was written.
+    latest_prompt: Option<(usize, Timestamp)>,
+}
+
+impl RowList<'_> {
+    fn add_entry(&mut self, entry: &Entry) {
+        match (&entry.kind, &self.awaiting_prompt) {
+            (Kind::User { preview, .. }, _) if !self.is_follow_up(entry) => {
+                self.add_prompt(entry, preview, Some(entry.id.clone()));
+            }
+            (Kind::Assistant(_), Some(span)) => {
+                self.add_prompt(entry, "A turn that an extension started", span.leaf.clone());
+            }
+            _ => {}
+        }
+        let Some((row, started)) = self.latest_prompt else { return };
+        let row = &mut self.rows[row];
+        row.usage += entry.usage;
+        if let Kind::Assistant(stop) = &entry.kind {
+            row.took = Some(entry.written.duration_since(started));
+            row.outcome = match stop {
+                Stop::Finished => Some(SpanOutcome::Done),
+                Stop::Aborted => Some(SpanOutcome::Interrupted),
+                Stop::Length | Stop::Error(_) => match row.span.as_ref().and_then(|span| span.outcome) {
+                    Some(SpanOutcome::Interrupted) => Some(SpanOutcome::Interrupted),
+                    _ => Some(SpanOutcome::Failed),
+                },
+                Stop::ToolUse => row.span.as_ref().and_then(|span| span.outcome),
+            };
+        }
+    }
+
+    /// A message that was queued into a running turn shares that turn's row and checkpoints.
+    fn is_follow_up(&self, message: &Entry) -> bool {
+        let ended = self.latest_prompt.and_then(|(row, _)| self.rows[row].span.as_ref()?.ended);
+        self.awaiting_prompt.is_none() && ended.is_some_and(|ended| message.written <= ended)
+    }
+
+    fn add_prompt(&mut self, entry: &Entry, about: &str, back_to: Option<EntryId>) {
+        let span = self.awaiting_prompt.take();
+        self.latest_prompt = Some((self.rows.len(), entry.written));
+        self.rows.push(Turn {
+            key: entry.id.to_string(),
+            about: about.to_owned(),
+            took: None,
+            usage: Usage::default(),
+            outcome: span.as_ref().and_then(|span| span.outcome),
+            left_behind: !self.on_branch.contains(&entry.id),
+            number: None,
+            back_to,
+            span,
+        });
+    }
+
+    fn add_span(&mut self, span: Span) {
+        let (about, left_behind) = match &span.kind {
+            SpanKind::Turn => {
+                self.awaiting_prompt = Some(span);
+                return;
+            }
+            SpanKind::Command(line) => {
+                (line.clone(), span.leaf.as_ref().is_some_and(|leaf| !self.on_branch.contains(leaf)))
+            }
+            SpanKind::Rewind { to, .. } => {
+                let target = self.rows.iter().rfind(|row| row.key == *to);
+                (format!("to before: {}", target.map_or("", |row| &row.about)), false)
+            }
+        };
+        self.rows.push(Turn {
+            key: span.id.to_string(),
+            about,
+            took: span.ended.map(|ended| ended.duration_since(span.started)),
+            usage: Usage::default(),
+            outcome: span.outcome.or(span.is_unfinished_rewind().then_some(SpanOutcome::Interrupted)),
+            left_behind,
+            number: None,
+            back_to: span.leaf.clone(),
+            span: Some(span),
+        });
+    }
+}
+
+/// The latest state of each span, by the entry after which it began.
+fn spans_by_mark(states: impl Iterator<Item = Span>) -> HashMap<Option<EntryId>, Vec<Span>> {
     let mut spans: HashMap<_, Vec<Span>> = HashMap::new();
-    for span in stored.filter(|span| span.v == VERSION) {
+    for span in states {
         let same_mark = spans.entry(span.mark.clone()).or_default();
         same_mark.retain(|earlier| earlier.id != span.id);
         same_mark.push(span);
@@ -211,19 +167,24 @@ fn spans_by_mark(session: &Session) -> HashMap<Option<EntryId>, Vec<Span>> {
 
 /// Counts back through the turns that still stand. A rewind takes its turns out, and undoing it brings them back.
 fn number(rows: &mut [Turn]) {
-    // For each row, the last turn that stood before it.
-    let (mut before, mut last): (Vec<Option<usize>>, _) = (Vec::new(), None);
+    // For each row, this holds the last turn that stood before it.
+    let mut standing_before: Vec<Option<usize>> = Vec::new();
+    let mut last_standing = None;
     for (index, row) in rows.iter().enumerate() {
-        before.push(last);
-        last = match row.deed() {
-            Deed::Turn => Some(index),
-            Deed::Rewind { to, conversation: true, .. } => {
-                rows[..index].iter().rposition(|row| row.key == *to).map_or(last, |to| before[to])
+        standing_before.push(last_standing);
+        match row.kind() {
+            SpanKind::Turn => last_standing = Some(index),
+            SpanKind::Rewind { to, conversation: true, .. }
+                if !row.span.as_ref().is_some_and(Span::is_unfinished_rewind) =>
+            {
+                if let Some(target) = rows[..index].iter().rposition(|row| row.key == *to) {
+                    last_standing = standing_before[target];
+                }
             }
-            _ => last,
-        };
+            _ => {}
+        }
     }
-    for (number, index) in (1..).zip(std::iter::successors(last, |&index| before[index])) {
+    for (number, index) in (1..).zip(std::iter::successors(last_standing, |&index| standing_before[index])) {
         rows[index].number = Some(number);
     }
 }

@@ -1,10 +1,7 @@
 //! A run's position as entries in pi's session. The first holds the program, and each later one what has changed.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
-use super::files::Files;
 use super::run::{Notes, Spent};
 use super::{Outcome, Program, Progress, Run, RunState};
 use crate::pi::session::Session;
@@ -19,8 +16,6 @@ pub struct Record {
     conversation: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     program: Option<Program>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    baseline: Option<Arc<Files>>,
     state: RunState,
     spent: Spent,
     notes: Notes,
@@ -30,7 +25,7 @@ pub struct Record {
 /// What the session has been told of a run.
 #[derive(Default)]
 pub struct Journal {
-    told: Option<(RunState, Notes, bool)>,
+    told: Option<(RunState, Notes)>,
     steps: Vec<Progress>,
 }
 
@@ -45,12 +40,11 @@ impl Journal {
                 (index, now.clone())
             })
             .collect();
-        let before = self.told.replace((run.state.clone(), run.notes.clone(), run.baseline.is_some()));
+        let before = self.told.replace((run.state.clone(), run.notes.clone()));
         (before != self.told || !steps.is_empty()).then(|| Record {
             v: VERSION,
             conversation: conversation.to_owned(),
             program: before.is_none().then(|| run.program.clone()),
-            baseline: run.baseline.clone().filter(|_| !matches!(before, Some((_, _, true)))),
             state: run.state.clone(),
             spent: run.spent,
             notes: run.notes.clone(),
@@ -93,7 +87,6 @@ impl Record {
             return Ok(None);
         };
         (run.state, run.spent, run.notes) = (self.state, self.spent, self.notes);
-        run.baseline = self.baseline.or(run.baseline);
         for (index, progress) in self.steps {
             *run.steps.get_mut(index).ok_or("it names a step that the run does not have")? = progress;
         }

@@ -6,7 +6,6 @@ pub mod defaults;
 mod definition;
 pub mod draft;
 mod editing;
-pub mod files;
 pub mod journal;
 mod number;
 mod options;

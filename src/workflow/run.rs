@@ -5,12 +5,11 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::files::Files;
 use super::options::OnFail;
 use super::{Action, Phase, PlannedStep, Program};
+use crate::diff::CheckpointId;
 use crate::pi::protocol::ModelChoice;
 use crate::pi::session::{EntryId, Usage};
-use crate::text::Digest;
 
 const ALREADY_ANSWERED: &str = "already answered";
 
@@ -85,8 +84,10 @@ pub struct Notes {
     pub budget_from: Spent,
     /// The user's own model, in a run that has steps with another.
     pub own_model: Option<ModelChoice>,
-    /// A round, and the files when it began. There are none outside git.
-    pub round_began: Option<(u8, Option<Digest>)>,
+    /// The files when the run began. There is no such checkpoint outside git.
+    pub files_at_start: Option<CheckpointId>,
+    /// A round, and the files when it began.
+    pub round_began: Option<(u8, Option<CheckpointId>)>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -98,9 +99,7 @@ pub struct Run {
     pub halt: Option<Halt>,
     pub spent: Spent,
     pub notes: Notes,
-    /// The files when the run began.
-    pub baseline: Option<Arc<Files>>,
-    /// The files that have changed since, as of the last pause or the end.
+    /// The files that have changed since the run began, as of the last pause or the end.
     pub changed: Option<Vec<String>>,
 }
 
@@ -112,8 +111,7 @@ impl Run {
             steps[index].status = Status::Skipped(ALREADY_ANSWERED.to_owned());
         }
         let (spent, notes) = Default::default();
-        let mut run =
-            Self { program, steps, state: RunState::Active, halt: None, spent, notes, baseline: None, changed: None };
+        let mut run = Self { program, steps, state: RunState::Active, halt: None, spent, notes, changed: None };
         run.settle();
         run
     }

@@ -63,7 +63,7 @@ impl App {
             let mut file = tempfile::Builder::new().prefix("pi-suite-").suffix(".md").tempfile()?;
             file.write_all(text.as_bytes())?;
             program.arg([option.as_ref(), file.path().as_os_str()].join(OsStr::new("")));
-            let (_program, reports) = process::spawn(&program, Attach::Shared, None)?;
+            let (_program, reports) = process::spawn(&program, Attach::Shared, process::Chores::default())?;
             Ok(Loan { _program, reports, file, purpose })
         };
         self.loan =

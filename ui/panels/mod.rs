@@ -9,6 +9,7 @@ mod question;
 mod recording;
 #[cfg(test)]
 mod reference;
+mod rewind;
 pub mod run;
 pub mod status;
 #[cfg(test)]
@@ -123,6 +124,7 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::Review => Box::new(plan::review::Review::new(view)),
         Kind::Recording => Box::new(recording::Preview::new(view)),
         Kind::Timeline => Box::new(timeline::Timeline::new(view)),
+        Kind::Rewind => Box::new(rewind::RewindQuestion::new(view)),
         Kind::Tour => Box::<tour::Tour>::default(),
 
         Kind::Editor => Box::<editor::Editor>::default(),

@@ -65,6 +65,10 @@ fn the_keys() {
 
     let (mut desk, _) = Desk::with_column();
     desk.tell(Event::Command("workflow".into()));
+    let (mut rewinding, _) = Desk::with_column();
+    rewinding.tell(Event::Command("msg 1".into()));
+    rewinding.answer();
+    rewinding.tell(Event::Command("rewind".into()));
     for (title, kind) in [
         ("A running workflow", Kind::Run),
         ("The workflow editor", Kind::Editor),
@@ -76,9 +80,11 @@ fn the_keys() {
         ("The plan's reviewer", Kind::Review),
         ("The plan's steps", Kind::Plan),
         ("The timeline", Kind::Timeline),
+        ("The rewind's question", Kind::Rewind),
         ("The WAL preview", Kind::Recording),
     ] {
-        let hints = super::create(kind, desk.view()).hints(desk.view());
+        let view = if kind == Kind::Rewind { rewinding.view() } else { desk.view() };
+        let hints = super::create(kind, view).hints(view);
         let rows = hints.into_iter().map(|(keys, what)| [code(keys), what.to_owned()]);
         body += &format!("\n## {title}\n\n{}", table(["Key", "Does"], rows));
     }

@@ -4,10 +4,14 @@ use std::path::Path;
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use jiff::{SignedDuration, Timestamp};
-use pi_suite::engine::{CheckpointDone, CheckpointJob, Effect, Engine, Event, Panel, StoreJob};
+use pi_suite::diff::{self, FileDiff, FileKind};
+use pi_suite::engine::{Effect, Engine, Event, Panel, StoreJob};
 use pi_suite::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use pi_suite::pi::session::Entry;
-use pi_suite::timeline::{CheckpointId, Fate, FileChange, Restoration};
+use pi_suite::timeline::{
+    CheckpointDone, CheckpointId, CheckpointJob, FileAction, FileVersion, NoCheckpoint, NotHeld, Preview, Reason,
+    Remark, RewindFile, RewindPlan, SpanEnd, Tally, Written,
+};
 use pi_suite::workflow::{Store, Stores};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -43,24 +47,43 @@ pub fn stores() -> Stores {
 }
 
 /// Whatever runs changes one file, which cannot be put back.
-fn checkpoint(job: &CheckpointJob) -> CheckpointDone {
-    let (id, changes) = (
-        CheckpointId("c".into()),
-        vec![FileChange { path: "src/main.rs".into(), fate: Fate::Changed, added: 12, removed: 3 }],
-    );
-    let restoration = Restoration {
-        changes: changes.clone(),
-        left_alone: vec![(".env".into(), "it is ignored".into())],
-        head_moved: true,
-    };
-    match job {
-        CheckpointJob::Take { .. } => CheckpointDone::Taken(id, changes),
-        CheckpointJob::Diff(..) => {
-            CheckpointDone::Diff("diff --git a/src/main.rs b/src/main.rs\n@@ -1 +1 @@\n-old\n+new\n".into())
+fn checkpoint(job: &CheckpointJob) -> Result<CheckpointDone, NoCheckpoint> {
+    let id = CheckpointId("c".into());
+    let kind = Some(FileKind::File(0o644));
+    let body = diff::compare(b"old\n", b"new\n", &mut 1000);
+    let file = FileDiff { path: "src/main.rs".into(), renamed_from: None, old: kind, new: kind, body };
+    let tally = Tally::of([&file]);
+    let row = |path: &str, action, reason| RewindFile { path: path.into(), action, reason, version: FileVersion(0) };
+    let write = Some(FileAction::Write(file.clone()));
+    Ok(match job {
+        CheckpointJob::Begin { .. } => CheckpointDone::Began(id),
+        CheckpointJob::End { .. } => {
+            CheckpointDone::Ended(SpanEnd { after: id, tally, authorship: Default::default(), at: None })
         }
-        CheckpointJob::Preview(_) => CheckpointDone::Previewed(restoration, id),
-        CheckpointJob::Restore { .. } => CheckpointDone::Restored(Restoration { changes: Vec::new(), ..restoration }),
-    }
+        CheckpointJob::Look { .. } => return Err(NoCheckpoint::OutsideGit),
+        CheckpointJob::Diff(..) => CheckpointDone::Diff(vec![file]),
+        CheckpointJob::Preview(_) => CheckpointDone::Previewed(Preview {
+            files: vec![
+                row("src/lib.rs", write.clone(), Some(Reason::Conflict)),
+                row(".env", None, Some(Reason::IsNotHeld(NotHeld::Ignored))),
+                row("src/main.rs", write, None),
+            ],
+            remarks: vec![Remark::CommitsHoldIt(vec!["1a2b3c4 Speed up the parser".into()])],
+        }),
+        CheckpointJob::Plan(..) => CheckpointDone::Planned(RewindPlan {
+            from: id.clone(),
+            to: id,
+            tally,
+            unstaged: 0,
+            left_alone: Vec::new(),
+            remarks: Vec::new(),
+        }),
+        CheckpointJob::Write { .. } => CheckpointDone::Written(Written {
+            changed_meanwhile: Vec::new(),
+            failed: vec![(file.path, std::io::ErrorKind::StorageFull.into())],
+        }),
+        _ => CheckpointDone::Noted,
+    })
 }
 
 impl Desk {
@@ -102,11 +125,10 @@ impl Desk {
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
                 }
                 Effect::Prefs { ticket, file, .. } => self.tell(Event::Prefs(ticket, file, Ok(None))),
-                Effect::Checkpoint(ticket, job) => self.tell(Event::Checkpoint(ticket, Ok(checkpoint(&job)))),
+                Effect::Checkpoint(ticket, job) => self.tell(Event::Checkpoint(ticket, checkpoint(&job))),
                 Effect::Bridge(ToBridge::Append { name, data }) => {
                     self.entry(json!({"type": "custom", "customType": name, "data": data}))
                 }
-                Effect::Survey(ticket, _) => self.tell(Event::Surveyed(ticket, Err("no git".into()))),
                 other => self.effects.push(other),
             }
         }

@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crossterm::event::KeyCode;
-use pi_suite::engine::Event;
+use pi_suite::diff::FileDiff;
+use pi_suite::engine::{Event, RewindAction};
 use pi_suite::pi::protocol::Level;
 use pi_suite::pi::session::{EntryId, Usage};
 use pi_suite::text;
-use pi_suite::timeline::{self, Deed, Origin, Turn};
+use pi_suite::timeline::{self, Method, NoCheckpoint, Origin, SpanKind, SpanOutcome, Turn};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
@@ -25,7 +26,7 @@ struct Row {
 }
 
 /// A diff as the engine has it, and as it is drawn.
-type Shown = (Arc<Result<String, String>>, Page);
+type Shown = (Arc<Result<Vec<FileDiff>, NoCheckpoint>>, Page);
 
 #[derive(Default)]
 pub struct Timeline {
@@ -77,11 +78,11 @@ impl Timeline {
         if let Some(heading) = &row.heading {
             return widgets::ends(vec![Span::styled(heading.clone(), theme::STRONG)], Span::default(), width);
         }
-        let label = match (turn.origin(), turn.deed()) {
+        let label = match (turn.origin(), turn.kind()) {
             (Some(origin), _) => format!("{} ", origin.step),
-            (_, Deed::Command(_)) => "cmd ".to_owned(),
-            (_, Deed::Rewind { .. }) => "rewind ".to_owned(),
-            (_, Deed::Turn) => String::new(),
+            (_, SpanKind::Command(_)) => "cmd ".to_owned(),
+            (_, SpanKind::Rewind { .. }) => "rewind ".to_owned(),
+            (_, SpanKind::Turn) => String::new(),
         };
         let number = format!(
             "{:>3}{}",
@@ -91,6 +92,11 @@ impl Timeline {
         let style = if turn.left_behind { theme::DIM } else { theme::PLAIN };
         let tally = turn.span.as_ref().and_then(|span| span.tally.as_ref()).filter(|tally| tally.files > 0);
         let figures = [
+            match turn.outcome {
+                Some(SpanOutcome::Failed) => Some("✗ failed".to_owned()),
+                Some(SpanOutcome::Interrupted) => Some("✗ interrupted".to_owned()),
+                Some(SpanOutcome::Done) | None => None,
+            },
             tally.map(|tally| format!("{} {}", text::count(tally.files, "file"), counts(tally.added, tally.removed))),
             turn.took.filter(|_| width >= 50).map(text::duration),
             (width >= 70 && turn.usage.tokens > 0).then(|| turn.usage.to_string().replace(" tokens ·", "")),
@@ -100,11 +106,9 @@ impl Timeline {
             Span::styled(label, theme::accent()),
             Span::styled(widgets::fit(&turn.about, width.into()), style),
         ];
-        widgets::ends(
-            left,
-            Span::styled(figures.into_iter().flatten().collect::<Vec<_>>().join(" · "), theme::DIM),
-            width,
-        )
+        let figures_style = if figures[0].is_some() { theme::warning() } else { theme::DIM };
+        let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+        widgets::ends(left, Span::styled(figures, figures_style), width)
     }
 
     fn detail(&self, view: View) -> Option<String> {
@@ -130,14 +134,12 @@ impl Timeline {
 
     fn open_diff(&mut self, view: View) -> Vec<Request> {
         let Some((row, turns)) = self.selected() else { return Vec::new() };
-        let spans = || turns.iter().filter_map(|turn| turn.span.as_ref());
-        let Some((from, to)) =
-            spans().find_map(|span| span.before.clone()).zip(spans().rev().find_map(|span| span.after.clone()))
-        else {
+        let changes = timeline::changes(turns);
+        if changes.is_empty() {
             return vec![Request::Notice(Level::Warning, self.why_no_diff(view).to_owned())];
-        };
+        }
         self.diff = Some((row.heading.clone().unwrap_or_else(|| turns[0].about.clone()), None));
-        vec![Request::Tell(Event::Diff(from, to))]
+        vec![Request::Tell(Event::Diff(changes))]
     }
 }
 
@@ -193,7 +195,9 @@ impl Panel for Timeline {
             (None, KeyCode::Char('r')) => {
                 return self
                     .selected()
-                    .map(|(_, turns)| Request::Tell(Event::Rewind(Box::new(turns[0].clone()))))
+                    .map(|(_, turns)| {
+                        Request::Tell(Event::Rewind(RewindAction::Offer(turns[0].key.clone(), Method::Reverse)))
+                    })
                     .into_iter()
                     .collect();
             }
@@ -222,7 +226,7 @@ impl Panel for Timeline {
             let page = match &**diff {
                 Ok(diff) if diff.is_empty() => Page::plain("No file changed."),
                 Ok(diff) => Page::diff(diff),
-                Err(why) => Page::plain(why),
+                Err(why) => Page::plain(&why.to_string()),
             };
             *shown = Some((Arc::clone(diff), page));
         }
@@ -243,9 +247,9 @@ mod tests {
         desk.answer();
         desk.end_command(Err("exited with status 1".into()));
         for (name, panel, keys) in
-            [("timeline", Panel::Timeline, "k"), ("diff", Panel::Timeline, "k\rj"), ("rewind", Panel::Question, "")]
+            [("timeline", Panel::Timeline, "k"), ("diff", Panel::Timeline, "k\rj"), ("rewind", Panel::Rewind, "")]
         {
-            if panel == Panel::Question {
+            if panel == Panel::Rewind {
                 desk.tell(Event::Command("rewind".into()));
             }
             column.open(panel, desk.view());
@@ -254,7 +258,8 @@ mod tests {
         }
         desk.press(&mut column, "y");
         assert!(
-            format!("{:?}", desk.effects.last()).contains("Error, text: \"The rewind failed: 0 of 1 file went back")
+            format!("{:?}", desk.effects.last())
+                .contains("Error, text: \"The rewind failed. 1 file could not be written")
         );
     }
 }

@@ -3,7 +3,7 @@
 use crossterm::event::KeyCode;
 use pi_suite::engine::Engine;
 use pi_suite::plan::PlanPhase;
-use pi_suite::timeline::{self, Deed};
+use pi_suite::timeline::{self, SpanKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
@@ -29,7 +29,7 @@ const STOPS: [Stop; 8] = [
     }),
     ("Type /timeline. Pick a turn that changed files, and press Enter.", |engine| engine.diff().is_some()),
     ("Press q, r and y, to rewind to before that turn.", |engine| {
-        timeline::turns(engine.session()).iter().any(|turn| matches!(turn.deed(), Deed::Rewind { .. }))
+        timeline::turns(engine.session()).iter().any(|turn| matches!(turn.kind(), SpanKind::Rewind { .. }))
     }),
     ("Press F2, type wal save, and Enter, to keep this conversation as a script.", Engine::has_saved_wal),
 ];

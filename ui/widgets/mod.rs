@@ -1,5 +1,6 @@
 //! The pieces that panels are made of.
 
+mod diff;
 mod field;
 mod list;
 mod page;

@@ -1,43 +1,46 @@
 //! A long text to scroll through. It wraps, so that no part of it is out of sight.
 
+use pi_suite::diff::{Body, FileDiff};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Line;
 
-use super::{Viewport, draw_lines, wrap};
+use super::{Viewport, diff, draw_lines, wrap};
 use crate::keymap::Key;
 use crate::theme;
 
 pub struct Page {
-    lines: Vec<String>,
-    style_of: fn(&str) -> Style,
+    lines: Vec<(String, Style)>,
     view: Viewport,
     /// The top line at which the last one just comes into view.
     last_top: usize,
 }
 
 impl Page {
-    pub fn plain(text: &str) -> Self {
-        Self {
-            lines: text.lines().map(str::to_owned).collect(),
-            style_of: |_| theme::PLAIN,
-            view: Viewport::default(),
-            last_top: usize::MAX,
-        }
+    fn of(lines: Vec<(String, Style)>) -> Self {
+        Self { lines, view: Viewport::default(), last_top: usize::MAX }
     }
 
-    /// A unified diff, coloured.
-    pub fn diff(diff: &str) -> Self {
-        let style_of = |line: &str| match line.as_bytes().first() {
-            Some(b'+') => theme::success(),
-            Some(b'-') => theme::error(),
-            Some(b'@') => theme::accent(),
-            Some(b' ' | b'\\') => theme::PLAIN,
-            _ => theme::STRONG,
-        };
-        Self { style_of, ..Self::plain(diff) }
+    pub fn plain(text: &str) -> Self {
+        Self::of(text.lines().map(|line| (line.to_owned(), theme::PLAIN)).collect())
+    }
+
+    /// Each file's changes under its name.
+    pub fn diff(files: &[FileDiff]) -> Self {
+        Self::of(files.iter().flat_map(diff::file_lines).collect())
+    }
+
+    /// The changes of one text.
+    pub fn changes(body: &Body) -> Self {
+        Self::of(diff::body_lines(body))
+    }
+
+    /// The same page below some lines of text.
+    pub fn after(mut self, text: &str) -> Self {
+        self.lines.splice(..0, Self::plain(text).lines);
+        self
     }
 
     pub fn key(&mut self, key: Key) {
@@ -48,8 +51,8 @@ impl Page {
     /// Only the lines in view are wrapped. If there is more below, the last row says so.
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer) {
         let height = usize::from(area.height);
-        let rows = |line: &String| {
-            wrap(&line[..line.floor_char_boundary(area.area() as usize * 4)], area.width, "", (self.style_of)(line))
+        let rows = |(line, style): &(String, Style)| {
+            wrap(&line[..line.floor_char_boundary(area.area() as usize * 4)], area.width, "", *style)
         };
         let heights = self.lines.iter().rev().scan(0, |sum, line| {
             *sum += rows(line).len();

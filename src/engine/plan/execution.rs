@@ -86,6 +86,11 @@ impl Engine {
 
     pub(super) fn on_ticked(&mut self, call: Option<(Question, usize)>, plan: Result<Plan, String>) {
         let executing = self.plan.state.phase == PlanPhase::Executing;
+        if let Ok(Plan { path: Some(path), text }) = &plan
+            && self.plan.state.plan.as_ref().is_some_and(|known| known.text != *text)
+        {
+            self.note_own_write(path.into());
+        }
         if let Some(plan) = plan.clone().ok().filter(|_| executing) {
             self.plan.state.plan = Some(plan);
         }

@@ -4,6 +4,7 @@ use super::{ASKED, Cut, Doing, INTERRUPTED, Runner};
 use crate::engine::commands::Refusal;
 use crate::engine::{Effect, Engine, Panel};
 use crate::pi::protocol::{Level, ToBridge};
+use crate::timeline::SpanOutcome;
 use crate::workflow::journal::Journal;
 use crate::workflow::rate_limit::Patience;
 use crate::workflow::{Halt, Program, Run, RunState, Source};
@@ -155,10 +156,9 @@ impl Engine {
     }
 
     pub(super) fn cut_step_short(&mut self, why: &str) {
-        if let Doing::Shelling { ticket, .. } = *self.doing()
-            && !self.withhold(ticket)
-        {
-            self.end_span(ticket);
+        if let Doing::Shelling { ticket: span, .. } | Doing::ConfirmingShell { span, .. } = *self.doing() {
+            self.withhold(span);
+            self.end_span(span, SpanOutcome::Interrupted);
         }
         if let Some(runner) = &mut self.runner {
             runner.doing = Doing::Nothing;

@@ -15,7 +15,7 @@ use super::output::Output;
 use super::{Effect, Engine, Panel, Show};
 use crate::pi::protocol::{Level, Ticket, ToBridge};
 use crate::pi::session::{Kind, Stop, Usage};
-use crate::timeline::Origin;
+use crate::timeline::{self, CheckpointId, CheckpointJob, Origin, Scan, SpanOutcome};
 use crate::workflow::journal::{self, Journal};
 use crate::workflow::rate_limit::Patience;
 use crate::workflow::{Action, Halt, Outcome, Run, RunState};
@@ -32,7 +32,7 @@ pub(super) struct Runner {
     /// The state that the user was last told of.
     announced: RunState,
     /// The files have been looked at, if only to find that there is no git.
-    surveyed: bool,
+    has_looked: bool,
     /// pi may be set to a step's model, and not the user's.
     on_other_model: bool,
     patience: Patience,
@@ -43,7 +43,7 @@ pub(super) struct Runner {
 enum Doing {
     Nothing,
     AwaitingIdle(Ticket),
-    Surveying(Ticket),
+    Looking(Ticket),
     CheckingChanges(Ticket),
     /// Going back to before a try that came to nothing, so that the model does not see the message twice.
     Withdrawing(Ticket),
@@ -70,7 +70,10 @@ enum Doing {
         cut: bool,
     },
     /// Waiting for the entry of a `!command` that has ended.
-    ConfirmingShell(Ticket),
+    ConfirmingShell {
+        ticket: Ticket,
+        span: Ticket,
+    },
     Moving(Ticket),
 }
 
@@ -97,7 +100,7 @@ enum Cut {
 impl Runner {
     fn new(run: Run, journal: Journal, conversation: String) -> Self {
         Self {
-            surveyed: run.baseline.is_some(),
+            has_looked: run.notes.files_at_start.is_some(),
             on_other_model: run.notes.own_model.is_some(),
             run,
             conversation,
@@ -155,6 +158,10 @@ impl Engine {
         }
     }
 
+    pub(super) fn run_is_in_shell(&self) -> bool {
+        matches!(self.doing(), Doing::Shelling { .. })
+    }
+
     /// Whether the run has more to do or to say.
     pub(super) fn run_is_busy(&self) -> bool {
         self.runner.as_ref().is_some_and(|runner| runner.run.is_active() || !matches!(runner.doing, Doing::Nothing))
@@ -186,6 +193,9 @@ impl Engine {
                 if run.is_active() {
                     run.interrupt("pi or pi-suite ended, or left this conversation", self.now);
                 }
+                if run.notes.files_at_start.is_none() {
+                    run.notes.files_at_start = self.first_checkpoint_of(&run);
+                }
                 let mut runner = Runner::new(run, journal, self.conversation.clone());
                 runner.announced = runner.run.state.clone();
                 let (headline, failed) = (runner.run.headline(), matches!(runner.run.state, RunState::Ended(_)));
@@ -202,6 +212,14 @@ impl Engine {
         }
     }
 
+    /// A run that was stored in version 1 does not name its first checkpoint, but the span of its first step does.
+    fn first_checkpoint_of(&self, run: &Run) -> Option<CheckpointId> {
+        let spans = timeline::turns(&self.session).into_iter().filter_map(|turn| turn.span);
+        let mut of_run =
+            spans.filter(|span| span.origin.as_ref().is_some_and(|origin| Some(origin.began) == run.notes.began));
+        of_run.find_map(|span| span.before)
+    }
+
     /// Gives the run of `conversation` to the present one.
     pub(super) fn move_run_from(&mut self, conversation: &str) {
         if let Some(runner) = self.runner.as_mut().filter(|runner| runner.conversation == conversation) {
@@ -212,7 +230,10 @@ impl Engine {
     pub(super) fn forget_step_request(&mut self) {
         // The last records may have been lost with the link, so the next one tells all.
         self.runner.iter_mut().for_each(|runner| runner.journal = Journal::default());
-        if !matches!(self.doing(), Doing::Running { .. } | Doing::Surveying(_) | Doing::WaitingOut { .. }) {
+        if let Doing::Shelling { ticket: span, .. } | Doing::ConfirmingShell { span, .. } = *self.doing() {
+            self.end_span(span, SpanOutcome::Interrupted);
+        }
+        if !matches!(self.doing(), Doing::Running { .. } | Doing::Looking(_) | Doing::WaitingOut { .. }) {
             self.set_doing(Doing::Nothing);
         }
     }
@@ -286,17 +307,16 @@ impl Engine {
 
     /// The summary needs the changed files first.
     fn sum_up(&mut self) {
-        match self.run().and_then(|run| run.baseline.clone()) {
-            Some(_) => self.survey(),
+        match self.run().and_then(|run| run.notes.files_at_start.clone()) {
+            Some(start) => self.look(Some(start), Scan::Shared),
             None => self.announce_run(),
         }
     }
 
-    fn survey(&mut self) {
+    fn look(&mut self, since: Option<CheckpointId>, scan: Scan) {
         let ticket = self.ticket();
-        let base = self.run().and_then(|run| run.baseline.as_ref()).map(|files| files.base.clone());
-        self.effects.push(Effect::Survey(ticket, base));
-        self.set_doing(Doing::Surveying(ticket));
+        self.effects.push(Effect::Checkpoint(ticket, CheckpointJob::Look { since, scan }));
+        self.set_doing(Doing::Looking(ticket));
     }
 
     fn announce_run(&mut self) {

@@ -1,21 +1,19 @@
 //! One step, from pi being idle to its outcome.
 
-use std::sync::Arc;
-
 use super::{Cut, Doing, INTERRUPTED, Runner};
 use crate::engine::output::Output;
 use crate::engine::{Effect, Engine, Show, WorkTree};
 use crate::pi::protocol::{Done, Level, Ticket, ToBridge};
 use crate::pi::session::{Answer, Kind};
 use crate::text::{self, Digest};
-use crate::timeline::Deed;
-use crate::workflow::files::Files;
+use crate::timeline::{CheckpointDone, GitError, NoCheckpoint, Scan, SpanOutcome};
 use crate::workflow::rate_limit::Patience;
 use crate::workflow::{Action, Phase, Source, Status, anchor, command_report};
 
 /// Of a failed command's output.
 const KEPT_LINES: usize = 200;
 const SHARED_LINES: usize = 2000;
+const CANNOT_TELL: &str = "cannot tell what changed, so the loop goes on";
 
 impl Runner {
     /// The round whose first files have yet to be noted for `stopWhenUnchanged`.
@@ -46,7 +44,7 @@ impl Engine {
         | ChoosingModel(ours)
         | RestoringModel(ours)
         | Moving(ours)
-        | ConfirmingShell(ours)
+        | ConfirmingShell { ticket: ours, .. }
         | Shelling { ticket: ours, .. }
         | Delivering { ticket: ours, .. }) = runner.doing
         else {
@@ -62,13 +60,17 @@ impl Engine {
                     self.notify(Level::Warning, &format!("Your own model could not be put back: {why}"));
                 }
             }
-            (Shelling { .. }, Done::Failed(why)) => self.cut_step_short(why),
+            (Shelling { ticket: span, .. } | ConfirmingShell { span, .. }, Done::Failed(why)) => {
+                self.end_span(span, SpanOutcome::Failed);
+                self.cut_step_short(why);
+            }
             (_, Done::Failed(why)) => self.finish_step(Status::Failed(why.clone())),
             (_, Done::Busy) => {
                 runner.run.put_back();
                 if runner.run.halt.is_some() {
                     self.cut_step_short(INTERRUPTED);
                 }
+                self.end_span(ticket, SpanOutcome::Interrupted);
             }
             (Delivering { cut, .. }, Done::Ok) => {
                 runner.doing = Doing::AwaitingAnswer { cut };
@@ -82,15 +84,20 @@ impl Engine {
                     self.finish_step(Status::Done);
                 }
             }
-            (Shelling { .. }, Done::Ok) => {
+            (Shelling { ticket: span, .. }, Done::Ok) => {
                 let ticket = self.await_idle();
-                self.set_doing(ConfirmingShell(ticket));
+                self.set_doing(ConfirmingShell { ticket, span });
             }
-            (ConfirmingShell(_), Done::Ok) => match self.shell_ending() {
-                Some(Some(status)) => self.finish_step(status),
-                Some(None) => self.cut_step_short(INTERRUPTED),
-                // Not allowed to fail: it may not have run at all.
-                None => self.cut_step_short("pi did not record the command"),
+            (ConfirmingShell { span, .. }, Done::Ok) => match self.shell_ending() {
+                Some(Some(status)) => {
+                    self.end_span(span, if status == Status::Done { SpanOutcome::Done } else { SpanOutcome::Failed });
+                    self.finish_step(status);
+                }
+                ending => {
+                    self.end_span(span, SpanOutcome::Interrupted);
+                    // Not allowed to fail: it may not have run at all.
+                    self.cut_step_short(if ending.is_some() { INTERRUPTED } else { "pi did not record the command" });
+                }
             },
             (ChoosingModel(_), Done::Ok) => self.begin_step(),
             (_, Done::Ok) => self.on_idle(),
@@ -116,8 +123,11 @@ impl Engine {
                 let ticket = self.request(|ticket| ToBridge::Navigate { ticket, target });
                 self.set_doing(Doing::Withdrawing(ticket));
             }
-            _ if !runner.surveyed || runner.unnoted_round().is_some() || step.action == Action::Compare => {
-                self.survey()
+            _ if !runner.has_looked => self.look(None, Scan::Fresh),
+            _ if runner.unnoted_round().is_some() => self.look(None, Scan::Shared),
+            _ if step.action == Action::Compare => {
+                let round_began = runner.run.notes.round_began.clone().and_then(|(_, files)| files);
+                self.look(round_began, Scan::Shared);
             }
             _ if step.options.only_if_changes && progress.started.is_none() => {
                 let ticket = self.ticket();
@@ -128,34 +138,40 @@ impl Engine {
         }
     }
 
-    pub(in crate::engine) fn on_surveyed(&mut self, ticket: Ticket, files: Result<Files, String>) {
+    pub(in crate::engine) fn on_look(&mut self, ticket: Ticket, done: Result<CheckpointDone, NoCheckpoint>) {
         let Some(runner) =
-            self.runner.as_mut().filter(|runner| matches!(runner.doing, Doing::Surveying(ours) if ours == ticket))
+            self.runner.as_mut().filter(|runner| matches!(runner.doing, Doing::Looking(ours) if ours == ticket))
         else {
             return;
         };
         runner.doing = Doing::Nothing;
-        let digest = files.as_ref().ok().map(Files::digest);
+        let (files, changed) = match &done {
+            Ok(CheckpointDone::Looked(look)) => (Some(look.files.clone()), look.changed.clone()),
+            _ => (None, None),
+        };
         if !runner.run.is_active() {
-            runner.run.changed =
-                files.ok().zip(runner.run.baseline.as_ref()).map(|(now, then)| now.changed_since(then));
+            runner.run.changed = changed;
             self.announce_run();
-        } else if !std::mem::replace(&mut runner.surveyed, true) {
-            runner.run.baseline = files.ok().map(Arc::new);
+        } else if !runner.has_looked {
+            runner.has_looked = true;
+            runner.run.notes.files_at_start = files;
         } else if let Some(round) = runner.unnoted_round() {
-            runner.run.notes.round_began = Some((round, digest));
+            runner.run.notes.round_began = Some((round, files));
         } else {
             runner.run.begin(self.now, None);
-            match (files, runner.run.notes.round_began.take()) {
-                (Err(why), _) => runner.warn(&format!("cannot tell what changed, so the loop goes on: {why}")),
-                (_, Some((_, began))) if began == digest => runner.run.leave_loop("nothing changed"),
-                _ => {}
+            runner.run.notes.round_began = None;
+            match (changed, done) {
+                (Some(changed), _) if changed.is_empty() => runner.run.leave_loop("nothing changed"),
+                (Some(_), _) => {}
+                (None, Err(NoCheckpoint::Failed(why))) => runner.warn(&format!("{CANNOT_TELL}: {why}")),
+                (None, Err(_)) => runner.warn(&format!("{CANNOT_TELL}: this is not a git repository")),
+                (None, Ok(_)) => runner.warn(&format!("{CANNOT_TELL}: the files from the round's start were not kept")),
             }
             self.finish_step(Status::Done);
         }
     }
 
-    pub(in crate::engine) fn on_changes(&mut self, ticket: Ticket, result: Result<WorkTree, String>) {
+    pub(in crate::engine) fn on_changes(&mut self, ticket: Ticket, result: Result<WorkTree, GitError>) {
         if !matches!(self.doing(), Doing::CheckingChanges(ours) if *ours == ticket) {
             return;
         }
@@ -163,7 +179,7 @@ impl Engine {
             Ok(WorkTree::Changed) => self.choose_model(),
             Ok(WorkTree::Clean) => self.finish_step(Status::Skipped("no changes".to_owned())),
             Ok(WorkTree::NotGit) => self.finish_step(Status::Skipped("not a git repository".to_owned())),
-            Err(why) => self.finish_step(Status::Failed(why)),
+            Err(why) => self.finish_step(Status::Failed(why.to_string())),
         }
     }
 
@@ -200,13 +216,9 @@ impl Engine {
                 cut: None,
             },
             (Action::Shell(command), _) => {
-                let (ticket, deed) = (self.ticket(), Deed::Command(text::preview(&command, 200)));
-                self.begin_span(
-                    ticket,
-                    deed,
-                    self.step_origin(false),
-                    Some(Effect::Bridge(ToBridge::Shell { ticket, command })),
-                );
+                let ticket = self.ticket();
+                let start = Effect::Bridge(ToBridge::Shell { ticket, command: command.clone() });
+                self.begin_command(ticket, &command, self.step_origin(false), start);
                 Doing::Shelling { ticket, cut: false }
             }
 

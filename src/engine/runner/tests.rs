@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::engine::{CheckpointDone, Effect, Engine, Event, WorkTree};
+use crate::engine::{Effect, Engine, Event, WorkTree};
 use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use crate::pi::session::tests::{Transcript, seeded};
 use crate::workflow::{Outcome, RunState, Store, Stores};
@@ -78,9 +78,8 @@ impl Sim {
                 Effect::Stores(ticket, _) => self.tell(Event::Stores(Some(ticket), self.stores.clone())),
                 Effect::Prefs { ticket, file, .. } => self.tell(Event::Prefs(ticket, file, Ok(None))),
                 Effect::Checkpoint(ticket, _) => {
-                    self.tell(Event::Checkpoint(ticket, Ok(CheckpointDone::Unavailable(""))))
+                    self.tell(Event::Checkpoint(ticket, Err(crate::timeline::NoCheckpoint::OutsideGit)))
                 }
-                Effect::Survey(ticket, _) => self.tell(Event::Surveyed(ticket, Err("no git".into()))),
                 Effect::CheckChanges(ticket) => self.tell(Event::Changes(ticket, Ok(WorkTree::Changed))),
                 Effect::Spawn(ticket, _) => assert!(self.command.replace(ticket).is_none() && self.turn.is_none()),
                 Effect::Kill(_) => self.end_command(Err("was killed".into())),

@@ -1,228 +1,376 @@
-//! `/rewind`: shows what going back would do, and then does exactly that.
+//! `/rewind`: shows what going back would do, records the rewind, writes the files, and moves the conversation last.
 
-use super::{After, CheckpointDone, CheckpointJob};
+use std::sync::Arc;
+
+use super::{Purpose, rewind_text};
 use crate::engine::commands::Refusal;
-use crate::engine::{Ask, Engine, Then};
+use crate::engine::{Engine, Panel};
 use crate::pi::protocol::{Done, Level, Ticket, ToBridge};
+use crate::pi::session::{EntryId, Kind};
 use crate::text;
-use crate::timeline::{self, CheckpointId, Deed, Fate, Restoration, Span, Tally, Turn};
+use crate::timeline::{
+    self, CheckpointDone, CheckpointJob, Included, Method, NoCheckpoint, Preview, Reason, RewindPlan, RewindRequest,
+    Scope, Span, SpanKind, SpanOutcome, Turn, Written,
+};
 use crate::workflow::{Number, Run};
 
-/// How many files the question names, and how many the report afterwards does.
-const ASKED_FILES: usize = 2000;
-const REPORTED_FILES: usize = 20;
-const FILES_ALONE: &str = "The user has rewound the project's files to an earlier state, and not this conversation. \
-                           Changes that you made above may be gone: read files again before you rely on them.";
-const CONVERSATION_ALONE: &str = "The user has rewound this conversation, and not the project's files. They may hold \
-                                  changes that you do not see above: read files again before you rely on them.";
-
-#[derive(Debug, Clone)]
-pub struct Rewind {
-    turn: Box<Turn>,
-    /// What the user was shown.
-    shown: Option<Restoration>,
-    /// Files and conversation, once the user has chosen.
-    scope: Option<(bool, bool)>,
-    /// The rewind's own row, once it has begun.
-    span: Option<Box<Span>>,
+/// What the user asks for in a panel.
+#[derive(Debug)]
+pub enum RewindAction {
+    /// Offer to go back to before the row with this key.
+    Offer(String, Method),
+    Confirm(Scope, Included),
+    FinishCutOff,
+    UndoCutOff,
+    Cancel,
 }
 
-impl Rewind {
-    fn target(&self) -> Option<CheckpointId> {
-        self.turn.span.as_ref()?.before.clone()
-    }
+/// The question that is open.
+#[derive(Debug)]
+pub enum RewindOffer {
+    New {
+        turn: Box<Turn>,
+        method: Method,
+        /// The error says why only the conversation can go back.
+        files: Result<Preview, String>,
+    },
+    /// This rewind was cut off, and can be finished or undone.
+    CutOff(Box<Turn>),
+}
+
+/// A rewind that was asked for while a span's last checkpoint was still being taken.
+pub(super) enum Deferred {
+    Command(String),
+    Action(RewindAction),
+}
+
+/// A rewind that is being prepared or carried out.
+pub(super) struct Rewind {
+    /// The row that it goes back to before.
+    turn: Turn,
+    /// What the stage waits for.
+    ticket: Ticket,
+    stage: Stage,
+}
+
+enum Stage {
+    Previewing(Method),
+    /// A rewind that is being finished has its span already.
+    Planning(Scope, Option<Box<Span>>),
+    /// pi's answer proves that it has stored the rewind's span.
+    Recording(Box<Begun>),
+    Writing(Box<Begun>),
+    Moving(Box<Begun>),
+}
+
+struct Begun {
+    scope: Scope,
+    span: Span,
+    /// A rewind of the conversation alone has no plan.
+    plan: Option<RewindPlan>,
 }
 
 pub fn command(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
+    if engine.is_closing_a_span() {
+        engine.timeline.deferred = Some(Deferred::Command(args.to_owned()));
+        return Ok(());
+    }
     let mut words: Vec<&str> = args.split_whitespace().collect();
     let agreed = words.extract_if(.., |word| *word == "--yes").count() > 0;
-    let mut turns = timeline::turns(&engine.session).into_iter();
-    let turn = match words[..] {
+    let exact = words.extract_if(.., |word| *word == "--exact").count() > 0;
+    let method = if exact { Method::Snapshot } else { Method::Reverse };
+    let turns = engine.turns();
+    let is_cut_off = timeline::unfinished_rewind(&turns).is_some();
+    let place = match words[..] {
+        [] if is_cut_off && agreed => return engine.act_on_rewind(RewindAction::FinishCutOff),
+        ["undo"] if is_cut_off && agreed => return engine.act_on_rewind(RewindAction::UndoCutOff),
         ["undo"] => {
-            turns.rfind(|turn| matches!(turn.deed(), Deed::Rewind { .. })).ok_or("Nothing has been rewound.")?
+            let last = turns.iter().rposition(|turn| matches!(turn.kind(), SpanKind::Rewind { .. }));
+            last.ok_or("Nothing has been rewound.")?
         }
-        [] | [_] => {
-            let Number(back) = words.first().map_or(Ok(Number(1)), |word| word.parse()).map_err(Refusal::Usage)?;
-            let standing = turns.clone().filter(|turn| turn.number.is_some()).count();
-            let turn = turns.find(|turn| turn.number == Some(back as usize));
-            turn.ok_or_else(|| {
-                format!(
-                    "There is no turn {back} to go back to: the conversation has {}.",
-                    text::count(standing, "turn")
-                )
-            })?
-        }
+        [] => numbered(&turns, Number(1))?,
+        [word] => numbered(&turns, word.parse().map_err(Refusal::Usage)?)?,
         _ => return Err(Refusal::unknown(args)),
     };
-    engine.rewind_to(turn, agreed.then_some((true, true)))
+    if agreed && !is_cut_off {
+        engine.refuse_while_working()?;
+        return engine.plan_rewind(&turns[place..], method, Scope::Both, None);
+    }
+    engine.act_on_rewind(RewindAction::Offer(turns[place].key.clone(), method))
 }
 
-fn at_most(most: usize, lines: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
-    let more = lines.len().saturating_sub(most);
-    lines.take(most).chain((more > 0).then(|| format!("and {more} more")))
+fn numbered(turns: &[Turn], Number(back): Number) -> Result<usize, Refusal> {
+    turns.iter().position(|turn| turn.number == Some(back as usize)).ok_or_else(|| {
+        let standing = text::count(turns.iter().filter(|turn| turn.number.is_some()).count(), "turn");
+        format!("There is no turn {back} to go back to: the conversation has {standing}.").into()
+    })
 }
 
-fn describe(restoration: &Restoration, done: bool) -> Vec<String> {
-    let verb = |fate| match fate {
-        Fate::Created => "bring back",
-        Fate::Changed => "change    ",
-        Fate::Deleted => "delete    ",
-    };
-    let (changes, most) = if done { (&[][..], REPORTED_FILES) } else { (&restoration.changes[..], ASKED_FILES) };
-    let files = changes
-        .iter()
-        .map(|file| format!("{} {} +{} -{}", verb(file.fate), text::spelt_out(&file.path), file.added, file.removed));
-    let alone =
-        restoration.left_alone.iter().map(|(path, why)| format!("left alone: {} ({why})", text::spelt_out(path)));
-    let head = restoration
-        .head_moved
-        .then(|| "HEAD has moved since then. Commits, branches and the index stay as they are.".to_owned());
-    head.into_iter().chain(at_most(most, files)).chain(at_most(most, alone)).collect()
+/// The row with this key, and all after it.
+fn from_key<'a>(turns: &'a [Turn], key: &str) -> Result<&'a [Turn], Refusal> {
+    let place = turns.iter().rposition(|turn| turn.key == key).ok_or("That turn is not in this conversation.")?;
+    Ok(&turns[place..])
 }
 
 impl Engine {
-    /// With no scope, the user is asked.
-    pub(in crate::engine) fn rewind_to(&mut self, turn: Turn, scope: Option<(bool, bool)>) -> Result<(), Refusal> {
-        self.pursue(Rewind { turn: Box::new(turn), shown: None, scope, span: None })
+    pub fn rewind_offer(&self) -> Option<&Arc<RewindOffer>> {
+        self.timeline.offer.as_ref()
     }
 
-    /// `answer` is the key that the user pressed.
-    pub(in crate::engine) fn confirm_rewind(&mut self, rewind: Rewind, answer: char) -> Result<(), Refusal> {
-        self.pursue(Rewind { scope: Some((answer != 'c' && rewind.shown.is_some(), answer != 'f')), ..rewind })
+    pub(in crate::engine) fn act_on_rewind(&mut self, action: RewindAction) -> Result<(), Refusal> {
+        if matches!(action, RewindAction::Cancel) {
+            self.timeline.offer = None;
+            self.timeline.rewind.take_if(|rewind| matches!(rewind.stage, Stage::Previewing(_)));
+            return Ok(());
+        }
+        if self.is_closing_a_span() {
+            self.timeline.deferred = Some(Deferred::Action(action));
+            return Ok(());
+        }
+        self.refuse_while_working()?;
+        let turns = self.turns();
+        let cut_off = timeline::unfinished_rewind(&turns).map(|place| &turns[place..]);
+        let offer = if matches!(action, RewindAction::Offer(..)) { None } else { self.timeline.offer.take() };
+        match (action, cut_off, offer.as_deref()) {
+            (RewindAction::Offer(..), Some(cut_off), _) => {
+                self.offer(RewindOffer::CutOff(Box::new(cut_off[0].clone())))
+            }
+            (RewindAction::Offer(key, method), None, _) => self.preview_rewind(from_key(&turns, &key)?, method),
+            (RewindAction::Confirm(scope, included), _, Some(RewindOffer::New { turn, method, .. })) => {
+                self.plan_rewind(from_key(&turns, &turn.key)?, *method, scope, Some(included))
+            }
+            (RewindAction::FinishCutOff, Some(cut_off), _) => self.finish_rewind(&turns, &cut_off[0]),
+            (RewindAction::UndoCutOff, Some(cut_off), _) => {
+                let has_files = cut_off[0].span.as_ref().is_some_and(|span| span.before.is_some());
+                self.plan_rewind(
+                    cut_off,
+                    Method::Reverse,
+                    if has_files { Scope::Both } else { Scope::Conversation },
+                    None,
+                )
+            }
+            _ => Err("The conversation has moved on since that question. Use /rewind again.".into()),
+        }
+    }
+
+    fn is_closing_a_span(&self) -> bool {
+        self.timeline.jobs.values().any(|job| matches!(job, Purpose::Begin(_) | Purpose::End(_) | Purpose::Recover(_)))
+    }
+
+    pub(super) fn resume_deferred_rewind(&mut self) {
+        let result = match self.timeline.deferred.take() {
+            Some(Deferred::Command(args)) => command(self, &args),
+            Some(Deferred::Action(action)) => self.act_on_rewind(action),
+            None => return,
+        };
+        self.report(result, "/rewind [turns]");
+    }
+
+    /// The rows, with the spans that pi has been given and may not have written yet.
+    fn turns(&self) -> Vec<Turn> {
+        timeline::turns_with(&self.session, self.timeline.in_transit.values().cloned())
     }
 
     fn refuse_while_working(&self) -> Result<(), Refusal> {
         self.require_pi()?;
-        let rewinding = self.timeline.moving.is_some()
-            || self.timeline.jobs.values().any(|after| matches!(after, After::Rewind(_)));
-        match self.timeline.turn.is_some()
-            || self.run().is_some_and(Run::is_active)
-            || self.running_command().is_some()
-            || rewinding
-        {
-            true => {
-                Err("Nothing is rewound while a turn, a command or a workflow runs. Let it end, or stop it.".into())
-            }
-            false => Ok(()),
+        if self.timeline.turn.is_some() || self.run().is_some_and(Run::is_active) || self.running_command().is_some() {
+            return Err("Nothing is rewound while a turn, a command or a workflow runs. Let it end, or stop it.".into());
+        }
+        match &self.timeline.rewind {
+            None | Some(Rewind { stage: Stage::Previewing(_), .. }) => Ok(()),
+            Some(_) => Err("A rewind is under way. Let it end first.".into()),
         }
     }
 
-    /// Looks at the files as they are now, before asking and again before acting.
-    fn pursue(&mut self, rewind: Rewind) -> Result<(), Refusal> {
-        self.refuse_while_working()?;
-        match (rewind.target(), rewind.scope) {
-            (Some(target), None | Some((true, _))) => {
-                self.checkpoint_job(CheckpointJob::Preview(target), After::Rewind(rewind))
-            }
-            (None, None) => self
-                .ask_rewind(rewind, Err(self.timeline.absence.clone().unwrap_or("It has no checkpoint.".to_owned())))?,
-            (None, Some((true, _))) => {
-                return Err("That turn has no checkpoint, so its files cannot be rewound.".into());
-            }
-            (_, Some((false, _))) => {
-                let span = self.begin_rewind(&rewind, None);
-                self.rewind_conversation(&rewind, &span, "The files stay as they are.".to_owned());
-            }
-        }
+    fn preview_rewind(&mut self, turns: &[Turn], method: Method) -> Result<(), Refusal> {
+        let turn = turns[0].clone();
+        let Some(request) = RewindRequest::of(turns, method) else {
+            let why = self.timeline.absence.clone().unwrap_or_else(|| "It has no checkpoint.".to_owned());
+            return self.offer(RewindOffer::New { turn: Box::new(turn), method, files: Err(why) });
+        };
+        let ticket = self.checkpoint_job(CheckpointJob::Preview(request), Purpose::Rewind);
+        self.timeline.rewind = Some(Rewind { turn, ticket, stage: Stage::Previewing(method) });
         Ok(())
     }
 
-    fn ask_rewind(&mut self, rewind: Rewind, files: Result<Restoration, String>) -> Result<(), Refusal> {
-        let what = if matches!(rewind.turn.deed(), Deed::Rewind { .. }) { "the rewind " } else { "" };
-        let mut lines = vec![format!("Go back to before {what}“{}”\n", text::preview(&rewind.turn.about, 200))];
-        match &files {
-            Ok(restoration) if restoration.changes.is_empty() => lines.push("No file will change.".to_owned()),
-            Ok(restoration) => lines.push(format!(
-                "{} will change. /rewind undo takes that back.",
-                text::count(restoration.changes.len(), "file")
-            )),
-            Err(why) => lines.push(format!("Only the conversation can go back. {why}")),
+    fn offer(&mut self, offer: RewindOffer) -> Result<(), Refusal> {
+        if !self.interactive {
+            return Err(rewind_text::offer_without_panel(&offer).into());
         }
-        lines.extend(files.iter().flat_map(|restoration| describe(restoration, false)));
-        let answers: &[_] = if files.is_ok() {
-            &[("y", "both"), ("f", "files only"), ("c", "conversation only")]
-        } else {
-            &[("y", "rewind")]
-        };
-        let then = Then::Rewind(Rewind { shown: files.ok(), scope: None, ..rewind });
-        self.ask(Ask { title: "Rewind?".to_owned(), text: lines.join("\n"), answers, then }, "To go ahead, add --yes.")
+        self.timeline.offer = Some(Arc::new(offer));
+        self.open(Panel::Rewind)
     }
 
-    /// Stores the way back before anything is changed.
-    fn begin_rewind(&mut self, rewind: &Rewind, now: Option<CheckpointId>) -> Span {
-        let (files, conversation) = rewind.scope.unwrap_or_default();
-        let deed = Deed::Rewind { to: rewind.turn.key.clone(), files, conversation };
-        let mut span = Span::begin(self.ticket().0, deed, None, &self.session, self.now);
-        span.before = now;
-        self.append(timeline::ENTRY, &span);
-        span
-    }
-
-    pub(super) fn on_rewind_job(
+    fn plan_rewind(
         &mut self,
-        mut rewind: Rewind,
-        done: Result<CheckpointDone, String>,
+        turns: &[Turn],
+        method: Method,
+        scope: Scope,
+        included: Option<Included>,
     ) -> Result<(), Refusal> {
-        match (done, rewind.span.take(), rewind.target()) {
-            (Ok(CheckpointDone::Previewed(restoration, now)), _, Some(target)) => {
-                self.refuse_while_working()?;
-                // The files may have changed while the question was open.
-                if rewind.scope.is_none() || rewind.shown.as_ref().is_some_and(|shown| *shown != restoration) {
-                    return self.ask_rewind(rewind, Ok(restoration));
-                }
-                rewind.shown = Some(restoration);
+        let turn = turns[0].clone();
+        if !scope.has_files() {
+            let span = self.new_rewind_span(&turn, scope);
+            self.record_rewind(turn, Begun { scope, span, plan: None });
+            return Ok(());
+        }
+        let request =
+            RewindRequest::of(turns, method).ok_or("That turn has no checkpoint, so its files cannot be rewound.")?;
+        let ticket = self.checkpoint_job(CheckpointJob::Plan(request, included), Purpose::Rewind);
+        self.timeline.rewind = Some(Rewind { turn, ticket, stage: Stage::Planning(scope, None) });
+        Ok(())
+    }
 
-                rewind.span = Some(Box::new(self.begin_rewind(&rewind, Some(now.clone()))));
-                self.checkpoint_job(CheckpointJob::Restore { now, target }, After::Rewind(rewind));
+    fn finish_rewind(&mut self, turns: &[Turn], cut_off: &Turn) -> Result<(), Refusal> {
+        let (Some(span), SpanKind::Rewind { to, files, conversation }) = (cut_off.span.clone(), cut_off.kind()) else {
+            return Ok(());
+        };
+        let scope = match (files, conversation) {
+            (true, true) => Scope::Both,
+            (true, false) => Scope::Files,
+            (false, _) => Scope::Conversation,
+        };
+        let turn = from_key(turns, to)?[0].clone();
+        match RewindRequest::finishing(&span) {
+            Some(request) => {
+                let ticket = self.checkpoint_job(CheckpointJob::Plan(request, None), Purpose::Rewind);
+                self.timeline.rewind =
+                    Some(Rewind { turn, ticket, stage: Stage::Planning(scope, Some(Box::new(span))) });
             }
-            (Ok(CheckpointDone::Restored(restoration)), Some(mut span), target) => {
-                let (done, due) =
-                    (restoration.changes.len(), rewind.shown.as_ref().map_or(0, |shown| shown.changes.len()));
-                let details: String = describe(&restoration, true).iter().map(|line| format!("\n{line}")).collect();
-                if done < due {
-                    self.append(timeline::ENTRY, &span.ended_at(self.now));
-                    self.timeline.news = Some(FILES_ALONE).filter(|_| done > 0);
-                    return Err(format!("The rewind failed: {done} of {} went back, and the conversation did not. /rewind undo goes back to before it.{details}", text::count(due, "file")).into());
-                }
-                (span.after, span.tally) = (target, Some(Tally::of(restoration.changes)));
-                self.rewind_conversation(&rewind, &span, format!("{} put back.{details}", text::count(done, "file")));
-            }
-
-            (Err(why), Some(_), _) => {
-                return Err(format!("The rewind failed: {why}. /rewind undo goes back to before it.").into());
-            }
-            (Err(why), ..) if rewind.scope.is_none() => return self.ask_rewind(rewind, Err(why)),
-            (Ok(CheckpointDone::Unavailable(why)), ..) if rewind.scope.is_none() => {
-                return self.ask_rewind(rewind, Err(why.to_owned()));
-            }
-            (Err(why), ..) => return Err(format!("Nothing was rewound: {why}").into()),
-            _ => return Err("Nothing was rewound: there are no checkpoints here.".into()),
+            None => self.record_rewind(turn, Begun { scope, span, plan: None }),
         }
         Ok(())
     }
 
-    fn rewind_conversation(&mut self, rewind: &Rewind, span: &Span, told: String) {
-        self.append(timeline::ENTRY, &span.clone().ended_at(self.now));
-        self.timeline.news = match rewind.scope {
-            Some((true, false)) => Some(FILES_ALONE),
-            Some((false, _)) => Some(CONVERSATION_ALONE),
-            _ => None,
+    fn new_rewind_span(&mut self, turn: &Turn, scope: Scope) -> Span {
+        let kind =
+            SpanKind::Rewind { to: turn.key.clone(), files: scope.has_files(), conversation: scope.has_conversation() };
+        Span::begin(self.ticket().0, kind, None, &self.session, self.now)
+    }
+
+    /// Stores the way back, and the way on, before anything is changed.
+    fn record_rewind(&mut self, turn: Turn, begun: Begun) {
+        self.store_span(begun.span.clone());
+        let ticket = self.await_idle();
+        self.timeline.rewind = Some(Rewind { turn, ticket, stage: Stage::Recording(Box::new(begun)) });
+    }
+
+    pub(super) fn on_rewind_job(&mut self, ticket: Ticket, done: Result<CheckpointDone, NoCheckpoint>) {
+        let Some(Rewind { turn, stage, .. }) = self.timeline.rewind.take_if(|rewind| rewind.ticket == ticket) else {
+            return;
         };
-        match rewind.turn.back_to.clone().filter(|_| rewind.scope.is_some_and(|(_, conversation)| conversation)) {
-            Some(target) => {
-                self.timeline.moving = Some((self.request(|ticket| ToBridge::Navigate { ticket, target }), told))
+        match (stage, done) {
+            (Stage::Previewing(method), done) => {
+                let files = match done {
+                    Ok(CheckpointDone::Previewed(preview)) => Ok(preview),
+                    Ok(_) => return,
+                    Err(why) => Err(why.to_string()),
+                };
+                let offered = self.offer(RewindOffer::New { turn: Box::new(turn), method, files });
+                self.report(offered, "");
             }
-            None => self.notify(Level::Info, &format!("Rewound. {told}")),
+            (Stage::Planning(scope, unfinished), Ok(CheckpointDone::Planned(plan))) => {
+                let span = unfinished.map(|span| *span).unwrap_or_else(|| {
+                    let mut span = self.new_rewind_span(&turn, scope);
+                    span.before = Some(plan.from.clone());
+                    span.after = Some(plan.to.clone());
+                    span.tally = Some(plan.tally.clone());
+                    span
+                });
+                self.record_rewind(turn, Begun { scope, span, plan: Some(plan) });
+            }
+            (Stage::Writing(begun), Ok(CheckpointDone::Written(written))) => self.on_written(turn, *begun, written),
+            (Stage::Writing(begun), Err(why)) => self.fail_rewind(*begun, &why.to_string()),
+            (_, Err(why)) => self.notify(Level::Error, &format!("Nothing was rewound. {why}")),
+            (_, Ok(_)) => {}
         }
     }
 
     pub(in crate::engine) fn on_rewind_done(&mut self, ticket: Ticket, result: &Done) {
-        let Some((_, told)) = self.timeline.moving.take_if(|(ours, _)| *ours == ticket) else { return };
-        if *result == Done::Ok {
-            self.keep_move();
-            return self.notify(Level::Info, &format!("Rewound. {told}"));
+        let Some(Rewind { turn, stage, .. }) = self.timeline.rewind.take_if(|rewind| rewind.ticket == ticket) else {
+            return;
+        };
+        match (stage, result) {
+            (Stage::Recording(begun), Done::Ok) => match &begun.plan {
+                Some(plan) => {
+                    let job = CheckpointJob::Write {
+                        span: begun.span.id.clone(),
+                        from: plan.from.clone(),
+                        to: plan.to.clone(),
+                    };
+                    let ticket = self.checkpoint_job(job, Purpose::Rewind);
+                    self.timeline.rewind = Some(Rewind { turn, ticket, stage: Stage::Writing(begun) });
+                }
+                None => self.rewind_conversation(turn, *begun),
+            },
+            (Stage::Moving(begun), Done::Ok) => self.complete_rewind(*begun),
+            (Stage::Recording(begun) | Stage::Moving(begun), _) => {
+                self.fail_rewind(*begun, "pi was busy, or refused to move the conversation.");
+            }
+            _ => {}
         }
-        self.timeline.news = Some(FILES_ALONE);
-        self.notify(Level::Error, &format!("The conversation could not be rewound, as pi was busy or refused. {told}"));
+    }
+
+    fn on_written(&mut self, turn: Turn, mut begun: Begun, written: Written) {
+        if !written.failed.is_empty() {
+            return self.fail_rewind(begun, &rewind_text::failed_writes(&written.failed));
+        }
+        if let Some(plan) = &mut begun.plan {
+            plan.tally.files = plan.tally.files.saturating_sub(written.changed_meanwhile.len());
+            plan.left_alone.extend(written.changed_meanwhile.into_iter().map(|path| (path, Reason::ChangedMeanwhile)));
+        }
+        self.rewind_conversation(turn, begun);
+    }
+
+    fn rewind_conversation(&mut self, turn: Turn, begun: Begun) {
+        let target: Option<EntryId> = turn.back_to.clone().filter(|_| begun.scope.has_conversation());
+        match target {
+            Some(_) if !self.linked => self.fail_rewind(begun, "The link to pi was lost."),
+            Some(target) => {
+                let ticket = self.request(|ticket| ToBridge::Navigate { ticket, target });
+                self.timeline.rewind = Some(Rewind { turn, ticket, stage: Stage::Moving(Box::new(begun)) });
+            }
+            None => self.complete_rewind(begun),
+        }
+    }
+
+    /// The span's last entry also makes the move in the tree outlast a restart.
+    fn complete_rewind(&mut self, Begun { scope, mut span, plan }: Begun) {
+        span.end(SpanOutcome::Done, self.now);
+        span.news = rewind_text::news_for_model(scope, plan.as_ref());
+        self.store_span(span);
+        self.notify(Level::Info, &rewind_text::success(plan.as_ref()));
+    }
+
+    fn fail_rewind(&mut self, Begun { mut span, plan, .. }: Begun, why: &str) {
+        span.end(SpanOutcome::Failed, self.now);
+        span.news = plan.and_then(|plan| rewind_text::news_for_model(Scope::Files, Some(&plan)));
+        self.store_span(span);
+        let next = "The conversation has not moved. /rewind finishes it or undoes it.";
+        self.notify(Level::Error, &format!("The rewind failed. {why}\n{next}"));
+    }
+
+    /// Drops a rewind that waits for pi or has not begun. Files that are being written are written to the end.
+    pub(super) fn give_up_rewind(&mut self, why: &str) {
+        self.timeline.offer = None;
+        let Some(rewind) = self.timeline.rewind.take_if(|rewind| !matches!(rewind.stage, Stage::Writing(_))) else {
+            return;
+        };
+        match rewind.stage {
+            Stage::Recording(begun) | Stage::Moving(begun) => {
+                self.fail_rewind(*begun, &format!("It stopped, as {why}."))
+            }
+            _ => self.notify(Level::Error, &format!("Nothing was rewound, as {why}.")),
+        }
+    }
+
+    /// What the model should know of the rewinds since the last prompt.
+    pub(in crate::engine) fn rewind_section(&self) -> Option<String> {
+        let since_prompt =
+            self.session.entries().iter().rev().take_while(|entry| !matches!(entry.kind, Kind::User { .. }));
+        let mut news: Vec<String> = since_prompt.filter_map(|entry| Span::stored_in(entry)?.news).collect();
+        news.dedup();
+        news.reverse();
+        (!news.is_empty()).then(|| news.join("\n\n"))
     }
 }

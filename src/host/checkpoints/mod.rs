@@ -1,7 +1,6 @@
 //! Snapshots of the work tree, in a repository of our own. Every call blocks.
 
 mod cache;
-mod compare;
 mod coverage;
 #[cfg(test)]
 mod inspecting;
@@ -16,7 +15,6 @@ mod prune;
 mod prune_tests;
 mod record;
 mod repository;
-mod restore;
 mod scan;
 #[cfg(test)]
 mod scan_tests;
@@ -28,8 +26,6 @@ mod store_tests;
 pub mod take;
 #[cfg(test)]
 pub(crate) mod testing;
-#[cfg(test)]
-mod tests;
 mod users_git;
 mod walk;
 
@@ -43,13 +39,12 @@ use tempfile::TempDir;
 use self::cache::Cache;
 use self::coverage::Coverage;
 pub use self::record::{Checkpoint, RepositoryState, Staged};
-use self::restore::Plan;
 use self::scan::Scanner;
 pub use self::store::Store;
 use super::Place;
 use crate::config::settings::CheckpointLimits;
 use crate::text::Digest;
-use crate::timeline::{CheckpointError, CheckpointId, FileChange, Restoration};
+use crate::timeline::{CheckpointError, CheckpointId};
 
 const MEGABYTE: u64 = 1 << 20;
 /// The folder in the data folder that has one store for each work tree.
@@ -161,29 +156,6 @@ impl Checkpoints {
     /// Where to run git for the repository whose work tree is `folder`. The project's own has the empty path.
     pub fn git_at(&self, folder: &[u8]) -> Place {
         self.scanner.git_at(folder)
-    }
-
-    /// A folder is listed, with a closing slash, only when it is empty or its mode changed.
-    pub fn changes(&self, from: &CheckpointId, to: &CheckpointId) -> Result<Vec<FileChange>, String> {
-        compare::changes(&self.store().map_err(|e| e.to_string())?, from, to)
-    }
-
-    /// Unified text of at most 2 MB, and then a line that says so.
-    pub fn diff(&self, from: &CheckpointId, to: &CheckpointId) -> Result<String, String> {
-        compare::diff(&self.store().map_err(|e| e.to_string())?, from, to)
-    }
-
-    pub fn preview(&self, now: &CheckpointId, target: &CheckpointId) -> Result<Restoration, String> {
-        let store = self.store().map_err(|e| e.to_string())?;
-        Ok(Plan::new(&store, now, target)?.outcome())
-    }
-
-    /// Touches only what is still as `now` holds it, so that going back to `now` undoes it.
-    pub fn restore(&mut self, now: &CheckpointId, target: &CheckpointId) -> Result<Restoration, String> {
-        let store = self.store().map_err(|e| e.to_string())?;
-        let mut plan = Plan::new(&store, now, target)?;
-        plan.carry_out(&store, self.top());
-        Ok(plan.outcome())
     }
 
     pub fn prune(&mut self) -> Result<(), CheckpointError> {

@@ -73,9 +73,8 @@ impl Review {
     }
 
     fn show_changes(&mut self, before: &str) {
-        let diff =
-            similar::TextDiff::from_lines(before, &*self.text).unified_diff().missing_newline_hint(false).to_string();
-        self.mode = Mode::Changes(Page::diff(&diff));
+        let changes = pi_suite::diff::compare(before.as_bytes(), self.text.as_bytes(), &mut { usize::MAX });
+        self.mode = Mode::Changes(Page::changes(&changes));
     }
 
     /// To the next line that holds the query, in any case, round the end.
