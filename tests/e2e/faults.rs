@@ -41,7 +41,7 @@ fn agent(request: &Request) -> Reply {
 }
 
 /// Runs `code` in pi the `nth` time that `event` fires.
-fn at_event(world: &World, event: &str, nth: usize, code: &str) {
+pub fn at_event(world: &World, event: &str, nth: usize, code: &str) {
     let count = r#"fs.appendFileSync(`${process.env.HOME}/fired`, "x"); const fired = fs.statSync(`${process.env.HOME}/fired`).size"#;
     world.extension(
         "fault",

@@ -87,6 +87,18 @@ impl World {
         std::fs::read_to_string(self.project.join(relative)).unwrap_or_default()
     }
 
+    pub fn commit_all(&self) {
+        self.git(&["add", "."]);
+        self.git(&["commit", "--quiet", "--message", "More"]);
+    }
+
+    /// Commits a clone of the project as a submodule at `path`.
+    pub fn add_submodule(&self, path: &str) {
+        let origin = self.project.to_str().unwrap();
+        self.git(&["-c", "protocol.file.allow=always", "submodule", "--quiet", "add", origin, path]);
+        self.commit_all();
+    }
+
     pub fn store_path(&self, file: &str) -> std::path::PathBuf {
         self.home.join(".config/pi-msg-workflow").join(file)
     }

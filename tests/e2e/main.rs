@@ -1,5 +1,6 @@
 //! End-to-end tests: the real pi and a scripted model, in a throwaway home.
 
+mod changes;
 mod checklist;
 mod delivery;
 mod doctor;
@@ -14,6 +15,7 @@ mod input;
 mod launch;
 mod plans;
 mod released;
+mod rewind;
 mod runs;
 mod screen;
 mod setup;

@@ -5,7 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use crate::fixtures::{echo, held_at, messages};
-use crate::harness::{Reply, Request, World};
+use crate::harness::{Reply, Request, World, wait_until};
+use crate::rewind::shell_agent;
 
 fn agent(request: &Request) -> Reply {
     let wreck = "echo more >> README.md; echo new > made.txt; rm gone.sh; echo later > build.log";
@@ -30,7 +31,7 @@ fn files(world: &World) -> [String; 4] {
 }
 
 #[test]
-fn a_turn_is_shown_rewound_and_brought_back_with_the_users_own_edit() {
+fn a_turn_is_shown_rewound_and_brought_back_and_the_users_own_file_stays() {
     let world = project();
     let index = || std::fs::read(world.project.join(".git/index")).unwrap();
     let (tui, index_before) = (world.enter("one"), index());
@@ -38,8 +39,10 @@ fn a_turn_is_shown_rewound_and_brought_back_with_the_users_own_edit() {
     tui.says("two", "Checklist 0/1");
     tui.says("/timeline", "3 files +2 -1");
     tui.press("\r", "+more");
-    world.write("made.txt", "by hand");
-    tui.press("qr", "bring back gone.sh");
+    world.write("todo.txt", "by hand");
+    tui.press("qr", "[x] bring back gone.sh");
+    tui.wait_words("[x] change README.md +0 -1");
+    tui.wait_words("[x] delete made.txt");
     tui.press("y", "Rewound. 3 files put back.");
     assert_eq!(files(&world), ["# A project\n", "", "untracked\r\n", "later\n"]);
     assert_eq!(std::fs::metadata(world.project.join("gone.sh")).unwrap().permissions().mode() & 0o777, 0o750);
@@ -55,8 +58,9 @@ fn a_turn_is_shown_rewound_and_brought_back_with_the_users_own_edit() {
     tui.press("y", "Checklist 0/1");
     assert_eq!(
         (files(&world), index()),
-        (["# A project\nmore\n", "by hand", "", "later\n"].map(String::from), index_before)
+        (["# A project\nmore\n", "new\n", "", "later\n"].map(String::from), index_before)
     );
+    assert_eq!(world.read("todo.txt"), "by hand");
 }
 
 #[test]
@@ -65,16 +69,19 @@ fn files_or_conversation_go_back_alone_and_the_agent_is_told() {
     let tui = world.enter("two");
     tui.wait_for("Answer to two.");
     world.git(&["commit", "--quiet", "--all", "--message", "Later"]);
-    tui.says("/rewind", "HEAD has moved");
-    world.write("README.md", "changed while the question was open\nand longer\n");
-    tui.press("f", "README.md +1 -2");
-    tui.press("f", "Rewound.");
+    tui.says("/rewind", "still hold");
+    world.write("made.txt", "changed while the question was open\n");
+    tui.press("f", "Rewound. 2 files put back. left alone: made.txt");
+    assert_eq!(world.read("made.txt"), "changed while the question was open\n");
     tui.says("one", "Answer to one.");
     let request = world.requests().pop().unwrap();
-    assert!(request.user_texts() == ["two", "one"] && request.system().contains("rewound the project's files"));
+    let mut prompts = request.user_texts();
+    prompts.retain(|prompt| !prompt.starts_with("<pi-suite>"));
+    assert_eq!(prompts, ["two", "one"]);
+    assert!(request.json.to_string().contains("rewound the project's files"));
     world.write("kept.txt", "kept");
     tui.says("/rewind 9", "the conversation has 2 turns");
-    tui.says("/rewind 2", "delete kept.txt");
+    tui.says("/rewind 2 --exact", "[x] delete kept.txt");
     tui.press("c", "The files stay as they are.");
     assert_eq!((&*world.read("kept.txt"), &*world.read("README.md")), ("kept", "# A project\n"));
 }
@@ -123,4 +130,27 @@ fn a_turn_that_an_extension_starts_has_checkpoints_too() {
     tui.press("r", "delete rounds.txt");
     tui.press("f", "Rewound. 1 file put back.");
     assert!(!world.project.join("rounds.txt").exists());
+}
+
+#[test]
+fn an_interrupted_turn_a_failed_command_and_a_typed_command_each_have_a_row_an_outcome_and_a_diff() {
+    let world = shell_agent(&[("stall", "echo begun > begun.txt; sleep 600")]);
+    world.workflow(json!({"start": [{"cmd": 1}]})).commands(&["sh fail.sh"]);
+    world.write("fail.sh", "echo half > half.txt; exit 3\n");
+    let tui = world.enter("stall");
+    wait_until("the agent's command", || world.read("begun.txt") == "begun\n");
+    tui.press("\x1b", "aborted");
+    tui.says("/timeline", "stall ✗ interrupted · 1 file +1 -0");
+    tui.press("\r", "+begun");
+    tui.send("qq");
+    tui.wait_gone("Timeline");
+
+    tui.says("/workflow", "Workflow 1 failed");
+    tui.submit("!echo typed > typed.txt");
+    tui.says("/timeline", "sh fail.sh ✗ failed · 1 file +1 -0");
+    tui.wait_words("echo typed > typed.txt 1 file +1 -0");
+    tui.press("G\r", "+typed");
+    tui.press("qr", "[x] delete typed.txt");
+    tui.press("f", "Rewound. 1 file put back.");
+    assert_eq!(world.git(&["status", "--porcelain"]), "?? begun.txt\n?? fail.sh\n?? half.txt\n");
 }
