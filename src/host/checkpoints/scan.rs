@@ -62,17 +62,27 @@ impl Scanner {
         while let Some(root) = due.pop() {
             let new = || Repository::new(root.path.clone(), self.git_at(&root.path));
             let mut repository = known.remove(&root.path).unwrap_or_else(new);
-            match (repository.refresh(&self.coverage, began), root.slot) {
-                (Ok(()), None) => save_excludes(store, &repository)?,
-                (Ok(()), Some(_)) => {}
-                (Err(GitError::NotARepository), None) => repository = self.stand_in(store)?,
-                (Err(GitError::NotARepository | GitError::Failed(_)), Some(slot)) => {
+            let refreshed = repository.refresh(&self.coverage, began);
+            if let Some(slot) = root.slot {
+                // A nested repository that is broken, or vanishes just now, must not cost the project its checkpoint.
+                let walked_before = walk.folders.len();
+                if refreshed.is_ok()
+                    && let Ok(nested) = walk.repository(&root, &mut repository)
+                {
+                    due.extend(nested);
+                } else {
+                    walk.folders.truncate(walked_before);
                     walk.set(slot, Seen::Skipped(Skip::Repository));
                     continue;
                 }
-                (Err(error), _) => return Err(error.into()),
+            } else {
+                match refreshed {
+                    Ok(()) => save_excludes(store, &repository)?,
+                    Err(GitError::NotARepository) => repository = self.stand_in(store)?,
+                    Err(error) => return Err(error.into()),
+                }
+                due.extend(walk.repository(&root, &mut repository)?);
             }
-            due.extend(walk.repository(&root, &mut repository)?);
             // A stand-in has no objects, and is not kept.
             if repository.objects().is_some() {
                 self.repositories.insert(root.path, repository);
@@ -84,7 +94,10 @@ impl Scanner {
     /// When `.git` is gone, git reads the ignore rules with the store's repository in its place, and what the newest
     /// checkpoint holds counts as tracked. The stand-in lasts for one scan, so a new `.git` is noticed.
     fn stand_in(&self, store: &Store) -> Result<Repository, CheckpointError> {
-        let place = users_git::at_other(&self.place, self.top(), &store.folder().join(REPOSITORY));
+        let ours = store.folder().join(REPOSITORY);
+        // git insists on this folder, and a copy of the store may have left it out because it is empty.
+        fs::create_dir_all(ours.join("refs")).map_err(CheckpointError::io("write in", &ours))?;
+        let place = users_git::at_other(&self.place, self.top(), &ours);
         let mut repository = Repository::new(Vec::new(), place);
         repository.tracked = store.newest_paths()?;
         repository.tracked.sort();

@@ -211,6 +211,21 @@ fn records_how_the_index_differs_from_head() {
 }
 
 #[test]
+fn a_repository_that_has_lost_its_objects_still_gets_checkpoints() {
+    for lost in [":staged", "HEAD^{tree}"] {
+        let mut project = Project::new();
+        project.write_each(&["committed", "staged"]);
+        project.git("add committed");
+        project.git("commit -qm one");
+        project.git("add staged");
+        project.write("staged", "changed");
+        let id = project.git(&format!("rev-parse {lost}"));
+        fs::remove_file(project.path(&format!(".git/objects/{}/{}", &id[..2], id[2..].trim()))).unwrap();
+        assert_eq!(project.take_paths(), ["committed", "staged"]);
+    }
+}
+
+#[test]
 fn carries_on_without_git_and_notices_a_new_repository() {
     let mut project = Project::new();
     project.write(".gitignore", "*.log\n");

@@ -74,6 +74,41 @@ fn a_pack_with_nothing_that_we_need_is_not_linked() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn where_a_pack_cannot_be_linked_the_files_are_copied() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let other_disk = tempfile::tempdir_in("/dev/shm").unwrap();
+    let same_disk = tempfile::tempdir().unwrap();
+    for data in [other_disk.path().to_owned(), same_disk.path().join(std::ffi::OsStr::from_bytes(b"not UTF-8 \xff"))] {
+        let mut project = Project::new();
+        let files = project.write_many(0);
+        project.commit_and_pack();
+        let folders = super::Folders { data, ..project.folders() };
+        project.store = super::Checkpoints::open(&project.place, &folders, super::testing::LIMITS).unwrap().unwrap();
+        let id = project.take();
+        assert!(!project.packs().iter().any(Pack::is_linked));
+        project.delete_git();
+        assert_eq!(project.held(&id), files);
+    }
+}
+
+#[test]
+fn loose_objects_that_pile_up_are_gathered_in_a_pack() {
+    let mut project = Project::new();
+    for round in 0..12 {
+        assert!(project.packs().is_empty());
+        for n in 0..90 {
+            project.write(&format!("{round}/{n}"), format!("{round} {n}"));
+        }
+        project.take();
+    }
+    assert_eq!(project.take_paths().len(), 12 * 90);
+    assert_eq!(project.packs().len(), 1);
+    assert!(project.store.cache.as_ref().unwrap().holders.loose.is_empty());
+}
+
+#[test]
 fn holds_raw_bytes_where_git_calls_a_different_file_clean() {
     let mut project = Project::new();
     let mut files = project.write_many(0);
