@@ -12,7 +12,9 @@ use crate::plan::gate::{Ruling, rule};
 impl Engine {
     pub(in crate::engine) fn gate(&mut self, id: Question, tool: String, input: Value) {
         let Some(way) = self.plan.state.way() else { return self.reply(id, Reply::Gate(Gate::default())) };
-        let Some(sandboxed) = self.sandbox().map(Result::is_ok) else { return self.plan.held.push((id, tool, input)) };
+        let Some(sandboxed) = self.sandbox().map(Result::is_ok) else {
+            return self.plan.tools.held.push((id, tool, input));
+        };
         match rule(way, &self.chosen_tools(), sandboxed, &tool, &input) {
             Ruling::Allow => self.reply(id, Reply::Gate(Gate::default())),
             Ruling::Refuse(why) => self.reply(id, Reply::Gate(Gate::block(why))),
@@ -39,8 +41,8 @@ impl Engine {
                 &format!("Plan mode has no sandbox here, so only known read-only commands run: {why}"),
             );
         }
-        self.plan.sandbox = Some(Some(result));
-        for (id, tool, input) in std::mem::take(&mut self.plan.held) {
+        self.plan.tools.sandbox = Some(Some(result));
+        for (id, tool, input) in std::mem::take(&mut self.plan.tools.held) {
             self.gate(id, tool, input);
         }
     }

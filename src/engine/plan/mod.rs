@@ -3,20 +3,16 @@
 mod execution;
 mod gate;
 mod review;
+mod tools;
 
-use std::collections::{BTreeSet, HashMap};
-
-use serde_json::Value;
+use std::collections::HashMap;
 
 pub use review::Decision;
 
 use super::commands::Refusal;
-use super::{Effect, Engine, Panel, PrefsFile, Show};
-use crate::checklist;
-use crate::config::prefs::Prefs;
-use crate::pi::protocol::{Done, Level, Question, Retooled, Ticket, ToBridge, ToolSummary};
+use super::{Effect, Engine, Panel, Show};
+use crate::pi::protocol::{Done, Level, Question, Ticket};
 use crate::plan::file::Job;
-use crate::plan::gate::{MARK_DONE, SAFE_TOOLS, SUBMIT, offered};
 use crate::plan::{self, Plan, PlanPhase, PlanState, Way, prompts};
 
 /// A change of mode. It waits until pi is idle, and a later one replaces it.
@@ -61,12 +57,7 @@ pub(super) struct Planner {
     /// The plan as the user last saw it, when an approval was turned down because the file had changed.
     unseen: Option<std::sync::Arc<str>>,
     jobs: HashMap<Ticket, After>,
-    selected: BTreeSet<String>,
-    tools: Vec<ToolSummary>,
-    /// The probe's result, once it has been asked for and has come.
-    sandbox: Option<Option<Result<(), String>>>,
-    /// Tool calls that wait for the probe.
-    held: Vec<(Question, String, Value)>,
+    tools: tools::Tools,
 }
 
 pub fn plan(engine: &mut Engine, prompt: &str) -> Result<(), Refusal> {
@@ -112,18 +103,6 @@ impl Engine {
     /// Whether plan mode will be on after the switch that is waiting, if one is.
     pub fn plan_switch(&self) -> Option<bool> {
         self.plan.switch.as_ref().map(|(_, switch)| matches!(switch, Switch::Enter { .. }))
-    }
-
-    /// Why there is no sandbox, once that is known.
-    pub fn sandbox(&self) -> Option<&Result<(), String>> {
-        self.plan.sandbox.as_ref()?.as_ref()
-    }
-
-    /// The tools that can be switched on for planning, and whether each is.
-    pub fn optional_tools(&self) -> Vec<(&ToolSummary, bool)> {
-        let always = [&SAFE_TOOLS[..], &checklist::tools::NAMES, &[SUBMIT, MARK_DONE]].concat();
-        let optional = self.plan.tools.iter().filter(|tool| !always.contains(&&*tool.name));
-        optional.map(|tool| (tool, self.plan.selected.contains(&tool.name))).collect()
     }
 
     pub(super) fn plan_is_busy(&self) -> bool {
@@ -202,76 +181,12 @@ impl Engine {
         self.notify(Level::Info, told);
     }
 
-    /// pi-suite's own tools that are safe while planning, and those that the user selected.
-    fn chosen_tools(&self) -> BTreeSet<String> {
-        self.plan.selected.iter().cloned().chain(checklist::tools::NAMES.map(str::to_owned)).collect()
-    }
-
-    /// Offers the model the tools of the phase. Only differences are sent, so another extension's changes stay.
-    /// `anew` is for when the phase has changed, or pi has taken its tools from another branch.
-    fn retool(&mut self, anew: bool) {
-        let state = &self.plan.state;
-        let own = [(SUBMIT, state.way() == Some(Way::File)), (MARK_DONE, state.phase == PlanPhase::Executing)];
-        let own_tools =
-            |wanted: bool| own.iter().filter(move |(_, on)| *on == wanted).map(|(name, _)| (*name).to_owned());
-        let (keep, add, remove): (_, BTreeSet<String>, BTreeSet<String>) = match state.way() {
-            Some(way) => (Some(offered(way, &self.chosen_tools())), offered(way, &self.plan.selected), BTreeSet::new()),
-            None => (None, state.hidden_tools.clone(), state.added_tools.clone()),
-        };
-        let add = add.into_iter().filter(|_| anew).chain(own_tools(true)).collect();
-        let remove = remove.into_iter().filter(|_| anew).chain(own_tools(false)).collect();
-        if keep.is_some() && self.plan.sandbox.is_none() {
-            self.plan.sandbox = Some(None);
-            self.effects.push(Effect::ProbeSandbox);
-        }
-        self.record_plan();
-        self.effects.push(Effect::Bridge(ToBridge::Retool { keep, add, remove }));
-    }
-
-    pub(super) fn on_retooled(&mut self, Retooled { all, hidden, added }: Retooled) {
-        self.plan.tools = all;
-        let state = &mut self.plan.state;
-        let is_foreign = |name: &String| ![SUBMIT, MARK_DONE].contains(&&**name);
-        let changed = !hidden.is_empty() || !added.is_empty();
-        for name in hidden.into_iter().filter(is_foreign) {
-            state.hidden_tools.extend((!state.added_tools.contains(&name)).then_some(name));
-        }
-        for name in added.into_iter().filter(is_foreign) {
-            state.added_tools.extend((!state.hidden_tools.contains(&name)).then_some(name));
-        }
-        // Planning has ended before this news came.
-        if changed && state.way().is_none() {
-            self.retool(true);
-        }
-    }
-
-    pub(super) fn select_tool(&mut self, name: String, on: bool) {
-        if on {
-            self.plan.selected.insert(name.clone())
-        } else {
-            self.plan.selected.remove(&name)
-        };
-        self.write_prefs(PrefsFile::PlanTools, [(name, on.into())].into_iter().collect());
-        self.retool(true);
-    }
-
-    /// Returns what is wrong with its fields.
-    pub(super) fn on_plan_prefs(&mut self, prefs: &Prefs) -> Vec<String> {
-        self.plan.selected = prefs.iter().filter(|(_, on)| **on == true).map(|(name, _)| name.clone()).collect();
-        self.retool(self.plan.state.way().is_some());
-        prefs
-            .iter()
-            .filter(|(_, on)| !on.is_boolean())
-            .map(|(name, _)| format!("{name:?} must be true or false"))
-            .collect()
-    }
-
     pub(super) fn plan_section(&mut self) -> Option<String> {
         self.plan.settled = false;
         if self.plan.state.phase != PlanPhase::Idle {
             self.retool(false);
         }
-        prompts::section(&self.plan.state, &self.plan.selected)
+        prompts::section(&self.plan.state, &self.plan.tools.selected)
     }
 
     /// Called after every event. The session gets the state whenever it has changed.
@@ -314,7 +229,7 @@ impl Engine {
     /// What was asked of the bridge will not be answered. A switch is asked for again if the same conversation returns.
     pub(super) fn unlink_plan(&mut self) {
         self.plan.waiting = None;
-        self.plan.held.clear();
+        self.plan.tools.unlink();
     }
 
     pub(super) fn relink_plan(&mut self, same_conversation: bool) {
