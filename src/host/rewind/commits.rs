@@ -14,7 +14,8 @@ const MOST_COMMITS: usize = 20;
 
 pub fn remarks(checkpoints: &Checkpoints, history: &History, now: &Checkpoint, since: Timestamp) -> Vec<Remark> {
     let Some(then) = history.intervals.first().map(|interval| &interval.before) else { return Vec::new() };
-    if has_own_repository(then) && !has_own_repository(now) {
+    // A checkpoint also lacks the state of a repository that is there and cannot be read.
+    if has_own_repository(then) && !has_own_repository(now) && !checkpoints.top().join(".git").exists() {
         return vec![Remark::RepositoryDeleted];
     }
     let mut head_moved = false;
