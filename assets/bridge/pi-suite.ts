@@ -3,12 +3,14 @@
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import {
+  type BeforeAgentStartEventResult,
   type ExtensionAPI,
   type ExtensionContext,
   getAgentDir,
   type InputEventResult,
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
+import { briefAfterCompactions } from "./briefing.ts";
 import { Commands } from "./commands.ts";
 import { Delivery } from "./delivery.ts";
 import { Editor } from "./editor.ts";
@@ -175,12 +177,15 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     await choosing.catch((): void => {});
     return { action: (await commands.intercept(event)) ? "handled" : "continue" };
   });
-  pi.on("before_agent_start", async (event): Promise<void> => {
+  pi.on("before_agent_start", async (event): Promise<BeforeAgentStartEventResult> => {
     const prompt: string = "prompt" in event ? event.prompt : "";
     const typed: string = delivery.onTurn(prompt);
-    const sections = await link.insist("prompt", { typed, prompt, tools: pi.getActiveTools() }).catch((): null => null);
-    Object.assign(event.systemPromptOptions.sections, sections);
+    forwardEntries();
+    const reply = await link.insist("prompt", { typed, prompt, tools: pi.getActiveTools() }).catch((): null => null);
+    Object.assign(event.systemPromptOptions.sections, reply?.sections);
+    return reply?.briefing ? { message: reply.briefing } : {};
   });
+  briefAfterCompactions(pi, link, forwardEntries);
   pi.on("message_end", ({ message }): void => {
     if (message.role !== "assistant" || !["stop", "toolUse"].includes(message.stopReason)) return;
     const text: string = message.content.map((part): string => (part.type === "text" ? part.text : "")).join("\n");

@@ -58,10 +58,23 @@ export interface ToolOutcome {
   ends_turn: boolean;
 }
 
+export interface Briefing {
+  customType: string;
+  content: string;
+  display: boolean;
+  details: unknown;
+}
+
+export interface PromptReply {
+  sections: Record<string, string>;
+  briefing: Briefing | null;
+}
+
 /** Each question's fields, and its reply. */
 export interface Questions {
   hello: [{ version: number }, Welcome];
-  prompt: [{ typed: string; prompt: string; tools: string[] }, Record<string, string>];
+  prompt: [{ typed: string; prompt: string; tools: string[] }, PromptReply];
+  compacted: [{ tools: string[] }, Briefing | null];
   tool: [{ name: string; input: unknown }, ToolOutcome];
   gate: [{ name: string; input: unknown }, { block: string | null; input: object | null }];
   command: [{ name: string; args: string }, null];

@@ -88,8 +88,8 @@ pub fn call(name: &str, input: &Value, list: &Checklist, settings: Settings, now
     Ok(Called { listing: changed.listing(&read, settings), list: changed, summary })
 }
 
-/// `news` tells what the user has done to the list since the agent last saw it.
-pub fn guidance(list: &Checklist, settings: Settings, news: &[String]) -> String {
+/// The system prompt's section. It depends on the settings alone, and never on the list.
+pub fn guidance(settings: Settings) -> String {
     let parts = [
         Some(match settings.usage {
             Usage::Moderate => include_str!("../../assets/prompts/checklist-moderate.md"),
@@ -99,8 +99,5 @@ pub fn guidance(list: &Checklist, settings: Settings, news: &[String]) -> String
         settings.subtasks_enabled.then_some(include_str!("../../assets/prompts/checklist-subtasks.md")),
         settings.meta_enabled.then_some(include_str!("../../assets/prompts/checklist-meta.md")),
     ];
-    let now = (!list.tasks.is_empty())
-        .then(|| format!("At the start of this turn:\n{}", list.listing(&Read::default(), settings)));
-    let parts = parts.into_iter().flatten().map(|part| part.trim().to_owned());
-    parts.chain(news.iter().cloned()).chain(now).collect::<Vec<_>>().join("\n")
+    parts.into_iter().flatten().map(str::trim).collect::<Vec<_>>().join("\n")
 }

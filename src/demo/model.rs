@@ -13,6 +13,7 @@ use std::{fs, thread};
 use serde_json::{Value, json};
 
 use crate::pi::install::PRIVATE_PI;
+use crate::pi::protocol::Briefing;
 
 const LARGEST_REQUEST: u64 = 256 << 20;
 const BYTES_PER_TOKEN: usize = 4;
@@ -91,9 +92,19 @@ impl Request {
         texts(self.messages(), &["system", "developer"]).join("\n")
     }
 
-    /// Every user message in the context, oldest first.
+    /// Every user message in the context, oldest first. Briefings are left out.
     pub fn user_texts(&self) -> Vec<String> {
-        texts(self.messages(), &["user"])
+        self.messages().iter().filter(|message| is_prompt(message)).map(text_of).collect()
+    }
+
+    /// Every hidden `<pi-suite>` message in the context, oldest first.
+    pub fn briefings(&self) -> Vec<String> {
+        self.messages().iter().filter(|message| is_briefing(message)).map(text_of).collect()
+    }
+
+    /// The latest hidden `<pi-suite>` message since the last user message.
+    pub fn briefing(&self) -> Option<String> {
+        self.turn().iter().rfind(|message| is_briefing(message)).map(text_of)
     }
 
     pub fn last_user(&self) -> String {
@@ -120,7 +131,7 @@ impl Request {
     }
 
     fn turn(&self) -> &[Value] {
-        self.messages().rsplit(|message| message["role"] == "user").next().unwrap_or_default()
+        self.messages().rsplit(is_prompt).next().unwrap_or_default()
     }
 }
 
@@ -128,12 +139,23 @@ fn items(array: &Value) -> &[Value] {
     array.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn texts(messages: &[Value], roles: &[&str]) -> Vec<String> {
-    let text = |message: &Value| match &message["content"] {
+fn text_of(message: &Value) -> String {
+    match &message["content"] {
         Value::String(text) => text.clone(),
         parts => items(parts).iter().filter_map(|part| part["text"].as_str()).collect(),
-    };
-    messages.iter().filter(|message| roles.iter().any(|role| message["role"] == *role)).map(text).collect()
+    }
+}
+
+fn texts(messages: &[Value], roles: &[&str]) -> Vec<String> {
+    messages.iter().filter(|message| roles.iter().any(|role| message["role"] == *role)).map(text_of).collect()
+}
+
+fn is_briefing(message: &Value) -> bool {
+    message["role"] == "user" && text_of(message).starts_with(Briefing::OPENING)
+}
+
+fn is_prompt(message: &Value) -> bool {
+    message["role"] == "user" && !is_briefing(message)
 }
 
 /// What the model answers.

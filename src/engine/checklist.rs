@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::briefing::Topic;
 use super::commands::{Refusal, choice};
 use super::{Effect, Engine, Panel, PrefsFile, Show};
 use crate::checklist::calls::Read;
@@ -10,6 +11,8 @@ use crate::checklist::{Checklist, HandEdit, Settings, snapshot, tools};
 use crate::config::prefs::Prefs;
 use crate::pi::protocol::{Completion, Level, ToolOutcome};
 use crate::text;
+
+const TOPIC: &str = "checklist";
 
 #[derive(Default)]
 pub(super) struct State {
@@ -66,6 +69,10 @@ pub fn choices(_: &Engine) -> Vec<Completion> {
         setting.words.iter().map(|word| choice(format!("settings {word}"), setting.label))
     };
     settings::ALL.iter().flat_map(each).collect()
+}
+
+fn is_offered(active_tools: &[String]) -> bool {
+    active_tools.iter().any(|tool| tool == tools::UPDATE)
 }
 
 impl Engine {
@@ -151,19 +158,30 @@ impl Engine {
         if called.list != *list {
             self.store_checklist(called.list);
         }
-        ToolOutcome { details, ..ToolOutcome::result(&self.with_news(called.listing)) }
+        let whole_listing = self.checklist.list.listing(&Read::default(), self.checklist.settings);
+        let is_filtered = called.listing != whole_listing;
+        let outcome = ToolOutcome { details, ..ToolOutcome::result(&self.with_news(called.listing)) };
+        if is_filtered { outcome } else { Topic::state(TOPIC, whole_listing).told_by(outcome) }
     }
 
     fn with_news(&mut self, text: String) -> String {
         self.checklist.news.drain(..).chain([text]).collect::<Vec<_>>().join("\n")
     }
 
-    pub(super) fn checklist_section(&mut self, active_tools: &[String]) -> Option<String> {
+    pub(super) fn checklist_section(&self, active_tools: &[String]) -> Option<String> {
+        is_offered(active_tools).then(|| tools::guidance(self.checklist.settings))
+    }
+
+    pub(super) fn checklist_topic(&mut self, active_tools: &[String]) -> Option<Topic> {
+        if !is_offered(active_tools) {
+            return None;
+        }
         let State { list, settings, news, .. } = &mut self.checklist;
-        active_tools
-            .iter()
-            .any(|tool| tool == tools::UPDATE)
-            .then(|| tools::guidance(list, *settings, &std::mem::take(news)))
+        let news = std::mem::take(news);
+        let listing = list.listing(&Read::default(), *settings);
+        let is_blank = list.tasks.is_empty() && news.is_empty();
+        let topic = if is_blank { Topic::blank(TOPIC, listing) } else { Topic::state(TOPIC, listing) };
+        Some(topic.with_news(&news))
     }
 
     pub(super) fn settle_checklist(&mut self) {

@@ -1,6 +1,5 @@
 //! Keeps each feature's state in step with pi's conversation, and gives the model their tools and guidance.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -134,13 +133,7 @@ impl Engine {
             self.append(Expansion::ENTRY, &expansion);
         }
         self.begin_turn();
-        let sections = [
-            ("rewind", self.rewind_section()),
-            ("checklist", self.checklist_section(tools)),
-            ("plan", self.plan_section()),
-        ];
-        let sections: BTreeMap<_, _> = sections.into_iter().filter_map(|(name, text)| Some((name, text?))).collect();
-        self.reply(id, Reply::Sections(sections));
+        self.brief_at_prompt(id, tools);
     }
 
     pub(super) fn on_tool(&mut self, id: Question, name: &str, input: &Value) {

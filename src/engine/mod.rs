@@ -1,5 +1,6 @@
 //! State + Event -> Effects. The features meet here, and nothing here touches the outside world or reads a clock.
 
+mod briefing;
 mod checklist;
 pub mod commands;
 mod conversation;
@@ -220,6 +221,7 @@ impl Engine {
             FromBridge::Session(info) => self.on_session(info),
             FromBridge::Moved(position) => self.on_moved(&position),
             FromBridge::Prompt { id, typed, prompt, tools } => self.on_prompt(id, &typed, &prompt, &tools),
+            FromBridge::Compacted { id, tools } => self.brief_after_compaction(id, &tools),
             FromBridge::Gate { id, name, input } => self.before_tool(id, name, input),
             FromBridge::ToolsEnded => self.on_tools_ended(),
             FromBridge::UserShell { id, command } => self.before_typed_command(id, &command),

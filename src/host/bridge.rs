@@ -13,6 +13,7 @@ macro_rules! sources {
 /// The first is the entry point, whose name pi shows in its list of extensions.
 const SOURCES: &[(&str, &str)] = sources![
     "pi-suite.ts",
+    "briefing.ts",
     "commands.ts",
     "delivery.ts",
     "editor.ts",

@@ -145,6 +145,7 @@ fn incoming_outline(message: &FromBridge) -> String {
         | FromBridge::Ping { id }
         | FromBridge::Finish { id }
         | FromBridge::Prompt { id, .. }
+        | FromBridge::Compacted { id, .. }
         | FromBridge::Gate { id, .. }
         | FromBridge::Tool { id, .. }
         | FromBridge::Command { id, .. }

@@ -51,6 +51,11 @@ pub enum FromBridge {
         prompt: String,
         tools: Vec<String>,
     },
+    /// pi has compacted the conversation, and will ask the model again without a new prompt.
+    Compacted {
+        id: Question,
+        tools: Vec<String>,
+    },
     /// The model has called any tool, which waits for the reply.
     Gate {
         id: Question,
@@ -245,11 +250,31 @@ pub enum Reply {
         commands: Vec<CommandInfo>,
         tools: Vec<ToolInfo>,
     },
-    /// Parts of the system prompt, by name.
-    Sections(BTreeMap<&'static str, String>),
+    Prompt {
+        /// Parts of the system prompt, by name.
+        sections: BTreeMap<&'static str, String>,
+        briefing: Option<Briefing>,
+    },
+    Briefing(Option<Briefing>),
     Tool(ToolOutcome),
     Gate(Gate),
     Completions(Vec<Completion>),
+}
+
+/// A hidden message that tells the model the state that it lacks, in the form of pi's custom messages.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Briefing {
+    pub custom_type: &'static str,
+    pub content: String,
+    pub display: bool,
+    pub details: Value,
+}
+
+impl Briefing {
+    pub const ENTRY: &str = "pi-suite-briefing";
+    /// Every briefing's text begins with this.
+    pub const OPENING: &str = "<pi-suite>";
 }
 
 #[derive(Debug, Clone, Serialize)]

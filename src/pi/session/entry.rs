@@ -1,5 +1,6 @@
 //! One line of a session file, cut down to what pi-suite asks of it.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::ops::AddAssign;
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::pi::protocol::Briefing;
 use crate::text::{self, Digest};
 
 /// Custom entries whose names start otherwise belong to other extensions, and their data is not kept.
@@ -74,6 +76,8 @@ pub struct Entry {
     pub kind: Kind,
     /// Only for a prompt or a `!command` that was read with its text.
     pub said: Option<Box<Said>>,
+    /// The topics whose state this briefing or tool result told the model, each with that state's fingerprint.
+    pub told: BTreeMap<String, Digest>,
 }
 
 #[derive(Debug, Clone)]
@@ -103,14 +107,19 @@ pub enum Kind {
         cancelled: bool,
         hidden: bool,
     },
-    /// Anything else that the model sees: a summary, or an extension's message.
+    /// Our hidden message about the features' state.
+    Briefing,
+    /// A summary that takes the place of earlier messages.
+    Compaction,
+    /// Anything else that the model sees: a branch's summary, or an extension's message.
     Context,
     Other,
 }
 
 impl Kind {
+    /// Whether this is part of the conversation itself. A briefing only accompanies it.
     pub fn is_message(&self) -> bool {
-        !matches!(self, Self::Custom { .. } | Self::Other)
+        !matches!(self, Self::Custom { .. } | Self::Briefing | Self::Other)
     }
 }
 
@@ -138,6 +147,7 @@ struct Line<'a> {
     usage: Option<&'a RawValue>,
     custom_type: Option<&'a RawValue>,
     data: Option<&'a RawValue>,
+    details: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -171,6 +181,11 @@ struct RawCost {
     total: f64,
 }
 
+#[derive(Deserialize, Default)]
+struct Details {
+    told: BTreeMap<String, Digest>,
+}
+
 #[derive(Deserialize)]
 struct Block {
     text: Option<String>,
@@ -191,10 +206,14 @@ impl Entry {
             .as_ref()
             .filter(|message| with_text && matches!(message.role, "user" | "bashExecution"))
             .map(|message| Box::new(message.said()));
+        let details: Details =
+            read(message.as_ref().map_or(line.details, |message| message.details)).unwrap_or_default();
         let kind = match (line.kind, message) {
             ("session", _) => return Ok(None),
             (_, Some(message)) => message.kind(written),
-            ("compaction" | "branch_summary" | "custom_message", _) => Kind::Context,
+            ("compaction", _) => Kind::Compaction,
+            ("custom_message", _) if read(line.custom_type) == Some(Briefing::ENTRY) => Kind::Briefing,
+            ("branch_summary" | "custom_message", _) => Kind::Context,
             ("custom", _) => match (read::<Box<str>>(line.custom_type), line.data) {
                 (Some(name), Some(data)) if OUR_ENTRIES.iter().any(|ours| name.starts_with(ours)) => {
                     Kind::Custom { name, data: data.to_owned() }
@@ -204,7 +223,7 @@ impl Entry {
             _ => Kind::Other,
         };
         let usage = Usage { tokens: usage.total_tokens as u64, cost: usage.cost.total };
-        Ok(Some(Self { id: line.id, parent: line.parent_id, written, usage, kind, said }))
+        Ok(Some(Self { id: line.id, parent: line.parent_id, written, usage, kind, said, told: details.told }))
     }
 
     /// The data of a custom entry called `wanted`.

@@ -55,6 +55,16 @@ pub struct Exchange<'a> {
     pub answer: Answer,
 }
 
+/// What the current branch has told the model about a topic, such as the checklist.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Told<'a> {
+    Never,
+    /// The model may have only a summary of it.
+    BeforeCompaction,
+    /// The fingerprint of the state that it was told last.
+    InContext(&'a Digest),
+}
+
 #[derive(Debug, Default)]
 pub struct Session {
     /// In the order written.
@@ -122,11 +132,28 @@ impl Session {
         branch
     }
 
-    /// The user messages of the current branch. The model sees none from before a damaged line.
-    pub fn exchanges(&self) -> Vec<Exchange<'_>> {
+    /// The part of the current branch that pi can reach. The model sees nothing from before a damaged line.
+    fn unbroken_branch(&self) -> Vec<&Entry> {
         let mut branch = self.branch();
         let gap = branch.iter().rposition(|entry| entry.parent.as_ref().is_some_and(|id| self.place(id).is_none()));
         branch.drain(..gap.unwrap_or(0));
+        branch
+    }
+
+    pub fn told(&self, topic: &str) -> Told<'_> {
+        let mut is_compacted = false;
+        for entry in self.unbroken_branch().into_iter().rev() {
+            if let Some(fingerprint) = entry.told.get(topic) {
+                return if is_compacted { Told::BeforeCompaction } else { Told::InContext(fingerprint) };
+            }
+            is_compacted |= matches!(entry.kind, Kind::Compaction);
+        }
+        Told::Never
+    }
+
+    /// The user messages of the current branch.
+    pub fn exchanges(&self) -> Vec<Exchange<'_>> {
+        let branch = self.unbroken_branch();
         let exchanges = branch.iter().enumerate().filter_map(|(index, entry)| match &entry.kind {
             Kind::User { text, .. } => Some(Exchange { text, answer: answer(branch[index..].iter().copied()) }),
             _ => None,
@@ -156,7 +183,7 @@ impl Session {
         let is_ours = matches!(&prompt.kind, Kind::User { text, .. } if self.is_message(text, typed));
         let parent = &self.entries[self.place(prompt.parent.as_ref()?)?];
         // pi would take a move to a user's or an extension's message as a wish to edit that.
-        let can_land = !matches!(parent.kind, Kind::User { .. } | Kind::Context);
+        let can_land = !matches!(parent.kind, Kind::User { .. } | Kind::Briefing | Kind::Compaction | Kind::Context);
         (is_ours && can_land && self.place(&prompt.id) > mark.and_then(|id| self.place(id))).then(|| parent.id.clone())
     }
 
