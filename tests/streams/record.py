@@ -2,7 +2,9 @@
 """Records what the real pi writes in a few scenes, and the grid that tmux makes of each recording.
 
 Usage: record.py PI_COMMAND...    with tmux 3.6 or newer, and a Node that pi accepts, on PATH.
+ONLY=NAME in the environment records one scene.
 Writes NAME.stream (pi's bytes) and NAME.grid (tmux's rows with their styles, then its cursor) beside this file.
+scripts.widths holds the number of columns that tmux gives each word of the scene "scripts".
 """
 
 import http.server
@@ -39,6 +41,23 @@ CJK = "日本語の長い文章は、行の終わりで折り返されます。"
 EMOJI = "| emoji | name |\n|---|---|\n" + "".join(
     f"| {emoji} | row |\n" for emoji in ["👨‍👩‍👧‍👦", "👍🏽", "🇯🇵", "❤️", "🏳️‍🌈", "✅", "e\u0301", "\ufffd"]
 )
+SCRIPTS = [
+    "বাংলা ভাষা আমার কোথায় গৌরব",
+    "தமிழ் நாடு மொழி கௌரவம்",
+    "മലയാളം ഭാഷ കൊച്ചി സൗഹൃദം കാൎത്തിക",
+    "हिन्दी भाषा क्षितिज स्त्री दुःख",
+    "ગુજરાતી ભાષા ਪੰਜਾਬੀ ਭਾਸ਼ਾ",
+    "ଓଡ଼ିଆ ଭାଷା ମୌସୁମୀ",
+    "తెలుగు భాష ಕನ್ನಡ ಭಾಷೆ ಕೀ ಕೂ ಕೇ ಕೊ ಕೋ",
+    "සිංහල භාෂාව ලංකා",
+    "ภาษาไทย น้ำ ພາສາລາວ ນ້ຳ",
+    "ភាសាខ្មែរ ឤ ៘ བོད་སྐད་",
+    "မြန်မာ ကျေးဇူး",
+    "العَرَبِيَّة لا فارسی עִבְרִית",
+    "Ελληνικά русский Հայերեն ქართული አማርኛ",
+    "Tie\u0302\u0301ng Việt \u1112\u1161\u11ab글 中文 ｶﾞｷﾞﾊﾟ",
+]
+WRITING = "".join(f"- {line} `|`\n" for line in SCRIPTS)
 EDIT = {"path": "a.txt", "edits": [{"oldText": "old line", "newText": "new 行 line"}]}
 # Name: pi's arguments, what is typed, the model's answer, and the text that ends the scene.
 SCENES = {
@@ -46,6 +65,7 @@ SCENES = {
     "regular": (["--tui-mode", "regular"], "go", MARKDOWN * 2, "Finished"),
     "cjk": ([], "go", CJK, "Finished"),
     "emoji": ([], "go", EMOJI, "Finished"),
+    "scripts": ([], "go", WRITING, "Finished"),
     "diff": ([], "go", EDIT, "Finished"),
     "dialog": ([], "/settings", "", "Auto-compact"),
 }
@@ -122,6 +142,14 @@ def record(name, home, model):
         wait_for(lambda: tmux("display", "-p", "-t", "replay", "#{pane_title}") == "replayed\n")
         grid = tmux("capture-pane", "-p", "-e", "-N", "-t", "replay")
         (HERE / f"{name}.grid").write_text(grid + tmux("display", "-p", "-t", "replay", "#{cursor_x} #{cursor_y}"))
+        if name == "scripts":
+            widths = []
+            for number, word in enumerate(" ".join(SCRIPTS).split()):
+                session = f"word{number}"
+                start(session, f"printf '%s\\033]2;written\\007' {shlex.quote(word)}; cat >/dev/null")
+                wait_for(lambda: tmux("display", "-p", "-t", session, "#{pane_title}") == "written\n")
+                widths.append(word + " " + tmux("display", "-p", "-t", session, "#{cursor_x}"))
+            (HERE / "scripts.widths").write_text("".join(widths))
     finally:
         tmux("kill-server")
 
@@ -131,7 +159,8 @@ def main():
         sys.exit(__doc__)
     model = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Model)
     threading.Thread(target=model.serve_forever, daemon=True).start()
-    for name in SCENES:
+    names = [os.environ["ONLY"]] if "ONLY" in os.environ else SCENES
+    for name in names:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
             record(name, Path(home), model)
 

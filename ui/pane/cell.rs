@@ -2,11 +2,8 @@
 
 use std::rc::Rc;
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
 use super::style::Style;
-
-const JOINER: char = '\u{200d}';
+use super::width::{cluster_width, is_spacing_mark, joins};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Glyph {
@@ -61,6 +58,14 @@ impl Cell {
     pub fn is_blank(&self) -> bool {
         *self == Self::default()
     }
+
+    /// Whether the cell holds a sign, such as a vowel, that belongs to the letter before it.
+    pub fn is_spacing_mark(&self) -> bool {
+        match &self.glyph {
+            Glyph::Char(char) => is_spacing_mark(*char),
+            Glyph::Cluster(text) => text.starts_with(is_spacing_mark),
+        }
+    }
 }
 
 /// Turns each half of a wide cell that has lost its other half into a space.
@@ -96,34 +101,16 @@ pub fn write_styled(cells: &[Cell], out: &mut Vec<u8>) {
     pen.switch_to(&Style::default(), out);
 }
 
-/// Whether `next` is drawn in the same cell as the `cluster` before it.
-pub fn joins(cluster: &str, next: char) -> bool {
-    match next {
-        _ if next.width() == Some(0) => true,
-        _ if is_flag_letter(next) => cluster.len() == 4 && cluster.starts_with(is_flag_letter),
-        _ if is_skin_tone(next) => format!("{cluster}{next}").width() == 2,
-        _ => cluster.ends_with(JOINER) && cluster.starts_with(is_pictograph) && is_pictograph(next),
+/// Appends the cells that a terminal fills with `text`.
+pub fn push_cells(cells: &mut Vec<Cell>, mut text: &str, style: &Style) {
+    while !text.is_empty() {
+        let next_cluster = text.char_indices().skip(1).find(|&(at, char)| !joins(&text[..at], char));
+        let (cluster, rest) = text.split_at(next_cluster.map_or(text.len(), |(at, _)| at));
+        let width = cluster_width(cluster);
+        cells.push(Cell { glyph: Glyph::new(cluster), width, style: style.clone() });
+        if width == 2 {
+            cells.push(Cell::right_half());
+        }
+        text = rest;
     }
-}
-
-/// Whether `char` has a width and still may join the cell before it, other than after a joiner.
-pub fn is_modifier(char: char) -> bool {
-    is_flag_letter(char) || is_skin_tone(char)
-}
-
-pub fn cluster_width(cluster: &str) -> u8 {
-    let base = cluster.chars().next().and_then(UnicodeWidthChar::width).unwrap_or(1);
-    cluster.width().max(base).clamp(1, 2) as u8
-}
-
-fn is_flag_letter(char: char) -> bool {
-    matches!(char, '\u{1f1e6}'..='\u{1f1ff}')
-}
-
-fn is_skin_tone(char: char) -> bool {
-    matches!(char, '\u{1f3fb}'..='\u{1f3ff}')
-}
-
-fn is_pictograph(char: char) -> bool {
-    matches!(char, '\u{2190}'..='\u{2bff}' | '\u{1f000}'..='\u{1faff}')
 }

@@ -1,12 +1,11 @@
 //! Acts on each piece of the child's output: in vt100 where that is right, and here where it is not.
 
-use unicode_width::UnicodeWidthChar;
-
-use super::cell::{Glyph, cluster_width, is_modifier, joins};
+use super::cell::Glyph;
 use super::grid::Grid;
 use super::outer::{MIRRORED_MODES, Outer};
 use super::placeholders::Placeholders;
 use super::style::Style;
+use super::width::{JOINER, char_width, cluster_width, is_modifier, joins};
 use crate::tty::sequence::{BEL, Csi, number, push_csi, string_body};
 
 const MAX_CLUSTER: usize = 64;
@@ -64,7 +63,7 @@ impl Emulator {
             let width = match char {
                 ' '..='~' => 1,
                 _ if is_modifier(char) || Placeholders::is_needed_for(char) => 0,
-                _ => char.width().unwrap_or(0),
+                _ => char_width(char).unwrap_or(0),
             };
             if !(1..=room.min(2)).contains(&width) {
                 return at;
@@ -75,19 +74,19 @@ impl Emulator {
     }
 
     fn unusual_char(&mut self, mut char: char) {
-        self.state.after_joiner = char == '\u{200d}';
+        self.state.after_joiner = char == JOINER;
         if self.state.line_drawing && ('_'..='~').contains(&char) {
             char = LINE_DRAWING.chars().nth(char as usize - '_' as usize).unwrap_or(char);
         }
-        let Some(width) = char.width() else { return };
+        let Some(width) = char_width(char) else { return };
         if self.join_previous(char) || width == 0 {
             return;
         }
-        if width > 2 || Placeholders::is_needed_for(char) {
-            char = self.grid.placeholders().for_cluster(char.encode_utf8(&mut [0; 4]), width.min(2) as u8);
+        if Placeholders::is_needed_for(char) {
+            char = self.grid.placeholders().for_cluster(char.encode_utf8(&mut [0; 4]), width as u8);
         }
         let (cols, (col, _)) = (self.grid.size().0, self.grid.cursor());
-        let width = width.min(2) as u16;
+        let width = width as u16;
         if col.saturating_add(width) > cols {
             match (self.state.no_wrap, width) {
                 (false, _) => self.grid.touch_all(),

@@ -5,7 +5,7 @@ use std::fmt;
 
 use vt100::capture::{BasicFormattedCaptureState, RowContents};
 
-use super::cell::{Cell, Glyph, cluster_width, joins};
+use super::cell::{Cell, push_cells};
 use super::placeholders::Placeholders;
 use super::style::Style;
 use crate::tty::sequence::{Csi, Sequence, scan, string_body};
@@ -23,21 +23,8 @@ pub struct Line {
 
 impl Line {
     pub fn cells(&self) -> Vec<Cell> {
-        let mut clusters: Vec<(String, Style)> = Vec::new();
-        for_each_run(&String::from_utf8_lossy(&self.styled), |text, style| {
-            for char in text.chars() {
-                match clusters.last_mut() {
-                    Some((cluster, _)) if joins(cluster, char) => cluster.push(char),
-                    _ => clusters.push((char.into(), style.clone())),
-                }
-            }
-        });
         let mut cells = Vec::new();
-        for (cluster, style) in clusters {
-            let width = cluster_width(&cluster);
-            cells.push(Cell { glyph: Glyph::new(&cluster), width, style });
-            cells.extend((width == 2).then(Cell::right_half));
-        }
+        for_each_run(&String::from_utf8_lossy(&self.styled), |text, style| push_cells(&mut cells, text, style));
         cells
     }
 }

@@ -14,6 +14,7 @@ pub mod style;
 #[cfg(test)]
 pub mod tests;
 mod view;
+mod width;
 
 pub use grid::panic_is_contained;
 pub use mouse::MouseOutcome;

@@ -6,8 +6,11 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use unicode_width::UnicodeWidthChar;
+
 use super::cell::Glyph;
 use super::style::{Color, Style};
+use super::width::char_width;
 
 const NARROW: u32 = 0x10_0000;
 const WIDE: u32 = 0x3_8000;
@@ -54,7 +57,7 @@ pub struct Placeholders {
 impl Placeholders {
     /// Whether a character of the child's needs a stand-in although it is alone in its cell.
     pub fn is_needed_for(char: char) -> bool {
-        char == char::REPLACEMENT_CHARACTER || cluster_number(char).is_some()
+        char == char::REPLACEMENT_CHARACTER || cluster_number(char).is_some() || char.width() != char_width(char)
     }
 
     pub fn for_cluster(&mut self, cluster: &str, width: u8) -> char {

@@ -9,7 +9,7 @@ use super::style::{Color, Style};
 use super::{MouseOutcome, Pane};
 
 /// Separated by `|`.
-const PIECES: &str = "a|hello world |漢|字字字|👍|🏽|👩|\u{200d}|❤|\u{fe0f}|🇯|\u{301}|\u{fffd}|\u{100000}|\r\n|\n|\x08|\t|\
+const PIECES: &str = "a|hello world |漢|字字字|👍|🏽|👩|\u{200d}|❤|\u{fe0f}|🇯|কা|\u{9be}|\u{301}|\u{fffd}|\u{100000}|\r\n|\n|\x08|\t|\
     \x1b[H|\x1b[2;4H|\x1b[99C|\x1b[D|\x1b[A|\x1b[K|\x1b[1K|\x1b[J|\x1b[2@|\x1b[P|\x1b[3X|\x1b[L|\x1b[M|\x1b[S|\x1b[T|\
     \x1b[3b|\x1b[2;3r|\x1bM|\x1b7|\x1b8|\x1bc|\x1b[4h|\x1b[4l|\x1b[3J|\x1b[m|\x1b[1;2m|\x1b[9;44m|\x1b[4:3m|\
     \x1b[38;2;1;2;3m|\x1b[7m|\x1b]8;;http://a\x07|\x1b]8;;\x1b\\|\x1b]0;title\x07|\x1b[?7l|\x1b[?7h|\x1b[?25l|\
@@ -53,7 +53,7 @@ fn at(kind: MouseEventKind, column: u16, row: u16) -> MouseEvent {
 
 #[test]
 fn recordings_of_pi_give_the_grid_that_tmux_gives() {
-    for name in ["markdown", "regular", "cjk", "emoji", "diff", "dialog"] {
+    for name in ["markdown", "regular", "cjk", "emoji", "scripts", "diff", "dialog"] {
         let read = |kind| std::fs::read(format!("{}/tests/streams/{name}.{kind}", env!("CARGO_MANIFEST_DIR"))).unwrap();
         let mut pane = fed(80, 36, read("stream"));
         let captured = text(read("grid"));
@@ -74,6 +74,28 @@ fn recordings_of_pi_give_the_grid_that_tmux_gives() {
             "{name}"
         );
         assert!(!pane.take_needs_redraw(), "{name}");
+    }
+}
+
+/// Words of each major script, with the columns that tmux gives them.
+pub fn words_of_each_script() -> Vec<(&'static str, u16)> {
+    let recorded = include_str!("../../tests/streams/scripts.widths");
+    recorded
+        .lines()
+        .map(|line| line.split_once(' ').unwrap())
+        .map(|(word, width)| (word, width.parse().unwrap()))
+        .collect()
+}
+
+#[test]
+fn each_script_takes_the_columns_that_tmux_gives_it_on_screen_and_in_the_history() {
+    for (word, width) in words_of_each_script() {
+        let mut pane = fed(20, 1, word);
+        assert_eq!((pane.text().as_str(), pane.cursor().0.x), (word, width));
+        let on_screen = cells(&pane);
+        pane.feed(b"\r\n");
+        pane.scroll(1);
+        assert_eq!(cells(&pane), on_screen, "{word}");
     }
 }
 

@@ -1,10 +1,10 @@
 //! Turns what ratatui drew into the painter's cells.
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, CellWidth};
 use ratatui::layout::Size;
 use ratatui::style::{Color as Named, Modifier};
 
-use crate::pane::cell::{Cell, Glyph, cluster_width};
+use crate::pane::cell::{Cell, Glyph, mend_halves, push_cells};
 use crate::pane::style::{Color, Style};
 
 const ATTRIBUTES: [(Modifier, u16); 7] = [
@@ -56,26 +56,43 @@ impl Chrome {
     }
 }
 
+/// A terminal gives some syllables another width than ratatui has left for them. The text after such a syllable moves,
+/// and the next padding makes up for it. A panel's border stays in its column, and cuts off what does not fit.
 fn convert(drawn: &[ratatui::buffer::Cell]) -> Vec<Cell> {
     let mut row: Vec<Cell> = Vec::with_capacity(drawn.len());
-    for drawn in drawn {
-        let follows_wide = row.last().is_some_and(|cell| cell.width == 2);
-        row.push(if follows_wide { Cell::right_half() } else { cell(drawn) });
+    let mut x = 0;
+    while let Some(cell) = drawn.get(x) {
+        let symbol = if cell.symbol().contains(char::is_control) { " " } else { cell.symbol() };
+        let is_padding =
+            symbol == " " && row.last().is_some_and(|last| last.width == 1 && last.glyph == Glyph::Char(' '));
+        if is_padding && row.len() > x {
+            x += 1;
+            continue;
+        }
+        if is_padding || symbol.starts_with(is_border) {
+            row.resize(x, Cell { style: style(cell), ..Cell::default() });
+        }
+        push_cells(&mut row, symbol, &style(cell));
+        x += usize::from(symbol.cell_width().max(1));
     }
+    row.resize(drawn.len(), Cell::default());
+    mend_halves(&mut row);
     row
 }
 
-fn cell(drawn: &ratatui::buffer::Cell) -> Cell {
-    let symbol = if drawn.symbol().contains(char::is_control) { " " } else { drawn.symbol() };
+fn is_border(char: char) -> bool {
+    matches!(char, '\u{2500}'..='\u{257f}')
+}
+
+fn style(drawn: &ratatui::buffer::Cell) -> Style {
     let attributes = ATTRIBUTES.iter().filter(|(modifier, _)| drawn.modifier.contains(*modifier));
-    let style = Style {
+    Style {
         fg: color(drawn.fg),
         bg: color(drawn.bg),
         attributes: attributes.map(|(_, bit)| bit).sum(),
         underline: drawn.modifier.contains(Modifier::UNDERLINED).into(),
         ..Style::default()
-    };
-    Cell { glyph: Glyph::new(symbol), width: if symbol.len() == 1 { 1 } else { cluster_width(symbol) }, style }
+    }
 }
 
 fn color(color: Named) -> Color {

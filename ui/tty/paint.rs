@@ -150,8 +150,12 @@ impl Brush<'_> {
         let mut overdrawn_until = 0;
         let mut x = 0;
         while let Some(cell) = new.get(x) {
-            if cell.width == 0 || (x >= overdrawn_until && *cell == old[x]) {
-                x += 1;
+            // Some terminals keep a spacing mark in its letter's cell, so the two are only ever written together.
+            let letter_end = x + usize::from(cell.width.max(1));
+            let end = letter_end + new.iter().skip(letter_end).take_while(|cell| cell.is_spacing_mark()).count();
+            let is_unchanged = new[x..end] == old[x..end] && !old.get(end).is_some_and(Cell::is_spacing_mark);
+            if cell.width == 0 || (x >= overdrawn_until && is_unchanged) {
+                x = end;
                 continue;
             }
             if self.at != Some((x, y)) || starts_chrome(x as u16) {
@@ -166,17 +170,21 @@ impl Brush<'_> {
                 x += blanks;
                 continue;
             }
-            let width = usize::from(cell.width);
-            let reach = disputed_reach(cell);
-            if reach.is_some() && width == 2 {
-                // Drawn narrow, the glyph would leave what was in its second column.
-                // If that began a wide glyph, its other half goes too: tmux would later clear ours along with it.
-                let halved = old.get(x + 2).is_some_and(|cell| cell.width == 0);
-                push_csi(self.out, &[2 + u32::from(halved)], b'X');
+            let cells = &new[x..end];
+            let reach = if end > letter_end { Some(cells.len()) } else { disputed_reach(cell) };
+            if reach.is_some() && cells.len() > 1 {
+                // Drawn narrow, the glyph would leave what was in its other columns.
+                // If a wide glyph began there, its other half goes too: tmux would later clear ours along with it.
+                let halved = old.get(end).is_some_and(|cell| cell.width == 0);
+                push_csi(self.out, &[cells.len() as u32 + u32::from(halved)], b'X');
             }
             cell.glyph.write(self.out);
+            for mark in &new[letter_end..end] {
+                self.pen.switch_to(&mark.style, self.out);
+                mark.glyph.write(self.out);
+            }
             overdrawn_until = overdrawn_until.max(x + reach.unwrap_or(0));
-            x += width;
+            x = end;
             self.at = reach.is_none().then_some((x, y));
         }
     }

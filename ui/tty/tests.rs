@@ -10,7 +10,7 @@ use super::paint::{Cursor, Frame, Painter};
 use crate::hostile;
 use crate::pane::Pane;
 use crate::pane::cell::{Glyph, mend_halves};
-use crate::pane::tests::{cells, fed, mixture, output, seeded};
+use crate::pane::tests::{cells, fed, mixture, output, seeded, words_of_each_script};
 
 const TYPED: &str = "a|é|漢|\x1c|\r|\x1b|\x1b[A|\x1bOQ|\x1b[92;5u|\x1b[27;2;13~|\x1b[<0;3;4M|\x1b[M !!|\x1b[200~|\x1b[201~|\
     \x1b]11;rgb:0/0/0\x1b\\|\x1bP>x\x1b\\|\x1b[?997;2n|\x1b[I|\x1b]|\x1b[[A";
@@ -35,6 +35,40 @@ fn decode(bytes: &[u8], size: usize) -> Vec<Input> {
 
 fn kinds(typed: &str) -> Vec<Kind> {
     decode(typed.as_bytes(), 1).iter().map(|input| input.kind).collect()
+}
+
+#[test]
+fn each_script_reaches_the_terminal_whole_from_the_pane_and_from_a_panel() {
+    let mut painter = Painter::default();
+    let mut terminal = Pane::new(40, 1);
+    for (word, width) in words_of_each_script() {
+        let mut pane = fed(20, 1, word);
+        let mut chrome = Buffer::empty(Rect::new(0, 0, 40, 1));
+        chrome.set_string(20, 0, format!("│{word} x"), ratatui::style::Style::new());
+        chrome.set_string(39, 0, "│", ratatui::style::Style::new());
+        let pane_area = Rect::new(0, 0, 20, 1);
+        let mut out = Vec::new();
+        painter.paint(
+            Frame { pane: &mut pane, pane_area, chrome: Some(&chrome), covered: &[], cursor: Cursor::Hidden },
+            &mut out,
+        );
+        terminal.feed(&out);
+        let padding = |columns: u16| " ".repeat(usize::from(columns - width));
+        assert_eq!(terminal.text(), format!("{word}{}│{word} x{}│", padding(20), padding(16)));
+    }
+}
+
+#[test]
+fn a_letter_and_its_vowel_sign_are_written_together_when_either_changes() {
+    let mut painter = Painter::default();
+    for syllable in ["কা", "খা", "খি", "খ"] {
+        let mut pane = fed(9, 1, syllable);
+        let pane_area = Rect::new(0, 0, 9, 1);
+        let mut out = Vec::new();
+        painter
+            .paint(Frame { pane: &mut pane, pane_area, chrome: None, covered: &[], cursor: Cursor::Hidden }, &mut out);
+        assert!(String::from_utf8(out).unwrap().contains(syllable), "{syllable}");
+    }
 }
 
 #[test]
