@@ -23,8 +23,12 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<ExitCode, Failure> {
-    let session =
-        folders::find_session(options.session.as_deref(), &std::env::current_dir()?, &Paths::of_user()?.home)?;
+    let project = std::env::current_dir()?;
+    let home = Paths::of_user()?.home;
+    let session = match &options.session {
+        Some(wanted) => folders::find_session(wanted, &project, &home)?,
+        None => folders::latest_session(&project, &home)?,
+    };
     let (recording, damaged) = files::record(&session, None)?;
     if let Some(line) = damaged.first() {
         eprintln!("{}, line {line}: this is damaged, so steps before it may be missing.", session.display());
@@ -32,13 +36,15 @@ pub fn run(options: &Options) -> Result<ExitCode, Failure> {
     if recording.steps.is_empty() {
         return Err(format!("{} has no prompt and no !command", session.display()).into());
     }
-    recording.omission().into_iter().for_each(|note| eprintln!("{note}"));
-    match options.output.as_ref().map(|path| files::save(path, &recording.steps, options.force)).transpose()? {
-        None => io::stdout().write_all(wal::write(&recording.steps).as_bytes())?,
-        Some(files::Done::Exists(path)) => {
-            return Err(format!("{} exists already. --force replaces it", path.display()).into());
-        }
-        Some(_) => {}
+    if let Some(note) = recording.omission() {
+        eprintln!("{note}");
+    }
+    let Some(path) = &options.output else {
+        io::stdout().write_all(wal::write(&recording.steps).as_bytes())?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    if let files::Done::Exists(path) = files::save(path, &recording.steps, options.force)? {
+        return Err(format!("{} exists already. --force replaces it", path.display()).into());
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -14,6 +14,12 @@ interface Pending {
   finish(done: Done): void;
 }
 
+interface Queued {
+  typed: string;
+  /** When it went on to pi's queue, in milliseconds. */
+  time: number;
+}
+
 export class Delivery {
   private readonly pi: ExtensionAPI;
   private readonly link: Link;
@@ -21,6 +27,7 @@ export class Delivery {
   private previous: Promise<unknown> = Promise.resolve();
   /** What has been submitted since the last turn began. */
   private submitted: string[] = [];
+  private queued: Queued[] = [];
   private dialogs: number = 0;
 
   constructor(pi: ExtensionAPI, link: Link) {
@@ -42,8 +49,28 @@ export class Delivery {
   onTurn(prompt: string): string {
     const typed: string = this.submitted.includes(prompt) ? prompt : (this.submitted.at(-1) ?? prompt);
     this.submitted = [];
+    // What is left was taken back from the queue, or belongs to a turn that was cut off.
+    this.queued = [];
     if (this.pending?.received) this.pending.finish("ok");
     return typed;
+  }
+
+  /** pi is about to expand `typed`, and to queue it behind the running turn. */
+  onQueued(typed: string): void {
+    this.queued.push({ typed, time: Date.now() });
+  }
+
+  /**
+   * Returns the text that was typed for a message that leaves pi's queue. The order cannot tell, since the user may
+   * take messages back and steering ones go first. But pi stamps a message with the time at which it was queued.
+   */
+  takeQueued(prompt: string, timestamp: number): string {
+    const earlier: Queued[] = this.queued.filter(({ time }: Queued): boolean => time <= timestamp);
+    const found: Queued | undefined =
+      earlier.findLast(({ typed }: Queued): boolean => typed === prompt) ??
+      earlier.find(({ time }: Queued): boolean => time === earlier.at(-1)?.time);
+    this.queued = this.queued.filter((queued: Queued): boolean => queued !== found);
+    return found?.typed ?? prompt;
   }
 
   deliver(request: Deliver, ctx: ExtensionContext, editor: Editor | undefined): Promise<Done> {

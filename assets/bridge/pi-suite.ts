@@ -11,6 +11,7 @@ import {
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import { briefAfterCompactions } from "./briefing.ts";
+import { getCapabilities, setCapabilities } from "@earendil-works/pi-tui";
 import { Commands } from "./commands.ts";
 import { Delivery } from "./delivery.ts";
 import { Editor } from "./editor.ts";
@@ -22,6 +23,14 @@ import { registerTools } from "./tools.ts";
 
 function fullName(model: { provider: string; id: string }): string {
   return `${model.provider}/${model.id}`;
+}
+
+/**
+ * The pane cannot draw images. The host says so in PI_IMAGE_PROTOCOL, but pi's setting `terminal.images` overrides that,
+ * and pi applies the setting anew when a reload has changed it.
+ */
+function turnImagesOff(ctx: ExtensionContext): void {
+  if (ctx.mode === "tui") setCapabilities({ ...getCapabilities(), images: null });
 }
 
 export default async function bridge(pi: ExtensionAPI): Promise<void> {
@@ -155,6 +164,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
 
   pi.on("session_start", (_event, ctx: ExtensionContext): void => {
     session = ctx;
+    turnImagesOff(ctx);
     // At load time, a tool that an installed extension also has would make pi exit. Now ours wins.
     registerTools(pi, link, welcome.tools);
     editor = ctx.mode === "tui" ? new Editor(ctx, (): void => link.tell({ type: "escape" })) : undefined;
@@ -175,8 +185,18 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     delivery.onInput(event);
     await opened;
     await choosing.catch((): void => {});
-    return { action: (await commands.intercept(event)) ? "handled" : "continue" };
+    if (await commands.intercept(event)) return { action: "handled" };
+    if (event.streamingBehavior) delivery.onQueued(event.text);
+    return { action: "continue" };
   });
+  pi.on("message_start", async ({ message }): Promise<void> => {
+    if (message.role !== "user") return;
+    const parts = typeof message.content === "string" ? [{ text: message.content }] : message.content;
+    const prompt: string = parts.flatMap((part): string[] => ("text" in part ? [part.text] : [])).join("\n");
+    const typed: string = delivery.takeQueued(prompt, message.timestamp);
+    if (typed !== prompt) await link.insist("queued_prompt", { typed, prompt }).catch((): null => null);
+  });
+  pi.on("turn_start", (_event, ctx: ExtensionContext): void => turnImagesOff(ctx));
   pi.on("before_agent_start", async (event): Promise<BeforeAgentStartEventResult> => {
     const prompt: string = "prompt" in event ? event.prompt : "";
     const typed: string = delivery.onTurn(prompt);

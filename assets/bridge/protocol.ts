@@ -75,6 +75,7 @@ export interface Questions {
   hello: [{ version: number }, Welcome];
   prompt: [{ typed: string; prompt: string; tools: string[] }, PromptReply];
   compacted: [{ tools: string[] }, Briefing | null];
+  queued_prompt: [{ typed: string; prompt: string }, null];
   tool: [{ name: string; input: unknown }, ToolOutcome];
   gate: [{ name: string; input: unknown }, { block: string | null; input: object | null }];
   command: [{ name: string; args: string }, null];

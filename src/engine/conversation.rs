@@ -127,11 +127,23 @@ impl Engine {
         self.carry_plan();
     }
 
-    pub(super) fn on_prompt(&mut self, id: Question, typed: &str, prompt: &str, tools: &[String]) {
-        let expansion = Expansion { v: 1, typed: Digest::of(typed), sent: Digest::of(prompt) };
-        if typed != prompt && self.session.learn(expansion.clone()) {
-            self.append(Expansion::ENTRY, &expansion);
+    fn store_expansion(&mut self, typed: &str, sent: &str) {
+        if typed == sent {
+            return;
         }
+        let expansion =
+            Expansion { v: 1, typed: Digest::of(typed), sent: Digest::of(sent), text: Some(typed.to_owned()) };
+        self.session.learn(&expansion);
+        self.append(Expansion::ENTRY, &expansion);
+    }
+
+    pub(super) fn on_queued_prompt(&mut self, id: Question, typed: &str, prompt: &str) {
+        self.store_expansion(typed, prompt);
+        self.reply(id, Reply::Nothing);
+    }
+
+    pub(super) fn on_prompt(&mut self, id: Question, typed: &str, prompt: &str, tools: &[String]) {
+        self.store_expansion(typed, prompt);
         self.begin_turn();
         self.brief_at_prompt(id, tools);
     }

@@ -222,6 +222,7 @@ impl Engine {
             FromBridge::Moved(position) => self.on_moved(&position),
             FromBridge::Prompt { id, typed, prompt, tools } => self.on_prompt(id, &typed, &prompt, &tools),
             FromBridge::Compacted { id, tools } => self.brief_after_compaction(id, &tools),
+            FromBridge::QueuedPrompt { id, typed, prompt } => self.on_queued_prompt(id, &typed, &prompt),
             FromBridge::Gate { id, name, input } => self.before_tool(id, name, input),
             FromBridge::ToolsEnded => self.on_tools_ended(),
             FromBridge::UserShell { id, command } => self.before_typed_command(id, &command),

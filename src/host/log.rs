@@ -146,6 +146,7 @@ fn incoming_outline(message: &FromBridge) -> String {
         | FromBridge::Finish { id }
         | FromBridge::Prompt { id, .. }
         | FromBridge::Compacted { id, .. }
+        | FromBridge::QueuedPrompt { id, .. }
         | FromBridge::Gate { id, .. }
         | FromBridge::Tool { id, .. }
         | FromBridge::Command { id, .. }

@@ -56,6 +56,12 @@ pub enum FromBridge {
         id: Question,
         tools: Vec<String>,
     },
+    /// A queued message joins the running turn, and `typed` became `prompt`. pi stores it after the reply.
+    QueuedPrompt {
+        id: Question,
+        typed: String,
+        prompt: String,
+    },
     /// The model has called any tool, which waits for the reply.
     Gate {
         id: Question,

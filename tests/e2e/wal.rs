@@ -123,3 +123,84 @@ fn an_import_becomes_a_workflow_that_means_the_same() {
     let context = last_context(&world);
     assert!(context[1].contains("On branch main") && context[2..] == ["OUT1", "brand new"], "{context:?}");
 }
+
+/// A WAL file as pi-suite writes it, with these plain steps.
+fn script(steps: &[&str]) -> String {
+    let lines: Vec<String> = steps.iter().map(|step| format!("- {step}\n")).collect();
+    pi_suite::wal::write(&[]) + &lines.concat()
+}
+
+#[test]
+fn skills_and_templates_are_recorded_as_typed_also_from_the_queue() {
+    let (world, gate) = crate::fixtures::held_at("Look at one.");
+    world.write_home(".pi/agent/prompts/look.md", "Look at $1.");
+    world.write_home(".pi/agent/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies\n---\nTidy up.");
+    let tui = world.open(&[]);
+    tui.says("/skill:tidy src", "Answer to <skill");
+    tui.submit("/look one");
+    world.wait_requests(2);
+    // Alt+Enter queues a follow-up. Enter steers, so that message goes first.
+    tui.press("/look two\x1b[13;3u", "Follow-up: Look at two.");
+    tui.press("/look three\r", "Steering: Look at three.");
+    gate.open();
+    tui.wait_words("Answer to Look at two.");
+    tui.says("Look at one.", "Answer to Look at one.");
+    wait_until("the last prompt", || world.prompts().len() == 5);
+
+    let typed = ["/skill:tidy src", "/look one", "/look three", "/look two", "Look at one."];
+    tui.says("/wal save a.wal", "Saved 5 steps");
+    assert_eq!(world.read("a.wal"), script(&typed));
+    assert_eq!(world.run(&["wal", "export"]).out, script(&typed));
+    tui.says("/wal preview", "/look three");
+    tui.send("q");
+    tui.wait_gone("/look three");
+    tui.says("/timeline", "/skill:tidy src");
+}
+
+/// A session with one prompt, which pi wrote in the folder `cwd`.
+fn stored_session(cwd: &std::path::Path, prompt: &str) -> String {
+    let header = json!({"type": "session", "version": 3, "id": "s", "cwd": cwd});
+    let entry = json!({"type": "message", "id": "a", "parentId": null, "message": {"role": "user", "content": prompt}});
+    format!("{header}\n{entry}\n")
+}
+
+#[test]
+fn export_takes_this_projects_latest_session_from_the_folder_that_pi_uses() {
+    let mut world = World::new(echo);
+    let project = world.project.canonicalize().unwrap();
+    world.write_home("all/1_a.jsonl", stored_session(&project, "older"));
+    world.write_home("all/2_b.jsonl", stored_session(&project, "ours"));
+    world.write_home("all/3_c.jsonl", stored_session(&project.join("other"), "theirs"));
+    world.write_home("all/4_d.jsonl", "{\"type\":\"log\"}\n");
+    let older = std::fs::File::open(world.home.join("all/1_a.jsonl")).unwrap();
+    older.set_modified(std::time::UNIX_EPOCH).unwrap();
+    world.pi_setting("sessionDir", json!("~/all"));
+    assert_eq!(world.run(&["wal", "export"]).out, script(&["ours"]));
+    assert_eq!(world.run(&["wal", "export", "c"]).out, script(&["theirs"]));
+
+    world.write(".pi/settings.json", r#"{"sessionDir": "kept"}"#);
+    assert!(world.run(&["wal", "export"]).err.contains("pi has stored no session for"));
+    world.write("kept/5_e.jsonl", stored_session(&project, "local"));
+    assert_eq!(world.run(&["wal", "export"]).out, script(&["local"]));
+
+    world.env("PI_CODING_AGENT_SESSION_DIR", "~/all");
+    assert_eq!(world.run(&["wal", "export"]).out, script(&["ours"]));
+}
+
+#[test]
+fn export_reads_a_version_1_session_as_one_branch() {
+    let world = World::new(echo);
+    for header in [json!({"type": "session", "id": "s"}), json!({"type": "session", "id": "s", "version": 1})] {
+        let lines = [
+            header,
+            json!({"type": "message", "message": {"role": "user", "content": "one"}}),
+            json!({"type": "message", "message": {"role": "hookMessage", "content": "not typed"}}),
+            json!({"type": "compaction", "summary": "short", "firstKeptEntryIndex": 1}),
+            json!({"type": "message", "message": {"role": "bashExecution", "command": "ls"}}),
+            json!({"type": "message", "message": {"role": "user", "content": [{"type": "text", "text": "two"}]}}),
+        ];
+        world.write("old.jsonl", lines.map(|line| line.to_string()).join("\n"));
+        let ran = world.run(&["wal", "export", "old.jsonl"]);
+        assert_eq!((ran.out, ran.err.as_str()), (script(&["one", "! ls", "two"]), ""));
+    }
+}

@@ -226,6 +226,16 @@ impl Entry {
         Ok(Some(Self { id: line.id, parent: line.parent_id, written, usage, kind, said, told: details.told }))
     }
 
+    /// Puts `typed` in the place of a prompt's text. Its digest stays that of what the model was sent.
+    pub(super) fn show_as(&mut self, typed: String) {
+        if let Kind::User { preview, .. } = &mut self.kind {
+            *preview = text::preview(&typed, PREVIEW).into();
+        }
+        if let Some(said) = &mut self.said {
+            said.text = typed;
+        }
+    }
+
     /// The data of a custom entry called `wanted`.
     pub fn custom(&self, wanted: &str) -> Option<&RawValue> {
         match &self.kind {

@@ -10,17 +10,20 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 pub use entry::{Entry, EntryId, Kind, Stop, Usage};
-pub use tail::Tail;
+pub use tail::{Header, Tail};
 
 use super::protocol::Position;
 use crate::text::Digest;
 
 /// Records that a typed text reached the model as another, so that a template still counts as its message.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// The entry is written just before that message.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Expansion {
     pub v: u32,
     pub typed: Digest,
     pub sent: Digest,
+    /// What was typed. Version 0.1.0 stored only its digest.
+    pub text: Option<String>,
 }
 
 impl Expansion {
@@ -72,20 +75,36 @@ pub struct Session {
     places: HashMap<EntryId, usize>,
     leaf: Option<usize>,
     usage: Usage,
-    expansions: HashSet<Expansion>,
+    /// Pairs of a typed text and what was sent for it.
+    expansions: HashSet<(Digest, Digest)>,
+    /// The expansion whose message comes next.
+    announced: Option<Expansion>,
 }
 
 impl Session {
     /// Adds an entry, which becomes the leaf as it does in pi. One that is known already is ignored.
-    pub fn push(&mut self, entry: Entry) {
+    pub fn push(&mut self, mut entry: Entry) {
         if self.places.contains_key(&entry.id) {
             return;
         }
-        self.expansions.extend(entry.custom(Expansion::ENTRY).and_then(|data| serde_json::from_str(data.get()).ok()));
+        self.follow_expansions(&mut entry);
         self.usage += entry.usage;
         self.leaf = Some(self.entries.len());
         self.places.insert(entry.id.clone(), self.entries.len());
         self.entries.push(entry);
+    }
+
+    /// Has a message that pi expanded show what was typed for it.
+    fn follow_expansions(&mut self, entry: &mut Entry) {
+        if let Some(expansion) = entry.custom(Expansion::ENTRY).and_then(|data| serde_json::from_str(data.get()).ok()) {
+            self.learn(&expansion);
+            self.announced = Some(expansion);
+        } else if let Kind::User { text, .. } = &entry.kind
+            && let Some(Expansion { sent, text: Some(typed), .. }) = self.announced.take()
+            && sent == *text
+        {
+            entry.show_as(typed);
+        }
     }
 
     /// Follows a move in the tree, unless an entry written since then has already shown where the leaf is.
@@ -110,14 +129,13 @@ impl Session {
         self.usage
     }
 
-    /// Returns whether it was new.
-    pub fn learn(&mut self, expansion: Expansion) -> bool {
-        self.expansions.insert(expansion)
+    pub fn learn(&mut self, expansion: &Expansion) {
+        self.expansions.insert((expansion.typed.clone(), expansion.sent.clone()));
     }
 
     /// Whether a user message with the text `sent` is the message `typed`.
     pub fn is_message(&self, sent: &Digest, typed: &Digest) -> bool {
-        sent == typed || self.expansions.contains(&Expansion { v: 1, typed: typed.clone(), sent: sent.clone() })
+        sent == typed || self.expansions.contains(&(typed.clone(), sent.clone()))
     }
 
     /// The current branch, from the root to the leaf. Where a damaged line has taken an entry's parent away, the entry

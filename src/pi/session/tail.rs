@@ -5,7 +5,10 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::Entry;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{Entry, EntryId};
 
 /// Of a longer line only its place in the tree is read.
 const MAX_LINE: u64 = 32 << 20;
@@ -14,17 +17,50 @@ const EDGE: usize = 1024;
 const PARENT: &str = r#","parentId":"#;
 const BATCH: usize = 512;
 
+/// The line with which a session file begins.
+#[derive(Deserialize)]
+pub struct Header {
+    #[serde(rename = "type")]
+    kind: String,
+    version: Option<u32>,
+    /// The folder in which pi ran.
+    pub cwd: Option<PathBuf>,
+}
+
+impl Header {
+    /// Returns `None` if the file cannot be read, or is not a session.
+    pub fn of_file(path: &Path) -> Option<Self> {
+        let mut lines = BufReader::new(File::open(path).ok()?.take(MAX_LINE)).split(b'\n').map_while(Result::ok);
+        Self::parse(trimmed(&lines.find(|line| !trimmed(line).is_empty())?))
+    }
+
+    fn parse(line: &[u8]) -> Option<Self> {
+        serde_json::from_slice::<Self>(line).ok().filter(|header| header.kind == "session")
+    }
+}
+
+enum Format {
+    /// Neither a header nor an entry has been read yet.
+    Unknown,
+    /// In version 1, entries have no ids, and each follows the one before it.
+    List {
+        previous: Option<EntryId>,
+    },
+    Tree,
+}
+
 pub struct Tail {
     path: PathBuf,
     inode: u64,
     offset: u64,
     lines: usize,
+    format: Format,
     with_texts: bool,
 }
 
 impl Tail {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, inode: 0, offset: 0, lines: 0, with_texts: false }
+        Self { path, inode: 0, offset: 0, lines: 0, format: Format::Unknown, with_texts: false }
     }
 
     /// Reads a file once, with the texts of prompts and `!commands`. Its last line needs no line feed.
@@ -46,7 +82,7 @@ impl Tail {
         let mut file = File::open(&self.path)?;
         let meta = file.metadata()?;
         if meta.ino() != self.inode || meta.len() < self.offset {
-            (self.inode, self.offset, self.lines) = (meta.ino(), 0, 0);
+            *self = Self { inode: meta.ino(), with_texts: self.with_texts, ..Self::new(self.path.clone()) };
         }
         file.seek(SeekFrom::Start(self.offset))?;
         let mut reader = BufReader::new(file.chain(ending));
@@ -54,8 +90,8 @@ impl Tail {
         while let Some(length) = next_line(&mut reader, &mut line)? {
             self.offset += length;
             self.lines += 1;
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-            match Entry::parse(line, self.with_texts) {
+            let line = trimmed(&line);
+            match self.parse(line) {
                 Ok(entry) => entries.extend(entry),
                 Err(_) if line.is_empty() => {}
                 Err(_) => damaged.push(self.lines),
@@ -69,6 +105,38 @@ impl Tail {
         }
         Ok(damaged)
     }
+
+    /// Returns `Ok(None)` for the header.
+    fn parse(&mut self, line: &[u8]) -> Result<Option<Entry>, serde_json::Error> {
+        match &mut self.format {
+            Format::Unknown => {
+                if let Some(header) = Header::parse(line) {
+                    let has_ids = header.version.is_some_and(|version| version >= 2);
+                    self.format = if has_ids { Format::Tree } else { Format::List { previous: None } };
+                    return Ok(None);
+                }
+                let entry = Entry::parse(line, self.with_texts)?;
+                self.format = Format::Tree;
+                Ok(entry)
+            }
+            Format::List { previous } => {
+                let mut fields: Map<String, Value> = serde_json::from_slice(line)?;
+                fields.insert("id".to_owned(), format!("line-{}", self.lines).into());
+                fields.insert("parentId".to_owned(), serde_json::to_value(&*previous)?);
+                let entry = Entry::parse(&serde_json::to_vec(&fields)?, self.with_texts)?;
+                if let Some(entry) = &entry {
+                    *previous = Some(entry.id.clone());
+                }
+                Ok(entry)
+            }
+            Format::Tree => Entry::parse(line, self.with_texts),
+        }
+    }
+}
+
+/// The line without a byte order mark, and without white space at its ends.
+fn trimmed(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
 }
 
 /// Fills `line` with the next whole line, and returns its length in the file.

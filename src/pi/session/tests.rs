@@ -151,3 +151,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_expansion_that_the_first_release_stored_still_names_its_message() {
+    let stored = r#"{"type":"custom","customType":"pi-suite-expansion","data":{"v":1,"typed":"439d91613da2f4539a048f0ba1543e9a638c3c561e0ddb5ad3b2cec4c678cdfa","sent":"737583ce9cfea80f60093a63b169465d4bf2426fc1c4f7a5a327f65794a3c997"},"id":"928a84b6","parentId":"3f1b856a","timestamp":"2026-12-31T22:06:29.068Z"}"#;
+    let mut transcript = Transcript::default();
+    transcript.lines.push(stored.to_owned());
+    transcript.answered("Look at src.");
+    let session = transcript.session();
+    assert!(session.is_message(&Digest::of("Look at src."), &Digest::of("/look src")));
+    assert_eq!(session.entries()[1].said.as_ref().unwrap().text, "Look at src.");
+}
