@@ -243,6 +243,7 @@ impl Printer {
             "seconds": run.spent.time.as_secs_f64(),
             "tokens": run.spent.usage.tokens,
             "cost": run.spent.usage.cost,
+            "cachedShare": run.spent.usage.cached_share(),
             "changedFiles": run.changed,
             "answer": answer,
         });

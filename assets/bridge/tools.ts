@@ -6,6 +6,10 @@ import { Text } from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
 import type { Welcome } from "./protocol.ts";
 
+interface ArgumentSchema {
+  properties?: Record<string, { type?: string }>;
+}
+
 /** Results that another extension stored have not been through the host. */
 function inert(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n]/gu, "");
@@ -20,6 +24,21 @@ function unlessAborted<T>(answer: Promise<T>, signal: AbortSignal | undefined): 
   });
 }
 
+/** Some models send an array as a string of JSON. Whatever else is wrong is left for pi's validation to name. */
+function withArraysDecoded(input: unknown, schema: ArgumentSchema): unknown {
+  if (typeof input !== "object" || input === null) return input;
+  const decoded: Record<string, unknown> = { ...input };
+  for (const [name, value] of Object.entries(decoded)) {
+    if (typeof value !== "string" || schema.properties?.[name]?.type !== "array") continue;
+    try {
+      decoded[name] = JSON.parse(value);
+    } catch {
+      // The string stays as it was sent.
+    }
+  }
+  return decoded;
+}
+
 export function registerTools(pi: ExtensionAPI, link: Link, tools: Welcome["tools"]): void {
   for (const { name, description, parameters, active } of tools) {
     const tool: ToolDefinition<ToolDefinition["parameters"], { summary?: string } | undefined> = {
@@ -29,6 +48,7 @@ export function registerTools(pi: ExtensionAPI, link: Link, tools: Welcome["tool
       parameters,
       defaultActive: active,
       executionMode: "sequential",
+      prepareArguments: (input: unknown): unknown => withArraysDecoded(input, parameters),
       async execute(_id: string, input: unknown, signal: AbortSignal | undefined) {
         const { text, details, is_error, ends_turn } = await unlessAborted(link.ask("tool", { name, input }), signal);
         if (is_error) throw new Error(text);

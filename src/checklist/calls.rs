@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use super::Status;
+use super::{ChecklistError, Status};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -74,7 +74,9 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<
 }
 
 /// The error names the argument that is wrong.
-pub fn parse<T: DeserializeOwned>(input: &Value) -> Result<T, String> {
-    serde_path_to_error::deserialize(input)
-        .map_err(|error| format!("Invalid arguments at {}: {}.", error.path(), error.inner()))
+pub fn parse<T: DeserializeOwned>(input: &Value) -> Result<T, ChecklistError> {
+    serde_path_to_error::deserialize(input).map_err(|error| ChecklistError::InvalidArguments {
+        path: error.path().to_string(),
+        cause: error.inner().to_string(),
+    })
 }

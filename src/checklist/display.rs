@@ -1,6 +1,7 @@
 //! The checklist as text: the summary for the status line, and the listing for the model.
 
 use super::calls::{Filter, Read};
+use super::error::Ids;
 use super::settings::IconSet;
 use super::{Checklist, Settings, Standing, Status, Task};
 use crate::text;
@@ -62,14 +63,13 @@ impl Checklist {
     }
 
     fn line(&self, parent: Option<&Task>, task: &Task, settings: Settings) -> String {
-        let joined = |ids: &[super::TaskId]| ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
         let state = match self.standing(parent, task) {
-            Standing::Blocked => format!("planned, blocked by {}", joined(&self.blockers(parent, task))),
+            Standing::Blocked => format!("planned, blocked by {}", Ids::of(self.blockers(parent, task))),
             Standing::Ready => "planned, ready".to_owned(),
             _ => task.status.name().to_owned(),
         };
         let extras = [
-            (!task.depends_on.is_empty()).then(|| format!("dependsOn: {}", joined(&task.depends_on))),
+            (!task.depends_on.is_empty()).then(|| format!("dependsOn: {}", Ids::of(task.depends_on.clone()))),
             task.notes.as_ref().map(|notes| format!("notes: {}", one_line(notes))),
             (settings.meta_enabled && !task.meta.is_empty()).then(|| format!("meta: {}", serde_json::json!(task.meta))),
         ];

@@ -33,22 +33,30 @@ impl TaskId {
     }
 }
 
-impl FromStr for TaskId {
-    type Err = String;
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum IdError {
+    #[error("the id \"all\" is reserved")]
+    Reserved,
+    #[error("\"{0}\" is not an id, which is 3 characters from a-z and 0-9")]
+    Malformed(String),
+}
 
-    fn from_str(id: &str) -> Result<Self, String> {
+impl FromStr for TaskId {
+    type Err = IdError;
+
+    fn from_str(id: &str) -> Result<Self, IdError> {
         match <[u8; 3]>::try_from(id.trim().to_ascii_lowercase().as_bytes()) {
-            Ok(id) if id == *RESERVED => Err("the id \"all\" is reserved".to_owned()),
+            Ok(id) if id == *RESERVED => Err(IdError::Reserved),
             Ok(id) if id.iter().all(|digit| DIGITS.contains(digit)) => Ok(Self(id)),
-            _ => Err(format!("\"{}\" is not an id, which is 3 characters from a-z and 0-9", text::preview(id, 30))),
+            _ => Err(IdError::Malformed(text::preview(id, 30))),
         }
     }
 }
 
 impl TryFrom<String> for TaskId {
-    type Error = String;
+    type Error = IdError;
 
-    fn try_from(id: String) -> Result<Self, String> {
+    fn try_from(id: String) -> Result<Self, IdError> {
         id.parse()
     }
 }

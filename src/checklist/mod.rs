@@ -2,6 +2,7 @@
 
 pub mod calls;
 pub mod display;
+mod error;
 mod id;
 mod rules;
 pub mod settings;
@@ -11,6 +12,7 @@ mod task;
 mod tests;
 pub mod tools;
 
+pub use error::ChecklistError;
 pub use id::TaskId;
 pub use rules::HandEdit;
 pub use settings::Settings;

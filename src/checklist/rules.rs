@@ -3,18 +3,19 @@
 use serde_json::{Map, Value};
 
 use super::calls::{Create, Mode, Patch};
-use super::{Checklist, Settings, Status, Task, TaskId};
+use super::error::Ids;
+use super::{Checklist, ChecklistError, Settings, Status, Task, TaskId};
 use crate::text;
 
-const MAX_TASKS: usize = 10;
-const MAX_SUBTASKS: usize = 3;
-const MAX_TITLE: usize = 500;
-const MAX_NOTES: usize = 10_000;
-const MAX_META_KEYS: usize = 10;
-const MAX_META_KEY: usize = 40;
-const MAX_META_VALUE: usize = 200;
+pub(super) const MAX_TASKS: usize = 10;
+pub(super) const MAX_SUBTASKS: usize = 3;
+pub(super) const MAX_TITLE: usize = 500;
+pub(super) const MAX_NOTES: usize = 10_000;
+pub(super) const MAX_META_KEYS: usize = 10;
+pub(super) const MAX_META_KEY: usize = 40;
+pub(super) const MAX_META_VALUE: usize = 200;
 
-type Refused<T = ()> = Result<T, String>;
+type Refused<T = ()> = Result<T, ChecklistError>;
 
 /// What the user can do to the list.
 #[derive(Debug, Clone, PartialEq)]
@@ -30,7 +31,7 @@ impl Checklist {
     pub fn create(&self, call: Create, settings: Settings, now: i64) -> Refused<Self> {
         let appends = call.mode == Some(Mode::Append);
         if appends && call.tasks.is_empty() {
-            return Err("Give at least one task to append.".to_owned());
+            return Err(ChecklistError::NothingToAppend);
         }
         let mut change = Change::of(if appends { self.clone() } else { Self::default() }, settings, now);
         if let Some(title) = call.title.filter(|title| !title.trim().is_empty()) {
@@ -43,14 +44,11 @@ impl Checklist {
     /// The updates apply in the order given.
     pub fn update(&self, updates: Vec<Patch>, settings: Settings, now: i64) -> Refused<Self> {
         if updates.is_empty() {
-            return Err("Give at least one update.".to_owned());
+            return Err(ChecklistError::NoUpdates);
         }
         let mut change = Change::of(self.clone(), settings, now);
         for patch in updates {
-            let id = patch
-                .id
-                .as_deref()
-                .ok_or("Each update needs an id. To add a task, use checklist_create with mode \"append\".")?;
+            let id = patch.id.as_deref().ok_or(ChecklistError::UpdateWithoutId)?;
             change.patch(change.known(id)?, patch)?;
         }
         change.finish()
@@ -75,13 +73,14 @@ impl Checklist {
     pub(super) fn check(&self) -> Refused {
         for (index, (_, task)) in self.all().enumerate() {
             if self.all().take(index).any(|(_, other)| other.id == task.id) {
-                return Err(format!("The id {} is used twice.", task.id));
+                return Err(ChecklistError::IdUsedTwice(task.id));
             }
         }
-        [&self.tasks]
-            .into_iter()
-            .chain(self.tasks.iter().map(|task| &task.subtasks))
-            .try_for_each(|group| check_order(group))
+        check_order(&self.tasks)?;
+        for task in &self.tasks {
+            check_order(&task.subtasks)?;
+        }
+        Ok(())
     }
 }
 
@@ -93,25 +92,19 @@ fn check_order(group: &[Task]) -> Refused {
     }
     match left.is_empty() {
         true => Ok(()),
-        false => Err(format!(
-            "These tasks would wait on a cycle: {}. Remove a dependency.",
-            ids(left.iter().map(|task| task.id))
-        )),
+        false => Err(ChecklistError::Cycle(Ids::of(left.iter().map(|task| task.id)))),
     }
-}
-
-fn ids(ids: impl IntoIterator<Item = TaskId>) -> String {
-    ids.into_iter().map(String::from).collect::<Vec<_>>().join(", ")
 }
 
 fn checked_title(title: &str) -> Refused<String> {
     match title.trim().chars().count() {
-        0 => Err("A task needs a title that is not empty.".to_owned()),
+        0 => Err(ChecklistError::EmptyTitle),
         1..=MAX_TITLE => Ok(title.trim().to_owned()),
-        _ => Err(format!("A title has at most {MAX_TITLE} characters. Put the details in notes.")),
+        _ => Err(ChecklistError::TitleTooLong),
     }
 }
 
+/// A copy of the list that is being changed. It takes the list's place only if every part of the change is allowed.
 struct Change {
     list: Checklist,
     settings: Settings,
@@ -133,18 +126,16 @@ impl Change {
         let found = id.parse().ok().and_then(|id| self.list.find(id));
         match found.filter(|(parent, _)| parent.is_none() || self.settings.subtasks_enabled) {
             Some((_, task)) => Ok(task.id),
-            None if self.list.tasks.is_empty() => {
-                Err("There is no checklist yet. Make one with checklist_create.".to_owned())
-            }
+            None if self.list.tasks.is_empty() => Err(ChecklistError::NoChecklist),
             None => {
-                let known = ids(self.list.tasks.iter().map(|task| task.id));
-                Err(format!("No task has the id \"{}\". The ids are {known}.", text::preview(id, 30)))
+                let known = Ids::of(self.list.tasks.iter().map(|task| task.id));
+                Err(ChecklistError::UnknownId { given: text::preview(id, 30), known })
             }
         }
     }
 
     fn lookup(&self, id: TaskId) -> Refused<(Option<&Task>, &Task)> {
-        self.list.find(id).ok_or_else(|| format!("No task has the id {id}."))
+        self.list.find(id).ok_or(ChecklistError::NoSuchTask(id))
     }
 
     fn group_mut(&mut self, parent: Option<TaskId>) -> &mut Vec<Task> {
@@ -163,11 +154,13 @@ impl Change {
             return Ok(());
         }
         if let Some(done) = [Some(task), parent].into_iter().flatten().find(|task| task.status == Status::Done) {
-            return Err(format!("{} is done, which is final. Add a new task for further work.", done.id));
+            return Err(ChecklistError::AlreadyDone(done.id));
         }
         altered.updated_at = self.now;
         let group = self.group_mut(parent.map(|parent| parent.id));
-        group.iter_mut().filter(|task| task.id == id).for_each(|task| task.clone_from(&altered));
+        if let Some(task) = group.iter_mut().find(|task| task.id == id) {
+            *task = altered;
+        }
         Ok(())
     }
 
@@ -175,46 +168,53 @@ impl Change {
         let total = self.group_mut(parent).len() + new.len();
         match parent {
             None if total > MAX_TASKS => {
-                return Err(format!(
-                    "A checklist holds at most {MAX_TASKS} tasks, and this would make {total}. Merge some, or start a new list."
-                ));
+                return Err(ChecklistError::TooManyTasks { total });
             }
             Some(parent) if total > MAX_SUBTASKS => {
-                return Err(format!(
-                    "A task holds at most {MAX_SUBTASKS} subtasks, and {parent} would have {total}. Merge some."
-                ));
+                return Err(ChecklistError::TooManySubtasks { parent, total });
             }
             _ => {}
         }
         // All are named first, so that a dependency may be on a later one.
         let chosen: Vec<TaskId> = new.iter().filter_map(|patch| patch.id.as_ref()?.parse().ok()).collect();
         let named: Vec<TaskId> = new.iter().map(|patch| self.name(parent, patch, &chosen)).collect::<Refused<_>>()?;
-        named.into_iter().zip(new).try_for_each(|(id, patch)| self.patch(id, patch))
+        for (id, patch) in named.into_iter().zip(new) {
+            self.patch(id, patch)?;
+        }
+        Ok(())
     }
 
     /// Adds a planned task with only its id and title.
     fn name(&mut self, parent: Option<TaskId>, patch: &Patch, chosen: &[TaskId]) -> Refused<TaskId> {
         let title = checked_title(patch.title.as_deref().unwrap_or_default())?;
         if patch.status.is_some_and(|status| status != Status::Planned) {
-            return Err("A new task is planned. Create it first, then move it with checklist_update.".to_owned());
+            return Err(ChecklistError::NewTaskNotPlanned);
         }
         let id = match &patch.id {
-            Some(id) => id.parse().map_err(|why| format!("Choose another id: {why}."))?,
+            Some(id) => id.parse()?,
             None => {
                 let key = parent.map_or_else(|| title.clone(), |parent| format!("{parent} {title}"));
                 let taken = |id| self.list.find(id).is_some() || chosen.contains(&id);
-                TaskId::for_title(&key, taken).ok_or("No id is free for this title. Reword it.")?
+                TaskId::for_title(&key, taken).ok_or(ChecklistError::NoFreeId)?
             }
         };
         if self.list.find(id).is_some() {
-            return Err(format!("The id {id} is taken. Choose another."));
+            return Err(ChecklistError::IdTaken(id));
         }
-        let (notes, status, depends_on, subtasks, meta) = Default::default();
-        let task =
-            Task { id, title, notes, status, depends_on, subtasks, meta, created_at: self.now, updated_at: self.now };
+        let task = Task {
+            id,
+            title,
+            notes: None,
+            status: Status::Planned,
+            depends_on: Vec::new(),
+            subtasks: Vec::new(),
+            meta: Map::new(),
+            created_at: self.now,
+            updated_at: self.now,
+        };
         match parent {
             Some(parent) if self.lookup(parent)?.1.status == Status::Cancelled => {
-                return Err(format!("{parent} is cancelled. Set it to planned before adding subtasks."));
+                return Err(ChecklistError::ParentCancelled(parent));
             }
             Some(parent) => self.alter(parent, |parent| parent.subtasks.push(task))?,
             None => self.list.tasks.push(task),
@@ -228,7 +228,7 @@ impl Change {
         }
         if let Some(notes) = patch.notes {
             if notes.chars().count() > MAX_NOTES {
-                return Err(format!("Notes have at most {MAX_NOTES} characters. Shorten those of {id}."));
+                return Err(ChecklistError::NotesTooLong(id));
             }
             self.alter(id, |task| task.notes = Some(notes).filter(|notes| !notes.is_empty()))?;
         }
@@ -241,17 +241,18 @@ impl Change {
             self.alter(id, |task| task.depends_on = wanted)?;
         }
         // A task is opened before its subtasks change, and closed after.
-        let (opening, closing) =
-            (patch.status.filter(|status| status.is_open()), patch.status.filter(|status| !status.is_open()));
-        opening.map_or(Ok(()), |status| self.set_status(id, status))?;
+        if let Some(opening) = patch.status.filter(|status| status.is_open()) {
+            self.set_status(id, opening)?;
+        }
         self.patch_subtasks(id, patch.subtasks.unwrap_or_default())?;
-        closing.map_or(Ok(()), |status| self.set_status(id, status))?;
+        if let Some(closing) = patch.status.filter(|status| !status.is_open()) {
+            self.set_status(id, closing)?;
+        }
         let (parent, task) = self.lookup(id)?;
         match self.list.blockers(parent, task) {
-            blockers if task.status == Status::Ongoing && !blockers.is_empty() => Err(format!(
-                "{id} is ongoing, so it cannot wait for {}. Set it to planned in the same update.",
-                ids(blockers)
-            )),
+            blockers if task.status == Status::Ongoing && !blockers.is_empty() => {
+                Err(ChecklistError::OngoingCannotWait { id, blockers: Ids::of(blockers) })
+            }
             _ => Ok(()),
         }
     }
@@ -261,32 +262,29 @@ impl Change {
             return Ok(());
         }
         if !self.settings.subtasks_enabled {
-            return Err(
-                "Subtasks are switched off. Use plain tasks, or ask the user for /checklist settings subtasks."
-                    .to_owned(),
-            );
+            return Err(ChecklistError::SubtasksOff);
         }
         let (None, task) = self.lookup(id)? else {
-            return Err(format!("{id} is a subtask, and cannot have subtasks."));
+            return Err(ChecklistError::NestedSubtasks(id));
         };
-        let existing = |patch: &Patch| {
-            task.subtasks
-                .iter()
-                .map(|sub| sub.id)
-                .find(|sub| patch.id.as_ref().is_some_and(|id| id.parse() == Ok(*sub)))
-        };
-        let targets: Vec<Option<TaskId>> = patches.iter().map(existing).collect();
-        let (changes, new): (Vec<_>, Vec<_>) =
-            targets.into_iter().zip(patches).partition(|(target, _)| target.is_some());
-        if let Some(unknown) = new.iter().find_map(|(_, patch)| patch.id.as_ref().filter(|_| patch.title.is_none())) {
-            let known = ids(task.subtasks.iter().map(|sub| sub.id));
-            return Err(format!(
-                "{id} has no subtask \"{}\". It has: {known}. Give a title to add one.",
-                text::preview(unknown, 30)
-            ));
+        let known = Ids::of(task.subtasks.iter().map(|sub| sub.id));
+        let mut changes = Vec::new();
+        let mut new = Vec::new();
+        for patch in patches {
+            let given: Option<TaskId> = patch.id.as_ref().and_then(|given| given.parse().ok());
+            if let Some(existing) = task.subtasks.iter().find(|sub| Some(sub.id) == given) {
+                changes.push((existing.id, patch));
+            } else if let (Some(unknown), None) = (&patch.id, &patch.title) {
+                return Err(ChecklistError::UnknownSubtask { parent: id, given: text::preview(unknown, 30), known });
+            } else {
+                new.push(patch);
+            }
         }
-        self.add(Some(id), new.into_iter().map(|(_, patch)| patch).collect())?;
-        changes.into_iter().try_for_each(|(target, patch)| target.map_or(Ok(()), |sub| self.patch(sub, patch)))
+        self.add(Some(id), new)?;
+        for (sub, patch) in changes {
+            self.patch(sub, patch)?;
+        }
+        Ok(())
     }
 
     fn dependencies(&self, id: TaskId, names: &[String]) -> Refused<Vec<TaskId>> {
@@ -295,14 +293,16 @@ impl Change {
         for name in names {
             let by_id = siblings.iter().find(|task| name.parse() == Ok(task.id));
             match by_id.or_else(|| siblings.iter().rfind(|task| task.title == name.trim())) {
-                Some(task) if task.id == id => return Err(format!("{id} cannot depend on itself: that is a cycle.")),
-                Some(task) => wanted.extend((!wanted.contains(&task.id)).then_some(task.id)),
+                Some(task) if task.id == id => return Err(ChecklistError::DependsOnItself(id)),
+                Some(task) if wanted.contains(&task.id) => {}
+                Some(task) => wanted.push(task.id),
                 None => {
-                    let others = ids(siblings.iter().map(|task| task.id).filter(|other| *other != id));
-                    let name = text::preview(name, 60);
-                    return Err(format!(
-                        "{id} cannot depend on \"{name}\". Give the id or the exact title of one of its siblings: {others}."
-                    ));
+                    let others = Ids::of(siblings.iter().map(|task| task.id).filter(|other| *other != id));
+                    return Err(ChecklistError::UnknownDependency {
+                        id,
+                        given: text::preview(name, 60),
+                        siblings: others,
+                    });
                 }
             }
         }
@@ -311,85 +311,82 @@ impl Change {
 
     fn merged_meta(&self, id: TaskId, changes: Map<String, Value>) -> Refused<Map<String, Value>> {
         if !self.settings.meta_enabled {
-            return Err(
-                "Task meta is switched off. Use notes, or ask the user for /checklist settings meta.".to_owned()
-            );
+            return Err(ChecklistError::MetaOff);
         }
         let mut meta = self.lookup(id)?.1.meta.clone();
         for (key, value) in changes {
             let name = text::preview(&key, MAX_META_KEY);
             match value {
                 _ if !(1..=MAX_META_KEY).contains(&key.chars().count()) => {
-                    return Err(format!("A meta key has 1 to {MAX_META_KEY} characters, and \"{name}\" has not."));
+                    return Err(ChecklistError::BadMetaKey { key: name });
                 }
                 Value::Null => drop(meta.shift_remove(&key)),
                 Value::String(text) if text.chars().count() > MAX_META_VALUE => {
-                    return Err(format!(
-                        "The meta value of \"{name}\" is longer than {MAX_META_VALUE} characters. Shorten it."
-                    ));
+                    return Err(ChecklistError::MetaValueTooLong { key: name });
                 }
                 Value::Array(_) | Value::Object(_) => {
-                    return Err(format!("The meta value of \"{name}\" must be a string, a number or a boolean."));
+                    return Err(ChecklistError::MetaValueNotFlat { key: name });
                 }
                 value => drop(meta.insert(key, value)),
             }
         }
         if meta.len() > MAX_META_KEYS {
-            return Err(format!(
-                "A task has at most {MAX_META_KEYS} meta keys, and {id} would have {}. Set some to null.",
-                meta.len()
-            ));
+            return Err(ChecklistError::TooManyMetaKeys { id, total: meta.len() });
         }
         Ok(meta)
     }
 
     fn set_status(&mut self, id: TaskId, to: Status) -> Refused {
         let (parent, task) = self.lookup(id)?;
-        let (blockers, starts) = (self.list.blockers(parent, task), matches!(to, Status::Ongoing | Status::Done));
-        let open = ids(task.subtasks.iter().filter(|sub| sub.status.is_open()).map(|sub| sub.id));
+        let blockers = self.list.blockers(parent, task);
+        let starts = matches!(to, Status::Ongoing | Status::Done);
+        let open = Ids::of(task.subtasks.iter().filter(|sub| sub.status.is_open()).map(|sub| sub.id));
         let cancelled =
             [parent, Some(task).filter(|_| starts)].into_iter().flatten().find(|it| it.status == Status::Cancelled);
         match cancelled {
             _ if task.status == to => return Ok(()),
-            Some(cancelled) => return Err(format!("{} is cancelled. Set it to planned first.", cancelled.id)),
+            Some(cancelled) => return Err(ChecklistError::Cancelled(cancelled.id)),
             None if starts && !blockers.is_empty() => {
-                return Err(format!(
-                    "{id} is blocked by {}. Finish that first, or change the dependency.",
-                    ids(blockers)
-                ));
+                return Err(ChecklistError::Blocked { id, blockers: Ids::of(blockers) });
             }
             // With subtasks switched off, nobody could see or close the open ones.
             None if to == Status::Done && !open.is_empty() && self.settings.subtasks_enabled => {
-                return Err(format!(
-                    "{id} still has open subtasks: {open}. Finish or cancel them, which the same update can do."
-                ));
+                return Err(ChecklistError::OpenSubtasks { id, open });
             }
             None => {}
         }
         let waking = parent.filter(|parent| starts && parent.status == Status::Planned).map(|parent| parent.id);
         self.alter(id, |task| {
             task.status = to;
-            task.subtasks
-                .iter_mut()
-                .filter(|sub| !to.is_open() && sub.status.is_open())
-                .for_each(|sub| sub.status = Status::Cancelled);
+            for sub in &mut task.subtasks {
+                if !to.is_open() && sub.status.is_open() {
+                    sub.status = Status::Cancelled;
+                }
+            }
         })?;
-        waking.map_or(Ok(()), |parent| self.alter(parent, |parent| parent.status = Status::Ongoing))
+        if let Some(parent) = waking {
+            self.alter(parent, |parent| parent.status = Status::Ongoing)?;
+        }
+        Ok(())
     }
 
     fn delete(&mut self, id: TaskId) -> Refused {
-        let (parent, task) = self.lookup(id)?;
+        let (parent, _) = self.lookup(id)?;
         let siblings = parent.map_or(&self.list.tasks, |parent| &parent.subtasks);
-        let waiting = ids(siblings
-            .iter()
-            .filter(|other| other.status.is_open() && other.blockers(siblings).contains(&id))
-            .map(|it| it.id));
+        let waiting = Ids::of(
+            siblings
+                .iter()
+                .filter(|other| other.status.is_open() && other.blockers(siblings).contains(&id))
+                .map(|it| it.id),
+        );
         if !waiting.is_empty() {
-            return Err(format!("{} is needed by {waiting}. Cancel or delete that first.", task.id));
+            return Err(ChecklistError::StillNeeded { id, waiting });
         }
         let remove = |group: &mut Vec<Task>| {
             group.retain(|task| task.id != id);
-            group.iter_mut().for_each(|task| task.depends_on.retain(|other| *other != id));
+            for task in group {
+                task.depends_on.retain(|other| *other != id);
+            }
         };
         match parent.map(|parent| parent.id) {
             Some(parent) => self.alter(parent, |parent| remove(&mut parent.subtasks))?,

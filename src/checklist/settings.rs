@@ -85,35 +85,51 @@ impl Setting {
     }
 }
 
+/// A word that `/checklist settings` does not know.
+#[derive(Debug, thiserror::Error)]
+#[error("\"{}\" is no setting. They are: {}.", text::preview(.0, 30), all_words().join(", "))]
+pub struct UnknownSetting(String);
+
+/// A field of the settings file with a value that the setting cannot have.
+#[derive(Debug, thiserror::Error)]
+#[error("\"{key}\": {cause}")]
+pub struct InvalidSetting {
+    key: &'static str,
+    cause: serde_json::Error,
+}
+
+fn all_words() -> Vec<&'static str> {
+    ALL.iter().flat_map(|setting| setting.words.iter().copied()).collect()
+}
+
 /// The fields that `words` set.
-pub fn from_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Map<String, Value>, String> {
-    let known = || ALL.iter().flat_map(|setting| setting.words.iter().copied());
-    let field = |word: &str| {
-        let place_in = |setting: &Setting| setting.words.iter().position(|known| known.eq_ignore_ascii_case(word));
-        let found = ALL.iter().find_map(|setting| Some((setting.key.to_owned(), setting.value(place_in(setting)?))));
-        found.ok_or_else(|| {
-            format!(
-                "\"{}\" is no setting. They are: {}.",
-                text::preview(word, 30),
-                known().collect::<Vec<_>>().join(", ")
-            )
-        })
-    };
-    words.into_iter().map(field).collect()
+pub fn from_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Map<String, Value>, UnknownSetting> {
+    words.into_iter().map(field_for).collect()
+}
+
+fn field_for(word: &str) -> Result<(String, Value), UnknownSetting> {
+    for setting in &ALL {
+        if let Some(place) = setting.words.iter().position(|known| known.eq_ignore_ascii_case(word)) {
+            return Ok((setting.key.to_owned(), setting.value(place)));
+        }
+    }
+    Err(UnknownSetting(word.to_owned()))
 }
 
 impl Settings {
     /// Takes the valid ones of `fields`, and says what is wrong with the others.
-    pub fn apply(&mut self, fields: &Map<String, Value>) -> Vec<String> {
-        let apply = |setting: &Setting| {
+    pub fn apply(&mut self, fields: &Map<String, Value>) -> Vec<InvalidSetting> {
+        let mut invalid = Vec::new();
+        for Setting { key, .. } in ALL {
+            let Some(value) = fields.get(key) else { continue };
             let mut changed = json!(self);
-            changed[setting.key] = fields.get(setting.key)?.clone();
-            serde_json::from_value(changed)
-                .map(|changed| *self = changed)
-                .err()
-                .map(|error| format!("\"{}\": {error}", setting.key))
-        };
-        ALL.iter().filter_map(apply).collect()
+            changed[key] = value.clone();
+            match serde_json::from_value(changed) {
+                Ok(changed) => *self = changed,
+                Err(cause) => invalid.push(InvalidSetting { key, cause }),
+            }
+        }
+        invalid
     }
 
     pub fn describe(self) -> String {

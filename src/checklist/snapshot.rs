@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Checklist, Settings};
+use super::{Checklist, ChecklistError, Settings};
 use crate::pi::session::{Kind, Session};
 
 pub const ENTRY: &str = "pi-checklist";
@@ -28,8 +28,22 @@ pub fn of(list: &Checklist, settings: Settings) -> Value {
 /// so it is marked as a mere copy.
 pub fn copy(list: &Checklist, settings: Settings, summary: &str) -> Value {
     let mut snapshot = of(list, settings);
-    (snapshot["copy"], snapshot["summary"]) = (true.into(), summary.into());
+    snapshot["copy"] = true.into();
+    snapshot["summary"] = summary.into();
     snapshot
+}
+
+/// Why a stored list cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum Damage {
+    #[error(transparent)]
+    Malformed(#[from] serde_json::Error),
+    #[error("it has the unknown version {0}")]
+    UnknownVersion(u32),
+    #[error("it has more than {MAX_STORED} tasks")]
+    TooLarge,
+    #[error(transparent)]
+    BreaksRule(#[from] ChecklistError),
 }
 
 #[derive(Debug, Default)]
@@ -38,7 +52,7 @@ pub struct Restored {
     /// The settings that stood beside it.
     pub settings: Map<String, Value>,
     /// What is wrong with a later snapshot that had to be passed over.
-    pub damage: Option<String>,
+    pub damage: Option<Damage>,
 }
 
 /// The last good snapshot on the current branch.
@@ -62,12 +76,21 @@ pub fn restore(session: &Session) -> Restored {
     Restored { damage, ..Restored::default() }
 }
 
-fn read(json: &str) -> Result<Snapshot, String> {
-    let snapshot: Snapshot = serde_json::from_str(json).map_err(|error| error.to_string())?;
-    match &snapshot.checklist {
-        _ if snapshot.v != 1 => Err(format!("it has the unknown version {}", snapshot.v)),
-        Some(list) if list.all().count() > MAX_STORED => Err(format!("it has more than {MAX_STORED} tasks")),
-        Some(list) => list.check().map(|()| snapshot),
-        None => Ok(snapshot),
+/// The list in one snapshot.
+pub fn list_in(json: &str) -> Result<Checklist, Damage> {
+    Ok(read(json)?.checklist.unwrap_or_default())
+}
+
+fn read(json: &str) -> Result<Snapshot, Damage> {
+    let snapshot: Snapshot = serde_json::from_str(json)?;
+    if snapshot.v != 1 {
+        return Err(Damage::UnknownVersion(snapshot.v));
     }
+    if let Some(list) = &snapshot.checklist {
+        if list.all().count() > MAX_STORED {
+            return Err(Damage::TooLarge);
+        }
+        list.check()?;
+    }
+    Ok(snapshot)
 }

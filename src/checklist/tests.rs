@@ -27,17 +27,17 @@ impl Agent {
         agent
     }
 
-    fn call(&mut self, tool: &str, input: Value) -> Result<String, String> {
+    fn call(&mut self, tool: &str, input: Value) -> Result<String, ChecklistError> {
         let called = tools::call(tool, &input, &self.list, self.settings, 1)?;
         self.list = called.list;
         Ok(called.listing)
     }
 
-    fn update(&mut self, update: Value) -> Result<String, String> {
+    fn update(&mut self, update: Value) -> Result<String, ChecklistError> {
         self.call(UPDATE, json!({"updates": [update]}))
     }
 
-    fn set(&mut self, id: &str, status: &str) -> Result<String, String> {
+    fn set(&mut self, id: &str, status: &str) -> Result<String, ChecklistError> {
         self.update(json!({"id": id, "status": status}))
     }
 
@@ -47,8 +47,8 @@ impl Agent {
 }
 
 #[track_caller]
-fn refused(result: Result<String, String>, cause: &str) {
-    assert!(result.clone().is_err_and(|why| why.contains(cause)), "{result:?}");
+fn refused(result: Result<String, ChecklistError>, cause: &str) {
+    assert!(result.clone().is_err_and(|why| why.to_string().contains(cause)), "{result:?}");
 }
 
 #[test]
@@ -201,7 +201,8 @@ fn the_last_good_snapshot_on_the_branch_wins() {
     pi.add("message", result(snapshot::of(&list, settings)));
     pi.add("message", result(json!({})));
     pi.add("message", result(snapshot::copy(&Checklist::default(), settings, "")));
-    assert_eq!((snapshot::restore(&pi.session()).list, snapshot::restore(&pi.session()).damage), (list.clone(), None));
+    let restored = snapshot::restore(&pi.session());
+    assert!(restored.list == list && restored.damage.is_none());
     pi.add("custom", json!({"customType": "pi-checklist", "data": {"v": 1, "checklist": {"tasks": [{"id": 7}]}}}));
     let restored = snapshot::restore(&pi.session());
     assert!(restored.list == list && restored.damage.is_some());

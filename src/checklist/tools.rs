@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::calls::{self, Read, Update};
 use super::settings::Usage;
-use super::{Checklist, Settings};
+use super::{Checklist, ChecklistError, Settings};
 use crate::pi::protocol::ToolInfo;
 use crate::text;
 
@@ -75,7 +75,13 @@ pub struct Called {
     pub summary: String,
 }
 
-pub fn call(name: &str, input: &Value, list: &Checklist, settings: Settings, now: i64) -> Result<Called, String> {
+pub fn call(
+    name: &str,
+    input: &Value,
+    list: &Checklist,
+    settings: Settings,
+    now: i64,
+) -> Result<Called, ChecklistError> {
     let (changed, read) = match name {
         CREATE => (list.create(calls::parse(input)?, settings, now)?, Read::default()),
         UPDATE => (list.update(calls::parse::<Update>(input)?.updates, settings, now)?, Read::default()),

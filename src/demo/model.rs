@@ -166,6 +166,7 @@ pub struct Reply {
     ending: Ending,
     chunk_chars: usize,
     delay: Duration,
+    cached_percent: usize,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -179,7 +180,7 @@ enum Ending {
 impl Reply {
     pub fn text(text: impl Into<String>) -> Self {
         let (chunk_chars, delay) = (usize::MAX, Duration::ZERO);
-        Self { text: text.into(), tools: Vec::new(), ending: Ending::Complete, chunk_chars, delay }
+        Self { text: text.into(), tools: Vec::new(), ending: Ending::Complete, chunk_chars, delay, cached_percent: 0 }
     }
 
     /// One tool call with no text.
@@ -213,6 +214,11 @@ impl Reply {
         Self { chunk_chars: chunk_chars.max(1), delay, ..self }
     }
 
+    /// Reports this share of the request's tokens as read from the provider's cache.
+    pub fn cached(self, percent: usize) -> Self {
+        Self { cached_percent: percent, ..self }
+    }
+
     fn deltas(&self) -> Vec<Value> {
         static CALLS: AtomicU64 = AtomicU64::new(1);
         let chars: Vec<char> = self.text.chars().collect();
@@ -229,7 +235,12 @@ impl Reply {
         let call_bytes: usize = self.tools.iter().map(|(name, input)| name.len() + input.to_string().len()).sum();
         let input = request_bytes.div_ceil(BYTES_PER_TOKEN);
         let output = (self.text.len() + call_bytes).div_ceil(BYTES_PER_TOKEN);
-        json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output})
+        json!({
+            "prompt_tokens": input,
+            "prompt_tokens_details": {"cached_tokens": input * self.cached_percent / 100},
+            "completion_tokens": output,
+            "total_tokens": input + output,
+        })
     }
 }
 

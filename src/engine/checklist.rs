@@ -6,8 +6,8 @@ use super::briefing::Topic;
 use super::commands::{Refusal, choice};
 use super::{Effect, Engine, Panel, PrefsFile, Show};
 use crate::checklist::calls::Read;
-use crate::checklist::settings::{self, DisplayMode};
-use crate::checklist::{Checklist, HandEdit, Settings, snapshot, tools};
+use crate::checklist::settings::{self, DisplayMode, UnknownSetting};
+use crate::checklist::{Checklist, ChecklistError, HandEdit, Settings, snapshot, tools};
 use crate::config::prefs::Prefs;
 use crate::pi::protocol::{Completion, Level, ToolOutcome};
 use crate::text;
@@ -26,6 +26,27 @@ pub(super) struct State {
     news: Vec<String>,
     /// The text that `/checklist add` was given.
     draft: String,
+}
+
+/// Why the user's own change was not made.
+#[derive(Debug, thiserror::Error)]
+enum EditError {
+    #[error("pi is not ready, so the change could not be stored.")]
+    NotLinked,
+    #[error(transparent)]
+    Refused(#[from] ChecklistError),
+}
+
+impl From<EditError> for Refusal {
+    fn from(error: EditError) -> Self {
+        Self::Because(error.to_string())
+    }
+}
+
+impl From<UnknownSetting> for Refusal {
+    fn from(error: UnknownSetting) -> Self {
+        Self::Because(error.to_string())
+    }
 }
 
 pub fn command(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
@@ -94,7 +115,7 @@ impl Engine {
         &self.checklist.draft
     }
 
-    pub(super) fn set_checklist(&mut self, words: &str) -> Result<(), String> {
+    pub(super) fn set_checklist(&mut self, words: &str) -> Result<(), UnknownSetting> {
         let mut fields = settings::from_words(words.split_whitespace())?;
         if !fields.is_empty() {
             self.checklist.settings.apply(&fields);
@@ -109,19 +130,19 @@ impl Engine {
     pub(super) fn on_checklist_prefs(&mut self, prefs: Prefs) -> Vec<String> {
         let flaws = self.checklist.settings.apply(&prefs);
         self.checklist.prefs = prefs;
-        flaws
+        flaws.iter().map(ToString::to_string).collect()
     }
 
     pub(super) fn on_hand_edit(&mut self, edit: HandEdit) {
         if let Err(why) = self.edit_checklist(edit) {
-            self.effects.push(Effect::Show(Show::Notice(Level::Warning, why)));
+            self.effects.push(Effect::Show(Show::Notice(Level::Warning, why.to_string())));
         }
     }
 
     /// Returns what was done, in words that follow "the user".
-    fn edit_checklist(&mut self, edit: HandEdit) -> Result<String, String> {
+    fn edit_checklist(&mut self, edit: HandEdit) -> Result<String, EditError> {
         if !self.linked {
-            return Err("pi is not ready, so the change could not be stored.".to_owned());
+            return Err(EditError::NotLinked);
         }
         let State { list, settings, .. } = &self.checklist;
         let changed = list.edit(edit.clone(), *settings, self.now.as_millisecond())?;
@@ -140,10 +161,11 @@ impl Engine {
         self.checklist.news.push(format!("The user {told}."));
         self.checklist.settled = changed.clone();
         self.store_checklist(changed);
+        self.keep_unsent_checklist();
         Ok(told)
     }
 
-    fn store_checklist(&mut self, list: Checklist) {
+    pub(super) fn store_checklist(&mut self, list: Checklist) {
         self.append(snapshot::ENTRY, &snapshot::of(&list, self.checklist.settings));
         self.checklist.list = list;
     }

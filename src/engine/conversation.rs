@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::commands::Call;
-use super::{Effect, Engine, PrefsFile};
+use super::{Effect, Engine, PrefsFile, unsent_checklist};
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
 use crate::pi::protocol::{Level, Position, Question, Reply, SessionInfo, Ticket, ToolInfo, ToolOutcome};
@@ -53,7 +53,9 @@ impl Engine {
         if id != self.conversation {
             self.interrupt_run("pi opened another conversation");
             self.leave_spans();
-            (self.conversation, self.session, self.restored) = (id, Session::default(), false);
+            self.conversation = id;
+            self.session = Session::default();
+            self.restored = false;
         }
     }
 
@@ -74,8 +76,12 @@ impl Engine {
             self.effects.push(Effect::SayOnce { topics, text: rivals::notice(&info.rivals) });
         }
         let is_idle = info.idle;
-        (self.info, self.linked, self.pi_signal) = (Some(info), true, None);
-        self.ended.take().inspect(|ended| self.inherit(ended));
+        self.info = Some(info);
+        self.linked = true;
+        self.pi_signal = None;
+        if let Some(ended) = self.ended.take() {
+            self.inherit(&ended);
+        }
         // After a reload or a restart what is in memory is the newest, and the last entries may have been lost with the link.
         let same = std::mem::replace(&mut self.restored, true);
         self.relink_plan(same);
@@ -84,6 +90,7 @@ impl Engine {
         } else {
             self.restore_state();
             self.recover_spans();
+            self.look_for_unsent_checklist();
         }
         self.read_prefs(PrefsFile::Checklist);
         self.read_prefs(PrefsFile::PlanTools);
@@ -144,6 +151,7 @@ impl Engine {
 
     pub(super) fn on_prompt(&mut self, id: Question, typed: &str, prompt: &str, tools: &[String]) {
         self.store_expansion(typed, prompt);
+        self.drop_unsent_checklist();
         self.begin_turn();
         self.brief_at_prompt(id, tools);
     }
@@ -160,28 +168,29 @@ impl Engine {
     }
 
     fn prefs_path(&self, file: PrefsFile) -> Option<PathBuf> {
-        let agent = &self.info.as_ref()?.agent_dir;
+        let info = self.info.as_ref()?;
+        let agent = &info.agent_dir;
         Some(match file {
             PrefsFile::Checklist => agent.join(checklist::settings::FILE),
+            PrefsFile::UnsentChecklist => unsent_checklist::path(info),
             PrefsFile::PlanTools => agent.join(plan::gate::TOOLS_FILE),
         })
     }
 
     /// Commands and the first turn wait for it.
-    fn read_prefs(&mut self, file: PrefsFile) {
+    pub(super) fn read_prefs(&mut self, file: PrefsFile) {
         let ticket = self.ticket();
-        self.effects.extend(self.prefs_path(file).map(|path| Effect::Prefs { ticket, file, path, changes: None }));
+        if let Some(path) = self.prefs_path(file) {
+            self.effects.push(Effect::Prefs { ticket, file, path, changes: None });
+        }
         self.calls.push_back((Some(ticket), Call::Wait));
     }
 
     pub(super) fn write_prefs(&mut self, file: PrefsFile, changes: Prefs) {
         let ticket = self.ticket();
-        self.effects.extend(self.prefs_path(file).map(|path| Effect::Prefs {
-            ticket,
-            file,
-            path,
-            changes: Some(changes),
-        }));
+        if let Some(path) = self.prefs_path(file) {
+            self.effects.push(Effect::Prefs { ticket, file, path, changes: Some(changes) });
+        }
         self.calls.push_front((Some(ticket), Call::Wait));
     }
 
@@ -193,10 +202,12 @@ impl Engine {
             (Err(error), _) => vec![error],
             (Ok(None), _) => Vec::new(),
             (Ok(Some(prefs)), PrefsFile::Checklist) => located(self.on_checklist_prefs(prefs)),
+            (Ok(Some(prefs)), PrefsFile::UnsentChecklist) => located(self.on_unsent_checklist(prefs)),
             (Ok(Some(prefs)), PrefsFile::PlanTools) => located(self.on_plan_prefs(&prefs)),
         };
-
-        flaws.iter().for_each(|flaw| self.notify(Level::Warning, &format!("{flaw}. The file is left as it is.")));
+        for flaw in flaws {
+            self.notify(Level::Warning, &format!("{flaw}. The file is left as it is."));
+        }
         self.release_calls(ticket);
     }
 }

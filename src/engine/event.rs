@@ -111,6 +111,7 @@ pub enum Effect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PrefsFile {
     Checklist,
+    UnsentChecklist,
     PlanTools,
 }
 

@@ -11,6 +11,7 @@ mod plan;
 mod runner;
 mod store_commands;
 mod timeline;
+mod unsent_checklist;
 pub mod wal;
 mod workflow_commands;
 
@@ -73,6 +74,8 @@ pub struct Engine {
     /// pi has ended, and no other has opened a conversation yet.
     ended: Option<conversation::Ended>,
     checklist: checklist::State,
+    /// The checklist is also in the file where it waits for a first message.
+    holds_unsent_checklist: bool,
     plan: plan::Planner,
     wal: wal::State,
     timeline: timeline::State,

@@ -67,7 +67,7 @@ impl Run {
         self.steps.iter().filter(|step| step.status.words().0 == name).count()
     }
 
-    /// The steps; the time, tokens and cost; and the changed files, if they are known.
+    /// The steps; the time, tokens, cost and cached share; and the changed files, if they are known.
     pub fn totals(&self) -> Vec<String> {
         let tallies = ["done", "skipped", "allowed to fail", "failed"].map(|name| (self.tally(name), name));
         let tallies = tallies.iter().filter(|(steps, name)| *steps > 0 || *name == "done");
@@ -80,7 +80,10 @@ impl Run {
                 format!("{} changed: {}{more}", text::count(all, "file"), files[..all.min(NAMED_FILES)].join(", "))
             }
         });
-        let spent = format!("{} · {}", text::duration(self.spent.time), self.spent.usage);
+        let mut spent = format!("{} · {}", text::duration(self.spent.time), self.spent.usage);
+        if let Some(share) = self.spent.usage.cached_share() {
+            spent += &format!(" · {:.0}% of input cached", share * 100.0);
+        }
         [format!("{}: {}", text::count(shown, "step"), tallies.join(", ")), spent].into_iter().chain(files).collect()
     }
 }

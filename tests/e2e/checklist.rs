@@ -7,7 +7,7 @@ use crate::fixtures::{echo, messages};
 use crate::harness::{Gate, Reply, Request, World, wait_until};
 
 /// "one" makes a list, and "two" finishes its first task.
-fn planner(request: &Request) -> Reply {
+pub fn planner(request: &Request) -> Reply {
     let tasks = json!([{"title": "Add parser tests"}, {"title": "Update README", "dependsOn": "q1q"}]);
     match (&*request.last_user(), request.replies_so_far()) {
         ("one", 0) => Reply::tool("checklist_create", json!({"tasks": tasks})),
@@ -47,10 +47,11 @@ fn the_pane_changes_in_mid_turn_and_the_agent_learns_of_the_users_edit() {
     tui.says("/checklist add My own", "Add a task");
     tui.press("\r", "Checklist 1/3");
     tui.says("next", "Answer to next.");
-    let system = world.requests()[3].json["messages"].to_string();
-    for told in ["The user set q1q", "[done] Add parser tests", "My own", "almost every task"] {
-        assert!(system.contains(told), "{told}");
+    let request = &world.requests()[3];
+    for told in ["The user set q1q", "[done] Add parser tests", "My own"] {
+        assert!(request.briefing().unwrap().contains(told), "{told}");
     }
+    assert!(request.system().contains("almost every task"));
     let saved: Value =
         serde_json::from_slice(&std::fs::read(world.agent_dir().join("pi-checklist.json")).unwrap()).unwrap();
     assert_eq!(saved, json!({"v": 1, "iconSet": "emoji", "usage": "aggressive"}));
@@ -119,4 +120,41 @@ fn a_session_of_pi_checklist_opens_with_its_last_good_list() {
         std::fs::read_to_string(world.agent_dir().join("pi-checklist.json")).unwrap().contains("hidden")
     });
     assert!(!tui.title().contains("evil"));
+}
+
+#[test]
+fn tasks_and_updates_may_come_as_strings_of_json_on_both_pis() {
+    let script = |request: &Request| match request.replies_so_far() {
+        0 => Reply::tool("checklist_create", json!({"tasks": r#"[{"title": "Add parser tests"}]"#})),
+        1 => Reply::tool("checklist_update", json!({"updates": r#"[{"id": "q1q", "status": "done"}]"#})),
+        2 => Reply::tool("checklist_update", json!({"updates": "[{"})),
+        _ => echo(request),
+    };
+    for world in [World::new(script), World::new(script).on_oldest_pi()] {
+        assert_eq!(world.run(&["tui", "-p", "one"]).code, 0);
+        let results = world.requests().pop().unwrap().tool_results();
+        assert!(results[1].contains("q1q [done]") && results[2].contains("updates"), "{results:?}");
+    }
+}
+
+#[test]
+fn a_task_that_is_added_before_the_first_message_is_kept() {
+    let world = World::new(echo);
+    let tui = world.open(&[]);
+    tui.says("/checklist add My own", "Add a task");
+    tui.press("\r", "Checklist 0/1");
+    tui.says("first", "Answer to first.");
+    assert!(world.requests()[0].briefing().unwrap().contains("[planned, ready] My own"));
+    assert!(world.run(&["tui", "-c", "-p", "/checklist"]).err.contains("My own"));
+}
+
+#[test]
+fn a_task_that_is_added_with_no_message_waits_for_the_next_conversation_alone() {
+    let world = World::new(echo);
+    assert_eq!(world.run(&["tui", "-p", "/checklist add My own"]).code, 0);
+    let ran = world.run(&["tui", "-c", "-p", "first"]);
+    assert!(ran.err.contains("1 task that you added earlier"), "{}", ran.err);
+    assert!(world.requests()[0].briefing().unwrap().contains("[planned, ready] My own"));
+    assert_eq!(world.run(&["tui", "-p", "another"]).code, 0);
+    assert_eq!(world.requests()[1].briefing(), None);
 }

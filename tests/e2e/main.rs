@@ -1,5 +1,6 @@
 //! End-to-end tests: the real pi and a scripted model, in a throwaway home.
 
+mod cache;
 mod changes;
 mod checklist;
 mod delivery;

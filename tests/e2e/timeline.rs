@@ -75,10 +75,8 @@ fn files_or_conversation_go_back_alone_and_the_agent_is_told() {
     assert_eq!(world.read("made.txt"), "changed while the question was open\n");
     tui.says("one", "Answer to one.");
     let request = world.requests().pop().unwrap();
-    let mut prompts = request.user_texts();
-    prompts.retain(|prompt| !prompt.starts_with("<pi-suite>"));
-    assert_eq!(prompts, ["two", "one"]);
-    assert!(request.json.to_string().contains("rewound the project's files"));
+    assert_eq!(request.user_texts(), ["two", "one"]);
+    assert!(request.briefing().unwrap().contains("rewound the project's files"));
     world.write("kept.txt", "kept");
     tui.says("/rewind 9", "the conversation has 2 turns");
     tui.says("/rewind 2 --exact", "[x] delete kept.txt");

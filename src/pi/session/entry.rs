@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::ops::AddAssign;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::usage::{ReportedUsage, Usage};
 use crate::pi::protocol::Briefing;
 use crate::text::{self, Digest};
 
@@ -31,39 +31,6 @@ impl Display for EntryId {
 impl From<&str> for EntryId {
     fn from(id: &str) -> Self {
         Self(id.into())
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    pub tokens: u64,
-    /// In US dollars.
-    pub cost: f64,
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.tokens = self.tokens.saturating_add(other.tokens);
-        self.cost += other.cost;
-    }
-}
-
-impl Usage {
-    /// What was used after the total stood at `earlier`.
-    pub fn since(self, earlier: Self) -> Self {
-        Self { tokens: self.tokens.saturating_sub(earlier.tokens), cost: (self.cost - earlier.cost).max(0.0) }
-    }
-}
-
-impl Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.tokens {
-            n @ ..1_000 => write!(f, "{n}"),
-            n @ ..10_000 => write!(f, "{:.1}k", n as f64 / 1e3),
-            n @ ..1_000_000 => write!(f, "{}k", n / 1_000),
-            n => write!(f, "{:.1}M", n as f64 / 1e6),
-        }?;
-        write!(f, " tokens · ${:.2}", self.cost)
     }
 }
 
@@ -169,19 +136,6 @@ struct Message<'a> {
 }
 
 #[derive(Deserialize, Default)]
-#[serde(rename_all = "camelCase", default)]
-struct RawUsage {
-    total_tokens: f64,
-    cost: RawCost,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default)]
-struct RawCost {
-    total: f64,
-}
-
-#[derive(Deserialize, Default)]
 struct Details {
     told: BTreeMap<String, Digest>,
 }
@@ -201,7 +155,8 @@ impl Entry {
         let line: Line = serde_json::from_slice(line)?;
         let written = read(line.timestamp).unwrap_or_default();
         let message: Option<Message> = read(line.message.filter(|_| line.kind == "message"));
-        let usage: RawUsage = read(message.as_ref().map_or(line.usage, |message| message.usage)).unwrap_or_default();
+        let usage: ReportedUsage =
+            read(message.as_ref().map_or(line.usage, |message| message.usage)).unwrap_or_default();
         let said = message
             .as_ref()
             .filter(|message| with_text && matches!(message.role, "user" | "bashExecution"))
@@ -222,7 +177,7 @@ impl Entry {
             },
             _ => Kind::Other,
         };
-        let usage = Usage { tokens: usage.total_tokens as u64, cost: usage.cost.total };
+        let usage = Usage::from(usage);
         Ok(Some(Self { id: line.id, parent: line.parent_id, written, usage, kind, said, told: details.told }))
     }
 

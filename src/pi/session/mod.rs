@@ -4,13 +4,15 @@ mod entry;
 mod tail;
 #[cfg(test)]
 pub mod tests;
+mod usage;
 
 use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use entry::{Entry, EntryId, Kind, Stop, Usage};
+pub use entry::{Entry, EntryId, Kind, Stop};
 pub use tail::{Header, Tail};
+pub use usage::Usage;
 
 use super::protocol::Position;
 use crate::text::Digest;
@@ -216,7 +218,10 @@ fn answer<'a>(path: impl Iterator<Item = &'a Entry>) -> Answer {
     let mut replied = None;
     for entry in path.skip(1) {
         match &entry.kind {
-            Kind::Assistant(stop) => (last, replied) = (Some((entry, stop)), Some(entry.written)),
+            Kind::Assistant(stop) => {
+                last = Some((entry, stop));
+                replied = Some(entry.written);
+            }
             Kind::ToolResult(_) => replied = Some(entry.written),
             Kind::User { submitted, .. } => {
                 // A message submitted while tools ran steers the same turn. Any other has an answer of its own.

@@ -71,7 +71,7 @@ fn the_branch_runs_through_unknown_entries_and_usage_counts_all_branches() {
     let last = pi.answered("two");
     let session = pi.session();
     assert_eq!(answers(&session), [Answer::Complete((&*first).into()), Answer::Complete((&*last).into())]);
-    assert_eq!(session.usage(), Usage { tokens: 300, cost: 0.75 });
+    assert_eq!(session.usage(), Usage { tokens: 300, cost: 0.75, ..Usage::default() });
 }
 
 #[test]

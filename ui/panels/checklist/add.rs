@@ -47,7 +47,7 @@ impl AddTask {
             title: self.fields[TASK].text(),
             depends_on: self.depends_on.clone(),
         };
-        self.problem = list.edit(edit.clone(), view.engine.checklist_settings(), 0).err();
+        self.problem = list.edit(edit.clone(), view.engine.checklist_settings(), 0).err().map(|why| why.to_string());
         if self.problem.is_some() { Vec::new() } else { vec![Request::Leave, Request::Tell(Event::Checklist(edit))] }
     }
 }

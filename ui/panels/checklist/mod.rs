@@ -110,7 +110,7 @@ impl Tasks {
             Err(why) => {
                 // What was typed stays.
                 self.asking = Some(asking).filter(|asking| matches!(asking, Asking::Title(..)));
-                vec![Request::Notice(Level::Warning, why)]
+                vec![Request::Notice(Level::Warning, why.to_string())]
             }
         }
     }
