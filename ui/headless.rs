@@ -30,7 +30,7 @@ pub struct Options {
     #[arg(required_unless_present = "resume")]
     workflow: Option<String>,
     /// How often the loop runs, 1 to 5
-    #[arg(long, conflicts_with = "resume", value_parser = |text: &str| text.parse::<Number>().and_then(Workflow::check_rounds))]
+    #[arg(long, conflicts_with = "resume", value_parser = parse_rounds)]
     rounds: Option<u8>,
     /// Show the steps, and do nothing
     #[arg(long, conflicts_with = "resume")]
@@ -49,6 +49,10 @@ pub struct Options {
     pi_args: Vec<OsString>,
 }
 
+fn parse_rounds(text: &str) -> Result<u8, Box<dyn std::error::Error + Send + Sync>> {
+    Ok(Workflow::check_rounds(text.parse::<Number>()?)?)
+}
+
 fn refuse(why: &str) -> Result<ExitCode, Failure> {
     eprintln!("pi-suite: {}", text::inert(why));
     Ok(BAD_USAGE.into())
@@ -65,7 +69,8 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
             return replay(which, &options, &paths);
         }
         let stores = defaults::read(&paths);
-        Program::resolve(&stores, stores.find_workflow(which)?, options.rounds)
+        let number = stores.find_workflow(which).map_err(|error| error.to_string())?;
+        Program::resolve(&stores, number, options.rounds).map_err(|error| error.to_string())
     };
     // What would be refused is refused before pi is started.
     let program = match options.workflow.as_ref().map(resolve).transpose() {

@@ -9,7 +9,7 @@ use super::{
 use crate::pi::protocol::{CommandInfo, Completion, Level, Question, Reply, Ticket};
 use crate::text;
 use crate::wal::files::Script;
-use crate::workflow::{Number, Store, Stores};
+use crate::workflow::{Number, NumberError, ResolveError, Store, StoreError, Stores};
 
 /// The error is shown to the user.
 type Handler = fn(&mut Engine, &str) -> Result<(), Refusal>;
@@ -137,6 +137,24 @@ impl Refusal {
 impl From<String> for Refusal {
     fn from(reason: String) -> Self {
         Self::Because(reason)
+    }
+}
+
+impl From<NumberError> for Refusal {
+    fn from(error: NumberError) -> Self {
+        Self::Usage(error.to_string())
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        Self::Because(error.to_string())
+    }
+}
+
+impl From<ResolveError> for Refusal {
+    fn from(error: ResolveError) -> Self {
+        Self::Because(error.to_string())
     }
 }
 

@@ -41,7 +41,7 @@ pub fn jump(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
 }
 
 pub(super) fn number(args: &str) -> Result<Number, Refusal> {
-    if args.is_empty() { Err("A number is missing".to_owned()) } else { args.parse() }.map_err(Refusal::Usage)
+    if args.is_empty() { Err(Refusal::Usage("A number is missing".to_owned())) } else { Ok(args.parse()?) }
 }
 
 impl Engine {

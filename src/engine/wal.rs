@@ -92,7 +92,7 @@ pub fn consent_text(script: &Script) -> String {
 }
 
 /// The new entries, the new workflow, and its number.
-fn as_workflow(script: &Script, stores: &Stores) -> Result<(Vec<Change>, Number), String> {
+fn as_workflow(script: &Script, stores: &Stores) -> Result<(Vec<Change>, Number), workflow::StoreError> {
     let mut drafts = [Draft::default(), Draft::default()];
     let mut known: [HashMap<Arc<str>, Number>; 2] = Default::default();
     for store in [Store::Messages, Store::Commands] {

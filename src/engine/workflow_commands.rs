@@ -22,7 +22,7 @@ pub fn workflow(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
         ["skip"] if !dry => return engine.resume_run(true),
         [] => (Number(1), None),
         [ref name @ .., rounds] if !name.is_empty() && rounds.parse::<Number>().is_ok() => {
-            let rounds = rounds.parse().and_then(Workflow::check_rounds).map_err(Refusal::Usage)?;
+            let rounds = Workflow::check_rounds(rounds.parse()?).map_err(|error| Refusal::Usage(error.to_string()))?;
             (workflow_number(engine, &name.join(" "))?, Some(rounds))
         }
         _ => (workflow_number(engine, &words.join(" "))?, None),
@@ -52,7 +52,7 @@ fn workflow_number(engine: &Engine, word: &str) -> Result<Number, Refusal> {
         };
         match meant {
             Some(meant) => Refusal::Because(format!("/workflow takes no \"{word}\". Did you mean {meant}?")),
-            None => Refusal::Usage(unknown),
+            None => Refusal::Usage(unknown.to_string()),
         }
     })
 }
@@ -80,7 +80,7 @@ pub fn stop(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
 }
 
 pub fn workflow_choices(engine: &Engine) -> Vec<Completion> {
-    let workflows = engine.stores().and_then(|stores| stores.all_workflows()).into_iter().flatten();
+    let workflows = engine.stores().ok().and_then(|stores| stores.all_workflows().ok()).into_iter().flatten();
     let both = |(number, workflow): (&Number, &Workflow)| {
         let about = format!("{}: {}", workflow.title(*number), workflow.outline());
         let names = [number.to_string()].into_iter().chain(workflow.name.clone());
@@ -98,6 +98,6 @@ pub fn command_choices(engine: &Engine) -> Vec<Completion> {
 }
 
 fn entry_choices(engine: &Engine, store: Store) -> Vec<Completion> {
-    let entries = engine.stores().and_then(|stores| stores.entries(store)).into_iter().flatten();
+    let entries = engine.stores().ok().and_then(|stores| stores.entries(store).ok()).into_iter().flatten();
     entries.map(|(number, text)| choice(number, text)).collect()
 }

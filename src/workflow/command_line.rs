@@ -1,7 +1,11 @@
 //! Splits a stored command into a program and its arguments. No shell is involved.
 
+use std::iter::Peekable;
+use std::str::CharIndices;
+
 use crate::text;
 
+/// Why a command cannot be split into words.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SplitError {
     #[error("it names no program")]
@@ -14,8 +18,13 @@ pub enum SplitError {
     NeedsShell { syntax: &'static str, wrapped: String },
 }
 
-/// What a shell would act on, longest first. Handing these to the program would be silently wrong.
+/// A shell would act on these, so handing them to the program would be silently wrong. `||` is tried before `|`.
 const SHELL_SYNTAX: &[&str] = &["&&", "||", "|", ">", "<", "$(", "`"];
+
+/// These commands exist only inside a shell, or behave differently there.
+const SHELL_BUILTINS: &str = ". : alias bind builtin caller cd command compgen declare dirs enable eval exec exit \
+                              export hash help history jobs let local popd pushd read readonly set shopt source time \
+                              times trap type typeset ulimit umask unset wait";
 
 /// Words are separated by whitespace. Quotes group them, and `\"` and `\\` are escapes inside double quotes.
 pub fn split(line: &str) -> Result<Vec<String>, SplitError> {
@@ -26,9 +35,9 @@ pub fn split(line: &str) -> Result<Vec<String>, SplitError> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
     let mut chars = line.char_indices().peekable();
-    while let Some((at, c)) = chars.next() {
+    while let Some((at, character)) = chars.next() {
         let ends_word = chars.peek().is_none_or(|(_, next)| next.is_whitespace());
-        let syntax = match c {
+        let syntax = match character {
             '\n' => Some("a second line"),
             ';' if ends_word => Some(";"),
             '&' if ends_word => Some("&"),
@@ -37,47 +46,57 @@ pub fn split(line: &str) -> Result<Vec<String>, SplitError> {
         if let Some(syntax) = syntax {
             return Err(SplitError::NeedsShell { syntax, wrapped: for_shell("sh", line) });
         }
-        match c {
-            '\'' | '"' => loop {
-                let word = word.get_or_insert_default();
-                match chars.next().ok_or(SplitError::Unterminated(c))?.1 {
-                    end if end == c => break,
-                    '\\' if c == '"' => {
-                        word.push(chars.next_if(|(_, c)| matches!(c, '"' | '\\')).map_or('\\', |(_, c)| c))
-                    }
-                    other => word.push(other),
-                }
-            },
-            _ if c.is_whitespace() => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(c),
+        if character == '\'' || character == '"' {
+            read_quoted(character, &mut chars, word.get_or_insert_default())?;
+        } else if !character.is_whitespace() {
+            word.get_or_insert_default().push(character);
+        } else if let Some(finished) = word.take() {
+            words.push(finished);
         }
     }
-    words.extend(word);
+    if let Some(last) = word {
+        words.push(last);
+    }
     match words.first() {
         Some(program) if !program.is_empty() => Ok(words),
         _ => Err(SplitError::Empty),
     }
 }
 
-/// A stored command that has `shell` run `script`.
+/// Adds the characters up to the closing `quote` to `word`.
+fn read_quoted(quote: char, chars: &mut Peekable<CharIndices>, word: &mut String) -> Result<(), SplitError> {
+    while let Some((_, character)) = chars.next() {
+        if character == quote {
+            return Ok(());
+        }
+        if character == '\\'
+            && quote == '"'
+            && let Some((_, escaped)) = chars.next_if(|(_, next)| matches!(next, '"' | '\\'))
+        {
+            word.push(escaped);
+        } else {
+            word.push(character);
+        }
+    }
+    Err(SplitError::Unterminated(quote))
+}
+
+/// Returns a stored command that has `shell` run `script`, such as `sh -c 'a && b'`.
 pub fn for_shell(shell: &str, script: &str) -> String {
     format!("{shell} -c '{}'", script.replace('\'', r#"'"'"'"#))
 }
 
-/// The stored command that does what `script` does as a `!command`. Only the plainest goes without a shell.
+/// Returns the stored command that does what `script` does as a `!command`. Only a plain program with plain
+/// arguments, such as `cargo test`, goes without a shell.
 pub fn meaning_of(script: &str) -> String {
-    const SHELLS_OWN: &str = ". : alias bind builtin caller cd command compgen declare dirs enable eval exec exit export hash help \
-                              history jobs let local popd pushd read readonly set shopt source time times trap type typeset ulimit \
-                              umask unset wait";
     let program = script.split(' ').next().unwrap_or_default();
-    let is_plain = script.chars().all(|c| c.is_alphanumeric() || " _-+./:,@%=".contains(c));
-    match is_plain
-        && !program.is_empty()
-        && !program.contains('=')
-        && !SHELLS_OWN.split_whitespace().any(|own| own == program)
-    {
-        true => script.to_owned(),
-        false => for_shell("bash", script),
+    let has_plain_characters = script.chars().all(|c| c.is_alphanumeric() || " _-+./:,@%=".contains(c));
+    let sets_variable = program.contains('=');
+    let is_builtin = SHELL_BUILTINS.split_whitespace().any(|builtin| builtin == program);
+    if has_plain_characters && !program.is_empty() && !sets_variable && !is_builtin {
+        script.to_owned()
+    } else {
+        for_shell("bash", script)
     }
 }
 

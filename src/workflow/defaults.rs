@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::draft::Edit;
+use super::draft::{Edit, Edits};
 use super::stores::{parse_entries, parse_workflows};
-use super::{Number, Store, Stores, Workflows, save};
+use super::{Entries, Number, Store, Stores, save};
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
 use crate::text::Digest;
@@ -19,7 +19,9 @@ use crate::text::Digest;
 /// The messages whose roles pi-msg-workflow's manual fixes. A user's own wording of them is still that message.
 const SHARED_MESSAGES: std::ops::RangeInclusive<u32> = 1..=15;
 
+/// The hash of each copy as pi-suite wrote it, by file name.
 type Record = BTreeMap<String, Digest>;
+/// Gives the default text of each store. Tests pass their own, to stand for another release.
 type Package<'a> = &'a dyn Fn(Store) -> &'a str;
 
 pub fn packaged(store: Store) -> &'static str {
@@ -35,11 +37,11 @@ pub fn sync_packaged(paths: &Paths) -> Vec<FileError> {
     sync(paths, &|store| packaged(store))
 }
 
-/// The stores as they are. One that is missing reads as the default that it would be given.
+/// Reads the stores as they are. One that is missing reads as the default that it would be given.
 pub fn read(paths: &Paths) -> Stores {
     let text_of = |store: Store| match file::read(&paths.stores.join(store.file_name()))? {
         Some(text) => Ok(text),
-        None => fitting(store, None, &paths.stores, &|store| packaged(store)),
+        None => safe_default(store, None, &paths.stores, &|store| packaged(store)),
     };
     Stores::parse(&paths.stores, text_of)
 }
@@ -51,47 +53,73 @@ pub(super) fn sync(paths: &Paths, package: Package) -> Vec<FileError> {
 fn sync_one(store: Store, paths: &Paths, package: Package) -> Result<(), FileError> {
     let path = paths.stores.join(store.file_name());
     let recorded = parse_record(file::read(&record_path(paths))?).remove(store.file_name());
-    let is_ours = |text: &Option<String>| text.as_ref().is_none_or(|text| Some(Digest::of(text)) == recorded);
     // A file that cannot be read is reported when it is used.
     let Ok(present) = file::read(&path) else { return Ok(()) };
-    if !is_ours(&present) {
+    let user_changed_it = present.as_ref().is_some_and(|text| Some(Digest::of(text)) != recorded);
+    if user_changed_it {
         return Ok(());
     }
-    let fresh = fitting(store, present.as_deref(), &paths.stores, package)?;
-    let mut written = false;
-    if present.as_ref() != Some(&fresh) {
-        file::update(&path, |now| {
-            written = now == present;
-            Ok(written.then(|| fresh.clone()))
-        })?;
+    let fresh = safe_default(store, present.as_deref(), &paths.stores, package)?;
+    if present.as_ref() == Some(&fresh) {
+        return Ok(());
     }
-    if written { record(paths, store, &fresh) } else { Ok(()) }
+    let mut written = false;
+    file::update(&path, |under_lock| {
+        if under_lock != present {
+            return Ok(None);
+        }
+        written = true;
+        Ok(Some(fresh.clone()))
+    })?;
+    if written {
+        record_copy(paths, store, &fresh)?;
+    }
+    Ok(())
 }
 
-/// The default that may stand in place of `present`. A packaged workflow that would newly run one of the user's own
-/// entries is left as it was, or left out.
-fn fitting(store: Store, present: Option<&str>, folder: &Path, package: Package) -> Result<String, FileError> {
+/// Returns the default that may stand in place of `present`. A packaged workflow that would newly run one of the
+/// user's own entries is left as it was, or left out.
+fn safe_default(store: Store, present: Option<&str>, folder: &Path, package: Package) -> Result<String, FileError> {
     if store != Store::Workflows {
         return Ok(package(store).to_owned());
     }
     let path = folder.join(store.file_name());
-    let old: Workflows = parse_workflows(&path, present.unwrap_or_default())?;
-    let [messages, commands] = [Store::Messages, Store::Commands].map(|store| {
+    let old_workflows = parse_workflows(&path, present.unwrap_or_default())?;
+    let messages = EntryVersions::read(Store::Messages, folder, package);
+    let commands = EntryVersions::read(Store::Commands, folder, package);
+
+    let mut held_back = Edits::new();
+    for (number, workflow) in parse_workflows(&path, package(store))? {
+        let old = old_workflows.get(&number);
+        let is_safe = workflow.references().all(|(store, entry)| {
+            let versions = if store == Store::Messages { &messages } else { &commands };
+            let was_used_before = old.is_some_and(|old| old.references().any(|used| used == (store, entry)));
+            let has_fixed_role = present.is_none() && store == Store::Messages && SHARED_MESSAGES.contains(&entry.0);
+            versions.agree_on(entry) || was_used_before || has_fixed_role
+        });
+        if !is_safe {
+            held_back.insert(number, Edit { from: Some(workflow), to: old.cloned() });
+        }
+    }
+    save::apply(&path, store, package(store), &held_back, parse_workflows)
+}
+
+/// The messages or the commands, as the user has them and as they are packaged.
+struct EntryVersions {
+    users: Entries,
+    packaged: Entries,
+}
+
+impl EntryVersions {
+    fn read(store: Store, folder: &Path, package: Package) -> Self {
         let path = folder.join(store.file_name());
         let users = file::read(&path).and_then(|text| parse_entries(&path, text.as_deref().unwrap_or(package(store))));
-        (users.unwrap_or_default(), parse_entries(&path, package(store)).unwrap_or_default())
-    });
-    let is_safe = |workflow: Number, (store, number): (Store, Number)| {
-        let (users, defaults) = if store == Store::Messages { &messages } else { &commands };
-        users.get(&number) == defaults.get(&number)
-            || old.get(&workflow).is_some_and(|old| old.references().any(|known| known == (store, number)))
-            || (present.is_none() && store == Store::Messages && SHARED_MESSAGES.contains(&number.0))
-    };
-    let unsafe_ones = parse_workflows(&path, package(store))?
-        .into_iter()
-        .filter(|(number, workflow)| !workflow.references().all(|to| is_safe(*number, to)))
-        .map(|(number, workflow)| (number, Edit { from: Some(workflow), to: old.get(&number).cloned() }));
-    save::apply(&path, store, package(store), &unsafe_ones.collect(), parse_workflows)
+        Self { users: users.unwrap_or_default(), packaged: parse_entries(&path, package(store)).unwrap_or_default() }
+    }
+
+    fn agree_on(&self, entry: Number) -> bool {
+        self.users.get(&entry) == self.packaged.get(&entry)
+    }
 }
 
 /// Puts the defaults back. Returns the folder that holds the files as they were.
@@ -108,7 +136,7 @@ pub fn reset(paths: &Paths) -> Result<PathBuf, FileError> {
             }
             Ok(Some(packaged(store).to_owned()))
         })?;
-        record(paths, store, packaged(store))?;
+        record_copy(paths, store, packaged(store))?;
     }
     Ok(backup)
 }
@@ -117,12 +145,13 @@ fn record_path(paths: &Paths) -> PathBuf {
     paths.config.join("defaults.json")
 }
 
-/// With a damaged record, no file counts as ours.
+/// With a damaged record, every file counts as changed by the user.
 fn parse_record(text: Option<String>) -> Record {
     text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }
 
-fn record(paths: &Paths, store: Store, text: &str) -> Result<(), FileError> {
+/// Records that pi-suite wrote `text` as the user's copy of `store`.
+fn record_copy(paths: &Paths, store: Store, text: &str) -> Result<(), FileError> {
     file::update(&record_path(paths), |present| {
         let mut record = parse_record(present);
         record.insert(store.file_name().to_owned(), Digest::of(text));

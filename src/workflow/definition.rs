@@ -6,14 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::options::{self, Budget, StepOptions, Until, is_default};
+use super::options::{Budget, StepOptions, Until, is_default};
+use super::rules::{self, DefinitionError};
 use super::{Number, Store};
 use crate::text;
 
 pub const MAX_ROUNDS: u8 = 5;
 const DEFAULT_ROUNDS: u8 = 2;
-/// In one section.
-const MAX_STEPS: usize = 10_000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, expecting = "a workflow, such as { \"start\": [{ \"msg\": \"1\" }] }")]
@@ -22,7 +21,7 @@ pub struct Workflow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// How often the loop runs.
-    #[serde(deserialize_with = "rounds")]
+    #[serde(deserialize_with = "deserialize_rounds")]
     #[schemars(range(min = 1, max = MAX_ROUNDS))]
     pub rounds: u8,
     /// Steps that run once, before the loop.
@@ -47,6 +46,7 @@ pub struct Workflow {
     /// Wait out a provider's rate limit, then try the step again.
     #[serde(skip_serializing_if = "is_default")]
     pub wait_on_rate_limit: bool,
+    // Keys that pi-suite does not know are the user's own, and are written back as they were.
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }
@@ -69,10 +69,11 @@ impl Default for Workflow {
     }
 }
 
-fn rounds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u8, D::Error> {
+fn deserialize_rounds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u8, D::Error> {
     Workflow::check_rounds(Number::deserialize(deserializer)?).map_err(serde::de::Error::custom)
 }
 
+/// One of a workflow's three lists of steps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Section {
     Start,
@@ -83,6 +84,7 @@ pub enum Section {
 impl Section {
     pub const ALL: [Self; 3] = [Self::Start, Self::Loop, Self::Finally];
 
+    /// Returns the section's key in `workflow.json`.
     pub fn key(self) -> &'static str {
         match self {
             Self::Start => "start",
@@ -92,14 +94,8 @@ impl Section {
     }
 }
 
-/// A rule that a workflow breaks, and the keys that lead to the place.
-#[derive(Debug)]
-pub struct Flaw {
-    pub keys: Vec<String>,
-    pub cause: String,
-}
-
 impl Workflow {
+    /// The keys that a workflow may have in the file.
     pub const KEYS: &[&str] = &[
         "rounds",
         "start",
@@ -113,11 +109,6 @@ impl Workflow {
         "waitOnRateLimit",
     ];
 
-    pub fn check_rounds(rounds: Number) -> Result<u8, String> {
-        let valid = u8::try_from(rounds.0).ok().filter(|rounds| (1..=MAX_ROUNDS).contains(rounds));
-        valid.ok_or_else(|| format!("rounds must be 1 to {MAX_ROUNDS}, not {rounds}"))
-    }
-
     pub fn section(&self, section: Section) -> &Vec<Step> {
         match section {
             Section::Start => &self.start,
@@ -126,57 +117,31 @@ impl Workflow {
         }
     }
 
-    /// "Workflow 3 (fix-tests)".
+    /// Returns a title such as "Workflow 3 (fix-tests)".
     pub fn title(&self, number: Number) -> String {
-        format!("Workflow {number}{}", self.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default())
+        match &self.name {
+            Some(name) => format!("Workflow {number} ({name})"),
+            None => format!("Workflow {number}"),
+        }
     }
 
-    /// Its rounds and step counts, in words.
+    /// Returns the rounds and the step counts in words, such as "2 rounds; 1 start, 3 loop and 0 finally steps".
     pub fn outline(&self) -> String {
-        let (rounds, [start, repeated, finally]) =
-            (text::count(self.rounds.into(), "round"), Section::ALL.map(|it| self.section(it).len()));
-        format!("{rounds}; {start} start, {repeated} loop and {finally} finally steps")
+        format!(
+            "{}; {} start, {} loop and {} finally steps",
+            text::count(self.rounds.into(), "round"),
+            self.start.len(),
+            self.repeated.len(),
+            self.finally.len()
+        )
     }
 
-    /// The stored entries that it needs.
+    /// Lists the messages and commands that the workflow needs.
     pub fn references(&self) -> impl Iterator<Item = (Store, Number)> {
         let steps = Section::ALL.into_iter().flat_map(|section| self.section(section));
-        steps.map(|step| (step.kind.store(), step.number)).chain(self.until.map(|until| (Store::Commands, until.cmd)))
+        let until_command = self.until.map(|until| (Store::Commands, until.cmd));
+        steps.map(|step| (step.kind.store(), step.number)).chain(until_command)
     }
-
-    /// The rules that span several fields.
-    pub fn check(&self) -> Result<(), Flaw> {
-        if let Some((key, cause)) = misspelt(&self.unknown, Self::KEYS) {
-            return Err(Flaw { keys: vec![key.to_owned()], cause });
-        }
-        let flaw = |key: &str, cause: String| Flaw { keys: vec![key.to_owned()], cause };
-        self.name.as_deref().map_or(Ok(()), options::check_name).map_err(|cause| flaw("name", cause))?;
-        if self.until.is_some() && self.repeated.is_empty() {
-            return Err(flaw("until", "\"until\" needs a loop with steps".to_owned()));
-        }
-        for section in Section::ALL {
-            for (index, step) in self.section(section).iter().enumerate() {
-                let cause = match (section, step.kind) {
-                    _ if index == MAX_STEPS => format!("a section holds at most {MAX_STEPS} steps"),
-                    (Section::Loop, StepKind::Msg | StepKind::Cmd) if index == 0 => {
-                        "the loop must begin with a tree step, such as { \"tree\": \"1\" }".to_owned()
-                    }
-                    (Section::Start | Section::Finally, StepKind::Tree) => "a tree step belongs in the loop".to_owned(),
-                    _ => continue,
-                };
-                return Err(Flaw { keys: vec![section.key().to_owned(), index.to_string()], cause });
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Unknown keys are kept for the user. One that is nearly a known key is a slip, and ignoring it would drop steps.
-fn misspelt<'a>(unknown: &'a Map<String, Value>, known: &[&str]) -> Option<(&'a str, String)> {
-    unknown.keys().find_map(|key| {
-        let meant = text::nearest(key, known.iter().copied())?;
-        Some((key.as_str(), format!("unknown key {key:?}. Did you mean {meant:?}?")))
-    })
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -187,6 +152,7 @@ pub enum StepKind {
 }
 
 impl StepKind {
+    /// Returns the store that holds the text of such a step.
     pub fn store(self) -> Store {
         match self {
             Self::Msg | Self::Tree => Store::Messages,
@@ -220,6 +186,7 @@ impl Step {
     }
 }
 
+// This is a step as the file spells it, where the key names the kind: `{ "msg": "1" }`.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, expecting = "a step, such as { \"msg\": \"1\" }")]
 #[schemars(extend("oneOf" = [{"required": ["msg"]}, {"required": ["cmd"]}, {"required": ["tree"]}]))]
@@ -240,22 +207,19 @@ struct StepFields {
 }
 
 impl TryFrom<StepFields> for Step {
-    type Error = String;
+    type Error = DefinitionError;
 
-    fn try_from(fields: StepFields) -> Result<Self, String> {
+    fn try_from(fields: StepFields) -> Result<Self, DefinitionError> {
         let StepFields { msg, cmd, tree, options, unknown } = fields;
         let known: Vec<&str> = StepOptions::FIELDS.iter().map(|(key, _)| *key).chain(["msg", "cmd", "tree"]).collect();
-        if let Some((_, cause)) = misspelt(&unknown, &known) {
-            return Err(cause);
-        }
+        rules::check_spelling(&unknown, &known).map_err(|flaw| flaw.cause)?;
         let (kind, number) = match (msg, cmd, tree) {
             (Some(number), None, None) => (StepKind::Msg, number),
             (None, Some(number), None) => (StepKind::Cmd, number),
             (None, None, Some(number)) => (StepKind::Tree, number),
-            _ => return Err("a step needs exactly one of \"msg\", \"cmd\" and \"tree\"".to_owned()),
+            _ => return Err(DefinitionError::UnclearStepKind),
         };
         options.check(kind)?;
-
         Ok(Self { kind, number, options, unknown })
     }
 }

@@ -16,10 +16,18 @@ pub type Edits<T> = BTreeMap<Number, Edit<T>>;
 
 #[derive(Debug, Clone)]
 pub struct Draft<T> {
+    /// What the file held when it was last read.
     saved: BTreeMap<Number, T>,
     edits: Edits<T>,
-    undo: Vec<(Number, Option<T>)>,
-    redo: Vec<(Number, Option<T>)>,
+    undo: Vec<Version<T>>,
+    redo: Vec<Version<T>>,
+}
+
+/// A value that an item once had, to which undo or redo can take it back.
+#[derive(Debug, Clone)]
+struct Version<T> {
+    number: Number,
+    value: Option<T>,
 }
 
 impl<T> Default for Draft<T> {
@@ -29,8 +37,12 @@ impl<T> Default for Draft<T> {
 }
 
 impl<T: Clone + PartialEq> Draft<T> {
+    /// Returns the item as edited, or as saved if it has no edit.
     pub fn get(&self, number: Number) -> Option<&T> {
-        self.edits.get(&number).map_or(self.saved.get(&number), |edit| edit.to.as_ref())
+        match self.edits.get(&number) {
+            Some(edit) => edit.to.as_ref(),
+            None => self.saved.get(&number),
+        }
     }
 
     pub fn saved(&self) -> &BTreeMap<Number, T> {
@@ -41,7 +53,7 @@ impl<T: Clone + PartialEq> Draft<T> {
         &self.edits
     }
 
-    /// In order.
+    /// Returns the numbers of the items that exist after the edits, in order.
     pub fn numbers(&self) -> Vec<Number> {
         let kept = self.saved.keys().filter(|number| !self.edits.contains_key(number));
         let edited = self.edits.iter().filter(|(_, edit)| edit.to.is_some()).map(|(number, _)| number);
@@ -54,14 +66,21 @@ impl<T: Clone + PartialEq> Draft<T> {
         self.numbers().into_iter().filter_map(|number| Some((number, self.get(number)?.clone()))).collect()
     }
 
-    /// One past the highest, counting those whose deletion is not saved yet.
+    /// Returns the number for a new item: one past the highest, counting those whose deletion is not saved yet.
     pub fn next_number(&self) -> Number {
         let highest = self.saved.keys().next_back().max(self.edits.keys().next_back());
-        let taken = |number: &Number| self.saved.contains_key(number) || self.edits.contains_key(number);
-        let lowest_free = || (1..).map(Number).find(|number| !taken(number));
-        highest.and_then(|highest| highest.0.checked_add(1)).map(Number).or_else(lowest_free).unwrap_or(Number(1))
+        if let Some(next) = highest.and_then(|highest| highest.0.checked_add(1)) {
+            return Number(next);
+        }
+        // There is no item yet, or the highest possible number is taken.
+        let mut lowest_free = Number(1);
+        while self.saved.contains_key(&lowest_free) || self.edits.contains_key(&lowest_free) {
+            lowest_free.0 += 1;
+        }
+        lowest_free
     }
 
+    /// Changes an item, or with `None` deletes it, as one step that can be undone.
     pub fn set(&mut self, number: Number, value: Option<T>) {
         if self.get(number) != value.as_ref() {
             let replaced = self.replace(number, value);
@@ -70,27 +89,28 @@ impl<T: Clone + PartialEq> Draft<T> {
         }
     }
 
-    /// For an edit that took a while: if the item is no longer what it was when that began, they conflict.
+    /// Like [`Self::set`], for an edit that took a while, such as a text typed into a dialog. If the file no longer
+    /// holds `began_with`, the edit is a conflict.
     pub fn set_from(&mut self, number: Number, began_with: Option<T>, value: Option<T>) {
         let was_edited = self.edits.contains_key(&number);
         if began_with != value {
             self.set(number, value);
         }
-        if let Some(edit) = self.edits.get_mut(&number).filter(|_| !was_edited) {
+        if !was_edited && let Some(edit) = self.edits.get_mut(&number) {
             edit.from = began_with;
         }
     }
 
     /// Returns the item that it changed back. A change that has been saved since becomes an unsaved one.
     pub fn undo(&mut self) -> Option<Number> {
-        let (number, value) = self.undo.pop()?;
+        let Version { number, value } = self.undo.pop()?;
         let replaced = self.replace(number, value);
         self.redo.push(replaced);
         Some(number)
     }
 
     pub fn redo(&mut self) -> Option<Number> {
-        let (number, value) = self.redo.pop()?;
+        let Version { number, value } = self.redo.pop()?;
         let replaced = self.replace(number, value);
         self.undo.push(replaced);
         Some(number)
@@ -102,7 +122,7 @@ impl<T: Clone + PartialEq> Draft<T> {
         self.saved = saved;
     }
 
-    /// The edited items that the file has changed too.
+    /// Returns the edited items that have changed in the file too.
     pub fn conflicts(&self) -> Vec<Number> {
         let stale = self.edits.iter().filter(|(number, edit)| edit.from.as_ref() != self.saved.get(number));
         stale.map(|(number, _)| *number).collect()
@@ -117,12 +137,16 @@ impl<T: Clone + PartialEq> Draft<T> {
         }
     }
 
-    fn replace(&mut self, number: Number, to: Option<T>) -> (Number, Option<T>) {
-        let before = self.get(number).cloned();
-        let from = self.edits.remove(&number).map_or_else(|| self.saved.get(&number).cloned(), |edit| edit.from);
+    /// Changes an item without touching the history, and returns the version that it had.
+    fn replace(&mut self, number: Number, to: Option<T>) -> Version<T> {
+        let before = Version { number, value: self.get(number).cloned() };
+        let from = match self.edits.remove(&number) {
+            Some(earlier_edit) => earlier_edit.from,
+            None => self.saved.get(&number).cloned(),
+        };
         if to.as_ref() != self.saved.get(&number) {
             self.edits.insert(number, Edit { from, to });
         }
-        (number, before)
+        before
     }
 }

@@ -9,18 +9,27 @@ use serde_json::Value;
 
 use crate::text;
 
-/// Written as a string of digits. A JSON number is read too.
+/// A number is written to files as a string of digits, such as `"6"`. A JSON number is read too.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Number(pub u32);
 
-impl FromStr for Number {
-    type Err = String;
+/// Why a text is not a [`Number`].
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum NumberError {
+    #[error("\"{}\" is not a number", text::preview(.0, 30))]
+    NotDigits(String),
+    #[error("{} is too large a number", text::preview(.0, 30))]
+    TooLarge(String),
+}
 
-    fn from_str(digits: &str) -> Result<Self, String> {
+impl FromStr for Number {
+    type Err = NumberError;
+
+    fn from_str(digits: &str) -> Result<Self, NumberError> {
         if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-            return Err(format!("\"{}\" is not a number", text::preview(digits, 30)));
+            return Err(NumberError::NotDigits(digits.to_owned()));
         }
-        digits.parse().map(Self).map_err(|_| format!("{} is too large a number", text::preview(digits, 30)))
+        digits.parse().map(Self).map_err(|_| NumberError::TooLarge(digits.to_owned()))
     }
 }
 
@@ -38,11 +47,14 @@ impl Serialize for Number {
 
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Value::deserialize(deserializer)? {
-            Value::String(digits) => digits.trim().parse(),
-            // As in JavaScript, 2.0 is 2.
-            other => other.as_f64().map_or_else(|| other.to_string(), |number| number.to_string()).parse(),
-        }
-        .map_err(D::Error::custom)
+        let digits = match Value::deserialize(deserializer)? {
+            Value::String(digits) => digits.trim().to_owned(),
+            other => match other.as_f64() {
+                // As in JavaScript, 2.0 is 2.
+                Some(number) => number.to_string(),
+                None => other.to_string(),
+            },
+        };
+        digits.parse().map_err(D::Error::custom)
     }
 }

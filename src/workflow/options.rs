@@ -4,35 +4,21 @@ use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Number, StepKind};
+use super::{DefinitionError, Number, StepKind};
 use crate::pi::protocol::Thinking;
 use crate::pi::session::Usage;
 use crate::text;
 
-/// Words that `/workflow` and `pi-suite run` would not take for a name.
-const RESERVED: &[&str] = &["dry", "list", "pause", "resume", "retry", "skip", "stop", "edit", "reset"];
-const MAX_NAME: usize = 60;
+const MAX_AMOUNT: f64 = 1e10;
 
+/// A field that has its default value is left out of the file.
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-pub(super) fn check_name(name: &str) -> Result<(), String> {
-    let words: Vec<String> = name.split(' ').map(str::to_lowercase).collect();
-    let is_number = |word: &String| word.bytes().all(|byte| byte.is_ascii_digit());
-    if name.chars().count() > MAX_NAME || name.contains(char::is_control) || words.iter().any(String::is_empty) {
-        Err(format!("a name is up to {MAX_NAME} characters of words with single spaces between them"))
-    } else if RESERVED.contains(&words.join(" ").as_str())
-        || words[0] == "dry"
-        || name.starts_with('-')
-        || name.ends_with(".wal")
-    {
-        Err(format!("the name {name:?} is reserved"))
-    } else if words.last().is_some_and(is_number) {
-        Err(format!("the name {name:?} ends in a number, which would be taken for the rounds"))
-    } else {
-        Ok(())
-    }
+/// Returns the word by which `workflow.json` spells an enum's variant, such as "xhigh".
+fn word_in_file(variant: impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -48,20 +34,23 @@ pub struct Until {
 pub struct Amount(f64);
 
 impl TryFrom<f64> for Amount {
-    type Error = String;
+    type Error = DefinitionError;
 
-    fn try_from(amount: f64) -> Result<Self, String> {
-        if amount > 0.0 && amount <= 1e10 {
+    fn try_from(amount: f64) -> Result<Self, DefinitionError> {
+        if amount > 0.0 && amount <= MAX_AMOUNT {
             Ok(Self(amount))
         } else {
-            Err(format!("{amount} is not between 0 and 10 billion"))
+            Err(DefinitionError::AmountOutOfRange(amount))
         }
     }
 }
 
 impl From<Amount> for serde_json::Number {
     fn from(Amount(amount): Amount) -> Self {
-        Self::from_f64(amount).filter(|_| amount.fract() != 0.0).unwrap_or((amount as u64).into())
+        match Self::from_f64(amount) {
+            Some(number) if amount.fract() != 0.0 => number,
+            _ => Self::from(amount as u64),
+        }
     }
 }
 
@@ -87,23 +76,48 @@ pub struct Budget {
     pub minutes: Option<Amount>,
 }
 
+/// One of a budget's limits.
+#[derive(Clone, Copy)]
+enum Limit {
+    Tokens(f64),
+    Dollars(f64),
+    Minutes(f64),
+}
+
+impl Limit {
+    fn is_reached(self, usage: Usage, time: SignedDuration) -> bool {
+        match self {
+            Self::Tokens(most) => usage.tokens as f64 >= most,
+            Self::Dollars(most) => usage.cost >= most,
+            Self::Minutes(most) => time.as_secs_f64() / 60.0 >= most,
+        }
+    }
+
+    fn describe(self) -> String {
+        match self {
+            Self::Tokens(most) => format!("{most} tokens"),
+            Self::Dollars(most) => format!("${most}"),
+            Self::Minutes(most) => format!("{most} min"),
+        }
+    }
+}
+
 impl Budget {
-    /// The limit that has been reached, in words.
+    /// Returns the first limit that has been reached, in words such as "30 min".
     pub fn reached(&self, usage: Usage, time: SignedDuration) -> Option<String> {
-        let spent = [usage.tokens as f64, usage.cost, time.as_secs_f64() / 60.0];
-        self.limits()
-            .zip(spent)
-            .find_map(|(limit, spent)| limit.filter(|(most, _)| spent >= *most))
-            .map(|(_, words)| words)
+        self.limits().find(|limit| limit.is_reached(usage, time)).map(Limit::describe)
     }
 
+    /// Returns every limit in words, such as "500 tokens, $1.5".
     pub fn describe(&self) -> String {
-        self.limits().flatten().map(|(_, words)| words).collect::<Vec<_>>().join(", ")
+        self.limits().map(Limit::describe).collect::<Vec<_>>().join(", ")
     }
 
-    fn limits(&self) -> impl Iterator<Item = Option<(f64, String)>> {
-        let limits = [(self.tokens, "", " tokens"), (self.cost, "$", ""), (self.minutes, "", " min")];
-        limits.into_iter().map(|(limit, sign, unit)| limit.map(|Amount(most)| (most, format!("{sign}{most}{unit}"))))
+    fn limits(&self) -> impl Iterator<Item = Limit> {
+        let tokens = self.tokens.map(|Amount(most)| Limit::Tokens(most));
+        let cost = self.cost.map(|Amount(most)| Limit::Dollars(most));
+        let minutes = self.minutes.map(|Amount(most)| Limit::Minutes(most));
+        [tokens, cost, minutes].into_iter().flatten()
     }
 }
 
@@ -143,7 +157,7 @@ pub struct StepOptions {
 }
 
 impl StepOptions {
-    /// Each field, and the kinds of step that it is for.
+    /// This table gives each field's key in the file, and the kinds of step that it is for.
     pub const FIELDS: &[(&str, &[StepKind])] = &[
         ("onlyIfChanges", &[StepKind::Msg, StepKind::Cmd]),
         ("model", &[StepKind::Msg]),
@@ -153,28 +167,42 @@ impl StepOptions {
         ("share", &[StepKind::Cmd]),
     ];
 
-    pub(super) fn check(&self, kind: StepKind) -> Result<(), String> {
-        let set = serde_json::json!(self);
-        match Self::FIELDS.iter().find(|(key, kinds)| set.get(key).is_some() && !kinds.contains(&kind)) {
-            Some((key, _)) => Err(format!("{key:?} does not apply to a {kind} step")),
-            None => Ok(()),
+    /// Refuses an option that is set but is for another kind of step, such as a timeout on a message.
+    pub(super) fn check(&self, kind: StepKind) -> Result<(), DefinitionError> {
+        let written = serde_json::json!(self);
+        for &(key, kinds) in Self::FIELDS {
+            if written.get(key).is_some() && !kinds.contains(&kind) {
+                return Err(DefinitionError::OptionOfOtherKind { key, kind });
+            }
         }
+        Ok(())
     }
 
     pub fn changes_model(&self) -> bool {
         self.model.is_some() || self.thinking.is_some()
     }
 
-    /// What is set, in words.
+    /// Returns a few words for each option that is set, such as "if changes" and "on fail tell".
     pub fn notes(&self) -> Vec<String> {
-        let notes = [
-            self.only_if_changes.then(|| "if changes".to_owned()),
-            self.model.as_ref().map(|model| format!("model {model}")),
-            self.thinking.map(|level| format!("thinking {level:?}").to_lowercase()),
-            self.share.then(|| "shared".to_owned()),
-            self.timeout.map(|limit| format!("timeout {}", text::duration(limit.seconds()))),
-            (self.on_fail != OnFail::Stop).then(|| format!("on fail {:?}", self.on_fail).to_lowercase()),
-        ];
-        notes.into_iter().flatten().collect()
+        let mut notes = Vec::new();
+        if self.only_if_changes {
+            notes.push("if changes".to_owned());
+        }
+        if let Some(model) = &self.model {
+            notes.push(format!("model {model}"));
+        }
+        if let Some(level) = self.thinking {
+            notes.push(format!("thinking {}", word_in_file(level)));
+        }
+        if self.share {
+            notes.push("shared".to_owned());
+        }
+        if let Some(limit) = self.timeout {
+            notes.push(format!("timeout {}", text::duration(limit.seconds())));
+        }
+        if self.on_fail != OnFail::Stop {
+            notes.push(format!("on fail {}", word_in_file(self.on_fail)));
+        }
+        notes
     }
 }

@@ -6,11 +6,30 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::command_line::{self, SplitError};
 use super::options::{Budget, OnFail};
-use super::{Number, Step, StepKind, StepOptions, Store, Stores, anchor, command_line, rate_limit};
+use super::{Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, rate_limit};
 use crate::pi::session::Session;
 use crate::text::{self, Digest};
 
+/// Why a workflow, or a single step, cannot be made ready to run.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ResolveError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("Command {number} in {} cannot run: {cause}", .file.display())]
+    BadCommand { number: Number, file: PathBuf, cause: SplitError },
+    #[error("Workflow {workflow} cannot run. {cause}")]
+    BadStep { workflow: Number, cause: Box<ResolveError> },
+    #[error("Workflow {0} has no steps.")]
+    NoSteps(Number),
+    #[error("Workflow {0} has no rounds.")]
+    NoRounds(Number),
+    #[error("A replay is not in the stores.")]
+    ReplayNotStored,
+}
+
+/// The part of a run that a step belongs to. Rounds count from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Phase {
@@ -22,11 +41,10 @@ pub enum Phase {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Action {
+    /// Send this message, and wait for the answer.
     Send(Arc<str>),
-    Run {
-        line: Arc<str>,
-        argv: Vec<String>,
-    },
+    /// Run a stored command. `line` is its text, and `argv` is that text split into words.
+    Run { line: Arc<str>, argv: Vec<String> },
     /// Have pi run this as a `!command`.
     Shell(Arc<str>),
     /// Go back to the answer to this message.
@@ -38,20 +56,20 @@ pub enum Action {
 }
 
 impl Action {
-    pub fn resolve(stores: &Stores, kind: StepKind, number: Number) -> Result<Self, String> {
+    /// Looks up the message or command that a step names.
+    pub fn resolve(stores: &Stores, kind: StepKind, number: Number) -> Result<Self, ResolveError> {
         let text = stores.entry(kind.store(), number)?.clone();
-        Ok(match kind {
-            StepKind::Msg => Self::Send(text),
-            StepKind::Tree => Self::Return(text),
-            StepKind::Cmd => {
-                let file = stores.folder.join(Store::Commands.file_name());
-                let refusal = |error| format!("Command {number} in {} cannot run: {error}", file.display());
-                Self::Run { argv: command_line::split(&text).map_err(refusal)?, line: text }
-            }
-        })
+        match kind {
+            StepKind::Msg => Ok(Self::Send(text)),
+            StepKind::Tree => Ok(Self::Return(text)),
+            StepKind::Cmd => match command_line::split(&text) {
+                Ok(argv) => Ok(Self::Run { line: text, argv }),
+                Err(cause) => Err(ResolveError::BadCommand { number, file: stores.path(Store::Commands), cause }),
+            },
+        }
     }
 
-    /// What it does, for a list of steps.
+    /// Returns what the action does, as a list of steps shows it.
     pub fn text(&self) -> &str {
         match self {
             Self::Send(text) | Self::Shell(text) | Self::Run { line: text, .. } => text,
@@ -66,11 +84,11 @@ impl Action {
 #[serde(rename_all = "camelCase")]
 pub struct PlannedStep {
     pub phase: Phase,
-    /// Such as "msg 6".
+    /// The step's short name, such as "msg 6".
     pub label: String,
     pub action: Action,
     pub options: StepOptions,
-    /// It is the `until` command: passing leaves the loop, and failing does not fail the run yet.
+    /// This step is the `until` command: passing leaves the loop, and failing does not fail the run yet.
     pub is_goal: bool,
 }
 
@@ -90,6 +108,7 @@ pub enum Source {
     },
     /// A workflow without its start, after a plan.
     Review(Number),
+    /// A replay of a `.wal` file.
     Wal {
         path: PathBuf,
         digest: Digest,
@@ -97,19 +116,24 @@ pub enum Source {
 }
 
 impl Source {
-    pub fn resolve(&self, stores: &Stores) -> Result<Program, String> {
+    /// Makes the program from the stores as they are now.
+    pub fn resolve(&self, stores: &Stores) -> Result<Program, ResolveError> {
         match *self {
             Self::Workflow { number, rounds } => Program::resolve(stores, number, rounds),
-            Self::Wal { .. } => Err("A replay is not in the stores.".to_owned()),
+            Self::Wal { .. } => Err(ResolveError::ReplayNotStored),
             Self::Review(number) => {
-                let mut program = Program { source: self.clone(), ..Program::resolve(stores, number, None)? };
+                let mut program = Program::resolve(stores, number, None)?;
+                if program.rounds == 0 {
+                    return Err(ResolveError::NoRounds(number));
+                }
+                program.source = self.clone();
                 program.steps.retain(|step| step.phase != Phase::Start);
-                if program.rounds == 0 { Err(format!("Workflow {number} has no rounds.")) } else { Ok(program) }
+                Ok(program)
             }
         }
     }
 
-    /// Whatever the rounds, or the content by now.
+    /// Whether both name the same workflow or the same file, even if the rounds or the content differ.
     pub fn is_same_as(&self, other: &Self) -> bool {
         match (self, other) {
             (
@@ -126,9 +150,9 @@ impl Source {
 #[serde(rename_all = "camelCase")]
 pub struct Program {
     pub source: Source,
-    /// Such as "Workflow 1".
+    /// The run's name, such as "Workflow 1".
     pub title: String,
-    /// 0 when the loop is empty.
+    /// How often the loop runs. This is 0 when the loop is empty.
     pub rounds: u8,
     pub finally_on_error: bool,
     pub budget: Budget,
@@ -137,7 +161,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// With no loop and no options.
+    /// Makes a program with no loop and no options.
     pub fn of_steps(source: Source, title: String, steps: Vec<PlannedStep>) -> Self {
         Self {
             source,
@@ -150,40 +174,15 @@ impl Program {
         }
     }
 
-    /// Fails, before anything is sent, if any step could not be carried out.
-    pub fn resolve(stores: &Stores, number: Number, rounds: Option<u8>) -> Result<Self, String> {
+    /// Makes the program for a workflow. It fails, before anything is sent, if any step could not be carried out.
+    pub fn resolve(stores: &Stores, number: Number, rounds: Option<u8>) -> Result<Self, ResolveError> {
         let workflow = stores.workflow(number)?;
         let source = Source::Workflow { number, rounds };
         let rounds = if workflow.repeated.is_empty() { 0 } else { rounds.unwrap_or(workflow.rounds) };
-        let resolve = |kind, entry| {
-            Action::resolve(stores, kind, entry).map_err(|why| format!("Workflow {number} cannot run. {why}"))
-        };
-        let sections = [(Phase::Start, &workflow.start)]
-            .into_iter()
-            .chain((1..=rounds).map(|round| (Phase::Round(round), &workflow.repeated)))
-            .chain([(Phase::Finally, &workflow.finally)]);
-        let mut steps = Vec::new();
-        for (phase, section) in sections {
-            for Step { kind, number, options, .. } in section {
-                let step = PlannedStep::new(phase, format!("{kind} {number}"), resolve(*kind, *number)?);
-                steps.push(PlannedStep { options: options.clone(), ..step });
-                steps.extend((options.on_fail == OnFail::Tell).then(|| PlannedStep::new(phase, "tell", Action::Tell)));
-            }
-            let Phase::Round(round) = phase else { continue };
-            if let Some(until) = workflow.until {
-                // A test that hangs in the loop would hang here too.
-                let twin = section.iter().find(|step| (step.kind, step.number) == (StepKind::Cmd, until.cmd));
-                let options =
-                    StepOptions { timeout: twin.and_then(|step| step.options.timeout), ..StepOptions::default() };
-                let step = PlannedStep::new(phase, "until", resolve(StepKind::Cmd, until.cmd)?);
-                steps.push(PlannedStep { is_goal: true, options, ..step });
-            }
-            if workflow.stop_when_unchanged && round < rounds {
-                steps.push(PlannedStep::new(phase, "check", Action::Compare));
-            }
-        }
+        let steps = plan_workflow(stores, workflow, rounds)
+            .map_err(|cause| ResolveError::BadStep { workflow: number, cause: Box::new(cause) })?;
         if steps.is_empty() {
-            return Err(format!("Workflow {number} has no steps."));
+            return Err(ResolveError::NoSteps(number));
         }
         Ok(Self {
             source,
@@ -196,7 +195,7 @@ impl Program {
         })
     }
 
-    /// "start", "round 1/2" or "finally".
+    /// Returns "start", "round 1/2" or "finally". The steps of a replay are in "replay".
     pub fn phase_name(&self, phase: Phase) -> String {
         match phase {
             Phase::Start if matches!(self.source, Source::Wal { .. }) => "replay".to_owned(),
@@ -206,12 +205,12 @@ impl Program {
         }
     }
 
-    /// "msg 6 (round 1/2)".
+    /// Names a step and its phase, as in "msg 6 (round 1/2)".
     pub fn place(&self, index: usize) -> String {
         format!("{} ({})", self.steps[index].label, self.phase_name(self.steps[index].phase))
     }
 
-    /// The indices and texts of the messages that are skipped when the conversation already has them.
+    /// Lists the indices and texts of the messages that are skipped when the conversation already has them.
     pub fn start_messages(&self) -> impl Iterator<Item = (usize, &str)> {
         self.steps.iter().enumerate().filter_map(|(index, step)| match (&step.action, step.phase) {
             (Action::Send(text), Phase::Start) => Some((index, &**text)),
@@ -219,7 +218,7 @@ impl Program {
         })
     }
 
-    /// How many of the start messages the conversation holds already. A replay sends every step.
+    /// Counts the start messages that the conversation holds already. A replay sends every step.
     pub fn answered_in(&self, session: &Session) -> usize {
         match self.source {
             Source::Wal { .. } => 0,
@@ -227,21 +226,24 @@ impl Program {
         }
     }
 
-    /// The text of a dry run, in a conversation that holds the first `answered` start messages.
+    /// Returns the text of a dry run, in a conversation that holds the first `answered` start messages.
     pub fn describe(&self, answered: usize) -> String {
         let skipped: Vec<usize> = self.start_messages().take(answered).map(|(index, _)| index).collect();
         let mut lines = vec![format!("{}, dry run: nothing is sent or run.", self.title)];
-        lines.extend((self.budget != Budget::default()).then(|| format!("budget: {}", self.budget.describe())));
-        lines.extend(
-            self.wait_on_rate_limit
-                .then(|| format!("waits out rate limits, up to {} h for a step", rate_limit::MAX_WAIT.as_hours())),
-        );
+        if self.budget != Budget::default() {
+            lines.push(format!("budget: {}", self.budget.describe()));
+        }
+        if self.wait_on_rate_limit {
+            lines.push(format!("waits out rate limits, up to {} h for a step", rate_limit::MAX_WAIT.as_hours()));
+        }
         let mut phase = None;
         for (index, step) in self.steps.iter().enumerate() {
+            // The loop is shown once, and a tell step shows as a note on the command before it.
             if matches!(step.phase, Phase::Round(2..)) || step.action == Action::Tell {
                 continue;
             }
-            if phase.replace(step.phase) != Some(step.phase) {
+            if phase != Some(step.phase) {
+                phase = Some(step.phase);
                 lines.push(match step.phase {
                     Phase::Start => self.phase_name(Phase::Start),
                     Phase::Round(_) => format!("loop, {}", text::count(self.rounds.into(), "round")),
@@ -256,14 +258,61 @@ impl Program {
     }
 }
 
+/// Lists every step of a run in order, with the loop written out once for each round.
+fn plan_workflow(stores: &Stores, workflow: &Workflow, rounds: u8) -> Result<Vec<PlannedStep>, ResolveError> {
+    let mut steps = plan_section(stores, &workflow.start, Phase::Start)?;
+    for round in 1..=rounds {
+        let phase = Phase::Round(round);
+        steps.extend(plan_section(stores, &workflow.repeated, phase)?);
+        if let Some(until) = workflow.until {
+            steps.push(plan_until(stores, workflow, until.cmd, phase)?);
+        }
+        if workflow.stop_when_unchanged && round < rounds {
+            steps.push(PlannedStep::new(phase, "check", Action::Compare));
+        }
+    }
+    steps.extend(plan_section(stores, &workflow.finally, Phase::Finally)?);
+    Ok(steps)
+}
+
+fn plan_section(stores: &Stores, section: &[Step], phase: Phase) -> Result<Vec<PlannedStep>, ResolveError> {
+    let mut steps = Vec::new();
+    for Step { kind, number, options, .. } in section {
+        let mut step = PlannedStep::new(phase, format!("{kind} {number}"), Action::resolve(stores, *kind, *number)?);
+        step.options = options.clone();
+        steps.push(step);
+        if options.on_fail == OnFail::Tell {
+            steps.push(PlannedStep::new(phase, "tell", Action::Tell));
+        }
+    }
+    Ok(steps)
+}
+
+fn plan_until(
+    stores: &Stores,
+    workflow: &Workflow,
+    command: Number,
+    phase: Phase,
+) -> Result<PlannedStep, ResolveError> {
+    let mut until = PlannedStep::new(phase, "until", Action::resolve(stores, StepKind::Cmd, command)?);
+    until.is_goal = true;
+    // A test that hangs in the loop would hang here too, so it gets the timeout that it has there.
+    let in_loop = workflow.repeated.iter().find(|step| step.kind == StepKind::Cmd && step.number == command);
+    until.options.timeout = in_loop.and_then(|step| step.options.timeout);
+    Ok(until)
+}
+
 impl Display for PlannedStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:<7} ", self.label)?;
         match &self.action {
-            Action::Send(message) => write!(f, "{}", text::preview(message, 60)),
-            Action::Return(message) => write!(f, "back to the answer to: {}", text::preview(message, 36)),
-            action => write!(f, "{}", text::spelt_out(action.text())),
-        }?;
-        self.options.notes().iter().try_for_each(|note| write!(f, " [{note}]"))
+            Action::Send(message) => write!(f, "{}", text::preview(message, 60))?,
+            Action::Return(message) => write!(f, "back to the answer to: {}", text::preview(message, 36))?,
+            action => write!(f, "{}", text::spelt_out(action.text()))?,
+        }
+        for note in self.options.notes() {
+            write!(f, " [{note}]")?;
+        }
+        Ok(())
     }
 }

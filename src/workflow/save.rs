@@ -6,78 +6,77 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::command_line::{self, SplitError};
 use super::draft::Edits;
 use super::stores::{self, parse_entries, parse_workflows};
-use super::{Number, Store, Workflow, command_line};
+use super::{Number, Store, Workflow};
 use crate::config::file::{self, FileError};
 use crate::config::json::Document;
 use crate::config::patch;
 
+/// The edits to one store.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Change {
-    /// To the messages or the commands.
+    /// Edits to the messages or the commands.
     Entries(Store, Edits<Arc<str>>),
     Workflows(Edits<Workflow>),
 }
 
+/// Why a text cannot be stored. The message continues a sentence that begins with the entry's name.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum EntryError {
+    #[error("is empty")]
+    Empty,
+    #[error("cannot run: {0}")]
+    CannotRun(SplitError),
+}
+
 /// Nothing is written if the file cannot be parsed, has changed in an edited item, or would break a reference.
 pub fn save(folder: &Path, change: &Change) -> Result<(), FileError> {
-    let path_of = |store: Store| folder.join(store.file_name());
-    let text_of = |store: Store| file::read(&path_of(store)).map(Option::unwrap_or_default);
     match change {
-        Change::Entries(store, edits) => {
-            let path = path_of(*store);
-            file::update(&path, |text| {
-                let refuse = |cause: String| FileError::new(&path, cause);
-                for (number, edit) in edits {
-                    match &edit.to {
-                        Some(text) => check_entry(*store, text)
-                            .map_err(|why| refuse(format!("{} {number} {why}", store.noun())))?,
-                        None => {
-                            let workflows = parse_workflows(&path_of(Store::Workflows), &text_of(Store::Workflows)?)?;
-                            check_unused(*store, *number, &workflows).map_err(refuse)?;
-                        }
-                    }
-                }
-                apply(&path, *store, &text.unwrap_or_default(), edits, parse_entries).map(Some)
-            })
-        }
-        Change::Workflows(edits) => {
-            let path = path_of(Store::Workflows);
-            file::update(&path, |text| {
-                for store in [Store::Messages, Store::Commands] {
-                    let edited = edits.iter().filter_map(|(number, edit)| Some((number, edit.to.as_ref()?)));
-                    let mut needed =
-                        edited.flat_map(|(number, it)| it.references().map(move |to| (number, to))).peekable();
-                    let Some(_) = needed.peek() else { continue };
-                    let entries = parse_entries(&path_of(store), &text_of(store)?)?;
-                    if let Some((workflow, (_, number))) =
-                        needed.find(|(_, (of, n))| *of == store && !entries.contains_key(n))
-                    {
-                        let noun = store.noun();
-                        let cause = format!(
-                            "workflow {workflow} needs {noun} {number}. Add and save it in the {noun}s tab first"
-                        );
-                        return Err(FileError::new(&path, cause));
-                    }
-                }
-                let text = numbered_form(&path, text.unwrap_or_default())?;
-                apply(&path, Store::Workflows, &text, edits, parse_workflows).map(Some)
-            })
-        }
+        Change::Entries(store, edits) => save_entries(folder, *store, edits),
+        Change::Workflows(edits) => save_workflows(folder, edits),
     }
 }
 
-/// The error continues a sentence that begins with the entry's name.
-pub fn check_entry(store: Store, text: &str) -> Result<(), String> {
-    match store {
-        _ if text.trim().is_empty() => Err("is empty".to_owned()),
-        Store::Commands => command_line::split(text).map(drop).map_err(|error| format!("cannot run: {error}")),
-        _ => Ok(()),
-    }
+fn save_entries(folder: &Path, store: Store, edits: &Edits<Arc<str>>) -> Result<(), FileError> {
+    let path = folder.join(store.file_name());
+    file::update(&path, |text| {
+        for (&number, edit) in edits {
+            let Some(entry) = &edit.to else {
+                check_unused(folder, store, number)?;
+                continue;
+            };
+            if let Err(cause) = check_entry(store, entry) {
+                return Err(FileError::new(&path, format_args!("{} {number} {cause}", store.noun())));
+            }
+        }
+        apply(&path, store, &text.unwrap_or_default(), edits, parse_entries).map(Some)
+    })
 }
 
-/// The workflows that refer to an entry.
+fn save_workflows(folder: &Path, edits: &Edits<Workflow>) -> Result<(), FileError> {
+    let path = folder.join(Store::Workflows.file_name());
+    file::update(&path, |text| {
+        check_references(folder, Store::Messages, edits)?;
+        check_references(folder, Store::Commands, edits)?;
+        let text = numbered_form(&path, text.unwrap_or_default())?;
+        apply(&path, Store::Workflows, &text, edits, parse_workflows).map(Some)
+    })
+}
+
+/// Checks that `text` can be stored as a message or a command.
+pub fn check_entry(store: Store, text: &str) -> Result<(), EntryError> {
+    if text.trim().is_empty() {
+        return Err(EntryError::Empty);
+    }
+    if store == Store::Commands {
+        command_line::split(text).map_err(EntryError::CannotRun)?;
+    }
+    Ok(())
+}
+
+/// Lists the workflows that refer to an entry.
 pub fn users_of<'a>(
     store: Store,
     number: Number,
@@ -88,19 +87,44 @@ pub fn users_of<'a>(
     users.map(|(user, _)| *user)
 }
 
-fn check_unused(store: Store, number: Number, workflows: &stores::Workflows) -> Result<(), String> {
-    match users_of(store, number, workflows).next() {
-        Some(user) => Err(format!(
-            "{} {number} is still used by workflow {user}. Remove it there and save the Workflow tab first",
-            store.noun()
-        )),
-        None => Ok(()),
+/// Refuses to delete an entry that a saved workflow uses.
+fn check_unused(folder: &Path, store: Store, number: Number) -> Result<(), FileError> {
+    let workflows_path = folder.join(Store::Workflows.file_name());
+    let workflows = parse_workflows(&workflows_path, &file::read(&workflows_path)?.unwrap_or_default())?;
+    let Some(user) = users_of(store, number, &workflows).next() else { return Ok(()) };
+    let noun = store.noun();
+    let cause =
+        format!("{noun} {number} is still used by workflow {user}. Remove it there and save the Workflow tab first");
+    Err(FileError::new(&folder.join(store.file_name()), cause))
+}
+
+/// Refuses an edited workflow that needs an entry which is not saved in `store`.
+fn check_references(folder: &Path, store: Store, edits: &Edits<Workflow>) -> Result<(), FileError> {
+    let mut references = Vec::new();
+    for (number, edit) in edits {
+        if let Some(workflow) = &edit.to {
+            references.extend(workflow.references().map(|reference| (number, reference)));
+        }
     }
+    // A workflow can be deleted even while the files of entries are broken.
+    if references.is_empty() {
+        return Ok(());
+    }
+    let entries_path = folder.join(store.file_name());
+    let entries = parse_entries(&entries_path, &file::read(&entries_path)?.unwrap_or_default())?;
+    for (workflow, (needed_store, entry)) in references {
+        if needed_store == store && !entries.contains_key(&entry) {
+            let noun = store.noun();
+            let cause = format!("workflow {workflow} needs {noun} {entry}. Add and save it in the {noun}s tab first");
+            return Err(FileError::new(&folder.join(Store::Workflows.file_name()), cause));
+        }
+    }
+    Ok(())
 }
 
 /// A file in the older form becomes workflow 1 of a numbered one, comments and all.
 fn numbered_form(path: &Path, text: String) -> Result<String, FileError> {
-    if !stores::is_single(&Document::parse(path, &text)?) {
+    if !stores::is_single_workflow(&Document::parse(path, &text)?) {
         return Ok(text);
     }
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
@@ -108,6 +132,7 @@ fn numbered_form(path: &Path, text: String) -> Result<String, FileError> {
     Ok(format!("{{{newline}  \"1\": {single}{newline}}}{newline}"))
 }
 
+/// Returns `text` with the edits made in it. Comments, layout and all other items stay as they are.
 pub(super) fn apply<T: Clone + PartialEq + Serialize>(
     path: &Path,
     store: Store,
@@ -118,7 +143,8 @@ pub(super) fn apply<T: Clone + PartialEq + Serialize>(
     let present = parse(path, text)?;
     let mut wanted = present.clone();
     for (number, edit) in edits {
-        if ![&edit.from, &edit.to].map(Option::as_ref).contains(&present.get(number)) {
+        let in_file = present.get(number);
+        if in_file != edit.from.as_ref() && in_file != edit.to.as_ref() {
             return Err(FileError::new(
                 path,
                 format_args!("{} {number} has just been changed by someone else", store.noun()),
@@ -130,8 +156,12 @@ pub(super) fn apply<T: Clone + PartialEq + Serialize>(
         };
     }
     // The user may have written 1 as "01".
-    let keys = Document::parse(path, text)?.fields.into_iter().map(|(key, _)| key);
-    let keys: BTreeMap<Number, String> = keys.filter_map(|key| Some((key.trim().parse().ok()?, key))).collect();
+    let mut keys: BTreeMap<Number, String> = BTreeMap::new();
+    for (key, _) in Document::parse(path, text)?.fields {
+        if let Ok(number) = key.trim().parse() {
+            keys.insert(number, key);
+        }
+    }
     let as_json = |item: Option<&T>| item.and_then(|item| serde_json::to_value(item).ok());
     let written = patch::rewrite(path, text, |object| {
         for number in edits.keys() {
@@ -142,6 +172,7 @@ pub(super) fn apply<T: Clone + PartialEq + Serialize>(
     match parse(path, &written) {
         Ok(read) if read == wanted => Ok(written),
         Ok(_) => Err(FileError::new(path, "the edit would not read back as it was made")),
+        // The line is left out, because it counts in a text that was never written.
         Err(error) => Err(FileError { line: None, ..error }),
     }
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::draft::{Draft, Edit};
 use super::save::{Change, save};
 use super::*;
+use crate::config::file::FileError;
 use crate::config::paths::Paths;
 use crate::pi::session::tests::seeded;
 
@@ -22,7 +23,9 @@ impl Home {
         let folder = tempfile::tempdir().unwrap();
         let home = Self { paths: Paths::under(folder.path()), _folder: folder };
         fs::create_dir_all(&home.paths.stores).unwrap();
-        files.iter().for_each(|(store, text)| home.write(*store, text));
+        for (store, text) in files {
+            home.write(*store, text);
+        }
         home
     }
 
@@ -38,17 +41,17 @@ impl Home {
         defaults::read(&self.paths).workflows.unwrap()
     }
 
-    fn set(&self, store: Store, number: u32, from: Option<&str>, to: Option<&str>) -> Result<(), String> {
+    fn set(&self, store: Store, number: u32, from: Option<&str>, to: Option<&str>) -> Result<(), FileError> {
         let edit = Edit { from: from.map(Arc::from), to: to.map(Arc::from) };
-        save(&self.paths.stores, &Change::Entries(store, [(Number(number), edit)].into())).map_err(|e| e.to_string())
+        save(&self.paths.stores, &Change::Entries(store, [(Number(number), edit)].into()))
     }
 
-    fn change(&self, number: u32, change: impl FnOnce(&mut Workflow)) -> Result<(), String> {
+    fn change(&self, number: u32, change: impl FnOnce(&mut Workflow)) -> Result<(), FileError> {
         let from = self.workflows().remove(&Number(number));
         let mut to = from.clone().unwrap_or_default();
         change(&mut to);
         let edits = [(Number(number), Edit { from, to: Some(to) })].into();
-        save(&self.paths.stores, &Change::Workflows(edits)).map_err(|error| error.to_string())
+        save(&self.paths.stores, &Change::Workflows(edits))
     }
 
     fn sync(&self, messages: &str, commands: &str, workflows: &str) {
@@ -119,7 +122,7 @@ fn refused_saves_leave_the_files_alone() {
         (home.set(Store::Commands, 3, None, Some("hello there")), "commands.json, line 2"),
         (home.change(4, |workflow| workflow.start.push(msg(9))), "workflow 4 needs Message 9"),
     ] {
-        assert!(result.clone().unwrap_err().contains(cause), "{result:?}");
+        assert!(result.clone().unwrap_err().to_string().contains(cause), "{result:?}");
     }
     assert_eq!(Store::ALL.map(|store| home.text(store)), [ENTRIES, "{\n\"1\": \"cu", workflow]);
 }

@@ -11,6 +11,7 @@ use crate::config::file::FileError;
 use crate::config::json::Document;
 use crate::text;
 
+/// The messages or the commands, by number.
 pub type Entries = BTreeMap<Number, Arc<str>>;
 pub type Workflows = BTreeMap<Number, Workflow>;
 
@@ -33,7 +34,7 @@ impl Store {
         }
     }
 
-    /// What one of its items is called at the start of a sentence.
+    /// Returns what one of the store's items is called at the start of a sentence.
     pub fn noun(self) -> &'static str {
         match self {
             Self::Messages => "Message",
@@ -41,6 +42,28 @@ impl Store {
             Self::Workflows => "Workflow",
         }
     }
+}
+
+/// Why a message, command or workflow cannot be had.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{} {number} does not exist. {}", .store.noun(), how_to_create(.store, .number, .file))]
+    Missing { store: Store, number: Number, file: PathBuf },
+    #[error("{} {number} is empty. {}", .store.noun(), how_to_create(.store, .number, .file))]
+    Empty { store: Store, number: Number, file: PathBuf },
+    #[error("No workflow has the number or name \"{}\"", text::preview(.0, 60))]
+    UnknownWorkflow(String),
+}
+
+fn how_to_create(store: &Store, number: &Number, file: &Path) -> String {
+    let command = match store {
+        Store::Messages => format!("/change-msg {number} \"content\""),
+        Store::Commands => format!("/change-cmd {number} \"content\""),
+        Store::Workflows => "/workflow-edit (press w)".to_owned(),
+    };
+    format!("Create it with {command}, or in {}.", file.display())
 }
 
 /// Each file's content, or why it is unusable. One broken file does not stop what needs only another.
@@ -64,53 +87,50 @@ impl Stores {
         }
     }
 
-    /// The messages or the commands.
-    pub fn entries(&self, store: Store) -> Result<&Entries, String> {
-        if store == Store::Commands { &self.commands } else { &self.messages }.as_ref().map_err(ToString::to_string)
+    pub fn path(&self, store: Store) -> PathBuf {
+        self.folder.join(store.file_name())
     }
 
-    pub fn entry(&self, store: Store, number: Number) -> Result<&Arc<str>, String> {
+    /// Returns the commands for [`Store::Commands`], and otherwise the messages.
+    pub fn entries(&self, store: Store) -> Result<&Entries, StoreError> {
+        let entries = if store == Store::Commands { &self.commands } else { &self.messages };
+        entries.as_ref().map_err(|error| StoreError::File(error.clone()))
+    }
+
+    pub fn entry(&self, store: Store, number: Number) -> Result<&Arc<str>, StoreError> {
         match self.entries(store)?.get(&number) {
-            Some(text) if text.trim().is_empty() => Err(self.complaint(store, number, "is empty")),
+            Some(text) if text.trim().is_empty() => Err(StoreError::Empty { store, number, file: self.path(store) }),
             Some(text) => Ok(text),
-            None => Err(self.complaint(store, number, "does not exist")),
+            None => Err(StoreError::Missing { store, number, file: self.path(store) }),
         }
     }
 
-    pub fn all_workflows(&self) -> Result<&Workflows, String> {
-        self.workflows.as_ref().map_err(ToString::to_string)
+    pub fn all_workflows(&self) -> Result<&Workflows, StoreError> {
+        self.workflows.as_ref().map_err(|error| StoreError::File(error.clone()))
     }
 
-    pub fn workflow(&self, number: Number) -> Result<&Workflow, String> {
-        self.all_workflows()?.get(&number).ok_or_else(|| self.complaint(Store::Workflows, number, "does not exist"))
+    pub fn workflow(&self, number: Number) -> Result<&Workflow, StoreError> {
+        let store = Store::Workflows;
+        self.all_workflows()?.get(&number).ok_or_else(|| StoreError::Missing { store, number, file: self.path(store) })
     }
 
-    /// By its number or its name.
-    pub fn find_workflow(&self, which: &str) -> Result<Number, String> {
-        let is_named = |workflow: &Workflow| {
-            workflow.name.as_ref().is_some_and(|name| name.to_lowercase() == which.to_lowercase())
-        };
-        which.parse().or_else(|_| {
-            let named = self.all_workflows()?.iter().find(|(_, workflow)| is_named(workflow));
-            named
-                .map(|(number, _)| *number)
-                .ok_or_else(|| format!("No workflow has the number or name \"{}\"", text::preview(which, 60)))
-        })
-    }
-
-    fn complaint(&self, store: Store, number: Number, what: &str) -> String {
-        let remedy = match store {
-            Store::Messages => format!("/change-msg {number} \"content\""),
-            Store::Commands => format!("/change-cmd {number} \"content\""),
-            Store::Workflows => "/workflow-edit (press w)".to_owned(),
-        };
-        let file = self.folder.join(store.file_name());
-        format!("{} {number} {what}. Create it with {remedy}, or in {}.", store.noun(), file.display())
+    /// Turns a workflow's number or name into its number. A number is returned whether or not it is in use.
+    pub fn find_workflow(&self, which: &str) -> Result<Number, StoreError> {
+        if let Ok(number) = which.parse() {
+            return Ok(number);
+        }
+        let wanted = which.to_lowercase();
+        for (number, workflow) in self.all_workflows()? {
+            if workflow.name.as_ref().is_some_and(|name| name.to_lowercase() == wanted) {
+                return Ok(*number);
+            }
+        }
+        Err(StoreError::UnknownWorkflow(which.to_owned()))
     }
 }
 
-/// The values under keys of digits. Other keys, such as `$schema`, are the user's own.
-fn numbered<T>(
+/// Reads the values under keys of digits. Other keys, such as `$schema`, are the user's own.
+fn read_numbered<T>(
     document: &Document,
     read: impl Fn(&str, &Value) -> Result<T, FileError>,
 ) -> Result<BTreeMap<Number, T>, FileError> {
@@ -126,43 +146,54 @@ fn numbered<T>(
 
 pub(super) fn parse_entries(path: &Path, text: &str) -> Result<Entries, FileError> {
     let document = Document::parse(path, text)?;
-    numbered(&document, |key, value| match value {
+    read_numbered(&document, |key, value| match value {
         Value::String(text) => Ok(text.as_str().into()),
         _ => Err(document.error(&[key], format_args!("entry {key} must be text in double quotes"))),
     })
 }
 
 /// Whether the file is in the older form, with the fields of workflow 1 at the top level.
-pub(super) fn is_single(document: &Document) -> bool {
-    let keys = || document.fields.keys();
-    keys().all(|key| key.trim().parse::<Number>().is_err())
-        && keys().any(|key| text::nearest(key, Workflow::KEYS.iter().copied()).is_some())
+pub(super) fn is_single_workflow(document: &Document) -> bool {
+    let has_number = document.fields.keys().any(|key| key.trim().parse::<Number>().is_ok());
+    let is_workflow_key = |key: &String| text::nearest(key, Workflow::KEYS.iter().copied()).is_some();
+    !has_number && document.fields.keys().any(is_workflow_key)
 }
 
 pub(super) fn parse_workflows(path: &Path, text: &str) -> Result<Workflows, FileError> {
     let document = Document::parse(path, text)?;
-    let read = |at: &[&str], value: &Value| {
-        let workflow: Workflow = document.decode(at, value)?;
-        workflow.check().map_err(|flaw| {
-            let keys: Vec<&str> = at.iter().copied().chain(flaw.keys.iter().map(String::as_str)).collect();
-            document.error(&keys, flaw.cause)
-        })?;
-        Ok(workflow)
-    };
-    if is_single(&document) {
-        return Ok([(Number(1), read(&[], &Value::Object(document.fields.clone()))?)].into());
+    if is_single_workflow(&document) {
+        let workflow = read_workflow(&document, &[], &Value::Object(document.fields.clone()))?;
+        return Ok(Workflows::from([(Number(1), workflow)]));
     }
-    if let Some(key) = Section::ALL.map(Section::key).iter().find(|key| document.fields.contains_key(**key)) {
-        return Err(document.error(&[key], format_args!("{key:?} belongs inside one of the numbered workflows")));
-    }
-    let workflows = numbered(&document, |key, value| read(&[key], value))?;
-    let mut names = BTreeMap::new();
-    for (number, name) in workflows.iter().filter_map(|(number, workflow)| Some((number, workflow.name.as_ref()?))) {
-        if let Some(first) = names.insert(name.to_lowercase(), number) {
-            return Err(
-                document.error(&[&number.to_string(), "name"], format_args!("workflow {first} is called {name:?} too"))
-            );
+    for key in Section::ALL.map(Section::key) {
+        if document.fields.contains_key(key) {
+            return Err(document.error(&[key], format_args!("{key:?} belongs inside one of the numbered workflows")));
         }
     }
+    let workflows = read_numbered(&document, |key, value| read_workflow(&document, &[key], value))?;
+    check_names_differ(&document, &workflows)?;
     Ok(workflows)
+}
+
+/// Reads and checks one workflow. `keys` lead to it in the document, so that an error can name its line.
+fn read_workflow(document: &Document, keys: &[&str], value: &Value) -> Result<Workflow, FileError> {
+    let workflow: Workflow = document.decode(keys, value)?;
+    if let Err(flaw) = workflow.check() {
+        let mut keys = keys.to_vec();
+        keys.extend(flaw.keys.iter().map(String::as_str));
+        return Err(document.error(&keys, flaw.cause));
+    }
+    Ok(workflow)
+}
+
+fn check_names_differ(document: &Document, workflows: &Workflows) -> Result<(), FileError> {
+    let mut numbers_by_name = BTreeMap::new();
+    for (number, workflow) in workflows {
+        let Some(name) = &workflow.name else { continue };
+        if let Some(first) = numbers_by_name.insert(name.to_lowercase(), number) {
+            let cause = format!("workflow {first} is called {name:?} too");
+            return Err(document.error(&[&number.to_string(), "name"], cause));
+        }
+    }
+    Ok(())
 }

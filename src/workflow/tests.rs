@@ -16,7 +16,7 @@ fn stores(workflows: &str) -> Stores {
     })
 }
 
-fn program(workflow: &str) -> Result<Program, String> {
+fn program(workflow: &str) -> Result<Program, ResolveError> {
     Program::resolve(&stores(workflow), Number(1), None)
 }
 
@@ -51,7 +51,7 @@ fn a_flawed_workflow_is_refused_with_its_line_and_cause() {
         (r#""start": ["msg 1"]"#, "expected a step"),
         (r#""finallyOnError": "yes""#, "expected a boolean"),
     ] {
-        let error = program(&format!("{{\"1\": {{\n\n{workflow}\n}}}}")).unwrap_err();
+        let error = program(&format!("{{\"1\": {{\n\n{workflow}\n}}}}")).unwrap_err().to_string();
         assert!(error.starts_with("/s/workflow.json, line 3: ") && error.contains(cause), "{error}");
     }
 }
@@ -63,9 +63,19 @@ fn an_unusable_entry_refuses_the_whole_run() {
         (r#"{"msg": 4}"#, "Message 4 is empty"),
         (r#"{"cmd": 2}"#, "sh -c 'a && b'"),
     ] {
-        let error = program(&format!(r#"{{"start": [{{"msg": 1}}], "finally": [{step}]}}"#)).unwrap_err();
+        let error = program(&format!(r#"{{"start": [{{"msg": 1}}], "finally": [{step}]}}"#)).unwrap_err().to_string();
         assert!(error.contains(cause) && error.contains("/s/"), "{error}");
     }
+}
+
+#[test]
+fn errors_name_their_cause_and_the_next_step() {
+    assert_eq!(
+        program(r#"{"start": [{"msg": 9}]}"#).unwrap_err().to_string(),
+        r#"Workflow 1 cannot run. Message 9 does not exist. Create it with /change-msg 9 "content", or in /s/messages.json."#
+    );
+    assert_eq!(program(r#"{"start": []}"#), Err(ResolveError::NoSteps(Number(1))));
+    assert_eq!(stores("{}").find_workflow("tidy"), Err(StoreError::UnknownWorkflow("tidy".into())));
 }
 
 #[test]

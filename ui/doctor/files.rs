@@ -58,8 +58,9 @@ fn command_flaws(stores: &Stores) -> Vec<String> {
             .iter()
             .filter(|(_, line)| !line.trim().is_empty())
             .filter_map(|(number, _)| Action::resolve(stores, StepKind::Cmd, *number).err())
+            .map(|error| error.to_string())
             .collect(),
-        Err(why) => vec![why],
+        Err(why) => vec![why.to_string()],
     }
 }
 
@@ -83,7 +84,7 @@ fn references(stores: &Stores) -> Vec<Finding> {
     };
     let refusals = workflows.keys().filter_map(|number| Program::resolve(stores, *number, None).err());
     let faults: Vec<_> = refusals
-        .map(|why| Finding::fault(why, "Put that right, or change the workflow with /workflow-edit."))
+        .map(|why| Finding::fault(why.to_string(), "Put that right, or change the workflow with /workflow-edit."))
         .collect();
     if faults.is_empty() { vec![Finding::ok("every workflow has its messages and commands")] } else { faults }
 }

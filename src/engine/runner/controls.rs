@@ -64,7 +64,7 @@ impl Engine {
         let Some(program) = self.run().map(|run| &run.program) else { return };
         match program.source.clone() {
             Source::Wal { path, digest } => self.compare_wal(path, digest),
-            source if self.stores().and_then(|stores| source.resolve(stores)).as_ref() != Ok(program) => {
+            source if !self.stores().is_ok_and(|stores| source.resolve(stores).as_ref() == Ok(program)) => {
                 self.mention_change()
             }
             _ => {}

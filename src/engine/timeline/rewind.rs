@@ -89,7 +89,7 @@ pub fn command(engine: &mut Engine, args: &str) -> Result<(), Refusal> {
             last.ok_or("Nothing has been rewound.")?
         }
         [] => numbered(&turns, Number(1))?,
-        [word] => numbered(&turns, word.parse().map_err(Refusal::Usage)?)?,
+        [word] => numbered(&turns, word.parse()?)?,
         _ => return Err(Refusal::unknown(args)),
     };
     if agreed && !is_cut_off {

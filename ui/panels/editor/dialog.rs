@@ -241,7 +241,8 @@ impl Editor {
     fn pick(&mut self, purpose: Pick, (kind, number): Choice) -> Outcome {
         match (purpose, kind) {
             (Pick::Add(section, index), Some(kind)) => self.change(|workflow| {
-                let index = workflow.insert_step(section, index, Step::new(kind, number))?;
+                let index =
+                    workflow.insert_step(section, index, Step::new(kind, number)).map_err(|error| error.to_string())?;
                 Ok((Row::Step(section, index), format!("Added {kind} {number} to {}.", section.key())))
             }),
             (Pick::Replace(section, index), Some(kind)) => self.change(|workflow| {

@@ -89,7 +89,8 @@ impl Editor {
     /// Why the tab's file cannot be used.
     fn file_error(&self, store: Store) -> Option<String> {
         let stores = self.stores.as_ref()?;
-        if store == Store::Workflows { stores.all_workflows().err() } else { stores.entries(store).err() }
+        let error = if store == Store::Workflows { stores.all_workflows().err() } else { stores.entries(store).err() };
+        error.map(|error| error.to_string())
     }
 
     fn tab_name(&self, store: Store) -> String {

@@ -149,6 +149,6 @@ pub fn change(
             setting.set(step, typed).map(|()| setting.shown(step))
         }
     }?;
-    workflow.check().map_err(|flaw| flaw.cause)?;
+    workflow.check().map_err(|flaw| flaw.cause.to_string())?;
     Ok(format!("{}: {shown}.", setting.label))
 }

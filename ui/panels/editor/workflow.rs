@@ -160,7 +160,8 @@ impl Editor {
         stores.workflows = Ok([(self.number(), self.workflow())].into());
         [stores.messages, stores.commands] =
             [Store::Messages, Store::Commands].map(|store| Ok(self.entries(store).items()));
-        let program = pi_suite::workflow::Program::resolve(&stores, self.number(), None)?;
+        let program =
+            pi_suite::workflow::Program::resolve(&stores, self.number(), None).map_err(|error| error.to_string())?;
         self.dialog = Some(Dialog::Page(widgets::Page::plain(&program.describe(0))));
         Ok(Vec::new())
     }
@@ -240,9 +241,12 @@ fn change_step(workflow: &mut Workflow, letter: char, section: Section, index: u
             Ok((Row::Step(section, index), format!("Only if changes: {}.", on_off(step.options.only_if_changes))))
         }
         'x' => {
-            workflow.remove_step(section, index)?;
+            workflow.remove_step(section, index).map_err(|error| error.to_string())?;
             Ok((Row::Step(section, index), format!("Deleted {name}. u undoes it.")))
         }
-        _ => Ok((Row::Step(section, workflow.move_step(section, index, letter == 'J')?), format!("Moved {name}."))),
+        _ => Ok((
+            Row::Step(section, workflow.move_step(section, index, letter == 'J').map_err(|error| error.to_string())?),
+            format!("Moved {name}."),
+        )),
     }
 }

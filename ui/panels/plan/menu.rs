@@ -21,7 +21,7 @@ pub struct PlanMenu {
 }
 
 fn reviews(view: View) -> Vec<(Number, String)> {
-    let workflows = view.engine.stores().and_then(|stores| stores.all_workflows()).into_iter().flatten();
+    let workflows = view.engine.stores().ok().and_then(|stores| stores.all_workflows().ok()).into_iter().flatten();
     workflows.filter(|(_, it)| !it.repeated.is_empty()).map(|(number, it)| (*number, it.title(*number))).collect()
 }
 
