@@ -9,8 +9,8 @@ use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
 use crate::pi::protocol::{FromBridge, Level, Question, Ticket, ToBridge};
 use crate::pi::session::Entry;
+use crate::plan;
 use crate::plan::gate::Confinement;
-use crate::plan::{self, Plan};
 use crate::timeline::{self, CheckpointDone, CheckpointJob, GitError, NoCheckpoint};
 use crate::wal::{self, Recording};
 use crate::workflow::save::Change;
@@ -49,7 +49,9 @@ pub enum Event {
     /// With no path, to the default one.
     SaveWal(Recording, Option<PathBuf>),
     Wal(Ticket, Result<wal::files::Done, FileError>),
-    PlanFile(Ticket, Result<Plan, String>),
+    PlanFile(Ticket, Result<plan::file::Outcome, plan::file::PlanFileError>),
+    /// The file of [`Effect::WatchPlan`] may have changed.
+    PlanFileSaved,
     /// The probe's result: why there is no sandbox.
     Sandbox(Result<(), String>),
     /// One of the words of `/checklist settings`.
@@ -78,6 +80,8 @@ pub enum Effect {
     Bridge(ToBridge),
     Stores(Ticket, StoreJob),
     PlanFile(Ticket, plan::file::Job),
+    /// Watch this plan file, or none, in place of the one before.
+    WatchPlan(Option<PathBuf>),
     ProbeSandbox,
     /// Warn with this text, unless the user has been told of all these topics before.
     SayOnce {

@@ -147,6 +147,7 @@ impl Engine {
                 }
             }
             Event::PlanFile(ticket, result) => self.on_plan_file(ticket, result),
+            Event::PlanFileSaved => self.on_plan_file_saved(),
             Event::Sandbox(result) => self.on_sandbox(result),
             Event::Trouble(text) => self.notify(Level::Warning, &text),
         }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::inbox::Mail;
+use super::watch;
 use crate::engine::Event;
 use crate::pi::session::{Entry, Tail};
 
@@ -65,8 +66,8 @@ impl Follower {
 
     fn watch(&self, path: &Path) -> notify::Result<RecommendedWatcher> {
         let reader = self.reader.clone();
-        let mut watcher = notify::recommended_watcher(move |change: notify::Result<notify::Event>| {
-            if change.is_ok_and(|change| change.kind.is_modify()) {
+        let mut watcher = watch::watcher(move |change| {
+            if change.kind.is_modify() {
                 reader.read();
             }
         })?;

@@ -16,6 +16,7 @@ pub mod rpc;
 pub mod sandbox;
 mod stores;
 pub mod streams;
+mod watch;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -110,6 +111,7 @@ pub struct Host {
     inbox: Inbox,
     link: Link,
     clerk: Clerk,
+    plan_watcher: Option<notify::RecommendedWatcher>,
     checkpoint_worker: CheckpointWorker,
     activity_log: PathBuf,
     log: Log,
@@ -135,6 +137,7 @@ impl Host {
             inbox,
             link,
             clerk,
+            plan_watcher: None,
             checkpoint_worker,
             activity_log,
             log,
@@ -268,6 +271,12 @@ impl Host {
                 let (project, home) = (self.place().folder, self.setup.paths.home.clone());
                 self.clerk
                     .run(move |mail| mail.event(Event::PlanFile(ticket, plan::file::perform(job, &project, &home))));
+            }
+            Effect::WatchPlan(file) => {
+                let mail = self.inbox.mail();
+                let on_saved = move || mail.event(Event::PlanFileSaved);
+                // Without a watcher, the file is still read after each of the agent's messages.
+                self.plan_watcher = file.and_then(|file| watch::saves_of(&file, on_saved).ok());
             }
             Effect::Wal(ticket, job) => {
                 let (project, paths) = (self.place().folder, self.setup.paths.clone());

@@ -5,19 +5,16 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::Duration;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::inbox::Mail;
+use super::watch::{self, SETTLE};
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
 use crate::engine::{Event, StoreJob};
 use crate::pi::protocol::{Level, Ticket};
 use crate::workflow::{Store, defaults, save};
-
-/// An editor's save is several changes, with a missing or half-written file between them.
-const SETTLE: Duration = Duration::from_millis(50);
 
 enum Job {
     Asked(Ticket, StoreJob),
@@ -101,9 +98,5 @@ fn perform(paths: &Paths, job: &StoreJob) -> Result<Option<String>, FileError> {
 
 /// It watches folders, because an editor that saves by rename leaves a watched file behind.
 fn watcher(changes: Sender<Job>) -> notify::Result<RecommendedWatcher> {
-    notify::recommended_watcher(move |change: notify::Result<notify::Event>| {
-        if change.is_ok_and(|change| !change.kind.is_access()) {
-            let _ = changes.send(Job::Changed);
-        }
-    })
+    watch::watcher(move |_| drop(changes.send(Job::Changed)))
 }

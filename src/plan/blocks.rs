@@ -18,7 +18,10 @@ pub(super) enum BlockKind {
     /// An entry of a top-level numbered list that has no box.
     Numbered,
     /// `offset` is that of the byte between the brackets.
-    Box { offset: usize, ticked: bool },
+    Box {
+        offset: usize,
+        ticked: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -132,7 +135,8 @@ fn title_offset(events: &[(Event, Range<usize>)]) -> Option<usize> {
 
 /// `events` are those that follow the start of a list's entry.
 fn box_of_entry(plan: &str, events: &[(Event, Range<usize>)]) -> Option<BlockKind> {
-    let (event, range) = events.iter().find(|(event, _)| !matches!(event, Event::Start(Tag::Paragraph | Tag::Heading { .. })))?;
+    let (event, range) =
+        events.iter().find(|(event, _)| !matches!(event, Event::Start(Tag::Paragraph | Tag::Heading { .. })))?;
     let Event::TaskListMarker(ticked) = *event else { return None };
     let offset = range.start + plan[range.start..].find('[')? + 1;
     Some(BlockKind::Box { offset, ticked })

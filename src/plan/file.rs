@@ -1,7 +1,7 @@
 //! Plan files: which paths may be one, and reading, ticking and saving them.
 
 use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -9,12 +9,59 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Plan, markdown};
+use super::outline::{Outline, StepId};
+use super::{Plan, markdown, progress};
 use crate::config::file::{self, FileError};
 
 pub const MAX_BYTES: usize = 1 << 20;
 const MAX_LINKS: usize = 40;
 const MAX_SLUG: usize = 60;
+/// A plan whose file has gone is looked for in folders with these names, inside its own folder and beside it.
+const ARCHIVES: [&str; 6] = ["done", "completed", "complete", "finished", "archive", "archived"];
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum PlanFileError {
+    #[error("{0} does not exist")]
+    Missing(PathBuf),
+    #[error("{0} does not exist. Use write to create it")]
+    NothingToEdit(PathBuf),
+    #[error("{0} is empty")]
+    Empty(PathBuf),
+    #[error("{0} is larger than 1 MB")]
+    TooLarge(PathBuf),
+    #[error("{path} cannot be written: {cause}")]
+    Unwritable { path: PathBuf, cause: String },
+    #[error("{0} is not a file's URL")]
+    BadUrl(String),
+    #[error("{0} leads through a link that cannot be followed")]
+    BrokenLink(String),
+    #[error("{0} leads outside the project")]
+    OutsideProject(String),
+    #[error("{0} is not a .md or .mdx file")]
+    NotMarkdown(PathBuf),
+    #[error("{0} cannot be a plan's name")]
+    BadName(String),
+    #[error("{0} is not a regular file")]
+    NotRegular(String),
+    #[error("{0} is a hard link, so it is some other file too")]
+    HardLink(String),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
+impl PlanFileError {
+    fn unwritable(path: &Path, error: &io::Error) -> Self {
+        Self::Unwritable { path: path.to_owned(), cause: error.to_string() }
+    }
+}
+
+/// What a job has found or done.
+#[derive(Debug)]
+pub struct Outcome {
+    pub plan: Plan,
+    /// Whether the job changed a file.
+    pub wrote: bool,
+}
 
 #[derive(Debug)]
 pub enum Job {
@@ -24,8 +71,14 @@ pub enum Job {
         must_exist: bool,
     },
     Read(String),
-    /// Tick these items.
-    Tick(String, Vec<usize>),
+    /// Tick or untick the boxes of those steps that are still in the file. `known` is the text as it was last read, by
+    /// which the file is recognised if it has been moved to a folder such as `done/`.
+    Tick {
+        path: String,
+        known: Arc<str>,
+        steps: Vec<StepId>,
+        ticked: bool,
+    },
     /// Replace the text, if it is still `from`.
     Write {
         path: String,
@@ -37,63 +90,89 @@ pub enum Job {
 }
 
 /// Paths are judged anew for each job, since a symlink may have appeared in between.
-pub fn perform(job: Job, project: &Path, home: &Path) -> Result<Plan, String> {
-    let plan = |path: PathBuf, text: &str| Plan { path: Some(path), text: text.into() };
+pub fn perform(job: Job, project: &Path, home: &Path) -> Result<Outcome, PlanFileError> {
     match job {
-        Job::Judge { path, must_exist } => match judge(&path, project, home)? {
-            // pi would try other spellings of the name.
-            path if must_exist && !path.exists() => {
-                Err(format!("{} does not exist. Use write to create it", path.display()))
-            }
-            path => Ok(plan(path, "")),
-        },
-        Job::Read(path) => read(judge(&path, project, home)?),
-        Job::Tick(path, indices) => {
+        Job::Judge { path, must_exist } => {
             let path = judge(&path, project, home)?;
-            let items = markdown::items(&read(path.clone())?.text);
-            let failed = |error| format!("{} cannot be written: {error}", path.display());
-            for item in indices.iter().filter_map(|&index| items.get(index)).filter(|item| !item.done) {
-                // In place: one byte cannot be half written, and nothing else about the file changes.
-                OpenOptions::new()
-                    .write(true)
-                    .open(&path)
-                    .and_then(|file| file.write_all_at(b"x", item.offset as u64))
-                    .map_err(failed)?;
+            // pi would try other spellings of the name.
+            if must_exist && !path.exists() {
+                return Err(PlanFileError::NothingToEdit(path));
             }
-            read(path)
+            Ok(Outcome { plan: Plan { path: Some(path), text: "".into() }, wrote: false })
+        }
+        Job::Read(path) => Ok(Outcome { plan: read(&judge(&path, project, home)?)?, wrote: false }),
+        Job::Tick { path, known, steps, ticked } => {
+            let mut path = judge(&path, project, home)?;
+            if !path.exists() {
+                path = find_archived(&path, &known, project, home).ok_or(PlanFileError::Missing(path))?;
+            }
+            let plan = read(&path)?;
+            if progress::boxes_to_change(&plan.text, &steps, ticked).is_empty() {
+                return Ok(Outcome { plan, wrote: false });
+            }
+            set_boxes(&path, &steps, ticked).map_err(|error| PlanFileError::unwritable(&path, &error))?;
+            Ok(Outcome { plan: read(&path)?, wrote: true })
         }
         Job::Write { path, from, to } => {
             let path = judge(&path, project, home)?;
-            let unchanged = |present: Option<String>| match present.as_deref() == Some(&*from) {
-                true => Ok(Some(to.to_string())),
-                false => Err(FileError::new(&path, "has changed on disk meanwhile")),
-            };
-            file::update(&path, unchanged).map_err(|error| error.to_string())?;
-            Ok(plan(path, &to))
+            file::update(&path, |present: Option<String>| {
+                if present.as_deref() != Some(&*from) {
+                    return Err(FileError::new(&path, "has changed on disk meanwhile"));
+                }
+                Ok(Some(to.to_string()))
+            })?;
+            Ok(Outcome { plan: Plan { path: Some(path), text: to }, wrote: true })
         }
-        Job::Save(text) => save(&text, project).map(|path| plan(path, &text)),
+        Job::Save(text) => Ok(Outcome { plan: Plan { path: Some(save(&text, project)?), text }, wrote: true }),
     }
 }
 
-fn read(path: PathBuf) -> Result<Plan, String> {
-    match file::read(&path).map_err(|error| error.to_string())? {
-        None => Err(format!("{} does not exist", path.display())),
-        Some(text) if text.trim_start_matches('\u{feff}').trim().is_empty() => {
-            Err(format!("{} is empty", path.display()))
+/// Writes in place, because one byte cannot be half written and nothing else about the file changes. The offsets come
+/// from the same open file that is written, so an editor's save by rename cannot put another text under them.
+fn set_boxes(path: &Path, steps: &[StepId], ticked: bool) -> io::Result<()> {
+    let mut file = OpenOptions::new().read(true).write(true).open(path)?;
+    let mut text = String::new();
+    file.read_to_string(&mut text)?;
+    for offset in progress::boxes_to_change(&text, steps, ticked) {
+        file.write_all_at(progress::box_mark(ticked).as_bytes(), offset as u64)?;
+    }
+    Ok(())
+}
+
+/// Finds the file that was at `path` in one of the [`ARCHIVES`]. It must have the same name and the same steps.
+fn find_archived(path: &Path, known: &str, project: &Path, home: &Path) -> Option<PathBuf> {
+    let step_ids = |text: &str| Outline::parse(text).steps.into_iter().map(|step| step.id).collect::<Vec<_>>();
+    for folder in path.ancestors().skip(1).take(2) {
+        for archive in ARCHIVES {
+            let candidate = folder.join(archive).join(path.file_name()?);
+            if let Ok(real) = judge(candidate.to_str()?, project, home)
+                && read(&real).is_ok_and(|plan| step_ids(&plan.text) == step_ids(known))
+            {
+                return Some(real);
+            }
         }
-        Some(text) if text.len() > MAX_BYTES => Err(format!("{} is larger than 1 MB", path.display())),
+    }
+    None
+}
+
+fn read(path: &Path) -> Result<Plan, PlanFileError> {
+    let path = path.to_owned();
+    match file::read(&path)? {
+        None => Err(PlanFileError::Missing(path)),
+        Some(text) if text.trim_start_matches('\u{feff}').trim().is_empty() => Err(PlanFileError::Empty(path)),
+        Some(text) if text.len() > MAX_BYTES => Err(PlanFileError::TooLarge(path)),
         Some(text) => Ok(Plan { path: Some(path), text: text.into() }),
     }
 }
 
-fn save(text: &str, project: &Path) -> Result<PathBuf, String> {
+fn save(text: &str, project: &Path) -> Result<PathBuf, PlanFileError> {
     let title = markdown::title(text).to_lowercase();
     let words: Vec<&str> = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let slug: String =
         if words.is_empty() { "plan".to_owned() } else { words.join("-").chars().take(MAX_SLUG).collect() };
     let stem =
         format!("{}-{}", Timestamp::now().to_zoned_datetime(TimeZone::system()).date(), slug.trim_end_matches('-'));
-    let failed = |error| format!("The plan cannot be saved in {}: {error}", project.display());
+    let failed = |error| PlanFileError::unwritable(project, &error);
     let mut draft = tempfile::Builder::new()
         .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
         .tempfile_in(project)
@@ -111,14 +190,14 @@ fn save(text: &str, project: &Path) -> Result<PathBuf, String> {
 }
 
 /// The file that pi would really write for `given`, if that is Markdown inside the project.
-pub fn judge(given: &str, project: &Path, home: &Path) -> Result<PathBuf, String> {
+pub fn judge(given: &str, project: &Path, home: &Path) -> Result<PathBuf, PlanFileError> {
     let bare = given.strip_prefix('@').unwrap_or(given);
     let named = match bare.strip_prefix("~/") {
         Some(below) => home.join(below),
         None if bare.starts_with("file://") => url::Url::parse(bare)
             .ok()
             .and_then(|url| url.to_file_path().ok())
-            .ok_or_else(|| format!("{given} is not a file's URL"))?,
+            .ok_or_else(|| PlanFileError::BadUrl(given.to_owned()))?,
         None => project.join(bare),
     };
     // pi collapses `..` before it looks at any link.
@@ -131,22 +210,22 @@ pub fn judge(given: &str, project: &Path, home: &Path) -> Result<PathBuf, String
         }
     }
 
-    let real = real_path(&collapsed, MAX_LINKS)
-        .ok_or_else(|| format!("{given} leads through a link that cannot be followed"))?;
-    let project = project.canonicalize().map_err(|error| format!("the project's folder cannot be read: {error}"))?;
-    let inside = real.strip_prefix(&project).map_err(|_| format!("{given} leads outside the project"))?;
+    let real = real_path(&collapsed, MAX_LINKS).ok_or_else(|| PlanFileError::BrokenLink(given.to_owned()))?;
+    let project =
+        project.canonicalize().map_err(|error| FileError::new(project, format_args!("cannot be read: {error}")))?;
+    let inside = real.strip_prefix(&project).map_err(|_| PlanFileError::OutsideProject(given.to_owned()))?;
     let is_markdown =
         inside.extension().is_some_and(|ext| ext.eq_ignore_ascii_case("md") || ext.eq_ignore_ascii_case("mdx"));
     // Some versions of pi turn other kinds of space into plain ones.
     let is_plain =
         inside.to_str().is_some_and(|name| !name.contains(|c: char| c.is_control() || (c.is_whitespace() && c != ' ')));
     match fs::metadata(&real) {
-        _ if !is_markdown => Err(format!("{} is not a .md or .mdx file", inside.display())),
+        _ if !is_markdown => Err(PlanFileError::NotMarkdown(inside.to_owned())),
         _ if !is_plain || inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) => {
-            Err(format!("{given} cannot be a plan's name"))
+            Err(PlanFileError::BadName(given.to_owned()))
         }
-        Ok(meta) if !meta.is_file() => Err(format!("{given} is not a regular file")),
-        Ok(meta) if meta.nlink() > 1 => Err(format!("{given} is a hard link, so it is some other file too")),
+        Ok(meta) if !meta.is_file() => Err(PlanFileError::NotRegular(given.to_owned())),
+        Ok(meta) if meta.nlink() > 1 => Err(PlanFileError::HardLink(given.to_owned())),
         _ => Ok(real),
     }
 }

@@ -1,12 +1,19 @@
 //! Plan mode: what may run while planning, and the plans that come of it.
 
+mod blocks;
 pub mod file;
 pub mod gate;
 pub mod markdown;
+pub mod outline;
+mod progress;
 pub mod prompts;
 pub mod shell;
 mod state;
 #[cfg(test)]
+mod step_tests;
+#[cfg(test)]
 mod tests;
 
+pub use outline::StepId;
+pub use progress::{StepStatus, TrackedStep};
 pub use state::{ENTRY, Note, Plan, PlanPhase, PlanState, Way};

@@ -70,7 +70,8 @@ impl Outline {
         let mut outline = Self { warnings: Vec::from_iter(fence_warning), ..Self::default() };
         let roots = item_roots(&blocks);
         for &root in &roots {
-            let inside = root..root + blocks[root..].partition_point(|block| block.range.start < blocks[root].range.end);
+            let inside =
+                root..root + blocks[root..].partition_point(|block| block.range.start < blocks[root].range.end);
             let boxes: Vec<usize> = inside.filter(|&index| blocks[index].is_box()).collect();
             if boxes.is_empty() {
                 outline.steps.push(step(&blocks[root], &ids[root]));

@@ -89,5 +89,9 @@ pub fn box_mark(ticked: bool) -> &'static str {
 /// The offsets of the boxes that must change for these steps to be ticked, or unticked.
 pub fn boxes_to_change(plan: &str, ids: &[StepId], ticked: bool) -> Vec<usize> {
     let steps = Outline::parse(plan).steps;
-    steps.iter().filter(|step| step.ticked != ticked && ids.contains(&step.id)).filter_map(|step| step.box_offset).collect()
+    steps
+        .iter()
+        .filter(|step| step.ticked != ticked && ids.contains(&step.id))
+        .filter_map(|step| step.box_offset)
+        .collect()
 }

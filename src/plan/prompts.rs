@@ -14,6 +14,9 @@ pub const NOBODY: &str =
     "Nobody can review a plan in this mode, so it is not approved. Say where the plan is, and stop.";
 pub const HANDED_OVER: &str = "The plan is approved, and will be implemented in a fresh context. Do nothing more here.";
 
+const ENDED: &str = "The plan has ended: all its steps are done.";
+const UNTRACKED: &str = "No plan is being carried out now, so there is nothing to tick.";
+
 pub fn tools() -> Vec<ToolInfo> {
     let one = |name: &str, schema| json!({"type": "object", "properties": {name: schema}, "required": [name]});
     vec![
@@ -26,7 +29,10 @@ pub fn tools() -> Vec<ToolInfo> {
         ToolInfo {
             name: MARK_DONE,
             description: "Tick one step of the approved plan, once it is really finished.",
-            parameters: one("index", json!({"type": "integer", "description": "The step's number, counted from 0"})),
+            parameters: one(
+                "index",
+                json!({"type": "integer", "description": "The step's number in the list of open steps. Numbers start at 0"}),
+            ),
             active: false,
         },
     ]
@@ -36,7 +42,6 @@ pub fn tools() -> Vec<ToolInfo> {
 pub fn section(state: &PlanState, selected: &BTreeSet<String>) -> Option<String> {
     let planning = include_str!("../../assets/prompts/plan.md");
     match state.phase {
-        PlanPhase::Idle => None,
         PlanPhase::Planning(Way::File) => Some([planning, include_str!("../../assets/prompts/plan-file.md")].concat()),
         PlanPhase::Planning(Way::Conversation) => {
             let may_write = ["edit", "write"].iter().any(|tool| selected.contains(*tool));
@@ -47,27 +52,34 @@ pub fn section(state: &PlanState, selected: &BTreeSet<String>) -> Option<String>
             };
             Some([planning, writing, include_str!("../../assets/prompts/plan-conversation.md")].concat())
         }
-        PlanPhase::Executing => {
-            let path =
-                state.plan.as_ref()?.path.as_ref().map(|path| format!(" in {}", path.display())).unwrap_or_default();
-            Some(format!("You are carrying out an approved plan{path}. {}", remaining(state)))
+        PlanPhase::Executing | PlanPhase::Idle => {
+            state.is_guided().then(|| include_str!("../../assets/prompts/plan-execution.md").to_owned())
         }
     }
 }
 
-/// The steps that are not ticked, and how to tick them.
+/// The moving state of an approved plan: where it is, and its open steps under their headings.
 pub fn remaining(state: &PlanState) -> String {
-    let items = state.items();
-    let open = items
-        .iter()
-        .enumerate()
-        .filter(|(_, item)| !item.done)
-        .map(|(index, item)| format!("\n{index}. {}", item.text));
-    match open.collect::<String>() {
-        _ if items.is_empty() => "It has no steps to tick.".to_owned(),
-        open if open.is_empty() => "All its steps are done.".to_owned(),
-        open => format!("As soon as a step is finished, call {MARK_DONE} with its number. These remain:{open}"),
+    if state.phase != PlanPhase::Executing {
+        return if state.is_complete() { ENDED.to_owned() } else { UNTRACKED.to_owned() };
     }
+    let path = state.plan.as_ref().and_then(|plan| plan.path.as_ref());
+    let place = path.map(|path| format!(" in {}", path.display())).unwrap_or_default();
+    let mut text = format!("You are carrying out the approved plan{place}. ");
+    let steps = state.steps();
+    if steps.is_empty() {
+        return text + "It has no steps to tick.";
+    }
+    text += &format!("As soon as a step is finished, call {MARK_DONE} with its number. These remain:");
+    let mut headings: &[String] = &[];
+    for tracked in steps.iter().filter(|tracked| tracked.is_open()) {
+        if tracked.step.headings != headings {
+            headings = &tracked.step.headings;
+            text += &format!("\nUnder \"{}\":", headings.join(" > "));
+        }
+        text += &format!("\n{}{}. {}", "  ".repeat(tracked.step.depth), tracked.number, tracked.step.text);
+    }
+    text
 }
 
 /// With the lines that each is about.

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use similar::{DiffTag, TextDiff};
 
-use super::markdown::{self, Item};
+use super::outline::StepId;
+use super::progress::{self, Progress, TrackedStep};
 use crate::pi::session::Session;
 
 pub const ENTRY: &str = "pi-suite-plan";
@@ -61,6 +62,10 @@ pub struct PlanState {
     pub notes: Vec<Note>,
     /// The workflow whose rounds follow once the plan is implemented.
     pub then_review: Option<u32>,
+    pub progress: Progress,
+    /// The plan has ended by itself. Its guidance and its tool stay until the user changes a mode, because taking them
+    /// away would make the provider read the whole conversation again.
+    pub keeps_guidance: bool,
     /// The tools that planning took away, and those that it added. A move in pi's tree brings back the set of that
     /// moment, so these outlast planning.
     pub hidden_tools: BTreeSet<String>,
@@ -69,9 +74,29 @@ pub struct PlanState {
 
 impl Default for PlanState {
     fn default() -> Self {
-        let (phase, plan, previous, edited, notes, then_review, hidden_tools, added_tools) = Default::default();
-        Self { v: VERSION, phase, plan, previous, edited, notes, then_review, hidden_tools, added_tools }
+        Self {
+            v: VERSION,
+            phase: PlanPhase::Idle,
+            plan: None,
+            previous: None,
+            edited: false,
+            notes: Vec::new(),
+            then_review: None,
+            progress: Progress::default(),
+            keeps_guidance: false,
+            hidden_tools: BTreeSet::new(),
+            added_tools: BTreeSet::new(),
+        }
     }
+}
+
+/// Why a conversation's stored plan state cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError {
+    #[error(transparent)]
+    Damaged(#[from] serde_json::Error),
+    #[error("it is from a newer pi-suite")]
+    Newer,
 }
 
 /// pi-plan's entry.
@@ -99,25 +124,86 @@ impl PlanState {
         }
     }
 
-    pub fn items(&self) -> Vec<Item> {
-        self.plan.as_ref().map(|plan| markdown::items(&plan.text)).unwrap_or_default()
+    /// The plan's text, which is empty if there is no plan.
+    pub fn text(&self) -> Arc<str> {
+        self.plan.as_ref().map(|plan| Arc::clone(&plan.text)).unwrap_or_default()
     }
 
-    /// A plan with no items is never complete.
+    pub fn steps(&self) -> Vec<TrackedStep> {
+        self.progress.steps(&self.text())
+    }
+
+    /// How many of the steps are ticked or skipped, as in "2/5".
+    pub fn fraction(&self) -> String {
+        let steps = self.steps();
+        format!("{}/{}", steps.iter().filter(|step| !step.is_open()).count(), steps.len())
+    }
+
+    /// Whether the plan has steps, and none of them is open.
     pub fn is_complete(&self) -> bool {
-        let items = self.items();
-        !items.is_empty() && items.iter().all(|item| item.done)
+        let steps = self.steps();
+        !steps.is_empty() && !steps.iter().any(TrackedStep::is_open)
+    }
+
+    /// Whether the model has the guidance and the tool for carrying out a plan.
+    pub fn is_guided(&self) -> bool {
+        self.phase == PlanPhase::Executing || self.keeps_guidance
+    }
+
+    /// Starts to carry out the plan. Its steps are numbered from 0 in their present order.
+    pub fn approve(&mut self, then_review: Option<u32>) {
+        self.phase = PlanPhase::Executing;
+        self.then_review = then_review;
+        self.forget_review();
+        self.progress = Progress::default();
+        self.progress.number_new_steps(&self.text());
+    }
+
+    /// Takes in the plan's file as it is now, while the plan is carried out.
+    pub fn follow(&mut self, plan: Plan) {
+        self.progress.number_new_steps(&plan.text);
+        self.plan = Some(plan);
+    }
+
+    /// Ticks or unticks the boxes of these steps, in a plan that has no file.
+    pub fn set_boxes(&mut self, steps: &[StepId], ticked: bool) {
+        let Some(plan) = &mut self.plan else { return };
+        let mut text = plan.text.to_string();
+        for offset in progress::boxes_to_change(&plan.text, steps, ticked) {
+            text.replace_range(offset..=offset, progress::box_mark(ticked));
+        }
+        plan.text = text.into();
+    }
+
+    /// The plan has come to its end with no word from the user.
+    pub fn end(&mut self) {
+        self.phase = PlanPhase::Idle;
+        self.keeps_guidance = true;
+    }
+
+    /// The user has left plan mode, or has stopped the tracking.
+    pub fn leave(&mut self) {
+        self.phase = PlanPhase::Idle;
+        self.then_review = None;
+        self.keeps_guidance = false;
+    }
+
+    fn forget_review(&mut self) {
+        self.previous = None;
+        self.edited = false;
+        self.notes.clear();
     }
 
     pub fn start(&mut self, way: Way) {
         if self.way().is_none() {
             self.then_review = None;
-
+            self.keeps_guidance = false;
+            self.progress = Progress::default();
             self.hidden_tools.clear();
             self.added_tools.clear();
         }
         if self.plan.take_if(|plan| plan.path.is_some() != (way == Way::File)).is_some() {
-            (self.previous, self.edited, self.notes) = Default::default();
+            self.forget_review();
         }
         self.phase = PlanPhase::Planning(way);
     }
@@ -128,7 +214,8 @@ impl PlanState {
             self.previous = self.plan.as_ref().map(|old| Arc::clone(&old.text));
             self.revise(&plan.text);
         }
-        (self.plan, self.edited) = (Some(plan), false);
+        self.plan = Some(plan);
+        self.edited = false;
     }
 
     /// Replaces the plan's text. Notes stay with their lines.
@@ -159,19 +246,22 @@ impl PlanState {
 
     /// From the current branch, or `None` if that says nothing. A file's text has yet to be read again.
     /// A record that cannot be read gives an error, since it may have said "planning".
-    pub fn restore(session: &Session) -> Result<Option<Self>, String> {
+    pub fn restore(session: &Session) -> Result<Option<Self>, RestoreError> {
         let branch = session.branch();
         let last = |name| branch.iter().rev().find_map(|entry| entry.custom(name)).map(|data| data.get());
-        let damaged = |error: serde_json::Error| error.to_string();
         // An old extension that is still installed goes on writing its own entries, so ours win.
         if let Some(ours) = last(ENTRY) {
-            let state: Self = serde_json::from_str(ours).map_err(damaged)?;
-            return if state.v == VERSION { Ok(Some(state)) } else { Err("it is from a newer pi-suite".to_owned()) };
+            let mut state: Self = serde_json::from_str(ours)?;
+            if state.v != VERSION {
+                return Err(RestoreError::Newer);
+            }
+            if state.phase == PlanPhase::Executing {
+                state.progress.adopt_positions(&state.text());
+            }
+            return Ok(Some(state));
         }
-        let talk: Option<PlanModeState> =
-            last("plan-mode-state").map(serde_json::from_str).transpose().map_err(damaged)?;
-        let file: Option<RevdiffState> =
-            last("revdiff-plan-state").map(serde_json::from_str).transpose().map_err(damaged)?;
+        let talk: Option<PlanModeState> = last("plan-mode-state").map(serde_json::from_str).transpose()?;
+        let file: Option<RevdiffState> = last("revdiff-plan-state").map(serde_json::from_str).transpose()?;
         Ok(match (talk.filter(|talk| talk.enabled), file) {
             (Some(talk), _) => Some(Self {
                 phase: PlanPhase::Planning(Way::Conversation),

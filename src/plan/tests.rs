@@ -6,13 +6,37 @@ use serde_json::json;
 
 use super::file::{Job, judge, perform};
 use super::gate::{Ruling, rule};
+use super::outline::{Outline, Step};
 use super::*;
 use crate::hostile;
 
-const TOKENS: &str = "\n- [ ] a¦\n- [x] ¦- ¦§. ¦[ ]¦[¦]¦[a]: b¦](¦)¦![¦\n¦\n\n¦    ¦> ¦# ¦\n===¦```¦~~~¦`¦*¦**¦_¦~~¦\\¦<a>¦<!--¦\
+const TOKENS: &str = "\n- [ ] a¦\n- [x] ¦- ¦§. ¦[ ]¦[¦]¦[a]: b¦](¦)¦![¦\n¦\n\n¦    ¦> ¦# ¦\n## Task §¦\n===¦```¦~~~¦`¦*¦**¦_¦~~¦\\¦<a>¦<!--¦\
     &#§;¦[DONE:§]¦[DONE:¦\n<proposed_plan>\n¦\n</proposed_plan>\n";
 const SAMPLE: &str = "# Plan\n\n- [ ] one **b**\n  - [x] two\n\n```\n- [ ] code\n```\n> 1. [ ] three\n";
 use crate::pi::session::tests::{Transcript, seeded};
+
+fn boxes(plan: &str) -> Vec<Step> {
+    Outline::parse(plan).steps.into_iter().filter(|step| step.box_offset.is_some()).collect()
+}
+
+#[test]
+fn a_plan_is_seen_after_other_words_and_a_mention_of_its_tag_is_not() {
+    for (answer, plan) in [
+        ("Here it is: <proposed_plan>\n# A\n</proposed_plan>", Some("# A")),
+        ("Here it is: <proposed_plan># A\n- [ ] b</proposed_plan>", Some("# A\n- [ ] b")),
+        ("Here: <proposed_plan> # A </proposed_plan> Shall I?", Some("# A")),
+        (
+            "<proposed_plan>\nRead <proposed_plan> and </proposed_plan> tags\n</proposed_plan>\nSee <proposed_plan>",
+            Some("Read <proposed_plan> and </proposed_plan> tags"),
+        ),
+        ("<proposed_plan>\n# A\n```\nopen\n</proposed_plan>", Some("# A\n```\nopen")),
+        ("I will use `<proposed_plan>`\nand `</proposed_plan>`", None),
+        ("It goes between <proposed_plan> and </proposed_plan> tags.", None),
+        ("```\nHere: <proposed_plan>\n# A\n</proposed_plan>\n```", None),
+    ] {
+        assert_eq!(markdown::proposed_plan(answer).as_deref(), plan, "{answer}");
+    }
+}
 
 #[test]
 fn tags_and_markers_count_only_outside_code_fences() {
@@ -21,8 +45,8 @@ fn tags_and_markers_count_only_outside_code_fences() {
         "~~~\n<proposed_plan>\nexample\n</proposed_plan>\n~~~\r\n <Proposed_Plan>\r\n{plan}\n</PROPOSED_PLAN>\nMore."
     );
     assert_eq!(markdown::proposed_plan(&answer).as_deref(), Some(plan));
-    assert_eq!(markdown::proposed_plan("Use <proposed_plan> x\n</proposed_plan>"), None);
-    assert_eq!(markdown::items(plan).len(), 1);
+    assert_eq!(markdown::done_markers("I write `[DONE:0]` or ``a ` [DONE:1]``. A stray ` [DONE:2]"), [2]);
+    assert_eq!(boxes(plan).len(), 1);
     assert_eq!(
         markdown::done_markers("a [DONE:0][DONE:12]\n- ````\n  ```\n  [DONE:1]\n  ````\n```x``` [DONE:3] [DONE:x]"),
         [0, 12, 3]
@@ -33,7 +57,7 @@ fn tags_and_markers_count_only_outside_code_fences() {
 fn a_lone_carriage_return_ends_a_title_and_an_item() {
     let plan = "# Plan\r\r- [ ] one\r- [x] two\r";
     assert_eq!(markdown::title(plan), "Plan");
-    assert_eq!(markdown::items(plan).iter().map(|item| &item.text).collect::<Vec<_>>(), ["one", "two"]);
+    assert_eq!(boxes(plan).iter().map(|item| &item.text).collect::<Vec<_>>(), ["one", "two"]);
 }
 
 #[test]
@@ -43,7 +67,13 @@ fn a_tick_changes_one_byte_of_the_same_file() {
     let text = "\u{feff}- [x] 漢字\r\n\r\n```\r\n- [ ] code\r\n```\r\n1. [ ] second\r\n   * [ ] nested";
     fs::write(&path, text).unwrap();
     let inode = fs::metadata(&path).unwrap().ino();
-    perform(Job::Tick("PLAN.md".into(), vec![0, 2, 9]), project.path(), project.path()).unwrap();
+    let steps = [0, 2].map(|index| boxes(text)[index].id.clone()).into();
+    perform(
+        Job::Tick { path: "PLAN.md".into(), known: text.into(), steps, ticked: true },
+        project.path(),
+        project.path(),
+    )
+    .unwrap();
     assert_eq!(
         (fs::read_to_string(&path).unwrap(), fs::metadata(&path).unwrap().ino()),
         (text.replace("[ ] nested", "[x] nested"), inode)
@@ -96,7 +126,11 @@ fn a_path_is_judged_by_the_file_that_it_leads_to() {
 fn saving_never_replaces_a_file_or_writes_through_a_link() {
     let project = tempfile::tempdir().unwrap();
     let save = || {
-        perform(Job::Save("Intro\n# Fix: ../the Parser!".into()), project.path(), project.path()).unwrap().path.unwrap()
+        perform(Job::Save("Intro\n# Fix: ../the Parser!".into()), project.path(), project.path())
+            .unwrap()
+            .plan
+            .path
+            .unwrap()
     };
     let first = save();
     assert!(first.to_str().unwrap().ends_with("-fix-the-parser.md"));
@@ -133,7 +167,7 @@ fn the_two_extensions_entries_are_read_and_ours_win() {
     let mut pi = Transcript::default();
     let mut after = |name: &str, data| {
         pi.add("custom", json!({"customType": name, "data": data}));
-        PlanState::restore(&pi.session()).map(|state| state.map(|state| state.phase))
+        PlanState::restore(&pi.session()).map(|state| state.map(|state| state.phase)).map_err(drop)
     };
     assert_eq!(
         after("revdiff-plan-state", json!({"phase": "planning", "lastSubmittedPath": null})),
@@ -164,14 +198,15 @@ proptest! {
     ) {
         let text = pieces.concat();
         let _ = (markdown::proposed_plan(&text), markdown::done_markers(&text), markdown::title(&text));
-        let before = markdown::items(&text);
+        let before = boxes(&text);
         for (index, item) in before.iter().enumerate() {
             let mut ticked = text.clone();
-            ticked.replace_range(item.offset..=item.offset, "x");
+            let offset = item.box_offset.unwrap();
+            ticked.replace_range(offset..=offset, "x");
             let mut wanted = before.clone();
-            wanted[index].done = true;
-            let marks = |items: Vec<markdown::Item>| items.into_iter().map(|item| (item.offset, item.done)).collect::<Vec<_>>();
-            prop_assert_eq!(marks(markdown::items(&ticked)), marks(wanted));
+            wanted[index].ticked = true;
+            let marks = |items: Vec<Step>| items.into_iter().map(|item| (item.box_offset, item.ticked)).collect::<Vec<_>>();
+            prop_assert_eq!(marks(boxes(&ticked)), marks(wanted));
         }
     }
 
@@ -184,14 +219,15 @@ proptest! {
         prop_assert_eq!(markdown::done_markers(&text.replace('\n', "\r\n")), markdown::done_markers(&text));
         prop_assert!(markdown::proposed_plan(&text).is_none_or(|plan| plan.len() < text.len()));
 
-        let items = markdown::items(&text);
+        let items = boxes(&text);
         let mut ticked = text.clone();
         for item in &items {
-            prop_assert!(matches!(text.as_bytes()[item.offset - 1..], [b'[', _, b']', ..]));
+            prop_assert!(matches!(text.as_bytes()[item.box_offset.unwrap() - 1..], [b'[', _, b']', ..]));
             prop_assert!(!item.text.contains(['\n', '\r']));
-            ticked.replace_range(item.offset..=item.offset, "x");
+            let offset = item.box_offset.unwrap();
+            ticked.replace_range(offset..=offset, "x");
         }
-        let done: Vec<_> = items.into_iter().map(|item| markdown::Item { done: true, ..item }).collect();
-        prop_assert_eq!(markdown::items(&ticked), done);
+        let done: Vec<_> = items.into_iter().map(|item| Step { ticked: true, ..item }).collect();
+        prop_assert_eq!(boxes(&ticked), done);
     }
 }

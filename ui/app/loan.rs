@@ -24,7 +24,7 @@ pub(super) struct Loan {
 
 enum Purpose {
     /// Editors end a file with a line break, which is not a part of the text unless the text had one.
-    Edit { ends_in_newline: bool },
+    Edit { original: String },
     /// revdiff, which writes its notes to the file.
     Review,
 }
@@ -34,6 +34,12 @@ impl Loan {
     pub fn fd(&self) -> BorrowedFd<'_> {
         self.reports.as_fd()
     }
+
+    /// What the user has saved in an editor that is still open.
+    pub fn unsaved(&self) -> Option<String> {
+        let Purpose::Edit { original } = &self.purpose else { return None };
+        file::read(self.file.path()).ok()?.filter(|text| text != original)
+    }
 }
 
 impl App {
@@ -42,7 +48,7 @@ impl App {
         // The variables hold a command line, as they do for git.
         let mut editor = self.host.place().command("sh");
         editor.args(["-c", r#"eval "exec ${VISUAL:-${EDITOR:-vi}}" '"$1"'"#, "sh"]);
-        self.lend(editor, "", text, Purpose::Edit { ends_in_newline: text.ends_with('\n') });
+        self.lend(editor, "", text, Purpose::Edit { original: text.to_owned() });
     }
 
     /// Returns false if the user has not asked for revdiff.
@@ -80,11 +86,11 @@ impl App {
         loan.file.disable_cleanup(text.is_err());
         let trouble = match (loan.purpose, &ending, text) {
             (_, _, Err(error)) => error.to_string(),
-            (Purpose::Edit { ends_in_newline }, Ending::Exit(0), Ok(text)) => {
+            (Purpose::Edit { original }, Ending::Exit(0), Ok(text)) => {
                 let text = text.trim_start_matches('\u{feff}');
-                return self
-                    .column
-                    .edited(if ends_in_newline { text } else { text.trim_end_matches(['\r', '\n']) }.to_owned());
+                return self.column.edited(
+                    if original.ends_with('\n') { text } else { text.trim_end_matches(['\r', '\n']) }.to_owned(),
+                );
             }
             (Purpose::Edit { .. }, ..) => {
                 return self.toasts.push(Level::Warning, format!("The editor {ending}. The text is as it was."));

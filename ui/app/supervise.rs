@@ -71,6 +71,8 @@ impl App {
         let engine = self.host.engine();
         self.life = match (&self.life, engine.pi_signal().map_or(ending, Ending::Signal)) {
             (&Life::Ending(signal), _) => Life::Over(Ending::Signal(signal)),
+            // A user who is writing elsewhere has not asked pi to quit, and must find their text again.
+            (_, ending) if self.loan.is_some() || self.column.is_being_written_in() => Life::Crashed(ending),
             // Before its first conversation, pi has only an error to show, and nothing to restart on.
             (_, ending) if ending == Ending::Exit(0) || engine.info().is_none() => Life::Over(ending),
             (_, ending) => Life::Crashed(ending),
@@ -149,7 +151,9 @@ impl App {
     pub(super) fn finish(&mut self, ending: Ending) -> Ending {
         self.terminal.leave();
         let _ = self.terminal.write(&self.pane.transcript());
-        for (index, text) in self.column.unsaved().enumerate() {
+        let in_editor = self.loan.as_ref().and_then(Loan::unsaved);
+        let unsaved = self.column.unsaved().chain(in_editor).chain(self.host.engine().unstored_review());
+        for (index, text) in unsaved.enumerate() {
             let name = format!("unsaved-{}-{index}.txt", jiff::Timestamp::now().as_millisecond());
             let path = self.host.setup().paths.state.join(name);
             let told = match file::update(&path, |_| Ok(Some(text.clone()))) {

@@ -160,6 +160,11 @@ impl Column {
         }
     }
 
+    /// Whether the focused panel holds text that the user has yet to save.
+    pub fn is_being_written_in(&self) -> bool {
+        self.focused_panel().is_some_and(|panel| panel.unsaved().is_some())
+    }
+
     pub fn unsaved(&self) -> impl Iterator<Item = String> {
         self.panels.iter().filter_map(|(_, panel)| panel.unsaved())
     }

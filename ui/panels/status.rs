@@ -30,9 +30,7 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
     let plan = view.engine.plan_state();
     match (plan.phase, view.engine.sandbox()) {
         (PlanPhase::Idle, _) => {}
-        (PlanPhase::Executing, _) => {
-            parts.push(Span::styled(format!("plan {}", plan::progress::fraction(&plan.items())), theme::accent()))
-        }
+        (PlanPhase::Executing, _) => parts.push(Span::styled(format!("plan {}", plan.fraction()), theme::accent())),
         (PlanPhase::Planning(_), guard) => {
             let guard = guard.map_or("", |guard| if guard.is_ok() { ": sandboxed" } else { ": allowlist only" });
             parts.push(Span::styled(format!(" PLAN{guard} "), theme::accent().reversed()));

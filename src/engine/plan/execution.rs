@@ -1,4 +1,4 @@
-//! Tracks an approved plan's steps until all are ticked.
+//! Tracks an approved plan's steps until none is open, and then starts the review that the user asked for.
 
 use serde_json::Value;
 
@@ -7,9 +7,41 @@ use crate::engine::Engine;
 use crate::engine::commands::{Call, Refusal};
 use crate::pi::protocol::{Level, Question, Reply, ToolOutcome};
 use crate::pi::session::Answer;
-use crate::plan::file::Job;
-use crate::plan::{Plan, PlanPhase, Way, markdown, prompts};
+use crate::plan::file::{Job, Outcome, PlanFileError};
+use crate::plan::{Plan, PlanPhase, StepId, StepStatus, TrackedStep, Way, markdown, prompts};
+use crate::text;
 use crate::workflow::Number;
+
+/// A notice names at most this many open steps.
+const MOST_NAMED_STEPS: usize = 3;
+
+/// A change to the status of some steps. With no steps, it only takes in the plan's file as it is now.
+pub(super) struct Marking {
+    steps: Vec<StepId>,
+    status: StepStatus,
+    by: Marker,
+}
+
+enum Marker {
+    /// The agent called the tool with this step number, and waits for the result.
+    Tool {
+        call: Question,
+        number: usize,
+    },
+    /// The agent ended a message, which may hold `[DONE:n]`.
+    Answer,
+    User,
+}
+
+/// What has become of the plan's file.
+#[derive(Default)]
+pub(super) enum FileFate {
+    #[default]
+    InPlace,
+    /// It was moved to a folder such as `done/`, and is followed there.
+    Archived,
+    Lost(PlanFileError),
+}
 
 pub fn abort(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
     match engine.plan.state.phase {
@@ -22,123 +54,280 @@ pub fn abort(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
 
 pub fn status(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
     let state = &engine.plan.state;
-    let mut lines = vec![format!(
-        "Phase: {}",
-        match state.phase {
-            PlanPhase::Idle => "idle",
-            PlanPhase::Planning(_) => "planning",
-            PlanPhase::Executing => "executing",
+    let phase = match state.phase {
+        PlanPhase::Idle => "idle",
+        PlanPhase::Planning(_) => "planning",
+        PlanPhase::Executing => "executing",
+    };
+    let mut lines = vec![format!("Phase: {phase}")];
+    if let Some(path) = engine.plan_path() {
+        lines.push(format!("Plan: {path}"));
+    }
+    if state.plan.is_some() {
+        lines.push(format!("Progress: {}", state.fraction()));
+    }
+    for (position, tracked) in state.steps().iter().enumerate() {
+        if tracked.is_open() {
+            lines.push(format!("  {}. {}", position + 1, tracked.step.text));
         }
-    )];
-    lines.extend(engine.plan_path().map(|path| format!("Plan: {path}")));
-    let items = state.items();
-    lines.extend(
-        state
-            .plan
-            .iter()
-            .map(|_| format!("Progress: {}/{}", items.iter().filter(|item| item.done).count(), items.len())),
-    );
-    lines.extend(
-        items
-            .iter()
-            .enumerate()
-            .filter(|(_, item)| !item.done)
-            .map(|(index, item)| format!("  {index}. {}", item.text)),
-    );
+    }
     engine.notify(Level::Info, &lines.join("\n"));
     Ok(())
 }
 
 impl Engine {
-    /// The text of an assistant message that has just ended.
+    /// Takes in the text of an assistant message that has just ended.
     pub(in crate::engine) fn on_said(&mut self, text: &str) {
         match self.plan.state.phase {
             PlanPhase::Planning(Way::Conversation) => self.on_proposal(text),
-            // With no marker too: the agent may have ticked the file itself.
-            PlanPhase::Executing => self.tick(markdown::done_markers(text), None),
+            // The file is read even if there is no marker, because the agent may have ticked or moved it.
+            PlanPhase::Executing => {
+                let steps = self.steps_numbered(&markdown::done_markers(text));
+                self.mark(Marking { steps, status: StepStatus::Done, by: Marker::Answer });
+            }
             _ => {}
         }
     }
 
-    pub(in crate::engine) fn mark_done(&mut self, id: Question, input: &Value) {
-        let refusal = match (self.plan.state.phase, input["index"].as_u64()) {
-            (PlanPhase::Executing, Some(index)) => return self.tick(vec![index as usize], Some((id, index as usize))),
-            (PlanPhase::Executing, None) => "Give the step's number, counted from 0, as index.",
-            _ => "No plan is being carried out, so there is nothing to tick.",
+    pub(in crate::engine) fn mark_done(&mut self, call: Question, input: &Value) {
+        if self.plan.state.phase != PlanPhase::Executing {
+            // The watcher may have seen the agent tick the last box in the file just before this call.
+            let number = input["index"].as_u64();
+            let is_done = |step: &TrackedStep| Some(step.number as u64) == number && step.status == StepStatus::Done;
+            let outcome = if self.plan.state.is_guided() && self.plan.state.steps().iter().any(is_done) {
+                ToolOutcome::result(&format!("That step is ticked already. {}", prompts::remaining(&self.plan.state)))
+            } else {
+                ToolOutcome::refusal("No plan is being carried out, so there is nothing to tick.")
+            };
+            return self.reply(call, Reply::Tool(outcome));
+        }
+        let Some(number) = input["index"].as_u64().and_then(|index| usize::try_from(index).ok()) else {
+            return self.reply(call, Reply::Tool(ToolOutcome::refusal("Give the step's number as index.")));
         };
-        self.reply(id, Reply::Tool(ToolOutcome::refusal(refusal)));
+        let steps = self.steps_numbered(&[number]);
+        self.mark(Marking { steps, status: StepStatus::Done, by: Marker::Tool { call, number } });
     }
 
-    fn tick(&mut self, indices: Vec<usize>, call: Option<(Question, usize)>) {
-        if let Some(path) = self.plan_path() {
-            return self.plan_job(Job::Tick(path, indices), After::Tick(call));
+    pub(super) fn mark_by_hand(&mut self, step: StepId, status: StepStatus) {
+        if self.plan.state.phase == PlanPhase::Executing {
+            self.mark(Marking { steps: vec![step], status, by: Marker::User });
         }
-        let (items, mut text) = (
-            self.plan.state.items(),
-            self.plan.state.plan.as_ref().map(|plan| plan.text.to_string()).unwrap_or_default(),
-        );
-        indices
-            .iter()
-            .filter_map(|&index| items.get(index))
-            .for_each(|item| text.replace_range(item.offset..=item.offset, "x"));
-        self.on_ticked(call, Ok(Plan { path: None, text: text.into() }));
     }
 
-    pub(super) fn on_ticked(&mut self, call: Option<(Question, usize)>, plan: Result<Plan, String>) {
-        let executing = self.plan.state.phase == PlanPhase::Executing;
-        if let Ok(Plan { path: Some(path), text }) = &plan
-            && self.plan.state.plan.as_ref().is_some_and(|known| known.text != *text)
-        {
-            self.note_own_write(path.into());
-        }
-        if let Some(plan) = plan.clone().ok().filter(|_| executing) {
-            self.plan.state.plan = Some(plan);
-        }
-        if let Some((id, index)) = call {
-            let (steps, remaining) = (self.plan.state.items().len(), prompts::remaining(&self.plan.state));
-            self.reply(
-                id,
-                Reply::Tool(match &plan {
-                    Err(why) => ToolOutcome::refusal(&format!("The step was not ticked: {why}.")),
-                    Ok(_) if index >= steps => {
-                        ToolOutcome::refusal(&format!("The plan has no step {index}. {remaining}"))
-                    }
-                    Ok(_) => ToolOutcome::result(&format!("Step {index} is ticked.\n{remaining}")),
-                }),
-            );
-        }
-        match plan {
-            _ if !executing => {}
-            Err(why) => self.leave_plan(&format!("The plan is no longer tracked: {why}.")),
-            Ok(_) if self.plan.state.is_complete() => {
-                let then_review = self.plan.state.then_review;
-                self.leave_plan("The plan is complete: every step is ticked.");
-                self.plan.state.then_review = then_review;
+    fn steps_numbered(&self, numbers: &[usize]) -> Vec<StepId> {
+        numbers.iter().filter_map(|&number| self.plan.state.progress.step_numbered(number)).cloned().collect()
+    }
+
+    fn mark(&mut self, marking: Marking) {
+        let ticked = marking.status == StepStatus::Done;
+        match self.plan_path() {
+            Some(path) => {
+                let known = self.plan.state.text();
+                self.plan_job(Job::Tick { path, known, steps: marking.steps.clone(), ticked }, After::Mark(marking));
             }
-            Ok(_) => {}
+            None => {
+                self.plan.state.set_boxes(&marking.steps, ticked);
+                self.finish_marking(marking);
+            }
         }
-        self.review_if_due();
+    }
+
+    /// The plan's file has been ticked, or could not be.
+    pub(super) fn on_marked(&mut self, marking: Marking, result: Result<Outcome, PlanFileError>) {
+        match result {
+            Ok(Outcome { plan, wrote }) => {
+                if let Some(path) = plan.path.clone().filter(|_| wrote && !matches!(marking.by, Marker::User)) {
+                    self.note_own_write(path);
+                }
+                self.follow_file(plan);
+                self.finish_marking(marking);
+            }
+            // The step that moved or deleted the file can still be ticked, in the text that was last read.
+            Err(error @ PlanFileError::Missing(_)) => {
+                self.plan.file_fate = FileFate::Lost(error);
+                self.finish_marking(marking);
+            }
+            Err(error) => {
+                let told = format!("The step was not ticked: {error}.");
+                match marking.by {
+                    Marker::Tool { call, .. } => self.reply(call, Reply::Tool(ToolOutcome::refusal(&told))),
+                    _ if marking.steps.is_empty() => {}
+                    _ => self.notify(Level::Warning, &told),
+                }
+                if !matches!(error, PlanFileError::Unwritable { .. }) {
+                    self.plan.file_fate = FileFate::Lost(error);
+                }
+                self.conclude_plan();
+            }
+        }
+    }
+
+    fn finish_marking(&mut self, Marking { steps, status, by }: Marking) {
+        let has_boxes_to_tick = !matches!(self.plan.file_fate, FileFate::Lost(_));
+        let mut found = self.plan.state.steps();
+        found.retain(|tracked| steps.contains(&tracked.step.id));
+        for TrackedStep { step, .. } in &found {
+            // A tick in a box is not recorded a second time, so that unticking the box in an editor reopens the step.
+            let is_in_box = status == StepStatus::Done && step.box_offset.is_some() && has_boxes_to_tick;
+            self.plan.state.progress.mark(&step.id, if is_in_box { StepStatus::Open } else { status });
+        }
+        if matches!(by, Marker::User) {
+            self.notice_idleness();
+        }
+        self.conclude_plan();
+        if let Marker::Tool { call, number } = by {
+            let remaining = prompts::remaining(&self.plan.state);
+            let outcome = match found.first() {
+                Some(ticked) => {
+                    ToolOutcome::result(&format!("Step {number} is ticked: {}\n{remaining}", ticked.step.text))
+                }
+                None if steps.is_empty() => {
+                    ToolOutcome::refusal(&format!("The plan has no step {number}. {remaining}"))
+                }
+                None => ToolOutcome::refusal(&format!(
+                    "Nothing was ticked: the plan was edited, and step {number} is no longer in it as it was. {remaining}"
+                )),
+            };
+            self.reply(call, Reply::Tool(outcome));
+        }
+    }
+
+    /// The watcher has seen a save.
+    pub(in crate::engine) fn on_plan_file_saved(&mut self) {
+        if let Some(path) = self.plan.watched.as_ref().map(|path| path.to_string_lossy().into_owned()) {
+            self.plan_job(Job::Read(path), After::Saved);
+        }
+    }
+
+    /// A file that cannot be read after a save may be in the middle of another one, so that ends nothing.
+    pub(super) fn on_saved_file_read(&mut self, result: Result<Plan, PlanFileError>) {
+        if let Ok(plan) = result
+            && self.plan.state.plan.as_ref().is_some_and(|known| known.path == plan.path && known.text != plan.text)
+        {
+            self.follow_file(plan);
+            self.notice_idleness();
+        }
+        self.conclude_plan();
+    }
+
+    /// The file has been read because a conversation was opened, or its link came back.
+    pub(super) fn on_resumed_file_read(&mut self, result: Result<Plan, PlanFileError>) {
+        match result {
+            Ok(plan) => {
+                // Another extension's record may spell the same path in another way.
+                self.plan.state.follow(plan);
+                self.plan.file_fate = FileFate::InPlace;
+                self.conclude_plan();
+            }
+            Err(error) => self.give_up_plan(&error),
+        }
+    }
+
+    fn follow_file(&mut self, plan: Plan) {
+        if self.plan.state.phase != PlanPhase::Executing {
+            return;
+        }
+        if self.plan.state.plan.as_ref().is_some_and(|known| known.path != plan.path) {
+            self.plan.file_fate = FileFate::Archived;
+        } else if matches!(self.plan.file_fate, FileFate::Lost(_)) {
+            self.plan.file_fate = FileFate::InPlace;
+        }
+        self.plan.state.follow(plan);
     }
 
     pub(in crate::engine) fn settle_plan(&mut self) {
-        (self.plan.waiting, self.plan.settled) = (None, true);
+        self.plan.waiting = None;
+        self.plan.settled = true;
+        self.plan.owes_waiting_notice = true;
         self.offer_proposal();
+        self.conclude_plan();
+    }
+
+    /// In a resumed conversation no turn has settled yet, but the user's own tick may still complete the plan.
+    fn notice_idleness(&mut self) {
+        self.plan.settled |= !self.plan.has_prompted && self.last_turn_finished();
+    }
+
+    fn last_turn_finished(&self) -> bool {
+        self.session.exchanges().last().is_some_and(|exchange| matches!(exchange.answer, Answer::Complete(_)))
+    }
+
+    /// Ends the plan if nothing is left of it, and starts the review if that is due.
+    fn conclude_plan(&mut self) {
+        if self.plan.state.phase == PlanPhase::Executing {
+            let is_marking = self.plan.jobs.values().any(|after| matches!(after, After::Mark(_)));
+            if self.plan.state.is_complete() {
+                self.end_plan(&completion_notice(&self.plan.state.steps()));
+            } else if self.plan.settled && !is_marking {
+                self.conclude_turn();
+            }
+        }
         self.review_if_due();
+    }
+
+    /// A turn has ended, and its ticks have not completed the plan.
+    fn conclude_turn(&mut self) {
+        let is_first_look = std::mem::take(&mut self.plan.owes_waiting_notice);
+        let mut open = self.plan.state.steps();
+        let has_steps = !open.is_empty();
+        open.retain(TrackedStep::is_open);
+        match &self.plan.file_fate {
+            FileFate::Lost(error @ PlanFileError::Missing(_)) if open.len() <= 1 => {
+                self.end_plan(&format!("The plan has ended with its last step: {error}."));
+            }
+            FileFate::Lost(error) => self.give_up_plan(&error.clone()),
+            FileFate::Archived if has_steps => {
+                self.end_plan(&format!("The plan has ended: its file was put away. Not ticked: {}.", names(&open)));
+            }
+            _ if !is_first_look => {}
+            _ if !has_steps && self.last_turn_finished() => self.end_plan("The plan has ended with its turn."),
+            _ if has_steps && self.plan.state.then_review.is_some() => {
+                let told =
+                    format!("The review waits for: {}. You can tick or skip steps in the plan's panel.", names(&open));
+                self.notify(Level::Warning, &told);
+            }
+            _ => {}
+        }
+    }
+
+    /// The user has changed no mode, so the system prompt and the tools stay as they are.
+    fn end_plan(&mut self, told: &str) {
+        self.plan.state.end();
+        self.notify(Level::Info, told);
+    }
+
+    fn give_up_plan(&mut self, error: &PlanFileError) {
+        let review = if self.plan.state.then_review.take().is_some() { " Its review was not started." } else { "" };
+        self.plan.state.end();
+        self.notify(Level::Warning, &format!("The plan is no longer tracked: {error}.{review}"));
     }
 
     /// The review rounds follow once the plan is done and the turn that did it has ended well.
     fn review_if_due(&mut self) {
-        let state = &mut self.plan.state;
-        let Some(number) = state.then_review.take_if(|_| self.plan.settled && state.phase == PlanPhase::Idle) else {
+        if !self.plan.settled || self.plan.state.phase != PlanPhase::Idle {
             return;
-        };
-        if !matches!(self.session.exchanges().last(), Some(exchange) if matches!(exchange.answer, Answer::Complete(_)))
-        {
-            return self.notify(
-                Level::Warning,
-                "The implementing turn did not finish, so the review rounds were not started.",
-            );
         }
-        self.after_reading_stores(Call::Review(Number(number)));
+        let Some(number) = self.plan.state.then_review.take() else { return };
+        if self.last_turn_finished() {
+            self.after_reading_stores(Call::Review(Number(number)));
+        } else {
+            self.notify(Level::Warning, "The implementing turn did not finish, so the review rounds were not started.");
+        }
     }
+}
+
+fn completion_notice(steps: &[TrackedStep]) -> String {
+    match steps.iter().filter(|step| step.status == StepStatus::Skipped).count() {
+        0 => "The plan is complete: every step is ticked.".to_owned(),
+        skipped => format!("The plan is complete, with {} skipped.", text::count(skipped, "step")),
+    }
+}
+
+fn names(steps: &[TrackedStep]) -> String {
+    let named = steps.iter().take(MOST_NAMED_STEPS);
+    let mut names: Vec<String> = named.map(|tracked| format!("“{}”", text::preview(&tracked.step.text, 60))).collect();
+    if steps.len() > MOST_NAMED_STEPS {
+        names.push(format!("and {} more", steps.len() - MOST_NAMED_STEPS));
+    }
+    names.join(", ")
 }

@@ -6,7 +6,7 @@ use super::After;
 use crate::engine::{Effect, Engine};
 use crate::pi::protocol::{Gate, Level, Question, Reply};
 use crate::plan::Plan;
-use crate::plan::file::Job;
+use crate::plan::file::{Job, PlanFileError};
 use crate::plan::gate::{Ruling, rule};
 
 impl Engine {
@@ -24,7 +24,7 @@ impl Engine {
     }
 
     /// pi is given the path that was judged, so it cannot open another.
-    pub(super) fn on_path_judged(&mut self, id: Question, judged: Result<Plan, String>) {
+    pub(super) fn on_path_judged(&mut self, id: Question, judged: Result<Plan, PlanFileError>) {
         let gate = match judged {
             Ok(plan) => Gate::rewrite(json!({"path": plan.path})),
             Err(why) => Gate::block(format!(

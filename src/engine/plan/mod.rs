@@ -6,14 +6,16 @@ mod review;
 mod tools;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 pub use review::Decision;
 
+use self::execution::{FileFate, Marking};
 use super::commands::Refusal;
 use super::{Effect, Engine, Panel, Show};
 use crate::pi::protocol::{Done, Level, Question, Ticket};
-use crate::plan::file::Job;
-use crate::plan::{self, Plan, PlanPhase, PlanState, Way, prompts};
+use crate::plan::file::{Job, Outcome, PlanFileError};
+use crate::plan::{self, PlanPhase, PlanState, Way, prompts};
 
 /// A change of mode. It waits until pi is idle, and a later one replaces it.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,9 +29,10 @@ enum Switch {
 enum After {
     Gate(Question),
     Submit(Question),
-    /// The tool call to answer, and its index.
-    Tick(Option<(Question, usize)>),
+    Mark(Marking),
     Refresh,
+    /// The watcher has seen a save.
+    Saved,
     Approve {
         fresh: bool,
         then_review: Option<u32>,
@@ -54,6 +57,13 @@ pub(super) struct Planner {
     proposed: bool,
     /// No turn has begun since the last one settled.
     settled: bool,
+    /// A turn has begun, or a plan has been approved, since pi-suite started.
+    has_prompted: bool,
+    /// A turn has ended, and the user has yet to be told what the plan still waits for.
+    owes_waiting_notice: bool,
+    file_fate: FileFate,
+    /// The file that the host is watching.
+    watched: Option<PathBuf>,
     /// The plan as the user last saw it, when an approval was turned down because the file had changed.
     unseen: Option<std::sync::Arc<str>>,
     jobs: HashMap<Ticket, After>,
@@ -167,8 +177,12 @@ impl Engine {
                     self.notify(Level::Info, "Plan mode is on: the agent can read, and cannot change your code.");
                 }
                 self.retool(true);
-                prompt.into_iter().for_each(|prompt| self.send(prompt.into(), "The planning request"));
-                self.effects.extend(tools.then_some(Effect::Show(Show::Open(Panel::PlanTools))));
+                if let Some(prompt) = prompt {
+                    self.send(prompt.into(), "The planning request");
+                }
+                if tools {
+                    self.effects.push(Effect::Show(Show::Open(Panel::PlanTools)));
+                }
             }
             Some((_, Switch::Exit)) => self.leave_plan("Plan mode is off."),
             Some((_, Switch::Implement { fresh, then_review })) => self.implement(fresh, then_review),
@@ -176,13 +190,14 @@ impl Engine {
     }
 
     fn leave_plan(&mut self, told: &str) {
-        (self.plan.state.phase, self.plan.state.then_review) = (PlanPhase::Idle, None);
+        self.plan.state.leave();
         self.retool(true);
         self.notify(Level::Info, told);
     }
 
     pub(super) fn plan_section(&mut self) -> Option<String> {
         self.plan.settled = false;
+        self.plan.has_prompted = true;
         if self.plan.state.phase != PlanPhase::Idle {
             self.retool(false);
         }
@@ -191,25 +206,51 @@ impl Engine {
 
     /// Called after every event. The session gets the state whenever it has changed.
     pub(super) fn record_plan(&mut self) {
+        self.watch_plan();
         if self.linked && self.plan.state != self.plan.stored {
             self.plan.stored = self.plan.state.clone();
             self.append(plan::ENTRY, &self.plan.stored.clone());
         }
     }
 
+    /// Has the host watch the plan's file for as long as the plan is carried out.
+    fn watch_plan(&mut self) {
+        let state = &self.plan.state;
+        let executing = state.plan.as_ref().filter(|_| state.phase == PlanPhase::Executing);
+        let wanted = executing.and_then(|plan| plan.path.as_ref());
+        if wanted != self.plan.watched.as_ref() {
+            self.plan.watched = wanted.cloned();
+            self.effects.push(Effect::WatchPlan(wanted.cloned()));
+        }
+    }
+
+    /// The notes, and the edit of a plan with no file, that the session lacks because pi was down when they were made.
+    pub fn unstored_review(&self) -> Option<String> {
+        let Planner { state, stored, .. } = &self.plan;
+        let mut parts = Vec::new();
+        if state.edited && self.plan_path().is_none() && state.plan != stored.plan {
+            parts.push(state.text().to_string());
+        }
+        if !state.notes.is_empty() && state.notes != stored.notes {
+            parts.push(prompts::notes(state));
+        }
+        (!parts.is_empty()).then(|| parts.join("\n\n"))
+    }
+
     pub(super) fn restore_plan(&mut self) {
         let restored = PlanState::restore(&self.session);
-        let mut state = restored.clone().ok().flatten().unwrap_or_default();
+        let mut state = restored.as_ref().ok().cloned().flatten().unwrap_or_default();
         self.plan.stored = state.clone();
         match (&restored, &mut self.plan.flag) {
             (Err(_), _) => state.start(Way::Conversation),
-            (restored, Some((way, applied))) if !*applied || *restored == Ok(None) => {
+            (restored, Some((way, applied))) if !*applied || matches!(restored, Ok(None)) => {
                 state.start(*way);
                 *applied = true;
             }
             _ => {}
         }
         self.plan.state = state;
+        self.plan.file_fate = FileFate::InPlace;
         self.plan.jobs.retain(|_, after| matches!(after, After::Gate(_) | After::Save));
         if let Err(why) = restored {
             self.notify(
@@ -233,8 +274,9 @@ impl Engine {
     }
 
     pub(super) fn relink_plan(&mut self, same_conversation: bool) {
-        let clearing = self.plan.clearing.take().filter(|_| same_conversation);
-        clearing.into_iter().for_each(|(_, message)| self.send(message.into(), "The approval"));
+        if let Some((_, message)) = self.plan.clearing.take().filter(|_| same_conversation) {
+            self.send(message.into(), "The approval");
+        }
         if let Some((_, switch)) = self.plan.switch.take().filter(|_| same_conversation) {
             self.plan.switch = Some((self.await_idle(), switch));
         }
@@ -260,20 +302,28 @@ impl Engine {
         }
     }
 
-    pub(super) fn on_plan_file(&mut self, ticket: Ticket, result: Result<Plan, String>) {
+    pub(super) fn on_plan_file(&mut self, ticket: Ticket, result: Result<Outcome, PlanFileError>) {
         let Some(after) = self.plan.jobs.remove(&ticket) else { return };
+        let plan = result.as_ref().map(|outcome| outcome.plan.clone()).map_err(PlanFileError::clone);
         match after {
-            After::Gate(id) => self.on_path_judged(id, result),
-            After::Submit(id) => self.on_submitted(id, result),
-            After::Tick(call) => self.on_ticked(call, result),
-            After::Refresh if self.plan.state.phase == PlanPhase::Executing => self.on_ticked(None, result),
-            After::Refresh => drop(result.map(|plan| self.notice_change(plan))),
-            After::Approve { fresh, then_review } => self.on_approval_checked(fresh, then_review, result),
-            After::Edit(text) => self.on_plan_written(&text, result),
-            After::Save => match result {
-                Ok(saved) => self
-                    .notify(Level::Info, &format!("The plan is saved as {}", saved.path.unwrap_or_default().display())),
-                Err(why) => self.notify(Level::Error, &why),
+            After::Gate(id) => self.on_path_judged(id, plan),
+            After::Submit(id) => self.on_submitted(id, plan),
+            After::Mark(marking) => self.on_marked(marking, result),
+            After::Saved => self.on_saved_file_read(plan),
+            After::Refresh if self.plan.state.phase == PlanPhase::Executing => self.on_resumed_file_read(plan),
+            After::Refresh => {
+                if let Ok(plan) = plan {
+                    self.notice_change(plan);
+                }
+            }
+            After::Approve { fresh, then_review } => self.on_approval_checked(fresh, then_review, plan),
+            After::Edit(text) => self.on_plan_written(&text, plan),
+            After::Save => match plan {
+                Ok(saved) => {
+                    let path = saved.path.unwrap_or_default();
+                    self.notify(Level::Info, &format!("The plan is saved as {}", path.display()));
+                }
+                Err(error) => self.notify(Level::Error, &format!("The plan is not saved: {error}")),
             },
         }
     }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::execution::FileFate;
 use super::{After, Switch};
 use crate::engine::commands::{Call, Refusal};
 use crate::engine::{Effect, Engine, Panel, Show};
 use crate::pi::protocol::{Level, Question, Reply, ToBridge, ToolOutcome};
-
-use crate::plan::file::{self, Job};
-use crate::plan::{Note, Plan, PlanPhase, Way, markdown, prompts};
+use crate::plan::file::{self, Job, PlanFileError};
+use crate::plan::{Note, Plan, StepId, StepStatus, Way, markdown, prompts};
 
 /// What the user does about plan mode in a panel or with a key.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,6 +34,8 @@ pub enum Decision {
     /// End the review with no decision.
     Close,
     Save,
+    /// Tick, untick or skip a step of the plan that is being carried out.
+    Mark(StepId, StepStatus),
 }
 
 impl Engine {
@@ -58,6 +60,7 @@ impl Engine {
             (Decision::Toggle, _) => self.toggle(Way::Conversation)?,
             (Decision::SelectTool(name, on), _) => self.select_tool(name, on),
             (Decision::Close, _) => drop(self.answer_submission(prompts::UNDECIDED, true)),
+            (Decision::Mark(step, status), _) => self.mark_by_hand(step, status),
             // A second press of approve comes here.
             (_, None) if !planning => {}
             (_, None) => return Err("There is no plan yet. Tell the agent what to plan.".into()),
@@ -129,7 +132,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn on_submitted(&mut self, id: Question, plan: Result<Plan, String>) {
+    pub(super) fn on_submitted(&mut self, id: Question, plan: Result<Plan, PlanFileError>) {
         let plan = match plan {
             Ok(plan) => plan,
             Err(why) => {
@@ -160,14 +163,15 @@ impl Engine {
         let state = &mut self.plan.state;
         let Some(seen) = state.plan.as_ref().map(|plan| Arc::clone(&plan.text)) else { return false };
         if seen != now.text && !seen.is_empty() {
-            (state.previous, state.edited) = (Some(Arc::clone(&seen)), true);
+            state.previous = Some(Arc::clone(&seen));
+            state.edited = true;
         }
         state.revise(&now.text);
         state.plan = Some(now.clone());
         seen != now.text
     }
 
-    pub(super) fn on_plan_written(&mut self, text: &Arc<str>, written: Result<Plan, String>) {
+    pub(super) fn on_plan_written(&mut self, text: &Arc<str>, written: Result<Plan, PlanFileError>) {
         match written {
             Ok(_) => {
                 self.plan.state.revise(text);
@@ -180,7 +184,12 @@ impl Engine {
         }
     }
 
-    pub(super) fn on_approval_checked(&mut self, fresh: bool, then_review: Option<u32>, plan: Result<Plan, String>) {
+    pub(super) fn on_approval_checked(
+        &mut self,
+        fresh: bool,
+        then_review: Option<u32>,
+        plan: Result<Plan, PlanFileError>,
+    ) {
         let problem = match plan {
             _ if self.plan.state.way().is_none() => return,
             Err(why) => Some(format!("Not approved: {why}.")),
@@ -225,13 +234,10 @@ impl Engine {
     }
 
     fn begin_execution(&mut self, then_review: Option<u32>) {
-        // A conversational plan with nothing to tick has nothing to track.
-        let tracked =
-            self.plan_path().is_some() || (!self.plan.state.items().is_empty() && !self.plan.state.is_complete());
-        let state = &mut self.plan.state;
-        (state.phase, state.then_review) = (if tracked { PlanPhase::Executing } else { PlanPhase::Idle }, then_review);
-        (state.notes, state.previous, state.edited) = Default::default();
+        self.plan.state.approve(then_review);
+        self.plan.file_fate = FileFate::InPlace;
         self.plan.settled = false;
+        self.plan.has_prompted = true;
         self.retool(true);
     }
 }

@@ -8,8 +8,8 @@ use crate::checklist;
 use crate::config::prefs::Prefs;
 use crate::engine::{Effect, Engine, PrefsFile};
 use crate::pi::protocol::{Question, Retooled, ToBridge, ToolSummary};
+use crate::plan::Way;
 use crate::plan::gate::{MARK_DONE, SAFE_TOOLS, SUBMIT, offered};
-use crate::plan::{PlanPhase, Way};
 
 #[derive(Default)]
 pub(super) struct Tools {
@@ -50,7 +50,7 @@ impl Engine {
     /// `anew` is for when the phase has changed, or pi has taken its tools from another branch.
     pub(super) fn retool(&mut self, anew: bool) {
         let state = &self.plan.state;
-        let own = [(SUBMIT, state.way() == Some(Way::File)), (MARK_DONE, state.phase == PlanPhase::Executing)];
+        let own = [(SUBMIT, state.way() == Some(Way::File)), (MARK_DONE, state.is_guided())];
         let own_tools =
             |wanted: bool| own.iter().filter(move |(_, on)| *on == wanted).map(|(name, _)| (*name).to_owned());
         let (keep, add, remove): (_, BTreeSet<String>, BTreeSet<String>) = match state.way() {

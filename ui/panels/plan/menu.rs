@@ -8,7 +8,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
-use super::{decide, leave_unless_planning};
+use super::{decide, draw_footer, leave_unless_planning, warning_lines};
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::widgets::{self, Selection};
@@ -62,6 +62,7 @@ impl Panel for PlanMenu {
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let choices = self.choices(view);
+        let area = draw_footer(warning_lines(&view.engine.plan_state().text(), area.width), area, buffer);
         let (list, detail) = widgets::with_detail(area, choices.len());
         let visible = self.selection.visible(choices.len(), list.height);
         let row = |index: usize| {

@@ -1,75 +1,182 @@
-//! The steps of the plan that is being carried out.
+//! The steps of the plan that is being carried out, under their headings. The user can tick, untick and skip them.
 
 use crossterm::event::KeyCode;
-use pi_suite::plan::PlanPhase;
-use pi_suite::plan::markdown::{self, Item};
+use pi_suite::engine::Decision;
+use pi_suite::plan::{PlanPhase, StepId, StepStatus, TrackedStep, markdown};
+use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
+use super::{decide, draw_footer, warning_lines};
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Viewport};
+use crate::widgets::{self, Selection, Viewport};
 
 #[derive(Default)]
-pub struct PlanProgress(Viewport);
+pub struct PlanProgress {
+    cursor: Selection,
+    /// The step under the cursor, which the cursor stays on when the plan is edited.
+    selected: Option<StepId>,
+    viewport: Viewport,
+}
 
-/// "2/5".
-pub fn fraction(items: &[Item]) -> String {
-    format!("{}/{}", items.iter().filter(|item| item.done).count(), items.len())
+#[derive(PartialEq)]
+enum Row<'a> {
+    Heading(&'a str),
+    /// The step at this position in the plan.
+    Step(usize),
+}
+
+/// A heading that all the steps share says nothing, and gets no row.
+fn rows_of(steps: &[TrackedStep]) -> Vec<Row<'_>> {
+    let Some(first) = steps.first() else { return Vec::new() };
+    let all_share_headings = steps.iter().all(|tracked| tracked.step.headings == first.step.headings);
+    let mut above: &[String] = if all_share_headings { &first.step.headings } else { &[] };
+    let mut rows = Vec::new();
+    for (position, tracked) in steps.iter().enumerate() {
+        let headings = &tracked.step.headings;
+        let shared = headings.iter().zip(above).take_while(|(new, old)| new == old).count();
+        rows.extend(headings[shared..].iter().map(|heading| Row::Heading(heading)));
+        rows.push(Row::Step(position));
+        above = headings;
+    }
+    rows
+}
+
+fn step_line(tracked: &TrackedStep, position: usize, is_next: bool, width: u16) -> Line<'static> {
+    let (mark, colour, body) = match tracked.status {
+        StepStatus::Done => ("✓", theme::success(), theme::DIM),
+        StepStatus::Skipped => ("–", theme::warning(), theme::DIM),
+        StepStatus::Open if is_next => ("▶", theme::accent(), theme::STRONG),
+        StepStatus::Open => ("·", theme::DIM, theme::PLAIN),
+    };
+    let indent = "  ".repeat(tracked.step.depth);
+    let label = format!(" {} {indent}{}", position + 1, widgets::fit(&tracked.step.text, width.into()));
+    let note =
+        if tracked.status == StepStatus::Skipped { Span::styled("skipped", theme::DIM) } else { Span::default() };
+    widgets::ends(vec![Span::styled(mark, colour), Span::styled(label, body)], note, width)
+}
+
+/// The lines below the steps: what may be wrong with the plan, and what waits for it.
+fn footer(view: View, steps: &[TrackedStep], width: u16) -> Vec<Line<'static>> {
+    let state = view.engine.plan_state();
+    let mut lines = warning_lines(&state.text(), width);
+    let open = steps.iter().filter(|step| step.is_open()).count();
+    if steps.is_empty() {
+        lines.extend(widgets::wrap("The plan has no steps, so it ends with the turn.", width, "", theme::DIM));
+    } else if state.then_review.is_some() {
+        let waits = format!("The review waits for {}.", text::count(open, "open step"));
+        lines.extend(widgets::wrap(&waits, width, "", theme::DIM));
+    }
+    lines
+}
+
+impl PlanProgress {
+    fn select(&mut self, position: usize, steps: &[TrackedStep]) {
+        self.cursor.select(position, steps.len());
+        self.selected = steps.get(self.cursor.index).map(|tracked| tracked.step.id.clone());
+    }
+
+    fn follow_selected(&mut self, steps: &[TrackedStep]) {
+        let position = steps.iter().position(|tracked| Some(&tracked.step.id) == self.selected.as_ref());
+        self.select(position.unwrap_or(self.cursor.index), steps);
+    }
+
+    /// Gives the selected step this status, or reopens it if it has it already.
+    fn toggle(&self, steps: &[TrackedStep], status: StepStatus) -> Vec<Request> {
+        let Some(tracked) = steps.get(self.cursor.index) else { return Vec::new() };
+        let status = if tracked.status == status { StepStatus::Open } else { status };
+        vec![decide(Decision::Mark(tracked.step.id.clone(), status))]
+    }
 }
 
 impl Panel for PlanProgress {
     fn title(&self, view: View) -> String {
         let state = view.engine.plan_state();
-        format!(
-            "Plan {} · {}",
-            fraction(&state.items()),
-            state.plan.as_ref().map_or("", |plan| markdown::title(&plan.text))
-        )
+        format!("Plan {} · {}", state.fraction(), markdown::title(&state.text()))
     }
 
-    fn rows(&self, view: View, _width: u16) -> u16 {
+    fn rows(&self, view: View, width: u16) -> u16 {
         let state = view.engine.plan_state();
-        if state.phase == PlanPhase::Executing { state.items().len().max(2).try_into().unwrap_or(u16::MAX) } else { 0 }
+        if state.phase != PlanPhase::Executing {
+            return 0;
+        }
+        let steps = state.steps();
+        let rows = rows_of(&steps).len() + footer(view, &steps, width).len();
+        rows.max(2).try_into().unwrap_or(u16::MAX)
     }
 
     fn hints(&self, _view: View) -> Vec<Hint> {
-        vec![("Esc", "back, to pi"), ("j k", "scroll"), ("X", "stop tracking")]
+        vec![
+            ("Space", "tick, or untick"),
+            ("s", "skip, or take the skip back"),
+            ("Esc", "back, to pi"),
+            ("j k", "move"),
+            ("X", "stop tracking"),
+        ]
     }
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let items = view.engine.plan_state().items();
-        if items.is_empty() {
-            let empty = "The plan has no steps to tick. /revdiff-plan-abort ends it.";
-            widgets::draw_lines(widgets::wrap(empty, area.width, "", theme::DIM), area, buffer);
+        let steps = view.engine.plan_state().steps();
+        let footer = footer(view, &steps, area.width);
+        let list = draw_footer(footer, area, buffer);
+
+        let next = steps.iter().position(TrackedStep::is_open);
+        if focused {
+            self.follow_selected(&steps);
+        } else {
+            self.select(next.unwrap_or_default(), &steps);
         }
-        let next = items.iter().position(|item| !item.done);
-        if let Some(next) = next.filter(|_| !focused) {
-            self.0.top = next.saturating_sub(usize::from(area.height) / 3);
+        let rows = rows_of(&steps);
+        let cursor_row = rows.iter().position(|row| *row == Row::Step(self.cursor.index)).unwrap_or_default();
+        if !focused {
+            self.viewport.top = cursor_row.saturating_sub(usize::from(list.height) / 3);
         }
-        let row = |index: usize| {
-            let (mark, colour, body) = match &items[index] {
-                item if item.done => ("✓", theme::success(), theme::DIM),
-                _ if next == Some(index) => ("▶", theme::accent(), theme::STRONG),
-                _ => ("·", theme::DIM, theme::PLAIN),
-            };
-            let text = Span::styled(format!(" {index} {}", widgets::fit(&items[index].text, area.width.into())), body);
-            widgets::ends(vec![Span::styled(mark, colour), text], Span::default(), area.width)
+        // The row above may be the step's heading.
+        self.viewport.reveal(cursor_row.saturating_sub(1)..cursor_row, list.height);
+        self.viewport.reveal(cursor_row..cursor_row + 1, list.height);
+        self.cursor.view.height = list.height;
+        let line = |index: usize| match rows[index] {
+            Row::Heading(heading) => Line::styled(widgets::fit(heading, list.width.into()), theme::accent()),
+            Row::Step(position) => {
+                let line = step_line(&steps[position], position, next == Some(position), list.width);
+                widgets::selected_if(focused && position == self.cursor.index, focused, line)
+            }
         };
-        widgets::draw_lines(self.0.visible(items.len(), area.height).map(row), area, buffer);
+        widgets::draw_lines(self.viewport.visible(rows.len(), list.height).map(line), list, buffer);
         None
     }
 
-    fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
+    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
+        let steps = view.engine.plan_state().steps();
+        self.follow_selected(&steps);
         match key.0 {
             KeyCode::Esc | KeyCode::Char('q') => vec![Request::Leave],
             KeyCode::Char('X') => vec![Request::Leave, Request::command("revdiff-plan-abort")],
+            KeyCode::Char(' ') => self.toggle(&steps, StepStatus::Done),
+            KeyCode::Char('s') => self.toggle(&steps, StepStatus::Skipped),
             _ => {
-                self.0.key(key);
+                self.cursor.key(key, steps.len());
+                self.select(self.cursor.index, &steps);
                 Vec::new()
             }
         }
+    }
+
+    fn click(&mut self, view: View, at: Position) {
+        let steps = view.engine.plan_state().steps();
+        if let Some(&Row::Step(position)) = rows_of(&steps).get(self.viewport.top + usize::from(at.y)) {
+            self.select(position, &steps);
+        }
+    }
+
+    /// When the plan ends, the keys go back to pi.
+    fn sync(&mut self, view: View) -> Vec<Request> {
+        if view.engine.plan_state().phase != PlanPhase::Executing && self.selected.take().is_some() {
+            return vec![Request::Leave];
+        }
+        Vec::new()
     }
 }

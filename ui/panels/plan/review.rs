@@ -12,7 +12,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{decide, highlight, leave_unless_planning};
+use super::{decide, draw_footer, highlight, leave_unless_planning, warning_lines};
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::theme;
@@ -43,6 +43,8 @@ pub struct Review {
     text: Arc<str>,
     /// The text's rows, and the width that they are for.
     rows: (Vec<Vec<Vec<Span<'static>>>>, u16),
+    /// These are made anew whenever the rows are.
+    warnings: Vec<Line<'static>>,
     cursor: Selection,
     /// The other end of a range that is being selected.
     anchor: Option<usize>,
@@ -102,7 +104,8 @@ impl Review {
                     state.notes.iter().find(here).filter(|_| self.anchor.is_none()).and_then(|note| note.lines.clone());
                 let lines = (letter == 'c').then(|| existing.unwrap_or(self.range()));
                 let text = state.notes.iter().find(|note| note.lines == lines).map_or("", |note| &note.text);
-                (self.mode, self.anchor) = (Mode::Noting(lines, Field::lines(text)), None);
+                self.mode = Mode::Noting(lines, Field::lines(text));
+                self.anchor = None;
             }
             KeyCode::Char('x') => {
                 return state
@@ -138,10 +141,6 @@ impl Review {
 
     /// The rows near the cursor with their notes, each with its source line, and the range of the cursor's own.
     fn lines(&mut self, state: &PlanState, area: Rect) -> (Vec<(usize, Line<'static>)>, Range<usize>) {
-        let width = area.width.saturating_sub(GUTTER);
-        if self.rows.1 != width || self.rows.0.is_empty() {
-            self.rows = (highlight::rows(&self.text, width), width);
-        }
         self.cursor.select(self.cursor.index, self.rows.0.len());
         self.cursor.view.reveal(self.cursor.index..self.cursor.index + 1, area.height);
         let near = self.cursor.view.visible(self.rows.0.len(), area.height);
@@ -185,6 +184,12 @@ impl Review {
     }
 
     fn draw_plan(&mut self, state: &PlanState, area: Rect, buffer: &mut Buffer) {
+        let width = area.width.saturating_sub(GUTTER);
+        if self.rows.1 != width || self.rows.0.is_empty() {
+            self.rows = (highlight::rows(&self.text, width), width);
+            self.warnings = warning_lines(&self.text, area.width);
+        }
+        let area = draw_footer(self.warnings.clone(), area, buffer);
         let (lines, own) = self.lines(state, area);
         // Wrapped lines and notes take more rows than the scrolling has counted.
         let hidden = own.end.saturating_sub(area.height.into()).min(own.start);
@@ -196,9 +201,12 @@ impl Review {
 /// An empty text deletes the note.
 fn set_note(state: &PlanState, lines: &Option<RangeInclusive<usize>>, text: &str) -> Vec<Request> {
     let mut notes = state.notes.clone();
-    let replaced = notes.iter().position(|note| note.lines == *lines);
-    replaced.into_iter().for_each(|index| drop(notes.remove(index)));
-    notes.extend((!text.trim().is_empty()).then(|| Note { lines: lines.clone(), text: text.trim().to_owned() }));
+    if let Some(replaced) = notes.iter().position(|note| note.lines == *lines) {
+        notes.remove(replaced);
+    }
+    if !text.trim().is_empty() {
+        notes.push(Note { lines: lines.clone(), text: text.trim().to_owned() });
+    }
     notes.sort_by_key(|note| note.lines.as_ref().map(|lines| *lines.start()));
     vec![decide(Decision::SetNotes(notes))]
 }
