@@ -99,7 +99,7 @@ impl Engine {
 
     /// Each feature's moving state.
     fn topics(&mut self, tools: &[String]) -> Vec<Topic> {
-        let topics = [self.rewind_topic(), self.checklist_topic(tools)];
+        let topics = [self.rewind_topic(), self.checklist_topic(tools), Some(self.plan_topic())];
         topics.into_iter().flatten().collect()
     }
 

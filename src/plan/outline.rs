@@ -117,7 +117,11 @@ fn step(block: &Block, id: &StepId) -> Step {
 
 /// Gives each block its id.
 fn identify(blocks: &[Block]) -> Vec<StepId> {
-    let name = |block: &Block| [block.headings.join("\n"), block.parents.join("\n"), block.text.clone()].join("\r");
+    let name = |block: &Block| {
+        let name = [block.headings.join("\n"), block.parents.join("\n"), block.text.clone()].join("\r");
+        // In `- - [ ] a` the box is a part of its parent's line, and ticking it must not change its id.
+        name.replace("[x]", "[ ]").replace("[X]", "[ ]").replace("[\t]", "[ ]")
+    };
     let names: Vec<String> = blocks.iter().map(name).collect();
     let mut totals: HashMap<&str, usize> = HashMap::new();
     let mut places = Vec::new();

@@ -14,6 +14,7 @@ pub const NOBODY: &str =
     "Nobody can review a plan in this mode, so it is not approved. Say where the plan is, and stop.";
 pub const HANDED_OVER: &str = "The plan is approved, and will be implemented in a fresh context. Do nothing more here.";
 
+pub const EXECUTION: &str = include_str!("../../assets/prompts/plan-execution.md");
 const ENDED: &str = "The plan has ended: all its steps are done.";
 const UNTRACKED: &str = "No plan is being carried out now, so there is nothing to tick.";
 
@@ -52,9 +53,7 @@ pub fn section(state: &PlanState, selected: &BTreeSet<String>) -> Option<String>
             };
             Some([planning, writing, include_str!("../../assets/prompts/plan-conversation.md")].concat())
         }
-        PlanPhase::Executing | PlanPhase::Idle => {
-            state.is_guided().then(|| include_str!("../../assets/prompts/plan-execution.md").to_owned())
-        }
+        PlanPhase::Executing | PlanPhase::Idle => state.is_guided().then(|| EXECUTION.to_owned()),
     }
 }
 

@@ -14,6 +14,7 @@ mod harness;
 mod headless;
 mod input;
 mod launch;
+mod plan_steps;
 mod plans;
 mod released;
 mod rewind;

@@ -287,7 +287,7 @@ fn an_old_executing_session_keeps_its_progress_through_compaction() {
     let state = json!({"phase": "executing", "lastSubmittedPath": "PLAN.md", "savedTools": ["read", "write"]});
     let session = world.old_session([("revdiff-plan-state", state), ("revdiff-plan-execute", json!({}))]);
     let tui = world.open(&["--session", &session]);
-    tui.wait_words("✓ 0 First step ▶ 1 Second step");
+    tui.wait_words("✓ 1 First step ▶ 2 Second step");
     for (line, sign) in [
         ("one", "Answer to one."),
         ("/compact", "Compacted"),
@@ -296,7 +296,7 @@ fn an_old_executing_session_keeps_its_progress_through_compaction() {
     ] {
         tui.says(line, sign);
     }
-    assert!(world.requests().pop().unwrap().system().contains("These remain:\n1. Second step"));
+    assert!(world.requests().pop().unwrap().briefings().concat().contains("These remain:\n1. Second step"));
     std::fs::remove_file(world.project.join("PLAN.md")).unwrap();
     kill(tui.pi_pid(), Signal::SIGKILL).unwrap();
     tui.restart_pi();

@@ -151,7 +151,7 @@ impl App {
     pub(super) fn finish(&mut self, ending: Ending) -> Ending {
         self.terminal.leave();
         let _ = self.terminal.write(&self.pane.transcript());
-        let in_editor = self.loan.as_ref().and_then(Loan::unsaved);
+        let in_editor = self.loan.as_ref().and_then(|loan| loan.unsaved());
         let unsaved = self.column.unsaved().chain(in_editor).chain(self.host.engine().unstored_review());
         for (index, text) in unsaved.enumerate() {
             let name = format!("unsaved-{}-{index}.txt", jiff::Timestamp::now().as_millisecond());

@@ -6,7 +6,7 @@ use pi_suite::plan::PlanPhase;
 use pi_suite::workflow::RunState;
 use ratatui::text::{Line, Span};
 
-use super::{View, plan, run};
+use super::{View, run};
 use crate::{theme, widgets};
 
 /// What the status line says that the engine does not know.

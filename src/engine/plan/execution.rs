@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::After;
 use crate::engine::Engine;
+use crate::engine::briefing::Topic;
 use crate::engine::commands::{Call, Refusal};
 use crate::pi::protocol::{Level, Question, Reply, ToolOutcome};
 use crate::pi::session::Answer;
@@ -76,6 +77,16 @@ pub fn status(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
 }
 
 impl Engine {
+    /// The open steps, which the model is told whenever its context lacks them.
+    pub(in crate::engine) fn plan_topic(&self) -> Topic {
+        let text = prompts::remaining(&self.plan.state);
+        if self.plan.state.phase == PlanPhase::Executing {
+            Topic::state("plan", text)
+        } else {
+            Topic::blank("plan", text)
+        }
+    }
+
     /// Takes in the text of an assistant message that has just ended.
     pub(in crate::engine) fn on_said(&mut self, text: &str) {
         match self.plan.state.phase {
@@ -179,7 +190,8 @@ impl Engine {
             let remaining = prompts::remaining(&self.plan.state);
             let outcome = match found.first() {
                 Some(ticked) => {
-                    ToolOutcome::result(&format!("Step {number} is ticked: {}\n{remaining}", ticked.step.text))
+                    let told = format!("Step {number} is ticked: {}\n{remaining}", ticked.step.text);
+                    self.plan_topic().told_by(ToolOutcome::result(&told))
                 }
                 None if steps.is_empty() => {
                     ToolOutcome::refusal(&format!("The plan has no step {number}. {remaining}"))

@@ -203,14 +203,16 @@ impl Engine {
                 .effects
                 .extend([Show::Notice(Level::Warning, problem), Show::Open(Panel::Review)].map(Effect::Show));
         }
-        if self.plan.waiting.is_some() && !fresh {
+        if let Some(call) = self.plan.waiting.take_if(|_| !fresh) {
             let approval = prompts::approval(&self.plan.state, false);
             self.begin_execution(then_review);
+            // The system prompt cannot change in the middle of a turn, so the guidance comes with the result.
             let told = format!(
-                "The plan is approved, and you have all your tools again. {approval}\n\n{}",
+                "The plan is approved, and you have all your tools again. {approval}\n\n{}\n{}",
+                prompts::EXECUTION,
                 prompts::remaining(&self.plan.state)
             );
-            self.answer_submission(&told, false);
+            self.reply(call, Reply::Tool(self.plan_topic().told_by(ToolOutcome::result(&told))));
         } else {
             self.answer_submission(prompts::HANDED_OVER, true);
             let _ = self.switch(Switch::Implement { fresh, then_review });

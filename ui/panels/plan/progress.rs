@@ -17,7 +17,7 @@ use crate::widgets::{self, Selection, Viewport};
 #[derive(Default)]
 pub struct PlanProgress {
     cursor: Selection,
-    /// The step under the cursor, which the cursor stays on when the plan is edited.
+    /// The step that the cursor stays on when the plan is edited. With none, the cursor goes to the first open step.
     selected: Option<StepId>,
     viewport: Viewport,
 }
@@ -80,7 +80,10 @@ impl PlanProgress {
     }
 
     fn follow_selected(&mut self, steps: &[TrackedStep]) {
-        let position = steps.iter().position(|tracked| Some(&tracked.step.id) == self.selected.as_ref());
+        let position = match &self.selected {
+            Some(id) => steps.iter().position(|tracked| tracked.step.id == *id),
+            None => steps.iter().position(TrackedStep::is_open),
+        };
         self.select(position.unwrap_or(self.cursor.index), steps);
     }
 
@@ -127,7 +130,8 @@ impl Panel for PlanProgress {
         if focused {
             self.follow_selected(&steps);
         } else {
-            self.select(next.unwrap_or_default(), &steps);
+            self.selected = None;
+            self.cursor.index = next.unwrap_or_default();
         }
         let rows = rows_of(&steps);
         let cursor_row = rows.iter().position(|row| *row == Row::Step(self.cursor.index)).unwrap_or_default();
@@ -137,7 +141,8 @@ impl Panel for PlanProgress {
         // The row above may be the step's heading.
         self.viewport.reveal(cursor_row.saturating_sub(1)..cursor_row, list.height);
         self.viewport.reveal(cursor_row..cursor_row + 1, list.height);
-        self.cursor.view.height = list.height;
+        // This tells the cursor how far a page is.
+        self.cursor.visible(steps.len(), list.height);
         let line = |index: usize| match rows[index] {
             Row::Heading(heading) => Line::styled(widgets::fit(heading, list.width.into()), theme::accent()),
             Row::Step(position) => {
