@@ -17,10 +17,10 @@ const TRUSTED: &str = "trusted-wal.json";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Script {
-    /// Absolute.
+    /// This path is absolute.
     pub path: PathBuf,
     pub steps: Vec<Step>,
-    /// Of its steps, so a comment may change.
+    /// The digest covers only the steps, so a comment may change.
     pub digest: Digest,
     /// The user has agreed to these very steps at this path.
     pub trusted: bool,
@@ -38,7 +38,7 @@ pub enum Job {
 pub enum Done {
     Recorded(Recording),
     Saved(PathBuf),
-    /// Nothing was written.
+    /// A file is there already, so nothing was written.
     Exists(PathBuf),
     Loaded(Script),
     Trusted,
@@ -60,16 +60,23 @@ pub fn perform(job: Job, project: &Path, paths: &Paths) -> Result<Done, FileErro
     }
 }
 
-/// With no position, the branch is that of the last entry. Also returns the numbers of damaged lines.
+/// Records the session file at `path`, and also returns the numbers of its damaged lines.
+/// With no position, the branch is that of the last entry.
 pub fn record(path: &Path, position: Option<&Position>) -> Result<(Recording, Vec<usize>), FileError> {
     let mut session = Session::default();
-    let read = Tail::read_whole(path.to_owned(), |entries| entries.into_iter().for_each(|entry| session.push(entry)));
+    let read = Tail::read_whole(path.to_owned(), |entries| {
+        for entry in entries {
+            session.push(entry);
+        }
+    });
     let damaged = read.map_err(|error| FileError::new(path, format_args!("cannot be read: {error}")))?;
-    position.into_iter().for_each(|position| session.locate(position));
+    if let Some(position) = position {
+        session.locate(position);
+    }
     Ok((Recording::of(&session).unwrap_or_default(), damaged))
 }
 
-/// `tmp/wal/<session>-<time>.wal`.
+/// Returns `tmp/wal/<session>-<time>.wal`.
 pub fn default_path(session: Option<&Path>, now: Timestamp) -> PathBuf {
     let stem = session.and_then(Path::file_stem).map_or("session".into(), |stem| stem.to_string_lossy());
     format!("tmp/wal/{stem}-{}.wal", now.to_zoned_datetime(TimeZone::system()).strftime("%Y%m%dT%H%M%S")).into()
@@ -77,23 +84,24 @@ pub fn default_path(session: Option<&Path>, now: Timestamp) -> PathBuf {
 
 pub fn save(path: &Path, steps: &[Step], overwrite: bool) -> Result<Done, FileError> {
     let text = super::write(steps);
-    super::parse(&text).map_err(|(_, cause)| FileError::new(path, cause))?;
+    super::parse(&text).map_err(|error| FileError::new(path, error.cause))?;
     let mut exists = false;
     file::update(path, |present| {
         exists = (present.is_some() || path.is_symlink()) && !overwrite;
-        Ok((!exists).then_some(text))
+        if exists { Ok(None) } else { Ok(Some(text)) }
     })?;
     Ok(if exists { Done::Exists(path.to_owned()) } else { Done::Saved(path.to_owned()) })
 }
 
 pub fn load(path: &Path, paths: &Paths) -> Result<Script, FileError> {
     let text = file::read(path)?.ok_or_else(|| FileError::new(path, "does not exist"))?;
-    let steps =
-        super::parse(&text).map_err(|(line, cause)| FileError { line: Some(line), ..FileError::new(path, cause) })?;
+    let steps = super::parse(&text)
+        .map_err(|error| FileError { line: Some(error.line), ..FileError::new(path, error.cause) })?;
     if steps.is_empty() {
         return Err(FileError::new(path, "has no steps"));
     }
-    let (path, digest) = (path.canonicalize().unwrap_or_else(|_| path.to_owned()), Digest::of(super::write(&steps)));
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let digest = Digest::of(super::write(&steps));
     let agreed = prefs::read(&paths.state.join(TRUSTED)).unwrap_or_default();
     let trusted = agreed.get(&*path.to_string_lossy()).is_some_and(|known| known == digest.as_str());
     Ok(Script { path, steps, digest, trusted })

@@ -7,7 +7,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use syntax::{parse, write};
+pub use syntax::{SyntaxError, parse, write};
 
 use crate::pi::session::{Kind, Session};
 use crate::text;
@@ -37,12 +37,14 @@ impl Recording {
             };
             let said = entry.said.as_ref()?;
             recording.images += said.images;
-            recording.steps.extend((!said.text.trim().is_empty()).then(|| step(said.text.as_str().into())));
+            if !said.text.trim().is_empty() {
+                recording.steps.push(step(said.text.as_str().into()));
+            }
         }
         Some(recording)
     }
 
-    /// What the user should know is missing.
+    /// A sentence that tells the user what the recording lacks, if anything.
     pub fn omission(&self) -> Option<String> {
         (self.images > 0).then(|| format!("{} left out: WAL holds only text.", text::count(self.images, "image")))
     }

@@ -51,10 +51,11 @@ fn the_rest_of_wal_is_refused_with_its_line() {
         ("- !ls", "a space"),
         ("- ", "empty"),
     ] {
-        let (number, why) = parse(&format!("# header\n- fine\n{line}\n- more")).unwrap_err();
-        assert!(number == 3 && why.contains(cause), "{line}: {number} {why}");
+        let error = parse(&format!("# header\n- fine\n{line}\n- more")).unwrap_err();
+        assert!(error.line == 3 && error.to_string().contains(cause), "{line}: {error}");
     }
-    assert_eq!(parse("\nstray\n- fine").unwrap_err().0, 2);
+    assert_eq!(parse("\nstray\n- fine").unwrap_err().line, 2);
+    assert_eq!(parse("- one\r- ! two\r").unwrap_err().cause, syntax::Cause::CarriageReturns);
 }
 
 #[test]
@@ -105,7 +106,7 @@ proptest! {
     fn fuzz_wal(file in hostile::text(TOKENS, &[SAMPLE])) {
         match parse(&file) {
             Ok(steps) => prop_assert_eq!(parse(&write(&steps)), Ok(steps)),
-            Err((line, _)) => prop_assert!((1..=file.lines().count()).contains(&line)),
+            Err(error) => prop_assert!((1..=file.lines().count()).contains(&error.line)),
         }
         prop_assert_eq!(parse(&format!("\u{feff}{}", file.replace('\n', "\r\n"))), parse(&file));
         if !file.trim().is_empty() {
