@@ -117,7 +117,7 @@ fn what_is_too_old_is_named_with_the_remedy() {
 fn a_shim_is_asked_its_version_once_until_it_changes() {
     let machine = Machine::new();
     let shim = machine.program("bin/pi", "echo 1.4.0");
-    assert_eq!(machine.find(), machine.find());
+    assert_eq!(machine.find().unwrap(), machine.find().unwrap());
     assert_eq!((machine.find().unwrap().program, machine.calls("bin/pi")), (shim.clone(), 1));
 
     machine.program("bin/pi", "echo 1.5.0");

@@ -35,7 +35,7 @@ pub fn pi(found: &Result<Pi, Missing>, paths: &Paths) -> Finding {
 /// What the search says in a home that has no private pi.
 fn why_private() -> Option<String> {
     match install::find(&Paths::under(tempfile::tempdir().ok()?.path())) {
-        Err(Missing::Parts(parts)) => parts.pi,
+        Err(Missing::Parts(parts)) => parts.pi.map(|problem| problem.to_string()),
         _ => None,
     }
 }

@@ -3,13 +3,13 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{env, iter, thread};
 
-use super::search::{ask_version, installed_in, judge_node};
-use super::{Missing, OLDEST_NODE, PACKAGE, Pi, Search, node_in, private_node, private_pi};
+use super::search::{ask_version, check_node, installed_in};
+use super::{Missing, OLDEST_NODE, PACKAGE, Pi, ProgramError, Search, node_in, private_node, private_pi};
 use crate::config::paths::Paths;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -22,8 +22,31 @@ pub enum InstallError {
     Missing(#[from] Missing),
     #[error("Can't write to {}: {cause}", path.display())]
     Disk { path: PathBuf, cause: io::Error },
-    #[error("Can't install {what}: {cause}\nRun `pi-suite setup` to try again, or install {what} yourself.")]
-    Fetch { what: String, cause: String },
+    #[error("Can't install {what}: {}\nRun `pi-suite setup` to try again, or install {what} yourself.", one_per_line(.causes))]
+    Fetch { what: String, causes: Vec<FetchError> },
+}
+
+/// Why one attempt to download Node or pi failed.
+#[derive(Debug, thiserror::Error)]
+pub enum FetchError {
+    #[error("there is no npm on PATH")]
+    NoNpm,
+    #[error(transparent)]
+    BadPath(#[from] env::JoinPathsError),
+    #[error("{tool} did not run: {cause}")]
+    DidNotRun { tool: &'static str, cause: io::Error },
+    #[error("{tool} failed ({status}):\n{last_lines}")]
+    Failed { tool: &'static str, status: ExitStatus, last_lines: String },
+    #[error("npm finished without installing it")]
+    NotInstalled,
+    #[error("the Node from {tool} {problem}")]
+    UnusableNode { tool: &'static str, problem: ProgramError },
+    #[error("the downloaded pi {0}")]
+    UnusablePi(ProgramError),
+}
+
+fn one_per_line(causes: &[FetchError]) -> String {
+    causes.iter().map(FetchError::to_string).collect::<Vec<_>>().join("\n")
 }
 
 impl Search {
@@ -33,7 +56,7 @@ impl Search {
             Err(missing) if missing.installable() => {}
             settled => return Ok(settled?),
         }
-        let _lock = lock(&paths.data, progress).map_err(disk(&paths.data))?;
+        let _lock = lock(&paths.data, progress).map_err(disk_error(&paths.data))?;
         // Another install may have done the work while this one waited.
         let parts = match self.find(paths) {
             Err(Missing::Parts(parts)) => parts,
@@ -42,8 +65,8 @@ impl Search {
         let staging = paths.data.join("staging");
         // An interrupted install's downloader may still be writing here, hence a new subfolder each time.
         fs::remove_dir_all(&staging).ok();
-        fs::create_dir_all(&staging).map_err(disk(&staging))?;
-        let stage = tempfile::tempdir_in(&staging).map_err(disk(&staging))?;
+        fs::create_dir_all(&staging).map_err(disk_error(&staging))?;
+        let stage = tempfile::tempdir_in(&staging).map_err(disk_error(&staging))?;
         let mut fetch = Fetch { search: self, stage: stage.path(), progress };
 
         let node = match self.node(paths) {
@@ -70,9 +93,9 @@ impl Fetch<'_> {
             let Some(tool) = self.search.tool(name) else { continue };
             (self.progress)(&format!("Installing Node {} with {name} into {}", OLDEST_NODE.major, home.display()));
             let staged = if name == "npm" { self.node_from_npm(&tool) } else { self.node_from_conda(&tool, home) };
-            let checked = staged.and_then(|prefix| match judge_node(&node_in(&prefix)) {
+            let checked = staged.and_then(|prefix| match check_node(&node_in(&prefix)) {
                 Ok(_) => Ok(prefix),
-                Err(problem) => Err(format!("the Node from {name} {problem}")),
+                Err(problem) => Err(FetchError::UnusableNode { tool: name, problem }),
             });
             match checked {
                 Ok(prefix) => return self.put_in_place(&prefix, home).map(|()| node_in(home)),
@@ -82,10 +105,10 @@ impl Fetch<'_> {
                 }
             }
         }
-        Err(InstallError::Fetch { what: format!("Node {OLDEST_NODE} or newer"), cause: failures.join("\n") })
+        Err(InstallError::Fetch { what: format!("Node {OLDEST_NODE} or newer"), causes: failures })
     }
 
-    fn node_from_conda(&mut self, micromamba: &Path, home: &Path) -> Result<PathBuf, String> {
+    fn node_from_conda(&mut self, micromamba: &Path, home: &Path) -> Result<PathBuf, FetchError> {
         let prefix = self.stage.join("conda-node");
         let root = self.stage.join("mamba");
         let mut command = Command::new(micromamba);
@@ -97,13 +120,15 @@ impl Fetch<'_> {
         command.env("CONDA_PKGS_DIRS", root.join("pkgs")).env("PATH", &self.search.path);
         for (variable, name) in [("CONDARC", ".condarc"), ("MAMBARC", ".mambarc")] {
             let settings = env::home_dir().map(|home| home.join(name)).filter(|file| file.is_file());
-            command.envs(env::var_os(variable).or(settings.map(Into::into)).map(|file| (variable, file)));
+            if let Some(file) = env::var_os(variable).or(settings.map(Into::into)) {
+                command.env(variable, file);
+            }
         }
         self.run("micromamba", command)?;
         Ok(prefix)
     }
 
-    fn node_from_npm(&mut self, npm: &Path) -> Result<PathBuf, String> {
+    fn node_from_npm(&mut self, npm: &Path) -> Result<PathBuf, FetchError> {
         let prefix = self.stage.join("npm-node");
         let mut command = self.npm_install(npm, &prefix, &format!("node@^{OLDEST_NODE}"));
         // This package's script is what fetches the binary for the platform.
@@ -118,22 +143,22 @@ impl Fetch<'_> {
     fn pi(&mut self, node: &Path, home: &Path) -> Result<(), InstallError> {
         let what = format!("pi {}", self.search.private);
         (self.progress)(&format!("Installing {what} with npm into {}", home.display()));
-        let prefix = self.pi_from_npm(node).map_err(|cause| InstallError::Fetch { what, cause })?;
+        let prefix = self.pi_from_npm(node).map_err(|cause| InstallError::Fetch { what, causes: vec![cause] })?;
         self.put_in_place(&prefix, home)
     }
 
-    fn pi_from_npm(&mut self, node: &Path) -> Result<PathBuf, String> {
+    fn pi_from_npm(&mut self, node: &Path) -> Result<PathBuf, FetchError> {
         let prefix = self.stage.join("pi");
-        let npm = self.search.npm(node).ok_or("there is no npm on PATH")?;
+        let npm = self.search.npm(node).ok_or(FetchError::NoNpm)?;
         let folders = iter::once(node.with_file_name("")).chain(env::split_paths(&self.search.path));
         let mut command = self.npm_install(&npm, &prefix, &format!("{PACKAGE}@{}", self.search.private));
-        command.arg("--ignore-scripts").env("PATH", env::join_paths(folders).map_err(|error| error.to_string())?);
+        command.arg("--ignore-scripts").env("PATH", env::join_paths(folders)?);
         self.run("npm", command)?;
 
-        let pi = installed_in(&prefix).ok_or("npm finished without installing it")?;
+        let pi = installed_in(&prefix).ok_or(FetchError::NotInstalled)?;
         let mut trial = Pi::on_node(node.to_owned(), pi.file, pi.version).command();
         trial.env("PI_CODING_AGENT_DIR", self.stage.join("agent")).env("PI_OFFLINE", "1");
-        ask_version(trial).map_err(|problem| format!("the downloaded pi {problem}"))?;
+        ask_version(trial).map_err(FetchError::UnusablePi)?;
         Ok(prefix)
     }
 
@@ -146,42 +171,45 @@ impl Fetch<'_> {
     }
 
     /// Runs a downloader to its end. A failure quotes its last lines.
-    fn run(&mut self, name: &str, mut command: Command) -> Result<(), String> {
-        let mut attempt = || -> io::Result<_> {
-            let mut log = tempfile::tempfile_in(self.stage)?;
-            command.current_dir(self.stage).env("TMPDIR", self.stage);
-            let mut child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
-            let (sender, ended) = mpsc::channel();
-            thread::spawn(move || sender.send(child.wait()));
-            let start = Instant::now();
-            let status = loop {
-                match ended.recv_timeout(HEARTBEAT) {
-                    Err(RecvTimeoutError::Timeout) => {
-                        (self.progress)(&format!("{name} is still working ({} s)", start.elapsed().as_secs()));
-                    }
-                    status => break status.map_err(io::Error::other)??,
-                }
-            };
-            let mut output = Vec::new();
-            log.rewind()?;
-            log.read_to_end(&mut output)?;
-            Ok((status, output))
-        };
-        let (status, output) = attempt().map_err(|error| format!("{name} did not run: {error}"))?;
+    fn run(&mut self, tool: &'static str, command: Command) -> Result<(), FetchError> {
+        let (status, output) = self.run_logged(tool, command).map_err(|cause| FetchError::DidNotRun { tool, cause })?;
         if status.success() {
             return Ok(());
         }
         let output = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&output));
         let lines: Vec<_> = output.lines().collect();
-        Err(format!("{name} failed ({status}):\n{}", lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n")))
+        let last_lines = lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n");
+        Err(FetchError::Failed { tool, status, last_lines })
+    }
+
+    /// Returns the command's status and all that it printed. While it runs, the user hears from it now and then.
+    fn run_logged(&mut self, tool: &str, mut command: Command) -> io::Result<(ExitStatus, Vec<u8>)> {
+        let mut log = tempfile::tempfile_in(self.stage)?;
+        command.current_dir(self.stage).env("TMPDIR", self.stage);
+        let mut child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
+        let (sender, ended) = mpsc::channel();
+        thread::spawn(move || sender.send(child.wait()));
+        let start = Instant::now();
+        let status = loop {
+            match ended.recv_timeout(HEARTBEAT) {
+                Err(RecvTimeoutError::Timeout) => {
+                    (self.progress)(&format!("{tool} is still working ({} s)", start.elapsed().as_secs()));
+                }
+                status => break status.map_err(io::Error::other)??,
+            }
+        };
+        let mut output = Vec::new();
+        log.rewind()?;
+        log.read_to_end(&mut output)?;
+        Ok((status, output))
     }
 
     fn put_in_place(&self, staged: &Path, home: &Path) -> Result<(), InstallError> {
         // What is there did not work. Moving it aside is atomic, which deleting it is not.
         if home.symlink_metadata().is_ok() {
-            fs::rename(home, staged.with_extension("broken")).map_err(disk(home))?;
+            fs::rename(home, staged.with_extension("broken")).map_err(disk_error(home))?;
         }
-        fs::rename(staged, home).map_err(disk(home))
+        fs::rename(staged, home).map_err(disk_error(home))
     }
 }
 
@@ -195,6 +223,6 @@ fn lock(folder: &Path, progress: &mut dyn FnMut(&str)) -> io::Result<File> {
     Ok(file)
 }
 
-fn disk(path: &Path) -> impl FnOnce(io::Error) -> InstallError {
+fn disk_error(path: &Path) -> impl FnOnce(io::Error) -> InstallError {
     move |cause| InstallError::Disk { path: path.to_owned(), cause }
 }

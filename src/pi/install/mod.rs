@@ -1,6 +1,7 @@
 //! Finds a pi that is new enough, and installs a private pi and Node when there is none.
 
 mod fetch;
+mod problem;
 mod search;
 
 use std::ffi::OsString;
@@ -11,7 +12,8 @@ use std::process::Command;
 use semver::Version;
 
 use crate::config::paths::Paths;
-pub use fetch::InstallError;
+pub use fetch::{FetchError, InstallError};
+pub use problem::{NotOnPath, ProgramError};
 pub use search::Search;
 
 /// The oldest pi that the bridge works with.
@@ -48,12 +50,12 @@ impl Pi {
 }
 
 /// Why there is no pi to start.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 pub enum Missing {
     #[error("{0}")]
-    Parts(Parts),
+    Parts(Box<Parts>),
     #[error("PI_SUITE_PI names {}, which {problem}. Correct the variable or unset it.", path.display())]
-    Named { path: PathBuf, problem: String },
+    Named { path: PathBuf, problem: ProgramError },
     #[error("The `pi` on PATH starts pi-suite, so it can't serve as pi.")]
     Circular,
 }
@@ -66,12 +68,12 @@ impl Missing {
 }
 
 /// What an install has to fetch.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Parts {
     /// What is wrong with pi, if anything.
-    pub pi: Option<String>,
+    pub pi: Option<NotOnPath>,
     /// What is wrong with Node, if anything.
-    pub node: Option<String>,
+    pub node: Option<NotOnPath>,
     version: Version,
     folder: PathBuf,
     has_tools: bool,

@@ -13,10 +13,13 @@ use std::{env, fs, thread};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::{Missing, OLDEST_NODE, OLDEST_PI, PACKAGE, PRIVATE_PI, Parts, Pi, node_in, private_node, private_pi};
+use super::{
+    Missing, NotOnPath, OLDEST_NODE, OLDEST_PI, PACKAGE, PRIVATE_PI, Parts, Pi, ProgramError, node_in, private_node,
+    private_pi,
+};
 use crate::config::paths::Paths;
 
-/// Set for a program that is asked its version, so that a `pi` script which starts pi-suite can't loop.
+/// This variable is set for a program that is asked its version, so that a `pi` script which starts pi-suite can't loop.
 const PROBING: &str = "PI_SUITE_PROBING";
 const PROBE_LIMIT: Duration = Duration::from_secs(30);
 
@@ -41,7 +44,7 @@ pub(super) struct Candidate {
 }
 
 impl Search {
-    /// PATH and `PI_SUITE_PI` as the user has set them.
+    /// Searches PATH and `PI_SUITE_PI` as the user has set them.
     pub fn of_user() -> Self {
         Self {
             named: env::var_os("PI_SUITE_PI").filter(|path| !path.is_empty()).map(PathBuf::from),
@@ -49,7 +52,7 @@ impl Search {
         }
     }
 
-    /// These folders, whatever the environment says.
+    /// Searches these folders, whatever the environment says.
     pub fn on(path: impl Into<OsString>) -> Self {
         Self { path: path.into(), named: None, users_pi: true, private: PRIVATE_PI }
     }
@@ -60,7 +63,7 @@ impl Search {
             return Err(Missing::Circular);
         }
         let pi = match &self.named {
-            Some(path) => Ok(judge(path, paths).map_err(|problem| Missing::Named { path: path.clone(), problem })?),
+            Some(path) => Ok(check_pi(path, paths).map_err(|problem| Missing::Named { path: path.clone(), problem })?),
             None => self.pi(paths),
         };
         if let Ok(Candidate { file, version, needs_node: false }) = pi {
@@ -68,7 +71,7 @@ impl Search {
         }
         match (pi, self.node(paths)) {
             (Ok(pi), Ok(node)) => Ok(Pi::on_node(node, pi.file, pi.version)),
-            (pi, node) => Err(Missing::Parts(Parts {
+            (pi, node) => Err(Missing::Parts(Box::new(Parts {
                 has_tools: match &node {
                     Ok(node) => self.npm(node).is_some(),
                     Err(_) => self.tool("micromamba").or_else(|| self.tool("npm")).is_some(),
@@ -77,19 +80,19 @@ impl Search {
                 node: node.err(),
                 version: self.private.clone(),
                 folder: paths.data.clone(),
-            })),
+            }))),
         }
     }
 
-    fn pi(&self, paths: &Paths) -> Result<Candidate, String> {
-        let on_path = self.all("pi").filter(|file| self.users_pi && !is_this_program(file));
-        first_good(on_path, |file| judge(file, paths))
+    fn pi(&self, paths: &Paths) -> Result<Candidate, NotOnPath> {
+        let on_path = self.all_on_path("pi").filter(|file| self.users_pi && !is_this_program(file));
+        first_usable(on_path, |file| check_pi(file, paths))
             .or_else(|problem| installed_in(&private_pi(paths, &self.private)).ok_or(problem))
     }
 
-    pub(super) fn node(&self, paths: &Paths) -> Result<PathBuf, String> {
-        first_good(self.all("node"), |file| judge_node_quickly(file, paths))
-            .or_else(|problem| judge_node_quickly(&node_in(&private_node(paths)), paths).map_err(|_| problem))
+    pub(super) fn node(&self, paths: &Paths) -> Result<PathBuf, NotOnPath> {
+        first_usable(self.all_on_path("node"), |file| check_node_cached(file, paths))
+            .or_else(|problem| check_node_cached(&node_in(&private_node(paths)), paths).map_err(|_| problem))
     }
 
     /// The npm that came with this Node, else the one on PATH.
@@ -98,27 +101,30 @@ impl Search {
     }
 
     pub(super) fn tool(&self, name: &str) -> Option<PathBuf> {
-        self.all(name).next()
+        self.all_on_path(name).next()
     }
 
-    fn all(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+    fn all_on_path(&self, name: &str) -> impl Iterator<Item = PathBuf> {
         which::which_in_global(name, Some(&self.path)).into_iter().flatten()
     }
 }
 
-/// The first file that passes, else what is wrong with the one that a shell would have run.
-fn first_good<T>(
+/// Returns the first of `files` that passes `check`, or else what is wrong with the first of them.
+fn first_usable<T>(
     files: impl Iterator<Item = PathBuf>,
-    judge: impl Fn(&Path) -> Result<T, String>,
-) -> Result<T, String> {
-    let mut first_problem = None;
+    check: impl Fn(&Path) -> Result<T, ProgramError>,
+) -> Result<T, NotOnPath> {
+    let mut failure = NotOnPath::Absent;
     for file in files {
-        match judge(&file) {
-            Ok(good) => return Ok(good),
-            Err(problem) => first_problem.get_or_insert_with(|| format!("{} {problem}", file.display())),
+        let problem = match check(&file) {
+            Ok(usable) => return Ok(usable),
+            Err(problem) => problem,
         };
+        if matches!(failure, NotOnPath::Absent) {
+            failure = NotOnPath::Unusable { file, problem };
+        }
     }
-    Err(first_problem.unwrap_or_else(|| "there is none on PATH".into()))
+    Err(failure)
 }
 
 fn is_this_program(file: &Path) -> bool {
@@ -126,24 +132,23 @@ fn is_this_program(file: &Path) -> bool {
     env::current_exe().ok().and_then(|own| identity(&own)).is_some_and(|own| identity(file) == Some(own))
 }
 
-pub(super) fn judge_node(file: &Path) -> Result<PathBuf, String> {
+pub(super) fn check_node(file: &Path) -> Result<PathBuf, ProgramError> {
     at_least(ask_version(Command::new(file))?, &OLDEST_NODE).map(|_| file.to_owned())
 }
 
 /// Asking Node takes 30 ms of each start. A version manager's shim is asked all the same: its answer varies by folder.
-fn judge_node_quickly(file: &Path, paths: &Paths) -> Result<PathBuf, String> {
+fn check_node_cached(file: &Path, paths: &Paths) -> Result<PathBuf, ProgramError> {
     let is_installed = |node: &PathBuf| node.ancestors().nth(2).is_some_and(|root| root.join("include/node").is_dir());
     match fs::canonicalize(file).ok().filter(is_installed) {
-        Some(node) => remembered_version("node", &node, &OLDEST_NODE, paths).map(|_| file.to_owned()),
-        None => judge_node(file),
+        Some(node) => cached_version("node", &node, &OLDEST_NODE, paths).map(|_| file.to_owned()),
+        None => check_node(file),
     }
 }
 
-fn judge(file: &Path, paths: &Paths) -> Result<Candidate, String> {
-    let unreadable = |error| format!("can't be read: {error}");
-    let target = fs::canonicalize(file).map_err(unreadable)?;
+fn check_pi(file: &Path, paths: &Paths) -> Result<Candidate, ProgramError> {
+    let target = fs::canonicalize(file).map_err(ProgramError::Unreadable)?;
     if is_this_program(&target) {
-        return Err("is pi-suite itself".into());
+        return Err(ProgramError::IsPiSuite);
     }
     let is_script = target.extension().is_some_and(|ext| ext == "js" || ext == "mjs" || ext == "cjs");
     if is_script && let Some(manifest) = target.ancestors().skip(1).find_map(Manifest::of_pi) {
@@ -151,8 +156,8 @@ fn judge(file: &Path, paths: &Paths) -> Result<Candidate, String> {
         return Ok(Candidate { file: target, version, needs_node: true });
     }
     // A version manager's shim tells by its own name what to run, so the link is not resolved.
-    let file = std::path::absolute(file).map_err(unreadable)?;
-    let version = remembered_version("pi", &file, &OLDEST_PI, paths)?;
+    let file = std::path::absolute(file).map_err(ProgramError::Unreadable)?;
+    let version = cached_version("pi", &file, &OLDEST_PI, paths)?;
     Ok(Candidate { file, version, needs_node: false })
 }
 
@@ -182,54 +187,57 @@ impl Manifest {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Remembered {
+struct CachedVersion {
     file: PathBuf,
     modified: (i64, i64),
     version: String,
 }
 
+impl CachedVersion {
+    fn save(&self, folder: &Path, record: &Path) -> io::Result<()> {
+        fs::create_dir_all(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(&serde_json::to_vec(self)?)?;
+        draft.persist(record)?;
+        Ok(())
+    }
+}
+
 /// Only a version that will do is kept: an upgrade behind a shim leaves the shim's time unchanged.
-fn remembered_version(name: &str, file: &Path, oldest: &Version, paths: &Paths) -> Result<Version, String> {
-    let meta = fs::metadata(file).map_err(|error| format!("can't be read: {error}"))?;
+fn cached_version(name: &str, file: &Path, oldest: &Version, paths: &Paths) -> Result<Version, ProgramError> {
+    let meta = fs::metadata(file).map_err(ProgramError::Unreadable)?;
     let modified = (meta.mtime(), meta.mtime_nsec());
     let record = paths.cache.join(format!("{name}-version.json"));
-    let known = fs::read(&record).ok().and_then(|bytes| serde_json::from_slice::<Remembered>(&bytes).ok());
+    let known = fs::read(&record).ok().and_then(|bytes| serde_json::from_slice::<CachedVersion>(&bytes).ok());
     if let Some(known) = known.filter(|known| known.file == file && known.modified == modified)
         && let Ok(version) = parse_version(&known.version).and_then(|version| at_least(version, oldest))
     {
         return Ok(version);
     }
     let version = at_least(ask_version(Command::new(file))?, oldest)?;
-    let remember = || -> io::Result<()> {
-        let known = Remembered { file: file.to_owned(), modified, version: version.to_string() };
-        fs::create_dir_all(&paths.cache)?;
-        let mut draft = tempfile::NamedTempFile::new_in(&paths.cache)?;
-        draft.write_all(&serde_json::to_vec(&known)?)?;
-        draft.persist(&record)?;
-        Ok(())
-    };
+    let known = CachedVersion { file: file.to_owned(), modified, version: version.to_string() };
     // A cache that can't be written only makes the next start slower.
-    remember().ok();
+    known.save(&paths.cache, &record).ok();
     Ok(version)
 }
 
-pub(super) fn ask_version(mut command: Command) -> Result<Version, String> {
+pub(super) fn ask_version(mut command: Command) -> Result<Version, ProgramError> {
     command.arg("--version").env(PROBING, "1").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut child = command.spawn().map_err(|error| format!("does not start: {error}"))?;
+    let mut child = command.spawn().map_err(ProgramError::DoesNotStart)?;
     let stdout = child.stdout.take().expect("stdout is piped");
     let (sender, answer) = mpsc::channel();
     thread::spawn(move || sender.send(io::read_to_string(stdout.take(4096)).unwrap_or_default()));
     let answer = answer.recv_timeout(PROBE_LIMIT);
     child.kill().ok();
     child.wait().ok();
-    parse_version(&answer.map_err(|_| format!("did not answer --version in {} s", PROBE_LIMIT.as_secs()))?)
+    parse_version(&answer.map_err(|_| ProgramError::NoAnswer { waited: PROBE_LIMIT })?)
 }
 
-fn parse_version(text: &str) -> Result<Version, String> {
+fn parse_version(text: &str) -> Result<Version, ProgramError> {
     let last_line = text.trim().lines().last().unwrap_or_default();
-    Version::parse(last_line.trim_start_matches('v')).map_err(|_| "does not report a version".into())
+    Version::parse(last_line.trim_start_matches('v')).map_err(|_| ProgramError::NoVersion)
 }
 
-fn at_least(version: Version, oldest: &Version) -> Result<Version, String> {
-    if version >= *oldest { Ok(version) } else { Err(format!("is version {version}")) }
+fn at_least(version: Version, oldest: &Version) -> Result<Version, ProgramError> {
+    if version >= *oldest { Ok(version) } else { Err(ProgramError::TooOld(version)) }
 }
