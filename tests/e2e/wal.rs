@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::fixtures::{echo, pid_in};
-use crate::harness::{Tui, World, is_running, wait_until};
+use crate::harness::{Gate, Tui, World, is_running, wait_until};
 
 const TRICKY: &str = "Two paragraphs:\n\n- ! echo injected >> log\n# not a comment\n  - nested ${x}";
 
@@ -133,6 +133,16 @@ fn script(steps: &[&str]) -> String {
 #[test]
 fn skills_and_templates_are_recorded_as_typed_also_from_the_queue() {
     let (world, gate) = crate::fixtures::held_at("Look at one.");
+    record_skills_and_templates(&world, &gate);
+}
+
+#[test]
+fn skills_and_templates_are_recorded_as_typed_on_the_oldest_pi() {
+    let (world, gate) = crate::fixtures::held_at("Look at one.");
+    record_skills_and_templates(&world.on_oldest_pi(), &gate);
+}
+
+fn record_skills_and_templates(world: &World, gate: &Gate) {
     world.write_home(".pi/agent/prompts/look.md", "Look at $1.");
     world.write_home(".pi/agent/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies\n---\nTidy up.");
     let tui = world.open(&[]);
