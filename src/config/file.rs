@@ -91,7 +91,7 @@ fn replace(target: &Path, folder: &Path, text: &str) -> io::Result<()> {
     let mut draft = tempfile::Builder::new().prefix(".pi-suite-").permissions(mode).tempfile_in(folder)?;
     draft.as_file_mut().write_all(text.as_bytes())?;
     if let Some(old) = old {
-        // The umask applied at creation.
+        // The umask may have taken some of these permissions away when the draft was created.
         draft.as_file().set_permissions(old)?;
     }
     draft.as_file().sync_all()?;

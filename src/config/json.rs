@@ -39,7 +39,7 @@ impl<'a> Document<'a> {
         Ok(document)
     }
 
-    /// Its fields, without those that stand in for comments: `//`, `_note`, `$schema`.
+    /// The document's fields, without those that stand in for comments: `//`, `_note`, `$schema`.
     pub fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
         self.fields.iter().filter(|(name, _)| !name.starts_with("//") && !name.starts_with(['$', '_']))
     }
@@ -94,12 +94,17 @@ fn repeated_key<'t, 'a>(node: &'t ast::Value<'a>) -> Option<&'t ast::ObjectPropN
         ast::Value::Array(array) => array.elements.iter().find_map(repeated_key),
         ast::Value::Object(object) => {
             let mut seen = HashSet::new();
-            // A repeated "//" is how comments are written in strict JSON.
-            let mut is_new = |name: &'t str| name.starts_with("//") || seen.insert(name);
-            object.properties.iter().find_map(|property| match is_new(property.name.as_str()) {
-                true => repeated_key(&property.value),
-                false => Some(&property.name),
-            })
+            for property in &object.properties {
+                let name = property.name.as_str();
+                // A repeated "//" is how comments are written in strict JSON.
+                if !name.starts_with("//") && !seen.insert(name) {
+                    return Some(&property.name);
+                }
+                if let Some(key) = repeated_key(&property.value) {
+                    return Some(key);
+                }
+            }
+            None
         }
         _ => None,
     }
@@ -109,8 +114,8 @@ fn repeated_key<'t, 'a>(node: &'t ast::Value<'a>) -> Option<&'t ast::ObjectPropN
 mod tests {
     use super::*;
 
-    fn parse(text: &str) -> Result<Value, String> {
-        Document::parse(Path::new("f"), text).map(|doc| Value::Object(doc.fields)).map_err(|error| error.to_string())
+    fn parse(text: &str) -> Result<Value, FileError> {
+        Document::parse(Path::new("f"), text).map(|doc| Value::Object(doc.fields))
     }
 
     #[test]
@@ -122,13 +127,16 @@ mod tests {
 
     #[test]
     fn errors_name_the_line() {
-        assert!(parse("{\n\"1\": \"a\",\n\"2\": \"cut").unwrap_err().starts_with("f, line 3: "));
-        assert_eq!(parse("{\"1\": \"a\",\n\"1\": \"b\"}").unwrap_err(), "f, line 2: the key \"1\" appears twice");
-        assert_eq!(parse("\n[]").unwrap_err(), "f, line 2: the file must hold one object, { … }");
+        assert!(parse("{\n\"1\": \"a\",\n\"2\": \"cut").unwrap_err().to_string().starts_with("f, line 3: "));
+        assert_eq!(
+            parse("{\"1\": \"a\",\n\"1\": \"b\"}").unwrap_err().to_string(),
+            "f, line 2: the key \"1\" appears twice"
+        );
+        assert_eq!(parse("\n[]").unwrap_err().to_string(), "f, line 2: the file must hold one object, { … }");
     }
 
     #[test]
     fn deep_nesting_is_refused() {
-        assert!(parse(&"[".repeat(100_000)).unwrap_err().to_lowercase().contains("nesting"));
+        assert!(parse(&"[".repeat(100_000)).unwrap_err().cause.to_lowercase().contains("nesting"));
     }
 }

@@ -40,12 +40,8 @@ pub fn change_fields(object: &CstObject, old: &Map<String, Value>, new: &Map<Str
     }
 }
 
-/// An item that has moved or changed takes its comments along.
-fn change_items(array: &CstArray, old: &[Value], new: &[Value]) {
-    let nodes = array.elements();
-    // For each old item, its place in `new`.
-    let mut places: Vec<Option<usize>> = vec![None; old.len()];
-    let mut placed = vec![false; new.len()];
+/// For each old item, finds its place in `new`. The surest kind of match is tried first, on all items.
+fn new_places(old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
     let same_first_field = |a: &Value, b: &Value| {
         a.as_object().zip(b.as_object()).is_some_and(|(a, b)| a.iter().next() == b.iter().next())
     };
@@ -55,27 +51,43 @@ fn change_items(array: &CstArray, old: &[Value], new: &[Value]) {
         &|from, to| same_first_field(&old[from], &new[to]),
         &|from, to| from == to,
     ];
+    let mut places = vec![None; old.len()];
+    let mut taken = vec![false; new.len()];
     for matches in matchers {
-        for (from, place) in places.iter_mut().enumerate().filter(|(_, place)| place.is_none()) {
-            *place = (0..new.len()).find(|&to| !placed[to] && matches(from, to));
-            place.iter().for_each(|&to| placed[to] = true);
-        }
-    }
-    let mut order: Vec<usize> = places.iter().flatten().copied().collect();
-    for ((node, old), place) in nodes.into_iter().zip(old).zip(places) {
-        match (node.as_object(), old, place.map(|to| &new[to])) {
-            (Some(object), Value::Object(old), Some(Value::Object(new))) => change_fields(&object, old, new),
-            (_, _, Some(new)) if new == old => {}
-            _ => {
-                node.remove();
-                order.retain(|&to| Some(to) != place);
-                place.iter().for_each(|&to| placed[to] = false);
+        for (from, place) in places.iter_mut().enumerate() {
+            if place.is_none()
+                && let Some(to) = (0..new.len()).find(|&to| !taken[to] && matches(from, to))
+            {
+                *place = Some(to);
+                taken[to] = true;
             }
         }
     }
-    for to in (0..new.len()).filter(|&to| !placed[to]) {
+    places
+}
+
+/// An item that has moved or changed takes its comments along.
+fn change_items(array: &CstArray, old: &[Value], new: &[Value]) {
+    // For each item that the array holds, this has its place in `new`.
+    let mut order = Vec::new();
+    let mut is_present = vec![false; new.len()];
+    for ((node, old_item), place) in array.elements().into_iter().zip(old).zip(new_places(old, new)) {
+        let Some(to) = place else {
+            node.remove();
+            continue;
+        };
+        if let (Some(object), Value::Object(old), Value::Object(new)) = (node.as_object(), old_item, &new[to]) {
+            change_fields(&object, old, new);
+        } else if new[to] != *old_item {
+            node.remove();
+            continue;
+        }
+        order.push(to);
+        is_present[to] = true;
+    }
+    for to in (0..new.len()).filter(|&to| !is_present[to]) {
         array.ensure_multiline();
-        array.append(item(&new[to]));
+        array.append(verbatim(on_one_line(&new[to])));
         order.push(to);
     }
     if !order.is_sorted() {
@@ -94,10 +106,6 @@ fn input(value: &Value) -> CstInputValue {
         Value::Object(fields) => CstInputValue::Object(fields.iter().map(|(k, v)| (k.clone(), input(v))).collect()),
         other => verbatim(other.to_string()),
     }
-}
-
-fn item(value: &Value) -> CstInputValue {
-    verbatim(on_one_line(value))
 }
 
 fn on_one_line(value: &Value) -> String {

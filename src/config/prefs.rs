@@ -20,8 +20,11 @@ pub fn set(path: &Path, fields: &Prefs) -> Result<(), FileError> {
     file::update(path, |text| {
         let text = text.unwrap_or_default();
         let old = Document::parse(path, &text)?.fields;
-        let set =
-            |object: &_| fields.iter().for_each(|(key, value)| patch::change(object, key, old.get(key), Some(value)));
-        patch::rewrite(path, &text, set).map(Some)
+        let changed = patch::rewrite(path, &text, |object| {
+            for (key, value) in fields {
+                patch::change(object, key, old.get(key), Some(value));
+            }
+        })?;
+        Ok(Some(changed))
     })
 }

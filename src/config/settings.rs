@@ -22,7 +22,7 @@ pub struct Settings {
 pub struct CheckpointLimits {
     pub enabled: bool,
     pub max_days: u32,
-    /// For one project.
+    /// This limits the size of one project's checkpoints.
     pub max_megabytes: u32,
     /// A larger file is in no checkpoint.
     pub max_file_megabytes: u32,
@@ -48,7 +48,7 @@ impl Settings {
         let path = folder.join(FILE);
         let text = file::read(&path)?.unwrap_or_default();
         let document = Document::parse(&path, &text)?;
-        document
-            .decode(&[], &Value::Object(document.settings().map(|(key, value)| (key.clone(), value.clone())).collect()))
+        let fields = document.settings().map(|(key, value)| (key.clone(), value.clone())).collect();
+        document.decode(&[], &Value::Object(fields))
     }
 }

@@ -6,10 +6,10 @@ const SUBCOMMANDS: &[&str] = &["install", "remove", "uninstall", "update", "list
 /// Options with which pi prints something and exits, without a conversation.
 const ONE_SHOT: &[&str] = &["--help", "-h", "--version", "-v", "--export", "--list-models"];
 /// Options that say which conversation to open.
-const CHOOSING: &[&str] = &["--continue", "-c", "--resume", "-r", "--session", "--session-id", "--fork"];
-/// Options that say what a conversation starts with. It remembers them.
-const OPENING: &[&str] = &["--name", "-n", "--model", "--provider", "--thinking"];
-
+const CHOOSE_CONVERSATION: &[&str] = &["--continue", "-c", "--resume", "-r", "--session", "--session-id", "--fork"];
+/// Options that say what a conversation starts with. The conversation remembers them.
+const SET_UP_CONVERSATION: &[&str] = &["--name", "-n", "--model", "--provider", "--thinking"];
+/// Long options that take no value. pi gives any other long option the next word, unless that starts with `-` or `@`.
 const SWITCHES: &[&str] = &[
     "--help",
     "--version",
@@ -31,7 +31,7 @@ const SWITCHES: &[&str] = &[
     "--offline",
 ];
 /// Options whose value may itself start with `-` or `@`.
-const VALUED: &[&str] = &[
+const TAKE_A_VALUE: &[&str] = &[
     "--provider",
     "--model",
     "--models",
@@ -71,7 +71,7 @@ pub enum Mode {
 #[derive(Debug, Clone, Default)]
 pub struct Args(Vec<Vec<OsString>>);
 
-fn head(group: &[OsString]) -> &str {
+fn first_word(group: &[OsString]) -> &str {
     group[0].to_str().unwrap_or_default()
 }
 
@@ -82,10 +82,10 @@ impl Args {
         let mut groups = Vec::new();
         while let Some(arg) = args.next() {
             let mut group = vec![arg];
-            let name = head(&group).to_owned();
+            let name = first_word(&group).to_owned();
             if name == "--" {
                 group.extend(args.by_ref());
-            } else if VALUED.contains(&&*name) {
+            } else if TAKE_A_VALUE.contains(&&*name) {
                 group.extend(args.next());
             } else if name.starts_with("--") && !name.contains('=') && ![SWITCHES, own].concat().contains(&&*name) {
                 group.extend(args.next_if(|next| !matches!(next.as_encoded_bytes().first(), Some(b'-' | b'@'))));
@@ -97,20 +97,20 @@ impl Args {
 
     /// Removes a switch, and tells whether it was there.
     pub fn take(&mut self, switch: &str) -> bool {
-        self.0.extract_if(.., |group| head(group) == switch).count() > 0
+        self.0.extract_if(.., |group| first_word(group) == switch).count() > 0
     }
 
     pub fn has(&self, options: &[&str]) -> bool {
-        self.0.iter().any(|group| options.contains(&head(group)))
+        self.0.iter().any(|group| options.contains(&first_word(group)))
     }
 
     pub fn value(&self, option: &str) -> Option<&OsString> {
-        self.0.iter().rfind(|group| head(group) == option)?.get(1)
+        self.0.iter().rfind(|group| first_word(group) == option)?.get(1)
     }
 
     /// `on_terminal` is whether both stdin and stdout are terminals.
     pub fn mode(&self, on_terminal: bool) -> Mode {
-        let first = self.0.iter().map(|group| head(group)).find(|name| !name.starts_with("--agent-dir"));
+        let first = self.0.iter().map(|group| first_word(group)).find(|name| !name.starts_with("--agent-dir"));
         if first.is_some_and(|name| SUBCOMMANDS.contains(&name)) || self.has(ONE_SHOT) {
             Mode::Plain
         } else if !on_terminal || self.has(&["-p", "--print"]) || self.value("--mode").is_some_and(|m| m != "text") {
@@ -122,29 +122,38 @@ impl Args {
 
     /// The same options for a pi that continues `session`. First messages are left out: they were sent already.
     pub fn continuing(&self, session: Option<OsString>) -> Self {
-        // pi refuses --api-key without the model that it is for.
-        let keyed = |name: &str| self.has(&["--api-key"]) && matches!(name, "--model" | "--provider");
-        let stays =
-            |name: &str| session.is_none() || !(CHOOSING.contains(&name) || OPENING.contains(&name)) || keyed(name);
-        let is_option = |name: &str| name.starts_with('-') && name != "--";
-        let kept = self.0.iter().filter(|group| is_option(head(group)) && stays(head(group))).cloned();
-        Self(kept.chain(session.clone().map(|file| vec!["--session".into(), file])).collect())
+        let mut groups = Vec::new();
+        for group in &self.0 {
+            let name = first_word(group);
+            let is_option = name.starts_with('-') && name != "--";
+            let comes_from_session =
+                session.is_some() && (CHOOSE_CONVERSATION.contains(&name) || SET_UP_CONVERSATION.contains(&name));
+            // pi refuses --api-key without the model that it is for.
+            let goes_with_key = self.has(&["--api-key"]) && matches!(name, "--model" | "--provider");
+            if is_option && (!comes_from_session || goes_with_key) {
+                groups.push(group.clone());
+            }
+        }
+        if let Some(file) = session {
+            groups.push(vec!["--session".into(), file]);
+        }
+        Self(groups)
     }
 
-    /// With `options` in front.
+    /// The same arguments with `options` in front of them.
     pub fn after(mut self, options: &[&str]) -> Self {
         self.0.insert(0, options.iter().map(OsString::from).collect());
         self
     }
 
     pub fn chooses_conversation(&self) -> bool {
-        self.has(CHOOSING)
+        self.has(CHOOSE_CONVERSATION)
     }
 
     /// Whether pi would open a conversation, and wait.
     pub fn are_only_options(&self) -> bool {
         let is_option = |group: &Vec<OsString>| {
-            head(group).starts_with('-') && !matches!(head(group), "--" | "--mode" | "-r" | "--resume")
+            first_word(group).starts_with('-') && !matches!(first_word(group), "--" | "--mode" | "-r" | "--resume")
         };
         self.0.iter().all(is_option) && self.mode(true) == Mode::Interactive
     }

@@ -73,6 +73,7 @@ impl Emulator {
         text.len()
     }
 
+    /// Draws a character that vt100 would get wrong, or that meets the row's end or a mode that vt100 lacks.
     fn unusual_char(&mut self, mut char: char) {
         self.state.after_joiner = char == JOINER;
         if self.state.line_drawing && ('_'..='~').contains(&char) {
@@ -85,7 +86,8 @@ impl Emulator {
         if Placeholders::is_needed_for(char) {
             char = self.grid.placeholders().for_cluster(char.encode_utf8(&mut [0; 4]), width as u8);
         }
-        let (cols, (col, _)) = (self.grid.size().0, self.grid.cursor());
+        let (cols, _) = self.grid.size();
+        let (col, _) = self.grid.cursor();
         let width = width as u16;
         if col.saturating_add(width) > cols {
             match (self.state.no_wrap, width) {
@@ -131,6 +133,7 @@ impl Emulator {
         }
     }
 
+    /// Gives vt100 a control sequence of our own.
     fn send(&mut self, params: &[u32], action: u8) {
         self.scratch.clear();
         push_csi(&mut self.scratch, params, action);
@@ -203,12 +206,14 @@ impl Emulator {
             (None | Some(b'?'), None, b'J' | b'K') | (None, None, b'@' | b'L' | b'M' | b'P' | b'S' | b'T' | b'X') => {
                 self.edit(csi, raw);
             }
-            (None, None, b'a' | b'b' | b'e' | b'I' | b'Z') => self.counted(csi),
+            (None, None, b'a' | b'b' | b'e' | b'I' | b'Z') => self.move_or_repeat(csi),
             (None, None, b's') => self.save_cursor(b"\x1b7"),
             (None, None, b'u') => self.restore_cursor(b"\x1b8"),
             (None, None, b'h' | b'l') if csi.param(0) == 4 => self.state.insert = csi.action == b'h',
             (Some(b'?'), None, b'h' | b'l') => {
-                csi.fields().for_each(|mode| self.set_mode(number(mode), csi.action == b'h'));
+                for mode in csi.fields() {
+                    self.set_mode(number(mode), csi.action == b'h');
+                }
             }
             (None, Some(b'!'), b'p') => {
                 self.state = State::default();
@@ -227,6 +232,7 @@ impl Emulator {
         }
     }
 
+    /// Erases, inserts or deletes cells or rows.
     fn edit(&mut self, csi: Csi, raw: &[u8]) {
         // Erased cells take the background alone, but vt100 would give them the whole style.
         self.apply_style(Style { bg: self.state.pen.bg, ..Style::default() });
@@ -237,7 +243,8 @@ impl Emulator {
         }
     }
 
-    fn counted(&mut self, csi: Csi) {
+    /// Acts on the relative moves and the tab moves that vt100 lacks, and on `CSI b`, which repeats the last character.
+    fn move_or_repeat(&mut self, csi: Csi) {
         let count = csi.param(0).clamp(1, u16::MAX.into());
         let col = u32::from(self.grid.cursor().0);
         match csi.action {
@@ -276,6 +283,7 @@ impl Emulator {
         }
     }
 
+    /// Answers the question whether a private mode is set. The answer 0 means that the mode is unknown.
     fn report_mode(&mut self, mode: u32, raw: &[u8]) {
         let screen = self.grid.screen();
         let is_set = match mode {
@@ -287,6 +295,11 @@ impl Emulator {
             2026 => Some(false),
             _ => None,
         };
-        self.replies.extend(format!("\x1b[?{mode};{}$y", is_set.map_or(0, |on| 2 - u8::from(on))).bytes());
+        let answer = match is_set {
+            None => 0,
+            Some(true) => 1,
+            Some(false) => 2,
+        };
+        self.replies.extend(format!("\x1b[?{mode};{answer}$y").bytes());
     }
 }

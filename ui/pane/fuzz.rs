@@ -41,7 +41,7 @@ proptest! {
             whole.resize(cols, rows);
             split.resize(cols, rows);
             whole.feed(&output);
-            output.chunks(size).for_each(|chunk| split.feed(chunk));
+            for chunk in output.chunks(size) { split.feed(chunk); }
             let state = |pane: &mut Pane| {
                 pane.abandon_frame();
                 pane.scroll_to_end();

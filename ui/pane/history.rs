@@ -15,7 +15,7 @@ const MAX_BYTES: usize = 8 << 20;
 const LINE_OVERHEAD: usize = 64;
 
 pub struct Line {
-    /// Starts and ends in the default style.
+    /// The text starts and ends in the default style.
     pub styled: Box<[u8]>,
     /// The text runs on in the next row.
     pub wrapped: bool,
@@ -74,7 +74,9 @@ impl History {
             if text.is_ascii() {
                 styled.extend_from_slice(text.as_bytes());
             } else {
-                text.chars().for_each(|char| placeholders.glyph(char).write(&mut styled));
+                for char in text.chars() {
+                    placeholders.glyph(char).write(&mut styled);
+                }
             }
         });
         pen.switch_to(&Style::default(), &mut styled);

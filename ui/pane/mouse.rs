@@ -80,10 +80,13 @@ fn report(event: MouseEvent, screen: &vt100::Screen) -> Option<Vec<u8>> {
         _ => return None,
     };
     for (modifier, bit) in [(KeyModifiers::SHIFT, 4), (KeyModifiers::ALT, 8), (KeyModifiers::CONTROL, 16)] {
-        code |= if event.modifiers.contains(modifier) { bit } else { 0 };
+        if event.modifiers.contains(modifier) {
+            code |= bit;
+        }
     }
     let is_release = matches!(event.kind, MouseEventKind::Up(_));
     let (col, row) = (u32::from(event.column) + 1, u32::from(event.row) + 1);
+    // The older encodings name no button for a release, and add 32 to each value to keep it printable.
     let values = [if is_release { code | 3 } else { code }, col, row].map(|value| value + 32).into_iter();
     let payload: Vec<u8> = match screen.mouse_protocol_encoding() {
         MouseProtocolEncoding::Sgr => {

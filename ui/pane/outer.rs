@@ -48,6 +48,7 @@ impl Outer {
             (Some(b'='), None, b'u') => self.change_kitty(first, csi.param(1)),
             (Some(b'>'), None, b'm') if first == 4 => self.modify_other_keys = csi.param(1),
             (None, Some(b' '), b'q') => self.cursor_shape = first,
+            // The rest are queries: for the terminal's kind, key protocol, version, health, theme and cell size.
             (None | Some(b'>' | b'='), None, b'c') | (Some(b'?'), None, b'u') | (Some(b'>'), None, b'q') => {}
             (None, None, b'n') if first == 5 => {}
             (Some(b'?'), None, b'n') if first == 996 => {}

@@ -48,7 +48,8 @@ impl Stream {
         }
     }
 
-    /// Acts on all that is whole. A frame that starts before `free_until` is not waited for.
+    /// Acts on every whole piece that is held. A frame that starts before `free_until` is not waited for.
+    /// The first `seen` bytes were scanned by an earlier call, and hold no end of a sequence.
     fn release(&mut self, mut seen: usize, mut free_until: usize, emulator: &mut Emulator) {
         self.in_frame = false;
         let mut at = 0;

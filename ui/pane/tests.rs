@@ -39,7 +39,9 @@ pub fn fed(cols: u16, rows: u16, bytes: impl AsRef<[u8]>) -> Pane {
 pub fn cells(pane: &Pane) -> Vec<Vec<Cell>> {
     let (cols, rows) = pane.size();
     let mut grid = vec![vec![Cell::default(); cols.into()]; rows.into()];
-    (0..).zip(&mut grid).for_each(|(row, cells)| pane.read_row(row, cells));
+    for (row, cells) in (0..).zip(&mut grid) {
+        pane.read_row(row, cells);
+    }
     grid
 }
 
@@ -251,7 +253,9 @@ proptest! {
     #[test]
     fn reads_may_split_the_output_anywhere(output in output(), size in 1..9usize) {
         let mut split = Pane::new(9, 4);
-        output.chunks(size).for_each(|chunk| split.feed(chunk));
+        for chunk in output.chunks(size) {
+            split.feed(chunk);
+        }
         let state = |mut pane: Pane| {
             (cells(&pane), pane.cursor(), pane.in_frame(), pane.transcript(), pane.take_passthrough(), pane.take_replies())
         };

@@ -29,7 +29,8 @@ impl Selection {
         };
         let end = if line == last.0 { cells.len().min(usize::from(last.1) + 1) } else { cells.len() };
         let start = if line == first.0 { end.min(usize::from(first.1)) } else { 0 };
-        start - usize::from(start > 0 && cells.get(start).is_some_and(|cell| cell.width == 0))..end
+        let starts_in_wide_cell = start > 0 && cells.get(start).is_some_and(|cell| cell.width == 0);
+        if starts_in_wide_cell { start - 1..end } else { start..end }
     }
 }
 
@@ -38,8 +39,10 @@ impl Pane {
     pub fn scroll(&mut self, lines: i32) {
         let grid = &mut self.emulator.grid;
         let (start, end) = (grid.history().start(), grid.history().end());
-        let top = self.scrolled_to.unwrap_or(end).max(start).saturating_add_signed(-(lines as isize)).max(start);
-        self.scrolled_to = (top < end && !grid.screen().alternate_screen()).then_some(top);
+        let old_top = self.scrolled_to.unwrap_or(end).max(start);
+        let top = old_top.saturating_add_signed(-(lines as isize)).max(start);
+        let is_in_history = top < end && !grid.screen().alternate_screen();
+        self.scrolled_to = is_in_history.then_some(top);
         grid.touch_all();
     }
 

@@ -121,7 +121,9 @@ impl Panel for Preview {
     }
 
     fn paste(&mut self, text: &str) {
-        self.path.iter_mut().for_each(|path| path.paste(text));
+        if let Some(path) = &mut self.path {
+            path.paste(text);
+        }
     }
 
     fn click(&mut self, _view: View, at: Position) {

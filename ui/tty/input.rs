@@ -11,7 +11,7 @@ const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 
 const ESC_WAIT: Duration = Duration::from_millis(8);
-/// For Esc over ssh, and for Alt with a key that also opens a sequence.
+/// This wait is for Esc over ssh, and for Alt with a key that also opens a sequence.
 const AMBIGUOUS_WAIT: Duration = Duration::from_millis(50);
 const SEQUENCE_WAIT: Duration = Duration::from_millis(500);
 /// A paste whose end was lost must not hide the leader for ever.
@@ -89,8 +89,15 @@ impl Decoder {
             [ESC, byte] if byte.is_ascii() => Kind::Key(keys::from_char(byte.into(), KeyModifiers::ALT)),
             _ => Kind::Unknown,
         };
-        let end = std::mem::take(&mut self.in_paste).then(|| Input { raw: Vec::new(), kind: Kind::PasteEnd });
-        (!raw.is_empty()).then_some(Input { raw, kind }).into_iter().chain(end).collect()
+        let mut inputs = Vec::new();
+        if !raw.is_empty() {
+            inputs.push(Input { raw, kind });
+        }
+        if self.in_paste {
+            self.in_paste = false;
+            inputs.push(Input { raw: Vec::new(), kind: Kind::PasteEnd });
+        }
+        inputs
     }
 
     pub fn in_paste(&self) -> bool {
@@ -119,7 +126,7 @@ fn next_typed(bytes: &[u8], seen: usize) -> Option<(Kind, usize)> {
             let values = bytes[3..].first_chunk::<3>()?.map(|byte| byte.saturating_sub(32).into());
             Some((keys::mouse(values, false).map_or(Kind::Unknown, Kind::Mouse), 6))
         }
-        // The Linux console's F1 to F5.
+        // The Linux console sends these for F1 to F5.
         [ESC, b'[', b'['] => None,
         [ESC, b'[', b'[', letter @ b'A'..=b'E', ..] => Some((Kind::Key(KeyCode::F(letter - b'@').into()), 4)),
         // Only the way that a reply goes on tells it from Alt with `]`, `P` or `_`.

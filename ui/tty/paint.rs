@@ -64,9 +64,11 @@ impl Painter {
         }
         self.paint_rows(&mut frame, all_rows, out);
 
-        let cursor @ (position, visible) = self.place_cursor(&frame);
+        let cursor = self.place_cursor(&frame);
+        let (position, visible) = cursor;
         if out.len() == body && self.cursor == Some(cursor) {
-            return out.truncate(start);
+            out.truncate(start);
+            return;
         }
         push_csi(out, &[u32::from(position.y) + 1, u32::from(position.x) + 1], b'H');
         if visible {
@@ -97,20 +99,23 @@ impl Painter {
     }
 
     fn paint_rows(&mut self, frame: &mut Frame, all_rows: bool, out: &mut Vec<u8>) {
-        let mut brush = Brush { out, pen: Style::default(), at: None };
+        let mut writer = CellWriter { out, pen: Style::default(), at: None };
         self.row.resize(self.size.width.into(), Cell::default());
         for y in 0..self.size.height {
-            if frame.pane.take_dirty(y) | self.chrome.take_dirty(y) | all_rows {
+            let pane_changed = frame.pane.take_dirty(y);
+            let chrome_changed = self.chrome.take_dirty(y);
+            if pane_changed || chrome_changed || all_rows {
                 self.compose(frame.pane, y);
                 let shown = &mut self.shown[usize::from(y)];
                 let starts_chrome = |x| x == self.pane_area.width || self.covered.iter().any(|area| area.x == x);
-                brush.update_row(y, shown, &self.row, starts_chrome);
+                writer.update_row(y, shown, &self.row, starts_chrome);
                 std::mem::swap(shown, &mut self.row);
             }
         }
-        brush.pen.switch_to(&Style::default(), brush.out);
+        writer.pen.switch_to(&Style::default(), writer.out);
     }
 
+    /// Fills `self.row` with the pane's row `y`, and with the chrome beside it and over it.
     fn compose(&mut self, pane: &Pane, y: u16) {
         let pane_width = if y < self.pane_area.height { self.pane_area.width } else { 0 };
         pane.read_row(y, &mut self.row[..pane_width.into()]);
@@ -138,13 +143,13 @@ impl Painter {
 }
 
 /// Writes cells, knowing the terminal's style and, when it can be trusted, its cursor.
-struct Brush<'a> {
+struct CellWriter<'a> {
     out: &'a mut Vec<u8>,
     pen: Style,
     at: Option<(usize, u16)>,
 }
 
-impl Brush<'_> {
+impl CellWriter<'_> {
     fn update_row(&mut self, y: u16, old: &[Cell], new: &[Cell], starts_chrome: impl Fn(u16) -> bool) {
         // Cells before this column may have been overdrawn by a glyph that the terminal finds wider than we do.
         let mut overdrawn_until = 0;
@@ -171,7 +176,7 @@ impl Brush<'_> {
                 continue;
             }
             let cells = &new[x..end];
-            let reach = if end > letter_end { Some(cells.len()) } else { disputed_reach(cell) };
+            let reach = if end > letter_end { Some(cells.len()) } else { widest_drawing(cell) };
             if reach.is_some() && cells.len() > 1 {
                 // Drawn narrow, the glyph would leave what was in its other columns.
                 // If a wide glyph began there, its other half goes too: tmux would later clear ours along with it.
@@ -191,7 +196,7 @@ impl Brush<'_> {
 }
 
 /// For a glyph whose width terminals disagree on, the most columns that any of them gives it.
-fn disputed_reach(cell: &Cell) -> Option<usize> {
+fn widest_drawing(cell: &Cell) -> Option<usize> {
     match &cell.glyph {
         Glyph::Cluster(text) => Some(2 * text.chars().count()),
         Glyph::Char('\u{2600}'..='\u{27bf}' | '\u{1f000}'..) => Some(2),

@@ -32,7 +32,7 @@ impl Field {
         Self::around(text, text.len())
     }
 
-    /// With the cursor at the byte `cursor`.
+    /// A field of many lines, with the cursor at the byte `cursor`.
     pub fn around(text: &str, cursor: usize) -> Self {
         let start = text.floor_char_boundary(cursor.saturating_sub(REACH));
         let end = text.ceil_char_boundary(cursor + REACH);
@@ -59,9 +59,10 @@ impl Field {
         *self = Self { single_line: self.single_line, ..Self::around(text, cursor) };
     }
 
-    /// The bytes that the text area holds before the cursor, and after it.
-    fn sides(&self) -> (usize, usize) {
-        let (lines, cursor) = (self.area.lines(), self.area.cursor());
+    /// How many bytes the text area holds before the cursor, and after it.
+    fn bytes_around_cursor(&self) -> (usize, usize) {
+        let lines = self.area.lines();
+        let cursor = self.area.cursor();
         let length = |lines: &[String]| lines.iter().map(|line| line.len() + 1).sum::<usize>();
         let ahead =
             length(&lines[..cursor.0]) + lines[cursor.0].chars().take(cursor.1).map(char::len_utf8).sum::<usize>();
@@ -79,7 +80,7 @@ impl Field {
             Key(KeyCode::End, KeyModifiers::CONTROL) => self.replace(&self.text()),
             Key(code, modifiers) => drop(self.area.input(KeyEvent::new(code, modifiers))),
         }
-        let (ahead, behind) = self.sides();
+        let (ahead, behind) = self.bytes_around_cursor();
         if (ahead < REACH / 2 && !self.before.is_empty()) || (behind < REACH / 2 && !self.after.is_empty()) {
             self.refill(&self.text(), self.before.len() + ahead);
         }
@@ -88,12 +89,13 @@ impl Field {
     pub fn paste(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let text = if self.single_line { text.trim_matches('\n').replace('\n', " ") } else { text };
-        let (ahead, behind) = self.sides();
+        let (ahead, behind) = self.bytes_around_cursor();
         if ahead + text.len() + behind < 3 * REACH {
             self.area.insert_str(text);
             return;
         }
-        let (mut whole, cursor) = (self.text(), self.before.len() + ahead);
+        let mut whole = self.text();
+        let cursor = self.before.len() + ahead;
         whole.insert_str(cursor, &text);
         self.refill(&whole, cursor + text.len());
     }
@@ -131,7 +133,9 @@ mod tests {
     fn a_long_text_is_edited_like_a_short_one() {
         let line = "語".repeat(1500) + "\r\n\t";
         let mut field = Field::lines(&line.repeat(20));
-        (0..15).for_each(|_| field.key(Key(KeyCode::Up, KeyModifiers::NONE)));
+        for _ in 0..15 {
+            field.key(Key(KeyCode::Up, KeyModifiers::NONE));
+        }
         field.key(Key::plain('x'));
         field.paste(&"y".repeat(50_000));
         field.key(Key::plain('z'));

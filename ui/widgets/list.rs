@@ -7,7 +7,7 @@ use crossterm::event::{KeyCode, KeyModifiers};
 use crate::keymap::Key;
 
 /// How far a key moves in a list that shows `page` rows.
-fn stride(key: Key, page: usize) -> Option<isize> {
+fn rows_moved_by(key: Key, page: usize) -> Option<isize> {
     let page = page.saturating_sub(1).max(1) as isize;
     Some(match key {
         Key(KeyCode::Up | KeyCode::Char('k'), KeyModifiers::NONE) => -1,
@@ -30,7 +30,9 @@ pub struct Viewport {
 impl Viewport {
     /// Returns whether the key was one that scrolls.
     pub fn key(&mut self, key: Key) -> bool {
-        stride(key, self.height).map(|by| self.top = self.top.saturating_add_signed(by)).is_some()
+        let Some(rows) = rows_moved_by(key, self.height) else { return false };
+        self.top = self.top.saturating_add_signed(rows);
+        true
     }
 
     /// Scrolls as little as shows `lines`, or their start if they are too many.
@@ -55,14 +57,16 @@ pub struct Selection {
 impl Selection {
     /// Returns whether the key was one that moves.
     pub fn key(&mut self, key: Key, len: usize) -> bool {
-        stride(key, self.view.height).map(|by| self.select(self.index.saturating_add_signed(by), len)).is_some()
+        let Some(rows) = rows_moved_by(key, self.view.height) else { return false };
+        self.select(self.index.saturating_add_signed(rows), len);
+        true
     }
 
     pub fn select(&mut self, index: usize, len: usize) {
         self.index = index.min(len.saturating_sub(1));
     }
 
-    /// For a list with one line for each item.
+    /// Selects the item on `row`, in a list with one line for each item.
     pub fn click(&mut self, row: u16, len: usize) {
         self.select(self.view.top + usize::from(row), len);
     }

@@ -51,27 +51,37 @@ impl Page {
     /// Only the lines in view are wrapped. If there is more below, the last row says so.
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer) {
         let height = usize::from(area.height);
-        let rows = |(line, style): &(String, Style)| {
-            wrap(&line[..line.floor_char_boundary(area.area() as usize * 4)], area.width, "", *style)
+        // No more of a line is wrapped than could fill the whole area, at four bytes for each cell.
+        let max_bytes = area.area() as usize * 4;
+        let rows_of = |(line, style): &(String, Style)| {
+            wrap(&line[..line.floor_char_boundary(max_bytes)], area.width, "", *style)
         };
-        let heights = self.lines.iter().rev().scan(0, |sum, line| {
-            *sum += rows(line).len();
-            Some(*sum)
-        });
-        self.last_top = self.lines.len().saturating_sub(heights.take_while(|sum| *sum <= height).count().max(1));
+
+        let mut lines_on_last_page = 0;
+        let mut rows_on_last_page = 0;
+        for line in self.lines.iter().rev() {
+            rows_on_last_page += rows_of(line).len();
+            if rows_on_last_page > height {
+                break;
+            }
+            lines_on_last_page += 1;
+        }
+        self.last_top = self.lines.len().saturating_sub(lines_on_last_page.max(1));
         self.view.top = self.view.top.min(self.last_top);
+
         let top = self.view.visible(usize::MAX, area.height).start;
-        let numbered = self
-            .lines
-            .iter()
-            .enumerate()
-            .skip(top)
-            .flat_map(|(number, line)| rows(line).into_iter().map(move |row| (number, row)));
-        let mut shown: Vec<(usize, Line)> = numbered.take(height + 1).collect();
+        // Each row is paired with the index of the line that it is a part of.
+        let mut shown: Vec<(usize, Line)> = Vec::new();
+        for (index, line) in self.lines.iter().enumerate().skip(top) {
+            shown.extend(rows_of(line).into_iter().map(|row| (index, row)));
+            if shown.len() > height {
+                break;
+            }
+        }
         if shown.len() > height && height > 1 {
-            let (number, row) = &mut shown[height - 1];
-            *row =
-                Line::styled(format!("… {} more", text::count(self.lines.len() - *number, "line")), theme::warning());
+            let (index, last_row) = &mut shown[height - 1];
+            let hidden = text::count(self.lines.len() - *index, "line");
+            *last_row = Line::styled(format!("… {hidden} more"), theme::warning());
         }
         draw_lines(shown.into_iter().map(|(_, row)| row), area, buffer);
     }

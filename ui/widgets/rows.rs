@@ -20,12 +20,20 @@ fn cut(line: &str, width: usize) -> String {
     if line.width() <= width {
         return line.to_owned();
     }
+    let mut start = String::new();
     let mut used = 0;
-    let fits = |cluster: &&str| {
+    for cluster in line.graphemes(true) {
         used += cluster.width();
-        used < width
-    };
-    line.graphemes(true).take_while(fits).chain((width > 0).then_some("…")).collect()
+        // The last column is kept for the ellipsis.
+        if used >= width {
+            break;
+        }
+        start.push_str(cluster);
+    }
+    if width > 0 {
+        start.push('…');
+    }
+    start
 }
 
 /// `text` as lines of at most `width` columns, each after `indent`.
@@ -73,9 +81,9 @@ pub fn frame(title: &str, focused: bool, area: Rect, buffer: &mut Buffer) -> Rec
 /// The selected row stands out most in the panel that has the focus.
 pub fn selected_if(selected: bool, focused: bool, mut line: Line<'static>) -> Line<'static> {
     if selected {
-        line.spans
-            .iter_mut()
-            .for_each(|span| span.style = if focused { theme::SELECTED } else { span.style.underlined() });
+        for span in &mut line.spans {
+            span.style = if focused { theme::SELECTED } else { span.style.underlined() };
+        }
     }
     line
 }
@@ -87,7 +95,7 @@ pub fn with_detail(area: Rect, items: usize) -> (Rect, Rect) {
     (Rect { height, ..area }, Rect { y: area.y + height, height: area.height - height, ..area })
 }
 
-/// As much of the start of `text` as fits, below a rule.
+/// Draws as much of the start of `text` as fits, below a rule.
 pub fn draw_detail(text: &str, area: Rect, buffer: &mut Buffer) {
     if area.height >= 2 {
         let head = &text[..text.floor_char_boundary(area.area() as usize * 4)];

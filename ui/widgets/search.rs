@@ -8,9 +8,14 @@ pub fn ranked(query: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> 
     let pattern = Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
     let mut config = Config::DEFAULT;
     config.prefer_prefix = true;
-    let (mut matcher, mut chars) = (Matcher::new(config), Vec::new());
-    let scores = texts.into_iter().map(|text| pattern.score(Utf32Str::new(text.as_ref(), &mut chars), &mut matcher));
-    let mut found: Vec<(usize, u32)> = scores.enumerate().filter_map(|(index, score)| Some((index, score?))).collect();
+    let mut matcher = Matcher::new(config);
+    let mut chars = Vec::new();
+    let mut found = Vec::new();
+    for (index, text) in texts.into_iter().enumerate() {
+        if let Some(score) = pattern.score(Utf32Str::new(text.as_ref(), &mut chars), &mut matcher) {
+            found.push((index, score));
+        }
+    }
     found.sort_by_key(|&(_, score)| std::cmp::Reverse(score));
     found.into_iter().map(|(index, _)| index).collect()
 }
