@@ -146,3 +146,37 @@ fn a_turn_that_an_extension_starts_keeps_the_system_prompt_on_both_pis() {
         assert_each_extends_the_last(&world.requests());
     }
 }
+
+#[test]
+fn requests_only_grow_through_a_plans_ticks_and_its_end_and_a_compaction_keeps_the_open_steps() {
+    let world = forgetful(|request| match (&*request.last_user(), request.replies_so_far()) {
+        ("plan", 0) => Reply::tool("revdiff_submit_plan", json!({"filePath": "PLAN.md"})),
+        ("tick", 0) => Reply::tool("revdiff_mark_done", json!({"index": 0})),
+        ("say", 0) => Reply::text("[DONE:1] Answer to say."),
+        ("finish", 0) => Reply::tool("revdiff_mark_done", json!({"index": 2})),
+        _ => echo(request),
+    });
+    world.write("PLAN.md", "# Export\n\n- [ ] Read rows\n- [ ] Write rows\n- [ ] Document it\n");
+    let tui = world.open(&["--revdiff-plan", "plan"]);
+    tui.wait_for("┏ Review · Export");
+    tui.press("A", "Approve the plan");
+    tui.press("y", "Answer to plan.");
+
+    // The approval is a change of mode, so the comparison starts with the first prompt after it.
+    let approved = world.requests().len();
+    tui.says("tick", "Answer to tick.");
+    tui.says("say", "Answer to say.");
+    assert_eq!(last_request(&world).briefings(), [""; 0], "the tools' results have told everything");
+    tui.wait_for("Plan 2/3");
+    tui.says("next", "Answer to next.");
+    let briefing = last_request(&world).briefing().unwrap();
+    assert!(briefing.contains("2. Document it") && !briefing.contains("Write rows"), "{briefing}");
+    assert_each_extends_the_last(&world.requests()[approved..]);
+
+    tui.says("/compact", "Compacted");
+    let compacted = world.requests().len();
+    tui.says("finish", "Answer to finish.");
+    assert!(last_request(&world).briefing().unwrap().contains("2. Document it"));
+    tui.says("last", "Answer to last.");
+    assert_each_extends_the_last(&world.requests()[compacted..]);
+}
