@@ -38,7 +38,7 @@ export type Report =
   | { type: "entries"; lines: string[] }
   | { type: "settled"; aborted: boolean }
   | { type: "said"; text: string }
-  | { type: "retooled"; all: { name: string; description: string }[]; hidden: string[]; added: string[] }
+  | { type: "retooled"; all: ToolSummary[]; hidden: string[]; added: string[] }
   | { type: "escape" | "tools_ended" }
   | { type: "model"; model: string | undefined; thinking: Thinking }
   | { type: "signalled"; signal: number }
@@ -70,6 +70,21 @@ export interface PromptReply {
   briefing: Briefing | null;
 }
 
+export interface ToolSummary {
+  name: string;
+  description: string;
+  active: boolean;
+  builtin: boolean;
+}
+
+export type Stage = "only" | "announced" | { executing: { prefix: string; path: string | null } };
+
+export interface GateAnswer {
+  block: string | null;
+  input: object | null;
+  lock: { field: string; reason: string } | null;
+}
+
 /** Each question's fields, and its reply. */
 export interface Questions {
   hello: [{ version: number }, Welcome];
@@ -77,7 +92,7 @@ export interface Questions {
   compacted: [{ tools: string[] }, Briefing | null];
   queued_prompt: [{ typed: string; prompt: string }, null];
   tool: [{ name: string; input: unknown }, ToolOutcome];
-  gate: [{ name: string; input: unknown }, { block: string | null; input: object | null }];
+  gate: [{ name: string; input: unknown; stage: Stage; messages: string[] }, GateAnswer];
   command: [{ name: string; args: string }, null];
   complete: [{ name: string; prefix: string }, { value: string; label: string; description: string }[]];
   user_shell: [{ command: string }, null];
@@ -98,6 +113,9 @@ export interface Retool {
   keep: string[] | null;
   add: string[];
   remove: string[];
+  extras: { add: string[]; needs: string[] };
+  intercept: string[];
+  with_messages: string[];
 }
 
 export type Request =

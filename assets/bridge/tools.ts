@@ -16,7 +16,7 @@ function inert(text: string): string {
 }
 
 /** A review can take as long as the user likes, and Esc must still end the turn. */
-function unlessAborted<T>(answer: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+export function unlessAborted<T>(answer: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   return new Promise((resolve, reject): void => {
     const abort = (): void => reject(new Error("The user interrupted this."));
     signal?.addEventListener("abort", abort, { once: true });

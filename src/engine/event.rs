@@ -7,10 +7,10 @@ use super::{Decision, RewindAction};
 use crate::checklist::HandEdit;
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
-use crate::pi::protocol::{FromBridge, Level, Question, Ticket, ToBridge};
+use crate::pi::protocol::{FromBridge, Level, Question, ShellSettings, Ticket, ToBridge};
 use crate::pi::session::Entry;
 use crate::plan;
-use crate::plan::gate::Confinement;
+use crate::plan::gate::{Confinement, NoSandbox};
 use crate::timeline::{self, CheckpointDone, CheckpointJob, GitError, NoCheckpoint};
 use crate::wal::{self, Recording};
 use crate::workflow::save::Change;
@@ -53,7 +53,7 @@ pub enum Event {
     /// The file of [`Effect::WatchPlan`] may have changed.
     PlanFileSaved,
     /// The probe's result: why there is no sandbox.
-    Sandbox(Result<(), String>),
+    Sandbox(Result<(), NoSandbox>),
     /// One of the words of `/checklist settings`.
     ChecklistSetting(&'static str),
     /// A settings file's fields, or nothing after a write.
@@ -94,6 +94,7 @@ pub enum Effect {
     Confine {
         id: Question,
         command: String,
+        shell: ShellSettings,
         confinement: Confinement,
     },
     /// Read a settings file, or set some of its fields.

@@ -23,7 +23,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use event::{Effect, Event, Panel, PrefsFile, Show, StoreJob, WorkTree};
-pub use plan::Decision;
+pub use plan::{Decision, ShellGuard};
 pub use timeline::{RewindAction, RewindOffer};
 
 use self::commands::{Call, Refusal};
@@ -53,6 +53,8 @@ enum Then {
     Reset,
     Overwrite(Recording, PathBuf),
     Replay(Script),
+    /// The agent may change this file while planning.
+    ChangeFile(PathBuf),
 }
 
 #[derive(Default)]
@@ -227,7 +229,7 @@ impl Engine {
             FromBridge::Prompt { id, typed, prompt, tools } => self.on_prompt(id, &typed, &prompt, &tools),
             FromBridge::Compacted { id, tools } => self.brief_after_compaction(id, &tools),
             FromBridge::QueuedPrompt { id, typed, prompt } => self.on_queued_prompt(id, &typed, &prompt),
-            FromBridge::Gate { id, name, input } => self.before_tool(id, name, input),
+            FromBridge::Gate(call) => self.before_tool(call),
             FromBridge::ToolsEnded => self.on_tools_ended(),
             FromBridge::UserShell { id, command } => self.before_typed_command(id, &command),
             FromBridge::Finish { id } => self.before_exit(id),
@@ -239,6 +241,7 @@ impl Engine {
                 self.settle_checklist();
                 self.on_settled(aborted);
                 self.settle_plan();
+                self.drop_waiting_calls();
             }
 
             FromBridge::Ping { id } => self.call(Call::Ping(id)),
@@ -353,19 +356,18 @@ impl Engine {
     }
 
     fn on_answer(&mut self, key: char) {
-        match self
-            .ask
-            .take()
-            .filter(|ask| ask.answers.iter().any(|(answer, _)| answer.starts_with(key)))
-            .map(|ask| ask.then)
-        {
-            None => {}
-            Some(Then::Reset) => self.store(StoreJob::Reset),
-            Some(Then::Overwrite(recording, path)) => self.save_wal(recording, Some(path), true),
-            Some(Then::Replay(script)) => {
+        let Some(ask) = self.ask.take() else { return };
+        let agreed = ask.answers.iter().any(|(answer, _)| answer.starts_with(key));
+        match ask.then {
+            Then::ChangeFile(file) => self.on_file_answer(file, agreed),
+            _ if !agreed => {}
+            Then::Reset => self.store(StoreJob::Reset),
+            Then::Overwrite(recording, path) => self.save_wal(recording, Some(path), true),
+            Then::Replay(script) => {
                 let started = self.replay(script);
                 self.report(started, "");
             }
         }
+        self.ask_about_next_file();
     }
 }

@@ -14,6 +14,7 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] = sources![
     "pi-suite.ts",
     "briefing.ts",
+    "builtins.ts",
     "commands.ts",
     "delivery.ts",
     "editor.ts",

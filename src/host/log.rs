@@ -13,7 +13,7 @@ use super::process::Report;
 use crate::config::paths::Paths;
 use crate::engine::{Effect, Event, Show};
 use crate::pi::install::Pi;
-use crate::pi::protocol::{FromBridge, Question, Ticket, ToBridge};
+use crate::pi::protocol::{FromBridge, Question, Ticket, ToBridge, ToolCall};
 use crate::text;
 
 pub const VARIABLE: &str = "PI_SUITE_LOG";
@@ -147,7 +147,7 @@ fn incoming_outline(message: &FromBridge) -> String {
         | FromBridge::Prompt { id, .. }
         | FromBridge::Compacted { id, .. }
         | FromBridge::QueuedPrompt { id, .. }
-        | FromBridge::Gate { id, .. }
+        | FromBridge::Gate(ToolCall { id, .. })
         | FromBridge::Tool { id, .. }
         | FromBridge::Command { id, .. }
         | FromBridge::Complete { id, .. } => question(id),

@@ -302,15 +302,15 @@ impl Host {
                 self.in_background(move |mail| {
                     // Only the allowlist runs then, so this is the stricter choice.
                     let result = if std::env::var_os("PI_SUITE_NO_SANDBOX").is_some() {
-                        Err("PI_SUITE_NO_SANDBOX is set".to_owned())
+                        Err(sandbox::NoSandbox::SwitchedOff)
                     } else {
                         sandbox::probe(process::this_program(), &scratch)
                     };
                     mail.event(Event::Sandbox(result));
                 });
             }
-            Effect::Confine { id, command, confinement } => {
-                let command = sandbox::wrap(process::this_program(), &command, confinement, self.link.folder());
+            Effect::Confine { id, command, shell, confinement } => {
+                let command = sandbox::wrap(process::this_program(), &command, &shell, confinement, self.link.folder());
                 self.link.send(ToBridge::Reply {
                     id,
                     value: Reply::Gate(Gate::rewrite(serde_json::json!({ "command": command }))),

@@ -18,7 +18,7 @@ pub const ADDRESS_VARIABLE: &str = "PI_SUITE_SOCKET";
 pub struct Ticket(pub u64);
 
 /// Pairs a question of the bridge's with its reply.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Question(pub u64);
 
 #[derive(Debug, Clone, Deserialize, strum::IntoStaticStr)]
@@ -63,11 +63,7 @@ pub enum FromBridge {
         prompt: String,
     },
     /// The model has called any tool, which waits for the reply.
-    Gate {
-        id: Question,
-        name: String,
-        input: Value,
-    },
+    Gate(ToolCall),
     /// Every tool that the model's last message called has ended.
     ToolsEnded,
     /// pi is about to run a `!command`, and waits for the reply.
@@ -221,12 +217,7 @@ pub enum ToBridge {
         model: Option<String>,
         thinking: Option<Thinking>,
     },
-    /// Changes the active tools. With `keep`, all others go, and every tool is blocked should the link be lost.
-    Retool {
-        keep: Option<BTreeSet<String>>,
-        add: BTreeSet<String>,
-        remove: BTreeSet<String>,
-    },
+    Retool(Retool),
     Append {
         name: &'static str,
         data: Value,
@@ -318,22 +309,84 @@ impl ToolOutcome {
     }
 }
 
+#[derive(Debug, Clone, Deserialize)]
+pub struct ToolCall {
+    pub id: Question,
+    pub name: String,
+    pub input: Value,
+    pub stage: Stage,
+    /// The user's messages on this branch, for a tool in [`Retool::with_messages`].
+    pub messages: Vec<String>,
+}
+
+/// When the bridge asks about a call. It asks twice about a tool that it intercepts, and once about any other.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// Other extensions have yet to see the call, and there will be no second question.
+    Only,
+    /// Other extensions have yet to see the call, and may change or block it.
+    Announced,
+    /// The input is final, and the tool runs next.
+    Executing(ShellSettings),
+}
+
+/// pi's `shellCommandPrefix` and `shellPath`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct ShellSettings {
+    pub prefix: String,
+    pub path: Option<PathBuf>,
+}
+
 /// The default lets the call through as it is.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Gate {
     block: Option<String>,
-    /// Fields that replace the call's own.
+    /// Fields that replace the call's own, at [`Stage::Executing`]. A command then runs without pi's prefix.
     input: Option<Value>,
+    lock: Option<Lock>,
+}
+
+/// If a later extension changes this field of the input, the call is blocked for this reason.
+#[derive(Debug, Clone, Serialize)]
+struct Lock {
+    field: &'static str,
+    reason: String,
 }
 
 impl Gate {
     pub fn block(reason: String) -> Self {
-        Self { block: Some(reason), input: None }
+        Self { block: Some(reason), ..Self::default() }
     }
 
     pub fn rewrite(input: Value) -> Self {
-        Self { block: None, input: Some(input) }
+        Self { input: Some(input), ..Self::default() }
     }
+
+    pub fn lock(field: &'static str, reason: String) -> Self {
+        Self { lock: Some(Lock { field, reason }), ..Self::default() }
+    }
+}
+
+/// Changes the active tools.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Retool {
+    /// When this is given, all other tools go, and every tool is blocked should the link be lost.
+    pub keep: Option<BTreeSet<String>>,
+    pub add: BTreeSet<String>,
+    pub remove: BTreeSet<String>,
+    pub extras: Extras,
+    /// The built-in tools that the bridge stands in for from the next prompt on.
+    pub intercept: Vec<&'static str>,
+    /// The tools whose calls come with the user's messages.
+    pub with_messages: Vec<&'static str>,
+}
+
+/// The tools in `add` are switched on only if all those in `needs` are on.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Extras {
+    pub add: Vec<&'static str>,
+    pub needs: Vec<&'static str>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -347,6 +400,9 @@ pub struct Retooled {
 pub struct ToolSummary {
     pub name: String,
     pub description: String,
+    pub active: bool,
+    /// Whether it is pi's own, and no other extension has replaced it.
+    pub builtin: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

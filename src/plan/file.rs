@@ -70,6 +70,11 @@ pub enum Job {
         path: String,
         must_exist: bool,
     },
+    /// The same for a file of any kind, anywhere.
+    Locate {
+        path: String,
+        must_exist: bool,
+    },
     Read(String),
     /// Tick or untick the boxes of those steps that are still in the file. `known` is the text as it was last read, by
     /// which the file is recognised if it has been moved to a folder such as `done/`.
@@ -92,14 +97,8 @@ pub enum Job {
 /// Paths are judged anew for each job, since a symlink may have appeared in between.
 pub fn perform(job: Job, project: &Path, home: &Path) -> Result<Outcome, PlanFileError> {
     match job {
-        Job::Judge { path, must_exist } => {
-            let path = judge(&path, project, home)?;
-            // pi would try other spellings of the name.
-            if must_exist && !path.exists() {
-                return Err(PlanFileError::NothingToEdit(path));
-            }
-            Ok(Outcome { plan: Plan { path: Some(path), text: "".into() }, wrote: false })
-        }
+        Job::Judge { path, must_exist } => found(judge(&path, project, home)?, must_exist),
+        Job::Locate { path, must_exist } => found(locate(&path, project, home)?, must_exist),
         Job::Read(path) => Ok(Outcome { plan: read(&judge(&path, project, home)?)?, wrote: false }),
         Job::Tick { path, known, steps, ticked } => {
             let mut path = judge(&path, project, home)?;
@@ -125,6 +124,14 @@ pub fn perform(job: Job, project: &Path, home: &Path) -> Result<Outcome, PlanFil
         }
         Job::Save(text) => Ok(Outcome { plan: Plan { path: Some(save(&text, project)?), text }, wrote: true }),
     }
+}
+
+fn found(path: PathBuf, must_exist: bool) -> Result<Outcome, PlanFileError> {
+    // pi would try other spellings of the name.
+    if must_exist && !path.exists() {
+        return Err(PlanFileError::NothingToEdit(path));
+    }
+    Ok(Outcome { plan: Plan { path: Some(path), text: "".into() }, wrote: false })
 }
 
 /// Writes in place, because one byte cannot be half written and nothing else about the file changes. The offsets come
@@ -189,8 +196,8 @@ fn save(text: &str, project: &Path) -> Result<PathBuf, PlanFileError> {
     unreachable!("there is always a free name")
 }
 
-/// The file that pi would really write for `given`, if that is Markdown inside the project.
-pub fn judge(given: &str, project: &Path, home: &Path) -> Result<PathBuf, PlanFileError> {
+/// The file that pi would really write for `given`.
+fn locate(given: &str, project: &Path, home: &Path) -> Result<PathBuf, PlanFileError> {
     let bare = given.strip_prefix('@').unwrap_or(given);
     let named = match bare.strip_prefix("~/") {
         Some(below) => home.join(below),
@@ -210,7 +217,12 @@ pub fn judge(given: &str, project: &Path, home: &Path) -> Result<PathBuf, PlanFi
         }
     }
 
-    let real = real_path(&collapsed, MAX_LINKS).ok_or_else(|| PlanFileError::BrokenLink(given.to_owned()))?;
+    real_path(&collapsed, MAX_LINKS).ok_or_else(|| PlanFileError::BrokenLink(given.to_owned()))
+}
+
+/// The file that pi would really write for `given`, if that is Markdown inside the project.
+pub fn judge(given: &str, project: &Path, home: &Path) -> Result<PathBuf, PlanFileError> {
+    let real = locate(given, project, home)?;
     let project =
         project.canonicalize().map_err(|error| FileError::new(project, format_args!("cannot be read: {error}")))?;
     let inside = real.strip_prefix(&project).map_err(|_| PlanFileError::OutsideProject(given.to_owned()))?;

@@ -5,7 +5,6 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::file::{Job, judge, perform};
-use super::gate::{Ruling, rule};
 use super::outline::{Outline, Step};
 use super::*;
 use crate::hostile;
@@ -138,19 +137,6 @@ fn saving_never_replaces_a_file_or_writes_through_a_link() {
     symlink("elsewhere", &first).unwrap();
     assert!(save().to_str().unwrap().ends_with("-fix-the-parser-2.md"));
     assert!(!project.path().join("elsewhere").exists());
-}
-
-#[test]
-fn tools_are_allowed_by_name_and_a_plan_file_stays_markdown() {
-    let ruling = |way, chosen: &[&str], tool| {
-        rule(way, &chosen.iter().map(|name| name.to_string()).collect(), true, tool, &json!({"path": "a"}))
-    };
-    for tool in ["edit", "write", "powershell", "codemode", "mcp__x__y", "revdiff_submit_plan"] {
-        assert!(matches!(ruling(Way::Conversation, &[], tool), Ruling::Refuse(_)), "{tool}");
-    }
-    assert_eq!(ruling(Way::Conversation, &["edit"], "edit"), Ruling::Allow);
-    assert!(matches!(ruling(Way::Conversation, &["edit"], "write"), Ruling::Refuse(_)));
-    assert!(matches!(ruling(Way::File, &["write"], "write"), Ruling::Markdown { .. }));
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn the_whole_transcript_stays_in_the_scrollback_in_both_modes() {
         assert!(tui.wait_exit().success());
         let history = tui.history();
         assert!((1..=100).all(|n| history.matches(&format!("line {n}.")).count() == 1), "{mode}: {history}");
-        assert!(history.contains("pi --session"));
+        assert!(history.contains("pi-suite --session"));
     }
 }
 

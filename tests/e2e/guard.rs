@@ -90,7 +90,7 @@ impl Project {
     }
 
     fn wrapped(&self, command: &str, confinement: Confinement) -> Output {
-        self.bare(&sandbox::wrap(Path::new(PROGRAM), command, confinement, &self.scratch()))
+        self.bare(&sandbox::wrap(Path::new(PROGRAM), command, &Default::default(), confinement, &self.scratch()))
     }
 
     /// Contents, modes and times of everything, `.git` included.
@@ -236,7 +236,74 @@ mod confined {
         assert_eq!(sandbox::probe(Path::new(PROGRAM), &project.scratch()), Ok(()));
         assert_eq!(project.scratch().read_dir().unwrap().count(), 0);
         let missing = sandbox::probe(&project.root().join("gone"), &project.scratch());
-        assert!(missing.unwrap_err().contains("could not be tested"));
+        assert!(missing.unwrap_err().to_string().contains("could not be tested"));
+    }
+
+    #[test]
+    fn the_probe_works_in_a_folder_too_deep_for_a_socket() {
+        let project = Project::empty();
+        let deep = project.scratch().join("d".repeat(120));
+        fs::create_dir(&deep).unwrap();
+        assert_eq!(sandbox::probe(Path::new(PROGRAM), &deep), Ok(()));
+    }
+
+    /// Runs a known read, and checks that it succeeds and leaves the project as it was.
+    fn read(project: &Project, command: &str) -> String {
+        assert_eq!(judge(command), Verdict::Read, "{command}");
+        let before = project.state();
+        let output = project.wrapped(command, Confinement::Allowlisted);
+        assert!(output.status.success() && project.state() == before, "{command}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn told(project: &Project, command: &str, confinement: Confinement) -> String {
+        String::from_utf8(project.wrapped(command, confinement).stderr).unwrap()
+    }
+
+    #[test]
+    fn git_status_works_with_a_filter_that_stores_as_lfs_does() {
+        let project = Project::new();
+        let filter = r#"d=$(git config lfs.storage || echo .git/lfs); mkdir -p "$d" && tee "$d/a" && chmod 644 "$d/a""#;
+        let setup = format!(
+            "git config filter.lfs.clean '{filter}'; git config filter.lfs.required true
+             echo 'a.txt filter=lfs' > .git/attributes; git config core.attributesFile .git/attributes
+             touch -d 2001-01-01 a.txt"
+        );
+        assert!(project.bare(&setup).status.success());
+        assert_eq!(read(&project, "git status --short"), " M README.md\n?? untracked.txt\n");
+
+        let way = "git -c filter.NAME.process= -c filter.NAME.clean= -c filter.NAME.required=false status";
+        assert!(told(&project, "git status", Confinement::Closed).contains(way));
+        assert!(project.wrapped(&way.replace("NAME", "lfs"), Confinement::Closed).status.success());
+    }
+
+    #[test]
+    fn a_partial_clone_fetches_into_the_private_folder() {
+        let project = Project::new();
+        let setup = "git config uploadpack.allowFilter true; git clone -q --filter=blob:none \"file://$PWD\" partial";
+        assert!(project.bare(setup).status.success());
+        assert!(read(&project, "git -C partial log -p").contains("+more"));
+
+        let way = "git log --name-status --no-renames";
+        assert!(told(&project, "cd partial; git log -p", Confinement::Closed).contains(way));
+        assert!(project.wrapped(&format!("cd partial; {way}"), Confinement::Closed).status.success());
+    }
+
+    #[test]
+    fn the_model_is_told_how_to_read_a_database_in_wal_mode() {
+        let project = Project::empty();
+        let python = |file: &str, code: &str| {
+            format!("python3 -c 'import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); {code}' {file}")
+        };
+        let create = r#"db.executescript("pragma journal_mode=wal; create table t as select 7"); db.close()"#;
+        assert!(project.bare(&python("DB", create)).status.success());
+        let select = r#"print(*db.execute("select * from t").fetchone())"#;
+
+        let way = "cp DB* \"$TMPDIR\"";
+        assert!(told(&project, &python("DB", select), Confinement::Closed).contains(way));
+        let command = format!("{way} && {}", python("\"$TMPDIR/DB\"", select));
+        assert!(matches!(judge(&command), Verdict::Unknown(_)), "{:?}", judge(&command));
+        assert_eq!(project.wrapped(&command, Confinement::Closed).stdout, b"7\n");
     }
 
     #[test]
@@ -256,7 +323,6 @@ mod confined {
         let project = Project::new();
         let before = project.state();
         for command in [
-            "chmod 700 a.txt",
             "chown $(id -u) a.txt",
             "touch -c -d 2001-01-01 a.txt",
             "ln -s \"$PWD/a.txt\" \"$TMPDIR/soft\" && echo x > \"$TMPDIR/soft\"",
@@ -268,6 +334,8 @@ mod confined {
         ] {
             assert_denied(&project, command, Confinement::Allowlisted);
         }
+        assert_denied(&project, "chmod 700 a.txt", Confinement::Closed);
+        project.wrapped("chmod 700 a.txt", Confinement::Allowlisted);
         assert!(!project.wrapped("ln a.txt \"$TMPDIR/hard\"", Confinement::Closed).status.success());
         assert!(project.state() == before);
     }
@@ -317,8 +385,13 @@ mod confined {
     #[test]
     fn killing_the_process_group_ends_the_command() {
         let project = Project::empty();
-        let text =
-            sandbox::wrap(Path::new(PROGRAM), "echo $$; exec sleep 600", Confinement::Closed, &project.scratch());
+        let text = sandbox::wrap(
+            Path::new(PROGRAM),
+            "echo $$; exec sleep 600",
+            &Default::default(),
+            Confinement::Closed,
+            &project.scratch(),
+        );
         let mut child = project.shell(&text).process_group(0).stdout(Stdio::piped()).spawn().unwrap();
         let (mut output, mut pid) = (BufReader::new(child.stdout.take().unwrap()), String::new());
         output.read_line(&mut pid).unwrap();

@@ -16,7 +16,11 @@ fn arguments_keys_pastes_and_sizes_reach_pi_and_its_hint_stays_behind() {
     tui.submit("/quit");
     assert_eq!(tui.wait_exit().code(), Some(0));
     assert!(!tui.with_screen(|screen| screen.alternate_screen()));
-    assert!(tui.history().contains("Answer to -first.") && tui.history().contains("pi --session"), "{}", tui.history());
+    assert!(
+        tui.history().contains("Answer to -first.") && tui.history().contains("pi-suite --session"),
+        "{}",
+        tui.history()
+    );
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod plan_steps;
 mod plans;
 mod released;
 mod rewind;
+mod rights;
 mod runs;
 mod screen;
 mod setup;

@@ -26,7 +26,7 @@ fn agent(request: &Request) -> Reply {
     match (&*prompt, results.last()) {
         ("talk", _) => Reply::text(format!("Here it is.\n<proposed_plan>\n{PLAN}</proposed_plan>")),
         ("file", None) => write("PLAN.md", PLAN).and_tool("revdiff_submit_plan", json!({"filePath": "PLAN.md"})),
-        ("poke", None) => write("poked.txt", "x"),
+        ("poke poked.txt", None) => write("poked.txt", "x"),
         (_, Some(last)) if last.contains("is ticked") => {
             Reply::text("Both are finished.\n```\n[DONE:7]\n```\n[DONE:1]")
         }
@@ -152,7 +152,7 @@ fn switches_wait_for_the_turn_and_the_latest_wins_and_tools_persist() {
             .is_ok_and(|text| text.contains("true"))
     });
     drop(tui);
-    assert_eq!(world.run(&["tui", "--plan", "-p", "poke"]).code, 0);
+    assert_eq!(world.run(&["tui", "--plan", "-p", "poke poked.txt"]).code, 0);
     let tools = world.requests().pop().unwrap().tool_names();
     assert!(world.project.join("poked.txt").exists() && !tools.contains(&"edit".to_owned()));
 }

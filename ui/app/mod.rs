@@ -254,7 +254,8 @@ impl App {
         if self.keyboard.is_typing || self.column.is_focused() || self.menu.is_some() || self.loan.is_some() {
             self.column.reveal_behind(panel, view(&self.host));
             let keys = self.keymap.names(&Action::Menu);
-            self.toasts.push(Level::Warning, format!("A plan is ready. Go to it with {keys}, then Tab."));
+            let news = if panel == Panel::Question { "The agent waits for your answer" } else { "A plan is ready" };
+            self.toasts.push(Level::Warning, format!("{news}. Go to it with {keys}, then Tab."));
         } else if !(panel == Panel::Review && self.review_outside()) {
             self.column.open(panel, view(&self.host));
         }

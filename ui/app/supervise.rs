@@ -48,7 +48,9 @@ impl App {
         command.env("PI_IMAGE_PROTOCOL", "none").env_remove("OSC7577_TOKEN");
         let outer = unistd::ttyname(&self.stdin).ok();
         self.host.start_pi(&command, Attach::Pty { device, outer, reset: tty::RESET })?;
-        (self.pty, self.life, self.pane) = (Some(pty), Life::Running, Pane::new(size.width, size.height));
+        self.pty = Some(pty);
+        self.life = Life::Running;
+        self.pane = Pane::new(size.width, size.height);
         self.screen.invalidate();
         Ok(())
     }
@@ -120,7 +122,9 @@ impl App {
             }
         }
         self.take_terminal();
-        self.host.pi().into_iter().for_each(|pi| pi.signal(SIGCONT));
+        if let Some(pi) = self.host.pi() {
+            pi.signal(SIGCONT);
+        }
     }
 
     fn undo_pis_modes(&mut self) {
@@ -150,7 +154,7 @@ impl App {
     /// Leaves what pi printed outside its full screen, which is its transcript or its error, in the scrollback.
     pub(super) fn finish(&mut self, ending: Ending) -> Ending {
         self.terminal.leave();
-        let _ = self.terminal.write(&self.pane.transcript());
+        let _ = self.terminal.write(with_own_resume_hint(&self.pane.transcript()).as_bytes());
         let in_editor = self.loan.as_ref().and_then(|loan| loan.unsaved());
         let unsaved = self.column.unsaved().chain(in_editor).chain(self.host.engine().unstored_review());
         for (index, text) in unsaved.enumerate() {
@@ -164,6 +168,17 @@ impl App {
         }
         ending
     }
+}
+
+/// Makes pi's parting hint name pi-suite. Bare pi would resume a planning conversation with no guard.
+fn with_own_resume_hint(transcript: &[u8]) -> String {
+    let mut text = String::from_utf8_lossy(transcript).into_owned();
+    if let Some(hint) = text.rfind("To resume this session:")
+        && let Some(command) = text[hint..].find("pi --")
+    {
+        text.insert_str(hint + command + "pi".len(), "-suite");
+    }
+    text
 }
 
 fn default_action() -> signal::SigAction {

@@ -94,7 +94,10 @@ pub fn sandbox() -> Finding {
     }
     match sandbox::probe(process::this_program(), &env::temp_dir()) {
         Ok(()) => Finding::ok("it stopped a test's writes, connections and signals"),
-        Err(why) => absent(&why, "For any other command while planning, use Linux with Landlock and seccomp enabled."),
+        Err(why) => absent(
+            &why.to_string(),
+            "For any other command while planning, use Linux with Landlock and seccomp enabled.",
+        ),
     }
 }
 

@@ -45,6 +45,10 @@ impl Panel for Question {
         }
     }
 
+    fn sync(&mut self, view: View) -> Vec<Request> {
+        if view.engine.question().is_some() { Vec::new() } else { vec![Request::Leave] }
+    }
+
     fn is_asking(&self, _view: View) -> bool {
         true
     }

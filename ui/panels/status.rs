@@ -1,6 +1,7 @@
 //! The status line.
 
 use pi_suite::checklist::settings::DisplayMode;
+use pi_suite::engine::ShellGuard;
 use pi_suite::host::process::Ending;
 use pi_suite::plan::PlanPhase;
 use pi_suite::workflow::RunState;
@@ -28,11 +29,17 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
         parts.push(Span::styled("DEMO: scripted model", theme::warning()));
     }
     let plan = view.engine.plan_state();
-    match (plan.phase, view.engine.sandbox()) {
+    match (plan.phase, view.engine.shell_guard()) {
         (PlanPhase::Idle, _) => {}
         (PlanPhase::Executing, _) => parts.push(Span::styled(format!("plan {}", plan.fraction()), theme::accent())),
         (PlanPhase::Planning(_), guard) => {
-            let guard = guard.map_or("", |guard| if guard.is_ok() { ": sandboxed" } else { ": allowlist only" });
+            let guard = match guard {
+                ShellGuard::Unknown => "",
+                ShellGuard::BashOff => ": bash is off",
+                ShellGuard::Sandboxed => ": sandboxed",
+                ShellGuard::NoSandbox => ": allowlist only",
+                ShellGuard::BashReplaced => ": allowlist only, an extension runs bash",
+            };
             parts.push(Span::styled(format!(" PLAN{guard} "), theme::accent().reversed()));
         }
     }

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 pub use review::Decision;
+pub use tools::ShellGuard;
 
 use self::execution::{FileFate, Marking};
 use super::commands::Refusal;
@@ -270,7 +271,7 @@ impl Engine {
     /// What was asked of the bridge will not be answered. A switch is asked for again if the same conversation returns.
     pub(super) fn unlink_plan(&mut self) {
         self.plan.waiting = None;
-        self.plan.tools.unlink();
+        self.unlink_tools();
     }
 
     pub(super) fn relink_plan(&mut self, same_conversation: bool) {

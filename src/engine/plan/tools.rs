@@ -2,43 +2,67 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
+use super::gate::{AgreedFiles, Sandbox, WaitingCalls};
 use crate::checklist;
 use crate::config::prefs::Prefs;
 use crate::engine::{Effect, Engine, PrefsFile};
-use crate::pi::protocol::{Question, Retooled, ToBridge, ToolSummary};
+use crate::pi::protocol::{Extras, Retool, Retooled, ToBridge, ToolSummary};
 use crate::plan::Way;
-use crate::plan::gate::{MARK_DONE, SAFE_TOOLS, SUBMIT, offered};
+use crate::plan::gate::{BASH, FILE_TOOLS, MARK_DONE, READ_TOOLS, SEARCH_TOOLS, SUBMIT, offered};
 
 #[derive(Default)]
 pub(super) struct Tools {
+    /// The tools that the user has selected in `/plan:tools`.
     pub(super) selected: BTreeSet<String>,
-    pub(super) all: Vec<ToolSummary>,
-    /// The probe's result, once it has been asked for and has come.
-    pub(super) sandbox: Option<Option<Result<(), String>>>,
-    /// Tool calls that wait for the probe.
-    pub(super) held: Vec<(Question, String, Value)>,
+    /// Every tool that pi has, as the bridge last reported it.
+    all: Vec<ToolSummary>,
+    pub(super) sandbox: Sandbox,
+    pub(super) waiting: WaitingCalls,
+    pub(super) agreed_files: AgreedFiles,
 }
 
-impl Tools {
-    /// The calls that wait here will not be answered, because the link to the bridge is gone.
-    pub(super) fn unlink(&mut self) {
-        self.held.clear();
-    }
+/// What keeps the agent's shell commands from writing while it plans.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ShellGuard {
+    /// The sandbox has not been tested yet.
+    Unknown,
+    BashOff,
+    Sandboxed,
+    NoSandbox,
+    /// Another extension runs the commands, perhaps on another machine, so the allowlist alone decides.
+    BashReplaced,
 }
 
 impl Engine {
-    /// Why there is no sandbox, once that is known.
-    pub fn sandbox(&self) -> Option<&Result<(), String>> {
-        self.plan.tools.sandbox.as_ref()?.as_ref()
+    pub fn shell_guard(&self) -> ShellGuard {
+        let tools = &self.plan.tools;
+        let bash = tools.all.iter().find(|tool| tool.name == BASH && tool.active);
+        match (bash, &tools.sandbox) {
+            _ if tools.all.is_empty() => ShellGuard::Unknown,
+            (None, _) => ShellGuard::BashOff,
+            (Some(bash), _) if !bash.builtin => ShellGuard::BashReplaced,
+            (_, Sandbox::Untested | Sandbox::Probing) => ShellGuard::Unknown,
+            (_, Sandbox::Ready) => ShellGuard::Sandboxed,
+            (_, Sandbox::Unavailable) => ShellGuard::NoSandbox,
+        }
     }
 
-    /// The tools that can be switched on for planning, and whether each is.
+    /// The tools that can be selected for planning, and whether each is. One that is off in pi cannot be.
     pub fn optional_tools(&self) -> Vec<(&ToolSummary, bool)> {
-        let always = [&SAFE_TOOLS[..], &checklist::tools::NAMES, &[SUBMIT, MARK_DONE]].concat();
-        let optional = self.plan.tools.all.iter().filter(|tool| !always.contains(&&*tool.name));
-        optional.map(|tool| (tool, self.plan.tools.selected.contains(&tool.name))).collect()
+        let fixed = [&READ_TOOLS[..], &SEARCH_TOOLS, &checklist::tools::NAMES, &[SUBMIT, MARK_DONE]].concat();
+        let mut optional = Vec::new();
+        for tool in &self.plan.tools.all {
+            let is_on_in_pi = tool.active || self.plan.state.hidden_tools.contains(&tool.name);
+            if is_on_in_pi && !fixed.contains(&tool.name.as_str()) {
+                optional.push((tool, self.plan.tools.selected.contains(&tool.name)));
+            }
+        }
+        optional
+    }
+
+    pub(super) fn unlink_tools(&mut self) {
+        self.drop_waiting_calls();
+        self.plan.tools.agreed_files.clear();
     }
 
     /// pi-suite's own tools that are safe while planning, and those that the user selected.
@@ -50,48 +74,74 @@ impl Engine {
     /// `anew` is for when the phase has changed, or pi has taken its tools from another branch.
     pub(super) fn retool(&mut self, anew: bool) {
         let state = &self.plan.state;
-        let own = [(SUBMIT, state.way() == Some(Way::File)), (MARK_DONE, state.is_guided())];
-        let own_tools =
-            |wanted: bool| own.iter().filter(move |(_, on)| *on == wanted).map(|(name, _)| (*name).to_owned());
-        let (keep, add, remove): (_, BTreeSet<String>, BTreeSet<String>) = match state.way() {
-            Some(way) => {
-                (Some(offered(way, &self.chosen_tools())), offered(way, &self.plan.tools.selected), BTreeSet::new())
+        let mut request = match state.way() {
+            Some(way) => self.planning_tools(way, anew),
+            None if anew => {
+                Retool { add: state.hidden_tools.clone(), remove: state.added_tools.clone(), ..Retool::default() }
             }
-            None => (None, state.hidden_tools.clone(), state.added_tools.clone()),
+            None => Retool::default(),
         };
-        let add = add.into_iter().filter(|_| anew).chain(own_tools(true)).collect();
-        let remove = remove.into_iter().filter(|_| anew).chain(own_tools(false)).collect();
-        if keep.is_some() && self.plan.tools.sandbox.is_none() {
-            self.plan.tools.sandbox = Some(None);
+        let own_tools = [(SUBMIT, state.way() == Some(Way::File)), (MARK_DONE, state.is_guided())];
+        for (name, is_wanted) in own_tools {
+            let names = if is_wanted { &mut request.add } else { &mut request.remove };
+            names.insert(name.to_owned());
+        }
+        if state.way().is_none() {
+            self.plan.tools.agreed_files.clear();
+        } else if self.plan.tools.sandbox == Sandbox::Untested {
+            self.plan.tools.sandbox = Sandbox::Probing;
             self.effects.push(Effect::ProbeSandbox);
         }
         self.record_plan();
-        self.effects.push(Effect::Bridge(ToBridge::Retool { keep, add, remove }));
+        self.effects.push(Effect::Bridge(ToBridge::Retool(request)));
+    }
+
+    /// Apart from the search tools, planning switches on only what it has switched off itself.
+    fn planning_tools(&self, way: Way, anew: bool) -> Retool {
+        let keep = offered(way, &self.chosen_tools());
+        let mut request = Retool::default();
+        if anew {
+            request.add = keep.intersection(&self.plan.state.hidden_tools).cloned().collect();
+            request.extras = Extras { add: SEARCH_TOOLS.to_vec(), needs: READ_TOOLS.to_vec() };
+        }
+        request.intercept = FILE_TOOLS.into_iter().chain([BASH]).filter(|name| keep.contains(*name)).collect();
+        if way == Way::Conversation {
+            request.with_messages = FILE_TOOLS.to_vec();
+        }
+        request.keep = Some(keep);
+        request
     }
 
     pub(in crate::engine) fn on_retooled(&mut self, Retooled { all, hidden, added }: Retooled) {
         self.plan.tools.all = all;
+        // The phase or the selection may have changed while this report was on its way.
+        let is_outdated = match self.plan.state.way() {
+            None => !hidden.is_empty() || !added.is_empty(),
+            Some(way) => offered(way, &self.chosen_tools()).iter().any(|name| hidden.contains(name)),
+        };
         let state = &mut self.plan.state;
-        let is_foreign = |name: &String| ![SUBMIT, MARK_DONE].contains(&&**name);
-        let changed = !hidden.is_empty() || !added.is_empty();
+        let is_foreign = |name: &String| ![SUBMIT, MARK_DONE].contains(&name.as_str());
         for name in hidden.into_iter().filter(is_foreign) {
-            state.hidden_tools.extend((!state.added_tools.contains(&name)).then_some(name));
+            if !state.added_tools.contains(&name) {
+                state.hidden_tools.insert(name);
+            }
         }
         for name in added.into_iter().filter(is_foreign) {
-            state.added_tools.extend((!state.hidden_tools.contains(&name)).then_some(name));
+            if !state.hidden_tools.contains(&name) {
+                state.added_tools.insert(name);
+            }
         }
-        // Planning has ended before this news came.
-        if changed && state.way().is_none() {
+        if is_outdated {
             self.retool(true);
         }
     }
 
     pub(in crate::engine) fn select_tool(&mut self, name: String, on: bool) {
         if on {
-            self.plan.tools.selected.insert(name.clone())
+            self.plan.tools.selected.insert(name.clone());
         } else {
-            self.plan.tools.selected.remove(&name)
-        };
+            self.plan.tools.selected.remove(&name);
+        }
         self.write_prefs(PrefsFile::PlanTools, [(name, on.into())].into_iter().collect());
         self.retool(true);
     }

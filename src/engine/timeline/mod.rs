@@ -8,15 +8,13 @@ mod spans;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use self::rewind::{Deferred, Rewind};
 pub use self::rewind::{RewindAction, RewindOffer, command as rewind};
 use self::spans::OpenSpan;
 use super::commands::Refusal;
 use super::{Effect, Engine, Panel};
 use crate::diff::FileDiff;
-use crate::pi::protocol::{Question, Reply, Ticket};
+use crate::pi::protocol::{Question, Reply, Ticket, ToolCall};
 use crate::text::Digest;
 use crate::timeline::{Change, CheckpointDone, CheckpointJob, NoCheckpoint, Span, SpanId};
 
@@ -32,12 +30,6 @@ enum Purpose {
     Note,
     Diff,
     Rewind,
-}
-
-struct ToolCall {
-    id: Question,
-    tool: String,
-    input: Value,
 }
 
 #[derive(Default)]
@@ -119,7 +111,7 @@ impl Engine {
             (Purpose::Begin(span), done) => self.on_span_began(span, done),
             (Purpose::End(span), done) => self.on_span_ended(span, done),
             (Purpose::Recover(span), done) => self.on_span_recovered(*span, done),
-            (Purpose::Tool(call), _) => self.gate(call.id, call.tool, call.input),
+            (Purpose::Tool(call), _) => self.gate(call),
             (Purpose::Rewind, done) => self.on_rewind_job(ticket, done),
             (Purpose::Diff, Ok(CheckpointDone::Diff(diff))) => self.timeline.diff = Some(Arc::new(Ok(diff))),
             (Purpose::Diff, Err(why)) => self.timeline.diff = Some(Arc::new(Err(why))),

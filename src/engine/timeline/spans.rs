@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
-
-use super::{Purpose, ToolCall};
+use super::Purpose;
 use crate::engine::{Effect, Engine};
-use crate::pi::protocol::{Level, Question, Reply, Ticket, ToBridge};
+use crate::pi::protocol::{Level, Question, Reply, Ticket, ToBridge, ToolCall};
 use crate::pi::session::{Entry, Kind};
 use crate::text::{self, Digest};
 use crate::timeline::{
@@ -205,17 +203,17 @@ impl Engine {
 
     /// A tool that may write goes on to the gate once the checkpoint worker has noted it. The worker takes its jobs in
     /// order, so by then the turn's first checkpoint is safe.
-    pub(in crate::engine) fn before_tool(&mut self, id: Question, tool: String, input: Value) {
+    pub(in crate::engine) fn before_tool(&mut self, call: ToolCall) {
         let turn = self.timeline.turn.and_then(|ticket| self.timeline.open.get_mut(&ticket));
         let turn = turn.filter(|turn| turn.is_starting || turn.span.before.is_some());
-        let Some(turn) = turn.filter(|_| !READING_TOOLS.contains(&&*tool)) else { return self.gate(id, tool, input) };
-        let reach = match input["path"].as_str() {
-            Some(path) if FILE_TOOLS.contains(&&*tool) => Reach::File(path.into()),
+        let Some(turn) = turn.filter(|_| !READING_TOOLS.contains(&&*call.name)) else { return self.gate(call) };
+        let reach = match call.input["path"].as_str() {
+            Some(path) if FILE_TOOLS.contains(&&*call.name) => Reach::File(path.into()),
             _ => Reach::Anything,
         };
         turn.is_writing = true;
         let job = CheckpointJob::StartWriting { span: turn.span.id.clone(), reach };
-        self.checkpoint_job(job, Purpose::Tool(ToolCall { id, tool, input }));
+        self.checkpoint_job(job, Purpose::Tool(call));
     }
 
     pub(in crate::engine) fn on_tools_ended(&mut self) {

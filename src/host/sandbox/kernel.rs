@@ -14,6 +14,8 @@ use seccompiler::{
     sock_filter,
 };
 
+use super::ConfineError;
+
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
 const FCHMODAT2: i64 = 452;
@@ -22,7 +24,7 @@ const FIRST_UNKNOWN_CALL: u32 = 463;
 
 #[rustfmt::skip]
 const DENIED: &[i64] = &[
-    libc::SYS_fchmod, libc::SYS_fchmodat, FCHMODAT2, libc::SYS_fchown, libc::SYS_fchownat, libc::SYS_utimensat,
+    libc::SYS_fchown, libc::SYS_fchownat, libc::SYS_utimensat,
     libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr,
     libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr,
     // These act on files or processes without the calls that are filtered here.
@@ -37,9 +39,16 @@ const DENIED: &[i64] = &[
 ];
 #[cfg(target_arch = "x86_64")]
 const DENIED_LEGACY: &[i64] =
-    &[libc::SYS_chmod, libc::SYS_chown, libc::SYS_lchown, libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat];
+    &[libc::SYS_chown, libc::SYS_lchown, libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat];
 #[cfg(not(target_arch = "x86_64"))]
 const DENIED_LEGACY: &[i64] = &[];
+const CHMOD: &[i64] = &[
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    FCHMODAT2,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chmod,
+];
 #[rustfmt::skip]
 const OUTSIDE: &[i64] = &[
     libc::SYS_socket, libc::SYS_connect, libc::SYS_add_key, libc::SYS_keyctl, libc::SYS_mq_open, libc::SYS_mq_unlink,
@@ -60,10 +69,10 @@ const IOCTLS: &[libc::Ioctl] = &[
 const F_SETOWN_EX: u64 = 15;
 
 /// Restricts this process, which must have one thread, and all that it starts.
-pub fn restrict(private: &Path, closed: bool) -> Result<(), String> {
+pub fn restrict(private: &Path, closed: bool) -> Result<(), ConfineError> {
     let scoped = closed && strict().scope(Scope::Signal).is_ok();
-    files(private, scoped).map_err(|error| format!("Landlock of Linux 6.2 or newer is not available: {error}"))?;
-    calls(closed, scoped).map_err(|error| format!("seccomp is not available: {error}"))
+    files(private, scoped).map_err(ConfineError::Landlock)?;
+    calls(closed, scoped).map_err(ConfineError::Seccomp)
 }
 
 fn strict() -> Ruleset {
@@ -92,6 +101,13 @@ fn when(index: u8, tests: impl IntoIterator<Item = (SeccompCmpOp, u64)>) -> Fall
     Ok(SeccompRule::new(tests.collect::<Result<_, _>>()?)?)
 }
 
+/// Makes these calls return `errno` without being carried out.
+fn fail_calls(calls: BTreeMap<i64, Vec<SeccompRule>>, errno: i32) -> Fallible<()> {
+    let fail = SeccompAction::Errno(errno as u32);
+    let filter = SeccompFilter::new(calls, SeccompAction::Allow, fail, std::env::consts::ARCH.try_into()?)?;
+    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
+}
+
 fn calls(closed: bool, scoped: bool) -> Fallible<()> {
     let always = |calls: &'static [i64]| calls.iter().map(|&call| (call, Vec::new()));
     let mut denied: BTreeMap<_, _> = always(DENIED).chain(always(DENIED_LEGACY)).collect();
@@ -108,9 +124,10 @@ fn calls(closed: bool, scoped: bool) -> Fallible<()> {
         denied.extend(always(SIGNALS));
         denied.insert(libc::SYS_fcntl, vec![when(1, [(Eq, libc::F_SETOWN as u64)])?, when(1, [(Eq, F_SETOWN_EX)])?]);
     }
-    let refuse = SeccompAction::Errno(libc::EPERM as u32);
-    let filter = SeccompFilter::new(denied, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?;
-    seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?;
+    fail_calls(denied, libc::EPERM)?;
+    // No known read sets out to change a mode, but Git LFS gives up if it cannot set that of its temporary file. So for
+    // those the call does nothing and reports no error.
+    fail_calls(always(CHMOD).collect(), if closed { libc::EPERM } else { 0 })?;
 
     let step = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
     Ok(seccompiler::apply_filter(&[

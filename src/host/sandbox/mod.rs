@@ -1,5 +1,6 @@
 //! Confines a command in the kernel, so that it can write to one private folder and nowhere else.
 
+mod denial;
 #[cfg(target_os = "linux")]
 mod kernel;
 mod relay;
@@ -7,11 +8,12 @@ mod trial;
 
 #[cfg(not(target_os = "linux"))]
 mod kernel {
-    pub fn restrict(_private: &std::path::Path, _closed: bool) -> Result<(), String> {
-        Err("the sandbox needs Linux".into())
+    pub fn restrict(_private: &std::path::Path, _closed: bool) -> Result<(), super::ConfineError> {
+        Err(super::ConfineError::Landlock(super::NoSandbox::NotLinux.into()))
     }
 }
 
+use std::error::Error;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
@@ -20,7 +22,8 @@ use std::process::{Command, ExitCode};
 
 pub use trial::probe;
 
-pub use crate::plan::gate::Confinement;
+use crate::pi::protocol::ShellSettings;
+pub use crate::plan::gate::{Confinement, NoSandbox};
 
 /// The first argument of a pi-suite that is to confine a command.
 pub const ARGUMENT: &str = "__confine";
@@ -37,22 +40,64 @@ const QUIET: &str = "export GIT_OPTIONAL_LOCKS=0 GIT_PAGER=cat PYTHONDONTWRITEBY
 const UNCONFINED: &str = "export PYTHONSAFEPATH=1 \"GIT_CONFIG_KEY_${GIT_CONFIG_COUNT:-0}=diff.autoRefreshIndex\" \
     \"GIT_CONFIG_VALUE_${GIT_CONFIG_COUNT:-0}=false\" \"GIT_CONFIG_COUNT=$((${GIT_CONFIG_COUNT:-0} + 1))\"";
 
-/// The shell text that runs `command` under `confinement`. `program` is pi-suite itself.
-pub fn wrap(program: &Path, command: &str, confinement: Confinement, scratch: &Path) -> String {
-    // A new bash, because the command was judged as bash, without the aliases and functions of the shell around it.
-    let shell = format!("\"${{BASH:-bash}}\" -c -- {}", quoted(command));
-    let [program, scratch] = [program, scratch].map(|path| quoted(&path.to_string_lossy()));
-    let mode = match confinement {
-        Confinement::Allowlisted => ALLOWLISTED,
-        Confinement::Closed => CLOSED,
-        Confinement::None if command.contains("diff") => {
-            let script = quoted(&format!("{}exec \"$BASH\" -c -- \"$0\"", include_str!("git.bash")));
-            let shell = format!("\"${{BASH:-bash}}\" -c {script} {}", quoted(command));
-            return format!("{QUIET}\n{UNCONFINED}\nexport PI_SUITE_SCRATCH={scratch}\nexec {shell}");
+/// A shell command's word for bash, even where pi's shell is another.
+const BASH: &str = "\"${BASH:-bash}\"";
+
+/// Why the confining process did not run its command, or why its trial failed.
+#[derive(Debug, thiserror::Error)]
+enum ConfineError {
+    #[error("the sandbox was given the wrong arguments")]
+    Usage,
+    #[error("Landlock of Linux 6.2 or newer is not available: {0}")]
+    Landlock(Box<dyn Error>),
+    #[cfg(target_os = "linux")]
+    #[error("seccomp is not available: {0}")]
+    Seccomp(Box<dyn Error>),
+    #[error("the sandbox's private folder cannot be written: {0}")]
+    PrivateFolder(io::Error),
+    #[error("cannot run {}: {error}", program.display())]
+    Spawn { program: OsString, error: io::Error },
+    #[error("the sandbox stops reading: {0}")]
+    StopsReading(io::Error),
+    #[error("the sandbox does not stop {0}")]
+    Leaks(&'static str),
+}
+
+/// The text for pi's shell that runs the user's prefix and `command` under `confinement`. `program` is pi-suite itself.
+pub fn wrap(program: &Path, command: &str, shell: &ShellSettings, confinement: Confinement, scratch: &Path) -> String {
+    let prefix = &shell.prefix;
+    let program = quoted(&program.to_string_lossy());
+    let scratch = quoted(&scratch.to_string_lossy());
+    let environment = format!("{QUIET} PI_SUITE_SCRATCH={scratch}");
+    let (mode, functions) = match confinement {
+        Confinement::Allowlisted if command.contains("git") => (ALLOWLISTED, include_str!("git-sandboxed.bash")),
+        Confinement::Allowlisted => (ALLOWLISTED, ""),
+        Confinement::Closed => (CLOSED, ""),
+        Confinement::None => {
+            let functions = if command.contains("diff") { include_str!("git-unconfined.bash") } else { "" };
+            // Only the verdict protects the project here, so the prefix's aliases must not change what the words mean.
+            return format!("{prefix}\n{environment}\n{UNCONFINED}\nexec {}", new_bash(functions, command));
         }
-        Confinement::None => return format!("{QUIET}\n{UNCONFINED}\nexec {shell}"),
     };
-    format!("{QUIET}\nexec {program} {ARGUMENT} {mode} {scratch} {shell}")
+    let confined = match &shell.path {
+        _ if prefix.is_empty() => new_bash(functions, command),
+        // The prefix is written for the user's shell, and the command was judged as bash.
+        Some(path) if !path.ends_with("bash") => {
+            let script = format!("{prefix}\nexec {}", new_bash(functions, command));
+            format!("{} -c {}", quoted(&path.to_string_lossy()), quoted(&script))
+        }
+        _ => new_bash(functions, &format!("{prefix}\n{command}")),
+    };
+    format!("{environment}\nexec {program} {ARGUMENT} {mode} {scratch} {confined}")
+}
+
+/// The words that run `script` in a new bash, which inherits the functions that `functions` exports.
+fn new_bash(functions: &str, script: &str) -> String {
+    if functions.is_empty() {
+        return format!("{BASH} -c -- {}", quoted(script));
+    }
+    let starter = format!("{functions}exec \"$BASH\" -c -- \"$0\"");
+    format!("{BASH} -c {} {}", quoted(&starter), quoted(script))
 }
 
 fn quoted(text: &str) -> String {
@@ -66,7 +111,7 @@ pub fn confine(mut args: impl Iterator<Item = OsString>) -> ExitCode {
         Some(ALLOWLISTED) => run(false, args),
         Some(CLOSED) => run(true, args),
         Some(trial::MODE) => trial::attempt(args).map(|()| 0),
-        _ => Err(format!("{} is not a mode of the sandbox", mode.display())),
+        _ => Err(ConfineError::Usage),
     };
     ExitCode::from(outcome.unwrap_or_else(|reason| {
         let _ = writeln!(io::stderr(), "{reason}");
@@ -74,25 +119,19 @@ pub fn confine(mut args: impl Iterator<Item = OsString>) -> ExitCode {
     }))
 }
 
-fn run(closed: bool, mut args: impl Iterator<Item = OsString>) -> Result<u8, String> {
+fn run(closed: bool, mut args: impl Iterator<Item = OsString>) -> Result<u8, ConfineError> {
     let (Some(scratch), Some(program)) = (args.next(), args.next()) else {
-        return Err("the sandbox was given no command".into());
+        return Err(ConfineError::Usage);
     };
     let private = PathBuf::from(scratch).join("tmp");
-    fs::create_dir_all(&private).map_err(|error| format!("cannot create {}: {error}", private.display()))?;
+    fs::create_dir_all(&private).map_err(ConfineError::PrivateFolder)?;
     kernel::restrict(&private, closed)?;
 
     let mut command = Command::new(&program);
     command.args(args).env("TMPDIR", &private);
-    let ended = relay::run(command, closed).map_err(|error| format!("cannot run {}: {error}", program.display()))?;
-    if ended.denied {
-        let closed = if closed { " This one also has no network and cannot signal other processes." } else { "" };
-        let _ = writeln!(
-            io::stderr(),
-            "\n[Plan mode denied this, unless the same error occurs outside it. While planning, a command may write \
-             only under $TMPDIR ({}) and cannot change modes or times.{closed} Put the change in the plan.]",
-            private.display()
-        );
+    let ended = relay::run(command, closed).map_err(|error| ConfineError::Spawn { program, error })?;
+    if let Some(denial) = ended.denial {
+        let _ = writeln!(io::stderr(), "\n{}", denial.note(&private, closed));
     }
     Ok(ended.status)
 }

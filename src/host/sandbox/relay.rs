@@ -1,5 +1,6 @@
 //! Passes a confined command's output on, watching it for signs of a denial: the kernel reports those to nobody else.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -9,17 +10,8 @@ use std::process::Command;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 
-const SIGNS: [&str; 7] = [
-    "permission denied",
-    "operation not permitted",
-    "eacces",
-    "eperm",
-    "could not resolve",
-    "couldn't connect",
-    "failure in name resolution",
-];
-/// More than the longest sign, which may arrive in two reads.
-const OVERLAP: usize = 32;
+use super::denial::{Denial, OVERLAP};
+
 /// The most that a pipe can hold, so one read after the command's end takes all that it wrote.
 const PIPE_BYTES: usize = 1 << 20;
 /// How soon the end is noticed when a background process keeps the pipes open.
@@ -27,7 +19,7 @@ const TICK_MS: u8 = 50;
 
 pub struct Ended {
     pub status: u8,
-    pub denied: bool,
+    pub denial: Option<Denial>,
 }
 
 struct Stream {
@@ -38,13 +30,11 @@ struct Stream {
 }
 
 impl Stream {
-    fn shows_denial(&mut self, bytes: &[u8]) -> bool {
-        let Some(recent) = &mut self.recent else { return false };
+    fn denial_in(&mut self, bytes: &[u8]) -> Option<Denial> {
+        let recent = self.recent.as_mut()?;
         recent.drain(..recent.len().saturating_sub(OVERLAP));
         recent.extend(bytes.to_ascii_lowercase());
-        let text = String::from_utf8_lossy(recent);
-        let starts_word = |at: usize| !text[..at].ends_with(char::is_alphabetic);
-        SIGNS.iter().any(|sign| text.match_indices(sign).any(|(at, _)| starts_word(at)))
+        Denial::seen_in(&String::from_utf8_lossy(recent))
     }
 }
 
@@ -58,7 +48,8 @@ pub fn run(mut command: Command, watch_stdout: bool) -> io::Result<Ended> {
         Stream { from: OwnedFd::from(err).into(), to: Box::new(io::stderr()), recent: Some(Vec::new()) },
     ];
     let mut buffer = vec![0; PIPE_BYTES];
-    let (mut denied, mut over) = (false, false);
+    let mut denials = BTreeSet::new();
+    let mut over = false;
     while !streams.is_empty() && !over {
         over = child.try_wait()?.is_some();
         let mut fds: Vec<_> = streams.iter().map(|it| PollFd::new(it.from.as_fd(), PollFlags::POLLIN)).collect();
@@ -73,11 +64,11 @@ pub fn run(mut command: Command, watch_stdout: bool) -> io::Result<Ended> {
                 return true;
             }
             let Ok(count @ 1..) = stream.from.read(&mut buffer) else { return false };
-            denied = denied || stream.shows_denial(&buffer[..count]);
+            denials.extend(stream.denial_in(&buffer[..count]));
             stream.to.write_all(&buffer[..count]).and_then(|()| stream.to.flush()).is_ok()
         });
     }
     let status = child.wait()?;
     let status = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
-    Ok(Ended { status: status as u8, denied })
+    Ok(Ended { status: status as u8, denial: denials.pop_first() })
 }

@@ -12,8 +12,9 @@ use crate::panels::{Hint, Panel, Request, View};
 use crate::theme;
 use crate::widgets::{self, Selection};
 
-const ABOUT: &str = "read, bash, grep, find, ls and the checklist are always on. A tool that you switch on here is not \
-                     confined, and may change your files. For a plan file, edit and write stay limited to Markdown.";
+const ABOUT: &str = "edit and write ask before they change a file that your messages do not name, and for a plan file \
+                     they stay limited to Markdown. Any other tool that you switch on is not confined. A tool that \
+                     is off in pi is not listed.";
 
 #[derive(Default)]
 pub struct ToolSelector(Selection);
