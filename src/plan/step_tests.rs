@@ -105,6 +105,16 @@ fn a_number_stays_with_its_step_and_equal_steps_are_not_guessed_at() {
 }
 
 #[test]
+fn a_state_that_the_release_wrote_opens() {
+    let entry: serde_json::Value = serde_json::from_str(include_str!("../../tests/data/v1/plan-entry.json")).unwrap();
+    let mut pi = Transcript::default();
+    pi.add("custom", json!({"customType": ENTRY, "data": entry["data"]}));
+    let state = PlanState::restore(&pi.session()).unwrap().unwrap();
+    assert_eq!(state.then_review, Some(1));
+    assert!(prompts::remaining(&state).ends_with("\n1. Test it in test.sh\n2. Name it in the README"));
+}
+
+#[test]
 fn a_state_from_the_release_keeps_the_numbers_that_the_agent_was_given() {
     let mut pi = Transcript::default();
     let stored = json!({"v": 1, "phase": "executing", "plan": {"path": null, "text": TASKS}, "previous": null,

@@ -190,7 +190,8 @@ fn a_review_and_then_its_plan_outlast_a_killed_pi() {
     tui.restart_pi();
     tui.says("/plan", "Show latest proposed plan");
     tui.press("\x1b[B\x1b[B\x1b[B\x1b[B\r", "Review, 2 notes");
-    tui.send("Ay");
+    tui.press("A", "Approve the plan");
+    tui.send("y");
     pid_in(&world, "stalled");
     let approval = world.prompts().pop().unwrap();
     assert!(approval.contains("Before") && approval.contains("Meanwhile"), "{approval}");
@@ -212,7 +213,8 @@ fn a_review_outlasts_a_dropped_link() {
     world.wait_requests(2);
     wait_until("the link to be back", || world.project.join("back").exists());
     assert!(world.requests()[1].tool_results()[1].contains("link to pi-suite was lost"));
-    tui.press("Ay", "test -e stalled");
+    tui.press("A", "Approve the plan");
+    tui.press("y", "test -e stalled");
     assert!(world.prompts().pop().unwrap().contains("Be quick"));
 }
 
