@@ -36,7 +36,7 @@ fn used<'a>(source: &'a str, root: &str) -> Vec<&'a str> {
 
 #[test]
 fn imports_are_found_in_each_spelling() {
-    let source = "use crate::host::Host; use crate::{plan::{Plan, Way},\n wal}; fn f() { crate::pi::g(text) }";
+    let source = "use crate::host::Host; use crate::{plan::{Plan, PlanSource},\n wal}; fn f() { crate::pi::g(text) }";
     assert_eq!(used(source, "crate::"), ["host", "plan", "wal", "pi"]);
 }
 

@@ -12,7 +12,7 @@ use pi_suite::host::process::Ending;
 use pi_suite::host::{Host, Place, Setup, streams};
 use pi_suite::pi::args::{Args, Mode};
 use pi_suite::pi::install::{self, Pi};
-use pi_suite::plan::Way;
+use pi_suite::plan::PlanSource;
 
 use crate::app;
 use crate::cli::Failure;
@@ -26,7 +26,7 @@ pub fn tui(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure
     let is_demo = args.take(DEMO);
     let way = match [PLAN, PLAN_FILE].map(|flag| args.take(flag)) {
         [true, true] => return Err(format!("give {PLAN} or {PLAN_FILE}, not both").into()),
-        [talk, file] => talk.then_some(Way::Conversation).or(file.then_some(Way::File)),
+        [talk, file] => talk.then_some(PlanSource::Conversation).or(file.then_some(PlanSource::File)),
     };
     let paths = Paths::of_user()?;
     let pi = get_pi(&paths, if is_demo { Install::Yes } else { Install::Ask })?;

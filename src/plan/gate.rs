@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::Way;
+use super::PlanSource;
 use super::shell::{self, Verdict};
 use crate::pi::protocol::{Stage, ToolCall};
 
@@ -60,9 +60,9 @@ pub enum Ruling {
 }
 
 /// The tools that the model may be offered. `chosen` are pi-suite's own and those that the user selected.
-pub fn offered(way: Way, chosen: &BTreeSet<String>) -> BTreeSet<String> {
+pub fn offered(way: PlanSource, chosen: &BTreeSet<String>) -> BTreeSet<String> {
     let mut names = [&READ_TOOLS[..], &SEARCH_TOOLS].concat();
-    if way == Way::File {
+    if way == PlanSource::File {
         names.extend(FILE_TOOLS);
         names.push(SUBMIT);
     }
@@ -78,7 +78,7 @@ fn refuse(why: &str) -> Ruling {
     Ruling::Refuse { reason: refusal(why) }
 }
 
-pub fn rule(way: Way, chosen: &BTreeSet<String>, has_sandbox: bool, call: &ToolCall) -> Ruling {
+pub fn rule(way: PlanSource, chosen: &BTreeSet<String>, has_sandbox: bool, call: &ToolCall) -> Ruling {
     let tool = call.name.as_str();
     if !offered(way, chosen).contains(tool) {
         refuse(&format!("{tool} is off until the plan is approved. Put the change in the plan"))
@@ -114,7 +114,7 @@ fn rule_on_command(call: &ToolCall, has_sandbox: bool) -> Ruling {
     Ruling::Shell { command: command.to_owned(), confinement }
 }
 
-fn rule_on_path(call: &ToolCall, way: Way) -> Ruling {
+fn rule_on_path(call: &ToolCall, way: PlanSource) -> Ruling {
     let Some(path) = call.input["path"].as_str() else { return refuse(&format!("{} needs a path", call.name)) };
     // Another extension's tool gets the path as the model spelt it, and may read these spellings differently.
     if call.stage == Stage::Only && (path.starts_with(['@', '~']) || path.starts_with("file:") || path.contains("../"))
@@ -122,8 +122,8 @@ fn rule_on_path(call: &ToolCall, way: Way) -> Ruling {
         return refuse(&format!("{path} is not a plain path. Give it from the project's folder"));
     }
     let rule = match way {
-        Way::File => PathRule::MarkdownInProject,
-        Way::Conversation => PathRule::NamedByUser,
+        PlanSource::File => PathRule::MarkdownInProject,
+        PlanSource::Conversation => PathRule::NamedByUser,
     };
     Ruling::File { path: path.to_owned(), rule }
 }
@@ -171,18 +171,18 @@ mod tests {
         let ruling = |way, chosen: &str, tool| rule(way, &[chosen.to_owned()].into(), true, &call(tool, Stage::Only));
         let file = |rule| Ruling::File { path: "a".to_owned(), rule };
         for tool in ["write", "powershell", "codemode", "mcp__x__y", SUBMIT] {
-            assert!(matches!(ruling(Way::Conversation, "edit", tool), Ruling::Refuse { .. }), "{tool}");
+            assert!(matches!(ruling(PlanSource::Conversation, "edit", tool), Ruling::Refuse { .. }), "{tool}");
         }
-        assert_eq!(ruling(Way::Conversation, "deploy", "deploy"), Ruling::Allow);
-        assert_eq!(ruling(Way::Conversation, "edit", "edit"), file(PathRule::NamedByUser));
-        assert_eq!(ruling(Way::File, "write", "write"), file(PathRule::MarkdownInProject));
+        assert_eq!(ruling(PlanSource::Conversation, "deploy", "deploy"), Ruling::Allow);
+        assert_eq!(ruling(PlanSource::Conversation, "edit", "edit"), file(PathRule::NamedByUser));
+        assert_eq!(ruling(PlanSource::File, "write", "write"), file(PathRule::MarkdownInProject));
     }
 
     #[test]
     fn a_prefix_that_writes_needs_the_sandbox() {
         let runs = |prefix: &str, has_sandbox| {
             let stage = Stage::Executing(ShellSettings { prefix: prefix.to_owned(), path: None });
-            matches!(rule(Way::File, &BTreeSet::new(), has_sandbox, &call(BASH, stage)), Ruling::Shell { .. })
+            matches!(rule(PlanSource::File, &BTreeSet::new(), has_sandbox, &call(BASH, stage)), Ruling::Shell { .. })
         };
         assert!(runs("date >> log", true));
         assert!(!runs("date >> log", false));

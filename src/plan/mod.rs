@@ -16,4 +16,4 @@ mod tests;
 
 pub use outline::StepId;
 pub use progress::{StepStatus, TrackedStep};
-pub use state::{ENTRY, Note, Plan, PlanPhase, PlanState, Way};
+pub use state::{ENTRY, Note, Plan, PlanPhase, PlanSource, PlanState};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::gate::{MARK_DONE, SUBMIT};
-use super::{PlanPhase, PlanState, Way};
+use super::{PlanPhase, PlanSource, PlanState};
 use crate::pi::protocol::ToolInfo;
 
 pub const UNDECIDED: &str = "The review was closed without a decision, so the plan is neither approved nor rejected. Stop here. \
@@ -43,8 +43,10 @@ pub fn tools() -> Vec<ToolInfo> {
 pub fn section(state: &PlanState, selected: &BTreeSet<String>) -> Option<String> {
     let planning = include_str!("../../assets/prompts/plan.md");
     match state.phase {
-        PlanPhase::Planning(Way::File) => Some([planning, include_str!("../../assets/prompts/plan-file.md")].concat()),
-        PlanPhase::Planning(Way::Conversation) => {
+        PlanPhase::Planning(PlanSource::File) => {
+            Some([planning, include_str!("../../assets/prompts/plan-file.md")].concat())
+        }
+        PlanPhase::Planning(PlanSource::Conversation) => {
             let may_write = ["edit", "write"].iter().any(|tool| selected.contains(*tool));
             let writing = if may_write {
                 "You have a tool that changes files. Use it only for a change that the user explicitly asks for.\n"
@@ -105,7 +107,7 @@ fn text_if_new(state: &PlanState, fresh: bool) -> Option<String> {
 }
 
 pub fn revision(state: &PlanState, notes: &str) -> String {
-    let again = if state.way() == Some(Way::File) {
+    let again = if state.way() == Some(PlanSource::File) {
         format!("call {SUBMIT} again")
     } else {
         "propose the whole plan again".to_owned()

@@ -17,7 +17,7 @@ const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Way {
+pub enum PlanSource {
     /// The plan comes as a `<proposed_plan>` in an answer.
     Conversation,
     /// The plan is a Markdown file in the project.
@@ -29,7 +29,7 @@ pub enum Way {
 pub enum PlanPhase {
     #[default]
     Idle,
-    Planning(Way),
+    Planning(PlanSource),
     Executing,
 }
 
@@ -117,7 +117,7 @@ struct RevdiffState {
 }
 
 impl PlanState {
-    pub fn way(&self) -> Option<Way> {
+    pub fn way(&self) -> Option<PlanSource> {
         match self.phase {
             PlanPhase::Planning(way) => Some(way),
             _ => None,
@@ -194,7 +194,7 @@ impl PlanState {
         self.notes.clear();
     }
 
-    pub fn start(&mut self, way: Way) {
+    pub fn start(&mut self, way: PlanSource) {
         if self.way().is_none() {
             self.then_review = None;
             self.keeps_guidance = false;
@@ -202,7 +202,7 @@ impl PlanState {
             self.hidden_tools.clear();
             self.added_tools.clear();
         }
-        if self.plan.take_if(|plan| plan.path.is_some() != (way == Way::File)).is_some() {
+        if self.plan.take_if(|plan| plan.path.is_some() != (way == PlanSource::File)).is_some() {
             self.forget_review();
         }
         self.phase = PlanPhase::Planning(way);
@@ -264,14 +264,14 @@ impl PlanState {
         let file: Option<RevdiffState> = last("revdiff-plan-state").map(serde_json::from_str).transpose()?;
         Ok(match (talk.filter(|talk| talk.enabled), file) {
             (Some(talk), _) => Some(Self {
-                phase: PlanPhase::Planning(Way::Conversation),
+                phase: PlanPhase::Planning(PlanSource::Conversation),
                 plan: talk.latest_plan.map(|text| Plan { path: None, text }),
                 hidden_tools: ["edit", "write"].map(str::to_owned).into(),
                 ..Self::default()
             }),
             (None, Some(file)) => Some(Self {
                 phase: match file.phase.as_deref() {
-                    Some("planning") => PlanPhase::Planning(Way::File),
+                    Some("planning") => PlanPhase::Planning(PlanSource::File),
                     Some("executing") if file.last_submitted_path.is_some() => PlanPhase::Executing,
                     _ => return Ok(None),
                 },

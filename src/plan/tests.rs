@@ -157,7 +157,7 @@ fn the_two_extensions_entries_are_read_and_ours_win() {
     };
     assert_eq!(
         after("revdiff-plan-state", json!({"phase": "planning", "lastSubmittedPath": null})),
-        Ok(Some(PlanPhase::Planning(Way::File)))
+        Ok(Some(PlanPhase::Planning(PlanSource::File)))
     );
     assert_eq!(
         after("revdiff-plan-state", json!({"phase": "executing", "lastSubmittedPath": "P.md"})),
@@ -166,10 +166,13 @@ fn the_two_extensions_entries_are_read_and_ours_win() {
     assert_eq!(after("revdiff-plan-state", json!({"cleared": true})), Ok(None));
     assert_eq!(
         after("plan-mode-state", json!({"enabled": true, "awaitingAction": false})),
-        Ok(Some(PlanPhase::Planning(Way::Conversation)))
+        Ok(Some(PlanPhase::Planning(PlanSource::Conversation)))
     );
-    assert_eq!(after(ENTRY, json!({"v": 1, "phase": {"planning": "file"}})), Ok(Some(PlanPhase::Planning(Way::File))));
-    assert_eq!(after("plan-mode-state", json!({"enabled": false})), Ok(Some(PlanPhase::Planning(Way::File))));
+    assert_eq!(
+        after(ENTRY, json!({"v": 1, "phase": {"planning": "file"}})),
+        Ok(Some(PlanPhase::Planning(PlanSource::File)))
+    );
+    assert_eq!(after("plan-mode-state", json!({"enabled": false})), Ok(Some(PlanPhase::Planning(PlanSource::File))));
     assert!(after(ENTRY, json!({"v": 1, "phase": 7})).is_err());
 }
 

@@ -9,7 +9,7 @@ use crate::engine::commands::{Call, Refusal};
 use crate::pi::protocol::{Level, Question, Reply, ToolOutcome};
 use crate::pi::session::Answer;
 use crate::plan::file::{Job, Outcome, PlanFileError};
-use crate::plan::{Plan, PlanPhase, StepId, StepStatus, TrackedStep, Way, markdown, prompts};
+use crate::plan::{Plan, PlanPhase, PlanSource, StepId, StepStatus, TrackedStep, markdown, prompts};
 use crate::text;
 use crate::workflow::Number;
 
@@ -90,7 +90,7 @@ impl Engine {
     /// Takes in the text of an assistant message that has just ended.
     pub(in crate::engine) fn on_said(&mut self, text: &str) {
         match self.plan.state.phase {
-            PlanPhase::Planning(Way::Conversation) => self.on_proposal(text),
+            PlanPhase::Planning(PlanSource::Conversation) => self.on_proposal(text),
             // The file is read even if there is no marker, because the agent may have ticked or moved it.
             PlanPhase::Executing => {
                 let steps = self.steps_numbered(&markdown::done_markers(text));

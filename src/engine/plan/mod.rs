@@ -16,12 +16,12 @@ use super::commands::Refusal;
 use super::{Effect, Engine, Panel, Show};
 use crate::pi::protocol::{Done, Level, Question, Ticket};
 use crate::plan::file::{Job, Outcome, PlanFileError};
-use crate::plan::{self, PlanPhase, PlanState, Way, prompts};
+use crate::plan::{self, PlanPhase, PlanSource, PlanState, prompts};
 
 /// A change of mode. It waits until pi is idle, and a later one replaces it.
 #[derive(Debug, Clone, PartialEq)]
 enum Switch {
-    Enter { way: Way, prompt: Option<String>, tools: bool },
+    Enter { way: PlanSource, prompt: Option<String>, tools: bool },
     Exit,
     Implement { fresh: bool, then_review: Option<u32> },
 }
@@ -48,7 +48,7 @@ pub(super) struct Planner {
     /// As the session last had it.
     stored: PlanState,
     /// From `--plan` or `--revdiff-plan`, and whether it has been applied once.
-    flag: Option<(Way, bool)>,
+    flag: Option<(PlanSource, bool)>,
     switch: Option<(Ticket, Switch)>,
     /// The move to a fresh context, and the message that follows it.
     clearing: Option<(Ticket, String)>,
@@ -75,7 +75,7 @@ pub fn plan(engine: &mut Engine, prompt: &str) -> Result<(), Refusal> {
     match engine.plan.state.way().filter(|_| engine.plan.switch.is_none()) {
         Some(_) if prompt.is_empty() => engine.open_plan_menu(true),
         way => engine.enter(
-            way.unwrap_or(Way::Conversation),
+            way.unwrap_or(PlanSource::Conversation),
             Some(prompt.to_owned()).filter(|prompt| !prompt.is_empty()),
             false,
         ),
@@ -84,7 +84,7 @@ pub fn plan(engine: &mut Engine, prompt: &str) -> Result<(), Refusal> {
 
 pub fn tools(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
     engine.require_panels()?;
-    engine.enter(engine.plan.state.way().unwrap_or(Way::Conversation), None, true)
+    engine.enter(engine.plan.state.way().unwrap_or(PlanSource::Conversation), None, true)
 }
 
 pub fn exit(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
@@ -96,14 +96,14 @@ pub fn exit(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
 }
 
 pub fn toggle_file_way(engine: &mut Engine, _: &str) -> Result<(), Refusal> {
-    engine.toggle(Way::File)
+    engine.toggle(PlanSource::File)
 }
 
 pub use execution::{abort, status};
 
 impl Engine {
     /// Starts in plan mode, as `--plan` and `--revdiff-plan` do.
-    pub fn plan_from_start(&mut self, way: Way) {
+    pub fn plan_from_start(&mut self, way: PlanSource) {
         self.plan.flag = Some((way, false));
     }
 
@@ -131,16 +131,16 @@ impl Engine {
         }
     }
 
-    pub(super) fn toggle(&mut self, way: Way) -> Result<(), Refusal> {
+    pub(super) fn toggle(&mut self, way: PlanSource) -> Result<(), Refusal> {
         let finished =
-            way == Way::File && self.plan.state.phase == PlanPhase::Executing && self.plan.state.is_complete();
+            way == PlanSource::File && self.plan.state.phase == PlanPhase::Executing && self.plan.state.is_complete();
         match self.plan_switch().unwrap_or(self.plan.state.way().is_some()) || finished {
             true => self.switch(Switch::Exit),
             false => self.enter(way, None, false),
         }
     }
 
-    fn enter(&mut self, way: Way, prompt: Option<String>, tools: bool) -> Result<(), Refusal> {
+    fn enter(&mut self, way: PlanSource, prompt: Option<String>, tools: bool) -> Result<(), Refusal> {
         let state = &self.plan.state;
         if state.phase == PlanPhase::Executing && state.plan.as_ref().is_some_and(|plan| plan.path.is_some()) {
             return Err("A plan file is being carried out. Leave it first with /revdiff-plan-abort.".into());
@@ -243,7 +243,7 @@ impl Engine {
         let mut state = restored.as_ref().ok().cloned().flatten().unwrap_or_default();
         self.plan.stored = state.clone();
         match (&restored, &mut self.plan.flag) {
-            (Err(_), _) => state.start(Way::Conversation),
+            (Err(_), _) => state.start(PlanSource::Conversation),
             (restored, Some((way, applied))) if !*applied || matches!(restored, Ok(None)) => {
                 state.start(*way);
                 *applied = true;

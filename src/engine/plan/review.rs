@@ -10,7 +10,7 @@ use crate::engine::commands::{Call, Refusal};
 use crate::engine::{Effect, Engine, Panel, Show};
 use crate::pi::protocol::{Level, Question, Reply, ToBridge, ToolOutcome};
 use crate::plan::file::{self, Job, PlanFileError};
-use crate::plan::{Note, Plan, StepId, StepStatus, Way, markdown, prompts};
+use crate::plan::{Note, Plan, PlanSource, StepId, StepStatus, markdown, prompts};
 
 /// What the user does about plan mode in a panel or with a key.
 #[derive(Debug, Clone, PartialEq)]
@@ -57,7 +57,7 @@ impl Engine {
         self.plan.unseen = None;
         let planning = self.plan.state.way().is_some();
         match (decision, self.plan.state.plan.clone().filter(|_| planning)) {
-            (Decision::Toggle, _) => self.toggle(Way::Conversation)?,
+            (Decision::Toggle, _) => self.toggle(PlanSource::Conversation)?,
             (Decision::SelectTool(name, on), _) => self.select_tool(name, on),
             (Decision::Close, _) => drop(self.answer_submission(prompts::UNDECIDED, true)),
             (Decision::Mark(step, status), _) => self.mark_by_hand(step, status),
@@ -124,8 +124,8 @@ impl Engine {
 
     pub(in crate::engine) fn submit_plan(&mut self, id: Question, input: &Value) {
         match (self.plan.state.way(), input["filePath"].as_str()) {
-            (Some(Way::File), Some(path)) => self.plan_job(Job::Read(path.to_owned()), After::Submit(id)),
-            (Some(Way::File), None) => {
+            (Some(PlanSource::File), Some(path)) => self.plan_job(Job::Read(path.to_owned()), After::Submit(id)),
+            (Some(PlanSource::File), None) => {
                 self.reply(id, Reply::Tool(ToolOutcome::refusal("Give the plan's path as filePath.")))
             }
             _ => self.reply(id, Reply::Tool(ToolOutcome::refusal("No plan file is being asked for."))),

@@ -7,7 +7,7 @@ use crate::checklist;
 use crate::config::prefs::Prefs;
 use crate::engine::{Effect, Engine, PrefsFile};
 use crate::pi::protocol::{Extras, Retool, Retooled, ToBridge, ToolSummary};
-use crate::plan::Way;
+use crate::plan::PlanSource;
 use crate::plan::gate::{BASH, FILE_TOOLS, MARK_DONE, READ_TOOLS, SEARCH_TOOLS, SUBMIT, offered};
 
 #[derive(Default)]
@@ -81,7 +81,7 @@ impl Engine {
             }
             None => Retool::default(),
         };
-        let own_tools = [(SUBMIT, state.way() == Some(Way::File)), (MARK_DONE, state.is_guided())];
+        let own_tools = [(SUBMIT, state.way() == Some(PlanSource::File)), (MARK_DONE, state.is_guided())];
         for (name, is_wanted) in own_tools {
             let names = if is_wanted { &mut request.add } else { &mut request.remove };
             names.insert(name.to_owned());
@@ -97,7 +97,7 @@ impl Engine {
     }
 
     /// Apart from the search tools, planning switches on only what it has switched off itself.
-    fn planning_tools(&self, way: Way, anew: bool) -> Retool {
+    fn planning_tools(&self, way: PlanSource, anew: bool) -> Retool {
         let keep = offered(way, &self.chosen_tools());
         let mut request = Retool::default();
         if anew {
@@ -105,7 +105,7 @@ impl Engine {
             request.extras = Extras { add: SEARCH_TOOLS.to_vec(), needs: READ_TOOLS.to_vec() };
         }
         request.intercept = FILE_TOOLS.into_iter().chain([BASH]).filter(|name| keep.contains(*name)).collect();
-        if way == Way::Conversation {
+        if way == PlanSource::Conversation {
             request.with_messages = FILE_TOOLS.to_vec();
         }
         request.keep = Some(keep);
