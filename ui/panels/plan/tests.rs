@@ -15,8 +15,8 @@ fn propose(desk: &mut Desk, plan: &str) {
 fn planning(panel: Panel) -> (Desk, Column) {
     let (mut desk, mut column) = Desk::with_column();
     desk.tell(Event::Command("plan".into()));
-    let all =
-        ["read", "edit", "write", "deploy"].map(|name| json!({"name": name, "description": format!("Does {name}.")}));
+    let all = ["read", "edit", "write", "deploy"]
+        .map(|name| json!({"name": name, "description": format!("Does {name}."), "active": true, "builtin": true}));
     desk.bridge(json!({"type": "retooled", "all": all, "hidden": [], "added": []}));
     propose(&mut desk, &PLAN.replace("once", "twice"));
     propose(&mut desk, PLAN);
