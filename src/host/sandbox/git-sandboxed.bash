@@ -1,11 +1,7 @@
 # Some of git's reads store things on the way: LFS hashes a file through a copy, and a partial clone fetches the objects
 # that it lacks. Inside the sandbox, both go to the private folder.
 git() (
-  at=1
-  while [[ ${!at-} == -* ]]; do
-    case ${!at} in -C | -c | --git-dir | --work-tree) at=$((at + 1)) ;; esac
-    at=$((at + 1))
-  done
+  at=$(git_subcommand_at "$@")
   # These would report the changed settings.
   case ${!at-} in config | var | rev-parse | count-objects) exec git "$@" ;; esac
   folder=$(command git "${@:1:at-1}" rev-parse --path-format=absolute --git-common-dir 2>/dev/null) || exec git "$@"

@@ -1,10 +1,6 @@
 # Without refreshing its index, `git diff` lists files that were only touched. So it gets a copy to refresh.
 git() (
-  at=1
-  while [[ ${!at-} == -* ]]; do
-    case ${!at} in -C | -c | --git-dir | --work-tree) at=$((at + 1)) ;; esac
-    at=$((at + 1))
-  done
+  at=$(git_subcommand_at "$@")
   if [[ ${!at-} == diff ]] &&
     index=$(command git "${@:1:at-1}" rev-parse --path-format=absolute --git-path index 2>/dev/null) &&
     [[ -f $index ]] && copy=$(mktemp "$PI_SUITE_SCRATCH/index.XXXXXX"); then

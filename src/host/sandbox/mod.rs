@@ -40,6 +40,9 @@ const QUIET: &str = "export GIT_OPTIONAL_LOCKS=0 GIT_PAGER=cat PYTHONDONTWRITEBY
 const UNCONFINED: &str = "export PYTHONSAFEPATH=1 \"GIT_CONFIG_KEY_${GIT_CONFIG_COUNT:-0}=diff.autoRefreshIndex\" \
     \"GIT_CONFIG_VALUE_${GIT_CONFIG_COUNT:-0}=false\" \"GIT_CONFIG_COUNT=$((${GIT_CONFIG_COUNT:-0} + 1))\"";
 
+/// Each of these defines a bash function `git` that stands in for the program.
+const SANDBOXED_GIT: &str = concat!(include_str!("git-subcommand.bash"), include_str!("git-sandboxed.bash"));
+const UNCONFINED_GIT: &str = concat!(include_str!("git-subcommand.bash"), include_str!("git-unconfined.bash"));
 /// A shell command's word for bash, even where pi's shell is another.
 const BASH: &str = "\"${BASH:-bash}\"";
 
@@ -70,11 +73,11 @@ pub fn wrap(program: &Path, command: &str, shell: &ShellSettings, confinement: C
     let scratch = quoted(&scratch.to_string_lossy());
     let environment = format!("{QUIET} PI_SUITE_SCRATCH={scratch}");
     let (mode, functions) = match confinement {
-        Confinement::Allowlisted if command.contains("git") => (ALLOWLISTED, include_str!("git-sandboxed.bash")),
+        Confinement::Allowlisted if command.contains("git") => (ALLOWLISTED, SANDBOXED_GIT),
         Confinement::Allowlisted => (ALLOWLISTED, ""),
         Confinement::Closed => (CLOSED, ""),
         Confinement::None => {
-            let functions = if command.contains("diff") { include_str!("git-unconfined.bash") } else { "" };
+            let functions = if command.contains("diff") { UNCONFINED_GIT } else { "" };
             // Only the verdict protects the project here, so the prefix's aliases must not change what the words mean.
             return format!("{prefix}\n{environment}\n{UNCONFINED}\nexec {}", new_bash(functions, command));
         }
