@@ -19,16 +19,30 @@ pub enum Action {
     Command(String),
 }
 
+/// An action as the menu and the reference pages list it.
 pub struct Listed {
-    /// What the settings file calls it.
+    /// The name by which `keys.json` knows the action, such as "zoom" or "/workflow list".
     pub name: String,
     pub args: &'static str,
     pub help: &'static str,
-    /// Its key while the menu is open, or nothing.
+    /// The action's key while the menu is open. This is empty when it has none.
     pub menu_key: &'static str,
     pub action: Action,
 }
 
+impl Listed {
+    /// `line` is a slash command without its slash, such as "workflow list".
+    fn command(line: String, args: &'static str, help: &'static str) -> Self {
+        Self { name: format!("/{line}"), args, help, menu_key: "", action: Action::Command(line) }
+    }
+
+    /// A required argument is written as `<number>`, and an optional one as `[number]`.
+    pub fn needs_argument(&self) -> bool {
+        self.args.starts_with('<')
+    }
+}
+
+/// Each row holds an action's name, its help, its key in the menu, and the action.
 const SCREEN_ACTIONS: [(&str, &str, &str, Action); 11] = [
     ("focus", "Move the focus between pi and the panels", "tab", Action::Focus),
     ("toggle", "Show or hide the side column", "ctrl-t", Action::Toggle),
@@ -43,38 +57,29 @@ const SCREEN_ACTIONS: [(&str, &str, &str, Action); 11] = [
     ("menu", "Open the menu; again, send this key to pi", "", Action::Menu),
 ];
 
+/// Lists the screen's actions, and then each command followed by its forms.
 pub fn all() -> Vec<Listed> {
-    let screen = SCREEN_ACTIONS.map(|(name, help, menu_key, action)| Listed {
-        name: name.to_owned(),
-        args: "",
-        help,
-        menu_key,
-        action,
-    });
-    let commands = COMMANDS.iter().flat_map(|command| {
-        let forms = command.forms.iter().map(|&(form, help)| {
+    let mut all = Vec::new();
+    for (name, help, menu_key, action) in SCREEN_ACTIONS {
+        all.push(Listed { name: name.to_owned(), args: "", help, menu_key, action });
+    }
+    for command in COMMANDS {
+        all.push(Listed::command(command.name.to_owned(), command.args, command.help));
+        for &(form, help) in command.forms {
             let (word, args) = form.split_once(' ').unwrap_or((form, ""));
-            (format!("{} {word}", command.name), args, help)
-        });
-        [(command.name.to_owned(), command.args, command.help)].into_iter().chain(forms)
-    });
-    let commands = commands.map(|(line, args, help)| Listed {
-        name: format!("/{line}"),
-        args,
-        help,
-        menu_key: "",
-        action: Action::Command(line),
-    });
-    screen.into_iter().chain(commands).collect()
+            all.push(Listed::command(format!("{} {word}", command.name), args, help));
+        }
+    }
+    all
 }
 
-/// A command's name may be followed by its arguments.
+/// Finds an action by its name. A command's name may be followed by its arguments, as in "/workflow 2".
 pub fn named(name: &str) -> Option<Action> {
-    match name.strip_prefix('/') {
-        Some(line) => {
-            let known = COMMANDS.iter().any(|command| line.split(' ').next() == Some(command.name));
-            known.then(|| Action::Command(line.to_owned()))
-        }
-        None => SCREEN_ACTIONS.into_iter().find(|row| row.0 == name).map(|row| row.3),
+    if let Some(line) = name.strip_prefix('/') {
+        let first_word = line.split(' ').next()?;
+        let is_known = COMMANDS.iter().any(|command| command.name == first_word);
+        return is_known.then(|| Action::Command(line.to_owned()));
     }
+    let (.., action) = SCREEN_ACTIONS.into_iter().find(|(known, ..)| *known == name)?;
+    Some(action)
 }

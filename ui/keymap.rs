@@ -12,6 +12,7 @@ use serde::Deserialize;
 use crate::actions::{self, Action};
 
 pub const FILE: &str = "keys.json";
+/// Each row holds the name of an action, and the keys that it has unless the file gives it others.
 pub const DEFAULTS: &[(&str, &[&str])] = &[("menu", &["ctrl-\\", "f2"]), ("plan", &["ctrl-alt-p"])];
 
 /// A key in the form in which the input decoder gives it.
@@ -28,15 +29,15 @@ impl Key {
     pub const fn plain(character: char) -> Self {
         Self(KeyCode::Char(character), KeyModifiers::NONE)
     }
-    /// "ctrl-a", or "ctrl+a" as pi writes it.
+
+    /// Reads a name such as "ctrl-a", or "ctrl+a" as pi writes it.
     pub fn parse(name: &str) -> Option<Self> {
-        let name = ["ctrl", "alt", "shift"]
-            .iter()
-            .fold(name.to_lowercase(), |name, modifier| name.replace(&format!("{modifier}+"), &format!("{modifier}-")));
+        let name = name.to_lowercase().replace("ctrl+", "ctrl-").replace("alt+", "alt-").replace("shift+", "shift-");
         let event: KeyEvent = crokey::parse(&name).ok()?.into();
+        // The decoder gives Shift as part of the key: as a capital letter, or as BackTab.
         let unshifted = event.modifiers - KeyModifiers::SHIFT;
         Some(match event.code {
-            KeyCode::Tab if unshifted != event.modifiers => Self(KeyCode::BackTab, unshifted),
+            KeyCode::Tab if event.modifiers.contains(KeyModifiers::SHIFT) => Self(KeyCode::BackTab, unshifted),
             KeyCode::Char(_) | KeyCode::BackTab => Self(event.code, unshifted),
             _ => event.into(),
         })
@@ -55,15 +56,39 @@ enum Keys {
     Many(Vec<String>),
 }
 
+/// Why a line of `keys.json` is refused.
+#[derive(Debug, thiserror::Error)]
+enum BindingError {
+    #[error("there is no action {name:?}. Did you mean {meant:?}?")]
+    MisspeltAction { name: String, meant: String },
+    #[error("there is no action {0:?}. The menu shows their names")]
+    UnknownAction(String),
+    #[error("{0:?} is not a key")]
+    NotAKey(String),
+    #[error("{0:?} is needed for typing. Add ctrl- or alt-")]
+    NeededForTyping(String),
+    #[error("{0:?} is given to two actions")]
+    GivenTwice(String),
+    #[error("the menu needs at least one key")]
+    MenuWithoutKey,
+}
+
 #[derive(Debug)]
-pub struct Keymap(Vec<(Key, Action)>);
+pub struct Keymap {
+    bindings: Vec<(Key, Action)>,
+}
 
 impl Default for Keymap {
     fn default() -> Self {
-        let bind = |&(action, keys): &'static (&str, &[&str])| {
-            keys.iter().filter_map(move |key| Some((Key::parse(key)?, actions::named(action)?)))
-        };
-        Self(DEFAULTS.iter().flat_map(bind).collect())
+        let mut bindings = Vec::new();
+        for &(action_name, key_names) in DEFAULTS {
+            for key_name in key_names {
+                if let (Some(key), Some(action)) = (Key::parse(key_name), actions::named(action_name)) {
+                    bindings.push((key, action));
+                }
+            }
+        }
+        Self { bindings }
     }
 }
 
@@ -76,51 +101,59 @@ impl Keymap {
     /// The file maps actions to keys. An action that it does not name keeps its default.
     fn parse(path: &Path, text: &str) -> Result<Self, FileError> {
         let document = Document::parse(path, text)?;
-        let mut chosen: Vec<(Key, Action)> = Vec::new();
-        let mut defaults = Self::default().0;
+        let mut keymap = Self { bindings: Vec::new() };
+        let mut named_actions = Vec::new();
         for (name, keys) in document.settings() {
-            let refuse = |cause: String| document.error(&[name], cause);
+            let refuse = |cause: BindingError| document.error(&[name], cause);
             let action = actions::named(name).ok_or_else(|| refuse(unknown_action(name)))?;
-            defaults.retain(|(_, default)| *default != action);
-            let keys = match document.decode(&[name], keys)? {
+            let key_names = match document.decode(&[name], keys)? {
                 Keys::One(key) => vec![key],
                 Keys::Many(keys) => keys,
             };
-            for spelt in keys {
-                let key = Key::parse(&spelt).ok_or_else(|| refuse(format!("{spelt:?} is not a key")))?;
-                if matches!(key, Key(KeyCode::Char(_) | KeyCode::Enter, KeyModifiers::NONE)) {
-                    return Err(refuse(format!("{spelt:?} is needed for typing. Add ctrl- or alt-")));
-                }
-                if chosen.iter().any(|(taken, other)| *taken == key && *other != action) {
-                    return Err(refuse(format!("{spelt:?} is given to two actions")));
-                }
-                chosen.push((key, action.clone()));
+            for key_name in key_names {
+                keymap.bind(key_name, &action).map_err(refuse)?;
+            }
+            named_actions.push(action);
+        }
+        for (key, action) in Self::default().bindings {
+            if !named_actions.contains(&action) && keymap.action(key).is_none() {
+                keymap.bindings.push((key, action));
             }
         }
-        defaults.retain(|(key, _)| chosen.iter().all(|(taken, _)| taken != key));
-        let keymap = Self([chosen, defaults].concat());
-        match keymap.names(&Action::Menu).is_empty() {
-            true => Err(document.error(&["menu"], "the menu needs at least one key")),
-            false => Ok(keymap),
+        if keymap.names(&Action::Menu).is_empty() {
+            return Err(document.error(&["menu"], BindingError::MenuWithoutKey));
         }
+        Ok(keymap)
+    }
+
+    fn bind(&mut self, key_name: String, action: &Action) -> Result<(), BindingError> {
+        let Some(key) = Key::parse(&key_name) else { return Err(BindingError::NotAKey(key_name)) };
+        if matches!(key, Key(KeyCode::Char(_) | KeyCode::Enter, KeyModifiers::NONE)) {
+            return Err(BindingError::NeededForTyping(key_name));
+        }
+        if self.action(key).is_some_and(|bound| bound != action) {
+            return Err(BindingError::GivenTwice(key_name));
+        }
+        self.bindings.push((key, action.clone()));
+        Ok(())
     }
 
     pub fn action(&self, pressed: Key) -> Option<&Action> {
-        self.0.iter().find(|(key, _)| *key == pressed).map(|(_, action)| action)
+        self.bindings.iter().find(|(key, _)| *key == pressed).map(|(_, action)| action)
     }
 
-    /// Such as "Ctrl+\ or F2".
+    /// Names the keys of an action, as in "Ctrl+\ or F2".
     pub fn names(&self, wanted: &Action) -> String {
-        let keys = self.0.iter().filter(|(_, action)| action == wanted);
+        let keys = self.bindings.iter().filter(|(_, action)| action == wanted);
         keys.map(|(key, _)| key.name()).collect::<Vec<_>>().join(" or ")
     }
 }
 
-fn unknown_action(name: &str) -> String {
+fn unknown_action(name: &str) -> BindingError {
     let all = actions::all();
     match text::nearest(name, all.iter().map(|listed| listed.name.as_str())) {
-        Some(meant) => format!("there is no action {name:?}. Did you mean {meant:?}?"),
-        None => format!("there is no action {name:?}. The menu shows their names"),
+        Some(meant) => BindingError::MisspeltAction { name: name.to_owned(), meant: meant.to_owned() },
+        None => BindingError::UnknownAction(name.to_owned()),
     }
 }
 
@@ -128,8 +161,8 @@ fn unknown_action(name: &str) -> String {
 mod tests {
     use super::*;
 
-    fn parse(text: &str) -> Result<Keymap, String> {
-        Keymap::parse(Path::new("keys.json"), text).map_err(|error| error.to_string())
+    fn parse(text: &str) -> Result<Keymap, FileError> {
+        Keymap::parse(Path::new("keys.json"), text)
     }
 
     #[test]
@@ -153,7 +186,7 @@ mod tests {
             (r#""zoom": 3"#, "a list of keys"),
             (r#""menu": []"#, "at least one key"),
         ] {
-            let error = parse(&format!("{{\n{binding}}}")).unwrap_err();
+            let error = parse(&format!("{{\n{binding}}}")).unwrap_err().to_string();
             assert!(error.starts_with("keys.json, line 2: ") && error.contains(cause), "{error}");
         }
     }

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 const FILE: &str = "layout.json";
 /// In a narrower window the panels lie over the pane.
-const SIDE_BY_SIDE: u16 = 110;
-const MIN_SIDE: u16 = 24;
+const MIN_SIDE_BY_SIDE_WIDTH: u16 = 110;
+const MIN_COLUMN_WIDTH: u16 = 24;
 /// pi crashes in a very small terminal, so its PTY never gets smaller than this. The pane then shows a part of it.
 const MIN_PTY: Size = Size::new(24, 6);
 
-/// What the user chose. It is remembered from one start to the next.
+/// How the user has set the side column. This is remembered from one start to the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Choice {
@@ -29,7 +29,7 @@ impl Default for Choice {
 }
 
 impl Choice {
-    /// A damaged file is worth no more than the defaults.
+    /// A file that is missing or damaged gives the defaults.
     pub fn load(folder: &Path) -> Self {
         let text = file::read(&folder.join(FILE)).ok().flatten().unwrap_or_default();
         serde_json::from_str(&text).unwrap_or_default()
@@ -40,7 +40,7 @@ impl Choice {
     }
 
     pub fn set_width(&mut self, width: u16, window: Size) {
-        self.width = width.min(window.width.saturating_sub(MIN_PTY.width)).max(MIN_SIDE);
+        self.width = width.min(window.width.saturating_sub(MIN_PTY.width)).max(MIN_COLUMN_WIDTH);
     }
 }
 
@@ -48,8 +48,8 @@ impl Choice {
 #[derive(Debug, Clone, Copy)]
 pub struct Demand {
     pub rows: u16,
-    /// It holds a panel to work in, such as an editor, which needs more width.
-    pub roomy: bool,
+    /// The column holds a panel to work in, such as an editor, which needs more width.
+    pub wide: bool,
     pub focused: bool,
 }
 
@@ -64,27 +64,35 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// `demand` gets the column's width.
+    /// `demand` is given a width for the side column, and answers with what the column has to show at that width.
     pub fn new(window: Size, choice: Choice, demand: impl Fn(u16) -> Demand) -> Self {
-        let height = window.height - u16::from(window.height > 2);
-        let status = Rect::new(0, height, window.width, window.height - height);
+        let status_height = if window.height > 2 { 1 } else { 0 };
+        let height = window.height - status_height;
+        let status = Rect::new(0, height, window.width, status_height);
         let whole = Rect::new(0, 0, window.width, height);
-        let Demand { rows, roomy, focused } = demand(choice.width.min(window.width));
+        let chosen_width = choice.width.min(window.width);
+        let Demand { rows, wide, focused } = demand(chosen_width);
+        let is_narrow = window.width < MIN_SIDE_BY_SIDE_WIDTH;
         let on_right = |width: u16, height| Rect::new(window.width - width, 0, width, height);
-        let (side, floating) = if rows == 0 || (choice.hidden && !focused) {
-            (Rect::ZERO, false)
-        } else if focused && (choice.zoomed || (roomy && window.width < SIDE_BY_SIDE)) {
-            (whole, true)
-        } else if window.width < SIDE_BY_SIDE {
+
+        let mut layout = Self { window, pane: whole, side: Rect::ZERO, floating: false, status };
+        if rows == 0 || (choice.hidden && !focused) {
+            return layout;
+        }
+        if focused && (choice.zoomed || (wide && is_narrow)) {
+            layout.side = whole;
+            layout.floating = true;
+        } else if is_narrow {
             // pi's newest lines and its editor are at the bottom, and stay in view.
-            let most = if focused { height } else { height / 2 };
-            (on_right(choice.width.min(window.width), rows.min(most)), true)
+            let max_height = if focused { height } else { height / 2 };
+            layout.side = on_right(chosen_width, rows.min(max_height));
+            layout.floating = true;
         } else {
-            let width = if roomy { choice.width.max(window.width / 2) } else { choice.width };
-            (on_right(width.clamp(MIN_SIDE, window.width - MIN_PTY.width), height), false)
-        };
-        let pane = if floating { whole } else { Rect { width: window.width - side.width, ..whole } };
-        Self { window, pane, side, floating, status }
+            let width = if wide { choice.width.max(window.width / 2) } else { choice.width };
+            layout.side = on_right(width.clamp(MIN_COLUMN_WIDTH, window.width - MIN_PTY.width), height);
+            layout.pane.width -= layout.side.width;
+        }
+        layout
     }
 
     pub fn pty_size(&self) -> Size {
@@ -96,9 +104,11 @@ impl Layout {
 pub fn share(total: u16, wanted: &[u16]) -> Vec<u16> {
     let mut order: Vec<usize> = (0..wanted.len()).collect();
     order.sort_by_key(|&index| wanted[index]);
-    let (mut given, mut left) = (vec![0; wanted.len()], total);
+    let mut given = vec![0; wanted.len()];
+    let mut left = total;
     for (served, index) in order.into_iter().enumerate() {
-        given[index] = wanted[index].min(left / (wanted.len() - served) as u16);
+        let equal_share = left / (wanted.len() - served) as u16;
+        given[index] = wanted[index].min(equal_share);
         left -= given[index];
     }
     given
@@ -118,9 +128,9 @@ mod tests {
     fn every_part_stays_inside_any_window() {
         for (width, height) in (0..130).flat_map(|width| [0, 1, 2, 3, 24].map(|height| (width, height))) {
             for flags in 0..16 {
-                let [hidden, zoomed, roomy, focused] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
+                let [hidden, zoomed, wide, focused] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
                 let choice = Choice { width: 200, hidden, zoomed };
-                let layout = Layout::new(Size::new(width, height), choice, |_| Demand { rows: 30, roomy, focused });
+                let layout = Layout::new(Size::new(width, height), choice, |_| Demand { rows: 30, wide, focused });
                 for part in [layout.pane, layout.side, layout.status] {
                     assert!(part.right() <= width && part.bottom() <= height, "{layout:?}");
                 }

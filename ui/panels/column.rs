@@ -3,17 +3,19 @@
 use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::text::{Line, Span};
 
-use super::{DOCKED, Hint, Kind, Panel, Request, View};
+use super::hints::{help_row, hint_line};
+use super::{DOCKED, Kind, Panel, Request, View};
 use crate::keymap::Key;
 use crate::layout::{self, Demand};
-use crate::theme;
 use crate::widgets::{self, Viewport};
 
-/// The frame's share of a panel: its borders and padding across, and its borders down.
-const FRAME_COLUMNS: u16 = 4;
-const FRAME_ROWS: u16 = 2;
+/// A panel's frame takes this many columns for its borders and padding, and this many rows for its borders.
+pub(super) const FRAME_COLUMNS: u16 = 4;
+pub(super) const FRAME_ROWS: u16 = 2;
+
+/// A focused panel gets this many rows even when it is empty, in which to say how to fill it.
+const MIN_FOCUSED_ROWS: u16 = 2;
 
 /// Below this height, an opened panel has the column to itself.
 const SHARED_HEIGHT: u16 = 30;
@@ -26,23 +28,52 @@ pub enum Asking {
     OnScreen,
 }
 
-pub struct Column {
-    /// The docked panels, then the opened ones. Of those only the last shows.
-    panels: Vec<(Kind, Box<dyn Panel>)>,
+/// A panel in the column.
+struct Slot {
+    kind: Kind,
+    panel: Box<dyn Panel>,
+}
 
+impl Slot {
+    fn new(kind: Kind, view: View) -> Self {
+        Self { kind, panel: super::create(kind, view) }
+    }
+}
+
+/// A panel that shows, and the height of its box, frame included.
+struct Showing {
+    index: usize,
+    height: u16,
+}
+
+/// Where a panel was last drawn.
+#[derive(Clone, Copy)]
+struct Drawn {
+    index: usize,
+    with_frame: Rect,
+    inside: Rect,
+}
+
+pub struct Column {
+    /// The docked panels come first, then the opened ones. Of the opened ones, only the last shows.
+    slots: Vec<Slot>,
+    /// The index of the focused panel. With `None`, pi has the focus.
     focus: Option<usize>,
-    /// The focused panel's keys are shown in its place.
+    /// While this is set, the focused panel's keys are listed in its place.
     help: Option<Viewport>,
-    /// Each panel's box, and the area inside it, as last drawn.
-    drawn: Vec<(usize, Rect, Rect)>,
+    drawn: Vec<Drawn>,
     /// The focused panel has been drawn with the question that it asks now.
     question_drawn: bool,
+}
+
+fn is_docked(index: usize) -> bool {
+    index < DOCKED.len()
 }
 
 impl Column {
     pub fn new(view: View) -> Self {
         Self {
-            panels: DOCKED.map(|kind| (kind, super::create(kind, view))).into(),
+            slots: DOCKED.map(|kind| Slot::new(kind, view)).into(),
             focus: None,
             help: None,
             drawn: Vec::new(),
@@ -65,7 +96,7 @@ impl Column {
     }
 
     fn focused_panel(&self) -> Option<&dyn Panel> {
-        self.panels.get(self.focus?).map(|(_, panel)| panel.as_ref())
+        self.slots.get(self.focus?).map(|slot| slot.panel.as_ref())
     }
 
     pub fn asking(&self, view: View) -> Asking {
@@ -91,72 +122,98 @@ impl Column {
         is_hinted || "jkgGq?".contains(letter)
     }
 
-    /// Shows a panel, and returns its place. One that is open already keeps its state, and comes to the top.
+    fn index_of(&self, kind: Kind) -> Option<usize> {
+        self.slots.iter().position(|slot| slot.kind == kind)
+    }
+
+    /// Shows a panel, and returns its index. One that is open already keeps its state, and comes to the top.
     pub fn reveal(&mut self, kind: Kind, view: View) -> usize {
-        let place = match self.panels.iter().position(|(open, _)| *open == kind) {
-            Some(place) if place < DOCKED.len() => place,
-            found => {
-                let panel = found.map_or_else(|| (kind, super::create(kind, view)), |place| self.panels.remove(place));
-                self.panels.push(panel);
-                self.focus = self.focus.map(|focus| if focus < DOCKED.len() { focus } else { self.panels.len() - 1 });
-                self.panels.len() - 1
+        let index = match self.index_of(kind) {
+            Some(index) if is_docked(index) => index,
+            Some(index) => {
+                let slot = self.slots.remove(index);
+                self.put_on_top(slot)
             }
+            None => self.put_on_top(Slot::new(kind, view)),
         };
-        self.panels[place].1.reveal();
-        if self.focus == Some(place) {
+        self.slots[index].panel.reveal();
+        if self.focus == Some(index) {
             self.question_drawn = false;
         }
-        place
+        index
+    }
+
+    /// Returns the panel's index. It covers the other opened panels, so it takes the focus if one of them had it.
+    fn put_on_top(&mut self, slot: Slot) -> usize {
+        let top = self.slots.len();
+        self.slots.push(slot);
+        if self.focus.is_some_and(|focus| !is_docked(focus)) {
+            self.focus = Some(top);
+        }
+        top
     }
 
     /// Like [`Self::reveal`], but a panel that the user is working in stays on top.
     pub fn reveal_behind(&mut self, kind: Kind, view: View) {
-        let in_use = self.focus.filter(|&focus| focus >= DOCKED.len()).map(|focus| self.panels[focus].0);
+        let in_use = self.focus.filter(|&focus| !is_docked(focus)).map(|focus| self.slots[focus].kind);
         self.reveal(kind, view);
-        if let Some(place) = self.panels.iter().position(|(open, _)| Some(*open) == in_use) {
-            self.panels[place..].rotate_left(1);
+        if let Some(index) = in_use.and_then(|kind| self.index_of(kind)) {
+            let slot = self.slots.remove(index);
+            self.put_on_top(slot);
         }
     }
 
     pub fn open(&mut self, kind: Kind, view: View) {
-        let place = self.reveal(kind, view);
-        self.set_focus(Some(place));
+        let index = self.reveal(kind, view);
+        self.set_focus(Some(index));
     }
 
     /// Closes a panel, unless it is docked. The focus, if it had it, goes to the one beneath, or to pi.
     pub fn leave(&mut self, kind: Kind) {
-        let Some(place) = self.panels.iter().position(|(open, _)| *open == kind) else { return };
-        if place >= DOCKED.len() {
-            self.panels.remove(place);
+        let Some(index) = self.index_of(kind) else { return };
+        let mut beneath = None;
+        if !is_docked(index) {
+            self.slots.remove(index);
             self.drawn.clear();
+            beneath = self.top_opened();
         }
-        if self.focus.is_some_and(|focus| focus == place || focus >= self.panels.len()) {
-            self.set_focus(self.opened().filter(|_| place >= DOCKED.len()));
+        if self.focus.is_some_and(|focus| focus == index || focus >= self.slots.len()) {
+            self.set_focus(beneath);
         }
     }
 
-    fn opened(&self) -> Option<usize> {
-        (self.panels.len() > DOCKED.len()).then(|| self.panels.len() - 1)
+    /// Returns the index of the opened panel that shows, if any is open.
+    fn top_opened(&self) -> Option<usize> {
+        let last = self.slots.len() - 1;
+        if is_docked(last) { None } else { Some(last) }
     }
 
-    fn focused(&mut self) -> Option<&mut (Kind, Box<dyn Panel>)> {
-        self.panels.get_mut(self.focus?)
+    fn focused_slot(&mut self) -> Option<&mut Slot> {
+        self.slots.get_mut(self.focus?)
     }
 
     pub fn sync(&mut self, view: View) -> Vec<(Kind, Request)> {
-        self.panels.iter_mut().flat_map(|(kind, panel)| from(*kind, panel.sync(view))).collect()
+        let mut requests = Vec::new();
+        for slot in &mut self.slots {
+            requests.extend(sent_by(slot.kind, slot.panel.sync(view)));
+        }
+        requests
     }
 
     /// Closes the focused panel, if it is one that gives way to typing.
     pub fn yield_to_typing(&mut self) {
-        if let Some(kind) = self.focused().filter(|(_, panel)| panel.yields_to_typing()).map(|(kind, _)| *kind) {
+        if let Some(slot) = self.focused_slot()
+            && slot.panel.yields_to_typing()
+        {
+            let kind = slot.kind;
             self.leave(kind);
         }
     }
 
+    /// Gives the focused panel the text that has come back from `$EDITOR`.
     pub fn edited(&mut self, text: String) {
-        if let Some((_, panel)) = self.focused() {
-            panel.edited(text);
+        if let Some(slot) = self.focused_slot() {
+            slot.panel.edited(text);
         }
     }
 
@@ -166,69 +223,89 @@ impl Column {
     }
 
     pub fn unsaved(&self) -> impl Iterator<Item = String> {
-        self.panels.iter().filter_map(|(_, panel)| panel.unsaved())
+        self.slots.iter().filter_map(|slot| slot.panel.unsaved())
     }
 
-    /// From pi through each panel that shows, and back. With none showing, the run panel says how to fill it.
+    /// Moves the focus on: from pi through each panel that shows, and back to pi. With none showing, it goes to the
+    /// first docked panel, the run panel, which then says how to fill it.
     pub fn cycle_focus(&mut self, view: View) {
-        let mut showing = self.showing(view, u16::MAX).into_iter().map(|(index, _)| index);
+        let mut indices = self.showing(view, u16::MAX).into_iter().map(|showing| showing.index);
         let next = match self.focus {
-            None => showing.next().or(Some(0)),
-            Some(now) => showing.skip_while(|&index| index != now).nth(1),
+            None => indices.next().or(Some(0)),
+            Some(focus) => indices.skip_while(|&index| index != focus).nth(1),
         };
         self.set_focus(next);
     }
 
-    /// Each panel that shows, and the height of the box that it would like.
-    fn showing(&self, view: View, width: u16) -> Vec<(usize, u16)> {
-        let height = |index: usize| {
-            let panel = &self.panels[index].1;
-            let rows = panel.rows(view, width.saturating_sub(FRAME_COLUMNS));
-            let rows = match (self.focus == Some(index), self.help) {
-                (true, Some(_)) => rows.max(panel.hints(view).len() as u16).saturating_add(1),
-                (true, None) => rows.max(2).saturating_add(1),
-                (false, _) => rows,
-            };
-            (rows > 0).then_some((index, rows.saturating_add(FRAME_ROWS)))
-        };
-        // The checklist's dialog stands in for its pane.
-        let in_dialog = self.opened().is_some_and(|opened| self.panels[opened].0 == Kind::Tasks);
-        let docked = (0..DOCKED.len()).filter(|&index| !(in_dialog && DOCKED[index] == Kind::Checklist));
-        self.opened().into_iter().chain(docked).filter_map(height).collect()
+    /// Lists the panels that show, from the top down, each with the height that it would like.
+    fn showing(&self, view: View, width: u16) -> Vec<Showing> {
+        let opened = self.top_opened();
+        let has_tasks_dialog = opened.is_some_and(|index| self.slots[index].kind == Kind::Tasks);
+        let mut showing = Vec::new();
+        for index in opened.into_iter().chain(0..DOCKED.len()) {
+            // The checklist's dialog stands in for its docked panel.
+            if has_tasks_dialog && self.slots[index].kind == Kind::Checklist {
+                continue;
+            }
+            let rows = self.wanted_rows(index, view, width);
+            if rows > 0 {
+                showing.push(Showing { index, height: rows.saturating_add(FRAME_ROWS) });
+            }
+        }
+        showing
+    }
+
+    /// Counts the rows that a panel would like inside its frame. The focused one has a last line for its hints.
+    fn wanted_rows(&self, index: usize, view: View, width: u16) -> u16 {
+        let panel = &self.slots[index].panel;
+        let rows = panel.rows(view, width.saturating_sub(FRAME_COLUMNS));
+        if self.focus != Some(index) {
+            return rows;
+        }
+        let least = if self.help.is_some() { panel.hints(view).len() as u16 } else { MIN_FOCUSED_ROWS };
+        rows.max(least).saturating_add(1)
     }
 
     pub fn demand(&self, view: View, width: u16) -> Demand {
-        let rows = self.showing(view, width).iter().fold(0, |sum: u16, (_, rows)| sum.saturating_add(*rows));
-        Demand { rows, roomy: self.opened().is_some(), focused: self.is_focused() }
+        let rows = self.showing(view, width).iter().map(|showing| showing.height).fold(0, u16::saturating_add);
+        Demand { rows, wide: self.top_opened().is_some(), focused: self.is_focused() }
+    }
+
+    /// Lists the panels that show, from the top down, each with its share of the height of `area`.
+    fn arrange(&self, view: View, area: Rect) -> Vec<Showing> {
+        let mut showing = self.showing(view, area.width);
+        if let Some(opened) = self.top_opened() {
+            // In a short column only the panel in use shows. In a tall one the docked panels get a third.
+            if area.height < SHARED_HEIGHT {
+                return vec![Showing { index: self.focus.unwrap_or(opened), height: area.height }];
+            }
+            if let Some(docked) = showing.get_mut(1..) {
+                shrink_to(area.height / 3, docked);
+            }
+        }
+        shrink_to(area.height, &mut showing);
+        showing
     }
 
     /// Returns where the cursor goes, if the user is typing in a panel.
     pub fn draw(&mut self, view: View, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         self.drawn.clear();
         self.question_drawn = false;
-        let mut showing = self.showing(view, area.width);
-        if let Some(opened) = self.opened() {
-            // Docked panels get a third of a tall column. In a short one, only the panel in use shows.
-            let shares =
-                layout::share(area.height / 3, &showing.iter().skip(1).map(|(_, rows)| *rows).collect::<Vec<_>>());
-            showing.iter_mut().skip(1).zip(shares).for_each(|((_, rows), share)| *rows = share);
-            if area.height < SHARED_HEIGHT {
-                showing = vec![(self.focus.unwrap_or(opened), area.height)];
-            }
-        }
-        let (indices, wanted): (Vec<usize>, Vec<u16>) = showing.into_iter().unzip();
-
-        let (mut top, mut cursor) = (area.y, None);
-        for (place, height) in layout::share(area.height, &wanted).into_iter().enumerate() {
-            let height = if place + 1 == indices.len() { area.bottom() - top } else { height };
-            cursor = self.draw_panel(indices[place], view, Rect { y: top, height, ..area }, buffer).or(cursor);
+        let arranged = self.arrange(view, area);
+        let mut top = area.y;
+        let mut cursor = None;
+        for (position, showing) in arranged.iter().enumerate() {
+            let is_last = position + 1 == arranged.len();
+            let height = if is_last { area.bottom() - top } else { showing.height };
+            cursor = self.draw_panel(showing.index, view, Rect { y: top, height, ..area }, buffer).or(cursor);
             top += height;
         }
         cursor
     }
 
     fn draw_panel(&mut self, index: usize, view: View, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let (panel, focused) = (&mut self.panels[index].1, self.focus == Some(index));
+        let focused = self.focus == Some(index);
+        let panel = &mut self.slots[index].panel;
         let mut inside = widgets::frame(&panel.title(view), focused, area, buffer);
         if inside.is_empty() {
             return None;
@@ -242,16 +319,20 @@ impl Column {
             };
             widgets::draw_lines([line], Rect { y: inside.bottom(), height: 1, ..inside }, buffer);
         }
-        self.drawn.push((index, area, inside));
-        let Some(help) = self.help.as_mut().filter(|_| focused) else {
-            self.question_drawn |= focused && panel.is_asking(view);
-            return panel.draw(view, focused, inside, buffer).filter(|_| focused);
-        };
-        let row = |(keys, what): &Hint| {
-            Line::from(vec![Span::styled(format!("{keys:<10} "), theme::accent()), (*what).into()])
-        };
-        widgets::draw_lines(hints[help.visible(hints.len(), inside.height)].iter().map(row), inside, buffer);
-        None
+        self.drawn.push(Drawn { index, with_frame: area, inside });
+        if !focused {
+            panel.draw(view, false, inside, buffer);
+            return None;
+        }
+        if let Some(help) = &mut self.help {
+            let visible = help.visible(hints.len(), inside.height);
+            widgets::draw_lines(hints[visible].iter().map(help_row), inside, buffer);
+            return None;
+        }
+        if panel.is_asking(view) {
+            self.question_drawn = true;
+        }
+        panel.draw(view, true, inside, buffer)
     }
 
     pub fn key(&mut self, view: View, key: Key) -> Vec<(Kind, Request)> {
@@ -259,59 +340,59 @@ impl Column {
         if self.asking(view) == Asking::Nothing {
             self.question_drawn = false;
         }
-        let Some((kind, panel)) = self.focus.map(|index| &mut self.panels[index]) else { return Vec::new() };
-        match &mut self.help {
-            Some(help) => self.help = help.key(key).then_some(*help),
-            None if key == Key::plain('?') && !panel.is_typing() => self.help = Some(Viewport::default()),
-            None => return from(*kind, panel.key(view, key)).collect(),
+        let Some(focus) = self.focus else { return Vec::new() };
+        let slot = &mut self.slots[focus];
+        if let Some(help) = &mut self.help {
+            let scrolled = help.key(key);
+            if !scrolled {
+                self.help = None;
+            }
+            return Vec::new();
         }
-        Vec::new()
+        if key == Key::plain('?') && !slot.panel.is_typing() {
+            self.help = Some(Viewport::default());
+            return Vec::new();
+        }
+        sent_by(slot.kind, slot.panel.key(view, key))
     }
 
     pub fn paste(&mut self, text: &str) {
-        if let Some((_, panel)) = self.focused() {
-            panel.paste(text);
+        if let Some(slot) = self.focused_slot() {
+            slot.panel.paste(text);
         }
     }
 
     /// A click focuses the panel under it. The wheel moves in that panel, and leaves the focus where it is.
     pub fn mouse(&mut self, view: View, event: MouseEvent) {
         let at = Position::new(event.column, event.row);
-        let Some(&(index, _, inside)) = self.drawn.iter().find(|(_, area, _)| area.contains(at)) else { return };
+        let Some(&Drawn { index, inside, .. }) = self.drawn.iter().find(|drawn| drawn.with_frame.contains(at)) else {
+            return;
+        };
         let arrow = match event.kind {
             MouseEventKind::ScrollUp => KeyCode::Up,
             MouseEventKind::ScrollDown => KeyCode::Down,
             MouseEventKind::Down(MouseButton::Left) => {
                 self.set_focus(Some(index));
                 if inside.contains(at) {
-                    self.panels[index].1.click(view, Position::new(at.x - inside.x, at.y - inside.y));
+                    self.slots[index].panel.click(view, Position::new(at.x - inside.x, at.y - inside.y));
                 }
                 return;
             }
             _ => return,
         };
-        self.panels[index].1.key(view, Key(arrow, KeyModifiers::NONE));
+        self.slots[index].panel.key(view, Key(arrow, KeyModifiers::NONE));
     }
 }
 
-fn from(kind: Kind, requests: Vec<Request>) -> impl Iterator<Item = (Kind, Request)> {
-    requests.into_iter().map(move |request| (kind, request))
+/// Pairs each request with the panel that made it.
+fn sent_by(kind: Kind, requests: Vec<Request>) -> Vec<(Kind, Request)> {
+    requests.into_iter().map(|request| (kind, request)).collect()
 }
 
-/// As many of `hints` as fit.
-pub fn hint_line(hints: &[Hint], with_help: bool, width: u16) -> Line<'static> {
-    let help = Span::styled(if with_help { "? help" } else { "" }, theme::DIM);
-    let mut line = Line::default();
-    for (keys, what) in hints {
-        let short = what.split([':', ',']).next().unwrap_or_default();
-        let spans = [Span::styled(*keys, theme::accent()), Span::styled(format!(" {short}  "), theme::DIM)];
-        if line.width() + spans.iter().map(Span::width).sum::<usize>() + help.width() >= usize::from(width) + 2 {
-            break;
-        }
-        line.extend(spans);
+/// Lowers the panels' heights until together they fit in `total` rows.
+fn shrink_to(total: u16, panels: &mut [Showing]) {
+    let wanted: Vec<u16> = panels.iter().map(|panel| panel.height).collect();
+    for (panel, share) in panels.iter_mut().zip(layout::share(total, &wanted)) {
+        panel.height = share;
     }
-    if let Some(last) = line.spans.last_mut() {
-        last.content = last.content.trim_end().to_owned().into();
-    }
-    widgets::ends(line.spans, help, width)
 }

@@ -5,7 +5,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::column::hint_line;
+use super::hints::hint_line;
 use crate::actions::{self, Action, Listed};
 use crate::keymap::{Key, Keymap};
 use crate::theme;
@@ -13,21 +13,35 @@ use crate::widgets::{self, Field, Selection};
 
 const WIDTH: u16 = 92;
 const NAME_WIDTH: usize = 31;
+const MAX_LISTED: usize = 20;
+/// Beside the list, the menu has two borders, the query and the line of hints.
+const OTHER_ROWS: u16 = 4;
 
 pub struct Menu {
     all: Vec<Listed>,
     query: Field,
+    /// The matches for the query, best first, as indices into `all`.
     found: Vec<usize>,
     selection: Selection,
+    /// Where the list was last drawn.
     list: Rect,
 }
 
+/// What a key or a click in the menu leads to.
 pub enum Verdict {
     Stay,
     Close,
     Do(Action),
-    /// An action that is worth repeating.
+    /// The menu stays open, because the action is worth repeating.
     DoAndStay(Action),
+}
+
+/// How well an action matches the query, best first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Match {
+    WholeName,
+    NameWithoutSlash,
+    Fuzzy,
 }
 
 impl Menu {
@@ -39,13 +53,16 @@ impl Menu {
     }
 
     pub fn key(&mut self, key: Key) -> Verdict {
-        let shortcut = self.all.iter().find(|listed| Key::parse(listed.menu_key) == Some(key));
-        match (key, shortcut.filter(|_| self.query.text().is_empty()).map(|listed| listed.action.clone())) {
-            (_, Some(action @ (Action::Wider | Action::Narrower))) => return Verdict::DoAndStay(action),
-            (_, Some(action)) => return Verdict::Do(action),
-            (Key(KeyCode::Esc, _) | Key(KeyCode::Char('c'), KeyModifiers::CONTROL), _) => return Verdict::Close,
-            (Key(KeyCode::Enter, _), _) => return self.choose(),
-            (Key(KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown, _), _) => {
+        if let Some(action) = self.shortcut(key) {
+            return match action {
+                Action::Wider | Action::Narrower => Verdict::DoAndStay(action),
+                _ => Verdict::Do(action),
+            };
+        }
+        match key {
+            Key(KeyCode::Esc, _) | Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => return Verdict::Close,
+            Key(KeyCode::Enter, _) => return self.choose(),
+            Key(KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown, _) => {
                 self.selection.key(key, self.found.len());
             }
             _ => {
@@ -54,6 +71,15 @@ impl Menu {
             }
         }
         Verdict::Stay
+    }
+
+    /// Returns the action that has this key in the menu. Such keys work only while nothing has been typed.
+    fn shortcut(&self, key: Key) -> Option<Action> {
+        if !self.query.text().is_empty() {
+            return None;
+        }
+        let listed = self.all.iter().find(|listed| Key::parse(listed.menu_key) == Some(key))?;
+        Some(listed.action.clone())
     }
 
     pub fn paste(&mut self, text: &str) {
@@ -69,63 +95,69 @@ impl Menu {
         self.choose()
     }
 
-    /// The query as a command with arguments, if it is one.
+    /// Returns the query as a command if it is one with arguments, such as "/workflow 2".
     fn typed_command(&self) -> Option<Action> {
         let query = self.query.text();
-        let lacks_argument =
-            self.all.iter().any(|listed| listed.name == query.trim_end() && listed.args.starts_with('<'));
-        actions::named(query.trim_end())
-            .filter(|_| query.starts_with('/') && query.trim_end().contains(' ') && !lacks_argument)
+        let line = query.trim_end();
+        let lacks_argument = self.all.iter().any(|listed| listed.name == line && listed.needs_argument());
+        if line.starts_with('/') && line.contains(' ') && !lacks_argument { actions::named(line) } else { None }
     }
 
     fn search(&mut self) {
-        let query = self.query.text();
-        let is_name = self.all.iter().any(|listed| listed.name == query.trim_end());
-        let query = if self.typed_command().is_some() && !is_name {
-            query.split(' ').next().unwrap_or_default()
+        let typed = self.query.text();
+        let is_listed_name = self.all.iter().any(|listed| listed.name == typed.trim_end());
+        // A command's arguments are not searched for.
+        let query = if self.typed_command().is_some() && !is_listed_name {
+            typed.split(' ').next().unwrap_or_default()
         } else {
-            &query
+            &typed
         };
-
         self.found = widgets::ranked(query, self.all.iter().map(|listed| format!("{} {}", listed.name, listed.help)));
 
         // A whole name comes first, whatever the others' help says.
         self.found.sort_by_key(|&index| {
             let name = &self.all[index].name;
-            (name != query.trim(), name.trim_start_matches('/') != query.trim())
+            if name == query.trim() {
+                Match::WholeName
+            } else if name.trim_start_matches('/') == query.trim() {
+                Match::NameWithoutSlash
+            } else {
+                Match::Fuzzy
+            }
         });
         self.selection = Selection::default();
     }
 
     fn choose(&mut self) -> Verdict {
-        match (self.typed_command(), self.found.get(self.selection.index).map(|&index| &self.all[index])) {
-            (Some(action), _) => Verdict::Do(action),
-            (None, Some(listed)) if listed.args.starts_with('<') => {
-                self.query = Field::line(&format!("{} ", listed.name));
-                self.search();
-                Verdict::Stay
-            }
-            (None, Some(listed)) => Verdict::Do(listed.action.clone()),
-            (None, None) => Verdict::Stay,
+        if let Some(action) = self.typed_command() {
+            return Verdict::Do(action);
         }
+        let Some(&index) = self.found.get(self.selection.index) else { return Verdict::Stay };
+        let listed = &self.all[index];
+        if !listed.needs_argument() {
+            return Verdict::Do(listed.action.clone());
+        }
+        // The name goes into the query, for the user to type the argument after it.
+        self.query = Field::line(&format!("{} ", listed.name));
+        self.search();
+        Verdict::Stay
     }
 
     /// Returns the area that it covers, and the cursor's place.
     pub fn draw(&mut self, keymap: &Keymap, within: Rect, buffer: &mut Buffer) -> (Rect, Option<Position>) {
-        let area = within.centered(Constraint::Max(WIDTH), Constraint::Max(self.all.len().min(20) as u16 + 4));
+        let height = self.all.len().min(MAX_LISTED) as u16 + OTHER_ROWS;
+        let area = within.centered(Constraint::Max(WIDTH), Constraint::Max(height));
         let inside = widgets::frame("pi-suite", true, area, buffer);
         let rows = Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]);
         let [query, list, hints] = inside.layout(&rows);
 
         self.list = list;
-        let lines = self.selection.visible(self.found.len(), list.height).map(|place| {
-            let listed = &self.all[self.found[place]];
-            let name = format!("{:<NAME_WIDTH$} ", format!("{} {}", listed.name, listed.args));
-            let keys = Key::parse(listed.menu_key).map_or_else(|| keymap.names(&listed.action), Key::name);
-            let line = widgets::ends(vec![name.into(), listed.help.into()], Span::styled(keys, theme::DIM), list.width);
-            widgets::selected_if(place == self.selection.index, true, line)
-        });
-        widgets::draw_lines(lines.collect::<Vec<_>>(), list, buffer);
+        let mut lines = Vec::new();
+        for row in self.selection.visible(self.found.len(), list.height) {
+            let line = action_line(&self.all[self.found[row]], keymap, list.width);
+            lines.push(widgets::selected_if(row == self.selection.index, true, line));
+        }
+        widgets::draw_lines(lines, list, buffer);
         if self.found.is_empty() {
             widgets::draw_lines([Line::styled("Nothing matches.", theme::DIM)], list, buffer);
         }
@@ -134,6 +166,16 @@ impl Menu {
         widgets::draw_lines([hint_line(&keys, false, hints.width)], hints, buffer);
         (area, self.query.draw_prompted(">", query, buffer))
     }
+}
+
+fn action_line(listed: &Listed, keymap: &Keymap, width: u16) -> Line<'static> {
+    let usage = format!("{} {}", listed.name, listed.args);
+    let keys = match Key::parse(listed.menu_key) {
+        Some(key) => key.name(),
+        None => keymap.names(&listed.action),
+    };
+    let left = vec![format!("{usage:<NAME_WIDTH$} ").into(), listed.help.into()];
+    widgets::ends(left, Span::styled(keys, theme::DIM), width)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod checklist;
 pub mod column;
 mod editor;
+mod hints;
 pub mod menu;
 mod plan;
 mod question;

@@ -6,34 +6,51 @@ use std::time::{Duration, Instant};
 use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::text::Line;
 
+use super::column::{FRAME_COLUMNS, FRAME_ROWS};
 use crate::{theme, widgets};
 
 const MAX_WIDTH: u16 = 72;
 const MAX_QUEUED: usize = 32;
 
+/// A toast shows for a fixed time, and then for as long as its text takes to read.
+const INFO_TIME: Duration = Duration::from_secs(1);
+const PROBLEM_TIME: Duration = Duration::from_secs(4);
+const READING_TIME_PER_BYTE: Duration = Duration::from_millis(40);
+const MAX_READING_TIME: Duration = Duration::from_secs(16);
+
+#[derive(PartialEq)]
+struct Toast {
+    level: Level,
+    text: String,
+}
+
 #[derive(Default)]
 pub struct Toasts {
-    /// The first is showing.
-    queue: VecDeque<(Level, String)>,
+    /// The first toast is showing, and the others wait.
+    queue: VecDeque<Toast>,
+    /// When the toast that is showing goes away.
     until: Option<Instant>,
 }
 
 impl Toasts {
     /// Warnings and errors wait their turn. A confirmation gives way to whatever comes next.
     pub fn push(&mut self, level: Level, text: String) {
-        if self.queue.front().is_some_and(|(level, _)| *level == Level::Info) {
+        if self.queue.front().is_some_and(|toast| toast.level == Level::Info) {
             self.until = None;
         }
-        self.queue.retain(|(level, _)| *level != Level::Info);
-        let toast = (level, text);
+        self.queue.retain(|toast| toast.level != Level::Info);
+        let toast = Toast { level, text };
         if !self.queue.contains(&toast) && self.queue.len() < MAX_QUEUED {
             self.queue.push_back(toast);
         }
-        self.until = self.until.or_else(|| self.deadline_of_first());
+        if self.until.is_none() {
+            self.until = self.deadline_of_first();
+        }
     }
 
-    /// Shows the next. Returns whether any was showing.
+    /// Goes on to the next toast. Returns whether any was showing.
     pub fn dismiss(&mut self) -> bool {
         let was_showing = self.queue.pop_front().is_some();
         self.until = self.deadline_of_first();
@@ -45,23 +62,26 @@ impl Toasts {
     }
 
     fn deadline_of_first(&self) -> Option<Instant> {
-        let (level, text) = self.queue.front()?;
-        let reading = Duration::from_millis(40 * text.len().min(400) as u64);
-        Some(Instant::now() + reading + Duration::from_secs(if *level == Level::Info { 1 } else { 4 }))
+        let toast = self.queue.front()?;
+        let fixed = if toast.level == Level::Info { INFO_TIME } else { PROBLEM_TIME };
+        let reading = READING_TIME_PER_BYTE.saturating_mul(toast.text.len() as u32).min(MAX_READING_TIME);
+        Some(Instant::now() + fixed + reading)
     }
 
     /// Returns the area that it covers.
     pub fn draw(&self, within: Rect, buffer: &mut Buffer) -> Option<Rect> {
-        let (level, text) = self.queue.front()?;
-        let lines = widgets::wrap(text, MAX_WIDTH.min(within.width).saturating_sub(4), "", theme::of_level(*level));
+        let Toast { level, text } = self.queue.front()?;
+        let lines =
+            widgets::wrap(text, MAX_WIDTH.min(within.width).saturating_sub(FRAME_COLUMNS), "", theme::of_level(*level));
         let name = match level {
             Level::Info => "pi-suite",
             Level::Warning => "Warning",
             Level::Error => "Error",
         };
         let title = if self.queue.len() > 1 { format!("{name} (1 of {})", self.queue.len()) } else { name.to_owned() };
-        let width = lines.iter().map(|line| line.width()).max().unwrap_or_default().max(title.len()) as u16 + 4;
-        let height = lines.len().min(within.height.into()) as u16 + 2;
+        let widest_line = lines.iter().map(Line::width).max().unwrap_or_default();
+        let width = widest_line.max(title.len()) as u16 + FRAME_COLUMNS;
+        let height = lines.len().min(within.height.into()) as u16 + FRAME_ROWS;
         let area = Rect::new(within.right().saturating_sub(width), within.y, width, height).intersection(within);
         widgets::draw_lines(lines, widgets::frame(&title, false, area, buffer), buffer);
         Some(area)

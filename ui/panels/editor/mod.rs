@@ -1,37 +1,45 @@
 //! The workflow editor: three tabs, each with its own unsaved edits and undo.
 
+mod confirm;
 mod dialog;
 mod entries;
+mod error;
+mod picker;
+mod saving;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod text_dialogs;
 mod workflow;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::engine::{Event, StoreJob};
 use pi_suite::pi::protocol::Level;
 use pi_suite::workflow::draft::Draft;
-use pi_suite::workflow::save::Change;
 use pi_suite::workflow::{Number, Store, Stores, Workflow};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
-use serde_json::json;
 
-use self::dialog::{Confirm, Dialog};
+use self::confirm::Confirm;
+use self::dialog::Dialog;
+use self::error::EditorError;
 use super::{Hint, Panel, Request, View};
 use crate::keymap::Key;
 use crate::theme;
 use crate::widgets::{self, Selection};
 
 const TABS: [Store; 3] = [Store::Workflows, Store::Messages, Store::Commands];
+const WORKFLOW_TAB: usize = 0;
+/// Above the list are the line of tabs and a blank line.
+const HEADER_ROWS: u16 = 2;
 
 /// What a key led to: requests, or the reason why it did nothing.
-type Outcome = Result<Vec<Request>, String>;
+type Outcome = Result<Vec<Request>, EditorError>;
 
+/// Confirms to the user what a key has done.
 fn done(text: impl Into<String>) -> Outcome {
     Ok(vec![Request::Notice(Level::Info, text.into())])
 }
@@ -43,6 +51,7 @@ enum Typed {
 
 #[derive(Default)]
 pub struct Editor {
+    /// The present tab, as an index into [`TABS`].
     tab: usize,
     /// The stores that the drafts lie over.
     stores: Option<Arc<Stores>>,
@@ -50,19 +59,21 @@ pub struct Editor {
     messages: Draft<Arc<str>>,
     commands: Draft<Arc<str>>,
     /// The workflow in the first tab.
-    number: Option<Number>,
-    /// The selected step shows its options.
+    shown_workflow: Option<Number>,
+    /// The step whose options are listed below it.
     expanded: Option<workflow::Place>,
+    /// The selected row of each tab.
     selections: [Selection; 3],
     dialog: Option<Dialog>,
     /// What was typed while a save was under way, and must act on its result.
     backlog: VecDeque<Typed>,
     saving: bool,
-    /// The last import that it has shown.
+    /// The last imported workflow that the editor has switched to.
     imported: Option<Number>,
 }
 
 impl Editor {
+    /// Returns the store that the present tab edits.
     fn store(&self) -> Store {
         TABS[self.tab]
     }
@@ -75,51 +86,11 @@ impl Editor {
         if store == Store::Commands { &mut self.commands } else { &mut self.messages }
     }
 
-    fn is_dirty(&self, store: Store) -> bool {
-        match store {
-            Store::Workflows => !self.workflows.edits().is_empty(),
-            _ => !self.entries(store).edits().is_empty(),
-        }
-    }
-
-    fn conflicts(&self, store: Store) -> Vec<Number> {
-        if store == Store::Workflows { self.workflows.conflicts() } else { self.entries(store).conflicts() }
-    }
-
-    /// Why the tab's file cannot be used.
-    fn file_error(&self, store: Store) -> Option<String> {
-        let stores = self.stores.as_ref()?;
-        let error = if store == Store::Workflows { stores.all_workflows().err() } else { stores.entries(store).err() };
-        error.map(|error| error.to_string())
-    }
-
     fn tab_name(&self, store: Store) -> String {
-        let name = if store == Store::Workflows {
-            format!("Workflow {}", self.number())
-        } else {
-            format!("{}s", store.noun())
-        };
-        if self.is_dirty(store) { name + " ●" } else { name }
-    }
-
-    /// Takes in the stores as they are now, and tells of what that means for the edits.
-    fn rebase(&mut self, stores: &Arc<Stores>) -> Vec<Request> {
-        let before = TABS.map(|store| (self.file_error(store), self.conflicts(store)));
-        stores.workflows.iter().for_each(|workflows| self.workflows.rebase(workflows.clone()));
-        stores.messages.iter().for_each(|messages| self.messages.rebase(messages.clone()));
-        stores.commands.iter().for_each(|commands| self.commands.rebase(commands.clone()));
-        self.stores = Some(Arc::clone(stores));
-        self.number = self.number.or(self.workflows.numbers().first().copied());
-        let mut notices = Vec::new();
-        for (store, (error, conflicts)) in TABS.into_iter().zip(before) {
-            let broken = self.file_error(store).filter(|now| error.as_ref() != Some(now));
-            notices.extend(broken.map(|error| Request::Notice(Level::Error, error)));
-            for number in self.conflicts(store).into_iter().filter(|number| !conflicts.contains(number)) {
-                let text = format!("{} {number} has changed on disk too. Saving will ask which to keep.", store.noun());
-                notices.push(Request::Notice(Level::Warning, text));
-            }
+        match store {
+            Store::Workflows => format!("Workflow {}", self.workflow_number()),
+            _ => format!("{}s", store.noun()),
         }
-        notices
     }
 
     fn type_in(&mut self, typed: Typed) -> Vec<Request> {
@@ -127,102 +98,99 @@ impl Editor {
             self.backlog.push_back(typed);
             return Vec::new();
         }
-        let outcome = match (typed, self.dialog.take()) {
-            (Typed::Paste(text), dialog) => {
-                self.dialog = dialog.map(|dialog| self.paste_into(dialog, &text));
+        let outcome = match typed {
+            Typed::Paste(text) => {
+                self.paste_into_dialog(&text);
                 Ok(Vec::new())
             }
-            (Typed::Key(key), Some(dialog)) => self.dialog_key(dialog, key),
-            (Typed::Key(key), None) => self.list_key(key),
+            Typed::Key(key) => match self.dialog.take() {
+                Some(dialog) => self.dialog_key(dialog, key),
+                None => self.list_key(key),
+            },
         };
-        outcome.unwrap_or_else(|why| vec![Request::Notice(Level::Warning, why)])
+        outcome.unwrap_or_else(|error| vec![Request::Notice(Level::Warning, error.to_string())])
     }
 
+    /// Handles a key while no dialog is open.
     fn list_key(&mut self, key: Key) -> Outcome {
-        let store = self.store();
         match key {
             Key(KeyCode::Tab, _) => self.tab = (self.tab + 1) % TABS.len(),
             Key(KeyCode::BackTab, _) => self.tab = (self.tab + TABS.len() - 1) % TABS.len(),
             Key(KeyCode::Char('q') | KeyCode::Esc, _) | Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => {
-                if !TABS.iter().any(|&store| self.is_dirty(store)) {
+                if !self.is_any_tab_dirty() {
                     return Ok(vec![Request::Leave]);
                 }
-                self.dialog = Some(Dialog::Confirm(Confirm::Close));
+                self.ask(Confirm::Close);
             }
             Key(KeyCode::Char('s'), KeyModifiers::NONE | KeyModifiers::CONTROL) => return self.save(),
-            Key(KeyCode::Char('u'), KeyModifiers::NONE) => return self.step_history(false),
-            Key(KeyCode::Char('U'), _) | Key(KeyCode::Char('r'), KeyModifiers::CONTROL) => {
-                return self.step_history(true);
-            }
-            Key(_, KeyModifiers::NONE) if store == Store::Workflows => return self.workflow_key(key),
+            Key(KeyCode::Char('u'), KeyModifiers::NONE) => return self.undo(),
+            Key(KeyCode::Char('U'), _) | Key(KeyCode::Char('r'), KeyModifiers::CONTROL) => return self.redo(),
+            Key(_, KeyModifiers::NONE) if self.tab == WORKFLOW_TAB => return self.workflow_key(key),
             Key(_, KeyModifiers::NONE) => return self.entries_key(key),
             _ => {}
         }
         Ok(Vec::new())
     }
 
-    fn step_history(&mut self, forward: bool) -> Outcome {
-        let store = self.store();
-        let changed = match (store, forward) {
-            (Store::Workflows, false) => self.workflows.undo(),
-            (Store::Workflows, true) => self.workflows.redo(),
-            (_, false) => self.entries_mut(store).undo(),
-            (_, true) => self.entries_mut(store).redo(),
+    fn undo(&mut self) -> Outcome {
+        let changed = match self.store() {
+            Store::Workflows => self.workflows.undo(),
+            store => self.entries_mut(store).undo(),
         };
-        let (verb, past) = if forward { ("redo", "Redid") } else { ("undo", "Undid") };
-        let number = changed.ok_or_else(|| format!("There is nothing to {verb} in this tab."))?;
+        self.show_changed("Undid", changed.ok_or(EditorError::NothingToUndo)?)
+    }
+
+    fn redo(&mut self) -> Outcome {
+        let changed = match self.store() {
+            Store::Workflows => self.workflows.redo(),
+            store => self.entries_mut(store).redo(),
+        };
+        self.show_changed("Redid", changed.ok_or(EditorError::NothingToRedo)?)
+    }
+
+    fn show_changed(&mut self, verb: &str, number: Number) -> Outcome {
         self.go_to(number);
-        done(format!("{past} a change to {} {number}.", store.noun().to_lowercase()))
+        done(format!("{verb} a change to {} {number}.", self.store().noun().to_lowercase()))
     }
 
     /// Shows an item of the present tab.
     fn go_to(&mut self, number: Number) {
         match self.store() {
-            Store::Workflows => self.number = Some(number),
+            Store::Workflows => self.shown_workflow = Some(number),
             store => self.selections[self.tab].index = self.entries(store).numbers().partition_point(|&n| n < number),
         }
     }
 
-    fn save(&mut self) -> Outcome {
-        let store = self.store();
-        if let Some(&number) = self.conflicts(store).first() {
-            self.dialog = Some(Dialog::Confirm(Confirm::Conflict(number)));
-            return Ok(Vec::new());
-        }
-        if store == Store::Workflows && self.workflows.get(self.number()).is_none() && !self.is_dirty(store) {
-            self.workflows.set(self.number(), Some(Workflow::default()));
-        }
-        let change = match store {
-            _ if !self.is_dirty(store) => return done("There is nothing to save in this tab."),
-            Store::Workflows => Change::Workflows(self.workflows.edits().clone()),
-            _ => Change::Entries(store, self.entries(store).edits().clone()),
-        };
-        Ok(self.write(change, format!("the {}s", store.noun().to_lowercase())))
-    }
-
-    fn write(&mut self, change: Change, what: String) -> Vec<Request> {
-        self.saving = true;
-        vec![Request::Tell(Event::Store(StoreJob::Save { changes: vec![change], what }))]
-    }
-
     /// Runs a slash command, which reads the files and so must not be misled by unsaved edits in `needed`.
-    fn run(&self, line: String, needed: &[Store]) -> Outcome {
+    fn run_command(&self, line: String, needed: &[Store]) -> Outcome {
         match needed.iter().find(|&&store| self.is_dirty(store)) {
-            Some(&store) => Err(format!("Save the {} tab first.", self.tab_name(store).trim_end_matches(" ●"))),
+            Some(&store) => Err(EditorError::Unsaved { tab: self.tab_name(store) }),
             None => Ok(vec![Request::command(line)]),
         }
     }
 
-    fn tab_labels(&self) -> impl Iterator<Item = Span<'static>> {
-        TABS.into_iter().map(|store| match store == self.store() {
-            true => Span::styled(format!("[{}]", self.tab_name(store)), theme::accent().bold()),
-            false => Span::styled(format!(" {} ", self.tab_name(store)), theme::DIM),
-        })
+    fn tab_label(&self, store: Store) -> Span<'static> {
+        let name = self.tab_name(store);
+        let mark = if self.is_dirty(store) { " ●" } else { "" };
+        if store == self.store() {
+            Span::styled(format!("[{name}{mark}]"), theme::accent().bold())
+        } else {
+            Span::styled(format!(" {name}{mark} "), theme::DIM)
+        }
+    }
+
+    /// Returns the tab whose label is drawn in this column.
+    fn tab_at(&self, column: u16) -> Option<usize> {
+        let mut label_end = 0;
+        for (tab, store) in TABS.into_iter().enumerate() {
+            label_end += self.tab_label(store).width();
+            if usize::from(column) < label_end {
+                return Some(tab);
+            }
+        }
+        None
     }
 }
-
-/// The lines above the list: the tabs, and a blank one.
-const HEADER_ROWS: u16 = 2;
 
 impl Panel for Editor {
     fn title(&self, _view: View) -> String {
@@ -242,27 +210,23 @@ impl Panel for Editor {
     }
 
     fn draw(&mut self, _view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let error = self.file_error(self.store()).map(|error| {
-            widgets::wrap(
-                &format!("{error}\nThis tab cannot be saved until the file is mended."),
-                area.width,
-                "",
-                theme::error(),
-            )
-        });
-        let error = error.unwrap_or_default();
+        let error = match self.file_error(self.store()) {
+            Some(error) => {
+                let text = format!("{error}\nThis tab cannot be saved until the file is mended.");
+                widgets::wrap(&text, area.width, "", theme::error())
+            }
+            None => Vec::new(),
+        };
         let rows = [Constraint::Length(HEADER_ROWS), Constraint::Fill(1), Constraint::Length(error.len() as u16)];
         let [header, body, footer] = area.layout(&Layout::vertical(rows));
-        widgets::draw_lines([self.tab_labels().collect::<Line>()], header, buffer);
+        let tabs: Line = TABS.into_iter().map(|store| self.tab_label(store)).collect();
+        widgets::draw_lines([tabs], header, buffer);
         widgets::draw_lines(error, footer, buffer);
         match self.store() {
             Store::Workflows => self.draw_workflow(focused, body, buffer),
             store => self.draw_entries(store, focused, body, buffer),
         }
-        let mut dialog = self.dialog.take()?;
-        let cursor = self.draw_dialog(&mut dialog, area, buffer);
-        self.dialog = Some(dialog);
-        cursor
+        self.draw_dialog(area, buffer)
     }
 
     fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
@@ -282,29 +246,33 @@ impl Panel for Editor {
     }
 
     fn click(&mut self, _view: View, at: Position) {
-        match at.y.checked_sub(HEADER_ROWS) {
-            _ if self.dialog.is_some() => {}
-            Some(row) => self.selections[self.tab].click(row, usize::MAX),
-            None => {
-                let mut ends = self.tab_labels().scan(0, |end, label| {
-                    *end += label.width();
-                    Some(*end)
-                });
-                let clicked = ends.position(|end| usize::from(at.x) < end);
-                drop(ends);
-                self.tab = clicked.unwrap_or(self.tab);
-            }
+        if self.dialog.is_some() {
+            return;
+        }
+        if at.y >= HEADER_ROWS {
+            // The selection is brought within the list when that is next drawn.
+            self.selections[self.tab].click(at.y - HEADER_ROWS, usize::MAX);
+        } else if let Some(tab) = self.tab_at(at.x) {
+            self.tab = tab;
         }
     }
 
     fn sync(&mut self, view: View) -> Vec<Request> {
-        let fresh =
-            view.engine.stores().ok().filter(|now| self.stores.as_ref().is_none_or(|old| !Arc::ptr_eq(old, now)));
-        let mut requests = fresh.map(|stores| self.rebase(stores)).unwrap_or_default();
-        if std::mem::replace(&mut self.imported, view.engine.imported()) != self.imported {
-            (self.tab, self.number) = (0, self.imported);
+        let mut requests = Vec::new();
+        if let Ok(stores) = view.engine.stores()
+            && !self.stores.as_ref().is_some_and(|known| Arc::ptr_eq(known, stores))
+        {
+            requests = self.rebase(stores);
         }
-        self.saving &= view.engine.is_storing();
+        let imported = view.engine.imported();
+        if imported != self.imported {
+            self.imported = imported;
+            self.shown_workflow = imported;
+            self.tab = WORKFLOW_TAB;
+        }
+        if !view.engine.is_storing() {
+            self.saving = false;
+        }
         while !self.saving
             && let Some(typed) = self.backlog.pop_front()
         {
@@ -319,19 +287,12 @@ impl Panel for Editor {
     }
 
     fn edited(&mut self, text: String) {
-        if let Some(Dialog::Text { field, .. }) = &mut self.dialog {
-            field.replace(&text);
+        if let Some(Dialog::Entry(entry)) = &mut self.dialog {
+            entry.field.replace(&text);
         }
     }
 
     fn unsaved(&self) -> Option<String> {
-        let edits =
-            |store| self.entries(store).edits().iter().map(|(n, edit)| (n.to_string(), json!(edit.to))).collect();
-        let workflows = self.workflows.edits().iter().map(|(n, edit)| (n.to_string(), json!(edit.to))).collect();
-        let typed = self.dialog.as_ref().and_then(Dialog::unsaved);
-        let [workflows, messages, commands]: [serde_json::Map<_, _>; 3] =
-            [workflows, edits(Store::Messages), edits(Store::Commands)];
-        let all = json!({"workflows": workflows, "messages": messages, "commands": commands, "typed": typed});
-        (typed.is_some() || TABS.iter().any(|&store| self.is_dirty(store))).then(|| format!("{all:#}\n"))
+        self.unsaved_as_json()
     }
 }

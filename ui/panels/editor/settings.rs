@@ -5,6 +5,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::EditorError;
+use super::workflow::Place;
+
+/// How the user gives a setting its value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Input {
     Text,
@@ -16,7 +20,7 @@ pub enum Input {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Setting {
     pub label: &'static str,
-    /// The keys that lead to it in the file.
+    /// The keys that lead to the setting in the file, such as `["budget", "cost"]`.
     keys: &'static [&'static str],
     pub input: Input,
     pub help: &'static str,
@@ -35,7 +39,7 @@ pub const ROUNDS: Setting =
 pub const FINALLY_ON_ERROR: Setting =
     setting("finally on error", &["finallyOnError"], FLAG, "Run the finally steps after a failure too.");
 
-/// Those below the steps.
+/// These settings of the workflow are listed below its steps.
 pub const OPTIONS: &[Setting] = &[
     setting("name", &["name"], Input::Text, "Shown in lists, and accepted wherever the number is."),
     setting(
@@ -75,18 +79,25 @@ const STEP: &[Setting] = &[
     setting("share", &["share"], FLAG, "Give the command's output to the model."),
 ];
 
+/// Lists the settings that apply to this kind of step.
 pub fn of_step(step: &Step) -> impl Iterator<Item = Setting> {
     let applies =
         |key: &str| StepOptions::FIELDS.iter().any(|(field, kinds)| *field == key && kinds.contains(&step.kind));
     STEP.iter().copied().filter(move |setting| applies(setting.keys[0]))
 }
 
+// In these methods, `owner` is the workflow or the step that has the setting.
 impl Setting {
     fn get(self, owner: &impl Serialize) -> Value {
-        self.keys.iter().fold(json!(owner), |mut value, key| value.get_mut(key).map(Value::take).unwrap_or_default())
+        let fields = json!(owner);
+        let mut value = &fields;
+        for key in self.keys {
+            value = &value[key];
+        }
+        value.clone()
     }
 
-    /// As it is typed. Empty when it is not set.
+    /// Returns the value as the user would type it, which is empty when it is not set.
     pub fn text(self, owner: &impl Serialize) -> String {
         match self.get(owner) {
             Value::Null => String::new(),
@@ -95,60 +106,75 @@ impl Setting {
         }
     }
 
+    /// Returns the value as its row shows it.
     pub fn shown(self, owner: &impl Serialize) -> String {
-        match self.text(owner) {
-            text if self.input == FLAG => if text.is_empty() { "off" } else { "on" }.to_owned(),
-            text if text.is_empty() => "–".to_owned(),
-            text => text,
+        let text = self.text(owner);
+        if self.input == FLAG {
+            on_off(!text.is_empty()).to_owned()
+        } else if text.is_empty() {
+            "–".to_owned()
+        } else {
+            text
         }
     }
 
-    /// What `typed` stands for, or with `None` the next value of a cycle.
-    fn value(self, owner: &impl Serialize, typed: Option<&str>) -> Result<Value, String> {
+    /// Returns the value that `typed` stands for, or with `None` the next value of a cycle.
+    fn new_value(self, owner: &impl Serialize, typed: Option<&str>) -> Result<Value, EditorError> {
         let json = match (self.input, typed.map(str::trim)) {
             (Input::Cycle(values), None) => {
                 let present = self.get(owner).to_string();
-                let now = values.iter().position(|value| *value == present);
-                values[now.map_or(0, |now| (now + 1) % values.len())]
+                let position = values.iter().position(|value| *value == present);
+                values[position.map_or(0, |position| (position + 1) % values.len())]
             }
             (_, None | Some("")) => "null",
             (Input::Text, Some(text)) => return Ok(text.into()),
             (_, Some(number)) => number,
         };
-        serde_json::from_str(json).map_err(|_| format!("{json:?} is not a number"))
+        serde_json::from_str(json).map_err(|_| EditorError::NotANumber(json.to_owned()))
     }
 
-    pub fn set<T: Serialize + DeserializeOwned>(self, owner: &mut T, typed: Option<&str>) -> Result<(), String> {
+    /// Changes the owner's JSON and reads it back, so that a value is refused here exactly as it is in the file.
+    fn set<T: Serialize + DeserializeOwned>(self, owner: &mut T, typed: Option<&str>) -> Result<(), EditorError> {
         let mut fields = json!(owner);
-        *self.keys.iter().fold(&mut fields, |value, key| &mut value[key]) = self.value(owner, typed)?;
-        // What is not set is left out, and so is a group with nothing in it.
-        if let Some(group) = fields[self.keys[0]].as_object_mut() {
+        let mut slot = &mut fields;
+        for key in self.keys {
+            slot = &mut slot[key];
+        }
+        *slot = self.new_value(owner, typed)?;
+
+        // What is not set is left out, and so is a group with nothing in it, such as an empty budget.
+        let top_key = self.keys[0];
+        if let Some(group) = fields[top_key].as_object_mut() {
             group.retain(|_, value| !value.is_null());
         }
-        let is_unset = |value: &Value| value.is_null() || *value == json!({});
-        fields
-            .as_object_mut()
-            .into_iter()
-            .for_each(|all| all.retain(|key, value| key != self.keys[0] || !is_unset(value)));
-        *owner = serde_json::from_value(fields).map_err(|error| error.to_string())?;
+        let is_unset = fields[top_key].is_null() || fields[top_key] == json!({});
+        if is_unset && let Some(object) = fields.as_object_mut() {
+            object.shift_remove(top_key);
+        }
+        *owner = serde_json::from_value(fields)?;
         Ok(())
     }
+}
+
+pub fn on_off(flag: bool) -> &'static str {
+    if flag { "on" } else { "off" }
 }
 
 /// Sets a field of the workflow, or of one of its steps, and returns the confirmation.
 pub fn change(
     workflow: &mut Workflow,
-    step: Option<super::workflow::Place>,
+    step: Option<Place>,
     setting: Setting,
     typed: Option<&str>,
-) -> Result<String, String> {
-    let shown = match step {
-        None => setting.set(workflow, typed).map(|()| setting.shown(workflow)),
-        Some((section, index)) => {
-            let step = workflow.section_mut(section).get_mut(index).ok_or("That step has just changed on disk.")?;
-            setting.set(step, typed).map(|()| setting.shown(step))
-        }
-    }?;
-    workflow.check().map_err(|flaw| flaw.cause.to_string())?;
+) -> Result<String, EditorError> {
+    let shown = if let Some(place) = step {
+        let step = place.step_mut(workflow)?;
+        setting.set(step, typed)?;
+        setting.shown(step)
+    } else {
+        setting.set(workflow, typed)?;
+        setting.shown(workflow)
+    };
+    workflow.check().map_err(|flaw| flaw.cause)?;
     Ok(format!("{}: {shown}.", setting.label))
 }

@@ -1,20 +1,21 @@
 //! The Workflow tab.
 
 use crossterm::event::KeyCode;
-use pi_suite::workflow::draft::Edit;
-use pi_suite::workflow::save::Change;
-use pi_suite::workflow::{MAX_ROUNDS, Number, Section, Step, StepKind, Store, Workflow};
+use pi_suite::workflow::{Number, Program, Section, Step, StepKind, Stores, Workflow, Workflows};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::dialog::{Confirm, Dialog, Pick};
+use super::confirm::Confirm;
+use super::dialog::Dialog;
+use super::picker::Purpose;
 use super::settings::{self, Input, Setting};
-use super::{Editor, Outcome, done};
+use super::text_dialogs::SettingDialog;
+use super::{Editor, EditorError, Outcome, TABS, WORKFLOW_TAB, done};
 use crate::keymap::Key;
 use crate::panels::Hint;
 use crate::theme;
-use crate::widgets::{self, Field};
+use crate::widgets::{self, Page};
 
 pub const HINTS: &[Hint] = &[
     ("R", "run, this workflow"),
@@ -28,159 +29,249 @@ pub const HINTS: &[Hint] = &[
     ("d", "delete workflow"),
 ];
 
-/// A step's section and index.
-pub type Place = (Section, usize);
+/// Where a step is in its workflow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    pub section: Section,
+    pub index: usize,
+}
 
+impl Place {
+    /// The place must come from the [`rows`] of this same workflow.
+    fn step(self, workflow: &Workflow) -> &Step {
+        &workflow.section(self.section)[self.index]
+    }
+
+    /// A dialog keeps its place while the file may change, so the step can be gone.
+    pub fn step_mut(self, workflow: &mut Workflow) -> Result<&mut Step, EditorError> {
+        workflow.section_mut(self.section).get_mut(self.index).ok_or(EditorError::StepChangedOnDisk)
+    }
+}
+
+/// One line of the tab's list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Row {
-    /// Of a step, or of the workflow.
+    /// A setting of the step at this place, or with `None` of the workflow itself.
     Setting(Option<Place>, Setting),
     Heading(Section),
-    Step(Section, usize),
-    Options,
+    Step(Place),
+    OptionsHeading,
+}
+
+impl Row {
+    /// Returns where a step goes that is added while this row is selected.
+    fn place_for_new_step(self) -> Place {
+        const END: usize = usize::MAX;
+        match self {
+            Self::Step(Place { section, index }) => Place { section, index: index + 1 },
+            Self::Heading(section) => Place { section, index: END },
+            Self::Setting(..) | Self::OptionsHeading => Place { section: Section::Start, index: END },
+        }
+    }
 }
 
 fn rows(workflow: &Workflow, expanded: Option<Place>) -> Vec<Row> {
-    let mut rows = [settings::ROUNDS, settings::FINALLY_ON_ERROR].map(|setting| Row::Setting(None, setting)).to_vec();
+    let mut rows = vec![Row::Setting(None, settings::ROUNDS), Row::Setting(None, settings::FINALLY_ON_ERROR)];
     for section in Section::ALL {
         rows.push(Row::Heading(section));
         for (index, step) in workflow.section(section).iter().enumerate() {
-            rows.push(Row::Step(section, index));
-            if expanded == Some((section, index)) {
-                rows.extend(settings::of_step(step).map(|setting| Row::Setting(expanded, setting)));
+            let place = Place { section, index };
+            rows.push(Row::Step(place));
+            if expanded == Some(place) {
+                rows.extend(settings::of_step(step).map(|setting| Row::Setting(Some(place), setting)));
             }
         }
     }
-    rows.push(Row::Options);
+    rows.push(Row::OptionsHeading);
     rows.extend(settings::OPTIONS.iter().map(|setting| Row::Setting(None, *setting)));
     rows
 }
 
-fn on_off(flag: bool) -> &'static str {
-    if flag { "on" } else { "off" }
+/// Returns a name such as "msg 6".
+fn step_name(step: &Step) -> String {
+    format!("{} {}", step.kind, step.number)
 }
 
 impl Editor {
-    pub(super) fn number(&self) -> Number {
-        self.number.unwrap_or(Number(1))
+    pub(super) fn workflow_number(&self) -> Number {
+        self.shown_workflow.unwrap_or(Number(1))
     }
 
-    /// A number that is not in use stands for a new, empty workflow.
+    /// Returns a copy of the shown workflow. A number that is not in use stands for a new, empty one.
     pub(super) fn workflow(&self) -> Workflow {
-        self.workflows.get(self.number()).cloned().unwrap_or_default()
+        self.workflows.get(self.workflow_number()).cloned().unwrap_or_default()
     }
 
-    /// Applies `change` as one undoable edit. It returns the row to select, and what to tell the user.
-    pub(super) fn change(&mut self, change: impl FnOnce(&mut Workflow) -> Result<(Row, String), String>) -> Outcome {
-        let mut workflow = self.workflow();
-        let (row, told) = change(&mut workflow)?;
-        self.expanded = self.expanded.filter(|_| matches!(row, Row::Setting(..)));
+    /// Replaces the shown workflow as one edit that can be undone, and selects `row` in it.
+    pub(super) fn put_workflow(&mut self, workflow: Workflow, row: Row) {
+        if !matches!(row, Row::Setting(..)) {
+            self.expanded = None;
+        }
         self.select(&workflow, row);
-
-        self.workflows.set(self.number(), Some(workflow));
-        done(told)
+        self.workflows.set(self.workflow_number(), Some(workflow));
     }
 
     fn select(&mut self, workflow: &Workflow, row: Row) {
         if let Some(index) = rows(workflow, self.expanded).iter().position(|other| *other == row) {
-            self.selections[0].index = index;
+            self.selections[WORKFLOW_TAB].index = index;
         }
     }
 
     pub(super) fn workflow_key(&mut self, key: Key) -> Outcome {
-        let (workflow, number) = (self.workflow(), self.number());
+        let workflow = self.workflow();
+        let number = self.workflow_number();
         let rows = rows(&workflow, self.expanded);
-        let selection = &mut self.selections[0];
+        let selection = &mut self.selections[WORKFLOW_TAB];
         selection.select(selection.index, rows.len());
         if selection.key(key, rows.len()) {
             return Ok(Vec::new());
         }
         let row = rows[selection.index];
-        let edits = matches!(key.0, KeyCode::Char('e') | KeyCode::Enter);
-        self.dialog = Some(match (key.0, row) {
+        match (key.0, row) {
             (KeyCode::Char('['), _) => return self.set_rounds(workflow.rounds - 1, row),
             (KeyCode::Char(']'), _) => return self.set_rounds(workflow.rounds + 1, row),
-            (KeyCode::Char('f'), _) => return self.set(row, None, settings::FINALLY_ON_ERROR, None),
-            (_, Row::Setting(step, setting @ Setting { input: Input::Cycle(_), .. })) if edits => {
-                return self.set(row, step, setting, None);
+            (KeyCode::Char('f'), _) => return self.change_setting(row, None, settings::FINALLY_ON_ERROR, None),
+            (KeyCode::Char('R'), _) => return self.run_command(format!("workflow {number}"), &TABS),
+            (KeyCode::Char('D'), _) => self.open_dry_run()?,
+            (KeyCode::Char('w'), _) => self.open_picker(Purpose::SwitchWorkflow),
+            (KeyCode::Char('d'), _) => self.ask(Confirm::Delete(number)),
+            (KeyCode::Char('a'), _) => self.open_picker(Purpose::AddStep(row.place_for_new_step())),
+            (KeyCode::Char('e') | KeyCode::Enter, Row::Setting(step, setting)) => {
+                return self.edit_setting(&workflow, step, setting);
             }
-            (_, Row::Setting(step, setting)) if edits => {
-                let text = step.map_or_else(
-                    || setting.text(&workflow),
-                    |(section, index)| setting.text(&workflow.section(section)[index]),
-                );
-                Dialog::Setting { step, setting, field: Box::new(Field::line(&text)), problem: None }
+            (KeyCode::Char('e') | KeyCode::Enter, Row::Step(place)) => {
+                self.open_picker(Purpose::ReplaceStep(place, place.step(&workflow).kind));
             }
-            (KeyCode::Char('o'), Row::Step(section, index) | Row::Setting(Some((section, index)), _)) => {
-                self.expanded = Some((section, index)).filter(|place| self.expanded != Some(*place));
-                self.select(&workflow, Row::Step(section, index));
-                return Ok(Vec::new());
+            (KeyCode::Char('o'), Row::Step(place) | Row::Setting(Some(place), _)) => {
+                self.expanded = if self.expanded == Some(place) { None } else { Some(place) };
+                self.select(&workflow, Row::Step(place));
             }
-
-            (KeyCode::Char('R'), _) => return self.run(format!("workflow {number}"), &super::TABS),
-            (KeyCode::Char('D'), _) => return self.dry_run(),
-            (KeyCode::Char('w'), _) => self.picker(Pick::Workflow, &[]),
-            (KeyCode::Char('d'), _) => Dialog::Confirm(Confirm::Delete(number)),
-            (KeyCode::Char('a'), Row::Step(section, index)) => self.step_picker(section, index + 1),
-            (KeyCode::Char('a'), Row::Heading(section)) => self.step_picker(section, usize::MAX),
-            (KeyCode::Char('a'), _) => self.step_picker(Section::Start, usize::MAX),
-            (_, Row::Step(section, index)) if edits => {
-                self.picker(Pick::Replace(section, index), &[workflow.section(section)[index].kind])
-            }
-            (KeyCode::Char(letter @ ('x' | 'J' | 'K' | 't')), Row::Step(section, index)) => {
-                return self.change(|workflow| change_step(workflow, letter, section, index));
-            }
-            (KeyCode::Char('x' | 'J' | 'K' | 't' | 'e' | 'o'), _) => return Err("Select a step first.".to_owned()),
-            _ => return Ok(Vec::new()),
-        });
+            (KeyCode::Char('x'), Row::Step(place)) => return self.remove_step(place),
+            (KeyCode::Char(letter @ ('J' | 'K')), Row::Step(place)) => return self.move_step(place, letter == 'J'),
+            (KeyCode::Char('t'), Row::Step(place)) => return self.toggle_only_if_changes(place),
+            (KeyCode::Char('x' | 'J' | 'K' | 't' | 'e' | 'o'), _) => return Err(EditorError::NoStepSelected),
+            _ => {}
+        }
         Ok(Vec::new())
     }
 
-    fn step_picker(&self, section: Section, index: usize) -> Dialog {
-        let kinds = [StepKind::Msg, StepKind::Cmd, StepKind::Tree];
-        self.picker(Pick::Add(section, index), if section == Section::Loop { &kinds } else { &kinds[..2] })
+    fn remove_step(&mut self, place: Place) -> Outcome {
+        let mut workflow = self.workflow();
+        let name = step_name(place.step(&workflow));
+        workflow.remove_step(place.section, place.index)?;
+        self.put_workflow(workflow, Row::Step(place));
+        done(format!("Deleted {name}. u undoes it."))
     }
 
-    fn set_rounds(&mut self, rounds: u8, row: Row) -> Outcome {
-        self.change(|workflow| {
-            workflow.rounds = Workflow::check_rounds(Number(rounds.into()))
-                .map_err(|_| format!("Rounds go from 1 to {MAX_ROUNDS}."))?;
-            Ok((row, format!("Rounds: {rounds}.")))
-        })
+    fn move_step(&mut self, place: Place, down: bool) -> Outcome {
+        let mut workflow = self.workflow();
+        let name = step_name(place.step(&workflow));
+        let index = workflow.move_step(place.section, place.index, down)?;
+        self.put_workflow(workflow, Row::Step(Place { index, ..place }));
+        done(format!("Moved {name}."))
     }
 
-    /// To what was typed, or with `None` to its next value.
-    pub(super) fn set(&mut self, selected: Row, step: Option<Place>, setting: Setting, typed: Option<&str>) -> Outcome {
-        self.change(|workflow| Ok((selected, settings::change(workflow, step, setting, typed)?)))
+    fn toggle_only_if_changes(&mut self, place: Place) -> Outcome {
+        let mut workflow = self.workflow();
+        let step = place.step_mut(&mut workflow)?;
+        if step.kind == StepKind::Tree {
+            return Err(EditorError::TreeStepAlwaysRuns);
+        }
+        let is_on = !step.options.only_if_changes;
+        step.options.only_if_changes = is_on;
+        self.put_workflow(workflow, Row::Step(place));
+        done(format!("Only if changes: {}.", settings::on_off(is_on)))
     }
 
-    /// Of the workflow as edited, saved or not.
-    fn dry_run(&mut self) -> Outcome {
-        let mut stores = (**self.stores.as_ref().ok_or("The stores have not been read yet.")?).clone();
-        stores.workflows = Ok([(self.number(), self.workflow())].into());
-        [stores.messages, stores.commands] =
-            [Store::Messages, Store::Commands].map(|store| Ok(self.entries(store).items()));
-        let program =
-            pi_suite::workflow::Program::resolve(&stores, self.number(), None).map_err(|error| error.to_string())?;
-        self.dialog = Some(Dialog::Page(widgets::Page::plain(&program.describe(0))));
+    fn set_rounds(&mut self, rounds: u8, selected: Row) -> Outcome {
+        let mut workflow = self.workflow();
+        workflow.rounds = Workflow::check_rounds(Number(rounds.into())).map_err(|_| EditorError::RoundsOutOfRange)?;
+        self.put_workflow(workflow, selected);
+        done(format!("Rounds: {rounds}."))
+    }
+
+    /// A setting with a few fixed values goes to its next one. Any other opens a dialog to type in.
+    fn edit_setting(&mut self, workflow: &Workflow, step: Option<Place>, setting: Setting) -> Outcome {
+        if matches!(setting.input, Input::Cycle(_)) {
+            return self.change_setting(Row::Setting(step, setting), step, setting, None);
+        }
+        let text = match step {
+            Some(place) => setting.text(place.step(workflow)),
+            None => setting.text(workflow),
+        };
+        self.dialog = Some(Dialog::Setting(Box::new(SettingDialog::new(step, setting, &text))));
         Ok(Vec::new())
     }
 
-    /// Confirmed, so it is saved at once. Undo brings the workflow back as an unsaved one.
-    pub(super) fn delete_workflow(&mut self, number: Number) -> Outcome {
-        self.workflows.set(number, None);
-        self.number = self.workflows.numbers().first().copied();
-        match self.workflows.saved().get(&number).cloned() {
-            from @ Some(_) => {
-                let change = Change::Workflows([(number, Edit { from, to: None })].into());
-                Ok(self.write(change, format!("the deletion of workflow {number}")))
+    /// Changes a setting to what was typed, or with `None` to its next value.
+    pub(super) fn change_setting(
+        &mut self,
+        selected: Row,
+        step: Option<Place>,
+        setting: Setting,
+        typed: Option<&str>,
+    ) -> Outcome {
+        let mut workflow = self.workflow();
+        let confirmation = settings::change(&mut workflow, step, setting, typed)?;
+        self.put_workflow(workflow, selected);
+        done(confirmation)
+    }
+
+    /// Shows a dry run of the workflow as it is edited, saved or not.
+    fn open_dry_run(&mut self) -> Result<(), EditorError> {
+        let number = self.workflow_number();
+        let on_disk = self.stores.as_ref().ok_or(EditorError::StoresNotRead)?;
+        let edited = Stores {
+            folder: on_disk.folder.clone(),
+            messages: Ok(self.messages.items()),
+            commands: Ok(self.commands.items()),
+            workflows: Ok(Workflows::from([(number, self.workflow())])),
+        };
+        let program = Program::resolve(&edited, number, None)?;
+        self.dialog = Some(Dialog::DryRun(Page::plain(&program.describe(0))));
+        Ok(())
+    }
+
+    pub(super) fn draw_workflow(&mut self, focused: bool, area: Rect, buffer: &mut Buffer) {
+        let workflow = self.workflow();
+        let rows = rows(&workflow, self.expanded);
+        let (list, detail) = widgets::with_detail(area, rows.len());
+        let visible = self.selections[WORKFLOW_TAB].visible(rows.len(), list.height);
+        let selected = self.selections[WORKFLOW_TAB].index;
+        let mut lines = Vec::new();
+        for index in visible {
+            let line = self.row_line(&workflow, rows[index], list.width);
+            lines.push(widgets::selected_if(index == selected, focused, line));
+        }
+        widgets::draw_lines(lines, list, buffer);
+        let about = match rows[selected] {
+            Row::Step(place) => self.step_text(place.step(&workflow)).unwrap_or_default(),
+            Row::Setting(_, setting) => setting.help,
+            Row::Heading(_) | Row::OptionsHeading => return,
+        };
+        widgets::draw_detail(about, detail, buffer);
+    }
+
+    fn row_line(&self, workflow: &Workflow, row: Row, width: u16) -> Line<'static> {
+        let labelled = |label: &str, style, value: String| {
+            widgets::ends(vec![Span::styled(format!("{label:<20}"), style), value.into()], Span::default(), width)
+        };
+        match row {
+            Row::Setting(None, setting) => labelled(setting.label, theme::DIM, setting.shown(workflow)),
+            Row::Setting(Some(place), setting) => {
+                labelled(&format!("    {}", setting.label), theme::DIM, setting.shown(place.step(workflow)))
             }
-            None => done(format!("Dropped the new workflow {number}.")),
+            Row::Heading(section) => {
+                let advice = if workflow.section(section).is_empty() { "empty: a adds a step" } else { "" };
+                labelled(section.key(), theme::STRONG, advice.to_owned())
+            }
+            Row::Step(place) => self.step_line(place.step(workflow), width),
+            Row::OptionsHeading => labelled("options", theme::STRONG, String::new()),
         }
     }
 
     fn step_text(&self, step: &Step) -> Option<&str> {
-        self.entries(step.kind.store()).get(step.number).map(|text| &**text)
+        self.entry_text(step.kind.store(), step.number)
     }
 
     fn step_line(&self, step: &Step, width: u16) -> Line<'static> {
@@ -189,64 +280,8 @@ impl Editor {
             (Some(text), StepKind::Tree) => format!("back to: {}", widgets::fit(text, width.into())).into(),
             (Some(text), _) => widgets::fit(text, width.into()).into(),
         };
-        let label = Span::styled(format!("  {:<8}", format!("{} {} ", step.kind, step.number)), theme::accent());
+        let label = Span::styled(format!("  {:<7} ", step_name(step)), theme::accent());
         let notes = widgets::fit(&step.options.notes().join(", "), usize::from(width) / 2);
         widgets::ends(vec![label, about], Span::styled(notes, theme::warning()), width)
-    }
-
-    pub(super) fn draw_workflow(&mut self, focused: bool, area: Rect, buffer: &mut Buffer) {
-        let workflow = self.workflow();
-        let rows = rows(&workflow, self.expanded);
-        let (list, detail) = widgets::with_detail(area, rows.len());
-        let visible = self.selections[0].visible(rows.len(), list.height);
-        let selected = self.selections[0].index;
-        let pair = |name: &str, style, value: String| {
-            widgets::ends(vec![Span::styled(format!("{name:<20}"), style), value.into()], Span::default(), list.width)
-        };
-        let line = |index: usize| {
-            let line = match rows[index] {
-                Row::Setting(None, setting) => pair(setting.label, theme::DIM, setting.shown(&workflow)),
-                Row::Setting(Some((section, index)), setting) => pair(
-                    &format!("    {}", setting.label),
-                    theme::DIM,
-                    setting.shown(&workflow.section(section)[index]),
-                ),
-                Row::Options => pair("options", theme::STRONG, String::new()),
-
-                Row::Heading(section) => {
-                    let empty = workflow.section(section).is_empty();
-                    pair(section.key(), theme::STRONG, if empty { "empty: a adds a step" } else { "" }.to_owned())
-                }
-                Row::Step(section, index) => self.step_line(&workflow.section(section)[index], list.width),
-            };
-            widgets::selected_if(index == selected, focused, line)
-        };
-        widgets::draw_lines(visible.map(line), list, buffer);
-        let about = match rows[selected] {
-            Row::Step(section, index) => self.step_text(&workflow.section(section)[index]).unwrap_or_default(),
-            Row::Setting(_, setting) => setting.help,
-            Row::Heading(_) | Row::Options => return,
-        };
-        widgets::draw_detail(about, detail, buffer);
-    }
-}
-
-fn change_step(workflow: &mut Workflow, letter: char, section: Section, index: usize) -> Result<(Row, String), String> {
-    let step = &mut workflow.section_mut(section)[index];
-    let name = format!("{} {}", step.kind, step.number);
-    match letter {
-        't' if step.kind == StepKind::Tree => Err("A tree step always runs.".to_owned()),
-        't' => {
-            step.options.only_if_changes ^= true;
-            Ok((Row::Step(section, index), format!("Only if changes: {}.", on_off(step.options.only_if_changes))))
-        }
-        'x' => {
-            workflow.remove_step(section, index).map_err(|error| error.to_string())?;
-            Ok((Row::Step(section, index), format!("Deleted {name}. u undoes it.")))
-        }
-        _ => Ok((
-            Row::Step(section, workflow.move_step(section, index, letter == 'J').map_err(|error| error.to_string())?),
-            format!("Moved {name}."),
-        )),
     }
 }

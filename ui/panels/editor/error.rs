@@ -1,0 +1,36 @@
+//! The reasons why a key in the editor changes nothing. The user sees each as a warning.
+
+use pi_suite::workflow::{DefinitionError, MAX_ROUNDS, ResolveError, StepEditError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum EditorError {
+    #[error("There is nothing here yet. Press a to add.")]
+    NoEntries,
+    #[error("Select a step first.")]
+    NoStepSelected,
+    #[error("There is nothing to undo in this tab.")]
+    NothingToUndo,
+    #[error("There is nothing to redo in this tab.")]
+    NothingToRedo,
+    #[error("Save the {tab} tab first.")]
+    Unsaved { tab: String },
+    #[error("The stores have not been read yet.")]
+    StoresNotRead,
+    #[error("That step has just changed on disk.")]
+    StepChangedOnDisk,
+    #[error("A tree step always runs.")]
+    TreeStepAlwaysRuns,
+    #[error("Rounds go from 1 to {MAX_ROUNDS}.")]
+    RoundsOutOfRange,
+    #[error("{0:?} is not a number")]
+    NotANumber(String),
+    /// `workflow.json` could not hold the value that was typed for a setting.
+    #[error(transparent)]
+    InvalidValue(#[from] serde_json::Error),
+    #[error(transparent)]
+    Definition(#[from] DefinitionError),
+    #[error(transparent)]
+    StepEdit(#[from] StepEditError),
+    #[error(transparent)]
+    Resolve(#[from] ResolveError),
+}

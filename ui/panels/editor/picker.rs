@@ -1,0 +1,224 @@
+//! The dialog in which the user picks a message, a command or a workflow, by its number or by searching.
+
+use crossterm::event::KeyCode;
+use pi_suite::workflow::{Number, Section, Step, StepKind};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::text::{Line, Span};
+
+use super::dialog::{self, Dialog};
+use super::workflow::{Place, Row};
+use super::{Editor, EditorError, Outcome, WORKFLOW_TAB, done};
+use crate::keymap::Key;
+use crate::theme;
+use crate::widgets::{self, Field, Selection};
+
+/// The picker searches only this much of each entry.
+const SEARCHED_BYTES: usize = 200;
+const ROWS: u16 = 14;
+
+/// What the picked item is for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    AddStep(Place),
+    /// The step at this place keeps its kind, and gets another number.
+    ReplaceStep(Place, StepKind),
+    FindEntry(StepKind),
+    SwitchWorkflow,
+}
+
+impl Purpose {
+    fn step_kinds(self) -> Vec<StepKind> {
+        match self {
+            Self::AddStep(Place { section: Section::Loop, .. }) => vec![StepKind::Msg, StepKind::Cmd, StepKind::Tree],
+            Self::AddStep(_) => vec![StepKind::Msg, StepKind::Cmd],
+            Self::ReplaceStep(_, kind) | Self::FindEntry(kind) => vec![kind],
+            Self::SwitchWorkflow => Vec::new(),
+        }
+    }
+
+    fn title(self) -> String {
+        match self {
+            Self::AddStep(place) => format!("Add a step to {}", place.section.key()),
+            Self::ReplaceStep(..) => "Change the step".to_owned(),
+            Self::FindEntry(_) => "Find".to_owned(),
+            Self::SwitchWorkflow => "Switch workflow".to_owned(),
+        }
+    }
+}
+
+/// One row of the picker's list.
+#[derive(Clone, Copy)]
+enum Choice {
+    Step(StepKind, Number),
+    Workflow(Number),
+}
+
+impl Choice {
+    fn name(self) -> String {
+        match self {
+            Self::Step(kind, number) => format!("{kind} {number}"),
+            Self::Workflow(number) => format!("workflow {number}"),
+        }
+    }
+}
+
+pub(super) struct Picker {
+    purpose: Purpose,
+    pub query: Field,
+    found: Vec<Choice>,
+    selection: Selection,
+}
+
+/// Returns the items that a query such as "6" or "msg 6" names, whether or not they exist yet.
+fn exact_choices(purpose: Purpose, query: &str) -> Vec<Choice> {
+    let query = query.trim();
+    let prefix = query.trim_end_matches(|c: char| c.is_ascii_digit());
+    let Ok(number) = query[prefix.len()..].parse() else { return Vec::new() };
+    if matches!(purpose, Purpose::SwitchWorkflow) && prefix.is_empty() {
+        return vec![Choice::Workflow(number)];
+    }
+    let mut choices = Vec::new();
+    for kind in purpose.step_kinds() {
+        if prefix.is_empty() || prefix.trim() == kind.to_string() {
+            choices.push(Choice::Step(kind, number));
+        }
+    }
+    choices
+}
+
+impl Editor {
+    pub(super) fn open_picker(&mut self, purpose: Purpose) {
+        let mut picker = Picker { purpose, query: Field::line(""), found: Vec::new(), selection: Selection::default() };
+        self.search(&mut picker);
+        self.dialog = Some(Dialog::Picker(Box::new(picker)));
+    }
+
+    /// Fills the picker's list for its query. A query that names no item exactly is a fuzzy search.
+    pub(super) fn search(&self, picker: &mut Picker) {
+        let query = picker.query.text();
+        picker.selection = Selection::default();
+        picker.found = exact_choices(picker.purpose, &query);
+        if picker.found.is_empty() {
+            let offered = self.offered_choices(picker.purpose, &query);
+            let texts =
+                offered.iter().map(|&choice| format!("{} {}", choice.name(), self.summary(choice).unwrap_or_default()));
+            picker.found = widgets::ranked(&query, texts).into_iter().map(|index| offered[index]).collect();
+        }
+    }
+
+    fn offered_choices(&self, purpose: Purpose, query: &str) -> Vec<Choice> {
+        let mut choices = Vec::new();
+        if matches!(purpose, Purpose::SwitchWorkflow) {
+            choices.extend(self.workflows.numbers().into_iter().map(Choice::Workflow));
+            choices.push(Choice::Workflow(self.workflows.next_number()));
+        }
+        for kind in purpose.step_kinds() {
+            // A message is far more often sent than gone back to, so a new tree step is offered only when asked for.
+            if kind == StepKind::Tree && matches!(purpose, Purpose::AddStep(_)) && !query.starts_with("tree") {
+                continue;
+            }
+            for number in self.entries(kind.store()).numbers() {
+                choices.push(Choice::Step(kind, number));
+            }
+        }
+        choices
+    }
+
+    /// Returns the text that is shown beside an item and searched, or `None` if the item does not exist.
+    fn summary(&self, choice: Choice) -> Option<String> {
+        match choice {
+            Choice::Step(kind, number) => {
+                let text = self.entries(kind.store()).get(number)?;
+                Some(text[..text.floor_char_boundary(SEARCHED_BYTES)].to_owned())
+            }
+            Choice::Workflow(number) => {
+                let workflow = self.workflows.get(number)?;
+                match &workflow.name {
+                    Some(name) => Some(format!("{name}: {}", workflow.outline())),
+                    None => Some(workflow.outline()),
+                }
+            }
+        }
+    }
+
+    pub(super) fn picker_key(&mut self, mut picker: Box<Picker>, key: Key) -> Outcome {
+        match key.0 {
+            KeyCode::Enter => {
+                if let Some(&choice) = picker.found.get(picker.selection.index) {
+                    return self.pick(picker.purpose, choice);
+                }
+            }
+            KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown => {
+                picker.selection.key(key, picker.found.len());
+            }
+            _ => {
+                picker.query.key(key);
+                self.search(&mut picker);
+            }
+        }
+        self.dialog = Some(Dialog::Picker(picker));
+        Ok(Vec::new())
+    }
+
+    fn pick(&mut self, purpose: Purpose, choice: Choice) -> Outcome {
+        match (purpose, choice) {
+            (_, Choice::Workflow(number)) => self.switch_workflow(number),
+            (Purpose::AddStep(place), Choice::Step(kind, number)) => self.add_step(place, kind, number),
+            (Purpose::ReplaceStep(place, _), Choice::Step(kind, number)) => self.replace_step(place, kind, number),
+            (_, Choice::Step(_, number)) => {
+                self.go_to(number);
+                Ok(Vec::new())
+            }
+        }
+    }
+
+    fn switch_workflow(&mut self, number: Number) -> Outcome {
+        self.shown_workflow = Some(number);
+        self.selections[WORKFLOW_TAB] = Selection::default();
+        match self.workflows.get(number) {
+            Some(_) => done(format!("Workflow {number}.")),
+            None => done(format!("Workflow {number} is new. s creates it.")),
+        }
+    }
+
+    fn add_step(&mut self, Place { section, index }: Place, kind: StepKind, number: Number) -> Outcome {
+        let mut workflow = self.workflow();
+        let index = workflow.insert_step(section, index, Step::new(kind, number))?;
+        self.put_workflow(workflow, Row::Step(Place { section, index }));
+        done(format!("Added {kind} {number} to {}.", section.key()))
+    }
+
+    fn replace_step(&mut self, place: Place, kind: StepKind, number: Number) -> Outcome {
+        let mut workflow = self.workflow();
+        let step = place.step_mut(&mut workflow)?;
+        if step.kind != kind {
+            return Err(EditorError::StepChangedOnDisk);
+        }
+        step.number = number;
+        self.put_workflow(workflow, Row::Step(place));
+        done(format!("The step is now {kind} {number}."))
+    }
+
+    pub(super) fn draw_picker(&self, picker: &mut Picker, within: Rect, buffer: &mut Buffer) -> Option<Position> {
+        let inside = dialog::draw_frame(&picker.purpose.title(), ROWS, within, buffer);
+        let [query, list] = inside.layout(&Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]));
+        let mut lines = Vec::new();
+        for index in picker.selection.visible(picker.found.len(), list.height) {
+            let line = self.choice_line(picker.found[index], dialog::text_width(within));
+            lines.push(widgets::selected_if(index == picker.selection.index, true, line));
+        }
+        widgets::draw_lines(lines, list, buffer);
+        picker.query.draw_prompted(">", query, buffer)
+    }
+
+    fn choice_line(&self, choice: Choice, width: u16) -> Line<'static> {
+        let name = Span::styled(format!("{:<7} ", choice.name()), theme::accent());
+        let summary = match (self.summary(choice), choice) {
+            (Some(text), _) => Span::from(widgets::fit(&text, width.into())),
+            (None, Choice::Workflow(_)) => Span::styled("new", theme::warning()),
+            (None, Choice::Step(..)) => Span::styled("does not exist yet", theme::warning()),
+        };
+        widgets::ends(vec![name, summary], Span::default(), width)
+    }
+}

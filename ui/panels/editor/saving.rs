@@ -1,0 +1,135 @@
+//! Keeps the editor's drafts in step with the files: taking in changes on disk, and saving.
+
+use std::sync::Arc;
+
+use pi_suite::engine::{Event, StoreJob};
+use pi_suite::pi::protocol::Level;
+use pi_suite::workflow::draft::{Draft, Edit, Edits};
+use pi_suite::workflow::save::Change;
+use pi_suite::workflow::{Number, Store, StoreError, Stores, Workflow};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::confirm::Confirm;
+use super::dialog::Dialog;
+use super::{Editor, Outcome, TABS, done};
+use crate::panels::Request;
+
+impl Editor {
+    pub(super) fn is_dirty(&self, store: Store) -> bool {
+        match store {
+            Store::Workflows => !self.workflows.edits().is_empty(),
+            _ => !self.entries(store).edits().is_empty(),
+        }
+    }
+
+    pub(super) fn is_any_tab_dirty(&self) -> bool {
+        TABS.iter().any(|&store| self.is_dirty(store))
+    }
+
+    fn conflicts(&self, store: Store) -> Vec<Number> {
+        if store == Store::Workflows { self.workflows.conflicts() } else { self.entries(store).conflicts() }
+    }
+
+    /// Returns why the tab's file cannot be used, if it cannot.
+    pub(super) fn file_error(&self, store: Store) -> Option<StoreError> {
+        let stores = self.stores.as_ref()?;
+        if store == Store::Workflows { stores.all_workflows().err() } else { stores.entries(store).err() }
+    }
+
+    /// Takes in the stores as they are now. Returns a notice for each newly broken file and each new conflict.
+    pub(super) fn rebase(&mut self, stores: &Arc<Stores>) -> Vec<Request> {
+        let old_errors = TABS.map(|store| self.file_error(store));
+        let old_conflicts = TABS.map(|store| self.conflicts(store));
+        if let Ok(workflows) = &stores.workflows {
+            self.workflows.rebase(workflows.clone());
+        }
+        if let Ok(messages) = &stores.messages {
+            self.messages.rebase(messages.clone());
+        }
+        if let Ok(commands) = &stores.commands {
+            self.commands.rebase(commands.clone());
+        }
+        self.stores = Some(Arc::clone(stores));
+        if self.shown_workflow.is_none() {
+            self.shown_workflow = self.workflows.numbers().first().copied();
+        }
+
+        let mut notices = Vec::new();
+        for (tab, store) in TABS.into_iter().enumerate() {
+            if let Some(error) = self.file_error(store)
+                && old_errors[tab].as_ref() != Some(&error)
+            {
+                notices.push(Request::Notice(Level::Error, error.to_string()));
+            }
+            for number in self.conflicts(store) {
+                if !old_conflicts[tab].contains(&number) {
+                    let noun = store.noun();
+                    let text = format!("{noun} {number} has changed on disk too. Saving will ask which to keep.");
+                    notices.push(Request::Notice(Level::Warning, text));
+                }
+            }
+        }
+        notices
+    }
+
+    /// Saves the present tab, or asks about its first conflict.
+    pub(super) fn save(&mut self) -> Outcome {
+        let store = self.store();
+        if let Some(&number) = self.conflicts(store).first() {
+            self.ask(Confirm::Conflict(number));
+            return Ok(Vec::new());
+        }
+        // Saving creates a new workflow even when nothing has been put into it.
+        if store == Store::Workflows && self.workflows.get(self.workflow_number()).is_none() && !self.is_dirty(store) {
+            self.workflows.set(self.workflow_number(), Some(Workflow::default()));
+        }
+        if !self.is_dirty(store) {
+            return done("There is nothing to save in this tab.");
+        }
+        let change = match store {
+            Store::Workflows => Change::Workflows(self.workflows.edits().clone()),
+            _ => Change::Entries(store, self.entries(store).edits().clone()),
+        };
+        Ok(self.write(change, format!("the {}s", store.noun().to_lowercase())))
+    }
+
+    /// The user has confirmed the deletion, so it is saved at once. Undo brings the workflow back as an unsaved one.
+    pub(super) fn delete_workflow(&mut self, number: Number) -> Outcome {
+        self.workflows.set(number, None);
+        self.shown_workflow = self.workflows.numbers().first().copied();
+        let Some(saved) = self.workflows.saved().get(&number).cloned() else {
+            return done(format!("Dropped the new workflow {number}."));
+        };
+        let edits = Edits::from([(number, Edit { from: Some(saved), to: None })]);
+        Ok(self.write(Change::Workflows(edits), format!("the deletion of workflow {number}")))
+    }
+
+    fn write(&mut self, change: Change, what: String) -> Vec<Request> {
+        self.saving = true;
+        vec![Request::Tell(Event::Store(StoreJob::Save { changes: vec![change], what }))]
+    }
+
+    /// Returns, as JSON, everything that the user would lose if pi-suite ended now.
+    pub(super) fn unsaved_as_json(&self) -> Option<String> {
+        let typed = match &self.dialog {
+            Some(Dialog::Entry(entry)) => entry.unsaved(),
+            _ => None,
+        };
+        if typed.is_none() && !self.is_any_tab_dirty() {
+            return None;
+        }
+        let unsaved = json!({
+            "workflows": edited_items(&self.workflows),
+            "messages": edited_items(&self.messages),
+            "commands": edited_items(&self.commands),
+            "typed": typed,
+        });
+        Some(format!("{unsaved:#}\n"))
+    }
+}
+
+/// Returns each edited item under its number. A deleted one is `null`.
+fn edited_items<T: Clone + PartialEq + Serialize>(draft: &Draft<T>) -> Map<String, Value> {
+    draft.edits().iter().map(|(number, edit)| (number.to_string(), json!(edit.to))).collect()
+}
