@@ -5,11 +5,13 @@ pub mod config;
 pub mod demo;
 pub mod diff;
 pub mod engine;
+pub mod feature;
 pub mod host;
 #[cfg(test)]
 mod hostile;
 pub mod pi;
 pub mod plan;
+pub mod queue;
 pub mod text;
 pub mod timeline;
 pub mod wal;

@@ -55,6 +55,34 @@ pub fn duration(time: SignedDuration) -> String {
     }
 }
 
+/// The first word of a command's arguments, and the rest of them.
+pub fn first_word(args: &str) -> (&str, &str) {
+    args.split_once(char::is_whitespace).map_or((args, ""), |(word, rest)| (word, rest.trim()))
+}
+
+/// Removes `flag` from a command's words, and returns whether it was there.
+pub fn take_flag(words: &mut Vec<&str>, flag: &str) -> bool {
+    words.extract_if(.., |word| *word == flag).count() > 0
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum QuoteError {
+    #[error("The {0} quote is not closed")]
+    Unclosed(char),
+    #[error("Content with {0} in it must stand in the other kind of quotes, or be written in /workflow-edit.")]
+    Nested(char),
+}
+
+/// An argument may stand in double quotes, in single quotes, or bare. There are no escapes.
+pub fn unquoted(argument: &str) -> Result<&str, QuoteError> {
+    let Some(quote) = argument.chars().next().filter(|c| matches!(c, '"' | '\'')) else { return Ok(argument) };
+    match argument[1..].strip_suffix(quote) {
+        Some(inside) if !inside.contains(quote) => Ok(inside),
+        None if !argument[1..].contains(quote) => Err(QuoteError::Unclosed(quote)),
+        _ => Err(QuoteError::Nested(quote)),
+    }
+}
+
 /// The one of `known` that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let bare = |s: &str| s.to_lowercase().replace(['_', '-', ' '], "");

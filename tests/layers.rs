@@ -8,6 +8,8 @@ const LAYERS: &[&[&str]] = &[
     &["host", "demo"],
     &["engine"],
     &["workflow", "checklist", "plan", "wal", "timeline"],
+    &["feature"],
+    &["queue"],
     &["pi"],
     &["config", "diff"],
     &["text", "hostile"],

@@ -8,13 +8,14 @@ use std::process::ExitCode;
 use nix::libc::{SIGHUP, SIGINT, SIGTERM};
 use pi_suite::config::paths::Paths;
 use pi_suite::engine::{Engine, Event, Show, wal};
+use pi_suite::feature::StepUpdate;
 use pi_suite::host::process::Report;
 use pi_suite::host::rpc::Rpc;
 use pi_suite::host::{Host, News, Place, Setup};
 use pi_suite::pi::args::Args;
 use pi_suite::text;
 use pi_suite::wal::files;
-use pi_suite::workflow::{Number, Outcome, Program, Progress, Run, RunState, Status, Workflow, defaults};
+use pi_suite::workflow::{IfPaused, Number, Outcome, Program, Run, RunState, StatusKind, Workflow, defaults};
 use serde_json::{Value, json};
 
 use crate::cli::Failure;
@@ -101,7 +102,7 @@ fn replay(file: &str, options: &Options, paths: &Paths) -> Result<Program, Strin
     match options.rounds {
         Some(_) => Err("a WAL file has no rounds".to_owned()),
         None if options.yes || options.dry_run || options.resume || script.trusted => Ok(wal::program_of(&script)),
-        None => Err(format!("{}\nTo agree, add --yes.", wal::consent_text(&script))),
+        None => Err(format!("{}\nTo agree, add --yes.", pi_suite::wal::consent_text(&script))),
     }
 }
 
@@ -120,16 +121,18 @@ fn drive(
             match news {
                 News::Pi(Report::Ended(ending)) => break 'pi ending,
                 // Until we ask for a run, the engine speaks only of the one that it found.
-                News::Show(show) if asked => printer.show(show, host.engine().run()),
+                News::Show(show) if asked => printer.show(show, host.engine().features().runs.run()),
                 _ => {}
             }
         }
         if !asked && host.engine().info().is_some() {
             asked = true;
-            let found = host.engine().run().map(|run| &run.program);
+            let found = host.engine().features().runs.run().map(|run| &run.program);
             let event = match (found, program.clone()) {
                 // The very steps that were checked, and agreed to.
-                (_, Some(program)) if !options.resume => Event::Start(Box::new(program)),
+                (_, Some(program)) if !options.resume => {
+                    Event::Start(Box::new(program), if options.yes { IfPaused::Replace } else { IfPaused::Ask })
+                }
                 (Some(found), named) if named.as_ref().is_none_or(|named| named.source.is_same_as(&found.source)) => {
                     Event::Command("workflow resume".to_owned())
                 }
@@ -155,11 +158,11 @@ fn drive(
     while host.engine().is_working() {
         for news in host.wait()? {
             if let News::Show(show) = news {
-                printer.show(show, host.engine().run());
+                printer.show(show, host.engine().features().runs.run());
             }
         }
     }
-    match host.engine().run().filter(|_| host.engine().has_run_steps()) {
+    match host.engine().features().runs.run().filter(|_| host.engine().features().runs.has_run_steps()) {
         Some(run) => Ok(printer.end(run, rpc.last_answer()).into()),
         None if signalled => Ok(130.into()),
         None if asked => Ok(BAD_USAGE.into()),
@@ -198,9 +201,9 @@ impl Printer {
                 let whole = self.line.iter().rposition(|&byte| byte == b'\n').map(|end| end + 1);
                 self.flush(if self.line.len() > MAX_LINE { self.line.len() } else { whole.unwrap_or(0) });
             }
-            (Show::Step(index, progress), Some(run)) => {
+            (Show::Step(step), _) => {
                 self.flush(self.line.len());
-                self.step(&run.program, index, &progress);
+                self.step(&step);
             }
             _ => {}
         }
@@ -213,24 +216,17 @@ impl Printer {
         }
     }
 
-    fn step(&self, program: &Program, index: usize, progress: &Progress) {
-        let (step, (status, reason)) = (&program.steps[index], progress.status.words());
-        let detail = match (&progress.status, reason, progress.took) {
-            (Status::Running, ..) => format!(": {}", text::preview(step.action.text(), 60)),
-            (_, Some(reason), _) => format!(": {reason}"),
-            (Status::Done, _, Some(took)) => format!(" in {}", text::duration(took)),
-            _ => String::new(),
-        };
+    fn step(&self, step: &StepUpdate) {
         let event = json!({
             "event": "step",
-            "index": index,
-            "phase": program.phase_name(step.phase),
+            "index": step.index,
+            "phase": step.phase,
             "step": step.label,
-            "status": status,
-            "reason": reason,
-            "seconds": progress.took.map(|took| took.as_secs_f64()),
+            "status": step.status,
+            "reason": step.reason,
+            "seconds": step.took.map(|took| took.as_secs_f64()),
         });
-        self.progress(&format!("{} {status}{detail}", program.place(index)), event);
+        self.progress(&step.line, event);
     }
 
     /// Returns the exit status.
@@ -240,10 +236,10 @@ impl Printer {
             "outcome": run.stage(),
             "summary": run.headline(),
             "steps": {
-                "done": run.tally("done"),
-                "skipped": run.tally("skipped"),
-                "allowedToFail": run.tally("allowed to fail"),
-                "failed": run.tally("failed"),
+                "done": run.count(StatusKind::Done),
+                "skipped": run.count(StatusKind::Skipped),
+                "allowedToFail": run.count(StatusKind::Tolerated),
+                "failed": run.count(StatusKind::Failed),
             },
             "seconds": run.spent.time.as_secs_f64(),
             "tokens": run.spent.usage.tokens,

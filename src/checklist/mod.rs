@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod display;
 mod error;
+mod feature;
 mod id;
 mod rules;
 pub mod settings;
@@ -13,6 +14,7 @@ mod tests;
 pub mod tools;
 
 pub use error::ChecklistError;
+pub use feature::ChecklistFeature;
 pub use id::TaskId;
 pub use rules::HandEdit;
 pub use settings::Settings;

@@ -13,6 +13,22 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CheckpointId(pub String);
 
+/// Whether a job has to look at the work tree, or may use a scan that has only just been made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scan {
+    Fresh,
+    /// Between two steps of a run nothing of ours writes, so one scan serves them both.
+    Shared,
+}
+
+/// The files as a run has seen them.
+#[derive(Debug)]
+pub struct Look {
+    pub files: CheckpointId,
+    /// The paths that differ from the earlier look. It is `None` if there was none, or if it is no longer kept.
+    pub changed: Option<Vec<String>>,
+}
+
 /// A path from the top of the work tree. It is bytes, because a file's name need not be text.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FilePath(pub Vec<u8>);

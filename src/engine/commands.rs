@@ -1,18 +1,157 @@
-//! The command table, which feeds pi's slash commands, Tab completion and the menu.
+//! The features, and the table of their commands. The table feeds pi's slash commands, Tab completion, the menu and the
+//! reference.
 
-use std::sync::Arc;
+use super::handoffs;
+use crate::checklist::ChecklistFeature;
+use crate::feature::{Context, Feature, Panel, Refusal};
+use crate::pi::protocol::{CommandInfo, Completion, Level};
+use crate::plan::Planner;
+use crate::queue::Owner;
+use crate::timeline::Timeline;
+use crate::wal::Wal;
+use crate::workflow::commands::{entry_choices, workflow_choices};
+use crate::workflow::{Library, ManualSteps, Runs, StepKind, Store};
 
-use super::{
-    Effect, Engine, StoreJob, checklist, errands, plan, store_commands as stores, timeline, wal,
-    workflow_commands as workflow,
-};
-use crate::pi::protocol::{CommandInfo, Completion, Level, Question, Reply, Ticket};
-use crate::text;
-use crate::wal::files::Script;
-use crate::workflow::{Number, NumberError, ResolveError, Store, StoreError, Stores};
+/// More would only slow pi's list down. Typing a digit narrows them.
+const MOST_COMPLETIONS: usize = 200;
 
-/// The error is shown to the user.
-type Handler = fn(&mut Engine, &str) -> Result<(), Refusal>;
+/// Declares the struct of all features, and the lists through which the engine tells each of them what happens.
+macro_rules! features {
+    ($($field:ident: $feature:ty,)*) => {
+        #[derive(Default)]
+        pub struct Features {
+            $(pub $field: $feature,)*
+        }
+
+        impl Features {
+            pub(super) fn all(&self) -> Vec<&dyn Feature> {
+                vec![$(&self.$field),*]
+            }
+
+            pub(super) fn all_mut(&mut self) -> Vec<&mut dyn Feature> {
+                vec![$(&mut self.$field),*]
+            }
+        }
+    };
+}
+
+// They hear of each event in this order.
+features! {
+    timeline: Timeline,
+    checklist: ChecklistFeature,
+    library: Library,
+    runs: Runs,
+    manual_steps: ManualSteps,
+    plan: Planner,
+    wal: Wal,
+}
+
+pub const COMMANDS: &[Command] = &[
+    Command::new("workflow", "[workflow] [rounds]", "Run a workflow, by default 1", handoffs::workflow_command)
+        .with_stores(|f| f.library.stores().map(|stores| workflow_choices(stores)).unwrap_or_default())
+        .with_forms(&[
+            ("dry", "Show a workflow's steps without running them"),
+            ("list", "List the workflows"),
+            ("pause", "Pause the run after its current step"),
+            ("resume", "Go on with the paused or interrupted run"),
+            ("retry", "Try the step that failed again"),
+            ("skip", "Leave out the current or failed step, and go on"),
+        ]),
+    Command::new("workflow-stop", "[now]", "Stop the run after its current step", handoffs::stop_command)
+        .with_forms(&[("now", "Stop the run at once, ending its turn or command")]),
+    Command::new("workflow-edit", "", "Edit the workflows, messages and commands", |_, cx, _| cx.open(Panel::Editor))
+        .with_stores(|_| Vec::new()),
+    Command::new("workflow-reset", "", "Put the default stores back, keeping a backup", |f, cx, args| {
+        f.library.reset(cx, args)
+    }),
+    Command::new("msg", "<number>", "Send a stored message", |f, cx, args| {
+        handoffs::manual_step(f, cx, StepKind::Msg, args)
+    })
+    .with_stores(message_choices),
+    Command::new("show-msg", "[number]", "Show a stored message, or list them", |f, cx, args| {
+        f.library.show(cx, Store::Messages, args)
+    })
+    .with_stores(message_choices),
+    Command::new("change-msg", "<number> \"<content>\"", "Create or change a stored message", |f, _, args| {
+        f.library.change(Store::Messages, args)
+    })
+    .with_stores(message_choices),
+    Command::new("cmd", "<number>", "Run a stored command", |f, cx, args| {
+        handoffs::manual_step(f, cx, StepKind::Cmd, args)
+    })
+    .with_stores(command_choices),
+    Command::new("show-cmd", "[number]", "Show a stored command, or list them", |f, cx, args| {
+        f.library.show(cx, Store::Commands, args)
+    })
+    .with_stores(command_choices),
+    Command::new("change-cmd", "<number> \"<content>\"", "Create or change a stored command", |f, _, args| {
+        f.library.change(Store::Commands, args)
+    })
+    .with_stores(command_choices),
+    Command::new("tree-jump", "<number>", "Go back to the answer to a stored message", |f, cx, args| {
+        handoffs::manual_step(f, cx, StepKind::Tree, args)
+    })
+    .with_stores(message_choices),
+    Command::new("checklist", "[action]", "Show the whole checklist", |f, cx, args| f.checklist.command(cx, args))
+        .with_choices(|_| ChecklistFeature::choices())
+        .with_forms(&[
+            ("add", "Add a task of your own"),
+            ("clear", "Empty the checklist"),
+            ("hide", "Hide the checklist's pane and summary"),
+            ("show", "Show the checklist, also after hiding it"),
+            ("settings", "Choose how the checklist looks and is used"),
+        ]),
+    Command::new("plan", "[prompt]", "Plan with a read-only agent, or open the plan's menu", |f, cx, args| {
+        f.plan.command(cx, args)
+    }),
+    Command::new("plan:tools", "", "Choose further tools for planning", |f, cx, _| f.plan.choose_tools(cx)),
+    Command::new("plan:exit", "", "Leave plan mode", |f, cx, _| f.plan.exit(cx)),
+    Command::new("revdiff-plan-mode", "", "Switch planning in a Markdown file on or off", |f, cx, _| {
+        f.plan.toggle_file_planning(cx)
+    }),
+    Command::new("revdiff-plan-abort", "", "Stop tracking the plan that is being carried out", |f, cx, _| {
+        f.plan.abort(cx)
+    }),
+    Command::new("revdiff-plan-status", "", "Show the plan's phase, file and open steps", |f, cx, _| {
+        f.plan.show_status(cx)
+    }),
+    Command::new("timeline", "", "Show what each turn cost and changed", |_, cx, _| cx.open(Panel::Timeline)),
+    Command::new(
+        "rewind",
+        "[turns]",
+        "Take the files and the conversation back, by default one turn",
+        |f, cx, args| f.timeline.rewind_command(cx, args),
+    )
+    .with_forms(&[("undo", "Take the last rewind back")]),
+    Command::new("wal", "<action> [file]", "Save, preview, run or import a WAL script", handoffs::wal_command)
+        .with_forms(&[
+            ("save", "Save this conversation as a WAL script"),
+            ("preview", "Look through this conversation's steps, and drop some before saving"),
+            ("run <file>", "Replay a WAL script"),
+            ("import <file>", "Turn a WAL script into a workflow"),
+        ]),
+];
+
+fn message_choices(features: &Features) -> Vec<Completion> {
+    features.library.stores().map(|stores| entry_choices(stores, Store::Messages)).unwrap_or_default()
+}
+
+fn command_choices(features: &Features) -> Vec<Completion> {
+    features.library.stores().map(|stores| entry_choices(stores, Store::Commands)).unwrap_or_default()
+}
+
+impl Features {
+    pub(super) fn owned_by(&mut self, owner: Owner) -> Option<&mut dyn Feature> {
+        self.all_mut().into_iter().find(|feature| feature.owner() == Some(owner))
+    }
+
+    pub(super) fn with_tool(&mut self, name: &str) -> Option<&mut dyn Feature> {
+        self.all_mut().into_iter().find(|feature| feature.tools().iter().any(|tool| tool.name == name))
+    }
+}
+
+type Handler = fn(&mut Features, &mut Context, &str) -> Result<(), Refusal>;
+type Choices = fn(&Features) -> Vec<Completion>;
 
 pub struct Command {
     pub name: &'static str,
@@ -24,20 +163,20 @@ pub struct Command {
     /// The stores are read afresh before it runs or completes.
     reads_stores: bool,
     /// All that may follow the name, besides `forms`.
-    choices: fn(&Engine) -> Vec<Completion>,
-    run: Handler,
+    choices: Choices,
+    handler: Handler,
 }
 
 impl Command {
-    const fn new(name: &'static str, args: &'static str, help: &'static str, run: Handler) -> Self {
-        Self { name, args, help, forms: &[], reads_stores: false, choices: |_| Vec::new(), run }
+    const fn new(name: &'static str, args: &'static str, help: &'static str, handler: Handler) -> Self {
+        Self { name, args, help, forms: &[], reads_stores: false, choices: |_| Vec::new(), handler }
     }
 
-    const fn with_stores(self, choices: fn(&Engine) -> Vec<Completion>) -> Self {
+    const fn with_stores(self, choices: Choices) -> Self {
         Self { reads_stores: true, choices, ..self }
     }
 
-    const fn with_choices(self, choices: fn(&Engine) -> Vec<Completion>) -> Self {
+    const fn with_choices(self, choices: Choices) -> Self {
         Self { choices, ..self }
     }
 
@@ -48,152 +187,31 @@ impl Command {
     pub fn usage(&self) -> String {
         format!("/{} {}", self.name, self.args).trim_end().to_owned()
     }
-}
 
-pub const COMMANDS: &[Command] = &[
-    Command::new("workflow", "[workflow] [rounds]", "Run a workflow, by default 1", workflow::workflow)
-        .with_stores(workflow::workflow_choices)
-        .with_forms(&[
-            ("dry", "Show a workflow's steps without running them"),
-            ("list", "List the workflows"),
-            ("pause", "Pause the run after its current step"),
-            ("resume", "Go on with the paused or interrupted run"),
-            ("retry", "Try the step that failed again"),
-            ("skip", "Leave out the current or failed step, and go on"),
-        ]),
-    Command::new("workflow-stop", "[now]", "Stop the run after its current step", workflow::stop)
-        .with_forms(&[("now", "Stop the run at once, ending its turn or command")]),
-    Command::new("workflow-edit", "", "Edit the workflows, messages and commands", stores::edit)
-        .with_stores(|_| Vec::new()),
-    Command::new("workflow-reset", "", "Put the default stores back, keeping a backup", stores::reset),
-    Command::new("msg", "<number>", "Send a stored message", errands::send_message)
-        .with_stores(workflow::message_choices),
-    Command::new("show-msg", "[number]", "Show a stored message, or list them", |engine, args| {
-        stores::show(engine, Store::Messages, args)
-    })
-    .with_stores(workflow::message_choices),
-    Command::new("change-msg", "<number> \"<content>\"", "Create or change a stored message", |engine, args| {
-        stores::change(engine, Store::Messages, args)
-    })
-    .with_stores(workflow::message_choices),
-    Command::new("cmd", "<number>", "Run a stored command", errands::run_command)
-        .with_stores(workflow::command_choices),
-    Command::new("show-cmd", "[number]", "Show a stored command, or list them", |engine, args| {
-        stores::show(engine, Store::Commands, args)
-    })
-    .with_stores(workflow::command_choices),
-    Command::new("change-cmd", "<number> \"<content>\"", "Create or change a stored command", |engine, args| {
-        stores::change(engine, Store::Commands, args)
-    })
-    .with_stores(workflow::command_choices),
-    Command::new("tree-jump", "<number>", "Go back to the answer to a stored message", errands::jump)
-        .with_stores(workflow::message_choices),
-    Command::new("checklist", "[action]", "Show the whole checklist", checklist::command)
-        .with_choices(checklist::choices)
-        .with_forms(&[
-            ("add", "Add a task of your own"),
-            ("clear", "Empty the checklist"),
-            ("hide", "Hide the checklist's pane and summary"),
-            ("show", "Show the checklist, also after hiding it"),
-            ("settings", "Choose how the checklist looks and is used"),
-        ]),
-    Command::new("plan", "[prompt]", "Plan with a read-only agent, or open the plan's menu", plan::plan),
-    Command::new("plan:tools", "", "Choose further tools for planning", plan::tools),
-    Command::new("plan:exit", "", "Leave plan mode", plan::exit),
-    Command::new("revdiff-plan-mode", "", "Switch planning in a Markdown file on or off", plan::toggle_file_way),
-    Command::new("revdiff-plan-abort", "", "Stop tracking the plan that is being carried out", plan::abort),
-    Command::new("revdiff-plan-status", "", "Show the plan's phase, file and open steps", plan::status),
-    Command::new("timeline", "", "Show what each turn cost and changed", timeline::show),
-    Command::new(
-        "rewind",
-        "[turns]",
-        "Take the files and the conversation back, by default one turn",
-        timeline::rewind,
-    )
-    .with_forms(&[("undo", "Take the last rewind back")]),
-    Command::new("wal", "<action> [file]", "Save, preview, run or import a WAL script", wal::command).with_forms(&[
-        ("save", "Save this conversation as a WAL script"),
-        ("preview", "Look through this conversation's steps, and drop some before saving"),
-        ("run <file>", "Replay a WAL script"),
-        ("import <file>", "Turn a WAL script into a workflow"),
-    ]),
-];
-
-/// More would only slow pi's list down. Typing a digit narrows them.
-const MAX_COMPLETIONS: usize = 200;
-
-pub enum Refusal {
-    /// The arguments are wrong. The command's usage is shown after this.
-    Usage(String),
-    Because(String),
-}
-
-impl Refusal {
-    pub fn unknown(argument: &str) -> Self {
-        Self::Usage(format!("Unknown argument \"{}\"", text::preview(argument, 40)))
-    }
-}
-
-impl From<String> for Refusal {
-    fn from(reason: String) -> Self {
-        Self::Because(reason)
-    }
-}
-
-impl From<NumberError> for Refusal {
-    fn from(error: NumberError) -> Self {
-        Self::Usage(error.to_string())
-    }
-}
-
-impl From<StoreError> for Refusal {
-    fn from(error: StoreError) -> Self {
-        Self::Because(error.to_string())
-    }
-}
-
-impl From<ResolveError> for Refusal {
-    fn from(error: ResolveError) -> Self {
-        Self::Because(error.to_string())
-    }
-}
-
-impl From<&str> for Refusal {
-    fn from(reason: &str) -> Self {
-        Self::Because(reason.to_owned())
-    }
-}
-
-pub(super) enum Call {
-    Run {
-        id: Option<Question>,
-        name: String,
-        args: String,
-    },
-    Complete {
-        id: Question,
-        name: String,
-        prefix: String,
-    },
-    Ping(Question),
-    /// Run this workflow's rounds on a plan that has been implemented.
-    Review(Number),
-    Import(Script),
-    /// Show the workflow that an import has just saved.
-    Imported(Number),
-    /// Only holds later calls back.
-    Wait,
-}
-
-impl Call {
-    pub fn from_line(line: &str) -> Self {
-        let (name, args) = line.split_once(' ').unwrap_or((line, ""));
-        Self::Run { id: None, name: name.to_owned(), args: args.to_owned() }
+    pub(super) fn reads_stores(&self) -> bool {
+        self.reads_stores
     }
 
-    fn command(&self) -> Option<&'static Command> {
-        let (Self::Run { name, .. } | Self::Complete { name, .. }) = self else { return None };
-        COMMANDS.iter().find(|command| command.name == name)
+    pub(super) fn run(&self, features: &mut Features, cx: &mut Context, args: &str) {
+        if let Err(refusal) = (self.handler)(features, cx, args) {
+            cx.notify(Level::Error, &refusal.message(Some(&self.usage())));
+        }
+    }
+
+    pub(super) fn complete(&self, features: &Features, prefix: &str) -> Vec<Completion> {
+        let mut choices = (self.choices)(features);
+        for (form, help) in self.forms {
+            choices.push(Completion::new(form.split(' ').next().unwrap_or(form), help));
+        }
+        // With a list open, Enter would only pick from it. Once the argument is whole, Enter must submit.
+        if choices.iter().any(|choice| choice.value == prefix) {
+            return Vec::new();
+        }
+        // What follows one of the forms is offered once that form has been typed.
+        let form_of = |value: &str| self.forms.iter().position(|(form, _)| value.starts_with(&format!("{form} ")));
+        choices.retain(|choice| choice.value.starts_with(prefix) && form_of(&choice.value) == form_of(prefix));
+        choices.truncate(MOST_COMPLETIONS);
+        choices
     }
 }
 
@@ -203,107 +221,4 @@ pub(super) fn for_bridge() -> Vec<CommandInfo> {
         args => format!("{args} · {}", command.help),
     };
     COMMANDS.iter().map(|command| CommandInfo { name: command.name, description: describe(command) }).collect()
-}
-
-pub(super) fn choice(value: impl ToString, description: &str) -> Completion {
-    Completion { label: value.to_string(), value: value.to_string(), description: text::preview(description, 70) }
-}
-
-impl Engine {
-    /// Calls take effect in the order given, also when an earlier one has to wait for the stores.
-    pub(super) fn call(&mut self, call: Call) {
-        if call.command().is_some_and(|command| command.reads_stores) {
-            return self.after_reading_stores(call);
-        }
-        self.calls.push_back((None, call));
-        self.take_calls();
-    }
-
-    pub(super) fn after_reading_stores(&mut self, call: Call) {
-        let ticket = self.ticket();
-        self.effects.push(Effect::Stores(ticket, StoreJob::Load));
-        self.calls.push_back((Some(ticket), call));
-    }
-
-    pub(super) fn on_stores(&mut self, ticket: Option<Ticket>, stores: Arc<Stores>) {
-        self.stores = Some(stores);
-        ticket.into_iter().for_each(|ticket| self.release_calls(ticket));
-    }
-
-    pub(super) fn release_calls(&mut self, ticket: Ticket) {
-        for (reading, _) in &mut self.calls {
-            reading.take_if(|reading| *reading == ticket);
-        }
-        self.take_calls();
-    }
-
-    /// As last read.
-    pub fn stores(&self) -> Result<&Arc<Stores>, String> {
-        self.stores.as_ref().ok_or_else(|| "The stores have not been read yet.".to_owned())
-    }
-
-    /// Whether a save or a reading of the stores is under way.
-    pub fn is_storing(&self) -> bool {
-        !self.calls.is_empty()
-    }
-
-    fn take_calls(&mut self) {
-        while let Some((_, call)) = self.calls.pop_front_if(|(reading, _)| reading.is_none()) {
-            let command = call.command();
-            match call {
-                Call::Run { id, name, args } => {
-                    self.execute(command, &name, args.trim());
-                    match id {
-                        Some(id) if self.info.as_ref().is_some_and(|info| info.one_shot) => self.unanswered.push(id),
-                        Some(id) => self.reply(id, Reply::Nothing),
-                        None => {}
-                    }
-                }
-                Call::Wait => {}
-                Call::Import(script) => {
-                    let begun = self.import(&script);
-                    self.report(begun, "");
-                }
-                Call::Imported(number) => self.show_import(number),
-                Call::Review(number) => {
-                    let started = workflow::review(self, number);
-                    self.report(started, "");
-                }
-                Call::Ping(id) => self.reply(id, Reply::Nothing),
-                Call::Complete { id, prefix, .. } => {
-                    let completions = command.map(|command| self.complete(command, prefix.trim_start()));
-                    self.reply(id, Reply::Completions(completions.unwrap_or_default()));
-                }
-            }
-        }
-    }
-
-    fn execute(&mut self, command: Option<&Command>, name: &str, args: &str) {
-        let Some(command) = command else { return self.notify(Level::Error, &format!("There is no command /{name}.")) };
-        let result = (command.run)(self, args);
-        self.report(result, &command.usage());
-    }
-
-    pub(super) fn report(&mut self, result: Result<(), Refusal>, usage: &str) {
-        match result {
-            Ok(()) => {}
-            Err(Refusal::Because(reason)) => self.notify(Level::Error, &reason),
-            Err(Refusal::Usage(reason)) => self.notify(Level::Error, &format!("{reason}. Usage: {usage}")),
-        }
-    }
-
-    fn complete(&self, command: &Command, prefix: &str) -> Vec<Completion> {
-        let mut choices = (command.choices)(self);
-        choices.extend(command.forms.iter().map(|(form, help)| choice(form.split(' ').next().unwrap_or(form), help)));
-        // With a list open, Enter would only pick from it. Once the argument is whole, Enter must submit.
-        if choices.iter().any(|choice| choice.value == prefix) {
-            return Vec::new();
-        }
-        // What follows one of the forms is offered once that has been typed.
-        let form_of = |value: &str| command.forms.iter().position(|(form, _)| value.starts_with(&format!("{form} ")));
-        choices.retain(|choice| choice.value.starts_with(prefix) && form_of(&choice.value) == form_of(prefix));
-
-        choices.truncate(MAX_COMPLETIONS);
-        choices
-    }
 }

@@ -1,213 +1,179 @@
-//! Keeps each feature's state in step with pi's conversation, and gives the model their tools and guidance.
+//! Keeps the features in step with pi's conversation: as it opens, moves in its tree, and is left.
 
-use std::path::PathBuf;
-
-use serde_json::Value;
-
-use super::commands::Call;
-use super::{Effect, Engine, PrefsFile, unsent_checklist};
-use crate::config::file::FileError;
-use crate::config::prefs::Prefs;
-use crate::pi::protocol::{Level, Position, Question, Reply, SessionInfo, Ticket, ToolInfo, ToolOutcome};
+use super::{Effect, Engine};
+use crate::feature::{Link, Opening, Ownership};
+use crate::pi::owner::OtherOwner;
+use crate::pi::protocol::{Position, SessionInfo};
 use crate::pi::rivals;
-use crate::pi::session::{Entry, Expansion, Kind, Session};
-use crate::text::Digest;
-use crate::timeline::SpanOutcome;
-use crate::{checklist, plan};
+use crate::pi::session::{Entry, Kind, Session};
+use crate::queue::{AfterMove, Loss};
+use crate::timeline;
+use crate::workflow::{PauseReason, journal};
 
-pub(super) fn tools() -> Vec<ToolInfo> {
-    [checklist::tools::definitions(), plan::prompts::tools()].concat()
+/// pi writes nothing for a move in the tree, so without an entry after it a restart would undo it.
+const MOVE_ENTRY: &str = "pi-suite-move";
+
+/// How the features' state stands to the conversation.
+#[derive(Default)]
+pub(super) struct Standing {
+    /// The state has been taken from this conversation, and is at least as new as what it stores.
+    is_restored: bool,
+    /// The conversation that pi had open when it ended, until another pi opens one.
+    abandoned: Option<Abandoned>,
 }
 
-/// The conversation that pi had open when it ended.
-pub(super) struct Ended {
+struct Abandoned {
     conversation: String,
-    answered: bool,
+    was_answered: bool,
 }
 
 impl Engine {
-    pub(super) fn on_pi_ended(&mut self) {
-        self.on_unlinked();
-        self.interrupt_run("pi ended");
-        self.end_pis_spans();
-        // A restart goes to the last entry, so after a move that was never stored our state is another branch's.
-        let Position { leaf, last } = self.session.position();
-        self.restored &= leaf == last;
-        let answered = self.session.entries().iter().any(|entry| matches!(entry.kind, Kind::Assistant(_)));
-        self.ended = Some(Ended { conversation: self.conversation.clone(), answered });
-    }
-
-    /// pi cannot reopen a conversation that it never wrote, so the empty one that it starts instead takes its place.
-    fn inherit(&mut self, ended: &Ended) {
-        if ended.conversation != self.conversation
-            && !self.session.entries().iter().any(|entry| entry.kind.is_message())
-        {
-            self.restored = true;
-            if !ended.answered {
-                self.move_run_from(&ended.conversation);
-            }
+    pub(super) fn on_loss(&mut self, loss: Loss) {
+        self.shared.link = match std::mem::take(&mut self.shared.link) {
+            Link::Open(info) => Link::Lost(info),
+            other => other,
+        };
+        self.held_replies.clear();
+        self.exit_question = None;
+        self.shared.queue.on_loss(loss);
+        for feature in self.features.all_mut() {
+            feature.on_loss(&mut self.shared.context(), loss);
         }
     }
 
+    pub(super) fn on_pi_ended(&mut self) {
+        self.on_loss(Loss::Link);
+        self.on_loss(Loss::Pi);
+        self.turn_is_running = false;
+        // A restart goes to the last entry, so after a move that was never stored our state is another branch's.
+        let Position { leaf, last } = self.session().position();
+        self.standing.is_restored &= leaf == last;
+        let was_answered = self.session().entries().iter().any(|entry| matches!(entry.kind, Kind::Assistant(_)));
+        self.standing.abandoned = Some(Abandoned { conversation: self.shared.conversation.clone(), was_answered });
+    }
+
     pub(super) fn on_conversation(&mut self, id: String) {
-        if id != self.conversation {
-            self.interrupt_run("pi opened another conversation");
-            self.leave_spans();
-            self.conversation = id;
-            self.session = Session::default();
-            self.restored = false;
+        if id == self.shared.conversation {
+            return;
+        }
+        self.on_loss(Loss::Conversation);
+        self.shared.conversation = id;
+        self.shared.session = Session::default();
+        self.shared.ownership = Ownership::Ours;
+        self.standing.is_restored = false;
+    }
+
+    /// `other` is `None` once the conversation is ours.
+    pub(super) fn on_ownership(&mut self, other: Option<OtherOwner>) {
+        let has_written =
+            matches!(self.shared.ownership, Ownership::Others { has_written: true, .. } | Ownership::Outdated);
+        self.shared.ownership = match other {
+            Some(owner) => Ownership::Others { owner, has_written },
+            None if has_written => Ownership::Outdated,
+            None => Ownership::Ours,
+        };
+        if self.shared.is_linked() {
+            self.features.runs.adopt(&mut self.shared.context());
         }
     }
 
     pub(super) fn on_entries(&mut self, entries: Vec<Entry>) {
-        let before = self.session.usage();
-        for entry in entries {
-            self.on_timeline_entry(&entry);
-            self.session.push(entry);
+        if self.standing.is_restored {
+            self.note_other_owners_work(entries.iter().any(is_of_a_run));
         }
-        self.charge_run(self.session.usage().since(before));
+        let usage_before = self.session().usage();
+        for entry in entries {
+            for feature in self.features.all_mut() {
+                feature.on_entry(&mut self.shared.context(), &entry);
+            }
+            self.shared.session.push(entry);
+        }
+        let used = self.session().usage().since(usage_before);
+        self.features.runs.count_usage(&self.shared.context(), used);
+    }
+
+    /// Only the owner stores a run, and our pi does not read what another has appended.
+    fn note_other_owners_work(&mut self, has_stored_a_run: bool) {
+        if let Ownership::Others { has_written, .. } = &mut self.shared.ownership {
+            *has_written |= has_stored_a_run;
+        }
     }
 
     pub(super) fn on_session(&mut self, info: SessionInfo) {
-        self.session.locate(&info.position);
-
-        if self.interactive && !info.rivals.is_empty() {
+        self.shared.session.locate(&info.position);
+        self.note_other_owners_work(self.session().after(info.position.last.as_ref()).iter().any(is_of_a_run));
+        if self.is_interactive() && !info.rivals.is_empty() {
             let topics = info.rivals.iter().map(ToString::to_string).collect();
             self.effects.push(Effect::SayOnce { topics, text: rivals::notice(&info.rivals) });
         }
-        let is_idle = info.idle;
-        self.info = Some(info);
-        self.linked = true;
+        self.turn_is_running &= !info.idle;
+        self.shared.link = Link::Open(info);
         self.pi_signal = None;
-        if let Some(ended) = self.ended.take() {
-            self.inherit(&ended);
-        }
-        // After a reload or a restart what is in memory is the newest, and the last entries may have been lost with the link.
-        let same = std::mem::replace(&mut self.restored, true);
-        self.relink_plan(same);
-        if same {
-            self.carry_state();
-        } else {
+
+        let opening = self.opening();
+        self.standing.is_restored = true;
+        if opening == Opening::Anew {
             self.restore_state();
-            self.recover_spans();
-            self.look_for_unsent_checklist();
+        } else {
+            // The last entries may have been lost with the link.
+            self.carry_state();
         }
-        self.read_prefs(PrefsFile::Checklist);
-        self.read_prefs(PrefsFile::PlanTools);
-        self.store_spans();
-        // The end of a turn may have been lost with the link.
-        if is_idle {
-            self.end_turn(SpanOutcome::Done);
+        for feature in self.features.all_mut() {
+            feature.on_opened(&mut self.shared.context(), &opening);
         }
-        self.adopt_run();
+        self.features
+            .runs
+            .supply_first_checkpoint(|began| timeline::first_checkpoint_of_run(&self.shared.session, began));
+    }
+
+    fn opening(&mut self) -> Opening {
+        let is_empty = !self.session().entries().iter().any(|entry| entry.kind.is_message());
+        match self.standing.abandoned.take() {
+            // pi cannot reopen a conversation that it never wrote, and starts an empty one instead.
+            Some(earlier) if earlier.conversation != self.shared.conversation && is_empty => {
+                if earlier.was_answered {
+                    Opening::Again
+                } else {
+                    Opening::InPlaceOf(earlier.conversation)
+                }
+            }
+            _ if self.standing.is_restored => Opening::Again,
+            _ => Opening::Anew,
+        }
     }
 
     pub(super) fn on_moved(&mut self, position: &Position) {
-        self.session.locate(position);
+        self.shared.session.locate(position);
         // With no link, it is a move of ours that the bridge has finished before it comes back.
-        if !self.linked {
+        if !self.shared.is_linked() {
             return;
         }
-        if self.run_is_moving() || self.is_jumping() || self.is_clearing() {
-            self.carry_state();
-            self.keep_move();
-        } else {
-            self.interrupt_run("you moved in the conversation's tree");
-            self.restore_state();
+        match self.shared.queue.move_in_flight() {
+            Some(AfterMove::CarryState) => {
+                self.carry_state();
+                self.shared.context().store(MOVE_ENTRY, &serde_json::json!({ "v": 1 }));
+            }
+            Some(AfterMove::RestoreState) => self.restore_state(),
+            None => {
+                self.features.runs.interrupt(&mut self.shared.context(), PauseReason::Moved);
+                self.restore_state();
+            }
         }
     }
 
-    /// pi writes nothing for a move in the tree, so without a new entry a restart would undo it.
-    pub(super) fn keep_move(&mut self) {
-        self.append("pi-suite-move", &serde_json::json!({ "v": 1 }));
-    }
-
-    /// Takes each feature's state from the current branch.
     fn restore_state(&mut self) {
-        self.restore_checklist();
-        self.restore_plan();
+        for feature in self.features.all_mut() {
+            feature.restore_state(&mut self.shared.context());
+        }
     }
 
-    /// Gives the current branch each feature's present state.
     fn carry_state(&mut self) {
-        self.carry_checklist();
-        self.carry_plan();
-    }
-
-    fn store_expansion(&mut self, typed: &str, sent: &str) {
-        if typed == sent {
-            return;
+        for feature in self.features.all_mut() {
+            feature.carry_state(&mut self.shared.context());
         }
-        let expansion =
-            Expansion { v: 1, typed: Digest::of(typed), sent: Digest::of(sent), text: Some(typed.to_owned()) };
-        self.session.learn(&expansion);
-        self.append(Expansion::ENTRY, &expansion);
     }
+}
 
-    pub(super) fn on_queued_prompt(&mut self, id: Question, typed: &str, prompt: &str) {
-        self.store_expansion(typed, prompt);
-        self.reply(id, Reply::Nothing);
-    }
-
-    pub(super) fn on_prompt(&mut self, id: Question, typed: &str, prompt: &str, tools: &[String]) {
-        self.store_expansion(typed, prompt);
-        self.drop_unsent_checklist();
-        self.begin_turn();
-        self.brief_at_prompt(id, tools);
-    }
-
-    pub(super) fn on_tool(&mut self, id: Question, name: &str, input: &Value) {
-        use checklist::tools::{CREATE, READ, UPDATE};
-        let outcome = match name {
-            CREATE | READ | UPDATE => self.checklist_tool(name, input),
-            plan::gate::SUBMIT => return self.submit_plan(id, input),
-            plan::gate::MARK_DONE => return self.mark_done(id, input),
-            _ => ToolOutcome::refusal("pi-suite has no such tool."),
-        };
-        self.reply(id, Reply::Tool(outcome));
-    }
-
-    fn prefs_path(&self, file: PrefsFile) -> Option<PathBuf> {
-        let info = self.info.as_ref()?;
-        let agent = &info.agent_dir;
-        Some(match file {
-            PrefsFile::Checklist => agent.join(checklist::settings::FILE),
-            PrefsFile::UnsentChecklist => unsent_checklist::path(info),
-            PrefsFile::PlanTools => agent.join(plan::gate::TOOLS_FILE),
-        })
-    }
-
-    /// Commands and the first turn wait for it.
-    pub(super) fn read_prefs(&mut self, file: PrefsFile) {
-        let ticket = self.ticket();
-        if let Some(path) = self.prefs_path(file) {
-            self.effects.push(Effect::Prefs { ticket, file, path, changes: None });
-        }
-        self.calls.push_back((Some(ticket), Call::Wait));
-    }
-
-    pub(super) fn write_prefs(&mut self, file: PrefsFile, changes: Prefs) {
-        let ticket = self.ticket();
-        if let Some(path) = self.prefs_path(file) {
-            self.effects.push(Effect::Prefs { ticket, file, path, changes: Some(changes) });
-        }
-        self.calls.push_front((Some(ticket), Call::Wait));
-    }
-
-    /// `read` is `None` after a write.
-    pub(super) fn on_prefs(&mut self, ticket: Ticket, file: PrefsFile, read: Result<Option<Prefs>, FileError>) {
-        let path = self.prefs_path(file).unwrap_or_default();
-        let located = |flaws: Vec<String>| flaws.into_iter().map(|flaw| FileError::new(&path, flaw)).collect();
-        let flaws: Vec<FileError> = match (read, file) {
-            (Err(error), _) => vec![error],
-            (Ok(None), _) => Vec::new(),
-            (Ok(Some(prefs)), PrefsFile::Checklist) => located(self.on_checklist_prefs(prefs)),
-            (Ok(Some(prefs)), PrefsFile::UnsentChecklist) => located(self.on_unsent_checklist(prefs)),
-            (Ok(Some(prefs)), PrefsFile::PlanTools) => located(self.on_plan_prefs(&prefs)),
-        };
-        for flaw in flaws {
-            self.notify(Level::Warning, &format!("{flaw}. The file is left as it is."));
-        }
-        self.release_calls(ticket);
-    }
+fn is_of_a_run(entry: &Entry) -> bool {
+    entry.custom(journal::ENTRY).is_some()
 }

@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Decision, RewindAction};
 use crate::checklist::HandEdit;
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
+use crate::feature::Show;
+use crate::pi::ending::Ending;
 use crate::pi::protocol::{FromBridge, Level, Question, ShellSettings, Ticket, ToBridge};
 use crate::pi::session::Entry;
 use crate::plan;
+use crate::plan::Decision;
 use crate::plan::gate::{Confinement, NoSandbox};
-use crate::timeline::{self, CheckpointDone, CheckpointJob, GitError, NoCheckpoint};
+use crate::timeline::{self, CheckpointDone, CheckpointJob, GitError, NoCheckpoint, RewindAction};
 use crate::wal::{self, Recording};
-use crate::workflow::save::Change;
-use crate::workflow::{Program, Progress, Stores};
+use crate::workflow::{IfPaused, Program, StoreJob, Stores, WorkTree};
 
 #[derive(Debug, strum::IntoStaticStr)]
 pub enum Event {
@@ -26,18 +27,19 @@ pub enum Event {
     PiEnded,
     /// The entries that follow belong to the conversation with this id.
     Conversation(String),
+    Ownership(Option<crate::pi::owner::OtherOwner>),
     Entries(Vec<Entry>),
     /// A command that the user chose outside pi's editor: its name, then its arguments.
     Command(String),
     /// Run this, with no terminal.
-    Start(Box<Program>),
+    Start(Box<Program>, IfPaused),
     /// The editor asks for a save.
     Store(StoreJob),
     /// How a save or a reset went. The stores follow.
     Stored(Level, String),
     /// The stores after a job, or with no ticket after a change on disk.
     Stores(Option<Ticket>, Arc<Stores>),
-    /// The key with which the user has answered [`super::Ask`]. One that is not among its answers declines.
+    /// The key with which the user has answered the open question. One that is not among its answers declines.
     Answer(char),
     Diff(Vec<timeline::Change>),
     Rewind(RewindAction),
@@ -57,22 +59,14 @@ pub enum Event {
     /// One of the words of `/checklist settings`.
     ChecklistSetting(&'static str),
     /// A settings file's fields, or nothing after a write.
-    Prefs(Ticket, PrefsFile, Result<Option<Prefs>, FileError>),
+    Prefs(Ticket, Result<Option<Prefs>, FileError>),
     Output(Ticket, Vec<u8>),
-    /// A program ended: well, or why not.
-    Exited(Ticket, Result<(), String>),
+    Exited(Ticket, Ending),
     Changes(Ticket, Result<WorkTree, GitError>),
     /// [`super::Engine::deadline`] has passed.
     Tick,
     /// Something went wrong outside the engine that the user should know.
     Trouble(String),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum WorkTree {
-    Changed,
-    Clean,
-    NotGit,
 }
 
 #[derive(Debug, strum::IntoStaticStr)]
@@ -100,7 +94,6 @@ pub enum Effect {
     /// Read a settings file, or set some of its fields.
     Prefs {
         ticket: Ticket,
-        file: PrefsFile,
         path: PathBuf,
         changes: Option<Prefs>,
     },
@@ -111,60 +104,4 @@ pub enum Effect {
     CheckChanges(Ticket),
     /// For whoever shows things to the user.
     Show(Show),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum PrefsFile {
-    Checklist,
-    UnsentChecklist,
-    PlanTools,
-}
-
-#[derive(Debug)]
-pub enum StoreJob {
-    Load,
-    /// In order, until one fails. `what` names them in the confirmation.
-    Save {
-        changes: Vec<Change>,
-        what: String,
-    },
-    Reset,
-}
-
-#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
-pub enum Show {
-    /// A notice that pi cannot show.
-    Notice(Level, String),
-    /// Something that the user asked for is followed in this panel. The focus stays where it is.
-    Reveal(Panel),
-    /// The user asked for this panel.
-    Open(Panel),
-    /// The agent has something for the user in this panel. It takes the focus unless they are typing.
-    Offer(Panel),
-    /// Call back a user who has walked away.
-    Alert(String),
-    /// With no panels: the step at this index has changed.
-    Step(usize, Progress),
-    /// With no panels: a step's command has printed this.
-    Output(Vec<u8>),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Panel {
-    Run,
-    Checklist,
-    /// The checklist with all its details.
-    Tasks,
-    AddTask,
-    ChecklistSettings,
-    Plan,
-    PlanMenu,
-    PlanTools,
-    Review,
-    Editor,
-    Recording,
-    Timeline,
-    Rewind,
-    Question,
-    Tour,
 }

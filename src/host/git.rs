@@ -6,9 +6,9 @@ use std::process::Stdio;
 use std::thread;
 
 use super::Place;
-use crate::engine::WorkTree;
 use crate::text;
 use crate::timeline::GitError;
+use crate::workflow::WorkTree;
 
 /// Runs git with `input` on its standard input, and returns what it printed. Only status 0 is success.
 pub fn ask(place: &Place, args: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>, GitError> {

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use super::process::Report;
 use crate::config::paths::Paths;
 use crate::engine::{Effect, Event, Show};
+use crate::pi::ending::Ending;
 use crate::pi::install::Pi;
 use crate::pi::protocol::{FromBridge, Question, Ticket, ToBridge, ToolCall};
 use crate::text;
@@ -123,13 +124,14 @@ fn event_outline(event: &Event) -> String {
         Event::Bridge(message) => format!("{} {}", kind(message), incoming_outline(message)),
         Event::Entries(entries) => format!("count={}", entries.len()),
         Event::Output(id, bytes) => format!("{} bytes={}", ticket(id), bytes.len()),
-        Event::Exited(id, Ok(())) => format!("{} ok", ticket(id)),
-        Event::Exited(id, Err(ending)) => format!("{} {}", ticket(id), without_cause(ending)),
+        // The cause of a failed start names the command.
+        Event::Exited(id, Ending::NotStarted(_)) => format!("{} could not be started", ticket(id)),
+        Event::Exited(id, ending) => format!("{} {ending}", ticket(id)),
         Event::Stores(Some(id), _) => ticket(id),
         Event::Checkpoint(id, result) => format!("{} {}", ticket(id), outcome(result)),
         Event::Wal(id, result) => format!("{} {}", ticket(id), outcome(result)),
         Event::PlanFile(id, result) => format!("{} {}", ticket(id), outcome(result)),
-        Event::Prefs(id, _, result) => format!("{} {}", ticket(id), outcome(result)),
+        Event::Prefs(id, result) => format!("{} {}", ticket(id), outcome(result)),
         Event::Changes(id, result) => format!("{} {}", ticket(id), outcome(result)),
         Event::Sandbox(result) => outcome(result).to_owned(),
         _ => String::new(),
@@ -162,7 +164,7 @@ fn question(Question(number): &Question) -> String {
 fn effect_outline(effect: &Effect) -> String {
     match effect {
         Effect::Bridge(message) => format!("{} {}", kind(message), outgoing_outline(message)),
-        Effect::Show(Show::Step(index, progress)) => format!("Step {index} {}", progress.status.words().0),
+        Effect::Show(Show::Step(step)) => format!("Step {} {}", step.index, step.status),
         Effect::Show(show) => kind(show).to_owned(),
         Effect::Confine { id, confinement, .. } => format!("{} {confinement:?}", question(id)),
         Effect::Stores(id, _)

@@ -261,10 +261,10 @@ impl Host {
             Effect::Bridge(message) => self.deliver(message, false),
             Effect::Show(show) => self.news.push(News::Show(show)),
             Effect::Stores(ticket, job) => self.clerk.take_on(ticket, job),
-            Effect::Prefs { ticket, file, path, changes } => self.clerk.run(move |mail| {
+            Effect::Prefs { ticket, path, changes } => self.clerk.run(move |mail| {
                 let read = changes
                     .map_or_else(|| prefs::read(&path).map(Some), |changes| prefs::set(&path, &changes).map(|()| None));
-                mail.event(Event::Prefs(ticket, file, read));
+                mail.event(Event::Prefs(ticket, read));
             }),
 
             Effect::PlanFile(ticket, job) => {
@@ -325,17 +325,16 @@ impl Host {
                 command.args(&argv[1..]);
                 match programs::start(ticket, &command, self.inbox.mail()) {
                     Ok(kept) => drop(self.programs.insert(ticket, kept)),
-                    Err(error) => {
-                        self.in_background(move |mail| mail.event(Event::Exited(ticket, Err(error.to_string()))))
-                    }
+                    Err(error) => self.in_background(move |mail| {
+                        mail.event(Event::Exited(ticket, process::Ending::NotStarted(error.to_string())))
+                    }),
                 }
             }
-            Effect::Kill(ticket) => match self.programs.get(&ticket) {
-                Some(program) => program.end(),
-                None => {
-                    self.in_background(move |mail| mail.event(Event::Exited(ticket, Err("was not started".to_owned()))))
+            Effect::Kill(ticket) => {
+                if let Some(program) = self.programs.get(&ticket) {
+                    program.end();
                 }
-            },
+            }
         }
     }
 

@@ -1,7 +1,6 @@
 //! Starts a program under a keeper, so that it cannot outlive pi-suite. See [`super::keeper`].
 
 use std::ffi::OsStr;
-use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;
@@ -17,6 +16,7 @@ use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::keeper::{self, Orders, Seat};
+pub use crate::pi::ending::Ending;
 
 /// Looked up once, because the answer changes when an upgrade replaces the file.
 static THIS_PROGRAM: LazyLock<PathBuf> =
@@ -34,38 +34,6 @@ pub enum Attach {
     Shared,
     /// No terminal.
     Pipes { stdin: Stdio, stdout: OwnedFd, stderr: Stdio },
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ending {
-    Exit(i32),
-    Signal(i32),
-    /// It never ran, for this reason.
-    NotStarted(String),
-}
-
-impl Ending {
-    /// As a shell would report it.
-    pub fn code(&self) -> u8 {
-        match self {
-            Self::Exit(code) => *code as u8,
-            Self::Signal(signal) => 128 + *signal as u8,
-            Self::NotStarted(_) => 127,
-        }
-    }
-}
-
-impl Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exit(code) => write!(f, "exited with status {code}"),
-            Self::Signal(number) => match Signal::try_from(*number) {
-                Ok(signal) => write!(f, "was killed by {signal}"),
-                Err(_) => write!(f, "was killed by signal {number}"),
-            },
-            Self::NotStarted(why) => write!(f, "could not be started: {why}"),
-        }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

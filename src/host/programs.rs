@@ -42,12 +42,12 @@ fn relay(ticket: Ticket, mut output: PipeReader, mut reports: Reports, mail: &Ma
             break;
         }
     }
-    let result = match reports.next() {
-        Some(Report::Ended(Ending::Exit(0))) => Ok(()),
-        Some(Report::Ended(ending)) => Err(ending.to_string()),
-        _ => Err("was lost track of".to_owned()),
+    let ending = match reports.next() {
+        Some(Report::Ended(ending)) => ending,
+        // Only SIGKILL silences a keeper.
+        _ => Ending::Signal(nix::libc::SIGKILL),
     };
-    mail.event(Event::Exited(ticket, result));
+    mail.event(Event::Exited(ticket, ending));
     // Such a daemon would die of SIGPIPE if nobody read on.
     let _ = io::copy(&mut output, &mut io::sink());
 }

@@ -12,8 +12,9 @@ use super::inbox::Mail;
 use super::watch::{self, SETTLE};
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
-use crate::engine::{Event, StoreJob};
+use crate::engine::Event;
 use crate::pi::protocol::{Level, Ticket};
+use crate::workflow::StoreJob;
 use crate::workflow::{Store, defaults, save};
 
 enum Job {

@@ -1,8 +1,10 @@
 //! What pi-suite knows about pi itself.
 
 pub mod args;
+pub mod ending;
 pub mod folders;
 pub mod install;
+pub mod owner;
 pub mod protocol;
 pub mod rivals;
 pub mod session;

@@ -413,6 +413,12 @@ pub struct Completion {
     pub description: String,
 }
 
+impl Completion {
+    pub fn new(value: &str, description: &str) -> Self {
+        Self { label: value.to_owned(), value: value.to_owned(), description: crate::text::preview(description, 70) }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {

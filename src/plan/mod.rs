@@ -1,6 +1,7 @@
 //! Plan mode: what may run while planning, and the plans that come of it.
 
 mod blocks;
+mod feature;
 pub mod file;
 pub mod gate;
 pub mod markdown;
@@ -14,6 +15,7 @@ mod step_tests;
 #[cfg(test)]
 mod tests;
 
+pub use feature::{Decision, PlanRequest, Planner, ShellGuard};
 pub use outline::StepId;
 pub use progress::{StepStatus, TrackedStep};
 pub use state::{ENTRY, Note, Plan, PlanPhase, PlanSource, PlanState};

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Authorship, Included, Preview, RewindPlan, RewindRequest, SpanId, Tally, Written};
-use crate::diff::{CheckpointId, FileDiff};
+use crate::diff::{CheckpointId, FileDiff, Look, Scan};
 
 /// What one span did to the files.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,14 +17,6 @@ pub struct Change {
     pub authorship: Authorship,
     /// A finished rewind has already reversed the changes from this place in the same list up to itself.
     pub reversed_from: Option<usize>,
-}
-
-/// Whether a job has to look at the work tree, or may use a scan that has only just been made.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scan {
-    Fresh,
-    /// Between two steps of a run nothing of ours writes, so one scan serves them both.
-    Shared,
 }
 
 /// What a tool or a command may write.
@@ -109,13 +101,6 @@ pub struct SpanEnd {
     pub authorship: Authorship,
     /// When the span was last known to be running.
     pub at: Option<Timestamp>,
-}
-
-#[derive(Debug)]
-pub struct Look {
-    pub files: CheckpointId,
-    /// The paths that differ from the earlier look. It is `None` if there was none, or if it is no longer kept.
-    pub changed: Option<Vec<String>>,
 }
 
 /// Why a job was not done.

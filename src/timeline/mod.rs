@@ -2,18 +2,20 @@
 
 mod checkpoint;
 mod error;
+mod feature;
 mod rewind;
 mod span;
 #[cfg(test)]
 mod tests;
 mod turns;
 
-pub use crate::diff::CheckpointId;
-pub use checkpoint::{Change, CheckpointDone, CheckpointJob, Look, NoCheckpoint, Reach, Scan, SpanEnd};
+pub use crate::diff::{CheckpointId, Look, Scan};
+pub use checkpoint::{Change, CheckpointDone, CheckpointJob, NoCheckpoint, Reach, SpanEnd};
 pub use error::{CheckpointError, GitError};
+pub use feature::{Cleared, OfferedFiles, RewindAction, RewindOffer, Timeline};
 pub use rewind::{
     FileAction, FileVersion, Included, Method, NotHeld, Preview, Reason, Remark, RewindFile, RewindPlan, RewindRequest,
     Scope, Written, changes,
 };
 pub use span::{Authorship, ChangedFile, Doubt, ENTRY, FileChange, Origin, Span, SpanId, SpanKind, SpanOutcome, Tally};
-pub use turns::{Turn, turns, turns_with, unfinished_rewind};
+pub use turns::{Turn, first_checkpoint_of_run, turns, turns_with, unfinished_rewind};

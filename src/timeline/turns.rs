@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Origin, Span, SpanKind, SpanOutcome};
+use super::{CheckpointId, Origin, Span, SpanKind, SpanOutcome};
 use crate::pi::session::{Entry, EntryId, Kind, Session, Stop, Usage};
 
 /// One row of the timeline.
@@ -64,6 +64,12 @@ pub fn turns_with(session: &Session, newer: impl IntoIterator<Item = Span>) -> V
 pub fn unfinished_rewind(turns: &[Turn]) -> Option<usize> {
     let last = turns.iter().rposition(|turn| !matches!(turn.kind(), SpanKind::Command(_)))?;
     turns[last].span.as_ref()?.is_unfinished_rewind().then_some(last)
+}
+
+/// The checkpoint before the first step of the run that began at this time.
+pub fn first_checkpoint_of_run(session: &Session, began: Timestamp) -> Option<CheckpointId> {
+    let spans = session.entries().iter().filter_map(Span::stored_in);
+    spans.filter(|span| span.origin.as_ref().is_some_and(|origin| origin.began == began)).find_map(|span| span.before)
 }
 
 struct RowList<'a> {

@@ -1,5 +1,6 @@
 //! A conversation's own side, as a WAL script: recording it, writing it, and reading it back.
 
+mod feature;
 pub mod files;
 mod syntax;
 #[cfg(test)]
@@ -7,6 +8,7 @@ mod tests;
 
 use std::sync::Arc;
 
+pub use feature::{Wal, WalCommand, WalRequest, consent_text};
 pub use syntax::{SyntaxError, parse, write};
 
 use crate::pi::session::{Kind, Session};

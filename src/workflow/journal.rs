@@ -22,6 +22,15 @@ pub struct Record {
     pub steps: Vec<(usize, Progress)>,
 }
 
+/// Why a stored run cannot be trusted.
+#[derive(Debug, thiserror::Error)]
+pub enum JournalError {
+    #[error("it is damaged, or from a newer pi-suite")]
+    Unreadable,
+    #[error("it names a step that the run does not have")]
+    UnknownStep,
+}
+
 /// What the session has been told of a run.
 #[derive(Default)]
 pub struct Journal {
@@ -33,13 +42,13 @@ impl Journal {
     /// The entry that brings the session up to date, if one is needed.
     pub fn update(&mut self, conversation: &str, run: &Run) -> Option<Record> {
         self.steps.resize_with(run.steps.len(), Progress::default);
-        let changed = run.steps.iter().zip(&mut self.steps).enumerate().filter(|(_, (now, told))| now != told);
-        let steps: Vec<_> = changed
-            .map(|(index, (now, told))| {
+        let mut steps = Vec::new();
+        for (index, (now, told)) in run.steps.iter().zip(&mut self.steps).enumerate() {
+            if now != told {
                 told.clone_from(now);
-                (index, now.clone())
-            })
-            .collect();
+                steps.push((index, now.clone()));
+            }
+        }
         let before = self.told.replace((run.state.clone(), run.notes.clone()));
         (before != self.told || !steps.is_empty()).then(|| Record {
             v: VERSION,
@@ -52,21 +61,25 @@ impl Journal {
         })
     }
 
-    /// The conversation's latest run, if it can be resumed. An error says why its record cannot be trusted.
-    pub fn restore(conversation: &str, session: &Session) -> Result<Option<(Run, Self)>, String> {
-        let mut found: Result<Option<Run>, String> = Ok(None);
+    /// The conversation's latest run, if it can be resumed.
+    pub fn restore(conversation: &str, session: &Session) -> Result<Option<(Run, Self)>, JournalError> {
+        let mut found: Result<Option<Run>, JournalError> = Ok(None);
 
         for entry in session.entries() {
             let Some(data) = entry.custom(ENTRY) else {
-                // What was used after the last record, by the turn that was cut off.
-                found.iter_mut().flatten().filter(|run| run.is_active()).for_each(|run| run.spent.usage += entry.usage);
+                // The turn that was cut off used this after the last record.
+                if let Ok(Some(run)) = &mut found
+                    && run.is_active()
+                {
+                    run.spent.usage += entry.usage;
+                }
                 continue;
             };
 
             found = match serde_json::from_str::<Record>(data.get()) {
                 Ok(record) if record.conversation != conversation => Ok(None),
                 Ok(record) if record.v == VERSION => record.apply(found),
-                _ => Err("it is damaged, or from a newer pi-suite".to_owned()),
+                _ => Err(JournalError::Unreadable),
             };
         }
         let resumable = found?.filter(|run| match run.state {
@@ -82,13 +95,15 @@ impl Journal {
 }
 
 impl Record {
-    fn apply(self, before: Result<Option<Run>, String>) -> Result<Option<Run>, String> {
-        let Some(mut run) = self.program.map_or(before, |program| Ok(Some(Run::new(program, 0))))? else {
+    fn apply(self, before: Result<Option<Run>, JournalError>) -> Result<Option<Run>, JournalError> {
+        let Some(mut run) = self.program.map_or(before, |program| Ok(Some(Run::new(program))))? else {
             return Ok(None);
         };
-        (run.state, run.spent, run.notes) = (self.state, self.spent, self.notes);
+        run.state = self.state;
+        run.spent = self.spent;
+        run.notes = self.notes;
         for (index, progress) in self.steps {
-            *run.steps.get_mut(index).ok_or("it names a step that the run does not have")? = progress;
+            *run.steps.get_mut(index).ok_or(JournalError::UnknownStep)? = progress;
         }
         Ok(Some(run))
     }

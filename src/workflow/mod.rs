@@ -2,17 +2,24 @@
 
 pub mod anchor;
 pub mod command_line;
+pub mod commands;
 pub mod defaults;
 mod definition;
 pub mod draft;
 mod editing;
 pub mod journal;
+mod library;
+mod manual_steps;
 mod number;
 mod options;
+mod output;
 mod program;
 pub mod rate_limit;
+mod reasons;
 mod rules;
 mod run;
+mod runner;
+mod runs;
 pub mod save;
 pub mod schema;
 #[cfg(test)]
@@ -24,9 +31,14 @@ mod tests;
 
 pub use definition::{MAX_ROUNDS, Section, Step, StepKind, Workflow};
 pub use editing::StepEditError;
+pub use library::{Library, StoreJob};
+pub use manual_steps::{JumpDuringRun, ManualSteps};
 pub use number::{Number, NumberError};
 pub use options::{OnFail, StepOptions};
 pub use program::{Action, Phase, PlannedStep, Program, ResolveError, Source};
+pub use reasons::{PauseReason, SkipReason};
 pub use rules::DefinitionError;
-pub use run::{Halt, Outcome, Progress, Run, RunState, Status, command_report};
+pub use run::{Halt, Outcome, Progress, Run, RunState, Status, StatusKind, command_report};
+pub use runner::{FileQuery, FilesSeen, OWNER as RUN_OWNER, WorkTree};
+pub use runs::{IfPaused, RunError, Runs};
 pub use stores::{Entries, Store, StoreError, Stores, Workflows};

@@ -13,12 +13,12 @@ const MONEY: &[&str] = &["insufficient quota", "credit balance", "insufficient c
 
 /// What one step has waited so far.
 #[derive(Debug, Default, Clone, Copy)]
-pub struct Patience {
+pub struct Backoff {
     tries: u32,
     waited: SignedDuration,
 }
 
-impl Patience {
+impl Backoff {
     /// The next wait, or `None` if `error` is no rate limit or the bound has been reached.
     pub fn wait_after(&mut self, error: &str) -> Option<SignedDuration> {
         let error = error.to_lowercase().replace(['_', '-'], " ");
@@ -47,7 +47,7 @@ mod tests {
     use super::*;
 
     fn first_wait(error: &str) -> Option<i64> {
-        Patience::default().wait_after(error).map(|wait| wait.as_secs())
+        Backoff::default().wait_after(error).map(|wait| wait.as_secs())
     }
 
     #[test]
@@ -62,8 +62,8 @@ mod tests {
     #[test]
     fn waiting_is_bounded() {
         for error in ["429", "429 try again in 1s", "429 try again in 9999999999h"] {
-            let mut patience = Patience::default();
-            let waits: Vec<_> = std::iter::from_fn(|| patience.wait_after(error)).take(1000).collect();
+            let mut backoff = Backoff::default();
+            let waits: Vec<_> = std::iter::from_fn(|| backoff.wait_after(error)).take(1000).collect();
             assert!(waits.len() <= 50 && waits.iter().sum::<SignedDuration>() <= MAX_WAIT, "{error}");
         }
     }

@@ -6,21 +6,20 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::options::OnFail;
-use super::{Action, Phase, PlannedStep, Program};
+use super::{Action, PauseReason, Phase, PlannedStep, Program, SkipReason};
 use crate::diff::CheckpointId;
 use crate::pi::protocol::ModelChoice;
 use crate::pi::session::{EntryId, Usage};
 
-const ALREADY_ANSWERED: &str = "already answered";
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, strum::EnumDiscriminants)]
 #[serde(rename_all = "camelCase")]
+#[strum_discriminants(name(StatusKind))]
 pub enum Status {
     #[default]
     Waiting,
     Running,
     Done,
-    Skipped(String),
+    Skipped(SkipReason),
     Failed(String),
     /// It failed, and was allowed to.
     Tolerated(String),
@@ -53,15 +52,14 @@ pub enum Outcome {
 #[serde(rename_all = "camelCase")]
 pub enum RunState {
     Active,
-    /// With the reason.
-    Paused(String),
+    Paused(PauseReason),
     Ended(Outcome),
 }
 
 /// What is to happen once the current step is over, or has been cut short.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Halt {
-    Pause(String),
+    Pause(PauseReason),
     Stop,
     /// Go on with the next step.
     Skip,
@@ -104,16 +102,26 @@ pub struct Run {
 }
 
 impl Run {
-    /// `answered` is how many of the start messages the conversation already holds.
-    pub fn new(program: Program, answered: usize) -> Self {
-        let mut steps = vec![Progress::default(); program.steps.len()];
-        for (index, _) in program.start_messages().take(answered) {
-            steps[index].status = Status::Skipped(ALREADY_ANSWERED.to_owned());
+    pub fn new(program: Program) -> Self {
+        Self {
+            steps: vec![Progress::default(); program.steps.len()],
+            program,
+            state: RunState::Active,
+            halt: None,
+            spent: Spent::default(),
+            notes: Notes::default(),
+            changed: None,
         }
-        let (spent, notes) = Default::default();
-        let mut run = Self { program, steps, state: RunState::Active, halt: None, spent, notes, changed: None };
-        run.settle();
-        run
+    }
+
+    /// Leaves out the first `answered` start messages, which the conversation holds already.
+    pub fn skip_answered(&mut self, answered: usize) {
+        for (index, _) in self.program.start_messages().take(answered) {
+            if self.steps[index].status == Status::Waiting {
+                self.steps[index].status = Status::Skipped(SkipReason::AlreadyAnswered);
+            }
+        }
+        self.settle();
     }
 
     pub fn is_active(&self) -> bool {
@@ -198,34 +206,42 @@ impl Run {
         match step.status {
             Status::Failed(_) => {
                 let goes_on = self.program.finally_on_error && planned.phase != Phase::Finally;
-                self.skip_rest("not reached", |phase| !(goes_on && phase == Phase::Finally));
+                self.skip_rest(&SkipReason::NotReached, |phase| !(goes_on && phase == Phase::Finally));
             }
-            Status::Done if planned.is_goal => self.leave_loop("until passed"),
+            Status::Done if planned.is_goal => self.leave_loop(&SkipReason::UntilPassed),
             _ => {}
         }
         if self.current_step().is_some_and(|next| next.action == Action::Tell) && self.message().is_none() {
-            self.progress_mut().into_iter().for_each(|tell| tell.status = Status::Unneeded);
+            self.set_status(Status::Unneeded);
         }
         self.settle();
     }
 
     /// Skips the rounds after the present one.
-    pub fn leave_loop(&mut self, why: &str) {
+    pub fn leave_loop(&mut self, why: &SkipReason) {
         let running = self.running();
         self.skip_rest(why, |phase| matches!(phase, Phase::Round(_)));
-        running.into_iter().for_each(|index| self.steps[index].status = Status::Running);
+        if let Some(index) = running {
+            self.steps[index].status = Status::Running;
+        }
     }
 
     /// The current step is due again, and is not under way.
     pub fn put_back(&mut self) {
-        self.progress_mut().into_iter().for_each(|step| step.status = Status::Waiting);
+        self.set_status(Status::Waiting);
+    }
+
+    fn set_status(&mut self, status: Status) {
+        if let Some(step) = self.progress_mut() {
+            step.status = status;
+        }
     }
 
     /// The current step has been cut short, or has not begun. A halt that was asked for decides what follows.
     /// Without one the run pauses for `reason`, and resuming takes the step up again.
-    pub fn interrupt(&mut self, reason: &str, now: Timestamp) {
-        match self.halt.take().unwrap_or_else(|| Halt::Pause(reason.to_owned())) {
-            Halt::Skip => self.finish(Status::Skipped("by you".to_owned()), now),
+    pub fn interrupt(&mut self, reason: PauseReason, now: Timestamp) {
+        match self.halt.take().unwrap_or(Halt::Pause(reason)) {
+            Halt::Skip => self.finish(Status::Skipped(SkipReason::ByUser), now),
             halt => {
                 self.put_back();
                 self.halt = Some(halt);
@@ -239,11 +255,11 @@ impl Run {
         match (&self.state, self.failure()) {
             (RunState::Paused(_), _) => {}
             (RunState::Ended(Outcome::Failed), Some((failed, _))) => {
-                let answered = Status::Skipped(ALREADY_ANSWERED.to_owned());
-                self.steps[failed + 1..]
-                    .iter_mut()
-                    .filter(|step| step.status != answered)
-                    .for_each(|step| *step = Progress::default());
+                for step in &mut self.steps[failed + 1..] {
+                    if step.status != Status::Skipped(SkipReason::AlreadyAnswered) {
+                        *step = Progress::default();
+                    }
+                }
                 self.steps[failed].status = Status::Waiting;
             }
             _ => return false,
@@ -251,15 +267,16 @@ impl Run {
         if self.over_budget().is_some() {
             self.notes.budget_from = self.spent;
         }
-        (self.state, self.changed) = (RunState::Active, None);
+        self.state = RunState::Active;
+        self.changed = None;
         true
     }
 
-    fn skip_rest(&mut self, why: &str, in_phase: impl Fn(Phase) -> bool) {
+    fn skip_rest(&mut self, why: &SkipReason, in_phase: impl Fn(Phase) -> bool) {
         for (step, planned) in self.steps.iter_mut().zip(&self.program.steps) {
             if matches!(step.status, Status::Waiting | Status::Running) && in_phase(planned.phase) {
                 step.status =
-                    if planned.action == Action::Tell { Status::Unneeded } else { Status::Skipped(why.to_owned()) };
+                    if planned.action == Action::Tell { Status::Unneeded } else { Status::Skipped(why.clone()) };
             }
         }
     }
@@ -270,7 +287,7 @@ impl Run {
             (None, _) if failed || self.misses_goal() => RunState::Ended(Outcome::Failed),
             (None, _) => RunState::Ended(Outcome::Succeeded),
             (Some(_), Some(Halt::Stop)) => {
-                self.skip_rest("stopped", |_| true);
+                self.skip_rest(&SkipReason::Stopped, |_| true);
                 RunState::Ended(if failed { Outcome::Failed } else { Outcome::Stopped })
             }
             (Some(_), Some(Halt::Pause(why))) => RunState::Paused(why),

@@ -2,22 +2,37 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Action, Outcome, Progress, Run, RunState, Status};
+use super::{Action, Outcome, Progress, Run, RunState, Status, StatusKind};
+use crate::feature::StepUpdate;
 use crate::text;
 
 const NAMED_FILES: usize = 8;
 
-impl Status {
-    /// Its name, and the reason if it has one.
-    pub fn words(&self) -> (&'static str, Option<&str>) {
+impl StatusKind {
+    /// Its name in `--json` and in a summary.
+    pub fn name(self) -> &'static str {
         match self {
-            Self::Waiting => ("waiting", None),
-            Self::Running => ("running", None),
-            Self::Done => ("done", None),
-            Self::Unneeded => ("unneeded", None),
-            Self::Skipped(why) => ("skipped", Some(why)),
-            Self::Failed(why) => ("failed", Some(why)),
-            Self::Tolerated(why) => ("allowed to fail", Some(why)),
+            Self::Waiting => "waiting",
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Unneeded => "unneeded",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+            Self::Tolerated => "allowed to fail",
+        }
+    }
+}
+
+impl Status {
+    pub fn kind(&self) -> StatusKind {
+        self.into()
+    }
+
+    pub fn reason(&self) -> Option<String> {
+        match self {
+            Self::Skipped(why) => Some(why.to_string()),
+            Self::Failed(why) | Self::Tolerated(why) => Some(why.clone()),
+            Self::Waiting | Self::Running | Self::Done | Self::Unneeded => None,
         }
     }
 }
@@ -62,16 +77,40 @@ impl Run {
         }
     }
 
-    /// How many steps have the status of this name.
-    pub fn tally(&self, name: &str) -> usize {
-        self.steps.iter().filter(|step| step.status.words().0 == name).count()
+    pub fn count(&self, kind: StatusKind) -> usize {
+        self.steps.iter().filter(|step| step.status.kind() == kind).count()
+    }
+
+    /// How the step at `index` stands, for a view with no panels.
+    pub fn step_update(&self, index: usize) -> StepUpdate {
+        let (step, progress) = (&self.program.steps[index], &self.steps[index]);
+        let status = progress.status.kind().name();
+        let reason = progress.status.reason();
+        let detail = match (&progress.status, &reason, progress.took) {
+            (Status::Running, ..) => format!(": {}", text::preview(step.action.text(), 60)),
+            (_, Some(reason), _) => format!(": {reason}"),
+            (Status::Done, _, Some(took)) => format!(" in {}", text::duration(took)),
+            _ => String::new(),
+        };
+        StepUpdate {
+            index,
+            phase: self.program.phase_name(step.phase),
+            label: step.label.clone(),
+            status,
+            reason,
+            took: progress.took,
+            line: format!("{} {status}{detail}", self.program.place(index)),
+        }
     }
 
     /// The steps; the time, tokens, cost and cached share; and the changed files, if they are known.
     pub fn totals(&self) -> Vec<String> {
-        let tallies = ["done", "skipped", "allowed to fail", "failed"].map(|name| (self.tally(name), name));
-        let tallies = tallies.iter().filter(|(steps, name)| *steps > 0 || *name == "done");
-        let tallies: Vec<String> = tallies.map(|(steps, name)| format!("{steps} {name}")).collect();
+        let mut tallies = Vec::new();
+        for kind in [StatusKind::Done, StatusKind::Skipped, StatusKind::Tolerated, StatusKind::Failed] {
+            if self.count(kind) > 0 || kind == StatusKind::Done {
+                tallies.push(format!("{} {}", self.count(kind), kind.name()));
+            }
+        }
         let shown = (0..self.steps.len()).filter(|&index| self.shows(index)).count();
         let files = self.changed.as_ref().map(|files| match files.len() {
             0 => "no file changed".to_owned(),

@@ -109,7 +109,7 @@ fn a_tree_step_lands_on_the_latest_answered_match() {
 fn finally_follows_a_failure_only_when_asked_and_never_a_stop() {
     let failed = |on_error: bool, halt| {
         let steps = r#""start": [{"msg": 1}, {"msg": 2}], "finally": [{"msg": 3}]"#;
-        let mut run = Run::new(program(&format!(r#"{{{steps}, "finallyOnError": {on_error}}}"#)).unwrap(), 0);
+        let mut run = Run::new(program(&format!(r#"{{{steps}, "finallyOnError": {on_error}}}"#)).unwrap());
         run.halt = halt;
         run.finish(Status::Failed("no".into()), Timestamp::UNIX_EPOCH);
         run

@@ -108,7 +108,7 @@ impl App {
         let fresh = self.screen.due.is_some_and(|due| due <= now) || self.screen.scrolled != self.pane.scrolled();
         if fresh {
             self.draw_chrome();
-            self.screen.due = self.host.engine().run().is_some_and(Run::is_active).then(|| now + TICK);
+            self.screen.due = self.host.engine().features().runs.run().is_some_and(Run::is_active).then(|| now + TICK);
         }
         let Screen { painter, chrome, covered, cursor, out, .. } = &mut self.screen;
         let cursor = match cursor {

@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use nix::libc::SIGTERM;
-use pi_suite::engine::{Decision, Event, Panel};
+use pi_suite::engine::{Event, Panel};
 use pi_suite::pi::protocol::Level;
+use pi_suite::plan::Decision;
 use ratatui::layout::Position;
 
 use super::supervise::Life;

@@ -7,9 +7,10 @@ use std::process::Command;
 
 use pi_suite::config::file;
 use pi_suite::config::settings::Reviewer;
-use pi_suite::engine::{Decision, Event};
+use pi_suite::engine::Event;
 use pi_suite::host::process::{self, Attach, Ending, Kept, Report, Reports};
 use pi_suite::pi::protocol::Level;
+use pi_suite::plan::Decision;
 use tempfile::NamedTempFile;
 
 use super::App;
@@ -55,7 +56,7 @@ impl App {
     pub(super) fn review_outside(&mut self) -> bool {
         let chosen = (self.host.setup().settings.reviewer == Reviewer::Revdiff).then(|| "revdiff".into());
         let program = std::env::var_os("REVDIFF_BIN").filter(|path| !path.is_empty()).or(chosen);
-        let path = self.host.engine().plan_state().plan.as_ref().and_then(|plan| plan.path.clone());
+        let path = self.host.engine().features().plan.state().plan.as_ref().and_then(|plan| plan.path.clone());
         let Some((program, path)) = program.zip(path) else { return false };
         let mut revdiff = self.host.place().command(program);
         revdiff.arg("--only").arg(path).env("REVDIFF_EXIT_CODE_ON_ANNOTATIONS", "true");

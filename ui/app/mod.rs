@@ -120,7 +120,7 @@ pub fn run(host: Host, args: Args, demo: bool) -> io::Result<Ending> {
 }
 
 fn view(host: &Host) -> View<'_> {
-    View { engine: host.engine(), now: Timestamp::now() }
+    View { engine: host.engine(), features: host.engine().features(), now: Timestamp::now() }
 }
 
 impl App {

@@ -156,7 +156,8 @@ impl App {
         self.terminal.leave();
         let _ = self.terminal.write(with_own_resume_hint(&self.pane.transcript()).as_bytes());
         let in_editor = self.loan.as_ref().and_then(|loan| loan.unsaved());
-        let unsaved = self.column.unsaved().chain(in_editor).chain(self.host.engine().unstored_review());
+        let unsaved =
+            self.column.unsaved().chain(in_editor).chain(self.host.engine().features().plan.unstored_review());
         for (index, text) in unsaved.enumerate() {
             let name = format!("unsaved-{}-{index}.txt", jiff::Timestamp::now().as_millisecond());
             let path = self.host.setup().paths.state.join(name);

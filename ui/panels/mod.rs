@@ -20,7 +20,7 @@ pub mod toasts;
 mod tour;
 
 use jiff::Timestamp;
-use pi_suite::engine::{Engine, Event, Panel as Kind};
+use pi_suite::engine::{Engine, Event, Features, Panel as Kind};
 use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -31,6 +31,7 @@ use crate::keymap::Key;
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub engine: &'a Engine,
+    pub features: &'a Features,
     pub now: Timestamp,
 }
 

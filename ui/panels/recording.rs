@@ -27,7 +27,7 @@ pub struct Preview {
 
 impl Preview {
     pub fn new(view: View) -> Self {
-        Self { recording: Arc::clone(view.engine.recording()), ..Self::default() }
+        Self { recording: Arc::clone(view.features.wal.preview()), ..Self::default() }
     }
 
     fn save(&self, path: &str) -> Vec<Request> {
@@ -131,7 +131,7 @@ impl Panel for Preview {
     }
 
     fn sync(&mut self, view: View) -> Vec<Request> {
-        if !Arc::ptr_eq(&self.recording, view.engine.recording()) {
+        if !Arc::ptr_eq(&self.recording, view.features.wal.preview()) {
             *self = Self::new(view);
         }
         Vec::new()

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::engine::{Event, RewindAction, RewindOffer};
+use pi_suite::engine::Event;
 use pi_suite::pi::protocol::Level;
 use pi_suite::text;
-use pi_suite::timeline::{FileAction, Included, Method, RewindFile, Scope};
+use pi_suite::timeline::{FileAction, Included, Method, OfferedFiles, RewindAction, RewindFile, RewindOffer, Scope};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
@@ -34,7 +34,7 @@ pub struct RewindQuestion {
 
 fn files(offer: Option<&RewindOffer>) -> &[RewindFile] {
     match offer {
-        Some(RewindOffer::New { files: Ok(preview), .. }) => &preview.files,
+        Some(RewindOffer::New { files: OfferedFiles::Listed(preview), .. }) => &preview.files,
         _ => &[],
     }
 }
@@ -70,11 +70,14 @@ impl RewindQuestion {
         for (place, sentence) in offer.heading().iter().enumerate() {
             lines.extend(widgets::wrap(sentence, width, "", if place == 0 { theme::PLAIN } else { theme::warning() }));
         }
-        if let RewindOffer::New { files: Ok(_), .. } = offer {
-            let summary = match self.included.len() {
+        if let RewindOffer::New { files: OfferedFiles::Listed(_), .. } = offer {
+            let mut summary = match self.included.len() {
                 0 => "No file will change.".to_owned(),
                 files => format!("{} will change. /rewind undo takes that back.", text::count(files, "file")),
             };
+            if matches!(offer, RewindOffer::New { method: Method::Reverse, .. }) {
+                summary += " Space picks files, and x gives the files exactly as they were.";
+            }
             lines.extend(widgets::wrap(&summary, width, "", theme::DIM));
         }
         lines
@@ -114,12 +117,12 @@ impl RewindQuestion {
         Some(match (offer, letter) {
             (RewindOffer::CutOff(_), 'y') => leave_with(RewindAction::FinishCutOff),
             (RewindOffer::CutOff(_), 'u') => leave_with(RewindAction::UndoCutOff),
-            (RewindOffer::New { files: Err(_), .. }, 'y') | (RewindOffer::New { .. }, 'c') => {
+            (RewindOffer::New { files: OfferedFiles::None(_), .. }, 'y') | (RewindOffer::New { .. }, 'c') => {
                 confirm(Scope::Conversation)
             }
-            (RewindOffer::New { files: Ok(_), .. }, 'y') => confirm(Scope::Both),
-            (RewindOffer::New { files: Ok(_), .. }, 'f') => confirm(Scope::Files),
-            (RewindOffer::New { files: Ok(_), turn, method }, 'x') => {
+            (RewindOffer::New { files: OfferedFiles::Listed(_), .. }, 'y') => confirm(Scope::Both),
+            (RewindOffer::New { files: OfferedFiles::Listed(_), .. }, 'f') => confirm(Scope::Files),
+            (RewindOffer::New { files: OfferedFiles::Listed(_), turn, method }, 'x') => {
                 let other = if *method == Method::Reverse { Method::Snapshot } else { Method::Reverse };
                 vec![Request::Tell(Event::Rewind(RewindAction::Offer(turn.key.clone(), other)))]
             }
@@ -137,7 +140,7 @@ impl Panel for RewindQuestion {
     fn hints(&self, _view: View) -> Vec<Hint> {
         match self.offer.as_deref() {
             _ if self.is_reading => vec![("Esc", "back"), ("j k", "scroll")],
-            Some(RewindOffer::New { files: Ok(_), method, .. }) => vec![
+            Some(RewindOffer::New { files: OfferedFiles::Listed(_), method, .. }) => vec![
                 ("y", "both, files and conversation"),
                 ("f", "files only"),
                 ("c", "conversation only"),
@@ -225,10 +228,10 @@ impl Panel for RewindQuestion {
     }
 
     fn sync(&mut self, view: View) -> Vec<Request> {
-        let Some(offer) = view.engine.rewind_offer() else { return vec![Request::Leave] };
+        let Some(offer) = view.features.timeline.rewind_offer() else { return vec![Request::Leave] };
         if self.offer.as_ref().is_none_or(|shown| !Arc::ptr_eq(shown, offer)) {
             let included = match &**offer {
-                RewindOffer::New { files: Ok(preview), .. } => preview.included_by_default(),
+                RewindOffer::New { files: OfferedFiles::Listed(preview), .. } => preview.included_by_default(),
                 _ => Included::new(),
             };
             *self = Self { offer: Some(Arc::clone(offer)), included, ..Self::default() };

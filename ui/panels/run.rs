@@ -66,14 +66,14 @@ fn step_lines(view: View, run: &Run, width: u16, reach: usize) -> (Vec<Line<'sta
                 lines.extend(shown.iter().flat_map(|line| widgets::wrap(line, width, "  │ ", theme::PLAIN)));
             }
             Status::Waiting if index == focus => {
-                let left = view.engine.retries_at().map(|at| text::duration(view.now.duration_until(at)));
+                let left = view.features.runs.retries_at().map(|at| text::duration(view.now.duration_until(at)));
                 lines.extend(left.iter().flat_map(|left| {
                     widgets::wrap(&format!("rate limit: again in {left}"), width, INDENT, theme::warning())
                 }));
             }
 
             Status::Running => {
-                let output = view.engine.live_output(LIVE_LINES).unwrap_or_default();
+                let output = view.features.runs.live_output(LIVE_LINES).unwrap_or_default();
                 let room = usize::from(width).saturating_sub(4);
                 lines.extend(
                     output.lines().map(|line| Line::styled(format!("  │ {}", widgets::fit(line, room)), theme::DIM)),
@@ -136,18 +136,18 @@ fn summary(view: View, run: &Run, width: u16) -> Vec<Line<'static>> {
 
 impl Panel for RunPanel {
     fn title(&self, view: View) -> String {
-        view.engine.run().map_or("Run".to_owned(), |run| format!("{} · {}", run.program.title, run.stage()))
+        view.features.runs.run().map_or("Run".to_owned(), |run| format!("{} · {}", run.program.title, run.stage()))
     }
 
     fn rows(&self, view: View, width: u16) -> u16 {
-        let Some(run) = view.engine.run().filter(|run| run.is_active() || self.revealed) else { return 0 };
+        let Some(run) = view.features.runs.run().filter(|run| run.is_active() || self.revealed) else { return 0 };
         let lines = step_lines(view, run, width, 100).0.len() + summary(view, run, width).len();
         lines.try_into().unwrap_or(u16::MAX)
     }
 
     fn hints(&self, view: View) -> Vec<Hint> {
-        let controls: &[Hint] = match view.engine.run().map(|run| (&run.state, run.failure())) {
-            Some((RunState::Active, _)) if view.engine.retries_at().is_some() => {
+        let controls: &[Hint] = match view.features.runs.run().map(|run| (&run.state, run.failure())) {
+            Some((RunState::Active, _)) if view.features.runs.retries_at().is_some() => {
                 &[("r", "retry now"), ("p", "pause"), ("n", "skip"), ("s", "stop")]
             }
             Some((RunState::Active, _)) => &[
@@ -168,7 +168,7 @@ impl Panel for RunPanel {
     }
 
     fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let Some(run) = view.engine.run() else {
+        let Some(run) = view.features.runs.run() else {
             let empty =
                 widgets::wrap("Nothing has run yet. Type /workflow in pi to start one.", area.width, "", theme::DIM);
             widgets::draw_lines(empty, area, buffer);

@@ -1,9 +1,9 @@
 //! The status line.
 
 use pi_suite::checklist::settings::DisplayMode;
-use pi_suite::engine::ShellGuard;
 use pi_suite::host::process::Ending;
 use pi_suite::plan::PlanPhase;
+use pi_suite::plan::ShellGuard;
 use pi_suite::workflow::RunState;
 use ratatui::text::{Line, Span};
 
@@ -28,8 +28,8 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
     if status.demo {
         parts.push(Span::styled("DEMO: scripted model", theme::warning()));
     }
-    let plan = view.engine.plan_state();
-    match (plan.phase, view.engine.shell_guard()) {
+    let plan = view.features.plan.state();
+    match (plan.phase, view.features.plan.shell_guard()) {
         (PlanPhase::Idle, _) => {}
         (PlanPhase::Executing, _) => parts.push(Span::styled(format!("plan {}", plan.fraction()), theme::accent())),
         (PlanPhase::Planning(_), guard) => {
@@ -43,27 +43,37 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
             parts.push(Span::styled(format!(" PLAN{guard} "), theme::accent().reversed()));
         }
     }
-    parts.extend(view.engine.review_is_awaited().then(|| Span::styled("waits for your review", theme::warning())));
     parts.extend(
-        view.engine
-            .plan_switch()
+        view.features.plan.review_is_awaited().then(|| Span::styled("waits for your review", theme::warning())),
+    );
+    parts.extend(
+        view.features
+            .plan
+            .pending_switch()
             .map(|on| format!("plan mode {} after this turn", if on { "on" } else { "off" }).into()),
     );
     if status.scrolled > 0 {
         parts.push(Span::styled(format!("↑ {} lines back", status.scrolled), theme::warning()));
     }
-    if let Some(run) = view.engine.run() {
+    if let Some(run) = view.features.runs.run() {
         let (mark, colour) = run::badge(run);
         let step = run.current_step().filter(|_| run.state == RunState::Active);
         let step = step.map(|step| format!(" · {}", step.label)).unwrap_or_default();
         parts.push(Span::styled(format!("{mark} {} {}{step}", run.program.title, run.stage()), colour));
     }
-    let (list, settings) = (view.engine.shown_checklist(), view.engine.checklist_settings());
+    let (list, settings) = (view.features.checklist.shown_list(), view.features.checklist.settings());
     if !list.tasks.is_empty() && settings.display_mode != DisplayMode::Hidden {
         parts.push(list.summary(settings.icon_set).into());
     }
-    parts.extend(view.engine.checkpoint_progress().map(|(done, all)| format!("checkpoint {done}/{all} files").into()));
-    parts.extend(view.engine.running_command().map(|line| format!("running {}", widgets::fit(line, 30)).into()));
+    parts.extend(
+        view.features.timeline.checkpoint_progress().map(|(done, all)| format!("checkpoint {done}/{all} files").into()),
+    );
+    parts.extend(
+        view.features.manual_steps.running_command().map(|line| format!("running {}", widgets::fit(line, 30)).into()),
+    );
+    if let Some((waiter, holder)) = view.engine.queue().who_waits() {
+        parts.push(Span::styled(format!("{waiter} waits for {holder}"), theme::warning()));
+    }
     let usage = view.engine.session().usage();
     if usage.tokens > 0 {
         parts.push(Span::styled(usage.to_string(), theme::DIM));

@@ -5,13 +5,15 @@ use std::path::Path;
 use crossterm::event::{KeyCode, KeyModifiers};
 use jiff::{SignedDuration, Timestamp};
 use pi_suite::diff::{self, FileDiff, FileKind};
-use pi_suite::engine::{Effect, Engine, Event, Panel, StoreJob};
+use pi_suite::engine::{Effect, Engine, Event, Panel};
+use pi_suite::pi::ending::Ending;
 use pi_suite::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use pi_suite::pi::session::Entry;
 use pi_suite::timeline::{
     CheckpointDone, CheckpointId, CheckpointJob, FileAction, FileVersion, NoCheckpoint, NotHeld, Preview, Reason,
     Remark, RewindFile, RewindPlan, SpanEnd, Tally, Written,
 };
+use pi_suite::workflow::StoreJob;
 use pi_suite::workflow::{Store, Stores};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -103,7 +105,7 @@ impl Desk {
     }
 
     pub fn view(&self) -> View<'_> {
-        View { engine: &self.engine, now: self.now }
+        View { engine: &self.engine, features: self.engine.features(), now: self.now }
     }
 
     pub fn bridge(&mut self, message: Value) {
@@ -124,7 +126,7 @@ impl Desk {
                 Effect::Bridge(ToBridge::AwaitIdle { ticket, .. } | ToBridge::Navigate { ticket, .. }) => {
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
                 }
-                Effect::Prefs { ticket, file, .. } => self.tell(Event::Prefs(ticket, file, Ok(None))),
+                Effect::Prefs { ticket, .. } => self.tell(Event::Prefs(ticket, Ok(None))),
                 Effect::Checkpoint(ticket, job) => self.tell(Event::Checkpoint(ticket, checkpoint(&job))),
                 Effect::Bridge(ToBridge::Append { name, data }) => {
                     self.entry(json!({"type": "custom", "customType": name, "data": data}))
@@ -147,8 +149,8 @@ impl Desk {
         self.effects.iter().rev().find_map(spawned).unwrap()
     }
 
-    pub fn end_command(&mut self, result: Result<(), String>) {
-        self.tell(Event::Exited(self.command(), result));
+    pub fn end_command(&mut self, status: i32) {
+        self.tell(Event::Exited(self.command(), Ending::Exit(status)));
     }
 
     /// Ends the turn that is running, after 41 seconds.
@@ -220,7 +222,7 @@ fn the_run_panel_from_empty_to_failed() {
     desk.tell(Event::Output(desk.command(), b"running 2 tests\n\x1b[31mtest parse ... FAILED\x1b[0m\n".to_vec()));
     desk.now += SignedDuration::from_secs(3);
     insta::assert_snapshot!("run_live", desk.picture(&mut column));
-    desk.end_command(Err("exited with status 101".into()));
+    desk.end_command(101);
     column.blur();
     insta::assert_snapshot!("run_failed", desk.picture(&mut column));
 }

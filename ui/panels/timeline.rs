@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use crossterm::event::KeyCode;
 use pi_suite::diff::FileDiff;
-use pi_suite::engine::{Event, RewindAction};
+use pi_suite::engine::Event;
 use pi_suite::pi::protocol::Level;
 use pi_suite::pi::session::{EntryId, Usage};
 use pi_suite::text;
-use pi_suite::timeline::{self, Method, NoCheckpoint, Origin, SpanKind, SpanOutcome, Turn};
+use pi_suite::timeline::{self, Method, NoCheckpoint, Origin, RewindAction, SpanKind, SpanOutcome, Turn};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
@@ -129,7 +129,7 @@ impl Timeline {
 
     fn why_no_diff<'a>(&self, view: View<'a>) -> &'a str {
         let general = "It has no diff. Checkpoints are taken only under pi-suite, in a git work tree, around a turn that has ended.";
-        view.engine.checkpoint_absence().unwrap_or(general)
+        view.features.timeline.checkpoint_absence().unwrap_or(general)
     }
 
     fn open_diff(&mut self, view: View) -> Vec<Request> {
@@ -220,7 +220,7 @@ impl Panel for Timeline {
             self.rows = rows(&self.turns);
             self.selection.select(if at_end { usize::MAX } else { self.selection.index }, self.rows.len());
         }
-        if let (Some((_, shown)), Some(diff)) = (&mut self.diff, view.engine.diff())
+        if let (Some((_, shown)), Some(diff)) = (&mut self.diff, view.features.timeline.diff())
             && shown.as_ref().is_none_or(|(old, _)| !Arc::ptr_eq(old, diff))
         {
             let page = match &**diff {
@@ -245,7 +245,7 @@ mod tests {
         let (mut desk, mut column) = Desk::with_column();
         desk.tell(Event::Command("workflow".into()));
         desk.answer();
-        desk.end_command(Err("exited with status 1".into()));
+        desk.end_command(1);
         for (name, panel, keys) in
             [("timeline", Panel::Timeline, "k"), ("diff", Panel::Timeline, "k\rj"), ("rewind", Panel::Rewind, "")]
         {

@@ -16,22 +16,28 @@ use crate::{theme, widgets};
 type Stop = (&'static str, fn(&Engine) -> bool);
 
 const STOPS: [Stop; 8] = [
-    ("Type /plan add a count. The agent can then read, and cannot write.", |engine| engine.plan_state().plan.is_some()),
+    ("Type /plan add a count. The agent can then read, and cannot write.", |engine| {
+        engine.features().plan.state().plan.is_some()
+    }),
     ("Choose Show latest proposed plan. Press c, write a note, and Enter.", |engine| {
-        !engine.plan_state().notes.is_empty()
+        !engine.features().plan.state().notes.is_empty()
     }),
     ("Press A, then y, to approve the plan with your note.", |engine| {
-        engine.plan_state().phase == PlanPhase::Executing
+        engine.features().plan.state().phase == PlanPhase::Executing
     }),
-    ("Watch the plan and the checklist fill.", |engine| engine.plan_state().is_complete()),
+    ("Watch the plan and the checklist fill.", |engine| engine.features().plan.state().is_complete()),
     ("Type /workflow, and watch two rounds of review.", |engine| {
-        engine.run().is_some_and(|run| run.current().is_none())
+        engine.features().runs.run().is_some_and(|run| run.current().is_none())
     }),
-    ("Type /timeline. Pick a turn that changed files, and press Enter.", |engine| engine.diff().is_some()),
+    ("Type /timeline. Pick a turn that changed files, and press Enter.", |engine| {
+        engine.features().timeline.diff().is_some()
+    }),
     ("Press q, r and y, to rewind to before that turn.", |engine| {
         timeline::turns(engine.session()).iter().any(|turn| matches!(turn.kind(), SpanKind::Rewind { .. }))
     }),
-    ("Press F2, type wal save, and Enter, to keep this conversation as a script.", Engine::has_saved_wal),
+    ("Press F2, type wal save, and Enter, to keep this conversation as a script.", |engine| {
+        engine.features().wal.has_saved()
+    }),
 ];
 const END: &str = "That is the tour. F2 finds everything else, and /quit leaves.";
 

@@ -67,7 +67,7 @@ pub fn judge(own: &Activity, others: &[Activity], pairs: &[Pair], diff: &[FileDi
     for pair in pairs.iter().filter(|pair| pair.from != Some(Node::Skipped(Skip::Ignored)) || pair.to.is_none()) {
         let file = on_disk(&own.top, &pair.path);
         let metadata = pair.to.and_then(|_| fs::symlink_metadata(&file).ok());
-        let mut doubt = judge.author(&file, metadata.as_ref());
+        let mut doubt = judge.author(&file, metadata.as_ref(), pair.from.is_none());
         // Content that the checkpoint before holds, under this name or another, is no only copy.
         let content = pair.to.and_then(|node| node.content());
         let is_new_content = content.is_some_and(|id| !deleted.contains(&id)) && !renamed.contains(&pair.path[..]);
@@ -92,13 +92,17 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// A deleted file has no metadata.
-    fn author(&self, file: &Path, metadata: Option<&Metadata>) -> Option<Doubt> {
+    fn author(&self, file: &Path, metadata: Option<&Metadata>, is_new: bool) -> Option<Doubt> {
         // A file that came along with its folder keeps its old time, which says nothing about the move. A folder's
         // own time changes with each file that is added to it.
         let changed = metadata.filter(|metadata| !metadata.is_dir()).map(Moment::last_change);
         let changed = changed.filter(|changed| !changed.is_before(self.own.began));
         let windows = || self.own.windows.iter().filter(|window| window.reaches(file));
         if !windows().any(|window| changed.is_none_or(|changed| !changed.is_before(window.from))) {
+            return Some(Doubt::ByUser);
+        }
+        let born = metadata.and_then(|metadata| Timestamp::try_from(metadata.created().ok()?).ok());
+        if is_new && born.zip(self.own.ended).is_some_and(|(born, ended)| born > ended) {
             return Some(Doubt::ByUser);
         }
         let is_named = windows().any(|window| window.reach != Reach::Anything);

@@ -8,9 +8,9 @@ use std::time::SystemTime;
 use super::listing::{Node, Skip};
 use super::testing::{LIMITS, Project, contents};
 use super::{CheckpointLimits, Checkpoints, Folders, Staged};
-use crate::engine::WorkTree;
 use crate::host::git;
 use crate::timeline::CheckpointId;
+use crate::workflow::WorkTree;
 
 impl Project {
     fn reopen_with(&mut self, folder: &str, folders: &Folders) {

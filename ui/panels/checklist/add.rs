@@ -29,25 +29,25 @@ pub struct AddTask {
 
 fn free_id(view: View) -> Field {
     let random = RandomState::new().hash_one(0).to_string();
-    let id = TaskId::for_title(&random, |id| view.engine.checklist().find(id).is_some());
+    let id = TaskId::for_title(&random, |id| view.features.checklist.list().find(id).is_some());
     Field::line(&id.map(String::from).unwrap_or_default())
 }
 
 impl AddTask {
     pub fn new(view: View) -> Self {
-        let fields = [free_id(view), Field::line(view.engine.new_task_text())];
+        let fields = [free_id(view), Field::line(view.features.checklist.new_task_text())];
         Self { fields, at: TASK, depends_on: Vec::new(), selection: Selection::default(), problem: None }
     }
 
     fn submit(&mut self, view: View) -> Vec<Request> {
-        let list = view.engine.checklist();
+        let list = view.features.checklist.list();
         self.depends_on.retain(|id| list.find(*id).is_some());
         let edit = HandEdit::Add {
             id: Some(self.fields[ID].text()),
             title: self.fields[TASK].text(),
             depends_on: self.depends_on.clone(),
         };
-        self.problem = list.edit(edit.clone(), view.engine.checklist_settings(), 0).err().map(|why| why.to_string());
+        self.problem = list.edit(edit.clone(), view.features.checklist.settings(), 0).err().map(|why| why.to_string());
         if self.problem.is_some() { Vec::new() } else { vec![Request::Leave, Request::Tell(Event::Checklist(edit))] }
     }
 }
@@ -63,7 +63,7 @@ impl Panel for AddTask {
     }
 
     fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let tasks = &view.engine.checklist().tasks;
+        let tasks = &view.features.checklist.list().tasks;
         let problem = widgets::wrap(self.problem.as_deref().unwrap_or_default(), area.width, "", theme::error());
         let heights = [1, 3, problem.len() as u16, 1].map(Constraint::Length);
         let [id, task, error, heading, list] =
@@ -87,7 +87,7 @@ impl Panel for AddTask {
     }
 
     fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let tasks = &view.engine.checklist().tasks;
+        let tasks = &view.features.checklist.list().tasks;
         let places = if tasks.is_empty() { 2 } else { 3 };
         let (picking, index) = (self.at == DEPENDS, self.selection.index);
         match key {

@@ -49,12 +49,13 @@ impl Tasks {
     }
 
     fn list<'a>(&self, view: View<'a>) -> &'a Checklist {
-        if self.is_dialog { view.engine.checklist() } else { view.engine.shown_checklist() }
+        if self.is_dialog { view.features.checklist.list() } else { view.features.checklist.shown_list() }
     }
 
     /// The selectable rows, each with its parent.
     fn items<'a>(&self, view: View<'a>) -> Vec<(Option<&'a Task>, &'a Task)> {
-        let opens = |task: &Task| self.expanded.contains(&task.id) && view.engine.checklist_settings().subtasks_enabled;
+        let opens =
+            |task: &Task| self.expanded.contains(&task.id) && view.features.checklist.settings().subtasks_enabled;
         let with_subtasks = |task: &'a Task| {
             let subtasks = if opens(task) { &task.subtasks[..] } else { &[] };
             [(None, task)].into_iter().chain(subtasks.iter().map(move |sub| (Some(task), sub)))
@@ -70,7 +71,7 @@ impl Tasks {
 
     /// Every line, and the range of the selected task's. No task gets more than `height`.
     fn lines(&mut self, view: View, focused: bool, width: u16, height: u16) -> (Vec<Line<'static>>, Range<usize>) {
-        let (list, settings, items) = (self.list(view), view.engine.checklist_settings(), self.items(view));
+        let (list, settings, items) = (self.list(view), view.features.checklist.settings(), self.items(view));
         let (mut lines, mut range) = (Vec::new(), 0..0);
         self.drawn.clear();
         for (parent, task) in items {
@@ -105,7 +106,7 @@ impl Tasks {
                 return Vec::new();
             }
         };
-        match view.engine.checklist().edit(edit.clone(), view.engine.checklist_settings(), 0) {
+        match view.features.checklist.list().edit(edit.clone(), view.features.checklist.settings(), 0) {
             Ok(_) => vec![Request::Tell(Event::Checklist(edit))],
             Err(why) => {
                 // What was typed stays.
@@ -127,7 +128,7 @@ impl Panel for Tasks {
     }
 
     fn rows(&self, view: View, _width: u16) -> u16 {
-        match view.engine.checklist_settings().display_mode {
+        match view.features.checklist.settings().display_mode {
             _ if self.is_dialog => u16::MAX,
             DisplayMode::Hidden | DisplayMode::StatusMinimal => 0,
             DisplayMode::Statusbar | DisplayMode::EndOfTurn => {

@@ -40,7 +40,7 @@ impl Panel for SettingsScreen {
     }
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let (settings, list) = (view.engine.checklist_settings(), example());
+        let (settings, list) = (view.features.checklist.settings(), example());
         let visible = self.0.visible(ALL.len(), area.height);
         let choices = visible.map(|index| {
             let value = Span::styled(format!("‹ {} ›", ALL[index].words[ALL[index].place(settings)]), theme::accent());
@@ -77,7 +77,7 @@ impl Panel for SettingsScreen {
                 return Vec::new();
             }
         };
-        let place = (setting.place(view.engine.checklist_settings()) + step) % setting.words.len();
+        let place = (setting.place(view.features.checklist.settings()) + step) % setting.words.len();
         vec![Request::Tell(Event::ChecklistSetting(setting.words[place]))]
     }
 

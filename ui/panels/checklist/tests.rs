@@ -85,7 +85,7 @@ fn the_panes_keys_edit_the_selected_task() {
     column.open(Panel::Checklist, desk.view());
     let notices = desk.press(&mut column, "xyje now\rodxy");
     assert_eq!(notices, ["q1q is needed by 4g6. Cancel or delete that first."]);
-    let list = desk.engine.checklist();
+    let list = desk.engine.features().checklist.list();
     assert!(list.find("tag".parse().unwrap()).is_none());
     assert_eq!(list.progress(), "1/6");
 }

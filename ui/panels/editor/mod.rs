@@ -259,12 +259,12 @@ impl Panel for Editor {
 
     fn sync(&mut self, view: View) -> Vec<Request> {
         let mut requests = Vec::new();
-        if let Ok(stores) = view.engine.stores()
+        if let Ok(stores) = view.features.library.stores()
             && !self.stores.as_ref().is_some_and(|known| Arc::ptr_eq(known, stores))
         {
             requests = self.rebase(stores);
         }
-        let imported = view.engine.imported();
+        let imported = view.features.library.imported();
         if imported != self.imported {
             self.imported = imported;
             self.shown_workflow = imported;

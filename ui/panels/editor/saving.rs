@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use pi_suite::engine::{Event, StoreJob};
+use pi_suite::engine::Event;
 use pi_suite::pi::protocol::Level;
+use pi_suite::workflow::StoreJob;
 use pi_suite::workflow::draft::{Draft, Edit, Edits};
 use pi_suite::workflow::save::Change;
 use pi_suite::workflow::{Number, Store, StoreError, Stores, Workflow};

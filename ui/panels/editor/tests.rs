@@ -1,5 +1,6 @@
-use pi_suite::engine::{Effect, Event, Panel, StoreJob};
+use pi_suite::engine::{Effect, Event, Panel};
 use pi_suite::workflow::Number;
+use pi_suite::workflow::StoreJob;
 use pi_suite::workflow::save::Change;
 use proptest::prelude::*;
 

@@ -1,7 +1,7 @@
 //! What to do with a plan. It may open by itself, so no character chooses anything: typing goes on to pi.
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::engine::Decision;
+use pi_suite::plan::Decision;
 use pi_suite::plan::markdown;
 use pi_suite::workflow::Number;
 use ratatui::buffer::Buffer;
@@ -21,14 +21,15 @@ pub struct PlanMenu {
 }
 
 fn reviews(view: View) -> Vec<(Number, String)> {
-    let workflows = view.engine.stores().ok().and_then(|stores| stores.all_workflows().ok()).into_iter().flatten();
+    let workflows =
+        view.features.library.stores().ok().and_then(|stores| stores.all_workflows().ok()).into_iter().flatten();
     workflows.filter(|(_, it)| !it.repeated.is_empty()).map(|(number, it)| (*number, it.title(*number))).collect()
 }
 
 impl PlanMenu {
     fn choices(&self, view: View) -> Vec<(String, Option<Request>)> {
         let approve = |fresh, then_review| Some(decide(Decision::Approve { fresh, then_review }));
-        let (has_plan, reviews) = (view.engine.plan_state().plan.is_some(), reviews(view));
+        let (has_plan, reviews) = (view.features.plan.state().plan.is_some(), reviews(view));
         let review = reviews.get(self.workflow % reviews.len().max(1));
         let review = review
             .map(|(number, title)| (format!("Implement, then review: ‹ {title} ›"), approve(false, Some(number.0))));
@@ -49,8 +50,9 @@ impl PlanMenu {
 
 impl Panel for PlanMenu {
     fn title(&self, view: View) -> String {
-        view.engine
-            .plan_state()
+        view.features
+            .plan
+            .state()
             .plan
             .as_ref()
             .map_or("Plan mode".to_owned(), |plan| format!("Plan: {}", markdown::title(&plan.text)))
@@ -62,7 +64,7 @@ impl Panel for PlanMenu {
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let choices = self.choices(view);
-        let area = draw_footer(warning_lines(&view.engine.plan_state().text(), area.width), area, buffer);
+        let area = draw_footer(warning_lines(&view.features.plan.state().text(), area.width), area, buffer);
         let (list, detail) = widgets::with_detail(area, choices.len());
         let visible = self.selection.visible(choices.len(), list.height);
         let row = |index: usize| {
@@ -70,7 +72,7 @@ impl Panel for PlanMenu {
             widgets::selected_if(index == self.selection.index, focused, line)
         };
         widgets::draw_lines(visible.map(row), list, buffer);
-        let plan = view.engine.plan_state().plan.as_ref();
+        let plan = view.features.plan.state().plan.as_ref();
         widgets::draw_detail(
             plan.map_or("There is no plan yet. Tell the agent what to plan.", |plan| &plan.text),
             detail,

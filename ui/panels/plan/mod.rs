@@ -8,7 +8,8 @@ pub mod review;
 mod tests;
 pub mod tools;
 
-use pi_suite::engine::{Decision, Event};
+use pi_suite::engine::Event;
+use pi_suite::plan::Decision;
 use pi_suite::plan::outline::Outline;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -37,5 +38,5 @@ fn draw_footer(lines: Vec<Line<'static>>, area: Rect, buffer: &mut Buffer) -> Re
 
 /// A panel about planning goes when planning ends.
 fn leave_unless_planning(view: View) -> Vec<Request> {
-    view.engine.plan_state().way().map_or(vec![Request::Leave], |_| Vec::new())
+    view.features.plan.state().way().map_or(vec![Request::Leave], |_| Vec::new())
 }

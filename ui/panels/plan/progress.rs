@@ -1,7 +1,7 @@
 //! The steps of the plan that is being carried out, under their headings. The user can tick, untick and skip them.
 
 use crossterm::event::KeyCode;
-use pi_suite::engine::Decision;
+use pi_suite::plan::Decision;
 use pi_suite::plan::{PlanPhase, StepId, StepStatus, TrackedStep, markdown};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
@@ -61,7 +61,7 @@ fn step_line(tracked: &TrackedStep, position: usize, is_next: bool, width: u16) 
 
 /// The lines below the steps: what may be wrong with the plan, and what waits for it.
 fn footer(view: View, steps: &[TrackedStep], width: u16) -> Vec<Line<'static>> {
-    let state = view.engine.plan_state();
+    let state = view.features.plan.state();
     let mut lines = warning_lines(&state.text(), width);
     let open = steps.iter().filter(|step| step.is_open()).count();
     if steps.is_empty() {
@@ -97,12 +97,12 @@ impl PlanProgress {
 
 impl Panel for PlanProgress {
     fn title(&self, view: View) -> String {
-        let state = view.engine.plan_state();
+        let state = view.features.plan.state();
         format!("Plan {} · {}", state.fraction(), markdown::title(&state.text()))
     }
 
     fn rows(&self, view: View, width: u16) -> u16 {
-        let state = view.engine.plan_state();
+        let state = view.features.plan.state();
         if state.phase != PlanPhase::Executing {
             return 0;
         }
@@ -122,7 +122,7 @@ impl Panel for PlanProgress {
     }
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let steps = view.engine.plan_state().steps();
+        let steps = view.features.plan.state().steps();
         let footer = footer(view, &steps, area.width);
         let list = draw_footer(footer, area, buffer);
 
@@ -155,7 +155,7 @@ impl Panel for PlanProgress {
     }
 
     fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let steps = view.engine.plan_state().steps();
+        let steps = view.features.plan.state().steps();
         self.follow_selected(&steps);
         match key.0 {
             KeyCode::Esc | KeyCode::Char('q') => vec![Request::Leave],
@@ -171,7 +171,7 @@ impl Panel for PlanProgress {
     }
 
     fn click(&mut self, view: View, at: Position) {
-        let steps = view.engine.plan_state().steps();
+        let steps = view.features.plan.state().steps();
         if let Some(&Row::Step(position)) = rows_of(&steps).get(self.viewport.top + usize::from(at.y)) {
             self.select(position, &steps);
         }
@@ -179,7 +179,7 @@ impl Panel for PlanProgress {
 
     /// When the plan ends, the keys go back to pi.
     fn sync(&mut self, view: View) -> Vec<Request> {
-        if view.engine.plan_state().phase != PlanPhase::Executing && self.selected.take().is_some() {
+        if view.features.plan.state().phase != PlanPhase::Executing && self.selected.take().is_some() {
             return vec![Request::Leave];
         }
         Vec::new()

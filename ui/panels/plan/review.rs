@@ -4,8 +4,8 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::engine::Decision;
 use pi_suite::pi::protocol::Level;
+use pi_suite::plan::Decision;
 use pi_suite::plan::{Note, PlanState, markdown};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
@@ -63,7 +63,7 @@ impl Review {
         let mut review = Self::default();
         review.sync(view);
         // An approval was turned down because the file had changed.
-        if let Some(previous) = view.engine.unseen_change() {
+        if let Some(previous) = view.features.plan.unseen_change() {
             review.show_changes(previous);
         }
         review
@@ -92,7 +92,7 @@ impl Review {
     }
 
     fn read(&mut self, view: View, key: Key) -> Vec<Request> {
-        let state = view.engine.plan_state();
+        let state = view.features.plan.state();
         let here = |note: &&Note| note.lines.as_ref().is_some_and(|lines| lines.contains(&self.cursor.index));
         match key.0 {
             _ if key.1 != KeyModifiers::NONE => {}
@@ -213,7 +213,7 @@ fn set_note(state: &PlanState, lines: &Option<RangeInclusive<usize>>, text: &str
 
 impl Panel for Review {
     fn title(&self, view: View) -> String {
-        let notes = view.engine.plan_state().notes.len();
+        let notes = view.features.plan.state().notes.len();
         let what = match self.mode {
             Mode::Changes(..) => "Changes".to_owned(),
             Mode::Editing { .. } => "Editing".to_owned(),
@@ -247,7 +247,7 @@ impl Panel for Review {
     }
 
     fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let state = view.engine.plan_state();
+        let state = view.features.plan.state();
         let below = match &mut self.mode {
             Mode::Editing { field, .. } => return field.draw(area, buffer),
             Mode::Changes(page) => {
@@ -290,7 +290,7 @@ impl Panel for Review {
             }
             // Esc keeps a note too. Only an explicit cancel loses words.
             (Mode::Noting(lines, field), KeyCode::Enter | KeyCode::Esc) if key.1.is_empty() => {
-                set_note(view.engine.plan_state(), lines, &field.text())
+                set_note(view.features.plan.state(), lines, &field.text())
             }
             (Mode::Searching(field), KeyCode::Enter) => {
                 self.query = field.text();
@@ -345,7 +345,7 @@ impl Panel for Review {
     }
 
     fn sync(&mut self, view: View) -> Vec<Request> {
-        let state = view.engine.plan_state();
+        let state = view.features.plan.state();
         let mut requests = if self.unsaved().is_some() { Vec::new() } else { leave_unless_planning(view) };
         let Some(plan) = state.plan.as_ref().filter(|plan| plan.text != self.text) else { return requests };
         let seen = std::mem::replace(&mut self.text, Arc::clone(&plan.text));

@@ -1,7 +1,7 @@
 //! Which further tools the agent may use while planning.
 
 use crossterm::event::KeyCode;
-use pi_suite::engine::Decision;
+use pi_suite::plan::Decision;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
@@ -29,7 +29,7 @@ impl Panel for ToolSelector {
     }
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let tools = view.engine.optional_tools();
+        let tools = view.features.plan.optional_tools();
         let (list, detail) = widgets::with_detail(area, tools.len());
         let visible = self.0.visible(tools.len(), list.height);
         let row = |index: usize| {
@@ -46,7 +46,7 @@ impl Panel for ToolSelector {
     }
 
     fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let tools = view.engine.optional_tools();
+        let tools = view.features.plan.optional_tools();
         match (key.0, tools.get(self.0.index)) {
             (KeyCode::Esc | KeyCode::Char('q'), _) => vec![Request::Leave],
             (KeyCode::Char(' ' | 'x') | KeyCode::Enter, Some((tool, on))) => {
@@ -60,7 +60,7 @@ impl Panel for ToolSelector {
     }
 
     fn click(&mut self, view: View, at: Position) {
-        self.0.click(at.y, view.engine.optional_tools().len());
+        self.0.click(at.y, view.features.plan.optional_tools().len());
     }
 
     fn sync(&mut self, view: View) -> Vec<Request> {

@@ -1,0 +1,159 @@
+//! Where features meet each other and the host. One feature returns a value, and it is passed on from here.
+
+use super::calls::Call;
+use super::{Effect, Engine, Features, wal};
+use crate::feature::{Context, Refusal};
+use crate::pi::protocol::Level;
+use crate::plan::PlanRequest;
+use crate::timeline::{CheckpointJob, GitError};
+use crate::wal::{WalCommand, WalRequest};
+use crate::workflow::commands::{self, WorkflowCommand};
+use crate::workflow::{
+    FileQuery, FilesSeen, IfPaused, JumpDuringRun, Number, PauseReason, Program, Source, StepKind, StoreJob, WorkTree,
+};
+
+impl Engine {
+    /// Returns whether any feature had something.
+    pub(super) fn hand_over(&mut self) -> bool {
+        let effects_before = self.effects.len();
+        for (ticket, job) in self.features.timeline.take_jobs() {
+            self.effects.push(Effect::Checkpoint(ticket, job));
+        }
+        match self.features.runs.take_file_query() {
+            Some((ticket, FileQuery::Look { since, scan })) => {
+                self.effects.push(Effect::Checkpoint(ticket, CheckpointJob::Look { since, scan }));
+            }
+            Some((ticket, FileQuery::Uncommitted)) => self.effects.push(Effect::CheckChanges(ticket)),
+            None => {}
+        }
+        for job in self.features.library.take_jobs() {
+            self.use_stores(job);
+        }
+        let mut any = self.effects.len() > effects_before;
+        if let Some(program) = self.features.runs.take_agreed_start() {
+            let cx = &mut self.shared.context();
+            let started = start_run(&mut self.features, cx, program, IfPaused::Replace);
+            cx.report(started);
+            any = true;
+        }
+        for request in self.features.plan.take_requests() {
+            self.serve_plan(request);
+            any = true;
+        }
+        for request in self.features.wal.take_requests() {
+            self.serve_wal(request);
+            any = true;
+        }
+        any
+    }
+
+    fn serve_plan(&mut self, request: PlanRequest) {
+        let cx = &mut self.shared.context();
+        match request {
+            PlanRequest::File(ticket, job) => self.effects.push(Effect::PlanFile(ticket, job)),
+            PlanRequest::Watch(file) => self.effects.push(Effect::WatchPlan(file)),
+            PlanRequest::ProbeSandbox => self.effects.push(Effect::ProbeSandbox),
+            PlanRequest::Confine { id, command, shell, confinement } => {
+                self.effects.push(Effect::Confine { id, command, shell, confinement });
+            }
+            PlanRequest::ReadStores => self.features.library.request(StoreJob::Load),
+            PlanRequest::PauseRun => self.features.runs.pause_for(cx, PauseReason::Planning),
+            PlanRequest::Review(workflow) => self.calls.push(Call::Review(Number(workflow))),
+            PlanRequest::Ticked(file) => self.features.timeline.note_own_write(cx, file),
+        }
+    }
+
+    fn serve_wal(&mut self, request: WalRequest) {
+        let cx = &mut self.shared.context();
+        match request {
+            WalRequest::File(ticket, job) => self.effects.push(Effect::Wal(ticket, job)),
+            WalRequest::Describe(script) => cx.notify(Level::Info, &wal::program_of(&script).describe(0)),
+            WalRequest::Replay { script, said_yes } => {
+                let if_paused = if said_yes { IfPaused::Replace } else { IfPaused::Ask };
+                let started = start_run(&mut self.features, cx, wal::program_of(&script), if_paused);
+                cx.report(started);
+            }
+            WalRequest::Import(script) => self.calls.push(Call::Import(script)),
+            WalRequest::SourceChanged => self.features.runs.mention_changed_source(cx),
+        }
+    }
+}
+
+pub(super) fn start_run(
+    features: &mut Features,
+    cx: &mut Context,
+    program: Program,
+    if_paused: IfPaused,
+) -> Result<(), Refusal> {
+    features.plan.permit_runs()?;
+    features.runs.start(cx, program, if_paused)
+}
+
+pub(super) fn start_review(features: &mut Features, cx: &mut Context, workflow: Number) -> Result<(), Refusal> {
+    let program = Source::Review(workflow).resolve(features.library.stores()?)?;
+    start_run(features, cx, program, IfPaused::Ask)
+}
+
+pub(super) fn workflow_command(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Refusal> {
+    let stores = features.library.stores()?;
+    match WorkflowCommand::parse(args, stores)? {
+        WorkflowCommand::Start(program, if_paused) => start_run(features, cx, program, if_paused)?,
+        WorkflowCommand::DryRun(program) => {
+            cx.notify(Level::Info, &program.describe(program.answered_in(cx.session())))
+        }
+        WorkflowCommand::List => cx.notify(Level::Info, &commands::list(stores)?),
+        WorkflowCommand::Pause { at_once } => features.runs.pause(cx, at_once)?,
+        WorkflowCommand::Resume { skip } => resume_run(features, cx, skip)?,
+    }
+    Ok(())
+}
+
+/// The run keeps the steps that it began with, so the user is told if their source has changed since.
+fn resume_run(features: &mut Features, cx: &mut Context, skip: bool) -> Result<(), Refusal> {
+    features.plan.permit_runs()?;
+    let Some(program) = features.runs.resume(cx, skip)? else { return Ok(()) };
+    if let Source::Wal { path, digest } = &program.source {
+        features.wal.compare(cx, path.clone(), digest.clone());
+    } else if program.source.resolve(features.library.stores()?).as_ref() != Ok(program) {
+        features.runs.mention_changed_source(cx);
+    }
+    Ok(())
+}
+
+pub(super) fn stop_command(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Refusal> {
+    let at_once = match args {
+        "" => false,
+        "now" => true,
+        other => return Err(Refusal::unknown(other)),
+    };
+    // Beside a run, a /cmd has no step to finish, so only "now" ends it.
+    let ended_a_command = (at_once || features.runs.active_run().is_none()) && features.manual_steps.end_commands(cx);
+    match features.runs.stop(cx, at_once) {
+        Err(_) if ended_a_command => Ok(()),
+        result => Ok(result?),
+    }
+}
+
+pub(super) fn manual_step(
+    features: &mut Features,
+    cx: &mut Context,
+    kind: StepKind,
+    args: &str,
+) -> Result<(), Refusal> {
+    if kind == StepKind::Tree && features.runs.active_run().is_some() {
+        return Err(JumpDuringRun.into());
+    }
+    features.manual_steps.start(cx, features.library.stores()?, kind, args)
+}
+
+pub(super) fn wal_command(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Refusal> {
+    let command = WalCommand::parse(args)?;
+    if command.runs_steps() {
+        features.plan.permit_runs()?;
+    }
+    features.wal.execute(cx, command)
+}
+
+pub(super) fn work_tree_seen(result: Result<WorkTree, GitError>) -> FilesSeen {
+    result.map_or_else(|why| FilesSeen::Failed(why.into()), FilesSeen::WorkTree)
+}

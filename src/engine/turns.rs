@@ -1,0 +1,123 @@
+//! A turn from its prompt to its end: what the model is told, and each tool call on its way through the features.
+
+use serde_json::Value;
+
+use super::Engine;
+use crate::feature::topic;
+use crate::pi::protocol::{Briefing, Question, Reply, Ticket, ToolCall, ToolOutcome};
+use crate::pi::session::Expansion;
+use crate::queue::Owner;
+use crate::text::Digest;
+use crate::timeline::{CheckpointDone, Cleared, NoCheckpoint, Origin};
+use crate::workflow::{self, FilesSeen};
+
+impl Engine {
+    /// `typed` became `prompt` through a template, a skill or another extension. `tools` are the active ones.
+    pub(super) fn on_prompt(&mut self, id: Question, typed: &str, prompt: &str, tools: &[String]) {
+        self.store_expansion(typed, prompt);
+        self.turn_is_running = true;
+        let origin = self.running_step(true);
+        let cx = &mut self.shared.context();
+        self.features.timeline.begin_turn(cx, origin);
+        for feature in self.features.all_mut() {
+            feature.on_turn_began(cx);
+        }
+        let sections = self.features.all().iter().filter_map(|feature| feature.section(tools)).collect();
+        let briefing = self.briefing(tools);
+        self.shared.context().reply(id, Reply::Prompt { sections, briefing });
+    }
+
+    pub(super) fn on_queued_prompt(&mut self, id: Question, typed: &str, prompt: &str) {
+        self.store_expansion(typed, prompt);
+        self.shared.context().reply(id, Reply::Nothing);
+    }
+
+    fn store_expansion(&mut self, typed: &str, sent: &str) {
+        if typed != sent {
+            let expansion =
+                Expansion { v: 1, typed: Digest::of(typed), sent: Digest::of(sent), text: Some(typed.to_owned()) };
+            self.shared.session.learn(&expansion);
+            self.shared.context().store(Expansion::ENTRY, &expansion);
+        }
+    }
+
+    /// pi has compacted the conversation in the middle of a turn.
+    pub(super) fn on_compacted(&mut self, id: Question, tools: &[String]) {
+        let briefing = self.briefing(tools);
+        self.shared.context().reply(id, Reply::Briefing(briefing));
+    }
+
+    fn briefing(&mut self, tools: &[String]) -> Option<Briefing> {
+        let cx = &mut self.shared.context();
+        let topics = self.features.all_mut().into_iter().filter_map(|feature| feature.topic(cx, tools)).collect();
+        topic::compose(topics, cx.session())
+    }
+
+    pub(super) fn on_turn_ended(&mut self, aborted: bool) {
+        self.turn_is_running = false;
+        for feature in self.features.all_mut() {
+            feature.on_turn_ended(&mut self.shared.context(), aborted);
+        }
+    }
+
+    /// Every call waits for its checkpoint, and then passes plan mode's gate. Our own tools need no checkpoint.
+    pub(super) fn before_tool(&mut self, call: ToolCall) {
+        let is_ours = self.features.with_tool(&call.name).is_some();
+        let cleared =
+            if is_ours { Some(call) } else { self.features.timeline.before_tool(&mut self.shared.context(), call) };
+        if let Some(call) = cleared {
+            self.gate(call);
+        }
+    }
+
+    fn gate(&mut self, call: ToolCall) {
+        self.features.plan.gate(&mut self.shared.context(), call);
+    }
+
+    pub(super) fn on_tool(&mut self, id: Question, name: &str, input: &Value) {
+        let cx = &mut self.shared.context();
+        match self.features.with_tool(name) {
+            Some(feature) => feature.on_tool(cx, id, name, input),
+            None => cx.reply(id, Reply::Tool(ToolOutcome::refusal("pi-suite has no such tool."))),
+        }
+    }
+
+    pub(super) fn before_shell_command(&mut self, id: Question, line: &str) {
+        let origin = self.shared.queue.shell_owner().and_then(|owner| self.origin_of_command(owner));
+        self.features.timeline.begin_shell_command(&mut self.shared.context(), id, line, origin);
+    }
+
+    pub(super) fn on_checkpoint(&mut self, ticket: Ticket, done: Result<CheckpointDone, NoCheckpoint>) {
+        let cx = &mut self.shared.context();
+        self.features.timeline.set_progress(None);
+        if self.features.timeline.awaits(ticket) {
+            match self.features.timeline.on_checkpoint(cx, ticket, done) {
+                Some(Cleared::Tool(call)) => self.gate(call),
+                Some(Cleared::Program(program)) => self.start_program(program),
+                None => {}
+            }
+            return;
+        }
+        match done {
+            Ok(CheckpointDone::Looked(look)) => self.features.runs.on_files(cx, ticket, FilesSeen::Look(look)),
+            Ok(_) => {}
+            Err(why) => self.features.runs.on_files(cx, ticket, FilesSeen::Failed(why.into())),
+        }
+    }
+
+    pub(super) fn origin_of_command(&self, owner: Owner) -> Option<Origin> {
+        self.running_step(false).filter(|_| owner == workflow::RUN_OWNER)
+    }
+
+    /// The step of the run that is under way, if it is a message or else if it is not.
+    fn running_step(&self, is_message: bool) -> Option<Origin> {
+        let run = self.features.runs.active_run().filter(|run| run.message().is_some() == is_message)?;
+        let step = &run.program.steps[run.running()?];
+        Some(Origin {
+            began: run.notes.began?,
+            run: run.program.title.clone(),
+            phase: run.program.phase_name(step.phase),
+            step: step.label.clone(),
+        })
+    }
+}
