@@ -1,5 +1,6 @@
 //! Everything of pi-suite that needs no terminal. `docs/architecture.md` explains the layers.
 
+pub mod agent;
 pub mod checklist;
 pub mod config;
 pub mod demo;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// A module may use itself, and those in later rows.
 const LAYERS: &[&[&str]] = &[
+    &["agent"],
     &["host", "demo"],
     &["engine"],
     &["workflow", "checklist", "plan", "wal", "timeline"],
@@ -55,6 +56,19 @@ fn imports_point_down_and_the_engine_touches_nothing() {
         }
         for outside in ["std::fs", "std::process", "std::thread", "std::env", "::now()"] {
             assert!(module != "engine" || !source.contains(outside), "{} uses {outside}", file.display());
+        }
+    }
+}
+
+#[test]
+fn the_interface_has_no_loop_no_pty_and_no_signal_handler_of_its_own() {
+    let waiting = ["sys::select", "poll::", "libc::select", "libc::poll", "event::read", "event::poll"];
+    let ptys = ["portable_pty", "nix::pty", "openpty", "posix_openpt"];
+    let handlers = ["sigaction", "signal_hook::flag", "signal_hook::iterator", "::register"];
+    for file in files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("ui")) {
+        let source = fs::read_to_string(&file).unwrap();
+        for name in waiting.iter().chain(&ptys).chain(&handlers) {
+            assert!(!source.contains(name), "{} uses {name}, which belongs in src/agent/", file.display());
         }
     }
 }

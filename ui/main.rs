@@ -4,17 +4,13 @@ mod actions;
 mod app;
 mod cli;
 mod doctor;
-mod export;
-mod headless;
 #[cfg(test)]
 #[path = "../src/hostile.rs"]
 mod hostile;
 mod keymap;
-mod launch;
 mod layout;
 mod pane;
 mod panels;
-mod pty;
 mod theme;
 mod tty;
 mod widgets;

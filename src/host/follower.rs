@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::inbox::Mail;
+use super::inbox::LoopSender;
 use super::watch;
 use crate::engine::Event;
 use crate::pi::session::{Entry, Tail};
@@ -15,7 +15,7 @@ use crate::pi::session::{Entry, Tail};
 struct Reader {
     /// Held while entries are sent, so that they arrive in the file's order whichever thread reads them.
     tail: Arc<Mutex<Option<Tail>>>,
-    mail: Mail,
+    sender: LoopSender,
 }
 
 pub struct Follower {
@@ -28,8 +28,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Follower {
-    pub fn new(mail: Mail) -> Self {
-        Self { reader: Reader { tail: Arc::default(), mail }, watcher: Mutex::default() }
+    pub fn new(sender: LoopSender) -> Self {
+        Self { reader: Reader { tail: Arc::default(), sender }, watcher: Mutex::default() }
     }
 
     pub fn open(&self, conversation: &str, file: Option<&Path>) {
@@ -38,7 +38,7 @@ impl Follower {
         if !same {
             *tail = file.map(|file| Tail::new(file.to_owned()));
         }
-        self.reader.mail.event(Event::Conversation(conversation.to_owned()));
+        self.reader.sender.event(Event::Conversation(conversation.to_owned()));
         drop(tail);
         if !same {
             *lock(&self.watcher) = None;
@@ -49,7 +49,7 @@ impl Follower {
         let entries: Vec<_> =
             lines.iter().filter_map(|line| Entry::parse(line.as_bytes(), true).ok().flatten()).collect();
         if !entries.is_empty() {
-            self.reader.mail.event(Event::Entries(entries));
+            self.reader.sender.event(Event::Entries(entries));
         }
     }
 
@@ -80,13 +80,13 @@ impl Reader {
     fn read(&self) {
         let mut tail = lock(&self.tail);
         let Some(tail) = &mut *tail else { return };
-        let trouble = match tail.read(|entries| self.mail.event(Event::Entries(entries))).as_deref() {
+        let trouble = match tail.read(|entries| self.sender.event(Event::Entries(entries))).as_deref() {
             Ok([]) => return,
             Err(error) if error.kind() == ErrorKind::NotFound => return,
             Ok([line]) => format!("line {line} is damaged and was passed over"),
             Ok(lines) => format!("{} lines are damaged and were passed over, first line {}", lines.len(), lines[0]),
             Err(error) => format!("cannot be read: {error}"),
         };
-        self.mail.event(Event::Trouble(format!("{}: {trouble}.", tail.path().display())));
+        self.sender.event(Event::Trouble(format!("{}: {trouble}.", tail.path().display())));
     }
 }

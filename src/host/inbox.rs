@@ -4,88 +4,93 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 
 use super::process::Report;
 use crate::engine::Event;
 use crate::pi::protocol::ToBridge;
 
-/// Senders wait when this many letters are unread, which bounds memory however fast a program prints.
+/// Senders wait when this many messages are unread, which bounds memory however fast a program prints.
 const CAPACITY: usize = 32;
 
-pub enum Letter {
+pub enum LoopMessage {
     Event(Event),
     /// The bridge has connected, and this is the way to it.
     Linked(Sender<ToBridge>),
-    Pi(Report),
+    PiReport(Report),
+    PiStderr(Vec<u8>),
+    /// The pi-suite that owned this conversation has let go of it.
+    OwnerLeft {
+        conversation: String,
+    },
 }
 
-/// Never use it on the loop's own thread: a full inbox would wait for ever.
+/// Wakes the loop, and never waits.
 #[derive(Clone)]
-pub struct Mail {
-    letters: SyncSender<Letter>,
-    bell: Arc<UnixStream>,
+pub struct Waker(Arc<UnixStream>);
+
+impl Waker {
+    pub fn wake(&self) {
+        // A full socket means that the loop is being woken already.
+        let _ = (&*self.0).write(&[0]);
+    }
+
+    pub fn wake_on_signal(&self, signal: i32) -> io::Result<()> {
+        signal_hook::low_level::pipe::register(signal, self.0.try_clone()?)?;
+        Ok(())
+    }
 }
 
-impl Mail {
-    pub fn send(&self, letter: Letter) {
-        if self.letters.send(letter).is_ok() {
-            // A full socket means that the bell is ringing already.
-            let _ = (&*self.bell).write(&[0]);
+/// Never use this on the loop's own thread, where a full inbox would make it wait for ever.
+#[derive(Clone)]
+pub struct LoopSender {
+    messages: SyncSender<LoopMessage>,
+    waker: Waker,
+}
+
+impl LoopSender {
+    pub fn send(&self, message: LoopMessage) {
+        if self.messages.send(message).is_ok() {
+            self.waker.wake();
         }
     }
 
     pub fn event(&self, event: Event) {
-        self.send(Letter::Event(event));
+        self.send(LoopMessage::Event(event));
     }
 }
 
 pub struct Inbox {
-    letters: Receiver<Letter>,
-    ringing: UnixStream,
-    mail: Mail,
+    messages: Receiver<LoopMessage>,
+    wakeups: UnixStream,
+    sender: LoopSender,
 }
 
 impl Inbox {
     pub fn new() -> io::Result<Self> {
-        let (sender, letters) = mpsc::sync_channel(CAPACITY);
-        let (bell, ringing) = UnixStream::pair()?;
-        bell.set_nonblocking(true)?;
-        ringing.set_nonblocking(true)?;
-        Ok(Self { letters, ringing, mail: Mail { letters: sender, bell: Arc::new(bell) } })
+        let (sender, messages) = mpsc::sync_channel(CAPACITY);
+        let (waker, wakeups) = UnixStream::pair()?;
+        waker.set_nonblocking(true)?;
+        wakeups.set_nonblocking(true)?;
+        Ok(Self { messages, wakeups, sender: LoopSender { messages: sender, waker: Waker(Arc::new(waker)) } })
     }
 
-    pub fn mail(&self) -> Mail {
-        self.mail.clone()
+    pub fn sender(&self) -> LoopSender {
+        self.sender.clone()
     }
 
+    pub fn waker(&self) -> Waker {
+        self.sender.waker.clone()
+    }
+
+    /// This is readable when the loop has been woken.
     pub fn wakeups(&self) -> BorrowedFd<'_> {
-        self.ringing.as_fd()
+        self.wakeups.as_fd()
     }
 
-    /// The letters that are here now. Each that comes later rings again.
-    pub fn take(&self) -> Vec<Letter> {
-        let _ = (&self.ringing).read(&mut [0; 8 * CAPACITY]);
-        self.letters.try_iter().take(CAPACITY).collect()
-    }
-
-    pub fn watch_signals(&self, signals: &[i32]) -> io::Result<Signals> {
-        let watch = |&signal: &i32| {
-            let raised = Arc::new(AtomicBool::new(false));
-            signal_hook::flag::register(signal, Arc::clone(&raised))?;
-            signal_hook::low_level::pipe::register(signal, self.mail.bell.try_clone()?)?;
-            Ok((signal, raised))
-        };
-        signals.iter().map(watch).collect::<io::Result<_>>().map(Signals)
-    }
-}
-
-pub struct Signals(Vec<(i32, Arc<AtomicBool>)>);
-
-impl Signals {
-    /// Those raised since the last call. Call it after the inbox has been emptied.
-    pub fn take(&self) -> Vec<i32> {
-        self.0.iter().filter(|(_, raised)| raised.swap(false, Ordering::SeqCst)).map(|(signal, _)| *signal).collect()
+    /// Returns the messages that are here now. Each that comes later wakes the loop again.
+    pub fn take(&self) -> Vec<LoopMessage> {
+        let _ = (&self.wakeups).read(&mut [0; 8 * CAPACITY]);
+        self.messages.try_iter().take(CAPACITY).collect()
     }
 }

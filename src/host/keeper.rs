@@ -26,7 +26,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{self, Pid};
 use serde::{Deserialize, Serialize};
 
-use super::process::{Chores, Ending, Report};
+use super::process::{Cleanup, Ending, Report};
 
 /// The first argument of a pi-suite that is to be a keeper.
 pub const ARGUMENT: &str = "__keep";
@@ -36,34 +36,39 @@ pub(super) const END: u8 = 0;
 const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Seat {
+pub(super) enum Placement {
     /// In the foreground of the PTY on stdin.
     Pty,
     /// In the host's own process group, where the terminal's signals reach it.
     Shared,
     /// With no terminal, so that it cannot prompt over the user's screen.
-    Apart,
+    #[serde(rename = "Apart")]
+    NoTerminal,
 }
 
+/// Its JSON names must not change: after an upgrade, a host that is still running starts the new binary as its keeper.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Orders {
+pub(super) struct KeeperConfig {
     pub lifeline: RawFd,
-    pub seat: Seat,
+    #[serde(rename = "seat")]
+    pub placement: Placement,
     /// A terminal, and what to write to it if the host is killed.
-    pub last_words: Option<(PathBuf, String)>,
-    pub chores: Chores,
+    #[serde(rename = "last_words")]
+    pub terminal_reset: Option<(PathBuf, String)>,
+    #[serde(rename = "chores")]
+    pub cleanup: Cleanup,
 }
 
-/// `args` are the orders, the program and its arguments.
+/// `args` are the config, the program and its arguments.
 pub fn keep(mut args: impl Iterator<Item = OsString>) -> io::Result<()> {
-    let orders: Orders = serde_json::from_slice(args.next().unwrap_or_default().as_encoded_bytes())?;
+    let config: KeeperConfig = serde_json::from_slice(args.next().unwrap_or_default().as_encoded_bytes())?;
     // SAFETY: the host left this descriptor open for us alone, and nothing else in this process refers to it.
-    let mut lifeline = unsafe { UnixStream::from_raw_fd(orders.lifeline) };
+    let mut lifeline = unsafe { UnixStream::from_raw_fd(config.lifeline) };
     fcntl(&lifeline, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     let mut program = Command::new(args.next().unwrap_or_default());
     program.args(args);
-    let ending = match start(&mut program, orders.seat) {
-        Ok(child) => watch(child, orders, &mut lifeline)?,
+    let ending = match start(&mut program, config.placement) {
+        Ok(child) => watch(child, config, &mut lifeline)?,
         Err(error) => Ending::NotStarted(format!("{}: {error}", program.get_program().display())),
     };
     report(&mut lifeline, &Report::Ended(ending))
@@ -73,18 +78,18 @@ fn report(lifeline: &mut UnixStream, report: &Report) -> io::Result<()> {
     lifeline.write_all((serde_json::to_string(report)? + "\n").as_bytes())
 }
 
-fn start(program: &mut Command, seat: Seat) -> io::Result<Pid> {
+fn start(program: &mut Command, placement: Placement) -> io::Result<Pid> {
     // Handled and not ignored, because the program would inherit that.
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
         signal_hook::flag::register(signal, Arc::default())?;
     }
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true)?;
-    if seat != Seat::Shared {
+    if placement != Placement::Shared {
         unistd::setsid()?;
         program.process_group(0);
     }
-    if seat == Seat::Pty {
+    if placement == Placement::Pty {
         // SAFETY: TIOCSCTTY takes a number, and touches no memory.
         Errno::result(unsafe { libc::ioctl(0, libc::TIOCSCTTY as _, 0) })?;
         // SAFETY: these calls are async-signal-safe and allocate nothing, and stdin stays open.
@@ -100,25 +105,26 @@ fn start(program: &mut Command, seat: Seat) -> io::Result<Pid> {
     Ok(Pid::from_raw(program.spawn()?.id() as i32))
 }
 
-fn watch(child: Pid, orders: Orders, lifeline: &mut UnixStream) -> io::Result<Ending> {
-    let seat = orders.seat;
-    let target = if seat == Seat::Shared { child } else { Pid::from_raw(-child.as_raw()) };
-    let dismissed = Arc::new(AtomicBool::new(false));
-    let (listening, flag) = (lifeline.try_clone()?, Arc::clone(&dismissed));
-    thread::spawn(move || obey(listening, target, &orders, &flag));
+fn watch(child: Pid, config: KeeperConfig, lifeline: &mut UnixStream) -> io::Result<Ending> {
+    let placement = config.placement;
+    let target = if placement == Placement::Shared { child } else { Pid::from_raw(-child.as_raw()) };
+    let told_to_end = Arc::new(AtomicBool::new(false));
+    let listening = lifeline.try_clone()?;
+    let flag = Arc::clone(&told_to_end);
+    thread::spawn(move || follow_host(listening, target, &config, &flag));
     let ending = loop {
         match waitpid(None, Some(WaitPidFlag::WUNTRACED)) {
             Ok(WaitStatus::Exited(pid, code)) if pid == child => break Ending::Exit(code),
             Ok(WaitStatus::Signaled(pid, signal, _)) if pid == child => break Ending::Signal(signal as i32),
-            Ok(WaitStatus::Stopped(pid, Signal::SIGTSTP)) if pid == child && seat == Seat::Pty => {
+            Ok(WaitStatus::Stopped(pid, Signal::SIGTSTP)) if pid == child && placement == Placement::Pty => {
                 let _ = report(lifeline, &Report::Suspended);
             }
             Ok(_) | Err(Errno::EINTR) => {}
             Err(error) => return Err(error.into()),
         }
     };
-    if dismissed.load(Ordering::SeqCst) || ending != Ending::Exit(0) {
-        if seat != Seat::Shared {
+    if told_to_end.load(Ordering::SeqCst) || ending != Ending::Exit(0) {
+        if placement != Placement::Shared {
             let _ = signal::kill(target, Signal::SIGKILL);
         }
         sweep(|_| true);
@@ -129,7 +135,7 @@ fn watch(child: Pid, orders: Orders, lifeline: &mut UnixStream) -> io::Result<En
     Ok(ending)
 }
 
-fn obey(mut lifeline: UnixStream, target: Pid, orders: &Orders, dismissed: &AtomicBool) {
+fn follow_host(mut lifeline: UnixStream, target: Pid, config: &KeeperConfig, told_to_end: &AtomicBool) {
     let mut order = [END];
     let host_is_gone = loop {
         match lifeline.read_exact(&mut order) {
@@ -138,25 +144,25 @@ fn obey(mut lifeline: UnixStream, target: Pid, orders: &Orders, dismissed: &Atom
             Err(_) => break true,
         }
     };
-    if let Some(stamp) = &orders.chores.stamp {
+    if let Some(stamp) = &config.cleanup.stamp {
         let _ = File::open(stamp).and_then(|file| file.set_modified(SystemTime::now()));
     }
     if host_is_gone {
-        tidy_after_host(orders);
+        tidy_after_host(config);
     }
-    dismissed.store(true, Ordering::SeqCst);
+    told_to_end.store(true, Ordering::SeqCst);
     let _ = signal::kill(target, Signal::SIGTERM);
     let _ = signal::kill(target, Signal::SIGCONT);
     thread::sleep(GRACE);
     let _ = signal::kill(target, Signal::SIGKILL);
 }
 
-fn tidy_after_host(orders: &Orders) {
-    if let Some((terminal, reset)) = &orders.last_words {
+fn tidy_after_host(config: &KeeperConfig) {
+    if let Some((terminal, reset)) = &config.terminal_reset {
         let terminal = OpenOptions::new().write(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(terminal);
         let _ = terminal.and_then(|terminal| restore(terminal, reset));
     }
-    if let Some(folder) = &orders.chores.scratch {
+    if let Some(folder) = &config.cleanup.scratch {
         let _ = fs::remove_dir_all(folder);
     }
 }
@@ -174,10 +180,10 @@ fn restore(mut terminal: File, reset: &str) -> io::Result<()> {
 }
 
 /// Kills the orphans that have been handed to this process, and then theirs. Only Linux hands them over.
-fn sweep(doomed: impl Fn(Pid) -> bool) {
+fn sweep(should_die: impl Fn(Pid) -> bool) {
     // Nearly always there is none, and /proc need not be read.
     while waitpid(None, Some(WaitPidFlag::WNOHANG)) != Err(Errno::ECHILD) {
-        let killed = children().filter(|&pid| doomed(pid) && signal::kill(pid, Signal::SIGKILL).is_ok());
+        let killed = children().filter(|&pid| should_die(pid) && signal::kill(pid, Signal::SIGKILL).is_ok());
         let killed: Vec<Pid> = killed.collect();
         if killed.is_empty() {
             return;

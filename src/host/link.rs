@@ -12,7 +12,7 @@ use std::thread;
 use tempfile::TempDir;
 
 use super::follower::Follower;
-use super::inbox::{Letter, Mail};
+use super::inbox::{LoopMessage, LoopSender};
 use crate::engine::Event;
 use crate::pi::protocol::{FromBridge, ToBridge};
 
@@ -26,18 +26,18 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn listen(mail: Mail) -> io::Result<Self> {
+    pub fn listen(sender: LoopSender) -> Result<Self, SocketError> {
         // A socket's path may be only about 100 bytes long.
         let (folder, listener) = bind(&std::env::temp_dir()).or_else(|error| bind(Path::new("/tmp")).or(Err(error)))?;
-        let follower = Follower::new(mail.clone());
+        let follower = Follower::new(sender.clone());
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                if let Err(error) = serve(&stream, &follower, &mail) {
-                    mail.event(Event::Trouble(format!("The link to pi failed: {error}")));
+                if let Err(error) = serve(&stream, &follower, &sender) {
+                    sender.event(Event::Trouble(format!("The link to pi failed: {error}")));
                 }
                 let _ = stream.shutdown(Shutdown::Both);
                 follower.catch_up();
-                mail.event(Event::Unlinked);
+                sender.event(Event::Unlinked);
             }
         });
         Ok(Self { folder, writer: None })
@@ -63,28 +63,32 @@ impl Link {
     }
 }
 
-fn bind(below: &Path) -> io::Result<(TempDir, UnixListener)> {
-    let folder =
-        tempfile::Builder::new().prefix("pi-suite-").permissions(Permissions::from_mode(0o700)).tempdir_in(below);
-    folder.and_then(|folder| UnixListener::bind(folder.path().join(SOCKET)).map(|listener| (folder, listener))).map_err(
-        |error| {
-            io::Error::new(
-                error.kind(),
-                format!("Can't make a socket in {}: {error}. Set TMPDIR to another folder.", below.display()),
-            )
-        },
-    )
+#[derive(Debug, thiserror::Error)]
+#[error("Can't make a socket in {}: {cause}. Set TMPDIR to another folder.", below.display())]
+pub struct SocketError {
+    below: PathBuf,
+    cause: io::Error,
 }
 
-fn serve(stream: &UnixStream, follower: &Follower, mail: &Mail) -> io::Result<()> {
+fn bind(below: &Path) -> Result<(TempDir, UnixListener), SocketError> {
+    let failed = |cause| SocketError { below: below.to_owned(), cause };
+    let private = Permissions::from_mode(0o700);
+    let folder = tempfile::Builder::new().prefix("pi-suite-").permissions(private).tempdir_in(below).map_err(failed)?;
+    let listener = UnixListener::bind(folder.path().join(SOCKET)).map_err(failed)?;
+    Ok((folder, listener))
+}
+
+fn serve(stream: &UnixStream, follower: &Follower, sender: &LoopSender) -> io::Result<()> {
     let (writer, messages) = mpsc::channel::<ToBridge>();
     let mut outgoing = stream.try_clone()?;
     thread::spawn(move || -> io::Result<()> {
-        messages
-            .into_iter()
-            .try_for_each(|message| outgoing.write_all((serde_json::to_string(&message)? + "\n").as_bytes()))
+        for message in messages {
+            let line = serde_json::to_string(&message)? + "\n";
+            outgoing.write_all(line.as_bytes())?;
+        }
+        Ok(())
     });
-    mail.send(Letter::Linked(writer));
+    sender.send(LoopMessage::Linked(writer));
     let mut reader = BufReader::new(stream);
     loop {
         let mut line = Vec::new();
@@ -103,6 +107,6 @@ fn serve(stream: &UnixStream, follower: &Follower, mail: &Mail) -> io::Result<()
         }
         // pi writes an entry before it tells of it, so the engine never sees an event ahead of its entries.
         follower.catch_up();
-        mail.event(Event::Bridge(message));
+        sender.event(Event::Bridge(message));
     }
 }

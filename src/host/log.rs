@@ -23,6 +23,14 @@ pub const MAX_BYTES: u64 = 8 << 20;
 /// Of one line's content.
 const MAX_CHARACTERS: usize = 16_000;
 
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error("{VARIABLE} is {value:?}, and must be 0, 1 or full")]
+    UnknownSetting { value: String },
+    #[error("{VARIABLE} is set, but {} cannot be written: {cause}", file.display())]
+    Unwritable { file: PathBuf, cause: io::Error },
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     Kinds,
@@ -31,12 +39,12 @@ pub enum Detail {
 
 impl Detail {
     /// What the environment asks for. `None` is no log.
-    pub fn wanted() -> Result<Option<Self>, String> {
+    pub fn wanted() -> Result<Option<Self>, LogError> {
         match &*env::var_os(VARIABLE).unwrap_or_default().to_string_lossy() {
             "" | "0" => Ok(None),
             "1" => Ok(Some(Self::Kinds)),
             "full" => Ok(Some(Self::Full)),
-            other => Err(format!("{VARIABLE} is {other:?}, and must be 0, 1 or full")),
+            other => Err(LogError::UnknownSetting { value: other.to_owned() }),
         }
     }
 
@@ -46,18 +54,19 @@ impl Detail {
     }
 }
 
-pub(super) struct Log(Option<(Detail, PathBuf)>);
+pub(crate) struct Log(Option<(Detail, PathBuf)>);
 
 impl Log {
     /// Failing at the start is better than a user finding no log after an hour.
-    pub fn start(paths: &Paths, pi: &Pi) -> Result<Self, String> {
+    pub fn start(paths: &Paths, pi: &Pi) -> Result<Self, LogError> {
         let Some(detail) = Detail::wanted()? else { return Ok(Self(None)) };
-        let (file, ours) = (detail.file(paths), env!("CARGO_PKG_VERSION"));
+        let file = detail.file(paths);
+        let ours = env!("CARGO_PKG_VERSION");
         let line = format!("start pi-suite {ours}, pi {}, {} {}", pi.version, env::consts::OS, env::consts::ARCH);
-        fs::create_dir_all(&paths.state)
-            .and_then(|()| append(&file, &line, MAX_BYTES))
-            .and_then(|()| fs::set_permissions(&file, Permissions::from_mode(0o600)))
-            .map_err(|error| format!("{VARIABLE} is set, but {} cannot be written: {error}", file.display()))?;
+        let unwritable = |cause| LogError::Unwritable { file: file.clone(), cause };
+        fs::create_dir_all(&paths.state).map_err(unwritable)?;
+        append(&file, &line, MAX_BYTES).map_err(unwritable)?;
+        fs::set_permissions(&file, Permissions::from_mode(0o600)).map_err(unwritable)?;
         Ok(Self(Some((detail, file))))
     }
 
@@ -122,6 +131,8 @@ fn without_cause(ending: &str) -> &str {
 fn event_outline(event: &Event) -> String {
     match event {
         Event::Bridge(message) => format!("{} {}", kind(message), incoming_outline(message)),
+        Event::Ownership(None) => "ours".to_owned(),
+        Event::Ownership(Some(owner)) => format!("pid={}", owner.pid),
         Event::Entries(entries) => format!("count={}", entries.len()),
         Event::Output(id, bytes) => format!("{} bytes={}", ticket(id), bytes.len()),
         // The cause of a failed start names the command.
@@ -199,7 +210,9 @@ mod tests {
     fn the_log_stays_within_two_private_files_and_keeps_the_newest_lines() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("debug.log");
-        (0..200).for_each(|number| append(&file, &format!("line {number}"), 1000).unwrap());
+        for number in 0..200 {
+            append(&file, &format!("line {number}"), 1000).unwrap();
+        }
         let files: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().metadata().unwrap()).collect();
         assert_eq!(files.len(), 2);
         assert!(files.iter().all(|meta| meta.len() <= 1000 && meta.permissions().mode() & 0o777 == 0o600));

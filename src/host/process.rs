@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -12,11 +12,15 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
-use super::keeper::{self, Orders, Seat};
+use super::keeper::{self, KeeperConfig, Placement};
 pub use crate::pi::ending::Ending;
+
+/// This is at least what a pipe holds, so that one read after a program's end gets all that is left.
+const READ_BYTES: usize = 64 << 10;
 
 /// Looked up once, because the answer changes when an upgrade replaces the file.
 static THIS_PROGRAM: LazyLock<PathBuf> =
@@ -44,9 +48,9 @@ pub enum Report {
 }
 
 /// A running program. Dropping this ends it.
-pub struct Kept(UnixStream);
+pub struct Process(UnixStream);
 
-impl Kept {
+impl Process {
     pub fn signal(&self, signal: i32) {
         let _ = (&self.0).write_all(&[signal as u8]);
     }
@@ -58,7 +62,7 @@ impl Kept {
     }
 }
 
-impl Drop for Kept {
+impl Drop for Process {
     fn drop(&mut self) {
         self.end();
     }
@@ -68,6 +72,35 @@ impl Drop for Kept {
 pub struct Reports {
     lines: BufReader<UnixStream>,
     keeper: Option<Child>,
+}
+
+impl Reports {
+    /// Passes on what a program with no terminal writes to `output`, and then how it ended. The program is over when it
+    /// exits, and not when the pipe closes, because a daemon that it started may keep the pipe open.
+    pub fn relay(self, mut output: PipeReader, on_output: impl Fn(Vec<u8>), on_end: impl FnOnce(Ending)) {
+        let mut buffer = vec![0; READ_BYTES];
+        loop {
+            let mut ready = [self.as_fd(), output.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            if poll(&mut ready, PollTimeout::NONE).is_err() {
+                continue;
+            }
+            let [has_ended, has_printed] = ready.map(|fd| fd.any() == Some(true));
+            if has_printed {
+                match output.read(&mut buffer) {
+                    Ok(0) | Err(_) => break,
+                    Ok(length) => on_output(buffer[..length].to_vec()),
+                }
+            }
+            if has_ended {
+                break;
+            }
+        }
+        if let Some(Report::Ended(ending)) = self.last() {
+            on_end(ending);
+        }
+        // Such a daemon would die of SIGPIPE if nobody read on.
+        let _ = io::copy(&mut output, &mut io::sink());
+    }
 }
 
 impl AsFd for Reports {
@@ -93,29 +126,29 @@ impl Iterator for Reports {
 
 /// What the keeper does for a pi-suite that may no longer be there to do it.
 #[derive(Default, Clone, Serialize, Deserialize)]
-pub struct Chores {
+pub struct Cleanup {
     /// This folder is removed if pi-suite is killed.
     pub scratch: Option<PathBuf>,
     /// This file, if it exists, is given the time at which pi-suite ends the program, or is killed.
     pub stamp: Option<PathBuf>,
 }
 
-pub fn spawn(program: &Command, attach: Attach, chores: Chores) -> io::Result<(Kept, Reports)> {
+pub fn spawn(program: &Command, attach: Attach, cleanup: Cleanup) -> io::Result<(Process, Reports)> {
     let (ours, theirs) = UnixStream::pair()?;
     let mut keeper = Command::new(this_program());
-    let (seat, last_words) = match attach {
+    let (placement, terminal_reset) = match attach {
         Attach::Pty { device, outer, reset } => {
             keeper.stdin(device.try_clone()?).stdout(device.try_clone()?).stderr(device);
-            (Seat::Pty, outer.map(|terminal| (terminal, reset.to_owned())))
+            (Placement::Pty, outer.map(|terminal| (terminal, reset.to_owned())))
         }
-        Attach::Shared => (Seat::Shared, None),
+        Attach::Shared => (Placement::Shared, None),
         Attach::Pipes { stdin, stdout, stderr } => {
             keeper.stdin(stdin).stdout(stdout).stderr(stderr);
-            (Seat::Apart, None)
+            (Placement::NoTerminal, None)
         }
     };
-    let orders = Orders { lifeline: theirs.as_raw_fd(), seat, last_words, chores };
-    keeper.arg(keeper::ARGUMENT).arg(serde_json::to_string(&orders)?);
+    let config = KeeperConfig { lifeline: theirs.as_raw_fd(), placement, terminal_reset, cleanup };
+    keeper.arg(keeper::ARGUMENT).arg(serde_json::to_string(&config)?);
     keeper.arg(program.get_program()).args(program.get_args());
     keeper.current_dir(program.get_current_dir().unwrap_or(Path::new(".")));
     set_env(&mut keeper, program.get_envs());
@@ -123,7 +156,7 @@ pub fn spawn(program: &Command, attach: Attach, chores: Chores) -> io::Result<(K
     // SAFETY: fcntl is async-signal-safe, and the closure allocates nothing.
     unsafe { keeper.pre_exec(move || Ok(fcntl(&theirs, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?)) };
     let reports = Reports { lines: BufReader::new(ours.try_clone()?), keeper: Some(keeper.spawn()?) };
-    Ok((Kept(ours), reports))
+    Ok((Process(ours), reports))
 }
 
 /// `None` removes a variable.

@@ -1,46 +1,28 @@
 //! pi in RPC mode, for a run with no terminal. The bridge does the work; this only keeps pi's streams from blocking it.
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::process::Stdio;
-use std::sync::mpsc::{self, Sender};
+use std::io::{self, BufRead, BufReader, PipeWriter, Write};
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Host;
-use super::inbox::Mail;
-use super::process::Attach;
+use super::inbox::{LoopMessage, LoopSender};
+use super::process::{self, Attach, Cleanup, Process, Report};
 use crate::engine::Event;
-use crate::pi::args::Args;
 use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 
 const DIALOGS: &[&str] = &["select", "confirm", "input", "editor"];
 
-/// Lines for pi's stdin. `None` closes it.
-#[derive(Clone)]
-pub(super) struct Input(Sender<Option<Value>>);
-
-impl Input {
-    fn send(&self, line: Value) {
-        let _ = self.0.send(Some(line));
-    }
-
-    /// With no editor, the bridge cannot run a `!command`, but RPC can. Returns whether `message` was about one.
-    pub fn takes(&self, message: &ToBridge) -> bool {
-        match message {
-            ToBridge::Shell { ticket, command } => {
-                self.send(json!({"type": "bash", "id": ticket.0.to_string(), "command": command}))
-            }
-            ToBridge::AbortShell => self.send(json!({"type": "abort_bash"})),
-            _ => return false,
-        }
-        true
-    }
+/// What the thread that writes to pi's stdin is to do.
+enum Input {
+    Line(Value),
+    Close,
 }
 
 pub struct Rpc {
-    input: Input,
+    input: Sender<Input>,
     reader: JoinHandle<Option<String>>,
 }
 
@@ -70,21 +52,46 @@ struct Block {
 }
 
 impl Rpc {
-    pub fn start(host: &mut Host, args: &Args) -> io::Result<Self> {
-        let ((their_input, mut stdin), (output, their_output)) = (io::pipe()?, io::pipe()?);
-        let attach = Attach::Pipes { stdin: their_input.into(), stdout: their_output.into(), stderr: Stdio::inherit() };
-        host.start_pi(&host.pi_command(&args.clone().after(&["--mode", "rpc"]))?, attach)?;
-        let (sender, lines) = mpsc::channel::<Option<Value>>();
-        thread::spawn(move || lines.into_iter().map_while(|line| line).try_for_each(|line| writeln!(stdin, "{line}")));
-        let input = Input(sender);
-        host.rpc = Some(input.clone());
-        let (answers, mail) = (input.clone(), host.inbox.mail());
-        Ok(Self { input, reader: thread::spawn(move || listen(BufReader::new(output), &answers, &mail)) })
+    /// `command` starts pi in RPC mode. Its stderr goes through the loop too, because pi would stop on a full pipe.
+    pub fn start(command: &Command, cleanup: Cleanup, sender: LoopSender) -> io::Result<(Process, Self)> {
+        let (their_stdin, stdin) = io::pipe()?;
+        let (stdout, their_stdout) = io::pipe()?;
+        let (stderr, their_stderr) = io::pipe()?;
+        let attach =
+            Attach::Pipes { stdin: their_stdin.into(), stdout: their_stdout.into(), stderr: their_stderr.into() };
+        let (pi, reports) = process::spawn(command, attach, cleanup)?;
+
+        let (input, queued_input) = mpsc::channel();
+        thread::spawn(move || write_input(&queued_input, stdin));
+        let reader = thread::spawn({
+            let input = input.clone();
+            let sender = sender.clone();
+            move || read_output(BufReader::new(stdout), &input, &sender)
+        });
+        thread::spawn(move || {
+            let on_output = |bytes| sender.send(LoopMessage::PiStderr(bytes));
+            let on_end = |ending| sender.send(LoopMessage::PiReport(Report::Ended(ending)));
+            reports.relay(stderr, on_output, on_end);
+        });
+        Ok((pi, Self { input, reader }))
+    }
+
+    /// With no editor, the bridge cannot run a `!command`, but RPC can. Returns whether `message` was about one.
+    pub fn send_if_shell(&self, message: &ToBridge) -> bool {
+        let line = match message {
+            ToBridge::Shell { ticket, command } => {
+                json!({"type": "bash", "id": ticket.0.to_string(), "command": command})
+            }
+            ToBridge::AbortShell => json!({"type": "abort_bash"}),
+            _ => return false,
+        };
+        let _ = self.input.send(Input::Line(line));
+        true
     }
 
     /// pi exits when its input ends.
     pub fn close(&self) {
-        let _ = self.input.0.send(None);
+        let _ = self.input.send(Input::Close);
     }
 
     /// The last complete answer. Call it once pi has ended.
@@ -93,27 +100,38 @@ impl Rpc {
     }
 }
 
-fn listen(output: impl BufRead, input: &Input, mail: &Mail) -> Option<String> {
-    let mut answer = None;
-    // Each update of a streaming answer repeats all of it, and is not worth parsing.
-    for line in
-        output.split(b'\n').map_while(Result::ok).filter(|line| !line.starts_with(br#"{"type":"message_update""#))
-    {
-        match serde_json::from_slice(&line) {
-            Ok(Line::ExtensionUiRequest { id, method, title }) if DIALOGS.contains(&&*method) => {
-                input.send(json!({"type": "extension_ui_response", "id": id, "cancelled": true}));
+fn write_input(queued: &Receiver<Input>, mut stdin: PipeWriter) -> io::Result<()> {
+    while let Ok(Input::Line(line)) = queued.recv() {
+        writeln!(stdin, "{line}")?;
+    }
+    Ok(())
+}
 
+/// Returns the last complete answer.
+fn read_output(stdout: impl BufRead, input: &Sender<Input>, sender: &LoopSender) -> Option<String> {
+    let mut answer = None;
+    for line in stdout.split(b'\n').map_while(Result::ok) {
+        // Each update of a streaming answer repeats all of it, and is not worth parsing.
+        if line.starts_with(br#"{"type":"message_update""#) {
+            continue;
+        }
+        match serde_json::from_slice(&line) {
+            Ok(Line::ExtensionUiRequest { id, method, title }) if DIALOGS.contains(&method.as_str()) => {
+                let _ = input.send(Input::Line(json!({"type": "extension_ui_response", "id": id, "cancelled": true})));
                 let title = title.unwrap_or_default();
-                mail.event(Event::Trouble(format!("An extension's question was declined, as nobody is here: {title}")));
+                let notice = format!("An extension's question was declined, as nobody is here: {title}");
+                sender.event(Event::Trouble(notice));
             }
             Ok(Line::Response { id, error, data }) => {
                 let Ok(ticket) = id.parse().map(Ticket) else { continue };
-                data.into_iter().for_each(|data| mail.event(Event::Output(ticket, data.output.into_bytes())));
-                mail.event(Event::Bridge(FromBridge::Done { ticket, result: error.map_or(Done::Ok, Done::Failed) }));
+                if let Some(printed) = data {
+                    sender.event(Event::Output(ticket, printed.output.into_bytes()));
+                }
+                sender.event(Event::Bridge(FromBridge::Done { ticket, result: error.map_or(Done::Ok, Done::Failed) }));
             }
             Ok(Line::MessageEnd { message }) if message.stop_reason == "stop" => {
-                answer =
-                    Some(message.content.into_iter().filter_map(|block| block.text).collect::<Vec<_>>().join("\n"));
+                let texts: Vec<String> = message.content.into_iter().filter_map(|block| block.text).collect();
+                answer = Some(texts.join("\n"));
             }
             _ => {}
         }

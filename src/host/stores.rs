@@ -8,7 +8,7 @@ use std::thread;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::inbox::Mail;
+use super::inbox::LoopSender;
 use super::watch::{self, SETTLE};
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
@@ -19,38 +19,39 @@ use crate::workflow::{Store, defaults, save};
 
 enum Job {
     Asked(Ticket, StoreJob),
-    Other(Box<dyn FnOnce(&Mail) + Send>),
+    Other(Box<dyn FnOnce(&LoopSender) + Send>),
     Changed,
 }
 
-pub struct Clerk(Sender<Job>);
+pub struct StoreWorker(Sender<Job>);
 
-impl Clerk {
-    pub fn start(paths: Paths, mail: Mail) -> Self {
-        let (sender, jobs) = mpsc::channel();
-        let changes = sender.clone();
-        thread::spawn(move || work(&paths, &jobs, &changes, &mail));
-        Self(sender)
+impl StoreWorker {
+    pub fn start(paths: Paths, sender: LoopSender) -> Self {
+        let (queue, jobs) = mpsc::channel();
+        let changes = queue.clone();
+        thread::spawn(move || work(&paths, &jobs, &changes, &sender));
+        Self(queue)
     }
 
-    pub fn run(&self, job: impl FnOnce(&Mail) + Send + 'static) {
+    pub fn run(&self, job: impl FnOnce(&LoopSender) + Send + 'static) {
         let _ = self.0.send(Job::Other(Box::new(job)));
     }
 
-    pub fn take_on(&self, ticket: Ticket, job: StoreJob) {
+    pub fn queue(&self, ticket: Ticket, job: StoreJob) {
         let _ = self.0.send(Job::Asked(ticket, job));
     }
 }
 
-fn work(paths: &Paths, jobs: &Receiver<Job>, changes: &Sender<Job>, mail: &Mail) {
+fn work(paths: &Paths, jobs: &Receiver<Job>, changes: &Sender<Job>, sender: &LoopSender) {
     // Without a watcher the stores are still read before each use.
     let mut watcher = LazyCell::new(|| watcher(changes.clone()).ok());
-    let (mut stale, mut reported) = (false, HashSet::new());
+    let mut stale = false;
+    let mut reported = HashSet::new();
     loop {
         let job = if stale { jobs.recv_timeout(SETTLE).ok() } else { jobs.recv().ok() };
         let ticket = match job {
             Some(Job::Other(job)) => {
-                job(mail);
+                job(sender);
                 continue;
             }
             Some(Job::Changed) => {
@@ -60,13 +61,13 @@ fn work(paths: &Paths, jobs: &Receiver<Job>, changes: &Sender<Job>, mail: &Mail)
             Some(Job::Asked(ticket, job)) => {
                 for trouble in defaults::sync_packaged(paths).iter().map(ToString::to_string) {
                     if reported.insert(trouble.clone()) {
-                        mail.event(Event::Trouble(trouble));
+                        sender.event(Event::Trouble(trouble));
                     }
                 }
                 match perform(paths, &job) {
                     Ok(None) => {}
-                    Ok(Some(done)) => mail.event(Event::Stored(Level::Info, done)),
-                    Err(error) => mail.event(Event::Stored(Level::Error, format!("Not saved. {error}"))),
+                    Ok(Some(done)) => sender.event(Event::Stored(Level::Info, done)),
+                    Err(error) => sender.event(Event::Stored(Level::Error, format!("Not saved. {error}"))),
                 }
                 Some(ticket)
             }
@@ -79,22 +80,25 @@ fn work(paths: &Paths, jobs: &Receiver<Job>, changes: &Sender<Job>, mail: &Mail)
                 let _ = watcher.watch(folder, RecursiveMode::NonRecursive);
             }
         }
-        mail.event(Event::Stores(ticket, Arc::new(defaults::read(paths))));
+        sender.event(Event::Stores(ticket, Arc::new(defaults::read(paths))));
     }
 }
 
 /// Returns what to tell the user.
 fn perform(paths: &Paths, job: &StoreJob) -> Result<Option<String>, FileError> {
-    Ok(match job {
-        StoreJob::Load => None,
-        StoreJob::Save { changes, what } => changes
-            .iter()
-            .try_for_each(|change| save::save(&paths.stores, change))
-            .map(|()| Some(format!("Saved {what}.")))?,
-        StoreJob::Reset => {
-            Some(format!("The defaults are back. Your files are in {}", defaults::reset(paths)?.display()))
+    match job {
+        StoreJob::Load => Ok(None),
+        StoreJob::Save { changes, what } => {
+            for change in changes {
+                save::save(&paths.stores, change)?;
+            }
+            Ok(Some(format!("Saved {what}.")))
         }
-    })
+        StoreJob::Reset => {
+            let backup = defaults::reset(paths)?;
+            Ok(Some(format!("The defaults are back. Your files are in {}", backup.display())))
+        }
+    }
 }
 
 /// It watches folders, because an editor that saves by rename leaves a watched file behind.

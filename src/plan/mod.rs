@@ -14,6 +14,7 @@ mod state;
 mod step_tests;
 #[cfg(test)]
 mod tests;
+pub mod tool_choice;
 
 pub use feature::{Decision, PlanRequest, Planner, ShellGuard};
 pub use outline::StepId;

@@ -1,13 +1,15 @@
 //! `pi-suite run`, on the newest and the oldest pi.
 
+use std::fs;
 use std::process::{Child, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use pi_suite::config::paths::Paths;
 use serde_json::{Value, json};
 
 use crate::fixtures::{Ran, echo, messages, pid_in};
-use crate::harness::{Reply, Request, World, is_running};
+use crate::harness::{Reply, Request, World, comes_true, is_running, wait_until};
 
 fn on_both(script: fn(&Request) -> Reply, test: impl Fn(&World)) {
     test(&World::new(script));
@@ -167,4 +169,25 @@ fn a_time_out_a_signal_or_a_missing_program_fails_the_step() {
     {
         assert!(ran.code == 1 && ran.err.contains(reason), "{reason}: {}", ran.err);
     }
+}
+
+#[test]
+fn a_termination_ends_a_run_whose_pi_has_died_during_a_command() {
+    let mut world = World::new(echo);
+    world.extension("pid", r#"fs.writeFileSync("pi-pid", `${process.pid}\n`);"#);
+    world.commands(&["sh -c 'test -e go || { echo $$ > waiting; exec sleep 600; }'"]);
+    world.workflow(json!({"start": [{"msg": 1}, {"cmd": 1}, {"msg": 2}]}));
+    let mut run = start(world.env("PI_SUITE_LOG", "1"), &["run", "1"]);
+    let command = pid_in(&world, "waiting");
+    kill(pid_in(&world, "pi-pid"), Signal::SIGKILL).unwrap();
+    let log = Paths::under(&world.home).state.join("debug.log");
+    wait_until("pi's end to be noticed", || fs::read_to_string(&log).unwrap().contains("event PiEnded"));
+
+    kill(Pid::from_raw(run.id() as i32), Signal::SIGTERM).unwrap();
+    let has_ended = comes_true(|| run.try_wait().unwrap().is_some());
+    run.kill().unwrap();
+    assert_eq!((has_ended, run.wait().unwrap().code(), is_running(command)), (true, Some(3), false));
+    world.write("go", "");
+    assert_eq!(world.run(&["run", "--resume"]).code, 0);
+    assert_eq!(world.prompts(), ["one", "two"]);
 }

@@ -22,6 +22,7 @@ mod rights;
 mod runs;
 mod screen;
 mod setup;
+mod slow_readers;
 mod switching;
 mod timeline;
 mod tour;

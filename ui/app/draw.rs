@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use nix::libc::SIGHUP;
+use pi_suite::agent::{Agent, PiState, PtySize};
 use pi_suite::workflow::Run;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect, Size};
+use ratatui::layout::{Position, Rect};
 
-use super::supervise::Life;
 use super::{App, view};
 use crate::actions::Action;
 use crate::layout::Layout;
@@ -15,6 +15,9 @@ use crate::panels::status::{self, Status};
 use crate::tty::paint::{Cursor, Frame, Painter};
 use crate::widgets;
 
+/// While the terminal is this many bytes behind, pi's titles, queries and the like are dropped too. Its modes are set
+/// again when the terminal has caught up.
+pub(super) const MAX_BACKLOG: usize = 1 << 20;
 /// The least time between two drawings that no key asked for.
 const FRAME: Duration = Duration::from_millis(16);
 /// How often a running step's time is shown anew.
@@ -33,6 +36,8 @@ pub(super) struct Screen {
     /// Nothing is painted before this, while pi floods.
     rests_until: Option<Instant>,
     jiggled_until: Option<Instant>,
+    /// Nothing is painted, because another program has the terminal, or the terminal is behind.
+    is_paused: bool,
     scrolled: usize,
     out: Vec<u8>,
 }
@@ -59,61 +64,81 @@ impl Screen {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
+        if self.is_paused {
+            return None;
+        }
         self.rests_until.or([self.due, self.jiggled_until].into_iter().flatten().min())
     }
 }
 
 impl App {
     /// Shares the window out again, and tells pi if its part has changed.
-    pub(super) fn arrange(&mut self) {
-        let view = view(&self.host);
+    pub(super) fn arrange(&mut self, agent: &mut Agent) {
+        let view = view(agent);
         self.layout = Layout::new(self.layout.window, self.choice, |width| self.column.demand(view, width));
         let size = self.layout.pty_size();
         // A dead pi cannot draw again, so its last screen keeps its size.
-        if self.pane.size() != (size.width, size.height) && !matches!(self.life, Life::Crashed(_)) {
+        if self.pane.size() != (size.width, size.height) && !matches!(agent.state(), PiState::Crashed(_)) {
             self.pane.resize(size.width, size.height);
-            self.pty.iter().for_each(|pty| pty.resize(size));
+            self.resize_pty(agent);
         }
     }
 
-    pub(super) fn draw(&mut self) {
+    pub(super) fn resize_pty(&self, agent: &mut Agent) {
+        let size = self.layout.pty_size();
+        agent.resize_pty(PtySize { columns: size.width, rows: size.height });
+    }
+
+    /// Nothing is painted while the terminal is behind. The painter knows what it has sent, so the first frame after
+    /// that brings the whole screen up to date.
+    pub(super) fn update_terminal(&mut self, agent: &mut Agent) {
         let now = Instant::now();
         self.screen.rests_until.take_if(|until| *until <= now);
-        self.screen.out.clear();
-        self.screen.out.append(&mut self.pane.take_passthrough());
-        if self.loan.is_some() {
-            return;
+        let backlog = self.terminal.backlog();
+        self.screen.is_paused = self.external.is_some() || backlog > 0;
+        if backlog >= MAX_BACKLOG {
+            self.undo_pis_modes();
         }
-        if self.screen.rests_until.is_none() {
-            self.repair_pane(now);
-            self.paint(now);
+
+        self.screen.out.clear();
+        let passthrough = self.pane.take_passthrough();
+        if self.mirrors_pi {
+            self.screen.out.extend(passthrough);
+        } else if self.external.is_none() && backlog < MAX_BACKLOG / 2 && *agent.state() == PiState::Running {
+            self.screen.out.extend(self.pane.modes_on());
+            self.mirrors_pi = true;
+        }
+        if !self.screen.is_paused && self.screen.rests_until.is_none() {
+            self.repair_pane(agent, now);
+            self.paint(agent, now);
         }
         if !self.screen.out.is_empty() && self.terminal.write(&self.screen.out).is_err() {
-            self.quit(SIGHUP);
+            agent.quit(SIGHUP);
         }
     }
 
     /// pi draws only what it has changed, except after a change of size.
-    fn repair_pane(&mut self, now: Instant) {
-        let (Some(pty), size) = (&self.pty, self.layout.pty_size()) else { return };
+    fn repair_pane(&mut self, agent: &mut Agent, now: Instant) {
         if self.screen.jiggled_until.take_if(|until| *until <= now).is_some() {
-            pty.resize(size);
+            self.resize_pty(agent);
         } else if self.screen.jiggled_until.is_none() && self.pane.take_needs_redraw() {
-            pty.resize(Size { width: size.width - 1, ..size });
+            let size = self.layout.pty_size();
+            agent.resize_pty(PtySize { columns: size.width - 1, rows: size.height });
             self.screen.jiggled_until = Some(now + JIGGLE);
         }
     }
 
-    fn paint(&mut self, now: Instant) {
+    fn paint(&mut self, agent: &mut Agent, now: Instant) {
         let fresh = self.screen.due.is_some_and(|due| due <= now) || self.screen.scrolled != self.pane.scrolled();
         if fresh {
-            self.draw_chrome();
-            self.screen.due = self.host.engine().features().runs.run().is_some_and(Run::is_active).then(|| now + TICK);
+            self.draw_chrome(agent);
+            self.screen.due = agent.engine().features().runs.run().is_some_and(Run::is_active).then(|| now + TICK);
         }
+        let has_crashed = matches!(agent.state(), PiState::Crashed(_));
         let Screen { painter, chrome, covered, cursor, out, .. } = &mut self.screen;
         let cursor = match cursor {
             Some(position) => Cursor::At(*position),
-            None if self.menu.is_some() || self.column.is_focused() || self.pty.is_none() => Cursor::Hidden,
+            None if self.menu.is_some() || self.column.is_focused() || has_crashed => Cursor::Hidden,
             None => Cursor::Pane,
         };
         let (cols, rows) = self.pane.size();
@@ -121,9 +146,11 @@ impl App {
         painter.paint(Frame { pane: &mut self.pane, pane_area, chrome: fresh.then_some(chrome), covered, cursor }, out);
     }
 
-    fn draw_chrome(&mut self) {
-        self.arrange();
-        let (view, layout, screen) = (view(&self.host), self.layout, &mut self.screen);
+    fn draw_chrome(&mut self, agent: &mut Agent) {
+        self.arrange(agent);
+        let view = view(agent);
+        let layout = self.layout;
+        let screen = &mut self.screen;
         let above_status = Rect::new(0, 0, layout.window.width, layout.status.y);
         let buffer = &mut screen.chrome;
         buffer.resize(Rect::from((Position::ORIGIN, layout.window)));
@@ -135,7 +162,7 @@ impl App {
             demo: self.demo,
             menu_keys: &self.keymap.names(&Action::Menu),
             scrolled: screen.scrolled,
-            crash: if let Life::Crashed(ending) = &self.life { Some(ending) } else { None },
+            crash: if let PiState::Crashed(ending) = agent.state() { Some(ending) } else { None },
         };
         widgets::draw_lines([status::line(view, &status, layout.status.width)], layout.status, buffer);
         // Over pi where there is room, so that it does not hide the panel that it speaks of.

@@ -5,19 +5,18 @@ use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use nix::libc::SIGTERM;
+use pi_suite::agent::{Agent, PiState};
 use pi_suite::engine::{Event, Panel};
 use pi_suite::pi::protocol::Level;
 use pi_suite::plan::Decision;
 use ratatui::layout::Position;
 
-use super::supervise::Life;
 use super::typing::{Stroke, TypingGuard};
 use super::{App, view};
 use crate::actions::Action;
 use crate::keymap::Key;
 use crate::pane::MouseOutcome;
 use crate::panels::Request;
-
 use crate::panels::menu::{Menu, Verdict};
 use crate::tty::input::{Decoder, Input, Kind};
 
@@ -80,26 +79,24 @@ fn stroke_in_text(key: Key) -> Stroke {
 }
 
 impl App {
-    pub(super) fn on_input(&mut self, bytes: &[u8]) {
+    pub(super) fn on_input(&mut self, agent: &mut Agent, bytes: &[u8]) {
         self.keyboard.last_input = Instant::now();
-        self.keyboard.decoder.feed(bytes).into_iter().for_each(|input| self.route(input));
+        for input in self.keyboard.decoder.feed(bytes) {
+            self.route(agent, input);
+        }
     }
 
-    pub(super) fn flush_input(&mut self) {
-        self.keyboard.decoder.flush().into_iter().for_each(|input| self.route(input));
+    pub(super) fn flush_input(&mut self, agent: &mut Agent) {
+        for input in self.keyboard.decoder.flush() {
+            self.route(agent, input);
+        }
     }
 
     fn pi_has_focus(&self) -> bool {
         self.menu.is_none() && !self.column.is_focused()
     }
 
-    fn send_to_pi(&mut self, bytes: &[u8]) {
-        if let Some(pty) = &mut self.pty {
-            pty.send(bytes);
-        }
-    }
-
-    fn route(&mut self, Input { raw, kind }: Input) {
+    fn route(&mut self, agent: &mut Agent, Input { raw, kind }: Input) {
         if kind == Kind::PasteStart && self.menu.is_none() {
             self.column.yield_to_typing();
             self.screen.touch();
@@ -110,8 +107,8 @@ impl App {
             self.keyboard.guard.note(Stroke::Text, self.keyboard.last_input);
         }
         match (kind, &mut self.keyboard.paste) {
-            (Kind::Key(event), _) => self.on_key(event, &raw),
-            (Kind::Mouse(event), _) => self.on_mouse(event),
+            (Kind::Key(event), _) => self.on_key(agent, event, &raw),
+            (Kind::Mouse(event), _) => self.on_mouse(agent, event),
             (Kind::PasteStart, paste) if !for_pi => *paste = Some(Vec::new()),
             (Kind::PasteText, Some(paste)) if paste.len() <= MAX_PASTE => paste.extend(raw),
             (Kind::PasteText, Some(_)) => {}
@@ -121,9 +118,9 @@ impl App {
             }
             (Kind::PasteStart | Kind::PasteEnd, _) if !self.pane.bracketed_paste() => {}
             // The terminal never ended this paste, and pi would take every later key for a part of it.
-            (Kind::PasteEnd, _) if raw.is_empty() => self.send_to_pi(b"\x1b[201~"),
+            (Kind::PasteEnd, _) if raw.is_empty() => agent.send_to_pi(b"\x1b[201~"),
             (Kind::Unknown, _) if !for_pi => {}
-            _ => self.send_to_pi(&raw),
+            _ => agent.send_to_pi(&raw),
         }
     }
 
@@ -139,11 +136,11 @@ impl App {
         self.screen.touch();
     }
 
-    fn on_key(&mut self, event: KeyEvent, raw: &[u8]) {
+    fn on_key(&mut self, agent: &mut Agent, event: KeyEvent, raw: &[u8]) {
         let key = Key::from(event);
         if event.kind == KeyEventKind::Release || matches!(key.0, KeyCode::Modifier(_)) {
             if !self.keyboard.swallowed.remove(&key.0) {
-                self.send_to_pi(raw);
+                agent.send_to_pi(raw);
             }
             return;
         }
@@ -156,8 +153,8 @@ impl App {
             self.menu = None;
             self.screen.touch();
         }
-        if leader_again || (bound.is_none() && self.pi_has_focus() && self.life == Life::Running) {
-            return self.key_to_pi(key, raw);
+        if leader_again || (bound.is_none() && self.pi_has_focus() && *agent.state() == PiState::Running) {
+            return self.key_to_pi(agent, key, raw);
         }
         self.keyboard.swallowed.insert(key.0);
         self.screen.touch();
@@ -165,24 +162,24 @@ impl App {
             self.keyboard.guard.note(Stroke::End, self.keyboard.last_input);
         }
         match (bound, &mut self.menu) {
-            (Some(action), _) if event.kind == KeyEventKind::Press => self.act(action),
+            (Some(action), _) if event.kind == KeyEventKind::Press => self.act(agent, action),
             (Some(_), _) => {}
             (None, Some(menu)) => {
                 let verdict = menu.key(key);
-                self.obey_menu(verdict);
+                self.obey_menu(agent, verdict);
             }
-            (None, None) if self.column.is_focused() => self.key_to_panel(key, raw),
+            (None, None) if self.column.is_focused() => self.key_to_panel(agent, key, raw),
             // No letter decides here: the user may have been typing when pi went.
             (None, None) => match key {
-                Key(KeyCode::Enter, _) => self.restart_pi(),
-                Key(KeyCode::Char('c' | 'd'), KeyModifiers::CONTROL) => self.act(Action::Quit),
+                Key(KeyCode::Enter, _) => self.restart_pi(agent),
+                Key(KeyCode::Char('c' | 'd'), KeyModifiers::CONTROL) => self.act(agent, Action::Quit),
                 _ => {}
             },
         }
     }
 
-    fn key_to_panel(&mut self, key: Key, raw: &[u8]) {
-        let view = view(&self.host);
+    fn key_to_panel(&mut self, agent: &mut Agent, key: Key, raw: &[u8]) {
+        let view = view(agent);
         let now = self.keyboard.last_input;
         if matches!(key.0, KeyCode::Char(_)) && !self.keyboard.guard.admits_character(self.column.asking(view), now) {
             return;
@@ -196,12 +193,12 @@ impl App {
         self.keyboard.guard.note(stroke, now);
         let requests = self.column.key(view, key);
         if requests.iter().any(|(_, request)| matches!(request, Request::PassToPi)) {
-            self.key_to_pi(key, raw);
+            self.key_to_pi(agent, key, raw);
         }
-        self.grant(requests);
+        self.grant(agent, requests);
     }
 
-    fn key_to_pi(&mut self, key: Key, raw: &[u8]) {
+    fn key_to_pi(&mut self, agent: &mut Agent, key: Key, raw: &[u8]) {
         self.keyboard.swallowed.remove(&key.0);
         let stroke = stroke_in_text(key);
         self.keyboard.guard.note(stroke, self.keyboard.last_input);
@@ -211,24 +208,24 @@ impl App {
             Stroke::Command => {}
         }
         self.pane.scroll_to_end();
-        self.send_to_pi(raw);
+        agent.send_to_pi(raw);
     }
 
-    fn obey_menu(&mut self, verdict: Verdict) {
+    fn obey_menu(&mut self, agent: &mut Agent, verdict: Verdict) {
         if matches!(verdict, Verdict::Close | Verdict::Do(_)) {
             self.menu = None;
         }
         if let Verdict::Do(action) | Verdict::DoAndStay(action) = verdict {
-            self.act(action);
+            self.act(agent, action);
         }
     }
 
-    pub(super) fn grant(&mut self, requests: Vec<(Panel, Request)>) {
+    pub(super) fn grant(&mut self, agent: &mut Agent, requests: Vec<(Panel, Request)>) {
         for (panel, request) in requests {
             match request {
-                Request::Tell(event) => self.tell(event),
+                Request::Tell(event) => self.tell(agent, event),
                 Request::Notice(level, text) => self.toasts.push(level, text),
-                Request::Edit(text) => self.edit_outside(&text),
+                Request::Edit(text) => self.edit_outside(agent, &text),
                 Request::Leave => self.column.leave(panel),
                 Request::PassToPi => {}
             }
@@ -236,22 +233,23 @@ impl App {
         }
     }
 
-    pub(super) fn tell(&mut self, event: Event) {
-        self.host.tell(event);
-        self.hear_host();
+    pub(super) fn tell(&mut self, agent: &mut Agent, event: Event) {
+        agent.tell(event);
+        agent.update_view(self);
     }
 
-    fn act(&mut self, action: Action) {
-        let (before, window) = (self.choice, self.layout.window);
+    fn act(&mut self, agent: &mut Agent, action: Action) {
+        let before = self.choice;
+        let window = self.layout.window;
         let page = i32::from(self.layout.pane.height.max(2)) - 1;
         match action {
             Action::Menu => self.menu = Some(Menu::new()),
-            Action::Focus => self.column.cycle_focus(view(&self.host)),
+            Action::Focus => self.column.cycle_focus(view(agent)),
             Action::Toggle if self.layout.side.is_empty() => {
                 self.choice.hidden = false;
-                self.arrange();
+                self.arrange(agent);
                 if self.layout.side.is_empty() {
-                    self.column.open(Panel::Run, view(&self.host));
+                    self.column.open(Panel::Run, view(agent));
                 }
             }
             Action::Toggle => {
@@ -261,31 +259,32 @@ impl App {
             Action::Zoom => {
                 self.choice.zoomed = !(self.choice.zoomed && self.column.is_focused());
                 if !self.column.is_focused() {
-                    self.column.cycle_focus(view(&self.host));
+                    self.column.cycle_focus(view(agent));
                 }
             }
             Action::Wider => self.choice.set_width(before.width.saturating_add(WIDTH_STEP), window),
             Action::Narrower => self.choice.set_width(before.width.saturating_sub(WIDTH_STEP), window),
             Action::ScrollUp => self.pane.scroll(page),
             Action::ScrollDown => self.pane.scroll(-page),
-            Action::ShowRun => self.column.open(Panel::Run, view(&self.host)),
-            Action::TogglePlan => self.tell(Event::Plan(Decision::Toggle)),
-            Action::Quit => self.quit(SIGTERM),
-            Action::Command(line) => self.tell(Event::Command(line)),
+            Action::ShowRun => self.column.open(Panel::Run, view(agent)),
+            Action::TogglePlan => self.tell(agent, Event::Plan(Decision::Toggle)),
+            Action::Quit => agent.quit(SIGTERM),
+            Action::Command(line) => self.tell(agent, Event::Command(line)),
         }
         if self.choice != before {
-            self.remember_layout();
+            self.remember_layout(agent);
         }
     }
 
-    fn remember_layout(&mut self) {
-        if let Err(error) = self.choice.save(&self.host.setup().paths.state) {
+    fn remember_layout(&mut self, agent: &Agent) {
+        if let Err(error) = self.choice.save(&agent.paths().state) {
             self.toasts.push(Level::Warning, format!("The layout will not be remembered. {error}"));
         }
     }
 
-    fn on_mouse(&mut self, event: MouseEvent) {
-        let (at, layout) = (Position::new(event.column, event.row), self.layout);
+    fn on_mouse(&mut self, agent: &mut Agent, event: MouseEvent) {
+        let at = Position::new(event.column, event.row);
+        let layout = self.layout;
         let pressed = matches!(event.kind, MouseEventKind::Down(_));
         let under = match layout.side.contains(at) {
             _ if self.menu.is_some() => Grab::Chrome,
@@ -300,25 +299,25 @@ impl App {
             _ => under,
         };
         match (owner, event.kind) {
-            (Grab::Pane, _) => return self.mouse_to_pane(event, pressed),
+            (Grab::Pane, _) => return self.mouse_to_pane(agent, event, pressed),
             (_, MouseEventKind::Moved) => return,
-            (Grab::Divider, MouseEventKind::Up(_)) => self.remember_layout(),
+            (Grab::Divider, MouseEventKind::Up(_)) => self.remember_layout(agent),
             (Grab::Divider, MouseEventKind::Drag(_)) => {
                 self.choice.set_width(layout.window.width.saturating_sub(at.x), layout.window);
             }
             (Grab::Divider, _) => {}
-            (Grab::Chrome, _) => self.mouse_to_chrome(event, at),
+            (Grab::Chrome, _) => self.mouse_to_chrome(agent, event, at),
         }
         self.screen.touch();
     }
 
-    fn mouse_to_pane(&mut self, event: MouseEvent, pressed: bool) {
+    fn mouse_to_pane(&mut self, agent: &mut Agent, event: MouseEvent, pressed: bool) {
         if pressed && self.column.is_focused() {
             self.column.blur();
             self.screen.touch();
         }
         match self.pane.mouse(event) {
-            MouseOutcome::Child(bytes) => self.send_to_pi(&bytes),
+            MouseOutcome::Child(bytes) => agent.send_to_pi(&bytes),
             MouseOutcome::Copied => {
                 self.toasts.push(Level::Info, "Copied.".to_owned());
                 self.screen.touch();
@@ -328,8 +327,9 @@ impl App {
     }
 
     /// The status line's right end opens the menu, and the rest of it toggles the column. Its top edge zooms it.
-    fn mouse_to_chrome(&mut self, event: MouseEvent, at: Position) {
-        let (status, side) = (self.layout.status, self.layout.side);
+    fn mouse_to_chrome(&mut self, agent: &mut Agent, event: MouseEvent, at: Position) {
+        let status = self.layout.status;
+        let side = self.layout.side;
         let clicked = event.kind == MouseEventKind::Down(MouseButton::Left);
         let verdict = match (&mut self.menu, event.kind) {
             (Some(menu), _) if clicked => menu.click(at),
@@ -339,8 +339,8 @@ impl App {
             _ if clicked && status.contains(at) && at.x + 20 >= status.right() => Verdict::Do(Action::Menu),
             _ if clicked && status.contains(at) => Verdict::Do(Action::Toggle),
             _ if clicked && at.y == side.y && side.contains(at) => Verdict::Do(Action::Zoom),
-            _ => return self.column.mouse(view(&self.host), event),
+            _ => return self.column.mouse(view(agent), event),
         };
-        self.obey_menu(verdict);
+        self.obey_menu(agent, verdict);
     }
 }

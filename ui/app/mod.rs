@@ -1,36 +1,29 @@
-//! The one loop that owns the terminal, the pane, the panels and the host.
-//!
-//! It reads the terminal and the PTY itself, so an echoed key crosses no thread, and it sleeps until one of them, the
-//! host or a deadline wakes it.
+//! The agent's view in the terminal: pi's pane, the panels, and the keys that go to each.
 
 mod draw;
+mod external;
+mod handover;
 mod input;
-mod loan;
-mod supervise;
 mod typing;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use nix::errno::Errno;
-use nix::libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
-use nix::sys::select::{FdSet, select};
-use nix::sys::time::{TimeVal, TimeValLike};
+use nix::libc::SIGHUP;
+use nix::unistd;
+use pi_suite::agent::{self, Agent, PiMode, READ_BUDGET, UserActivity, ViewEvent, Watched};
 use pi_suite::engine::{Panel, Show};
 use pi_suite::host::process::Ending;
-use pi_suite::host::{Host, News, Signals};
-use pi_suite::pi::args::Args;
 use pi_suite::pi::protocol::Level;
 use pi_suite::text;
 use ratatui::layout::Size;
 
-use self::draw::Screen;
+use self::draw::{MAX_BACKLOG, Screen};
+use self::external::ExternalProgram;
 use self::input::Keyboard;
-use self::loan::Loan;
-use self::supervise::Life;
 use crate::actions::Action;
 use crate::keymap::Keymap;
 use crate::layout::{Choice, Layout};
@@ -39,26 +32,18 @@ use crate::panels::View;
 use crate::panels::column::Column;
 use crate::panels::menu::Menu;
 use crate::panels::toasts::Toasts;
-use crate::pty::Pty;
-use crate::tty::Terminal;
+use crate::tty::{self, Terminal};
 
-/// How much of pi's output is taken before the keys are looked at again.
-const READ_BUDGET: usize = 16 << 10;
 /// A frame that pi opens and never closes is shown after this long.
 const FRAME_PATIENCE: Duration = Duration::from_millis(500);
 
-/// `select` refuses a very long time-out on some systems.
-const MAX_SLEEP: Duration = Duration::from_secs(24 * 3600);
-
 struct App {
-    host: Host,
-    args: Args,
     demo: bool,
-    signals: Signals,
     terminal: Terminal,
+    /// The modes that pi has asked for are set in the terminal, and its further requests are passed on.
+    mirrors_pi: bool,
     stdin: File,
-    pty: Option<Pty>,
-    life: Life,
+    input_buffer: Vec<u8>,
     pane: Pane,
     frame_opened: Option<Instant>,
     screen: Screen,
@@ -69,203 +54,205 @@ struct App {
     column: Column,
     menu: Option<Menu>,
     toasts: Toasts,
-    loan: Option<Loan>,
+    external: Option<ExternalProgram>,
+}
+
+/// How an agent that is shown here must run its pi.
+pub fn pi_mode() -> PiMode {
+    PiMode::Pty { outer: unistd::ttyname(io::stdin()).ok(), reset: tty::RESET }
 }
 
 /// Returns how pi ended, once the terminal is restored.
-pub fn run(host: Host, args: Args, demo: bool) -> io::Result<Ending> {
-    let signals = host.watch_signals(&[SIGWINCH, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT])?;
-    let paths = &host.setup().paths;
-    let mut toasts = Toasts::default();
-    let keymap = Keymap::load(&paths.config).unwrap_or_else(|error| {
-        toasts.push(Level::Error, format!("{error}. The default keys apply."));
-        Keymap::default()
-    });
-    supervise::restore_terminal_on_panic();
-    let mut app = App {
-        choice: Choice::load(&paths.state),
-        column: Column::new(view(&host)),
-        host,
-        args,
-        demo,
-        signals,
-        terminal: Terminal::enter()?,
-        stdin: io::stdin().as_fd().try_clone_to_owned()?.into(),
-        pty: None,
-        life: Life::Running,
-        pane: Pane::new(0, 0),
-        frame_opened: None,
-        screen: Screen::default(),
-        keyboard: Keyboard::new(),
-        keymap,
-        layout: Layout::default(),
-
-        menu: None,
-        loan: None,
-        toasts,
-    };
-    if demo {
-        app.show(Show::Reveal(Panel::Tour));
-    }
-    app.measure_window();
-    app.start_pi(&app.args.clone())?;
-    let mut buffer = vec![0; READ_BUDGET];
-    loop {
-        if let Life::Over(ending) = &app.life {
-            return Ok(app.finish(ending.clone()));
-        }
-        app.draw();
-        app.wait_and_handle(&mut buffer)?;
-    }
+pub fn run(mut agent: Agent, demo: bool) -> io::Result<Ending> {
+    handover::restore_terminal_on_panic();
+    let mut app = App::new(&mut agent, demo)?;
+    let ending = agent.run(&mut app)?;
+    app.finish(&agent);
+    // The conversation is let go before the terminal is waited for.
+    drop(agent);
+    Ok(ending)
 }
 
-fn view(host: &Host) -> View<'_> {
-    View { engine: host.engine(), features: host.engine().features(), now: Timestamp::now() }
+/// What the panels draw from.
+fn view(agent: &Agent) -> View<'_> {
+    View { engine: agent.engine(), features: agent.engine().features(), now: Timestamp::now() }
+}
+
+impl agent::View for App {
+    fn handle(&mut self, agent: &mut Agent, event: ViewEvent) {
+        match event {
+            ViewEvent::InputReady => self.read_input(agent),
+            ViewEvent::PiOutput(bytes) => self.on_pi_output(agent, bytes),
+            ViewEvent::DeadlinePassed => self.on_deadline(agent),
+            ViewEvent::Show(show) => self.show(agent, show),
+            ViewEvent::EngineChanged => {
+                let requests = self.column.sync(view(agent));
+                self.grant(agent, requests);
+                self.screen.touch_soon();
+            }
+            ViewEvent::PiEnded => {
+                self.pane.abandon_frame();
+                self.undo_pis_modes();
+                self.screen.touch();
+            }
+            ViewEvent::TerminalChanged => self.measure_window(agent),
+            ViewEvent::SuspendRequested => self.suspend(agent),
+            ViewEvent::ProgramEnded => self.on_external_program_ended(agent),
+            ViewEvent::PiStderr(_) => {}
+        }
+    }
+
+    fn draw(&mut self, agent: &mut Agent) {
+        self.update_terminal(agent);
+    }
+
+    fn watched(&self, agent: &Agent) -> Watched<'_> {
+        let reads_keys = self.external.is_none() && agent.takes_input();
+        let deadlines = [
+            self.keyboard.deadline(),
+            self.screen.deadline(),
+            self.toasts.deadline(),
+            self.frame_opened.map(|opened| opened + FRAME_PATIENCE),
+        ];
+        Watched {
+            input: reads_keys.then(|| self.stdin.as_fd()),
+            program: self.external.as_ref().map(ExternalProgram::fd),
+            deadline: deadlines.into_iter().flatten().min(),
+        }
+    }
+
+    fn user_activity(&self) -> UserActivity {
+        UserActivity {
+            allows_typing: self.keyboard.is_between_keys() && self.pane.bracketed_paste(),
+            is_writing: self.external.is_some() || self.column.is_being_written_in(),
+            is_in_other_program: self.external.is_some(),
+        }
+    }
 }
 
 impl App {
-    fn wait_and_handle(&mut self, buffer: &mut [u8]) -> io::Result<()> {
-        let [keys, output, wakeup, returned] = self.wait()?;
+    fn new(agent: &mut Agent, demo: bool) -> io::Result<Self> {
+        let mut toasts = Toasts::default();
+        let keymap = Keymap::load(&agent.paths().config).unwrap_or_else(|error| {
+            toasts.push(Level::Error, format!("{error}. The default keys apply."));
+            Keymap::default()
+        });
+        let mut app = Self {
+            demo,
+            terminal: Terminal::enter(agent.waker())?,
+            mirrors_pi: true,
+            stdin: io::stdin().as_fd().try_clone_to_owned()?.into(),
+            input_buffer: vec![0; READ_BUDGET],
+            pane: Pane::new(0, 0),
+            frame_opened: None,
+            screen: Screen::default(),
+            keyboard: Keyboard::new(),
+            keymap,
+            choice: Choice::load(&agent.paths().state),
+            layout: Layout::default(),
+            column: Column::new(view(agent)),
+            menu: None,
+            toasts,
+            external: None,
+        };
+        if demo {
+            app.show(agent, Show::Reveal(Panel::Tour));
+        }
+        app.measure_window(agent);
+        app.resize_pty(agent);
+        app.clear_pane();
+        Ok(app)
+    }
 
-        if keys {
-            match self.stdin.read(buffer) {
-                Ok(length @ 1..) => self.on_input(&buffer[..length]),
-                Err(error) if matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock) => {}
-                _ => self.quit(SIGHUP),
-            }
+    /// Makes the pane ready for a new pi.
+    fn clear_pane(&mut self) {
+        let size = self.layout.pty_size();
+        self.pane = Pane::new(size.width, size.height);
+        // A new pi has no modes yet, and its first queries must reach the terminal.
+        self.mirrors_pi = true;
+        self.screen.invalidate();
+    }
+
+    fn restart_pi(&mut self, agent: &mut Agent) {
+        self.resize_pty(agent);
+        match agent.restart_pi() {
+            Ok(()) => self.clear_pane(),
+            Err(error) => self.toasts.push(Level::Error, format!("pi could not be started: {error}")),
         }
-        if output {
-            self.read_pi(buffer);
+    }
+
+    fn read_input(&mut self, agent: &mut Agent) {
+        let mut buffer = std::mem::take(&mut self.input_buffer);
+        match self.stdin.read(&mut buffer) {
+            Ok(length @ 1..) => self.on_input(agent, &buffer[..length]),
+            Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
+            _ => agent.quit(SIGHUP),
         }
+        self.input_buffer = buffer;
+    }
+
+    fn on_pi_output(&mut self, agent: &mut Agent, bytes: &[u8]) {
+        self.pane.feed(bytes);
+        agent.send_to_pi(&self.pane.take_replies());
+        self.frame_opened = self.pane.in_frame().then(Instant::now);
+        if bytes.len() >= READ_BUDGET {
+            self.screen.note_flood();
+        }
+    }
+
+    fn on_deadline(&mut self, agent: &mut Agent) {
         let now = Instant::now();
-        if !keys && self.keyboard.deadline().is_some_and(|at| at <= now) {
-            self.flush_input();
+        if self.keyboard.deadline().is_some_and(|at| at <= now) {
+            self.flush_input(agent);
         }
-        if self.frame_opened.take_if(|opened| *opened + FRAME_PATIENCE <= now).is_some() {
+        if self.frame_opened.is_some_and(|opened| opened + FRAME_PATIENCE <= now) {
+            self.frame_opened = None;
             self.pane.abandon_frame();
         }
         if self.toasts.deadline().is_some_and(|at| at <= now) {
             self.toasts.dismiss();
             self.screen.touch();
         }
-        if wakeup || self.host.patience() == Some(Duration::ZERO) {
-            self.hear_host();
-            self.signals.take().into_iter().for_each(|signal| self.on_signal(signal));
-        }
-        // After the signals: a program that ended because we are ending has decided nothing.
-        if returned {
-            self.end_loan();
-        }
-        if let Some(pty) = &mut self.pty {
-            pty.flush();
-        }
-        Ok(())
     }
 
-    /// Which of the terminal, the PTY, the host and a borrower have something. `poll` does not work on terminals under macOS.
-    fn wait(&self) -> io::Result<[bool; 4]> {
-        let reads_keys = self.loan.is_none()
-            && !matches!(self.life, Life::Ending(_))
-            && !self.pty.as_ref().is_some_and(Pty::is_full);
-        let pty = self.pty.as_ref().and_then(Pty::fd);
-        let sources =
-            [reads_keys.then(|| self.stdin.as_fd()), pty, Some(self.host.wakeups()), self.loan.as_ref().map(Loan::fd)];
-        let (mut readable, mut writable) = (FdSet::new(), FdSet::new());
-        sources.into_iter().flatten().for_each(|fd| readable.insert(fd));
-        pty.filter(|_| self.pty.as_ref().is_some_and(Pty::has_queued)).into_iter().for_each(|fd| writable.insert(fd));
-        let frame = self.frame_opened.map(|opened| opened + FRAME_PATIENCE);
-        let deadline = [
-            self.keyboard.deadline(),
-            self.screen.deadline().filter(|_| self.loan.is_none()),
-            self.toasts.deadline(),
-            frame,
-        ];
-        let left = deadline.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()));
-        let mut timeout = left
-            .into_iter()
-            .chain(self.host.patience())
-            .min()
-            .map(|left| TimeVal::microseconds(left.min(MAX_SLEEP).as_micros() as i64 + 1));
-        match select(None, &mut readable, &mut writable, None, &mut timeout) {
-            Ok(_) => Ok(sources.map(|fd| fd.is_some_and(|fd| readable.contains(fd)))),
-            Err(Errno::EINTR) => Ok([false; 4]),
-            Err(error) => Err(error.into()),
-        }
-    }
-
-    /// Returns how much there was.
-    fn read_pi(&mut self, buffer: &mut [u8]) -> usize {
-        let Some(pty) = &mut self.pty else { return 0 };
-        let mut total = 0;
-        loop {
-            let length = pty.read(buffer);
-            self.pane.feed(&buffer[..length]);
-            total += length;
-            // A short read has emptied the PTY, and asking again would only delay the echo.
-            if length < 1024 || total >= READ_BUDGET {
-                break;
-            }
-        }
-        pty.send(&self.pane.take_replies());
-        self.frame_opened = self.pane.in_frame().then(Instant::now);
-        if total >= READ_BUDGET {
-            self.screen.note_flood();
-        }
-        total
-    }
-
-    fn hear_host(&mut self) {
-        for news in self.host.pump() {
-            match (news, &mut self.pty) {
-                (News::Show(show), _) => self.show(show),
-                (News::Pi(report), _) => self.on_report(report),
-                (News::Hold(message), pty) => {
-                    let held = self.keyboard.is_between_keys()
-                        && self.pane.bracketed_paste()
-                        && pty.as_mut().is_some_and(Pty::hold);
-                    self.host.deliver(message, held);
-                }
-
-                (News::Type(text), Some(pty)) => pty.submit(&text),
-                (News::Release, Some(pty)) => pty.release(),
-                (News::Type(_) | News::Release, None) => {}
-            }
-        }
-        let requests = self.column.sync(view(&self.host));
-        self.grant(requests);
-        self.screen.touch_soon();
-    }
-
-    fn show(&mut self, show: Show) {
+    fn show(&mut self, agent: &mut Agent, show: Show) {
         match show {
             Show::Notice(level, text) => self.toasts.push(level, text),
-            Show::Reveal(panel) => drop(self.column.reveal(panel, view(&self.host))),
-            Show::Offer(panel) => self.offer(panel),
-            // The bell, and a desktop notification in terminals that have them.
-            Show::Alert(text) => drop(
-                self.terminal.write(format!("\x07\x1b]9;pi-suite: {}\x1b\\", text::preview(&text, 120)).as_bytes()),
-            ),
+            Show::Reveal(panel) => drop(self.column.reveal(panel, view(agent))),
+            Show::Open(panel) => self.column.open(panel, view(agent)),
+            Show::Offer(panel) => self.offer(agent, panel),
+            Show::Alert(text) => self.alert(&text),
             Show::Step(..) | Show::Output(_) => {}
-            Show::Open(panel) => self.column.open(panel, view(&self.host)),
         }
     }
 
-    fn offer(&mut self, panel: Panel) {
-        if self.keyboard.is_typing || self.column.is_focused() || self.menu.is_some() || self.loan.is_some() {
-            self.column.reveal_behind(panel, view(&self.host));
+    /// Rings the bell, and sends a desktop notification in terminals that have them.
+    fn alert(&self, text: &str) {
+        if self.terminal.backlog() < MAX_BACKLOG {
+            let sequence = format!("\x07\x1b]9;pi-suite: {}\x1b\\", text::preview(text, 120));
+            let _ = self.terminal.write(sequence.as_bytes());
+        }
+    }
+
+    fn offer(&mut self, agent: &mut Agent, panel: Panel) {
+        if self.keyboard.is_typing || self.column.is_focused() || self.menu.is_some() || self.external.is_some() {
+            self.column.reveal_behind(panel, view(agent));
             let keys = self.keymap.names(&Action::Menu);
             let news = if panel == Panel::Question { "The agent waits for your answer" } else { "A plan is ready" };
             self.toasts.push(Level::Warning, format!("{news}. Go to it with {keys}, then Tab."));
-        } else if !(panel == Panel::Review && self.review_outside()) {
-            self.column.open(panel, view(&self.host));
+            return;
+        }
+        let went_to_revdiff = panel == Panel::Review && self.review_outside(agent);
+        if !went_to_revdiff {
+            self.column.open(panel, view(agent));
         }
     }
 
-    fn measure_window(&mut self) {
+    fn measure_window(&mut self, agent: &mut Agent) {
         let (width, height) = self.terminal.size();
         // A terminal that was never given a size reports zero.
         self.layout.window = if width == 0 && height == 0 { Size::new(80, 24) } else { Size::new(width, height) };
         self.screen.invalidate();
-        self.arrange();
+        self.arrange(agent);
     }
 }

@@ -1,19 +1,17 @@
 //! Checks each configuration file with the loader that pi-suite reads it with, and the folders that it writes to.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
-use pi_suite::config::file::{self, FileError};
-use pi_suite::config::json::Document;
+use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
-use pi_suite::config::prefs;
+use pi_suite::config::prefs::{self, Prefs};
 use pi_suite::config::settings::{self, Settings};
 use pi_suite::host::log::{self, Detail};
 use pi_suite::pi::folders;
+use pi_suite::plan::tool_choice::ToolChoice;
 use pi_suite::workflow::{Action, Program, StepKind, Store, Stores, defaults};
 use pi_suite::{checklist, plan};
-use serde_json::Value;
 
 use super::{Finding, Report};
 use crate::keymap::{self, Keymap};
@@ -23,7 +21,8 @@ const CORRECT: &str = "Correct the file, or move it away to have the defaults.";
 pub fn check(paths: &Paths, report: &mut Report) {
     let stores = defaults::read(paths);
     let agent = folders::agent(&paths.home);
-    let [checklist, tools] = [checklist::settings::FILE, plan::gate::TOOLS_FILE].map(|name| agent.join(name));
+    let checklist = agent.join(checklist::settings::FILE);
+    let tools = agent.join(plan::gate::TOOLS_FILE);
     let store = |store: Store| paths.stores.join(store.file_name());
     let files = [
         (store(Store::Workflows), flaw(stores.all_workflows())),
@@ -31,8 +30,8 @@ pub fn check(paths: &Paths, report: &mut Report) {
         (store(Store::Commands), command_flaws(&stores)),
         (paths.config.join(settings::FILE), flaw(Settings::load(&paths.config))),
         (paths.config.join(keymap::FILE), flaw(Keymap::load(&paths.config))),
-        (checklist.clone(), checklist_flaws(&checklist)),
-        (tools.clone(), flaw(selected_tools(&tools))),
+        (checklist.clone(), prefs_flaws(&checklist, |fields| checklist::settings::Settings::default().apply(fields))),
+        (tools.clone(), prefs_flaws(&tools, |fields| ToolChoice::from_prefs(fields).flaws)),
     ];
     for (path, flaws) in files {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -40,9 +39,13 @@ pub fn check(paths: &Paths, report: &mut Report) {
             let absent = if path.exists() { "" } else { " is absent, so the defaults apply" };
             report.add(&name, Finding::ok(format!("{}{absent}", path.display())));
         }
-        flaws.iter().for_each(|flaw| report.add(&name, Finding::fault(flaw, CORRECT)));
+        for flaw in flaws {
+            report.add(&name, Finding::fault(flaw, CORRECT));
+        }
     }
-    references(&stores).into_iter().for_each(|finding| report.add("references", finding));
+    for finding in references(&stores) {
+        report.add("references", finding);
+    }
     let data = unwritable(&paths.data, "XDG_DATA_HOME");
     report.add("data folder", data.unwrap_or_else(|| Finding::ok(format!("{} can be written", paths.data.display()))));
     report.add("debug log", debug_log(paths));
@@ -64,18 +67,12 @@ fn command_flaws(stores: &Stores) -> Vec<String> {
     }
 }
 
-fn checklist_flaws(path: &Path) -> Vec<String> {
-    let flaws = match prefs::read(path) {
-        Ok(fields) => checklist::settings::Settings::default().apply(&fields),
-        Err(error) => return vec![error.to_string()],
-    };
-    flaws.into_iter().map(|flaw| FileError::new(path, flaw).to_string()).collect()
-}
-
-fn selected_tools(path: &Path) -> Result<BTreeMap<String, bool>, FileError> {
-    let text = file::read(path)?.unwrap_or_default();
-    let document = Document::parse(path, &text)?;
-    document.decode(&[], &Value::Object(document.fields.clone()))
+/// `flaws_in` is the rule by which the product reads the fields of this file.
+fn prefs_flaws<Flaw: Display>(path: &Path, flaws_in: impl FnOnce(&Prefs) -> Vec<Flaw>) -> Vec<String> {
+    match prefs::read(path) {
+        Ok(fields) => flaws_in(&fields).into_iter().map(|flaw| FileError::new(path, flaw).to_string()).collect(),
+        Err(error) => vec![error.to_string()],
+    }
 }
 
 fn references(stores: &Stores) -> Vec<Finding> {

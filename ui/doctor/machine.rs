@@ -1,14 +1,14 @@
 //! Checks the programs, the kernel and the terminal.
 
 use std::env;
-use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::Command;
 
 use pi_suite::config::paths::Paths;
-use pi_suite::host::{process, sandbox};
-use pi_suite::pi::install::{self, Missing, OLDEST_NODE, OLDEST_PI, Parts, Pi};
+use pi_suite::host::sandbox::{self, NoSandbox};
+use pi_suite::host::{Place, checkpoints, git};
+use pi_suite::pi::install::{self, Missing, OLDEST_NODE, OLDEST_PI, Pi};
 
 use super::Finding;
 
@@ -21,7 +21,7 @@ pub fn pi(found: &Result<Pi, Missing>, paths: &Paths) -> Finding {
             Finding::ok(format!("{} at {}{note}", pi.version, file.display()))
         }
         Err(Missing::Parts(parts)) => match &parts.pi {
-            Some(problem) => Finding::fault(format!("{OLDEST_PI} or newer is needed, and {problem}"), remedy(parts)),
+            Some(problem) => Finding::fault(format!("{OLDEST_PI} or newer is needed, and {problem}"), parts.remedy()),
             None => Finding::ok("installed, but it needs Node"),
         },
         Err(Missing::Named { path, problem }) => Finding::fault(
@@ -40,65 +40,61 @@ fn why_private() -> Option<String> {
     }
 }
 
-/// The message's earlier lines are the problems.
-fn remedy(parts: &Parts) -> String {
-    parts.to_string().lines().last().unwrap_or_default().to_owned()
-}
-
 pub fn node(found: &Result<Pi, Missing>) -> Finding {
     match found {
         Ok(pi) if pi.leading_args.is_empty() => Finding::ok("this pi chooses its own"),
-        Ok(Pi { program, .. }) => match ask(program, &["--version"]) {
-            Ok(version) => Finding::ok(format!("{} at {}", version.trim_start_matches('v'), program.display())),
-            Err(why) => Finding::fault(why, format!("Install Node {OLDEST_NODE} or newer again.")),
-        },
+        Ok(pi) => node_version(&pi.program),
         Err(Missing::Parts(parts)) => match &parts.node {
-            Some(problem) => Finding::fault(format!("{OLDEST_NODE} or newer is needed, and {problem}"), remedy(parts)),
+            Some(problem) => Finding::fault(format!("{OLDEST_NODE} or newer is needed, and {problem}"), parts.remedy()),
             None => Finding::ok(format!("{OLDEST_NODE} or newer")),
         },
         Err(_) => Finding::skipped("which one is needed depends on pi"),
     }
 }
 
+fn node_version(node: &Path) -> Finding {
+    let remedy = format!("Install Node {OLDEST_NODE} or newer again.");
+    match Command::new(node).arg("--version").output() {
+        Ok(output) if output.status.success() => {
+            let version = String::from_utf8_lossy(&output.stdout);
+            Finding::ok(format!("{} at {}", version.trim().trim_start_matches('v'), node.display()))
+        }
+        Ok(output) => {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            Finding::fault(format!("{} failed: {}", node.display(), complaint.trim()), remedy)
+        }
+        Err(error) => Finding::fault(format!("{} cannot be run: {error}", node.display()), remedy),
+    }
+}
+
 pub fn git() -> Finding {
-    let version = match ask("git", &["--version"]) {
-        Ok(version) => version.replace("git version ", ""),
+    let place = match Place::here() {
+        Ok(place) => place,
+        Err(error) => return Finding::fault(format!("this folder cannot be used: {error}"), "Start in another."),
+    };
+    let version = match git::ask(&place, &["--version"], b"") {
+        Ok(answer) => String::from_utf8_lossy(&answer).trim().replace("git version ", ""),
         Err(why) => return Finding::fault(why, "Install git. Checkpoints, the review workflows and the demo need it."),
     };
-    match ask("git", &["rev-parse", "--show-toplevel"]) {
-        Ok(top) => Finding::ok(format!("{version}, in the work tree {top}")),
-        Err(why) if why.contains("not a git repository") || why.contains("must be run in a work tree") => {
-            Finding::warning(
-                format!("{version}, but this folder is not in a work tree, so there are no checkpoints to rewind to"),
-                "Start in a project's folder, or run `git init`.",
-            )
-        }
+    match checkpoints::locate(&place) {
+        Ok(Some([top, _])) => Finding::ok(format!("{version}, in the work tree {}", top.display())),
+        Ok(None) => Finding::warning(
+            format!("{version}, but this folder is not in a work tree, so there are no checkpoints to rewind to"),
+            "Start in a project's folder, or run `git init`.",
+        ),
         Err(why) => Finding::fault(why, "Put that right, so that `git status` works in this folder."),
     }
 }
 
-/// What a program prints, or why it fails.
-fn ask(program: impl AsRef<OsStr>, args: &[&str]) -> Result<String, String> {
-    let name = program.as_ref().display();
-    let output = Command::new(&program).args(args).env("LC_ALL", "C").output();
-    let output = output.map_err(|error| format!("{name} cannot be run: {error}"))?;
-    let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
-    if output.status.success() { Ok(out) } else { Err(format!("{name} failed: {err}")) }
-}
-
 pub fn sandbox() -> Finding {
-    let absent =
-        |why: &str, remedy| Finding::warning(format!("{why}, so plan mode runs only allowlisted commands"), remedy);
-    if env::var_os("PI_SUITE_NO_SANDBOX").is_some() {
-        return absent("PI_SUITE_NO_SANDBOX is set", "Unset it to have the sandbox.");
-    }
-    match sandbox::probe(process::this_program(), &env::temp_dir()) {
-        Ok(()) => Finding::ok("it stopped a test's writes, connections and signals"),
-        Err(why) => absent(
-            &why.to_string(),
-            "For any other command while planning, use Linux with Landlock and seccomp enabled.",
-        ),
-    }
+    let Err(why) = sandbox::check(&env::temp_dir()) else {
+        return Finding::ok("it stopped a test's writes, connections and signals");
+    };
+    let remedy = match why {
+        NoSandbox::SwitchedOff => "Unset it to have the sandbox.",
+        _ => "For any other command while planning, use Linux with Landlock and seccomp enabled.",
+    };
+    Finding::warning(format!("{why}, so plan mode runs only allowlisted commands"), remedy)
 }
 
 pub fn terminal() -> Finding {

@@ -58,7 +58,9 @@ impl Report {
     fn add(&mut self, subject: &str, Finding { verdict, text, remedy }: Finding) {
         self.0.push(verdict);
         say(&format!("{verdict:<8}{subject:<19}{}", text.replace('\n', " ")));
-        remedy.into_iter().for_each(|remedy| say(&format!("{:27}-> {remedy}", "")));
+        if let Some(remedy) = remedy {
+            say(&format!("{:27}-> {remedy}", ""));
+        }
     }
 
     fn count(&self, verdict: Verdict) -> usize {

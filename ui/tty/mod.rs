@@ -8,11 +8,13 @@ pub mod sequence;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::AsFd;
+use std::time::Duration;
 
 use crossterm::terminal;
+use pi_suite::host::inbox::Waker;
+use pi_suite::host::outlet::{EXIT_PATIENCE, Outlet};
 
 /// Saves the title; then the alternate screen, no autowrap, bracketed paste and the mouse.
 const ENTER: &str = "\x1b[22;0t\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1000h\x1b[?1002h\x1b[?1006h";
@@ -28,14 +30,14 @@ pub const RESET: &str = concat!(
 );
 
 pub struct Terminal {
-    /// Standard output without its line buffer, which would split a frame into several writes.
-    output: File,
+    output: Outlet,
     entered: bool,
 }
 
 impl Terminal {
-    pub fn enter() -> io::Result<Self> {
-        let mut terminal = Self { output: io::stdout().as_fd().try_clone_to_owned()?.into(), entered: false };
+    /// `waker` is woken when a terminal that was behind has caught up.
+    pub fn enter(waker: Waker) -> io::Result<Self> {
+        let mut terminal = Self { output: Outlet::new(io::stdout().as_fd(), Some(waker))?, entered: false };
         terminal.resume()?;
         Ok(terminal)
     }
@@ -64,13 +66,25 @@ impl Terminal {
         terminal::window_size().map_or((80, 24), |size| (size.columns, size.rows))
     }
 
-    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.output.write_all(bytes)
+    /// Never waits, and fails only when the terminal is gone.
+    pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        self.output.write(bytes)
+    }
+
+    /// How many bytes the terminal has yet to take.
+    pub fn backlog(&self) -> usize {
+        self.output.backlog()
+    }
+
+    /// Waits until the terminal has taken everything, or has taken nothing for `patience`.
+    pub fn drain(&self, patience: Duration) {
+        self.output.drain(patience);
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
         self.leave();
+        self.drain(EXIT_PATIENCE);
     }
 }

@@ -7,7 +7,7 @@ use std::thread;
 use super::{ChangeTracker, Site};
 use crate::config::settings::CheckpointLimits;
 use crate::engine::Event;
-use crate::host::inbox::Mail;
+use crate::host::inbox::LoopSender;
 use crate::pi::protocol::Ticket;
 use crate::timeline::{CheckpointDone, CheckpointJob};
 
@@ -17,15 +17,15 @@ const PRUNE_EVERY: usize = 50;
 pub struct CheckpointWorker(Sender<(Ticket, Site, CheckpointJob)>);
 
 impl CheckpointWorker {
-    pub fn start(limits: CheckpointLimits, activity_log: PathBuf, mail: Mail) -> Self {
-        let (sender, jobs) = mpsc::channel();
+    pub fn start(limits: CheckpointLimits, activity_log: PathBuf, sender: LoopSender) -> Self {
+        let (queue, jobs) = mpsc::channel();
         thread::spawn(move || {
             give_way();
-            let progress_mail = mail.clone();
-            let progress = Box::new(move |done, all| progress_mail.event(Event::CheckpointProgress(done, all)));
-            work(ChangeTracker::new(limits, activity_log, progress), jobs, &mail);
+            let progress_sender = sender.clone();
+            let progress = Box::new(move |done, all| progress_sender.event(Event::CheckpointProgress(done, all)));
+            work(ChangeTracker::new(limits, activity_log, progress), jobs, &sender);
         });
-        Self(sender)
+        Self(queue)
     }
 
     pub fn queue(&self, ticket: Ticket, site: Site, job: CheckpointJob) {
@@ -33,18 +33,18 @@ impl CheckpointWorker {
     }
 }
 
-fn work(mut tracker: ChangeTracker, jobs: Receiver<(Ticket, Site, CheckpointJob)>, mail: &Mail) {
+fn work(mut tracker: ChangeTracker, jobs: Receiver<(Ticket, Site, CheckpointJob)>, sender: &LoopSender) {
     let mut spans_ended: usize = 0;
     for (ticket, site, job) in jobs {
         let done = tracker.perform(&site, job);
         let span_has_ended = matches!(done, Ok(CheckpointDone::Ended(_)));
-        mail.event(Event::Checkpoint(ticket, done));
+        sender.event(Event::Checkpoint(ticket, done));
         // After a span, no tool is waiting for us.
         if span_has_ended {
             if spans_ended.is_multiple_of(PRUNE_EVERY)
                 && let Err(why) = tracker.prune()
             {
-                mail.event(Event::Trouble(format!("Old checkpoints could not be removed: {why}")));
+                sender.event(Event::Trouble(format!("Old checkpoints could not be removed: {why}")));
             }
             spans_ended += 1;
         }

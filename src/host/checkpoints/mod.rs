@@ -41,6 +41,7 @@ use self::coverage::Coverage;
 pub use self::record::{Checkpoint, RepositoryState, Staged};
 use self::scan::Scanner;
 pub use self::store::Store;
+pub use self::users_git::locate;
 use super::Place;
 use crate::config::settings::CheckpointLimits;
 use crate::text::Digest;

@@ -1,5 +1,6 @@
 //! Confines a command in the kernel, so that it can write to one private folder and nowhere else.
 
+mod availability;
 mod denial;
 #[cfg(target_os = "linux")]
 mod kernel;
@@ -20,6 +21,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
+pub use availability::check;
 pub use trial::probe;
 
 use crate::pi::protocol::ShellSettings;

@@ -79,28 +79,38 @@ pub struct Parts {
     has_tools: bool,
 }
 
-impl fmt::Display for Parts {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Parts {
+    /// Says what the user can do about it.
+    pub fn remedy(&self) -> String {
         let mut wanted = Vec::new();
-        if let Some(problem) = &self.pi {
-            writeln!(f, "pi {OLDEST_PI} or newer is needed, and {problem}.")?;
+        if self.pi.is_some() {
             wanted.push(format!("pi {}", self.version));
         }
-        if let Some(problem) = &self.node {
-            writeln!(f, "pi needs Node {OLDEST_NODE} or newer, and {problem}.")?;
+        if self.node.is_some() {
             wanted.push(format!("Node {}", OLDEST_NODE.major));
         }
         let wanted = wanted.join(" and ");
         if self.has_tools {
             let folder = self.folder.display();
-            write!(f, "`pi-suite setup` downloads {wanted} into {folder}, and changes nothing outside that folder.")
+            format!("`pi-suite setup` downloads {wanted} into {folder}, and changes nothing outside that folder.")
         } else {
-            write!(
-                f,
+            format!(
                 "There is no npm on PATH to fetch {wanted} with. Install Node {OLDEST_NODE} or newer with its npm \
                  (https://nodejs.org/en/download), then run `pi-suite setup`."
             )
         }
+    }
+}
+
+impl fmt::Display for Parts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(problem) = &self.pi {
+            writeln!(f, "pi {OLDEST_PI} or newer is needed, and {problem}.")?;
+        }
+        if let Some(problem) = &self.node {
+            writeln!(f, "pi needs Node {OLDEST_NODE} or newer, and {problem}.")?;
+        }
+        f.write_str(&self.remedy())
     }
 }
 

@@ -8,7 +8,7 @@ use pi_suite::config::paths::Paths;
 use pi_suite::pi::folders;
 use pi_suite::wal::{self, files};
 
-use crate::cli::Failure;
+use super::Failure;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -20,6 +20,14 @@ pub struct Options {
     /// Replace the file if it exists
     #[arg(long, requires = "output")]
     force: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum ExportError {
+    #[error("{} has no prompt and no !command", session.display())]
+    NothingToExport { session: PathBuf },
+    #[error("{} exists already. --force replaces it", path.display())]
+    Exists { path: PathBuf },
 }
 
 pub fn run(options: &Options) -> Result<ExitCode, Failure> {
@@ -34,7 +42,7 @@ pub fn run(options: &Options) -> Result<ExitCode, Failure> {
         eprintln!("{}, line {line}: this is damaged, so steps before it may be missing.", session.display());
     }
     if recording.steps.is_empty() {
-        return Err(format!("{} has no prompt and no !command", session.display()).into());
+        return Err(ExportError::NothingToExport { session }.into());
     }
     if let Some(note) = recording.omission() {
         eprintln!("{note}");
@@ -44,7 +52,7 @@ pub fn run(options: &Options) -> Result<ExitCode, Failure> {
         return Ok(ExitCode::SUCCESS);
     };
     if let files::Done::Exists(path) = files::save(path, &recording.steps, options.force)? {
-        return Err(format!("{} exists already. --force replaces it", path.display()).into());
+        return Err(ExportError::Exists { path }.into());
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use portable_pty::{MasterPty, PtySize};
-use ratatui::layout::Size;
+use portable_pty::MasterPty;
 
 /// Past this much unread input, the terminal is not read until pi catches up.
 const MAX_QUEUED: usize = 64 << 20;
@@ -30,14 +29,28 @@ pub struct Pty {
     closed: bool,
 }
 
-fn pty_size(size: Size) -> PtySize {
-    PtySize { rows: size.height, cols: size.width, ..PtySize::default() }
+#[derive(Debug, Clone, Copy)]
+pub struct PtySize {
+    pub columns: u16,
+    pub rows: u16,
+}
+
+impl Default for PtySize {
+    fn default() -> Self {
+        Self { columns: 80, rows: 24 }
+    }
+}
+
+impl From<PtySize> for portable_pty::PtySize {
+    fn from(size: PtySize) -> Self {
+        Self { rows: size.rows, cols: size.columns, ..Self::default() }
+    }
 }
 
 impl Pty {
     /// Also returns the child's end.
-    pub fn open(size: Size) -> io::Result<(Self, File)> {
-        let pair = portable_pty::native_pty_system().openpty(pty_size(size)).map_err(io::Error::other)?;
+    pub fn open(size: PtySize) -> io::Result<(Self, File)> {
+        let pair = portable_pty::native_pty_system().openpty(size.into()).map_err(io::Error::other)?;
         let master = pair.master;
         let (fd, device) = master.as_raw_fd().zip(master.tty_name()).ok_or(ErrorKind::Unsupported)?;
         // SAFETY: `master` owns the descriptor, and lives past this statement.
@@ -57,8 +70,8 @@ impl Pty {
         (!self.closed).then(|| self.file.as_fd())
     }
 
-    pub fn resize(&self, size: Size) {
-        let _ = self.master.resize(pty_size(size));
+    pub fn resize(&self, size: PtySize) {
+        let _ = self.master.resize(size.into());
     }
 
     /// Returns 0 when there is nothing to read now.

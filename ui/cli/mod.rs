@@ -1,15 +1,22 @@
-//! The command line.
+//! The command line. Each subcommand has its own module; that of `doctor` is [`crate::doctor`].
+
+mod completions;
+mod print_mode;
+mod run;
+mod setup;
+mod tui;
+mod wal_export;
 
 use std::error::Error;
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::{doctor, export, headless, launch};
+use crate::doctor;
 
+/// Any subcommand's error, on its way to being printed.
 pub type Failure = Box<dyn Error>;
 
 #[derive(Parser)]
@@ -30,21 +37,6 @@ const EXAMPLES: &str = "Examples:
 
 Inside, Ctrl+\\ or F2 opens the menu of every action.";
 
-const RUN_EXAMPLES: &str = "Examples:
-  pi-suite run 1 --dry-run           Show the steps of workflow 1
-  pi-suite run 1 --rounds 3          Run it, with three rounds of its loop
-  pi-suite run 1 -- --model MODEL    Run it on another model
-  pi-suite run fix.wal --yes --json  Replay a script, and write events for a program to read
-  pi-suite run --resume              Go on after a pause or a failure
-
-Progress goes to stderr, and the last answer to stdout.
-Exit status: 0 succeeded, 1 failed, 2 bad usage, 3 paused, 130 stopped.";
-
-const COMPLETION_EXAMPLES: &str = "Examples:
-  source <(pi-suite completions bash)   In ~/.bashrc
-  source <(pi-suite completions zsh)    In ~/.zshrc, after compinit
-  pi-suite completions fish | source    In ~/.config/fish/config.fish";
-
 #[derive(Subcommand)]
 enum Command {
     /// Run pi with the side panels (the default)
@@ -62,8 +54,8 @@ enum Command {
         pi_args: Vec<OsString>,
     },
     /// Run a workflow or a WAL script with no terminal, for CI, cron and ssh
-    #[command(after_help = RUN_EXAMPLES)]
-    Run(headless::Options),
+    #[command(after_help = run::EXAMPLES)]
+    Run(run::Options),
     /// Work with WAL scripts
     #[command(subcommand)]
     Wal(Wal),
@@ -73,35 +65,27 @@ enum Command {
     #[command(after_help = "Exit status: 1 if there is a fault, else 0. Nothing is installed or repaired.")]
     Doctor,
     /// Print the Tab completion script for a shell
-    #[command(after_help = COMPLETION_EXAMPLES)]
+    #[command(after_help = completions::EXAMPLES)]
     Completions { shell: Shell },
 }
 
 #[derive(Subcommand)]
 enum Wal {
     /// Write a stored pi session as WAL
-    Export(export::Options),
+    Export(wal_export::Options),
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
     // clap would reorder or swallow some of pi's arguments, `--` and `--help` among them.
     if args.first().is_some_and(|first| first == "tui") {
-        return launch::tui(args.into_iter().skip(1));
+        return tui::run(args.into_iter().skip(1));
     }
     match Cli::parse().command {
-        None | Some(Command::Tui { .. }) => launch::tui([]),
-        Some(Command::Run(options)) => headless::run(options),
-        Some(Command::Wal(Wal::Export(options))) => export::run(&options),
-        Some(Command::Setup) => launch::setup(),
+        None | Some(Command::Tui { .. }) => tui::run([]),
+        Some(Command::Run(options)) => run::run(options),
+        Some(Command::Wal(Wal::Export(options))) => wal_export::run(&options),
+        Some(Command::Setup) => setup::run(),
         Some(Command::Doctor) => doctor::run(),
-        Some(Command::Completions { shell }) => completions(shell),
+        Some(Command::Completions { shell }) => completions::run(shell),
     }
-}
-
-fn completions(shell: Shell) -> Result<ExitCode, Failure> {
-    // The generator panics when a write fails.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "pi-suite", &mut script);
-    io::stdout().write_all(&script)?;
-    Ok(ExitCode::SUCCESS)
 }

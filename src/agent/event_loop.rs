@@ -1,0 +1,146 @@
+//! The one loop. It reads the PTY and has the view read the terminal, so an echoed key crosses no thread, and it
+//! sleeps until one of them, another thread, a signal or a deadline wakes it.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use nix::errno::Errno;
+use nix::sys::select::{FdSet, select};
+use nix::sys::time::{TimeVal, TimeValLike};
+
+use super::{Agent, PiState, Pty, View, ViewEvent};
+use crate::engine::Event;
+use crate::host::process::Ending;
+
+/// How much of pi's output is taken before the keys are looked at again.
+pub const READ_BUDGET: usize = 16 << 10;
+/// A shorter read has emptied the PTY, and asking again would only delay the echo.
+const SHORT_READ: usize = 1024;
+/// `select` refuses a very long time-out on some systems.
+const MAX_SLEEP: Duration = Duration::from_secs(24 * 3600);
+
+/// Why the loop woke.
+#[derive(Default)]
+struct Ready {
+    view_input: bool,
+    view_program: bool,
+    view_deadline: bool,
+    pty: bool,
+    inbox: bool,
+}
+
+impl Agent {
+    /// Starts pi, and returns how it ended.
+    pub fn run(&mut self, view: &mut dyn View) -> io::Result<Ending> {
+        self.start_pi(&self.setup.args.clone())?;
+        let mut buffer = vec![0; READ_BUDGET];
+        loop {
+            while !self.pending.is_empty() {
+                self.update_view(view);
+            }
+            if let Some(pty) = &mut self.pty {
+                pty.flush();
+            }
+            self.end_when_finished();
+            if let PiState::Over(ending) = &self.state {
+                return Ok(ending.clone());
+            }
+            view.draw(self);
+            let ready = self.sleep(view)?;
+            self.handle_ready(&ready, view, &mut buffer);
+        }
+    }
+
+    fn handle_ready(&mut self, ready: &Ready, view: &mut dyn View, buffer: &mut [u8]) {
+        if ready.view_input {
+            view.handle(self, ViewEvent::InputReady);
+        }
+        if ready.pty {
+            self.read_pty(view, buffer);
+        }
+        if ready.view_deadline && !ready.view_input {
+            view.handle(self, ViewEvent::DeadlinePassed);
+        }
+        if ready.inbox || self.engine_is_due() {
+            for message in self.inbox.take() {
+                self.on_message(message);
+            }
+            if self.engine_is_due() {
+                self.tell(Event::Tick);
+            }
+            self.update_view(view);
+            self.handle_signals(view);
+        }
+        // This follows the signals, because a program that ended since we are ending has decided nothing.
+        if ready.view_program {
+            view.handle(self, ViewEvent::ProgramEnded);
+        }
+    }
+
+    /// Gives the view what pi has written, up to the buffer's size. Returns whether there was anything.
+    pub(super) fn read_pty(&mut self, view: &mut dyn View, buffer: &mut [u8]) -> bool {
+        let Some(pty) = &mut self.pty else { return false };
+        let mut filled = 0;
+        while filled < buffer.len() {
+            let length = pty.read(&mut buffer[filled..]);
+            filled += length;
+            if length < SHORT_READ {
+                break;
+            }
+        }
+        if filled > 0 {
+            view.handle(self, ViewEvent::PiOutput(&buffer[..filled]));
+        }
+        filled > 0
+    }
+
+    fn time_to_engine_deadline(&self) -> Option<Duration> {
+        let deadline = self.engine.deadline()?;
+        Some(Timestamp::now().duration_until(deadline).try_into().unwrap_or_default())
+    }
+
+    fn engine_is_due(&self) -> bool {
+        self.time_to_engine_deadline() == Some(Duration::ZERO)
+    }
+
+    /// This uses `select`, because `poll` does not work on terminals under macOS.
+    fn sleep(&self, view: &dyn View) -> io::Result<Ready> {
+        // Drawing can end the agent, by finding that the terminal is gone.
+        if !self.pending.is_empty() || matches!(self.state, PiState::Over(_)) {
+            return Ok(Ready::default());
+        }
+        let watched = view.watched(self);
+        let pty = self.pty.as_ref().and_then(Pty::fd);
+        let inbox = Some(self.inbox.wakeups());
+        let mut readable = FdSet::new();
+        for fd in [watched.input, watched.program, pty, inbox].into_iter().flatten() {
+            readable.insert(fd);
+        }
+        let mut writable = FdSet::new();
+        if let Some(fd) = pty
+            && self.pty.as_ref().is_some_and(Pty::has_queued)
+        {
+            writable.insert(fd);
+        }
+
+        let time_to_view_deadline = watched.deadline.map(|at| at.saturating_duration_since(Instant::now()));
+        let time_left = [time_to_view_deadline, self.time_to_engine_deadline()].into_iter().flatten().min();
+        let mut timeout = time_left.map(|left| TimeVal::microseconds(left.min(MAX_SLEEP).as_micros() as i64 + 1));
+        match select(None, &mut readable, &mut writable, None, &mut timeout) {
+            Ok(_) => {}
+            Err(Errno::EINTR) => return Ok(Ready::default()),
+            Err(error) => return Err(error.into()),
+        }
+
+        let is_readable = |fd: Option<BorrowedFd>| fd.is_some_and(|fd| readable.contains(fd));
+        Ok(Ready {
+            view_input: is_readable(watched.input),
+            view_program: is_readable(watched.program),
+            view_deadline: watched.deadline.is_some_and(|at| at <= Instant::now()),
+            pty: is_readable(pty),
+            inbox: is_readable(inbox),
+        })
+    }
+}

@@ -1,0 +1,253 @@
+//! One supervised pi with its engine. It needs no terminal: a [`View`] shows it and steers it.
+
+mod effects;
+mod event_loop;
+mod pty;
+mod signals;
+mod supervise;
+mod view;
+
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+pub use self::event_loop::READ_BUDGET;
+use self::pty::Pty;
+pub use self::pty::PtySize;
+use self::signals::Signals;
+pub use self::supervise::{PiMode, PiState};
+pub use self::view::{UserActivity, View, ViewEvent, Watched};
+use crate::config::file::FileError;
+use crate::config::paths::Paths;
+use crate::config::settings::Settings;
+use crate::engine::{Engine, Event, Show};
+use crate::host::Place;
+use crate::host::changes::{self, CheckpointWorker};
+use crate::host::inbox::{Inbox, LoopMessage, Waker};
+use crate::host::link::{Link, SocketError};
+use crate::host::log::{Log, LogError};
+use crate::host::ownership::Ownership;
+use crate::host::process::{Process, Report};
+use crate::host::rpc::Rpc;
+use crate::host::stores::StoreWorker;
+use crate::pi::args::Args;
+use crate::pi::install::Pi;
+use crate::pi::protocol::{FromBridge, Ticket, ToBridge};
+
+/// What an agent is started with.
+pub struct Setup {
+    pub pi: Pi,
+    pub args: Args,
+    pub mode: PiMode,
+    pub paths: Paths,
+    pub place: Place,
+    /// How the user started us, such as `pi-suite run`. Another pi-suite names it as the conversation's owner.
+    pub command: &'static str,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// Settings that cannot be read stop the start, since one of them may be there to switch something off.
+    #[error(transparent)]
+    Settings(#[from] FileError),
+    #[error(transparent)]
+    Log(#[from] LogError),
+    #[error(transparent)]
+    Socket(#[from] SocketError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Work that involves the view or the PTY. It is done in order, once the engine has had its events.
+enum Pending {
+    Show(Show),
+    PiReport(Report),
+    PiStderr(Vec<u8>),
+    /// Send the bridge this message, which may be typed if the user's keys can be held back.
+    OfferTyping(ToBridge),
+    /// Paste this into pi's stdin, with Enter.
+    Type(String),
+    ReleaseKeys,
+}
+
+pub struct Agent {
+    setup: Setup,
+    settings: Settings,
+    engine: Engine,
+    pending: VecDeque<Pending>,
+
+    state: PiState,
+    pi: Option<Process>,
+    pty: Option<Pty>,
+    pty_size: PtySize,
+    rpc: Option<Rpc>,
+    /// The commands that the engine has started.
+    programs: HashMap<Ticket, Process>,
+
+    inbox: Inbox,
+    link: Link,
+    ownership: Ownership,
+    store_worker: StoreWorker,
+    checkpoint_worker: CheckpointWorker,
+    plan_watcher: Option<notify::RecommendedWatcher>,
+    activity_log: PathBuf,
+    log: Log,
+    /// This is dropped last, so that no signal cuts the other fields' cleanup short.
+    signals: Signals,
+}
+
+impl Agent {
+    /// pi is not started until [`Agent::run`].
+    pub fn new(setup: Setup, engine: Engine) -> Result<Self, StartError> {
+        let settings = Settings::load(&setup.paths.config)?;
+        let log = Log::start(&setup.paths, &setup.pi)?;
+        let inbox = Inbox::new()?;
+        let activity_log = changes::new_log_path(&setup.paths.data);
+        Ok(Self {
+            signals: Signals::watch(&setup.mode, &inbox.waker())?,
+            link: Link::listen(inbox.sender())?,
+            ownership: Ownership::new(&setup.paths.state, setup.command, inbox.sender()),
+            store_worker: StoreWorker::start(setup.paths.clone(), inbox.sender()),
+            checkpoint_worker: CheckpointWorker::start(settings.checkpoints, activity_log.clone(), inbox.sender()),
+            plan_watcher: None,
+            pending: VecDeque::new(),
+            state: PiState::Running,
+            pi: None,
+            pty: None,
+            pty_size: PtySize::default(),
+            rpc: None,
+            programs: HashMap::new(),
+            setup,
+            settings,
+            engine,
+            inbox,
+            activity_log,
+            log,
+        })
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    pub fn paths(&self) -> &Paths {
+        &self.setup.paths
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// A resumed conversation has a folder of its own, which need not be the one that pi-suite started in.
+    pub fn place(&self) -> Place {
+        match self.engine.info() {
+            Some(info) => self.setup.place.at(&info.cwd),
+            None => self.setup.place.clone(),
+        }
+    }
+
+    /// With this, another thread has the loop call [`View::draw`].
+    pub fn waker(&self) -> Waker {
+        self.inbox.waker()
+    }
+
+    /// Gives the engine an event, and carries out its effects. The view hears of them before the loop sleeps again,
+    /// or at once from [`Agent::update_view`].
+    pub fn tell(&mut self, event: Event) {
+        self.log.event(&event);
+        match &event {
+            Event::Unlinked => self.pending.push_back(Pending::ReleaseKeys),
+            Event::Exited(ticket, _) => drop(self.programs.remove(ticket)),
+            _ => {}
+        }
+        for effect in self.engine.handle(event, Timestamp::now()) {
+            self.perform(effect);
+        }
+    }
+
+    /// Passes on all that the engine and pi have for the view.
+    pub fn update_view(&mut self, view: &mut dyn View) {
+        while let Some(pending) = self.pending.pop_front() {
+            match pending {
+                Pending::Show(show) => view.handle(self, ViewEvent::Show(show)),
+                Pending::PiReport(report) => self.on_pi_report(report, view),
+                Pending::PiStderr(bytes) => view.handle(self, ViewEvent::PiStderr(&bytes)),
+                Pending::OfferTyping(message) => {
+                    let keys_are_held = view.user_activity().allows_typing && self.pty.as_mut().is_some_and(Pty::hold);
+                    self.send_to_bridge(message, keys_are_held);
+                }
+                Pending::Type(text) => {
+                    if let Some(pty) = &mut self.pty {
+                        pty.submit(&text);
+                    }
+                }
+                Pending::ReleaseKeys => {
+                    if let Some(pty) = &mut self.pty {
+                        pty.release();
+                    }
+                }
+            }
+        }
+        view.handle(self, ViewEvent::EngineChanged);
+    }
+
+    /// Queues the user's keys, or the terminal's answers, for pi's PTY.
+    pub fn send_to_pi(&mut self, bytes: &[u8]) {
+        if let Some(pty) = &mut self.pty {
+            pty.send(bytes);
+        }
+    }
+
+    /// Whether the view should read more keys now.
+    pub fn takes_input(&self) -> bool {
+        !matches!(self.state, PiState::Quitting { .. }) && !self.pty.as_ref().is_some_and(Pty::is_full)
+    }
+
+    /// The size also holds for a pi that is started later.
+    pub fn resize_pty(&mut self, size: PtySize) {
+        self.pty_size = size;
+        if let Some(pty) = &self.pty {
+            pty.resize(size);
+        }
+    }
+
+    fn on_message(&mut self, message: LoopMessage) {
+        match message {
+            LoopMessage::Event(Event::Bridge(FromBridge::Type { text })) => self.pending.push_back(Pending::Type(text)),
+            LoopMessage::Event(Event::Bridge(FromBridge::Release)) => self.pending.push_back(Pending::ReleaseKeys),
+            LoopMessage::Event(event) => {
+                if let Event::Bridge(FromBridge::Session(info)) = &event {
+                    let other_owner = self.ownership.enter(&info.id);
+                    self.tell(Event::Ownership(other_owner));
+                }
+                self.tell(event);
+            }
+            LoopMessage::OwnerLeft { conversation } => {
+                if self.ownership.end_wait(&conversation) {
+                    let other_owner = self.ownership.enter(&conversation);
+                    self.tell(Event::Ownership(other_owner));
+                }
+            }
+            LoopMessage::Linked(writer) => self.link.adopt(writer),
+            LoopMessage::PiStderr(bytes) => self.pending.push_back(Pending::PiStderr(bytes)),
+            LoopMessage::PiReport(report) => {
+                self.log.pi(&report);
+                if matches!(report, Report::Ended(_)) {
+                    self.pi = None;
+                    self.tell(Event::PiEnded);
+                }
+                self.pending.push_back(Pending::PiReport(report));
+            }
+        }
+    }
+
+    /// A message may be typed only if `keys_are_held`: the user's keys are held back, and pi has read all earlier ones.
+    fn send_to_bridge(&self, mut message: ToBridge, keys_are_held: bool) {
+        if let ToBridge::Deliver { typeable, .. } = &mut message {
+            *typeable = keys_are_held;
+        }
+        self.link.send(message);
+    }
+}

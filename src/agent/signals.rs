@@ -1,0 +1,120 @@
+//! What each signal does, however pi runs.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use nix::libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
+use nix::sys::signal::{self, SaFlags, SigAction, SigHandler, SigSet, Signal};
+use nix::unistd::Pid;
+
+use super::{Agent, PiMode, PiState, View, ViewEvent};
+use crate::engine::Event;
+use crate::host::inbox::Waker;
+
+const ENDING_SIGNALS: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+const TERMINAL_SIGNALS: [i32; 3] = [SIGWINCH, SIGTSTP, SIGCONT];
+
+/// Notes signals for the loop. Once this is dropped, the ending signals end the process again.
+pub(super) struct Signals {
+    raised: Vec<(i32, Arc<AtomicBool>)>,
+    first_ending: Option<i32>,
+    is_dropped: Arc<AtomicBool>,
+}
+
+impl Signals {
+    pub fn watch(mode: &PiMode, waker: &Waker) -> io::Result<Self> {
+        let is_dropped = Arc::new(AtomicBool::new(false));
+        let mut watched = Vec::new();
+        for signal in ENDING_SIGNALS {
+            signal_hook::flag::register_conditional_default(signal, Arc::clone(&is_dropped))?;
+            watched.push(signal);
+        }
+        if matches!(mode, PiMode::Pty { .. }) {
+            watched.extend(TERMINAL_SIGNALS);
+        }
+        let mut raised = Vec::new();
+        for signal in watched {
+            let flag = Arc::new(AtomicBool::new(false));
+            signal_hook::flag::register(signal, Arc::clone(&flag))?;
+            waker.wake_on_signal(signal)?;
+            raised.push((signal, flag));
+        }
+        Ok(Self { raised, first_ending: None, is_dropped })
+    }
+
+    /// Returns those raised since the last call. Call it after the inbox has been emptied, or a wake-up is lost.
+    fn take(&self) -> Vec<i32> {
+        let mut signals = Vec::new();
+        for (signal, flag) in &self.raised {
+            if flag.swap(false, Ordering::SeqCst) {
+                signals.push(*signal);
+            }
+        }
+        signals
+    }
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        self.is_dropped.store(true, Ordering::SeqCst);
+    }
+}
+
+impl Agent {
+    /// The first signal that asked pi-suite to end, if one has.
+    pub fn ending_signal(&self) -> Option<i32> {
+        self.signals.first_ending
+    }
+
+    /// Stops pi-suite as Ctrl+Z would, and returns when the shell continues it. Call [`Agent::continue_pi`] then.
+    pub fn suspend(&self) {
+        let default_action = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
+        // SAFETY: the default action, and then the handler that was there, are both sound for this signal.
+        unsafe {
+            if let Ok(ours) = signal::sigaction(Signal::SIGTSTP, &default_action) {
+                // The whole job must stop, or the shell goes on waiting for a wrapper such as `cargo run`.
+                let _ = signal::kill(Pid::from_raw(0), Signal::SIGTSTP);
+                let _ = signal::sigaction(Signal::SIGTSTP, &ours);
+            }
+        }
+    }
+
+    pub fn continue_pi(&self) {
+        if let Some(pi) = &self.pi {
+            pi.signal(SIGCONT);
+        }
+    }
+
+    pub(super) fn handle_signals(&mut self, view: &mut dyn View) {
+        for signal in self.signals.take() {
+            match signal {
+                // This is how the tests see what a panic leaves behind.
+                #[cfg(debug_assertions)]
+                SIGWINCH if std::env::var_os("PI_SUITE_PANIC_ON_RESIZE").is_some() => panic!("asked to"),
+                SIGWINCH | SIGCONT => view.handle(self, ViewEvent::TerminalChanged),
+                SIGTSTP => view.handle(self, ViewEvent::SuspendRequested),
+                SIGINT | SIGQUIT if view.user_activity().is_in_other_program => {}
+                _ => self.on_ending_signal(signal, view),
+            }
+        }
+    }
+
+    fn on_ending_signal(&mut self, signal: i32, view: &mut dyn View) {
+        let is_first = self.signals.first_ending.is_none();
+        self.signals.first_ending.get_or_insert(signal);
+        let is_quitting = !matches!(self.state, PiState::Running | PiState::Finishing(_));
+        match (&self.setup.mode, &self.pi) {
+            // pi reacts as it would with no pi-suite around it.
+            (PiMode::SharedStreams, Some(pi)) => pi.signal(signal),
+            // This holds also when pi has died, and a step's command is still running.
+            (PiMode::Rpc, _) if is_first && !is_quitting && self.engine.is_working() => {
+                // A machine that shuts down has not decided against the run, so that run can be resumed.
+                let command = if signal == SIGINT { "workflow-stop now" } else { "workflow pause now" };
+                self.tell(Event::Command(command.to_owned()));
+                self.update_view(view);
+            }
+            _ => self.quit(signal),
+        }
+    }
+}

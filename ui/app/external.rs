@@ -1,0 +1,143 @@
+//! Hands the terminal to another program, such as `$EDITOR`. pi and the engine go on meanwhile.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::process::Command;
+
+use pi_suite::agent::{Agent, PiState};
+use pi_suite::config::file;
+use pi_suite::config::settings::Reviewer;
+use pi_suite::engine::Event;
+use pi_suite::host::process::{self, Attach, Cleanup, Ending, Process, Report, Reports};
+use pi_suite::pi::protocol::Level;
+use pi_suite::plan::Decision;
+use tempfile::NamedTempFile;
+
+use super::App;
+
+/// revdiff exits with this status when the user has written notes.
+const REVDIFF_HAS_NOTES: i32 = 10;
+
+pub(super) struct ExternalProgram {
+    _process: Process,
+    reports: Reports,
+    file: NamedTempFile,
+    purpose: Purpose,
+}
+
+enum Purpose {
+    /// `$EDITOR`, which finds `original` in the file.
+    Edit { original: String },
+    /// revdiff, which writes its notes to the file.
+    Review,
+}
+
+impl ExternalProgram {
+    /// The command's last argument names a new temporary file.
+    fn start(mut command: Command, purpose: Purpose) -> io::Result<Self> {
+        let mut file = tempfile::Builder::new().prefix("pi-suite-").suffix(".md").tempfile()?;
+        let mut argument = OsString::new();
+        match &purpose {
+            Purpose::Edit { original } => file.write_all(original.as_bytes())?,
+            Purpose::Review => argument.push("--output="),
+        }
+        argument.push(file.path());
+        command.arg(argument);
+        let (process, reports) = process::spawn(&command, Attach::Shared, Cleanup::default())?;
+        Ok(Self { _process: process, reports, file, purpose })
+    }
+
+    /// Readable when the program has ended.
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.reports.as_fd()
+    }
+
+    /// What the user has saved in an editor that is still open.
+    pub fn unsaved(&self) -> Option<String> {
+        let Purpose::Edit { original } = &self.purpose else { return None };
+        file::read(self.file.path()).ok()?.filter(|text| text != original)
+    }
+}
+
+impl App {
+    /// The focused panel gets the text back.
+    pub(super) fn edit_outside(&mut self, agent: &mut Agent, text: &str) {
+        // The variables hold a command line, as they do for git.
+        let mut editor = agent.place().command("sh");
+        editor.args(["-c", r#"eval "exec ${VISUAL:-${EDITOR:-vi}}" '"$1"'"#, "sh"]);
+        self.hand_terminal_to(agent, editor, Purpose::Edit { original: text.to_owned() });
+    }
+
+    /// Returns false if the user has not asked for revdiff.
+    pub(super) fn review_outside(&mut self, agent: &mut Agent) -> bool {
+        let chosen = (agent.settings().reviewer == Reviewer::Revdiff).then(|| "revdiff".into());
+        let program = std::env::var_os("REVDIFF_BIN").filter(|path| !path.is_empty()).or(chosen);
+        let path = agent.engine().features().plan.state().plan.as_ref().and_then(|plan| plan.path.clone());
+        let Some((program, path)) = program.zip(path) else { return false };
+        let mut revdiff = agent.place().command(program);
+        revdiff.arg("--only").arg(path).env("REVDIFF_EXIT_CODE_ON_ANNOTATIONS", "true");
+        self.hand_terminal_to(agent, revdiff, Purpose::Review)
+    }
+
+    /// Returns whether the program was started.
+    fn hand_terminal_to(&mut self, agent: &mut Agent, command: Command, purpose: Purpose) -> bool {
+        self.give_terminal_back();
+        match ExternalProgram::start(command, purpose) {
+            Ok(program) => self.external = Some(program),
+            Err(error) => self.toasts.push(Level::Error, format!("It could not be started: {error}")),
+        }
+        self.take_terminal(agent);
+        self.external.is_some()
+    }
+
+    pub(super) fn on_external_program_ended(&mut self, agent: &mut Agent) {
+        let Some(mut program) = self.external.take() else { return };
+        let Some(Report::Ended(ending)) = program.reports.next() else { return };
+        self.take_terminal(agent);
+        let text = match file::read(program.file.path()) {
+            Ok(text) => text.unwrap_or_default(),
+            Err(error) => {
+                // The message names the file, and the user may still get their text out of it.
+                program.file.disable_cleanup(true);
+                self.toasts.push(Level::Error, error.to_string());
+                self.tell(agent, Event::Plan(Decision::Close));
+                return;
+            }
+        };
+        match program.purpose {
+            Purpose::Edit { original } => self.on_editor_ended(&ending, &original, &text),
+            Purpose::Review => self.on_revdiff_ended(agent, &ending, text),
+        }
+    }
+
+    fn on_editor_ended(&mut self, ending: &Ending, original: &str, edited: &str) {
+        if *ending != Ending::Exit(0) {
+            self.toasts.push(Level::Warning, format!("The editor {ending}. The text is as it was."));
+            return;
+        }
+        let mut text = edited.trim_start_matches('\u{feff}');
+        // Editors end a file with a line break, which is not a part of the text unless the text had one.
+        if !original.ends_with('\n') {
+            text = text.trim_end_matches(['\r', '\n']);
+        }
+        self.column.edited(text.to_owned());
+    }
+
+    fn on_revdiff_ended(&mut self, agent: &mut Agent, ending: &Ending, notes: String) {
+        // revdiff also exits with 0 on SIGTERM, which is no approval.
+        if *agent.state() != PiState::Running {
+            return;
+        }
+        let decision = match ending {
+            Ending::Exit(0) => Decision::Approve { fresh: false, then_review: None },
+            Ending::Exit(REVDIFF_HAS_NOTES) if !notes.trim().is_empty() => Decision::SendNotes(Some(notes)),
+            _ => {
+                let message = format!("revdiff {ending}, so the plan is neither approved nor rejected.");
+                self.toasts.push(Level::Error, message);
+                Decision::Close
+            }
+        };
+        self.tell(agent, Event::Plan(decision));
+    }
+}

@@ -1,0 +1,250 @@
+//! `pi-suite run`: one run with no terminal. Progress goes to stderr and the last answer to stdout.
+
+mod printer;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use nix::libc::SIGTERM;
+use pi_suite::agent::{Agent, PiMode, PiState, Setup, View, ViewEvent};
+use pi_suite::config::file::FileError;
+use pi_suite::config::paths::Paths;
+use pi_suite::engine::{Engine, Event, wal};
+use pi_suite::host::Place;
+use pi_suite::host::process::Ending;
+use pi_suite::pi::args::Args;
+use pi_suite::text;
+use pi_suite::wal::files;
+use pi_suite::workflow::{
+    IfPaused, Number, Outcome, Program, ResolveError, Run, RunState, StoreError, Workflow, defaults,
+};
+
+use self::printer::Printer;
+use super::Failure;
+use super::setup::{self, Install};
+
+const FAILED: u8 = 1;
+const BAD_USAGE: u8 = 2;
+const PAUSED: u8 = 3;
+const STOPPED: u8 = 130;
+
+pub const EXAMPLES: &str = "Examples:
+  pi-suite run 1 --dry-run           Show the steps of workflow 1
+  pi-suite run 1 --rounds 3          Run it, with three rounds of its loop
+  pi-suite run 1 -- --model MODEL    Run it on another model
+  pi-suite run fix.wal --yes --json  Replay a script, and write events for a program to read
+  pi-suite run --resume              Go on after a pause or a failure
+
+Progress goes to stderr, and the last answer to stdout.
+Exit status: 0 succeeded, 1 failed, 2 bad usage, 3 paused, 130 stopped.";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A workflow's number or name, or a .wal file
+    #[arg(required_unless_present = "resume")]
+    workflow: Option<String>,
+    /// How often the loop runs, 1 to 5
+    #[arg(long, conflicts_with = "resume", value_parser = parse_rounds)]
+    rounds: Option<u8>,
+    /// Show the steps, and do nothing
+    #[arg(long, conflicts_with = "resume")]
+    dry_run: bool,
+    /// Go on with the paused or failed run of this folder's last conversation
+    #[arg(long)]
+    resume: bool,
+    /// Write one JSON event a line to stdout
+    #[arg(long)]
+    json: bool,
+    /// Agree to running the WAL file, and to installing a private pi
+    #[arg(long)]
+    yes: bool,
+    /// Options for pi, such as --model or --approve
+    #[arg(last = true)]
+    pi_args: Vec<OsString>,
+}
+
+fn parse_rounds(text: &str) -> Result<u8, Box<dyn std::error::Error + Send + Sync>> {
+    Ok(Workflow::check_rounds(text.parse::<Number>()?)?)
+}
+
+/// Why nothing is run. The exit status is [`BAD_USAGE`].
+#[derive(Debug, thiserror::Error)]
+enum UsageError {
+    #[error("after --, give pi only options: no message, subcommand or mode")]
+    NotOnlyOptions,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Workflow(#[from] ResolveError),
+    #[error(transparent)]
+    WalFile(#[from] FileError),
+    #[error("a WAL file has no rounds")]
+    WalWithRounds,
+    #[error("{question}\nTo agree, add --yes.")]
+    NeedsConsent { question: String },
+    #[error("the run to resume here is of {title}")]
+    OtherRunToResume { title: String },
+    #[error("this folder's last conversation has no run to resume")]
+    NothingToResume,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("pi {0} before the run could start")]
+struct PiEndedEarly(Ending);
+
+pub fn run(options: Options) -> Result<ExitCode, Failure> {
+    let paths = Paths::of_user()?;
+    let mut args = Args::parse(options.pi_args.clone(), &[]);
+    let mut printer = Printer::new(options.json)?;
+    // What would be refused is refused before pi is started.
+    let program = match check(&options, &args, &paths) {
+        Ok(program) => program,
+        Err(error) => return Ok(refuse(&error)),
+    };
+    if options.dry_run
+        && let Some(program) = &program
+    {
+        printer.plan(program);
+        printer.wait_for_readers();
+        return Ok(ExitCode::SUCCESS);
+    }
+    if options.resume && !args.chooses_conversation() {
+        args = args.after(&["--continue"]);
+    }
+    let pi = setup::get_pi(&paths, if options.yes { Install::Yes } else { Install::No })?;
+    let setup = Setup { pi, args, mode: PiMode::Rpc, paths, place: Place::here()?, command: "pi-suite run" };
+    let mut agent = Agent::new(setup, Engine::new(false))?;
+    let if_paused = if options.yes { IfPaused::Replace } else { IfPaused::Ask };
+    let mut view =
+        RunView { printer: &mut printer, program, resume: options.resume, if_paused, stage: Stage::AwaitingPi };
+    let ending = agent.run(&mut view)?;
+    let stage = view.stage;
+
+    let was_signalled = agent.ending_signal().is_some();
+    let mut status = None;
+    if agent.engine().features().runs.has_run_steps() {
+        let answer = agent.take_last_answer();
+        if let Some(run) = agent.engine().features().runs.run() {
+            printer.end(run, answer);
+            status = Some(exit_status(run));
+        }
+    }
+    // The conversation is free from here on, and a signal ends the wait for a reader.
+    drop(agent);
+    if was_signalled {
+        printer.wait_briefly_for_readers();
+    } else {
+        printer.wait_for_readers();
+    }
+    match (status, stage) {
+        (Some(status), _) => Ok(status.into()),
+        (None, Stage::Refused(error)) => Ok(refuse(&error)),
+        (None, _) if was_signalled => Ok(STOPPED.into()),
+        // The engine has refused the run, and has said why.
+        (None, Stage::Requested) => Ok(BAD_USAGE.into()),
+        (None, Stage::AwaitingPi) => Err(PiEndedEarly(ending).into()),
+    }
+}
+
+fn refuse(error: &UsageError) -> ExitCode {
+    eprintln!("pi-suite: {}", text::inert(&error.to_string()));
+    BAD_USAGE.into()
+}
+
+fn exit_status(run: &Run) -> u8 {
+    match run.state {
+        RunState::Ended(Outcome::Succeeded) => 0,
+        RunState::Ended(Outcome::Failed) => FAILED,
+        RunState::Paused(_) | RunState::Active => PAUSED,
+        RunState::Ended(Outcome::Stopped) => STOPPED,
+    }
+}
+
+/// Returns the steps that the command line names. `--resume` alone names none.
+fn check(options: &Options, pi_args: &Args, paths: &Paths) -> Result<Option<Program>, UsageError> {
+    if !pi_args.are_only_options() || pi_args.has(&["--plan", "--revdiff-plan"]) {
+        return Err(UsageError::NotOnlyOptions);
+    }
+    let Some(name) = &options.workflow else { return Ok(None) };
+    if name.to_lowercase().ends_with(".wal") {
+        return load_wal(Path::new(name), options, paths).map(Some);
+    }
+    let stores = defaults::read(paths);
+    let number = stores.find_workflow(name)?;
+    Ok(Some(Program::resolve(&stores, number, options.rounds)?))
+}
+
+fn load_wal(file: &Path, options: &Options, paths: &Paths) -> Result<Program, UsageError> {
+    let script = files::load(file, paths)?;
+    if options.rounds.is_some() {
+        return Err(UsageError::WalWithRounds);
+    }
+    if options.yes || options.dry_run || options.resume || script.trusted {
+        Ok(wal::program_of(&script))
+    } else {
+        Err(UsageError::NeedsConsent { question: pi_suite::wal::consent_text(&script) })
+    }
+}
+
+enum Stage {
+    /// pi has not opened its conversation yet.
+    AwaitingPi,
+    /// The engine has been asked to start or resume the run.
+    Requested,
+    Refused(UsageError),
+}
+
+/// Asks for the run once pi is ready, prints its progress, and has pi exit when it is over.
+struct RunView<'a> {
+    printer: &'a mut Printer,
+    program: Option<Program>,
+    resume: bool,
+    if_paused: IfPaused,
+    stage: Stage,
+}
+
+impl View for RunView<'_> {
+    fn handle(&mut self, agent: &mut Agent, event: ViewEvent) {
+        match (event, &self.stage) {
+            (ViewEvent::PiStderr(bytes), _) => self.printer.pi_stderr(bytes),
+            // Until we ask for a run, the engine speaks only of the one that it found in the conversation.
+            (ViewEvent::Show(show), Stage::Requested) => self.printer.show(show),
+            (ViewEvent::EngineChanged, Stage::AwaitingPi) => self.request_when_ready(agent),
+            (ViewEvent::EngineChanged, Stage::Requested) if !agent.engine().is_working() => agent.close_pi_input(),
+            _ => {}
+        }
+    }
+}
+
+impl RunView<'_> {
+    fn request_when_ready(&mut self, agent: &mut Agent) {
+        if agent.engine().info().is_none() || *agent.state() != PiState::Running {
+            return;
+        }
+        match self.request(agent.engine().features().runs.run()) {
+            Ok(event) => {
+                self.stage = Stage::Requested;
+                agent.tell(event);
+                agent.update_view(self);
+            }
+            Err(error) => {
+                self.stage = Stage::Refused(error);
+                agent.quit(SIGTERM);
+            }
+        }
+    }
+
+    /// `found` is the run that the conversation holds.
+    fn request(&mut self, found: Option<&Run>) -> Result<Event, UsageError> {
+        match (self.program.take(), found) {
+            // These are the very steps that were checked, and agreed to.
+            (Some(program), _) if !self.resume => Ok(Event::Start(Box::new(program), self.if_paused)),
+            (_, None) => Err(UsageError::NothingToResume),
+            (Some(named), Some(found)) if !named.source.is_same_as(&found.program.source) => {
+                Err(UsageError::OtherRunToResume { title: found.program.title.clone() })
+            }
+            (_, Some(_)) => Ok(Event::Command("workflow resume".to_owned())),
+        }
+    }
+}
