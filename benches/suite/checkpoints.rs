@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use pi_suite::config::settings::CheckpointLimits;
-use pi_suite::host::Place;
+use pi_suite::host::Environment;
 use pi_suite::host::checkpoints::{Checkpoints, Folders};
 
 use crate::probe::percentile;
@@ -29,8 +29,9 @@ fn output(command: &mut Command) -> String {
 
 pub fn large_tree() {
     let (tree, data) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let place = Place { folder: tree.path().into(), env: vec![("GIT_CONFIG_GLOBAL".into(), Some("/dev/null".into()))] };
-    let git = |args: &str| output(place.command("git").args(args.split(' ')));
+    let environment =
+        Environment { folder: tree.path().into(), env: vec![("GIT_CONFIG_GLOBAL".into(), Some("/dev/null".into()))] };
+    let git = |args: &str| output(environment.command("git").args(args.split(' ')));
     let name = |n: usize| format!("part{}/module{}/file{n}.rs", n / 1000, n / 25);
     let write = |n: usize, version: usize| {
         let path = tree.path().join(name(n));
@@ -53,7 +54,7 @@ pub fn large_tree() {
     git("status --porcelain");
 
     let folders = Folders { data: data.path().into(), home: data.path().join("home"), left_out: Vec::new() };
-    let open = || Checkpoints::open(&place, &folders, CheckpointLimits::default()).unwrap().unwrap();
+    let open = || Checkpoints::open(&environment, &folders, CheckpointLimits::default()).unwrap().unwrap();
     let take = |checkpoints: &mut Checkpoints| checkpoints.take(&BTreeSet::new(), &mut |_, _| {}).unwrap();
     let status = |changed: usize| timed(|| assert_eq!(git("status --porcelain").lines().count(), changed));
 

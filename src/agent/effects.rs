@@ -32,7 +32,7 @@ impl Agent {
             }),
             Effect::SayOnce { topics, text } => self.say_once(topics, text),
             Effect::PlanFile(ticket, job) => {
-                let project = self.place().folder;
+                let project = self.environment().folder;
                 let home = self.setup.paths.home.clone();
                 self.store_worker.run(move |sender| {
                     sender.event(Event::PlanFile(ticket, plan::file::perform(job, &project, &home)));
@@ -40,14 +40,14 @@ impl Agent {
             }
             Effect::WatchPlan(file) => self.watch_plan(file),
             Effect::Wal(ticket, job) => {
-                let project = self.place().folder;
+                let project = self.environment().folder;
                 let paths = self.setup.paths.clone();
                 self.in_background(move || Event::Wal(ticket, wal::files::perform(job, &project, &paths)));
             }
             Effect::Checkpoint(ticket, job) => self.checkpoint_worker.queue(ticket, self.checkpoint_site(), job),
             Effect::CheckChanges(ticket) => {
-                let place = self.place();
-                self.in_background(move || Event::Changes(ticket, git::work_tree(&place)));
+                let environment = self.environment();
+                self.in_background(move || Event::Changes(ticket, git::work_tree(&environment)));
             }
             Effect::ProbeSandbox => {
                 let scratch = self.link.folder().to_owned();
@@ -100,7 +100,7 @@ impl Agent {
     }
 
     fn start_program(&mut self, ticket: Ticket, argv: &[String]) {
-        let mut command = self.place().command(&argv[0]);
+        let mut command = self.environment().command(&argv[0]);
         command.args(&argv[1..]);
         match programs::start(ticket, &command, self.inbox.sender()) {
             Ok(program) => drop(self.programs.insert(ticket, program)),
@@ -111,22 +111,22 @@ impl Agent {
     /// Says where checkpoints are taken and stored, and which folders are not the project's.
     fn checkpoint_site(&self) -> Site {
         let paths = &self.setup.paths;
-        let place = self.place();
+        let environment = self.environment();
         let scratch = self.link.folder().to_owned();
         let our_folders = [&paths.stores, &paths.config, &paths.data, &paths.cache, &paths.state, &scratch];
         let mut left_out: Vec<PathBuf> = our_folders.into_iter().cloned().collect();
         let mut session_file = None;
         if let Some(info) = self.engine.info() {
             left_out.push(info.agent_dir.clone());
-            session_file = info.file.as_ref().map(|file| place.folder.join(file));
+            session_file = info.file.as_ref().map(|file| environment.folder.join(file));
         }
         if let Some(file) = &session_file {
             // If pi keeps its sessions among the project's own files, only the live one can be told from them.
-            let sessions_folder = file.parent().filter(|folder| !place.folder.starts_with(folder));
+            let sessions_folder = file.parent().filter(|folder| !environment.folder.starts_with(folder));
             left_out.push(sessions_folder.unwrap_or(file).to_owned());
         }
         let data = if self.settings.checkpoints.enabled { paths.data.clone() } else { scratch };
-        Site { place, folders: Folders { data, home: paths.home.clone(), left_out }, session_file }
+        Site { environment, folders: Folders { data, home: paths.home.clone(), left_out }, session_file }
     }
 
     fn in_background(&self, job: impl FnOnce() -> Event + Send + 'static) {

@@ -23,7 +23,7 @@ use crate::config::file::FileError;
 use crate::config::paths::Paths;
 use crate::config::settings::Settings;
 use crate::engine::{Engine, Event, Show};
-use crate::host::Place;
+use crate::host::Environment;
 use crate::host::changes::{self, CheckpointWorker};
 use crate::host::inbox::{Inbox, LoopMessage, Waker};
 use crate::host::link::{Link, SocketError};
@@ -42,7 +42,7 @@ pub struct Setup {
     pub args: Args,
     pub mode: PiMode,
     pub paths: Paths,
-    pub place: Place,
+    pub environment: Environment,
     /// How the user started us, such as `pi-suite run`. Another pi-suite names it as the conversation's owner.
     pub command: &'static str,
 }
@@ -141,10 +141,10 @@ impl Agent {
     }
 
     /// A resumed conversation has a folder of its own, which need not be the one that pi-suite started in.
-    pub fn place(&self) -> Place {
+    pub fn environment(&self) -> Environment {
         match self.engine.info() {
-            Some(info) => self.setup.place.at(&info.cwd),
-            None => self.setup.place.clone(),
+            Some(info) => self.setup.environment.at(&info.cwd),
+            None => self.setup.environment.clone(),
         }
     }
 

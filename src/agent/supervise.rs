@@ -112,7 +112,7 @@ impl Agent {
     fn pi_command(&self, args: &Args) -> io::Result<Command> {
         let bridge = bridge::unpack(&self.setup.paths.cache).or_else(|_| bridge::unpack(self.link.folder()))?;
         let mut command = self.setup.pi.command();
-        self.setup.place.apply_to(&mut command);
+        self.setup.environment.apply_to(&mut command);
         command.arg("-e").arg(bridge).args(args.iter());
         command.env(protocol::ADDRESS_VARIABLE, self.link.address());
         Ok(command)

@@ -8,13 +8,13 @@ use std::process::Command;
 use super::process;
 
 #[derive(Clone)]
-pub struct Place {
+pub struct Environment {
     pub folder: PathBuf,
     /// These variables are set or, with `None`, removed.
     pub env: Vec<(OsString, Option<OsString>)>,
 }
 
-impl Place {
+impl Environment {
     /// pi-suite's own folder and variables.
     pub fn here() -> io::Result<Self> {
         Ok(Self { folder: std::env::current_dir()?, env: Vec::new() })

@@ -5,23 +5,32 @@ use std::io::Write;
 use std::process::Stdio;
 use std::thread;
 
-use super::Place;
+use super::Environment;
 use crate::text;
 use crate::timeline::GitError;
 use crate::workflow::WorkTree;
 
 /// Runs git with `input` on its standard input, and returns what it printed. Only status 0 is success.
-pub fn ask(place: &Place, args: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>, GitError> {
-    run(place, args, input, &[0])
+pub fn ask(environment: &Environment, args: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>, GitError> {
+    run(environment, args, input, &[0])
 }
 
 /// Like [`ask`], for the commands that answer "none" with status 1.
-pub fn ask_allowing_none(place: &Place, args: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>, GitError> {
-    run(place, args, input, &[0, 1])
+pub fn ask_allowing_none(
+    environment: &Environment,
+    args: &[impl AsRef<OsStr>],
+    input: &[u8],
+) -> Result<Vec<u8>, GitError> {
+    run(environment, args, input, &[0, 1])
 }
 
-fn run(place: &Place, args: &[impl AsRef<OsStr>], input: &[u8], successes: &[i32]) -> Result<Vec<u8>, GitError> {
-    let mut git = place.command("git");
+fn run(
+    environment: &Environment,
+    args: &[impl AsRef<OsStr>],
+    input: &[u8],
+    successes: &[i32],
+) -> Result<Vec<u8>, GitError> {
+    let mut git = environment.command("git");
     git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(args);
     // Errors must be in English, since one is told apart by its words.
     git.env("LC_ALL", "C").env("GIT_FLUSH", "0");
@@ -52,11 +61,11 @@ fn run(place: &Place, args: &[impl AsRef<OsStr>], input: &[u8], successes: &[i32
 }
 
 /// Whether git sees uncommitted changes. The options overrule the settings that hide some from `git status`.
-pub fn work_tree(place: &Place) -> Result<WorkTree, GitError> {
+pub fn work_tree(environment: &Environment) -> Result<WorkTree, GitError> {
     // Unlike an option, a setting also reaches the `git status` that git runs in each submodule.
     let settings = ["-c", "status.showUntrackedFiles=normal", "-c", "diff.ignoreSubmodules=none"];
     let status = ["status", "--porcelain", "--ignore-submodules=none", "--no-renames"];
-    match ask(place, &[settings, status].concat(), b"") {
+    match ask(environment, &[settings, status].concat(), b"") {
         Ok(changes) if changes.is_empty() => Ok(WorkTree::Clean),
         Ok(_) => Ok(WorkTree::Changed),
         Err(GitError::NotARepository) => Ok(WorkTree::NotGit),

@@ -20,4 +20,4 @@ pub mod sandbox;
 pub(crate) mod stores;
 pub(crate) mod watch;
 
-pub use self::environment::Place;
+pub use self::environment::Environment;

@@ -64,7 +64,7 @@ impl App {
     /// The focused panel gets the text back.
     pub(super) fn edit_outside(&mut self, agent: &mut Agent, text: &str) {
         // The variables hold a command line, as they do for git.
-        let mut editor = agent.place().command("sh");
+        let mut editor = agent.environment().command("sh");
         editor.args(["-c", r#"eval "exec ${VISUAL:-${EDITOR:-vi}}" '"$1"'"#, "sh"]);
         self.hand_terminal_to(agent, editor, Purpose::Edit { original: text.to_owned() });
     }
@@ -75,7 +75,7 @@ impl App {
         let program = std::env::var_os("REVDIFF_BIN").filter(|path| !path.is_empty()).or(chosen);
         let path = agent.engine().features().plan.state().plan.as_ref().and_then(|plan| plan.path.clone());
         let Some((program, path)) = program.zip(path) else { return false };
-        let mut revdiff = agent.place().command(program);
+        let mut revdiff = agent.environment().command(program);
         revdiff.arg("--only").arg(path).env("REVDIFF_EXIT_CODE_ON_ANNOTATIONS", "true");
         self.hand_terminal_to(agent, revdiff, Purpose::Review)
     }

@@ -9,7 +9,7 @@ use pi_suite::agent::{Agent, PiMode, Setup};
 use pi_suite::config::paths::Paths;
 use pi_suite::demo::Demo;
 use pi_suite::engine::Engine;
-use pi_suite::host::Place;
+use pi_suite::host::Environment;
 use pi_suite::host::process::Ending;
 use pi_suite::pi::args::{Args, Mode};
 use pi_suite::plan::PlanSource;
@@ -51,16 +51,16 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure
     };
 
     let demo = if is_demo { Some(Demo::create()?) } else { None };
-    let (paths, place) = match &demo {
-        Some(demo) => (demo.paths(), Place { folder: demo.project().to_owned(), env: demo.env() }),
-        None => (users_paths, Place::here()?),
+    let (paths, environment) = match &demo {
+        Some(demo) => (demo.paths(), Environment { folder: demo.project().to_owned(), env: demo.env() }),
+        None => (users_paths, Environment::here()?),
     };
     let mut engine = Engine::new(is_interactive);
     if let Some(plan_mode) = plan_mode {
         engine.plan_from_start(plan_mode);
     }
     let mode = if is_interactive { app::pi_mode() } else { PiMode::SharedStreams };
-    let agent = Agent::new(Setup { pi, args, mode, paths, place, command: "pi-suite tui" }, engine)?;
+    let agent = Agent::new(Setup { pi, args, mode, paths, environment, command: "pi-suite tui" }, engine)?;
     let ending = if is_interactive { app::run(agent, is_demo)? } else { print_mode::run(agent)? };
     if let Some(demo) = demo {
         drop(demo);

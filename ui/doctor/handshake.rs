@@ -7,7 +7,7 @@ use nix::libc::SIGTERM;
 use pi_suite::agent::{Agent, PiMode, PiState, Setup, View, ViewEvent, Watched};
 use pi_suite::config::paths::Paths;
 use pi_suite::engine::{Engine, Show};
-use pi_suite::host::Place;
+use pi_suite::host::Environment;
 use pi_suite::pi::args::Args;
 use pi_suite::pi::install::Pi;
 use pi_suite::pi::protocol::{Level, SessionInfo};
@@ -65,7 +65,7 @@ fn connect(pi: Pi) -> Result<Outcome, Failure> {
         args: Args::parse(["--no-session", "--offline"].map(Into::into), &[]),
         mode: PiMode::Rpc,
         paths: Paths::under(scratch.path()),
-        place: Place::here()?,
+        environment: Environment::here()?,
         command: "pi-suite doctor",
     };
     let mut agent = Agent::new(setup, Engine::new(false))?;

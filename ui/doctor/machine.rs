@@ -7,7 +7,7 @@ use std::process::Command;
 
 use pi_suite::config::paths::Paths;
 use pi_suite::host::sandbox::{self, NoSandbox};
-use pi_suite::host::{Place, checkpoints, git};
+use pi_suite::host::{Environment, checkpoints, git};
 use pi_suite::pi::install::{self, Missing, OLDEST_NODE, OLDEST_PI, Pi};
 
 use super::Finding;
@@ -68,15 +68,15 @@ fn node_version(node: &Path) -> Finding {
 }
 
 pub fn git() -> Finding {
-    let place = match Place::here() {
-        Ok(place) => place,
+    let environment = match Environment::here() {
+        Ok(environment) => environment,
         Err(error) => return Finding::fault(format!("this folder cannot be used: {error}"), "Start in another."),
     };
-    let version = match git::ask(&place, &["--version"], b"") {
+    let version = match git::ask(&environment, &["--version"], b"") {
         Ok(answer) => String::from_utf8_lossy(&answer).trim().replace("git version ", ""),
         Err(why) => return Finding::fault(why, "Install git. Checkpoints, the review workflows and the demo need it."),
     };
-    match checkpoints::locate(&place) {
+    match checkpoints::locate(&environment) {
         Ok(Some([top, _])) => Finding::ok(format!("{version}, in the work tree {}", top.display())),
         Ok(None) => Finding::warning(
             format!("{version}, but this folder is not in a work tree, so there are no checkpoints to rewind to"),

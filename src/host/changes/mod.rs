@@ -18,7 +18,7 @@ use self::compare::{Lookup, Pair, has_content};
 pub use self::worker::CheckpointWorker;
 use super::checkpoints::listing::{Node, Skip, join};
 use super::checkpoints::{Checkpoints, Folders};
-use super::{Place, rewind};
+use super::{Environment, rewind};
 use crate::config::settings::CheckpointLimits;
 use crate::diff::{FileDiff, FilePath};
 use crate::timeline::{
@@ -32,7 +32,7 @@ const SHARED_SCAN_AGE: Duration = Duration::from_millis(500);
 /// The project that a job is about.
 #[derive(Clone)]
 pub struct Site {
-    pub place: Place,
+    pub environment: Environment,
     pub folders: Folders,
     /// A rewind flushes this file before it writes, because its own record is in there.
     pub session_file: Option<PathBuf>,
@@ -119,18 +119,19 @@ impl ChangeTracker {
         let is_open = self
             .open
             .as_ref()
-            .is_some_and(|(folder, folders, _)| *folder == site.place.folder && *folders == site.folders);
+            .is_some_and(|(folder, folders, _)| *folder == site.environment.folder && *folders == site.folders);
         // Outside git this is tried for each job, since the agent may run `git init`.
         if !is_open {
             self.recent = None;
             let mut checkpoints = None;
             if let Some(id) = holding {
-                checkpoints = Checkpoints::open_holding(&site.place, &site.folders, self.limits, id)?;
+                checkpoints = Checkpoints::open_holding(&site.environment, &site.folders, self.limits, id)?;
             }
             if checkpoints.is_none() {
-                checkpoints = Checkpoints::open(&site.place, &site.folders, self.limits)?;
+                checkpoints = Checkpoints::open(&site.environment, &site.folders, self.limits)?;
             }
-            self.open = checkpoints.map(|checkpoints| (site.place.folder.clone(), site.folders.clone(), checkpoints));
+            self.open =
+                checkpoints.map(|checkpoints| (site.environment.folder.clone(), site.folders.clone(), checkpoints));
         }
         self.checkpoints()
     }
@@ -315,7 +316,7 @@ fn resolve(site: &Site, path: &Path) -> PathBuf {
     let path = match (url::Url::parse(spelt).ok().and_then(|url| url.to_file_path().ok()), spelt.strip_prefix("~/")) {
         (Some(file), _) => file,
         (None, Some(in_home)) => site.folders.home.join(in_home),
-        (None, None) => site.place.folder.join(spelt),
+        (None, None) => site.environment.folder.join(spelt),
     };
     let real = path.ancestors().find_map(|existing| {
         let mut real = fs::canonicalize(existing).ok()?;

@@ -42,7 +42,7 @@ pub use self::record::{Checkpoint, RepositoryState, Staged};
 use self::scan::Scanner;
 pub use self::store::Store;
 pub use self::users_git::locate;
-use super::Place;
+use super::Environment;
 use crate::config::settings::CheckpointLimits;
 use crate::text::Digest;
 use crate::timeline::{CheckpointError, CheckpointId};
@@ -72,33 +72,37 @@ pub struct Checkpoints {
 impl Checkpoints {
     /// Returns `None` outside a git work tree. With checkpoints switched off the store is a temporary one, which has
     /// listings and no content, and so tells only which paths changed.
-    pub fn open(place: &Place, folders: &Folders, limits: CheckpointLimits) -> Result<Option<Self>, CheckpointError> {
-        let Some([top, repository]) = users_git::locate(place)? else { return Ok(None) };
-        Self::at(place, &real(&top)?, &real(&repository)?, folders, limits).map(Some)
+    pub fn open(
+        environment: &Environment,
+        folders: &Folders,
+        limits: CheckpointLimits,
+    ) -> Result<Option<Self>, CheckpointError> {
+        let Some([top, repository]) = users_git::locate(environment)? else { return Ok(None) };
+        Self::at(environment, &real(&top)?, &real(&repository)?, folders, limits).map(Some)
     }
 
     /// Opens the store that has `checkpoint`, among those of the place's folder and the folders above it. The work tree
     /// need not have a repository any more.
     pub fn open_holding(
-        place: &Place,
+        environment: &Environment,
         folders: &Folders,
         limits: CheckpointLimits,
         checkpoint: &CheckpointId,
     ) -> Result<Option<Self>, CheckpointError> {
         let stores = folders.data.join(STORES);
-        let working_folder = real(&place.folder)?;
+        let working_folder = real(&environment.folder)?;
         let Some(top) = working_folder.ancestors().find(|top| store::holds(&store_of(&stores, top), checkpoint)) else {
             return Ok(None);
         };
-        let repository = match users_git::locate(place) {
+        let repository = match users_git::locate(environment) {
             Ok(Some([found, repository])) if real(&found)? == top => real(&repository)?,
             _ => top.join(".git"),
         };
-        Self::at(place, top, &repository, folders, limits).map(Some)
+        Self::at(environment, top, &repository, folders, limits).map(Some)
     }
 
     fn at(
-        place: &Place,
+        environment: &Environment,
         top: &Path,
         repository: &Path,
         folders: &Folders,
@@ -114,12 +118,12 @@ impl Checkpoints {
             store = folder.path().to_owned();
             scratch = Some(folder);
         }
-        let coverage = Coverage::new(top, &real(&place.folder)?, repository, folders);
+        let coverage = Coverage::new(top, &real(&environment.folder)?, repository, folders);
         // Going through `.git` finds the new repository too, if that is ever deleted and made again.
         let dot_git = top.join(".git");
-        let through_dot_git = dot_git.exists() && users_git::variable(place, "GIT_DIR").is_none();
-        let place = users_git::at_top(place, top, if through_dot_git { &dot_git } else { repository });
-        Ok(Self { scanner: Scanner::new(place, coverage), store, limits, cache: None, _scratch: scratch })
+        let through_dot_git = dot_git.exists() && users_git::variable(environment, "GIT_DIR").is_none();
+        let environment = users_git::at_top(environment, top, if through_dot_git { &dot_git } else { repository });
+        Ok(Self { scanner: Scanner::new(environment, coverage), store, limits, cache: None, _scratch: scratch })
     }
 
     /// The paths in `keep` count as tracked, so they are held even if they are ignored. `progress` hears of the files
@@ -155,7 +159,7 @@ impl Checkpoints {
     }
 
     /// Where to run git for the repository whose work tree is `folder`. The project's own has the empty path.
-    pub fn git_at(&self, folder: &[u8]) -> Place {
+    pub fn git_at(&self, folder: &[u8]) -> Environment {
         self.scanner.git_at(folder)
     }
 

@@ -11,13 +11,13 @@ use super::record::RepositoryState;
 use super::staged::{self, Copies};
 use super::stamp::{self, Began, Stamp, UNSETTLED};
 use super::users_git::{self, Layout};
-use crate::host::Place;
+use crate::host::Environment;
 use crate::timeline::{CheckpointError, GitError};
 
 /// All paths here start from the top of the project, also in a nested repository.
 pub struct Repository {
     folder: Vec<u8>,
-    place: Place,
+    environment: Environment,
     layout: Option<Layout>,
     /// The stamp of the files that `layout` came from.
     settings: Stamp,
@@ -34,11 +34,16 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn new(folder: Vec<u8>, place: Place) -> Self {
+    pub fn new(folder: Vec<u8>, environment: Environment) -> Self {
         Self {
-            ignores: Ignores { place: place.clone(), folder: folder.clone(), old: HashMap::new(), new: HashMap::new() },
+            ignores: Ignores {
+                environment: environment.clone(),
+                folder: folder.clone(),
+                old: HashMap::new(),
+                new: HashMap::new(),
+            },
             folder,
-            place,
+            environment,
             layout: None,
             settings: UNSETTLED,
             index_and_head: UNSETTLED,
@@ -54,7 +59,7 @@ impl Repository {
         let layout = match self.layout.take() {
             Some(layout) if stamp::matches(self.settings, began.stamp_files(&layout.settings)) => layout,
             _ => {
-                let layout = Layout::of(&self.place)?;
+                let layout = Layout::of(&self.environment)?;
                 self.settings = began.stamp_files(&layout.settings);
                 layout
             }
@@ -72,11 +77,11 @@ impl Repository {
     }
 
     fn read_index(&mut self, coverage: &Coverage) -> Result<(), GitError> {
-        let place = &self.place;
+        let environment = &self.environment;
         let (tracked, state) = thread::scope(|scope| {
-            let tracked = scope.spawn(|| users_git::tracked(place));
-            let state = users_git::head(place).and_then(|head| {
-                let mut staged = staged::differences(place, head.as_deref())?;
+            let tracked = scope.spawn(|| users_git::tracked(environment));
+            let state = users_git::head(environment).and_then(|head| {
+                let mut staged = staged::differences(environment, head.as_deref())?;
                 staged.retain(|path, _| coverage.covers(&join(&self.folder, path)));
                 Ok(RepositoryState { folder: self.folder.clone(), head, staged })
             });
@@ -90,7 +95,7 @@ impl Repository {
 
     pub fn copy_staged(&mut self, intake: &mut Intake, largest: u64) -> Result<(), CheckpointError> {
         let Some(state) = &mut self.state else { return Ok(()) };
-        match self.copies.fill_in(&mut state.staged, &self.place, intake, largest) {
+        match self.copies.fill_in(&mut state.staged, &self.environment, intake, largest) {
             // git cannot read its own blobs. The entries are recorded all the same, and the next checkpoint tries again.
             Err(CheckpointError::Git(GitError::Failed(_))) => {
                 state.forget_copies();
@@ -129,7 +134,7 @@ struct Answer {
 
 /// Which untracked paths are ignored.
 pub struct Ignores {
-    place: Place,
+    environment: Environment,
     folder: Vec<u8>,
     /// The answers of the last scan.
     old: HashMap<Vec<u8>, Answer>,
@@ -146,7 +151,7 @@ impl Ignores {
         };
         let open = questions.iter().filter(|question| remembered(question).is_none());
         let open: Vec<_> = open.map(|question| &question.path[prefix..]).collect();
-        let matched = users_git::ignored(&self.place, &open)?;
+        let matched = users_git::ignored(&self.environment, &open)?;
 
         let mut answers = Vec::new();
         for question in questions {

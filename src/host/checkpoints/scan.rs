@@ -11,32 +11,32 @@ use super::stamp::Began;
 use super::store::{REPOSITORY, Store, replace};
 use super::users_git;
 use super::walk::{Folder, Root, Seen, Walk};
-use crate::host::Place;
+use crate::host::Environment;
 use crate::timeline::{CheckpointError, GitError};
 
 pub struct Scanner {
     /// This is at the top of the work tree.
-    place: Place,
+    environment: Environment,
     pub coverage: Coverage,
     /// The repositories that the last scan met, by their folder.
     repositories: BTreeMap<Vec<u8>, Repository>,
 }
 
 impl Scanner {
-    pub fn new(place: Place, coverage: Coverage) -> Self {
-        Self { place, coverage, repositories: BTreeMap::new() }
+    pub fn new(environment: Environment, coverage: Coverage) -> Self {
+        Self { environment, coverage, repositories: BTreeMap::new() }
     }
 
     pub fn top(&self) -> &Path {
-        &self.place.folder
+        &self.environment.folder
     }
 
-    pub fn git_at(&self, folder: &[u8]) -> Place {
+    pub fn git_at(&self, folder: &[u8]) -> Environment {
         if folder.is_empty() {
-            return self.place.clone();
+            return self.environment.clone();
         }
         let top = on_disk(self.top(), folder);
-        users_git::at_other(&self.place, &top, &top.join(".git"))
+        users_git::at_other(&self.environment, &top, &top.join(".git"))
     }
 
     pub fn repositories(&mut self) -> impl Iterator<Item = &mut Repository> {
@@ -57,7 +57,8 @@ impl Scanner {
     ) -> Result<Vec<Folder>, CheckpointError> {
         let began = Began::now();
         let mut known = mem::take(&mut self.repositories);
-        let mut walk = Walk { top: &self.place.folder, coverage: &self.coverage, largest, began, folders: Vec::new() };
+        let mut walk =
+            Walk { top: &self.environment.folder, coverage: &self.coverage, largest, began, folders: Vec::new() };
         let mut due = vec![Root { also_tracked: keep.iter().cloned().collect(), ..Root::default() }];
         while let Some(root) = due.pop() {
             let new = || Repository::new(root.path.clone(), self.git_at(&root.path));
@@ -97,8 +98,8 @@ impl Scanner {
         let ours = store.folder().join(REPOSITORY);
         // git insists on this folder, and a copy of the store may have left it out because it is empty.
         fs::create_dir_all(ours.join("refs")).map_err(CheckpointError::io("write in", &ours))?;
-        let place = users_git::at_other(&self.place, self.top(), &ours);
-        let mut repository = Repository::new(Vec::new(), place);
+        let environment = users_git::at_other(&self.environment, self.top(), &ours);
+        let mut repository = Repository::new(Vec::new(), environment);
         repository.tracked = store.newest_paths()?;
         repository.tracked.sort();
         Ok(repository)

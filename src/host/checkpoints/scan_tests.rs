@@ -14,7 +14,7 @@ use crate::workflow::WorkTree;
 
 impl Project {
     fn reopen_with(&mut self, folder: &str, folders: &Folders) {
-        self.store = Checkpoints::open(&self.place.at(&self.path(folder)), folders, LIMITS).unwrap().unwrap();
+        self.store = Checkpoints::open(&self.environment.at(&self.path(folder)), folders, LIMITS).unwrap().unwrap();
     }
 
     fn write_each(&self, names: &[&str]) {
@@ -162,7 +162,7 @@ fn scans_submodules_and_nested_repositories_by_their_own_rules() {
     assert_eq!(Vec::from_iter(states[2].staged.keys()), [b"b.o"]);
 
     for (name, value) in [("GIT_DIR", ".git"), ("GIT_WORK_TREE", "."), ("GIT_INDEX_FILE", ".git/index")] {
-        project.place.env.push((name.into(), Some(value.into())));
+        project.environment.env.push((name.into(), Some(value.into())));
     }
     project.store = project.open("").unwrap();
     assert_eq!(project.take(), id);
@@ -240,8 +240,8 @@ fn carries_on_without_git_and_notices_a_new_repository() {
     let expected = [".gitignore", "new", "sub/a", "tracked.log"];
     assert_eq!(project.take_paths(), expected);
 
-    let place = project.place.at(&project.path("sub"));
-    let holding = |id: &CheckpointId| Checkpoints::open_holding(&place, &project.folders(), LIMITS, id).unwrap();
+    let environment = project.environment.at(&project.path("sub"));
+    let holding = |id: &CheckpointId| Checkpoints::open_holding(&environment, &project.folders(), LIMITS, id).unwrap();
     assert!(holding(&CheckpointId("1".repeat(40))).is_none());
     project.store = holding(&before).unwrap();
     assert_eq!(project.take_paths(), expected);
@@ -262,7 +262,7 @@ fn switched_off_it_sees_changes_and_keeps_no_content() {
     project.write("staged", "staged");
     project.git("add staged");
     let limits = CheckpointLimits { enabled: false, ..LIMITS };
-    project.store = Checkpoints::open(&project.place, &project.folders(), limits).unwrap().unwrap();
+    project.store = Checkpoints::open(&project.environment, &project.folders(), limits).unwrap().unwrap();
     let before = project.take();
     project.write("0/0", "changed");
     let after = project.take();
@@ -279,7 +279,7 @@ fn switched_off_it_sees_changes_and_keeps_no_content() {
 fn runs_git_only_when_its_answers_may_have_changed() {
     let mut project = Project::new();
     let trace = project.path("../trace");
-    project.place.env.push(("GIT_TRACE".into(), Some(trace.clone().into())));
+    project.environment.env.push(("GIT_TRACE".into(), Some(trace.clone().into())));
     project.store = project.open("").unwrap();
     project.write_each(&["tracked", "sub/.gitignore", "sub/a", "b", "c", "d", "e", "f"]);
     project.write("../.gitconfig", "[include]\npath = included\n");
@@ -322,11 +322,11 @@ fn uncommitted_changes_are_seen_whatever_git_is_set_to_show() {
         .write("../.gitconfig", "[status]\nshowUntrackedFiles = no\nbranch = true\n[diff]\nignoreSubmodules = all\n");
     project.git("config submodule.lib.ignore all");
     for name in ["new", "lib/new"] {
-        assert!(matches!(git::work_tree(&project.place), Ok(WorkTree::Clean)));
+        assert!(matches!(git::work_tree(&project.environment), Ok(WorkTree::Clean)));
         project.write(name, "");
         assert_eq!(project.git("status --porcelain"), "");
-        assert!(matches!(git::work_tree(&project.place), Ok(WorkTree::Changed)), "{name}");
+        assert!(matches!(git::work_tree(&project.environment), Ok(WorkTree::Changed)), "{name}");
         fs::remove_file(project.path(name)).unwrap();
     }
-    assert!(matches!(git::work_tree(&project.place.at(project.home.path())), Ok(WorkTree::NotGit)));
+    assert!(matches!(git::work_tree(&project.environment.at(project.home.path())), Ok(WorkTree::NotGit)));
 }

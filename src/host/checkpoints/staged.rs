@@ -8,7 +8,7 @@ use super::MEGABYTE;
 use super::intake::Intake;
 use super::record::Staged;
 use super::users_git::fields;
-use crate::host::Place;
+use crate::host::Environment;
 use crate::host::git::ask;
 use crate::timeline::{CheckpointError, GitError};
 
@@ -22,16 +22,18 @@ const BYTES_PER_CALL: u64 = 32 * MEGABYTE;
 pub type Differences = BTreeMap<Vec<u8>, Staged>;
 
 /// No entry of the result has a copy yet.
-pub fn differences(place: &Place, head: Option<&str>) -> Result<Differences, GitError> {
+pub fn differences(environment: &Environment, head: Option<&str>) -> Result<Differences, GitError> {
     let base = match head {
         Some(head) => head.to_owned(),
-        None => String::from_utf8_lossy(&ask(place, &["hash-object", "-ttree", "--stdin"], b"")?).trim().to_owned(),
+        None => {
+            String::from_utf8_lossy(&ask(environment, &["hash-object", "-ttree", "--stdin"], b"")?).trim().to_owned()
+        }
     };
-    let mut differences = diff_index(place, &base, "--ita-visible-in-index")?;
+    let mut differences = diff_index(environment, &base, "--ita-visible-in-index")?;
     // What `git add -N` put in the index looks like an empty file, until git is told to hide it.
     let is_empty = |staged: &Staged| matches!(staged, Staged::Entry { id, .. } if EMPTY_BLOB.contains(&id.as_str()));
     if differences.values().any(is_empty) {
-        let real = diff_index(place, &base, "--ita-invisible-in-index")?;
+        let real = diff_index(environment, &base, "--ita-invisible-in-index")?;
         for (path, staged) in &mut differences {
             if is_empty(staged) && real.get(path) != Some(staged) {
                 *staged = Staged::IntentToAdd;
@@ -41,9 +43,9 @@ pub fn differences(place: &Place, head: Option<&str>) -> Result<Differences, Git
     Ok(differences)
 }
 
-fn diff_index(place: &Place, base: &str, option: &str) -> Result<Differences, GitError> {
+fn diff_index(environment: &Environment, base: &str, option: &str) -> Result<Differences, GitError> {
     let format = ["--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
-    let output = ask(place, &[&["diff-index", "--cached", option], &format[..], &[base, "--"]].concat(), b"")?;
+    let output = ask(environment, &[&["diff-index", "--cached", option], &format[..], &[base, "--"]].concat(), b"")?;
     let mut differences = Differences::new();
     for [line, path] in fields(&output).collect::<Vec<_>>().as_chunks().0 {
         let line = String::from_utf8_lossy(line);
@@ -74,7 +76,7 @@ impl Copies {
     pub fn fill_in(
         &mut self,
         differences: &mut Differences,
-        place: &Place,
+        environment: &Environment,
         intake: &mut Intake,
         largest: u64,
     ) -> Result<(), CheckpointError> {
@@ -93,7 +95,7 @@ impl Copies {
 
         let mut wanted = Vec::new();
         let mut wanted_bytes = 0;
-        let sizes = cat_file(place, "--batch-check", &Vec::from_iter(unknown))?;
+        let sizes = cat_file(environment, "--batch-check", &Vec::from_iter(unknown))?;
         for (id, size) in sizes.split(|&byte| byte == b'\n').filter_map(blob_header) {
             if size > largest {
                 continue;
@@ -106,12 +108,12 @@ impl Copies {
             wanted.push(id);
             wanted_bytes += size;
             if wanted_bytes > BYTES_PER_CALL {
-                copy_blobs(place, &wanted, intake, &mut copies)?;
+                copy_blobs(environment, &wanted, intake, &mut copies)?;
                 wanted.clear();
                 wanted_bytes = 0;
             }
         }
-        copy_blobs(place, &wanted, intake, &mut copies)?;
+        copy_blobs(environment, &wanted, intake, &mut copies)?;
 
         for staged in differences.values_mut() {
             if let Staged::Entry { id, copy, .. } = staged {
@@ -123,11 +125,11 @@ impl Copies {
     }
 }
 
-fn cat_file(place: &Place, option: &str, ids: &[&str]) -> Result<Vec<u8>, GitError> {
+fn cat_file(environment: &Environment, option: &str, ids: &[&str]) -> Result<Vec<u8>, GitError> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    ask(place, &["--no-replace-objects", "cat-file", option], (ids.join("\n") + "\n").as_bytes())
+    ask(environment, &["--no-replace-objects", "cat-file", option], (ids.join("\n") + "\n").as_bytes())
 }
 
 /// Reads a line such as `<id> blob 120`. A missing object has another.
@@ -137,12 +139,12 @@ fn blob_header(line: &[u8]) -> Option<(&str, u64)> {
 }
 
 fn copy_blobs(
-    place: &Place,
+    environment: &Environment,
     ids: &[&str],
     intake: &mut Intake,
     copies: &mut HashMap<String, Option<Oid>>,
 ) -> Result<(), CheckpointError> {
-    let output = cat_file(place, "--batch", ids)?;
+    let output = cat_file(environment, "--batch", ids)?;
     let mut rest = &output[..];
     while let Some(end) = rest.iter().position(|&byte| byte == b'\n') {
         let header = blob_header(&rest[..end]);

@@ -85,7 +85,8 @@ fn where_a_pack_cannot_be_linked_the_files_are_copied() {
         let files = project.write_many(0);
         project.commit_and_pack();
         let folders = super::Folders { data, ..project.folders() };
-        project.store = super::Checkpoints::open(&project.place, &folders, super::testing::LIMITS).unwrap().unwrap();
+        project.store =
+            super::Checkpoints::open(&project.environment, &folders, super::testing::LIMITS).unwrap().unwrap();
         let id = project.take();
         assert!(!project.packs().iter().any(Pack::is_linked));
         project.delete_git();

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::{Checkpoints, Folders};
 use crate::config::settings::CheckpointLimits;
-use crate::host::Place;
+use crate::host::Environment;
 use crate::timeline::CheckpointId;
 
 pub const LIMITS: CheckpointLimits =
@@ -47,7 +47,7 @@ pub fn mode(path: impl AsRef<Path>, mode: u32) {
 /// The work tree is `tree` in a temporary home folder, and the data folder is `data` beside it.
 pub struct Project {
     pub home: TempDir,
-    pub place: Place,
+    pub environment: Environment,
     pub store: Checkpoints,
 }
 
@@ -60,10 +60,10 @@ impl Project {
         let home = tempfile::tempdir().unwrap();
         let env = ["HOME", "XDG_CONFIG_HOME", "GIT_CEILING_DIRECTORIES"];
         let env = env.map(|name| (name.into(), Some(home.path().into()))).into();
-        let place = Place { folder: home.path().join("tree"), env };
-        assert!(place.at(home.path()).command("git").args(["init", "-q", "tree"]).status().unwrap().success());
-        let store = Checkpoints::open(&place, &folders_in(home.path()), LIMITS).unwrap().unwrap();
-        Self { home, place, store }
+        let environment = Environment { folder: home.path().join("tree"), env };
+        assert!(environment.at(home.path()).command("git").args(["init", "-q", "tree"]).status().unwrap().success());
+        let store = Checkpoints::open(&environment, &folders_in(home.path()), LIMITS).unwrap().unwrap();
+        Self { home, environment, store }
     }
 
     pub fn folders(&self) -> Folders {
@@ -72,12 +72,12 @@ impl Project {
 
     /// Opens the checkpoints as a new process in `folder` would.
     pub fn open(&self, folder: &str) -> Option<Checkpoints> {
-        Checkpoints::open(&self.place.at(&self.path(folder)), &self.folders(), LIMITS).unwrap()
+        Checkpoints::open(&self.environment.at(&self.path(folder)), &self.folders(), LIMITS).unwrap()
     }
 
     /// Runs git with the words of `args`, and returns what it printed.
     pub fn git(&self, args: &str) -> String {
-        let mut git = self.place.command("git");
+        let mut git = self.environment.command("git");
         git.args(["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "maintenance.auto=false"]);
         let output = git.args(args.split(' ')).output().unwrap();
         assert!(output.status.success(), "{output:?}");
@@ -85,7 +85,7 @@ impl Project {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.place.folder.join(name)
+        self.environment.folder.join(name)
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
@@ -98,7 +98,7 @@ impl Project {
     }
 
     pub fn contents(&self) -> Contents {
-        contents(&self.place.folder)
+        contents(&self.environment.folder)
     }
 
     /// The contents of `.git` and the time at which each was modified.

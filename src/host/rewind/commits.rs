@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::history::{History, has_own_repository};
 use super::index::path_in_repository;
 use crate::host::checkpoints::{Checkpoint, Checkpoints};
-use crate::host::{Place, git};
+use crate::host::{Environment, git};
 use crate::timeline::{GitError, Remark};
 
 const MOST_COMMITS: usize = 20;
@@ -49,17 +49,17 @@ pub fn remarks(checkpoints: &Checkpoints, history: &History, now: &Checkpoint, s
 }
 
 fn commits_changing(
-    place: &Place,
+    environment: &Environment,
     revisions: &BTreeSet<String>,
     since: Timestamp,
     paths: &BTreeSet<Vec<u8>>,
 ) -> Result<Vec<String>, GitError> {
     let revisions: String = revisions.iter().map(|revision| format!("{revision}\n")).collect();
     let since = format!("--max-age={}", since.as_second());
-    let commits = git::ask(place, &["rev-list", &since, "--stdin"], revisions.as_bytes())?;
+    let commits = git::ask(environment, &["rev-list", &since, "--stdin"], revisions.as_bytes())?;
     let args =
         ["diff-tree", "--stdin", "-r", "--root", "-z", "--name-only", "--no-renames", "--abbrev", "--format=%x01%h %s"];
-    let output = git::ask(place, &args, &commits)?;
+    let output = git::ask(environment, &args, &commits)?;
 
     let mut found = Vec::new();
     for commit in output.split(|&byte| byte == 1) {

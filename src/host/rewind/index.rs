@@ -8,7 +8,7 @@ use super::history::{History, Step, reason_for};
 use super::reverse::{Merged, reverse_all};
 use crate::host::checkpoints::listing::{Node, join};
 use crate::host::checkpoints::{Checkpoint, Checkpoints, RepositoryState, Staged, Store};
-use crate::host::{Place, git};
+use crate::host::{Environment, git};
 use crate::timeline::{CheckpointError, Doubt, GitError, Reason};
 
 const FILE: u32 = 0o100644;
@@ -61,7 +61,7 @@ pub fn edits(
         for (before, after, _) in &states {
             paths.extend(differing_paths(before, after).cloned());
         }
-        let mut index = Index { place: checkpoints.git_at(folder), paths: &paths, commits: HashMap::new() };
+        let mut index = Index { environment: checkpoints.git_at(folder), paths: &paths, commits: HashMap::new() };
 
         for path in &paths {
             let full_path = join(folder, path);
@@ -109,7 +109,7 @@ fn same_entry(one: &Staged, other: &Staged) -> bool {
 
 /// Reads the entries that one repository's index had at different times.
 struct Index<'a> {
-    place: Place,
+    environment: Environment,
     paths: &'a BTreeSet<Vec<u8>>,
     /// The entries of `paths` in each commit that has been read. It is `None` for a commit that git no longer has.
     commits: HashMap<String, Option<HashMap<Vec<u8>, Staged>>>,
@@ -166,7 +166,7 @@ impl Index<'_> {
             }
             (Staged::Entry { id, .. }, Some(node)) if has_id(node, id) => newest,
             (Staged::Entry { mode: LINK, id, .. }, _) => {
-                Some(Node::Link(store.write(&git::ask(&self.place, &["cat-file", "blob", id], b"")?)?))
+                Some(Node::Link(store.write(&git::ask(&self.environment, &["cat-file", "blob", id], b"")?)?))
             }
             (Staged::Entry { mode: mode @ (FILE | PROGRAM), id, .. }, _) => {
                 let args = [OsStr::new("cat-file"), OsStr::new("--filters"), &path_option(path), OsStr::new(id)];
@@ -175,7 +175,7 @@ impl Index<'_> {
                     Some(Node::File(_, bits)) if git_mode(bits) == *mode => bits,
                     _ => mode & 0o777,
                 };
-                Some(Node::File(store.write(&git::ask(&self.place, &args, b"")?)?, bits))
+                Some(Node::File(store.write(&git::ask(&self.environment, &args, b"")?)?, bits))
             }
             _ => return Ok(None),
         };
@@ -207,7 +207,7 @@ impl Index<'_> {
     }
 
     fn read_commit(&self, commit: &str) -> Result<HashMap<Vec<u8>, Staged>, GitError> {
-        let output = git::ask(&self.place, &["ls-tree", "-r", "-z", "--full-tree", commit], b"")?;
+        let output = git::ask(&self.environment, &["ls-tree", "-r", "-z", "--full-tree", commit], b"")?;
         // A line reads "100644 blob 4b825d…", a tab, and the path.
         let parse = |line: &[u8]| {
             let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'\t')?);
@@ -248,14 +248,14 @@ impl IndexEdit {
     }
 }
 
-fn store_blob(place: &Place, filters: &OsStr, bytes: &[u8]) -> Result<String, GitError> {
+fn store_blob(environment: &Environment, filters: &OsStr, bytes: &[u8]) -> Result<String, GitError> {
     let args = [OsStr::new("hash-object"), OsStr::new("-w"), OsStr::new("--stdin"), filters];
-    Ok(String::from_utf8_lossy(&git::ask(place, &args, bytes)?).trim().to_owned())
+    Ok(String::from_utf8_lossy(&git::ask(environment, &args, bytes)?).trim().to_owned())
 }
 
 /// Gives the repository's index the entries that `to` has and `from` has not.
 pub fn write(
-    place: &Place,
+    environment: &Environment,
     store: &Store,
     from: &RepositoryState,
     to: &RepositoryState,
@@ -273,7 +273,7 @@ pub fn write(
             }
             Staged::IntentToAdd => {
                 removed.extend(&closed_path);
-                if place.folder.join(OsStr::from_bytes(path)).symlink_metadata().is_ok() {
+                if environment.folder.join(OsStr::from_bytes(path)).symlink_metadata().is_ok() {
                     intended.extend(closed_path);
                 }
             }
@@ -284,10 +284,10 @@ pub fn write(
 
     // What was staged before the turns may have been collected as garbage since.
     let ids: String = blobs.iter().map(|(id, _)| format!("{id}\n")).collect();
-    let answers = git::ask(place, &["cat-file", "--batch-check"], ids.as_bytes())?;
+    let answers = git::ask(environment, &["cat-file", "--batch-check"], ids.as_bytes())?;
     for ((_, copy), answer) in blobs.iter().zip(answers.split(|&byte| byte == b'\n')) {
         if answer.ends_with(b" missing") {
-            store_blob(place, OsStr::new("--no-filters"), &store.read(*copy)?)?;
+            store_blob(environment, OsStr::new("--no-filters"), &store.read(*copy)?)?;
         }
     }
 
@@ -298,7 +298,7 @@ pub fn write(
         (&intend, intended),
     ];
     for (args, input) in commands.iter().filter(|(_, input)| !input.is_empty()) {
-        git::ask(place, args, input)?;
+        git::ask(environment, args, input)?;
     }
     Ok(())
 }

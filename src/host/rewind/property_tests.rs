@@ -39,7 +39,7 @@ fn reshapes() -> impl Strategy<Value = Vec<(Vec<&'static [u8]>, Reshape)>> {
 
 fn reshape(project: &Project, reshapes: Vec<(Vec<&[u8]>, Reshape)>) {
     for (names, reshape) in reshapes {
-        let mut path = project.place.folder.clone();
+        let mut path = project.environment.folder.clone();
         for name in names {
             if !path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
                 drop(fs::remove_file(&path));

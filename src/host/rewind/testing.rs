@@ -37,7 +37,7 @@ pub fn let_time_pass() {
 impl Agent {
     pub fn new() -> Self {
         let project = Project::new();
-        let site = Site { place: project.place.clone(), folders: project.folders(), session_file: None };
+        let site = Site { environment: project.environment.clone(), folders: project.folders(), session_file: None };
         let tracker = ChangeTracker::new(LIMITS, new_log_path(&site.folders.data), Box::new(|_, _| {}));
         Self { project, tracker, site, since: Timestamp::now(), changes: Vec::new() }
     }
@@ -52,7 +52,7 @@ impl Agent {
 
     pub fn shell(&self, script: &str) {
         let identity = "git() { command git -c user.name=test -c user.email=test@example.com \"$@\"; }";
-        let output = self.place.command("sh").args(["-ec", &format!("{identity}\n{script}")]).output().unwrap();
+        let output = self.environment.command("sh").args(["-ec", &format!("{identity}\n{script}")]).output().unwrap();
         assert!(output.status.success(), "{output:?}");
     }
 

@@ -11,7 +11,7 @@ use pi_suite::agent::{Agent, PiMode, PiState, Setup, View, ViewEvent};
 use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
 use pi_suite::engine::{Engine, Event, wal};
-use pi_suite::host::Place;
+use pi_suite::host::Environment;
 use pi_suite::host::process::Ending;
 use pi_suite::pi::args::Args;
 use pi_suite::text;
@@ -113,7 +113,8 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
         args = args.after(&["--continue"]);
     }
     let pi = setup::get_pi(&paths, if options.yes { Install::Yes } else { Install::No })?;
-    let setup = Setup { pi, args, mode: PiMode::Rpc, paths, place: Place::here()?, command: "pi-suite run" };
+    let setup =
+        Setup { pi, args, mode: PiMode::Rpc, paths, environment: Environment::here()?, command: "pi-suite run" };
     let mut agent = Agent::new(setup, Engine::new(false))?;
     let if_paused = if options.yes { IfPaused::Replace } else { IfPaused::Ask };
     let mut view =
