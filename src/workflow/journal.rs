@@ -44,6 +44,8 @@ impl Journal {
         self.steps.resize_with(run.steps.len(), Progress::default);
         let mut steps = Vec::new();
         for (index, (now, told)) in run.steps.iter().zip(&mut self.steps).enumerate() {
+            // Usage alone is not worth a record, because `restore` counts it from the session.
+            told.usage = now.usage;
             if now != told {
                 told.clone_from(now);
                 steps.push((index, now.clone()));
@@ -71,7 +73,7 @@ impl Journal {
                 if let Ok(Some(run)) = &mut found
                     && run.is_active()
                 {
-                    run.spent.usage += entry.usage;
+                    run.count_usage(entry.usage);
                 }
                 continue;
             };

@@ -38,6 +38,12 @@ pub struct Progress {
     pub warning: Option<String>,
     /// The end of a failed command's output.
     pub output: String,
+    /// How long the step has waited for the provider, over all its tries.
+    pub waited: SignedDuration,
+    /// How often the step was tried again after such a wait.
+    pub retries: u32,
+    /// What the step has used, over all its tries.
+    pub usage: Usage,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -190,7 +196,20 @@ impl Run {
     pub fn begin(&mut self, now: Timestamp, mark: Option<EntryId>) {
         self.notes.began.get_or_insert(now);
         if let Some(step) = self.progress_mut() {
-            *step = Progress { status: Status::Running, started: Some(now), mark, ..Progress::default() };
+            step.status = Status::Running;
+            step.started = Some(now);
+            step.took = None;
+            step.mark = mark;
+            step.warning = None;
+            step.output.clear();
+        }
+    }
+
+    /// Adds `usage` to the run's total, and to the current step if that has begun.
+    pub fn count_usage(&mut self, usage: Usage) {
+        self.spent.usage += usage;
+        if let Some(step) = self.progress_mut().filter(|step| step.started.is_some()) {
+            step.usage += usage;
         }
     }
 

@@ -148,7 +148,7 @@ impl Runner {
 
     pub fn count_usage(&mut self, cx: &Context, usage: Usage) {
         if self.run.is_active() && self.belongs_to(cx.conversation()) {
-            self.run.spent.usage += usage;
+            self.run.count_usage(usage);
         }
     }
 
