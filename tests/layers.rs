@@ -16,6 +16,9 @@ const LAYERS: &[&[&str]] = &[
     &["text", "hostile"],
 ];
 
+/// A folder or a file of one of these names, at any depth, touches nothing outside and reads no clock.
+const PURE: &[&str] = &["engine", "feature", "queue", "runner", "runs"];
+
 fn layer(module: &str) -> Option<usize> {
     LAYERS.iter().position(|row| row.contains(&module))
 }
@@ -54,8 +57,9 @@ fn imports_point_down_and_the_engine_touches_nothing() {
         for other in [used(&source, "crate::"), used(&source, &"super::".repeat(depth))].concat() {
             assert!(other == module || layer(other) > Some(own), "{} imports {other}", file.display());
         }
+        let is_pure = path.iter().any(|part| PURE.iter().any(|name| part == *name));
         for outside in ["std::fs", "std::process", "std::thread", "std::env", "::now()"] {
-            assert!(module != "engine" || !source.contains(outside), "{} uses {outside}", file.display());
+            assert!(!is_pure || !source.contains(outside), "{} uses {outside}", file.display());
         }
     }
 }

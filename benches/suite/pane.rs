@@ -198,13 +198,14 @@ pub fn flood() {
             "200 MB flood, {host:?}: {:.1} s, {quarter:.1} MB after a quarter, {end:.1} MB at the end",
             began.elapsed().as_secs_f64()
         );
-        match answers.is_empty() {
-            true => println!(),
-            false => println!(
+        if answers.is_empty() {
+            println!();
+        } else {
+            println!(
                 "; the menu opens in {:.1} ms, at worst {:.1} ms",
                 percentile(&answers, 50),
                 percentile(&answers, 100)
-            ),
+            );
         }
     }
 }

@@ -31,7 +31,9 @@ impl Probe {
         builder.args(command.get_args());
         builder.cwd(command.get_current_dir().unwrap());
         builder.env_clear();
-        command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap()));
+        for (name, value) in command.get_envs() {
+            builder.env(name, value.unwrap());
+        }
         let child = pair.slave.spawn_command(builder).unwrap();
         // SAFETY: the master is open until the end of this function.
         let master = unsafe { BorrowedFd::borrow_raw(pair.master.as_raw_fd().unwrap()) };

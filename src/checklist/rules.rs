@@ -90,10 +90,7 @@ fn check_order(group: &[Task]) -> Refused {
     while let Some(free) = left.iter().position(|task| left.iter().all(|other| !task.depends_on.contains(&other.id))) {
         left.remove(free);
     }
-    match left.is_empty() {
-        true => Ok(()),
-        false => Err(ChecklistError::Cycle(Ids::of(left.iter().map(|task| task.id)))),
-    }
+    if left.is_empty() { Ok(()) } else { Err(ChecklistError::Cycle(Ids::of(left.iter().map(|task| task.id)))) }
 }
 
 fn checked_title(title: &str) -> Refused<String> {

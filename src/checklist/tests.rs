@@ -88,7 +88,9 @@ fn the_status_machine_allows_only_its_moves() {
 #[test]
 fn dependencies_block_until_they_are_done() {
     let mut agent = Agent::new();
-    ["ongoing", "done"].into_iter().for_each(|status| refused(agent.set("bbb", status), "blocked by aaa"));
+    for status in ["ongoing", "done"] {
+        refused(agent.set("bbb", status), "blocked by aaa");
+    }
     agent.set("aaa", "cancelled").unwrap();
     refused(agent.set("bbb", "ongoing"), "blocked by aaa");
     refused(agent.update(json!({"id": "aaa", "dependsOn": ["bbb"]})), "cycle");
@@ -166,9 +168,9 @@ fn the_summary_and_the_listing_count_and_filter() {
     let mut agent = Agent::new();
     assert_eq!(agent.list.summary(IconSet::Emoji), "☑️ 0/3 ▶️ 2 ⛔ 1");
     agent.call(CREATE, json!({"mode": "append", "tasks": [{"id": "ddd", "title": "\u{1b}[2JFour\nth"}, {"id": "eee", "title": "Fifth"}]})).unwrap();
-    [("ccc", "done"), ("ddd", "ongoing"), ("eee", "cancelled")]
-        .into_iter()
-        .for_each(|(id, to)| drop(agent.set(id, to).unwrap()));
+    for (id, to) in [("ccc", "done"), ("ddd", "ongoing"), ("eee", "cancelled")] {
+        agent.set(id, to).unwrap();
+    }
     assert_eq!(agent.list.summary(IconSet::Emoji), "☑️ 1/4 ✅ 1 🔄 1 ▶️ 1 ⛔ 1 ❌ 1");
     assert_eq!(
         agent.list.by_priority().iter().map(|task| task.id.to_string()).collect::<Vec<_>>(),

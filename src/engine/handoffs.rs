@@ -99,7 +99,7 @@ pub(super) fn workflow_command(features: &mut Features, cx: &mut Context, args: 
     match WorkflowCommand::parse(args, stores)? {
         WorkflowCommand::Start(program, if_paused) => start_run(features, cx, program, if_paused)?,
         WorkflowCommand::DryRun(program) => {
-            cx.notify(Level::Info, &program.describe(program.answered_in(cx.session())))
+            cx.notify(Level::Info, &program.describe(program.answered_in(cx.session())));
         }
         WorkflowCommand::List => cx.notify(Level::Info, &commands::list(stores)?),
         WorkflowCommand::Pause { at_once } => features.runs.pause(cx, at_once)?,

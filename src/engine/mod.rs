@@ -21,7 +21,7 @@ pub use self::commands::Features;
 pub use self::event::{Effect, Event};
 use self::programs::Program;
 use crate::checklist;
-use crate::feature::{Ask, Feature, Order, Shared};
+use crate::feature::{Ask, Feature, Order, Shared, Unavailable};
 pub use crate::feature::{Panel, Show};
 use crate::pi::protocol::{self, FromBridge, Level, Question, Reply, SessionInfo, Ticket, ToBridge};
 use crate::pi::session::Session;
@@ -53,8 +53,8 @@ impl Engine {
     }
 
     /// Starts in plan mode, as `--plan` and `--revdiff-plan` do.
-    pub fn plan_from_start(&mut self, way: PlanSource) {
-        self.features.plan.plan_from_start(way);
+    pub fn plan_from_start(&mut self, source: PlanSource) {
+        self.features.plan.plan_from_start(source);
     }
 
     pub fn handle(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
@@ -224,6 +224,11 @@ impl Engine {
 
     pub fn queue(&self) -> &Queue {
         &self.shared.queue
+    }
+
+    /// Fails if another pi-suite has this conversation, or has changed it behind our pi.
+    pub fn require_ownership(&self) -> Result<(), Unavailable> {
+        self.shared.require_ownership()
     }
 
     pub fn is_interactive(&self) -> bool {

@@ -95,6 +95,16 @@ impl Shared {
     pub fn is_linked(&self) -> bool {
         matches!(self.link, Link::Open(_))
     }
+
+    pub fn require_ownership(&self) -> Result<(), Unavailable> {
+        match &self.ownership {
+            Ownership::Ours => Ok(()),
+            Ownership::Others { owner, .. } => {
+                Err(Unavailable::OwnedByAnother { command: owner.command.clone(), pid: owner.pid })
+            }
+            Ownership::Outdated => Err(Unavailable::Outdated),
+        }
+    }
 }
 
 pub struct Context<'a>(&'a mut Shared);
@@ -140,13 +150,7 @@ impl Context<'_> {
     }
 
     pub fn require_ownership(&self) -> Result<(), Unavailable> {
-        match &self.0.ownership {
-            Ownership::Ours => Ok(()),
-            Ownership::Others { owner, .. } => {
-                Err(Unavailable::OwnedByAnother { command: owner.command.clone(), pid: owner.pid })
-            }
-            Ownership::Outdated => Err(Unavailable::Outdated),
-        }
+        self.0.require_ownership()
     }
 
     /// A number that pairs a request with its result.
@@ -238,7 +242,7 @@ impl Context<'_> {
         match result {
             Ok(()) => {}
             Err(JobError::Lost(loss)) => {
-                self.notify(Level::Warning, &format!("{label} may not have been sent: {loss}."))
+                self.notify(Level::Warning, &format!("{label} may not have been sent: {loss}."));
             }
             Err(why) => self.notify(Level::Error, &format!("{label} could not be sent: {why}")),
         }

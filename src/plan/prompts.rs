@@ -107,7 +107,7 @@ fn text_if_new(state: &PlanState, fresh: bool) -> Option<String> {
 }
 
 pub fn revision(state: &PlanState, notes: &str) -> String {
-    let again = if state.way() == Some(PlanSource::File) {
+    let again = if state.source() == Some(PlanSource::File) {
         format!("call {SUBMIT} again")
     } else {
         "propose the whole plan again".to_owned()

@@ -117,9 +117,9 @@ struct RevdiffState {
 }
 
 impl PlanState {
-    pub fn way(&self) -> Option<PlanSource> {
+    pub fn source(&self) -> Option<PlanSource> {
         match self.phase {
-            PlanPhase::Planning(way) => Some(way),
+            PlanPhase::Planning(source) => Some(source),
             _ => None,
         }
     }
@@ -194,18 +194,18 @@ impl PlanState {
         self.notes.clear();
     }
 
-    pub fn start(&mut self, way: PlanSource) {
-        if self.way().is_none() {
+    pub fn start(&mut self, source: PlanSource) {
+        if self.source().is_none() {
             self.then_review = None;
             self.keeps_guidance = false;
             self.progress = Progress::default();
             self.hidden_tools.clear();
             self.added_tools.clear();
         }
-        if self.plan.take_if(|plan| plan.path.is_some() != (way == PlanSource::File)).is_some() {
+        if self.plan.take_if(|plan| plan.path.is_some() != (source == PlanSource::File)).is_some() {
             self.forget_review();
         }
-        self.phase = PlanPhase::Planning(way);
+        self.phase = PlanPhase::Planning(source);
     }
 
     /// The agent's new plan. Submitting the same one again keeps the comparison with the one before.

@@ -157,12 +157,15 @@ impl Queue {
         Some(self.in_flight.insert(entry).request())
     }
 
-    /// Jobs go in order, but the holder's pass those that wait for it. A follow-up or a plain wait passes the
-    /// holder and nobody else.
+    /// Jobs go in order, but the holder's pass those that wait for it. A follow-up passes the holder and nobody
+    /// else. A plain wait changes nothing, and passes everybody.
     fn next_place(&self) -> Option<usize> {
+        if let Some(place) = self.waiting.iter().position(|entry| matches!(entry.job, Job::AwaitIdle)) {
+            return Some(place);
+        }
         let first = self.waiting.front()?;
         match self.holder {
-            Some(holder) if !matches!(first.job, Job::FollowUp(_) | Job::AwaitIdle) => {
+            Some(holder) if !matches!(first.job, Job::FollowUp(_)) => {
                 self.waiting.iter().position(|entry| entry.owner == holder)
             }
             _ => Some(0),

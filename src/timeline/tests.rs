@@ -57,7 +57,9 @@ fn turns_of_every_branch_are_listed_with_their_spans() {
 #[test]
 fn a_rewound_turn_loses_its_number_until_the_rewind_is_undone() {
     let mut pi = Transcript::default();
-    ["a", "b", "c"].into_iter().for_each(|text| drop(pi.answered(text)));
+    for text in ["a", "b", "c"] {
+        pi.answered(text);
+    }
     let second = turns(&pi.session()).remove(1);
     rewind(&mut pi, &second);
     assert_eq!(numbers(&pi), [Some(1), None, None, None]);

@@ -148,7 +148,7 @@ impl Feature for ManualSteps {
     fn advance(&mut self, cx: &mut Context) {
         match self.jumps.front_mut() {
             Some(jump) if jump.stage == JumpStage::Due => {
-                jump.stage = JumpStage::AwaitingIdle(cx.queue(OWNER, Job::Claim))
+                jump.stage = JumpStage::AwaitingIdle(cx.queue(OWNER, Job::Claim));
             }
             Some(_) => {}
             None => cx.release(OWNER),

@@ -32,7 +32,9 @@ mod tests {
     #[test]
     fn a_flood_leaves_only_its_end() {
         let mut output = Output::default();
-        (0..10_000).for_each(|_| output.push(b"a line of some length\n"));
+        for _ in 0..10_000 {
+            output.push(b"a line of some length\n");
+        }
         output.push(b"10%\r\x1b[1m100%\r\nend\n");
         assert_eq!(output.last_lines(2), "100%\nend");
         assert!(output.0.len() <= 2 * KEPT_BYTES);

@@ -330,7 +330,9 @@ fn two_instances_in_one_project_keep_stores_and_checkpoints_whole() {
     world.workflow(json!({"rounds": 5, "start": messages([1]), "loop": round}));
     world.commands(&["sh -c 'echo ran >> README.md; seq 999 > \"$(mktemp made.XXXXXX)\"'"]);
     let pair = [world.open(&[]), world.open(&[])];
-    pair.iter().for_each(|tui| tui.submit("/workflow"));
+    for tui in &pair {
+        tui.submit("/workflow");
+    }
     for number in (10..30).step_by(2) {
         for (tui, number) in pair.iter().zip(number..) {
             tui.submit(&format!("/change-msg {number} 'message {number}'"));
@@ -338,14 +340,16 @@ fn two_instances_in_one_project_keep_stores_and_checkpoints_whole() {
         let saved = |number: i32| world.read_store("messages.json").contains(&format!("message {number}"));
         wait_until("both messages", || saved(number) && saved(number + 1));
     }
-    pair.iter().for_each(|tui| tui.wait_for("✓ Succeeded"));
+    for tui in &pair {
+        tui.wait_for("✓ Succeeded");
+    }
     let stored: Value = serde_json::from_str(&world.read_store("messages.json")).unwrap();
     assert_eq!((stored.as_object().unwrap().len(), world.read("README.md").lines().count()), (25, 21));
     assert!(pair.iter().all(|tui| !String::from_utf8_lossy(&tui.raw()).contains("checkpoint failed")));
 
     // Either may have begun after the other's first command, so it takes both to be sure of reaching the start.
     let lines = pair.each_ref().map(|tui| {
-        tui.says("/rewind 6 --yes", "Rewound.");
+        tui.says("/rewind 6 --yes --exact", "Rewound.");
         let lines = world.read("README.md").lines().count();
         assert_eq!(lines == 1, world.git(&["status", "--porcelain"]).is_empty());
         lines

@@ -39,7 +39,9 @@ impl Panel for Question {
             KeyCode::Char('n' | 'q') | KeyCode::Esc => vec![Request::Leave, Request::Tell(Event::Answer('n'))],
 
             _ => {
-                self.0.iter_mut().for_each(|page| page.key(key));
+                if let Some(page) = &mut self.0 {
+                    page.key(key);
+                }
                 Vec::new()
             }
         }

@@ -207,7 +207,8 @@ impl Panel for RunPanel {
             Key(KeyCode::Char('s'), KeyModifiers::NONE) => "workflow-stop",
             Key(KeyCode::Char('S'), KeyModifiers::NONE) => "workflow-stop now",
             Key(KeyCode::Esc | KeyCode::Char('q' | 'x'), KeyModifiers::NONE) => {
-                (self.scrolled, self.revealed) = (false, key.0 != KeyCode::Char('x'));
+                self.scrolled = false;
+                self.revealed = key.0 != KeyCode::Char('x');
                 return vec![Request::Leave];
             }
             _ => {

@@ -116,7 +116,7 @@ impl Desk {
         for effect in self.engine.handle(event, self.now) {
             match effect {
                 Effect::Stores(ticket, StoreJob::Load) => {
-                    self.tell(Event::Stores(Some(ticket), self.stores.clone().into()))
+                    self.tell(Event::Stores(Some(ticket), self.stores.clone().into()));
                 }
                 Effect::Bridge(ToBridge::Deliver { ticket, text, .. }) => {
                     self.bridge(json!({"type": "prompt", "id": 1, "typed": text, "prompt": text, "tools": []}));
@@ -129,7 +129,7 @@ impl Desk {
                 Effect::Prefs { ticket, .. } => self.tell(Event::Prefs(ticket, Ok(None))),
                 Effect::Checkpoint(ticket, job) => self.tell(Event::Checkpoint(ticket, checkpoint(&job))),
                 Effect::Bridge(ToBridge::Append { name, data }) => {
-                    self.entry(json!({"type": "custom", "customType": name, "data": data}))
+                    self.entry(json!({"type": "custom", "customType": name, "data": data}));
                 }
                 other => self.effects.push(other),
             }
@@ -195,7 +195,11 @@ impl Desk {
             column.draw(self.view(), buffer.area, &mut buffer);
             text_of(&buffer)
         };
-        (0..8).for_each(|width| (0..7).for_each(|height| drop(draw(width, height))));
+        for width in 0..8 {
+            for height in 0..7 {
+                draw(width, height);
+            }
+        }
         draw(72, 22) + &draw(36, 12)
     }
 }

@@ -114,7 +114,9 @@ impl Timeline {
     fn detail(&self, view: View) -> Option<String> {
         let (row, turns) = self.selected()?;
         let mut usage = Usage::default();
-        turns.iter().for_each(|turn| usage += turn.usage);
+        for turn in turns {
+            usage += turn.usage;
+        }
         let mut lines = vec![format!("{} · {usage}", text::duration(turns.iter().filter_map(|turn| turn.took).sum()))];
         match (&row.heading, turns[0].span.as_ref().and_then(|span| span.tally.as_ref())) {
             (_, None) => lines.push(self.why_no_diff(view).to_owned()),
@@ -167,7 +169,7 @@ impl Panel for Timeline {
             Some((_, Some((_, page)))) => page.draw(area, buffer),
             Some((_, None)) => say("Comparing…"),
             None if self.rows.is_empty() => {
-                say("No turns yet. Each one that you start in pi shows here, with what it changed.")
+                say("No turns yet. Each one that you start in pi shows here, with what it changed.");
             }
             None => {
                 let (list, detail) = widgets::with_detail(area, self.rows.len());
@@ -189,7 +191,8 @@ impl Panel for Timeline {
     fn key(&mut self, view: View, key: Key) -> Vec<Request> {
         match (&mut self.diff, key.0) {
             (Some(_), KeyCode::Esc | KeyCode::Char('q')) => self.diff = None,
-            (Some((_, shown)), _) => shown.iter_mut().for_each(|(_, page)| page.key(key)),
+            (Some((_, Some((_, page)))), _) => page.key(key),
+            (Some(_), _) => {}
             (None, KeyCode::Esc | KeyCode::Char('q')) => return vec![Request::Leave],
             (None, KeyCode::Enter) => return self.open_diff(view),
             (None, KeyCode::Char('r')) => {

@@ -185,7 +185,8 @@ fn a_locked_index_fails_the_rewind_which_can_then_be_finished() {
     fs::remove_file(agent.path(".git/index.lock")).unwrap();
 
     let mut finishing: RewindRequest = agent.request(1, Method::Reverse);
-    (finishing.changes[0].before, finishing.changes[0].after) = (plan.to, Some(plan.from));
+    finishing.changes[0].before = plan.to;
+    finishing.changes[0].after = Some(plan.from);
     let rest = agent.plan(finishing, None);
     assert!(agent.carry_out(&rest, 0).failed.is_empty());
     assert_eq!(agent.git("status --porcelain"), "");

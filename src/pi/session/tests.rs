@@ -43,7 +43,9 @@ impl Transcript {
 
     pub fn session(&self) -> Session {
         let mut session = Session::default();
-        self.entries(0).into_iter().for_each(|entry| session.push(entry));
+        for entry in self.entries(0) {
+            session.push(entry);
+        }
         session
     }
 }
@@ -137,7 +139,9 @@ proptest! {
         piece in 1usize..200,
     ) {
         let mut pi = Transcript::default();
-        texts.iter().for_each(|text| drop(pi.user(text)));
+        for text in &texts {
+pi.user(text);
+}
         let mut file = tempfile::NamedTempFile::new().unwrap();
         let (mut tail, mut read) = (Tail::new(file.path().into()), Vec::new());
         for bytes in (pi.lines.join("\n") + "\n").as_bytes().chunks(piece) {

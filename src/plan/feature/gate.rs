@@ -37,13 +37,13 @@ pub(super) type AgreedFiles = BTreeSet<PathBuf>;
 impl Planner {
     pub fn gate(&mut self, cx: &mut Context, call: ToolCall) {
         let id = call.id;
-        let Some(way) = self.state.way() else { return answer_call(cx, id, Gate::default()) };
+        let Some(source) = self.state.source() else { return answer_call(cx, id, Gate::default()) };
         let has_sandbox = match self.tools.sandbox {
             Sandbox::Untested | Sandbox::Probing => return self.tools.waiting.for_probe.push(call),
             Sandbox::Ready => true,
             Sandbox::Unavailable => false,
         };
-        match (rule(way, &self.chosen_tools(), has_sandbox, &call), &call.stage) {
+        match (rule(source, &self.chosen_tools(), has_sandbox, &call), &call.stage) {
             (Ruling::Refuse { reason }, _) => answer_call(cx, id, Gate::block(reason)),
             // Other extensions must see an announced call as the model made it. It is judged again when it executes.
             (Ruling::Allow, _) | (_, Stage::Announced) => answer_call(cx, id, Gate::default()),

@@ -61,7 +61,7 @@ pub enum PlanRequest {
 /// A change of mode. It waits until pi is idle, and a later one replaces it.
 #[derive(Debug, Clone, PartialEq)]
 enum Switch {
-    Enter { way: PlanSource, prompt: Option<String>, tools: bool },
+    Enter { source: PlanSource, prompt: Option<String>, tools: bool },
     Exit,
     Implement { fresh: bool, then_review: Option<u32> },
 }
@@ -117,20 +117,25 @@ pub struct Planner {
 impl Planner {
     /// `/plan`, with the planning request if one was typed.
     pub fn command(&mut self, cx: &mut Context, prompt: &str) -> Result<(), Refusal> {
-        let way = self.state.way().filter(|_| self.switch.is_none());
-        if way.is_some() && prompt.is_empty() {
+        let source = self.state.source().filter(|_| self.switch.is_none());
+        if source.is_some() && prompt.is_empty() {
             return self.open_plan_menu(cx, true);
         }
-        self.enter(cx, way.unwrap_or(PlanSource::Conversation), (!prompt.is_empty()).then(|| prompt.to_owned()), false)
+        self.enter(
+            cx,
+            source.unwrap_or(PlanSource::Conversation),
+            (!prompt.is_empty()).then(|| prompt.to_owned()),
+            false,
+        )
     }
 
     pub fn choose_tools(&mut self, cx: &mut Context) -> Result<(), Refusal> {
         cx.require_panels()?;
-        self.enter(cx, self.state.way().unwrap_or(PlanSource::Conversation), None, true)
+        self.enter(cx, self.state.source().unwrap_or(PlanSource::Conversation), None, true)
     }
 
     pub fn exit(&mut self, cx: &mut Context) -> Result<(), Refusal> {
-        if self.state.way().is_none() && self.switch.is_none() {
+        if self.state.source().is_none() && self.switch.is_none() {
             cx.notify(Level::Info, "Plan mode is not on.");
             return Ok(());
         }
@@ -146,8 +151,8 @@ impl Planner {
     }
 
     /// Starts in plan mode, as `--plan` and `--revdiff-plan` do.
-    pub fn plan_from_start(&mut self, way: PlanSource) {
-        self.flag = Some((way, false));
+    pub fn plan_from_start(&mut self, source: PlanSource) {
+        self.flag = Some((source, false));
     }
 
     pub fn state(&self) -> &PlanState {
@@ -160,26 +165,32 @@ impl Planner {
     }
 
     pub fn permit_runs(&self) -> Result<(), PlanError> {
-        if self.pending_switch() == Some(true) || self.state.way().is_some() {
+        if self.pending_switch() == Some(true) || self.state.source().is_some() {
             Err(PlanError::Planning)
         } else {
             Ok(())
         }
     }
 
-    fn toggle(&mut self, cx: &mut Context, way: PlanSource) -> Result<(), Refusal> {
+    fn toggle(&mut self, cx: &mut Context, source: PlanSource) -> Result<(), Refusal> {
         let is_finished =
-            way == PlanSource::File && self.state.phase == PlanPhase::Executing && self.state.is_complete();
-        let is_on = self.pending_switch().unwrap_or(self.state.way().is_some());
-        if is_on || is_finished { self.switch(cx, Switch::Exit) } else { self.enter(cx, way, None, false) }
+            source == PlanSource::File && self.state.phase == PlanPhase::Executing && self.state.is_complete();
+        let is_on = self.pending_switch().unwrap_or(self.state.source().is_some());
+        if is_on || is_finished { self.switch(cx, Switch::Exit) } else { self.enter(cx, source, None, false) }
     }
 
-    fn enter(&mut self, cx: &mut Context, way: PlanSource, prompt: Option<String>, tools: bool) -> Result<(), Refusal> {
+    fn enter(
+        &mut self,
+        cx: &mut Context,
+        source: PlanSource,
+        prompt: Option<String>,
+        tools: bool,
+    ) -> Result<(), Refusal> {
         let state = &self.state;
         if state.phase == PlanPhase::Executing && state.plan.as_ref().is_some_and(|plan| plan.path.is_some()) {
             return Err(PlanError::FileInUse.into());
         }
-        self.switch(cx, Switch::Enter { way, prompt, tools })
+        self.switch(cx, Switch::Enter { source, prompt, tools })
     }
 
     fn switch(&mut self, cx: &mut Context, switch: Switch) -> Result<(), Refusal> {
@@ -205,9 +216,9 @@ impl Planner {
 
     fn carry_out(&mut self, cx: &mut Context, switch: Switch) {
         match switch {
-            Switch::Enter { way, prompt, tools } => {
-                if self.state.way() != Some(way) {
-                    self.state.start(way);
+            Switch::Enter { source, prompt, tools } => {
+                if self.state.source() != Some(source) {
+                    self.state.start(source);
                     cx.notify(Level::Info, "Plan mode is on: the agent can read, and cannot change your code.");
                 }
                 self.set_active_tools(cx, ToolSync::All);
@@ -273,8 +284,8 @@ impl Planner {
         self.stored = state.clone();
         match (&restored, &mut self.flag) {
             (Err(_), _) => state.start(PlanSource::Conversation),
-            (restored, Some((way, applied))) if !*applied || matches!(restored, Ok(None)) => {
-                state.start(*way);
+            (restored, Some((source, applied))) if !*applied || matches!(restored, Ok(None)) => {
+                state.start(*source);
                 *applied = true;
             }
             _ => {}

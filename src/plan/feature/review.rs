@@ -62,7 +62,7 @@ impl Planner {
             cx.require_pi()?;
         }
         self.unseen = None;
-        let planning = self.state.way().is_some();
+        let planning = self.state.source().is_some();
         match (decision, self.state.plan.clone().filter(|_| planning)) {
             (Decision::Toggle, _) => self.toggle(cx, PlanSource::Conversation)?,
             (Decision::SelectTool(name, on), _) => self.select_tool(cx, name, on),
@@ -110,7 +110,7 @@ impl Planner {
     pub(super) fn on_proposal(&mut self, cx: &mut Context, answer: &str) {
         match markdown::proposed_plan(answer) {
             Some(text) if text.len() > file::MAX_BYTES => {
-                cx.notify(Level::Warning, "The proposed plan is larger than 1 MB.")
+                cx.notify(Level::Warning, "The proposed plan is larger than 1 MB.");
             }
             Some(text) => {
                 self.state.submit(Plan { path: None, text: text.into() });
@@ -127,10 +127,10 @@ impl Planner {
     }
 
     pub(super) fn submit_plan(&mut self, cx: &mut Context, id: Question, input: &Value) {
-        match (self.state.way(), input["filePath"].as_str()) {
+        match (self.state.source(), input["filePath"].as_str()) {
             (Some(PlanSource::File), Some(path)) => self.file_job(cx, Job::Read(path.to_owned()), Purpose::Submit(id)),
             (Some(PlanSource::File), None) => {
-                cx.reply(id, Reply::Tool(ToolOutcome::refusal("Give the plan's path as filePath.")))
+                cx.reply(id, Reply::Tool(ToolOutcome::refusal("Give the plan's path as filePath.")));
             }
             _ => cx.reply(id, Reply::Tool(ToolOutcome::refusal("No plan file is being asked for."))),
         }
@@ -194,7 +194,7 @@ impl Planner {
         plan: Result<Plan, PlanFileError>,
     ) {
         let problem = match plan {
-            _ if self.state.way().is_none() => return,
+            _ if self.state.source().is_none() => return,
             Err(why) => Some(format!("Not approved: {why}.")),
             Ok(plan) => self
                 .notice_change(plan)
@@ -223,14 +223,14 @@ impl Planner {
 
     /// pi is idle.
     pub(super) fn implement(&mut self, cx: &mut Context, fresh: bool, then_review: Option<u32>) {
-        if self.state.way().is_none() {
+        if self.state.source().is_none() {
             return;
         }
         let message = prompts::approval(&self.state, fresh);
         self.begin_execution(cx, then_review);
         match cx.session().branch().first().map(|root| root.id.clone()).filter(|_| fresh) {
             Some(target) => {
-                self.clearing = Some((cx.queue(OWNER, QueueJob::Move(target, AfterMove::CarryState)), message))
+                self.clearing = Some((cx.queue(OWNER, QueueJob::Move(target, AfterMove::CarryState)), message));
             }
 
             None => self.send(cx, message.into(), "The approval"),

@@ -9,6 +9,7 @@ use crate::feature::Context;
 use crate::pi::protocol::{Extras, Retool, Retooled, ToBridge, ToolSummary};
 use crate::plan::PlanSource;
 use crate::plan::gate::{BASH, FILE_TOOLS, MARK_DONE, READ_TOOLS, SEARCH_TOOLS, SUBMIT, TOOLS_FILE, offered};
+use crate::plan::tool_choice::ToolChoice;
 
 #[derive(Default)]
 pub(super) struct Tools {
@@ -95,19 +96,19 @@ impl Planner {
     pub(super) fn set_active_tools(&mut self, cx: &mut Context, sync: ToolSync) {
         let anew = sync == ToolSync::All;
         let state = &self.state;
-        let mut request = match state.way() {
-            Some(way) => self.planning_tools(way, anew),
+        let mut request = match state.source() {
+            Some(source) => self.planning_tools(source, anew),
             None if anew => {
                 Retool { add: state.hidden_tools.clone(), remove: state.added_tools.clone(), ..Retool::default() }
             }
             None => Retool::default(),
         };
-        let own_tools = [(SUBMIT, state.way() == Some(PlanSource::File)), (MARK_DONE, state.is_guided())];
+        let own_tools = [(SUBMIT, state.source() == Some(PlanSource::File)), (MARK_DONE, state.is_guided())];
         for (name, is_wanted) in own_tools {
             let names = if is_wanted { &mut request.add } else { &mut request.remove };
             names.insert(name.to_owned());
         }
-        if state.way().is_none() {
+        if state.source().is_none() {
             self.tools.agreed_files.clear();
         } else if self.tools.sandbox == Sandbox::Untested {
             self.tools.sandbox = Sandbox::Probing;
@@ -118,15 +119,15 @@ impl Planner {
     }
 
     /// Apart from the search tools, planning switches on only what it has switched off itself.
-    fn planning_tools(&self, way: PlanSource, anew: bool) -> Retool {
-        let keep = offered(way, &self.chosen_tools());
+    fn planning_tools(&self, source: PlanSource, anew: bool) -> Retool {
+        let keep = offered(source, &self.chosen_tools());
         let mut request = Retool::default();
         if anew {
             request.add = keep.intersection(&self.state.hidden_tools).cloned().collect();
             request.extras = Extras { add: SEARCH_TOOLS.to_vec(), needs: READ_TOOLS.to_vec() };
         }
         request.intercept = FILE_TOOLS.into_iter().chain([BASH]).filter(|name| keep.contains(*name)).collect();
-        if way == PlanSource::Conversation {
+        if source == PlanSource::Conversation {
             request.with_messages = FILE_TOOLS.to_vec();
         }
         request.keep = Some(keep);
@@ -136,9 +137,9 @@ impl Planner {
     pub fn on_tools_changed(&mut self, cx: &mut Context, Retooled { all, hidden, added }: Retooled) {
         self.tools.all = all;
         // The phase or the selection may have changed while this report was on its way.
-        let is_outdated = match self.state.way() {
+        let is_outdated = match self.state.source() {
             None => !hidden.is_empty() || !added.is_empty(),
-            Some(way) => offered(way, &self.chosen_tools()).iter().any(|name| hidden.contains(name)),
+            Some(source) => offered(source, &self.chosen_tools()).iter().any(|name| hidden.contains(name)),
         };
         let state = &mut self.state;
         let is_foreign = |name: &String| ![SUBMIT, MARK_DONE].contains(&name.as_str());
@@ -169,12 +170,9 @@ impl Planner {
 
     /// Returns what is wrong with its fields.
     pub(super) fn on_plan_prefs(&mut self, cx: &mut Context, prefs: &Prefs) -> Vec<String> {
-        self.tools.selected = prefs.iter().filter(|(_, on)| **on == true).map(|(name, _)| name.clone()).collect();
-        self.set_active_tools(cx, if self.state.way().is_some() { ToolSync::All } else { ToolSync::Differences });
-        prefs
-            .iter()
-            .filter(|(_, on)| !on.is_boolean())
-            .map(|(name, _)| format!("{name:?} must be true or false"))
-            .collect()
+        let choice = ToolChoice::from_prefs(prefs);
+        self.tools.selected = choice.selected;
+        self.set_active_tools(cx, if self.state.source().is_some() { ToolSync::All } else { ToolSync::Differences });
+        choice.flaws.iter().map(ToString::to_string).collect()
     }
 }

@@ -40,7 +40,11 @@ impl Walk<'_> {
             "word" | "number" | "extglob_pattern" | "regex" | "variable_name" | "==" | "=~" => {
                 self.bare(word, node, braces);
             }
-            "raw_string" => text[1..].strip_suffix('\'').unwrap_or_default().chars().for_each(|it| word.push(it)),
+            "raw_string" => {
+                for letter in text[1..].strip_suffix('\'').unwrap_or_default().chars() {
+                    word.push(letter);
+                }
+            }
             "ansi_c_string" => {
                 // The grammar takes `\\'` for an escaped quote.
                 if text.matches('\'').count() != 2 {
@@ -131,7 +135,10 @@ impl Walk<'_> {
         while let Some(letter) = letters.next() {
             match (letter, letters.peek().copied()) {
                 ('\\', Some('\n')) => drop(letters.next()),
-                ('\\', Some('$' | '`' | '"' | '\\')) => letters.next().into_iter().for_each(|it| word.push(it)),
+                ('\\', Some(escaped @ ('$' | '`' | '"' | '\\'))) => {
+                    letters.next();
+                    word.push(escaped);
+                }
                 ('$', Some(next)) if in_name(next) || "({[@*#?-$!".contains(next) => self.puzzled(node),
                 ('$', Some('\\')) if letters.clone().nth(1) == Some('\n') => self.puzzled(node),
                 ('`', _) | ('\\', None) => self.puzzled(node),

@@ -161,7 +161,8 @@ fn awk_program(letters: &mut Letters) -> Option<()> {
             }
             _ => {}
         }
-        (slash, last) = (next, letter);
+        slash = next;
+        last = letter;
     }
     Some(())
 }

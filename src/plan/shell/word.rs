@@ -30,7 +30,9 @@ pub struct Word {
 impl Word {
     pub fn literal(text: &str) -> Self {
         let mut word = Self::default();
-        text.chars().for_each(|letter| word.push(letter));
+        for letter in text.chars() {
+            word.push(letter);
+        }
         word
     }
 

@@ -169,7 +169,7 @@ impl Timeline {
             },
             (Stage::Moving(begun), Ok(())) => self.complete(cx, *begun),
             (Stage::Recording(begun) | Stage::Moving(begun), Err(why)) => {
-                self.fail(cx, *begun, &format!("It stopped: {why}."))
+                self.fail(cx, *begun, &format!("It stopped: {why}."));
             }
             _ => {}
         }

@@ -5,7 +5,7 @@ use crate::feature::Context;
 use crate::pi::protocol::Level;
 use crate::pi::session::{Answer, EntryId};
 use crate::text::{self, Digest};
-use crate::workflow::{PauseReason, Progress, Status};
+use crate::workflow::{Action, PauseReason, Progress, Status};
 
 impl Runner {
     /// The current step's progress and the digest of its text, if it is a message that has been tried.
@@ -28,12 +28,29 @@ impl Runner {
 
     pub fn on_turn_ended(&mut self, cx: &mut Context, aborted: bool) {
         let was_our_abort = matches!(self.doing, Doing::Aborting);
-        if matches!(self.doing, Doing::AwaitingAnswer | Doing::Aborting) {
+        let was_our_turn = was_our_abort || matches!(self.doing, Doing::AwaitingAnswer);
+        if was_our_turn {
             self.judge(cx, self.answer(cx), aborted);
         }
         if aborted && !was_our_abort {
             self.interrupt(cx, PauseReason::Escape);
+        } else if was_our_turn && self.can_follow_at_once(cx) {
+            self.on_idle(cx);
         }
+    }
+
+    /// pi is idle as a turn ends, so the next message need not ask. If pi begins something else first, sending is
+    /// refused and tried again. Any other step does ask, because it needs its record stored or pi's model known.
+    fn can_follow_at_once(&self, cx: &Context) -> bool {
+        let is_plain_message = self.run.current_step().is_some_and(|step| {
+            matches!(step.action, Action::Send(_)) && !step.options.changes_model() && !step.options.only_if_changes
+        });
+        is_plain_message
+            && self.run.is_active()
+            && self.run.over_budget().is_none()
+            && self.run.notes.own_model.is_none()
+            && matches!(self.doing, Doing::Nothing)
+            && self.is_at_home(cx)
     }
 
     pub(super) fn judge(&mut self, cx: &mut Context, answer: Option<Answer>, aborted: bool) {

@@ -174,18 +174,26 @@ impl Runner {
                 self.announce(cx);
             }
         }
-        let needs_pi = self.run.is_active() || self.must_restore_model();
-        if !needs_pi || !self.belongs_to(cx.conversation()) {
+        if self.is_at_home(cx) && matches!(self.doing, Doing::Nothing) {
+            self.ask_pi_for_next(cx);
+        }
+        if !self.run.is_active() || !self.belongs_to(cx.conversation()) {
             cx.release(OWNER);
-        } else if self.is_at_home(cx) && matches!(self.doing, Doing::Nothing) {
+        }
+    }
+
+    fn ask_pi_for_next(&mut self, cx: &mut Context) {
+        // This goes out at once, so that a message which the user types now is not answered by the step's model.
+        if let Some(own) = self.run.notes.own_model.clone().filter(|_| self.must_restore_model()) {
+            self.queue(cx, Job::Choose(own), Purpose::RestoreModel);
+        } else if self.run.is_active() {
             let is_shell = self.run.current_step().is_some_and(|step| matches!(step.action, Action::Shell(_)));
-            let claim = if is_shell && self.run.is_active() { Job::ClaimShell } else { Job::Claim };
-            self.queue(cx, claim, Purpose::AwaitIdle);
+            self.queue(cx, if is_shell { Job::ClaimShell } else { Job::Claim }, Purpose::AwaitIdle);
         }
     }
 
     fn must_restore_model(&self) -> bool {
-        self.on_other_model && self.run.notes.own_model.is_some() && self.run.running().is_none()
+        self.on_other_model && self.run.running().is_none()
     }
 
     /// Whatever a job sends must come after the record of it, and it does, since jobs start once an event is handled.

@@ -25,7 +25,6 @@ impl Runner {
                     cx.notify(Level::Warning, &format!("Your own model could not be put back: {why}"));
                 }
             }
-            (Purpose::AwaitIdle, _) if !self.run.is_active() => self.restore_model(cx),
             (Purpose::Shell { .. }, Err(JobError::Failed(why))) => self.cut_step_short(cx, PauseReason::Other(why)),
             (_, Err(JobError::Failed(why))) => self.finish_step(cx, Status::Failed(why)),
             (_, Err(JobError::Busy)) => {
@@ -54,10 +53,7 @@ impl Runner {
     }
 
     /// Judges the step if it was under way, and otherwise takes it one stage nearer to its beginning.
-    fn on_idle(&mut self, cx: &mut Context) {
-        if self.must_restore_model() {
-            return self.restore_model(cx);
-        }
+    pub(super) fn on_idle(&mut self, cx: &mut Context) {
         // This is counted only now, because a jump or a rewind that was ahead in the queue changes it.
         if self.run.notes.began.is_none() && self.run.halt.is_none() {
             self.run.skip_answered(self.run.program.answered_in(cx.session()));
@@ -88,12 +84,6 @@ impl Runner {
             self.check_changes(cx);
         } else {
             self.choose_model(cx);
-        }
-    }
-
-    fn restore_model(&mut self, cx: &mut Context) {
-        if let Some(own) = self.run.notes.own_model.clone() {
-            self.queue(cx, Job::Choose(own), Purpose::RestoreModel);
         }
     }
 

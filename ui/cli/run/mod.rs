@@ -11,6 +11,7 @@ use pi_suite::agent::{Agent, PiMode, PiState, Setup, View, ViewEvent};
 use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
 use pi_suite::engine::{Engine, Event, wal};
+use pi_suite::feature::Unavailable;
 use pi_suite::host::Environment;
 use pi_suite::host::process::Ending;
 use pi_suite::pi::args::Args;
@@ -56,7 +57,7 @@ pub struct Options {
     /// Write one JSON event a line to stdout
     #[arg(long)]
     json: bool,
-    /// Agree to running the WAL file, and to installing a private pi
+    /// Agree to running the WAL file, to dropping a paused run, and to installing a private pi
     #[arg(long)]
     yes: bool,
     /// Options for pi, such as --model or --approve
@@ -79,6 +80,8 @@ enum UsageError {
     Workflow(#[from] ResolveError),
     #[error(transparent)]
     WalFile(#[from] FileError),
+    #[error(transparent)]
+    NotOurs(#[from] Unavailable),
     #[error("a WAL file has no rounds")]
     WalWithRounds,
     #[error("{question}\nTo agree, add --yes.")]
@@ -223,7 +226,7 @@ impl RunView<'_> {
         if agent.engine().info().is_none() || *agent.state() != PiState::Running {
             return;
         }
-        match self.request(agent.engine().features().runs.run()) {
+        match self.request(agent.engine()) {
             Ok(event) => {
                 self.stage = Stage::Requested;
                 agent.tell(event);
@@ -236,9 +239,9 @@ impl RunView<'_> {
         }
     }
 
-    /// `found` is the run that the conversation holds.
-    fn request(&mut self, found: Option<&Run>) -> Result<Event, UsageError> {
-        match (self.program.take(), found) {
+    fn request(&mut self, engine: &Engine) -> Result<Event, UsageError> {
+        engine.require_ownership()?;
+        match (self.program.take(), engine.features().runs.run()) {
             // These are the very steps that were checked, and agreed to.
             (Some(program), _) if !self.resume => Ok(Event::Start(Box::new(program), self.if_paused)),
             (_, None) => Err(UsageError::NothingToResume),

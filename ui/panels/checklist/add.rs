@@ -119,7 +119,9 @@ impl Panel for AddTask {
     }
 
     fn paste(&mut self, text: &str) {
-        self.fields.get_mut(self.at).into_iter().for_each(|field| field.paste(text));
+        if let Some(field) = self.fields.get_mut(self.at) {
+            field.paste(text);
+        }
     }
 
     fn unsaved(&self) -> Option<String> {

@@ -208,7 +208,7 @@ impl Panel for Tasks {
             (KeyCode::Char('c'), Some((_, task))) => return set(task.id, Status::Cancelled),
             (KeyCode::Char('p'), Some((_, task))) => return set(task.id, Status::Planned),
             (KeyCode::Char('e'), Some((_, task))) => {
-                self.asking = Some(Asking::Title(task.id, Box::new(Field::line(&task.title))))
+                self.asking = Some(Asking::Title(task.id, Box::new(Field::line(&task.title))));
             }
             (KeyCode::Char('x') | KeyCode::Delete, Some((_, task))) => self.asking = Some(Asking::Delete(task.id)),
             (KeyCode::Right | KeyCode::Char('l'), Some((_, task))) => drop(self.expanded.insert(task.id)),
@@ -217,7 +217,7 @@ impl Panel for Tasks {
                 self.expanded.remove(&parent.unwrap_or(task).id);
             }
             _ if self.selection.key(key, items.len()) => {
-                self.selected = items.get(self.selection.index).map(|(_, task)| task.id)
+                self.selected = items.get(self.selection.index).map(|(_, task)| task.id);
             }
             _ => {}
         }

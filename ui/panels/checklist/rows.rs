@@ -31,7 +31,7 @@ pub fn task(
     match settings.status_style {
         StatusStyle::Color => {}
         StatusStyle::Pill => {
-            left.extend([Span::styled(format!("{:^9}", standing.name()), colour.reversed()), " ".into()])
+            left.extend([Span::styled(format!("{:^9}", standing.name()), colour.reversed()), " ".into()]);
         }
         StatusStyle::Icon => left.push(Span::styled(format!("{} ", standing.icon(settings.icon_set)), colour)),
     }

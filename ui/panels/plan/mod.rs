@@ -38,5 +38,5 @@ fn draw_footer(lines: Vec<Line<'static>>, area: Rect, buffer: &mut Buffer) -> Re
 
 /// A panel about planning goes when planning ends.
 fn leave_unless_planning(view: View) -> Vec<Request> {
-    view.features.plan.state().way().map_or(vec![Request::Leave], |_| Vec::new())
+    view.features.plan.state().source().map_or(vec![Request::Leave], |_| Vec::new())
 }

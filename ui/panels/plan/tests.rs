@@ -53,7 +53,7 @@ fn stray_typing_never_approves() {
     for panel in [Panel::PlanMenu, Panel::Review] {
         let (mut desk, mut column) = planning(panel);
         desk.press(&mut column, "1. okay, Any day\r");
-        assert!(desk.engine.features().plan.state().way().is_some());
+        assert!(desk.engine.features().plan.state().source().is_some());
     }
 }
 
