@@ -26,6 +26,7 @@ use crate::engine::{Engine, Event, Show};
 use crate::host::Environment;
 use crate::host::changes::{self, CheckpointWorker};
 use crate::host::inbox::{Inbox, LoopMessage, Waker};
+use crate::host::keep_awake::KeepAwake;
 use crate::host::link::{Link, SocketError};
 use crate::host::log::{Log, LogError};
 use crate::host::ownership::Ownership;
@@ -92,6 +93,7 @@ pub struct Agent {
     store_worker: StoreWorker,
     checkpoint_worker: CheckpointWorker,
     plan_watcher: Option<notify::RecommendedWatcher>,
+    keep_awake: KeepAwake,
     activity_log: PathBuf,
     log: Log,
     /// This is dropped last, so that no signal cuts the other fields' cleanup short.
@@ -112,6 +114,7 @@ impl Agent {
             store_worker: StoreWorker::start(setup.paths.clone(), inbox.sender()),
             checkpoint_worker: CheckpointWorker::start(settings.checkpoints, activity_log.clone(), inbox.sender()),
             plan_watcher: None,
+            keep_awake: KeepAwake::default(),
             pending: VecDeque::new(),
             state: PiState::Running,
             pi: None,
@@ -165,6 +168,7 @@ impl Agent {
         for effect in self.engine.handle(event, Timestamp::now()) {
             self.perform(effect);
         }
+        self.keep_awake.set(self.engine.features().runs.active_run().is_some(), &self.setup.environment);
     }
 
     /// Passes on all that the engine and pi have for the view.

@@ -15,7 +15,8 @@ use crate::workflow::{
     command_line,
 };
 
-/// A shell step that fails does not stop the replay, as it did not stop the recording.
+/// A shell step that fails does not stop the replay, as it did not stop the recording. But nothing comes
+/// after the last step to put it right, so its failure is the replay's.
 pub fn program_of(script: &Script) -> Program {
     let mut steps = Vec::new();
     for (step, number) in script.steps.iter().zip(1..) {
@@ -25,7 +26,9 @@ pub fn program_of(script: &Script) -> Program {
             }
             Step::Shell(line) => {
                 let mut step = PlannedStep::new(Phase::Start, format!("sh {number}"), Action::Shell(Arc::clone(line)));
-                step.options.on_fail = OnFail::Continue;
+                if number < script.steps.len() {
+                    step.options.on_fail = OnFail::Continue;
+                }
                 step
             }
         });

@@ -7,6 +7,7 @@ mod environment;
 mod follower;
 pub mod git;
 pub mod inbox;
+pub mod keep_awake;
 pub mod keeper;
 pub(crate) mod link;
 pub mod log;

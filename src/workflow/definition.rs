@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::options::{Budget, StepOptions, Until, is_default};
+use super::options::{Budget, StepOptions, ToolTimeout, Until, is_default};
 use super::rules::{self, DefinitionError};
 use super::{Number, Store};
 use crate::text;
@@ -46,6 +46,9 @@ pub struct Workflow {
     /// Wait out a provider's rate limit, then try the step again.
     #[serde(skip_serializing_if = "is_default")]
     pub wait_on_rate_limit: bool,
+    /// End a tool call after this many seconds, and tell the model. 0 sets no limit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool_timeout: ToolTimeout,
     // Keys that pi-suite does not know are the user's own, and are written back as they were.
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
@@ -64,6 +67,7 @@ impl Default for Workflow {
             stop_when_unchanged: false,
             budget: Budget::default(),
             wait_on_rate_limit: false,
+            tool_timeout: ToolTimeout::default(),
             unknown: Map::new(),
         }
     }
@@ -107,6 +111,7 @@ impl Workflow {
         "stopWhenUnchanged",
         "budget",
         "waitOnRateLimit",
+        "toolTimeout",
     ];
 
     pub fn section(&self, section: Section) -> &Vec<Step> {

@@ -26,6 +26,7 @@ pub mod schema;
 mod store_tests;
 mod stores;
 mod summary;
+mod tell;
 #[cfg(test)]
 mod tests;
 
@@ -34,7 +35,7 @@ pub use editing::StepEditError;
 pub use library::{Library, StoreJob};
 pub use manual_steps::{JumpDuringRun, ManualSteps};
 pub use number::{Number, NumberError};
-pub use options::{OnFail, StepOptions};
+pub use options::{OnFail, StepOptions, ToolTimeout};
 pub use program::{Action, Phase, PlannedStep, Program, ResolveError, Source};
 pub use reasons::{PauseReason, SkipReason};
 pub use rules::DefinitionError;

@@ -10,6 +10,7 @@ use crate::pi::session::Usage;
 use crate::text;
 
 const MAX_AMOUNT: f64 = 1e10;
+const DEFAULT_TOOL_SECONDS: f64 = 1800.0;
 
 /// A field that has its default value is left out of the file.
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -61,6 +62,38 @@ impl Amount {
 
     pub fn minutes(self) -> SignedDuration {
         self.seconds() * 60
+    }
+}
+
+/// A number of seconds, where 0 stands for no limit.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "f64", into = "serde_json::Number")]
+#[schemars(with = "f64", extend("minimum" = 0, "default" = ToolTimeout::default()))]
+pub struct ToolTimeout(Option<Amount>);
+
+impl ToolTimeout {
+    pub fn limit(self) -> Option<SignedDuration> {
+        self.0.map(Amount::seconds)
+    }
+}
+
+impl Default for ToolTimeout {
+    fn default() -> Self {
+        Self(Some(Amount(DEFAULT_TOOL_SECONDS)))
+    }
+}
+
+impl TryFrom<f64> for ToolTimeout {
+    type Error = DefinitionError;
+
+    fn try_from(seconds: f64) -> Result<Self, DefinitionError> {
+        if seconds == 0.0 { Ok(Self(None)) } else { Ok(Self(Some(seconds.try_into()?))) }
+    }
+}
+
+impl From<ToolTimeout> for serde_json::Number {
+    fn from(ToolTimeout(seconds): ToolTimeout) -> Self {
+        seconds.map_or(Self::from(0), Self::from)
     }
 }
 
@@ -129,7 +162,7 @@ pub enum OnFail {
     Stop,
     /// Go on with the next step.
     Continue,
-    /// Send the agent the failure and its output, wait for its answer, and go on.
+    /// Send the agent the failure and its output, and run the command again. After three such answers, fail the run.
     Tell,
 }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::command_line::{self, SplitError};
-use super::options::{Budget, OnFail};
-use super::{Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, rate_limit};
+use super::options::{Budget, OnFail, ToolTimeout, is_default};
+use super::{Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, rate_limit, tell};
 use crate::pi::session::Session;
 use crate::text::{self, Digest};
 
@@ -90,11 +90,14 @@ pub struct PlannedStep {
     pub options: StepOptions,
     /// This step is the `until` command: passing leaves the loop, and failing does not fail the run yet.
     pub is_goal: bool,
+    /// This step runs a command again, after the agent has been told of its failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_recheck: bool,
 }
 
 impl PlannedStep {
     pub fn new(phase: Phase, label: impl Into<String>, action: Action) -> Self {
-        Self { phase, label: label.into(), action, options: StepOptions::default(), is_goal: false }
+        Self { phase, label: label.into(), action, options: StepOptions::default(), is_goal: false, is_recheck: false }
     }
 }
 
@@ -157,6 +160,8 @@ pub struct Program {
     pub finally_on_error: bool,
     pub budget: Budget,
     pub wait_on_rate_limit: bool,
+    #[serde(default)]
+    pub tool_timeout: ToolTimeout,
     pub steps: Vec<PlannedStep>,
 }
 
@@ -170,6 +175,7 @@ impl Program {
             finally_on_error: false,
             budget: Budget::default(),
             wait_on_rate_limit: false,
+            tool_timeout: ToolTimeout::default(),
             steps,
         }
     }
@@ -191,6 +197,7 @@ impl Program {
             finally_on_error: workflow.finally_on_error,
             budget: workflow.budget,
             wait_on_rate_limit: workflow.wait_on_rate_limit,
+            tool_timeout: workflow.tool_timeout,
             steps,
         })
     }
@@ -236,10 +243,14 @@ impl Program {
         if self.wait_on_rate_limit {
             lines.push(format!("waits out rate limits, up to {} h for a step", rate_limit::MAX_WAIT.as_hours()));
         }
+        lines.push(match self.tool_timeout.limit() {
+            Some(limit) => format!("ends a tool call after {}", text::duration(limit)),
+            None => "sets no time limit for a tool call".to_owned(),
+        });
         let mut phase = None;
         for (index, step) in self.steps.iter().enumerate() {
-            // The loop is shown once, and a tell step shows as a note on the command before it.
-            if matches!(step.phase, Phase::Round(2..)) || step.action == Action::Tell {
+            // The loop is shown once, and follow-ups show as a note on the command before them.
+            if matches!(step.phase, Phase::Round(2..)) || step.is_follow_up() {
                 continue;
             }
             if phase != Some(step.phase) {
@@ -260,10 +271,11 @@ impl Program {
 
 /// Lists every step of a run in order, with the loop written out once for each round.
 fn plan_workflow(stores: &Stores, workflow: &Workflow, rounds: u8) -> Result<Vec<PlannedStep>, ResolveError> {
-    let mut steps = plan_section(stores, &workflow.start, Phase::Start)?;
+    let until_command = workflow.until.map(|until| until.cmd);
+    let mut steps = plan_section(stores, &workflow.start, Phase::Start, until_command)?;
     for round in 1..=rounds {
         let phase = Phase::Round(round);
-        steps.extend(plan_section(stores, &workflow.repeated, phase)?);
+        steps.extend(plan_section(stores, &workflow.repeated, phase, until_command)?);
         if let Some(until) = workflow.until {
             steps.push(plan_until(stores, workflow, until.cmd, phase)?);
         }
@@ -271,18 +283,24 @@ fn plan_workflow(stores: &Stores, workflow: &Workflow, rounds: u8) -> Result<Vec
             steps.push(PlannedStep::new(phase, "check", Action::Compare));
         }
     }
-    steps.extend(plan_section(stores, &workflow.finally, Phase::Finally)?);
+    steps.extend(plan_section(stores, &workflow.finally, Phase::Finally, None)?);
     Ok(steps)
 }
 
-fn plan_section(stores: &Stores, section: &[Step], phase: Phase) -> Result<Vec<PlannedStep>, ResolveError> {
+/// `until_command` is the command that `until` runs at some time after this section.
+fn plan_section(
+    stores: &Stores,
+    section: &[Step],
+    phase: Phase,
+    until_command: Option<Number>,
+) -> Result<Vec<PlannedStep>, ResolveError> {
     let mut steps = Vec::new();
     for Step { kind, number, options, .. } in section {
         let mut step = PlannedStep::new(phase, format!("{kind} {number}"), Action::resolve(stores, *kind, *number)?);
         step.options = options.clone();
-        steps.push(step);
+        steps.push(step.clone());
         if options.on_fail == OnFail::Tell {
-            steps.push(PlannedStep::new(phase, "tell", Action::Tell));
+            steps.extend(tell::follow_ups(&step, until_command == Some(*number)));
         }
     }
     Ok(steps)

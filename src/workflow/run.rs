@@ -23,7 +23,7 @@ pub enum Status {
     Failed(String),
     /// It failed, and was allowed to.
     Tolerated(String),
-    /// A `tell` step with no failure to tell of. It is neither shown nor counted.
+    /// A follow-up of a command that has not failed. It is neither shown nor counted.
     Unneeded,
 }
 
@@ -230,9 +230,7 @@ impl Run {
             Status::Done if planned.is_goal => self.leave_loop(&SkipReason::UntilPassed),
             _ => {}
         }
-        if self.current_step().is_some_and(|next| next.action == Action::Tell) && self.message().is_none() {
-            self.set_status(Status::Unneeded);
-        }
+        self.drop_unneeded_follow_ups();
         self.settle();
     }
 
@@ -280,6 +278,7 @@ impl Run {
                     }
                 }
                 self.steps[failed].status = Status::Waiting;
+                self.grant_tries_again(failed);
             }
             _ => return false,
         }
@@ -294,8 +293,7 @@ impl Run {
     fn skip_rest(&mut self, why: &SkipReason, in_phase: impl Fn(Phase) -> bool) {
         for (step, planned) in self.steps.iter_mut().zip(&self.program.steps) {
             if matches!(step.status, Status::Waiting | Status::Running) && in_phase(planned.phase) {
-                step.status =
-                    if planned.action == Action::Tell { Status::Unneeded } else { Status::Skipped(why.clone()) };
+                step.status = if planned.is_follow_up() { Status::Unneeded } else { Status::Skipped(why.clone()) };
             }
         }
     }

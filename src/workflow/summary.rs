@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Action, Outcome, Progress, Run, RunState, Status, StatusKind};
+use super::{Outcome, Progress, Run, RunState, Status, StatusKind};
 use crate::feature::StepUpdate;
 use crate::text;
 
@@ -38,11 +38,10 @@ impl Status {
 }
 
 impl Run {
-    /// A `tell` step shows only once there is a failure for it.
+    /// A follow-up of a command shows only once there is a failure for it.
     pub fn shows(&self, index: usize) -> bool {
-        self.program.steps[index].action != Action::Tell
-            || (self.steps[index].status != Status::Unneeded
-                && matches!(self.steps[index - 1].status, Status::Tolerated(_)))
+        !self.program.steps[index].is_follow_up()
+            || (self.steps[index].status != Status::Unneeded && self.is_called_for(index))
     }
 
     pub fn time_of(&self, index: usize, now: Timestamp) -> Option<SignedDuration> {

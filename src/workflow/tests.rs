@@ -16,7 +16,7 @@ fn stores(workflows: &str) -> Stores {
     })
 }
 
-fn program(workflow: &str) -> Result<Program, ResolveError> {
+pub(super) fn program(workflow: &str) -> Result<Program, ResolveError> {
     Program::resolve(&stores(workflow), Number(1), None)
 }
 
@@ -120,4 +120,16 @@ fn finally_follows_a_failure_only_when_asked_and_never_a_stop() {
     assert_eq!(run.current(), Some(2));
     run.finish(Status::Done, Timestamp::UNIX_EPOCH);
     assert_eq!(run.headline(), "Workflow 1 failed at msg 1 (start): no");
+}
+
+#[test]
+fn the_tool_timeout_has_a_default_also_in_a_stored_run_that_names_none() {
+    let with = |field: &str| program(&format!(r#"{{"start": [{{"msg": 1}}]{field}}}"#));
+    assert!(with("").unwrap().describe(0).contains("ends a tool call after 30m00s"));
+    assert_eq!(with(r#", "toolTimeout": 0"#).unwrap().tool_timeout.limit(), None);
+    assert!(with(r#", "toolTimeout": -1"#).unwrap_err().to_string().contains("-1 is not between 0"));
+
+    let mut stored = serde_json::json!(with(r#", "toolTimeout": 5"#).unwrap());
+    assert_eq!(stored.as_object_mut().unwrap().remove("toolTimeout"), Some(5.into()));
+    assert_eq!(serde_json::from_value::<Program>(stored).unwrap(), with("").unwrap());
 }

@@ -29,4 +29,5 @@ mod timeline;
 mod tour;
 mod typing;
 mod wal;
+mod watchdogs;
 mod workflows;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -67,6 +67,8 @@ impl World {
         let world = Self { home, project, bin, env, requests, model, folder };
 
         world.link(&installed(PRIVATE_PI));
+        // No test may reach the machine's own power management. Every run also shows that this failure is harmless.
+        world.stand_in("systemd-inhibit", "exit 1");
         world.model.write_config(&world.agent_dir()).unwrap();
         world.pi_setting("retry", json!({"baseDelayMs": 10}));
         world.write_home(".gitconfig", "[user]\nname = test\nemail = test@example.invalid\n");
@@ -88,6 +90,13 @@ impl World {
             fs::remove_file(self.bin.join(name)).ok();
             symlink(target, self.bin.join(name)).unwrap();
         }
+    }
+
+    /// Puts a shell script first on PATH, under the name of a program.
+    pub fn stand_in(&self, program: &str, script: &str) {
+        let file = self.bin.join(program);
+        put(&file, &format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     /// Sets a variable for everything that is started from now on.

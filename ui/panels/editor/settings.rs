@@ -24,10 +24,12 @@ pub struct Setting {
     keys: &'static [&'static str],
     pub input: Input,
     pub help: &'static str,
+    /// The row shows this while the file has no value.
+    unset: &'static str,
 }
 
 const fn setting(label: &'static str, keys: &'static [&'static str], input: Input, help: &'static str) -> Setting {
-    Setting { label, keys, input, help }
+    Setting { label, keys, input, help, unset: "–" }
 }
 
 const FLAG: Input = Input::Cycle(&["null", "true"]);
@@ -63,6 +65,15 @@ pub const OPTIONS: &[Setting] = &[
         FLAG,
         "Wait out a provider's rate limit, then try the step again.",
     ),
+    Setting {
+        unset: "1800",
+        ..setting(
+            "tool timeout",
+            &["toolTimeout"],
+            Input::Number,
+            "End a tool call after this many seconds. 0 sets no limit.",
+        )
+    },
 ];
 
 const STEP: &[Setting] = &[
@@ -74,7 +85,7 @@ const STEP: &[Setting] = &[
         "on fail",
         &["onFail"],
         Input::Cycle(&["null", "\"continue\"", "\"tell\""]),
-        "By default a failure fails the run. continue goes on, and tell first gives the failure to the agent.",
+        "By default a failure fails the run. continue goes on, and tell gives the agent three tries to fix it.",
     ),
     setting("share", &["share"], FLAG, "Give the command's output to the model."),
 ];
@@ -112,7 +123,7 @@ impl Setting {
         if self.input == FLAG {
             on_off(!text.is_empty()).to_owned()
         } else if text.is_empty() {
-            "–".to_owned()
+            self.unset.to_owned()
         } else {
             text
         }
