@@ -18,14 +18,18 @@ interface ShellOptions {
   commandPrefix?: string;
 }
 
-/** The same definition that pi makes for itself. */
+/** Returns the same definition that pi makes for itself. */
 function define(name: string, cwd: string, shell: ShellOptions): ToolDefinition | undefined {
-  const factories: Record<string, () => unknown> = {
-    bash: (): unknown => createBashToolDefinition(cwd, shell),
-    edit: (): unknown => createEditToolDefinition(cwd),
-    write: (): unknown => createWriteToolDefinition(cwd),
-  };
-  return factories[name]?.() as ToolDefinition | undefined;
+  switch (name) {
+    case "bash":
+      return createBashToolDefinition(cwd, shell) as unknown as ToolDefinition;
+    case "edit":
+      return createEditToolDefinition(cwd) as unknown as ToolDefinition;
+    case "write":
+      return createWriteToolDefinition(cwd) as unknown as ToolDefinition;
+    default:
+      return undefined;
+  }
 }
 
 export class Builtins {

@@ -3,18 +3,18 @@
 import { randomUUID } from "node:crypto";
 import type { ExtensionAPI, ExtensionCommandContext, InputEvent, SlashCommandInfo } from "@earendil-works/pi-coding-agent";
 import type { Link } from "./link.ts";
-import type { Rival, Welcome } from "./protocol.ts";
+import type { CommandInfo, ReplacedExtension } from "./protocol.ts";
 
 export class Commands {
   private readonly pi: ExtensionAPI;
   private readonly link: Link;
-  private readonly table: Welcome["commands"];
-  /** An argument that nobody types, with which the bridge calls one of its own commands. */
-  private readonly knock: string = randomUUID();
-  private reached: Promise<ExtensionCommandContext> | undefined;
-  private arrive: (ctx: ExtensionCommandContext) => void = (): void => {};
+  private readonly table: CommandInfo[];
+  /** The bridge calls one of its own commands with this argument, which nobody types, to get a command's context. */
+  private readonly contextRequest: string = randomUUID();
+  private commandContext: Promise<ExtensionCommandContext> | undefined;
+  private onContext: (ctx: ExtensionCommandContext) => void = (): void => {};
 
-  constructor(pi: ExtensionAPI, link: Link, table: Welcome["commands"]) {
+  constructor(pi: ExtensionAPI, link: Link, table: CommandInfo[]) {
     this.pi = pi;
     this.link = link;
     this.table = table;
@@ -23,7 +23,7 @@ export class Commands {
         description,
         getArgumentCompletions: (prefix: string) => link.ask("complete", { name, prefix }).catch((): null => null),
         handler: async (args: string, ctx: ExtensionCommandContext): Promise<void> => {
-          if (args === this.knock) this.arrive(ctx);
+          if (args === this.contextRequest) this.onContext(ctx);
           else await link.ask("command", { name, args });
         },
       });
@@ -36,42 +36,45 @@ export class Commands {
    */
   async intercept(event: InputEvent): Promise<boolean> {
     const [, name, args = ""] = /^\/(\S+)(?:\s(.*))?$/s.exec(event.text) ?? [];
-    const command = this.table.find((row): boolean => row.name === name);
+    const command: CommandInfo | undefined = this.table.find((row): boolean => row.name === name);
     if (!command || event.source === "extension") return false;
     await this.link.ask("command", { name: command.name, args }).catch((): void => {});
     return true;
   }
 
-/** The other extensions whose commands pi has renamed because we have the same. */
-  rivals(): Rival[] {
-    const ours: string | undefined = this.first()?.sourceInfo.path;
-    const found: Map<string, Rival> = new Map();
+  /** Returns the other extensions whose commands pi has renamed, as in `plan:2`, because we have the same. */
+  replacedExtensions(): ReplacedExtension[] {
+    const ourPath: string | undefined = this.firstOfOurs()?.sourceInfo.path;
+    const byPath: Map<string, ReplacedExtension> = new Map();
     for (const { name, source, sourceInfo } of this.pi.getCommands()) {
-      const clashes: boolean = this.table.some((row): boolean => row.name === name.replace(/:\d+$/, ""));
-      if (!clashes || source !== "extension" || sourceInfo.path === ours) continue;
-      const { path, origin, scope } = sourceInfo;
-      const from: string | null = origin === "package" ? sourceInfo.source : null;
-      const rival: Rival = found.get(path) ?? { package: from, path, in_project: scope === "project", commands: [] };
-      rival.commands.push(name);
-      found.set(path, rival);
+      const originalName: string = name.replace(/:\d+$/, "");
+      const clashes: boolean = this.table.some((row): boolean => row.name === originalName);
+      if (!clashes || source !== "extension" || sourceInfo.path === ourPath) continue;
+      const extension: ReplacedExtension = byPath.get(sourceInfo.path) ?? {
+        package: sourceInfo.origin === "package" ? sourceInfo.source : null,
+        path: sourceInfo.path,
+        in_project: sourceInfo.scope === "project",
+        commands: [],
+      };
+      extension.commands.push(name);
+      byPath.set(sourceInfo.path, extension);
     }
-    return [...found.values()];
+    return [...byPath.values()];
   }
 
-  /** Our first command, under whatever name pi has given it. */
-  private first(): SlashCommandInfo | undefined {
-    return this.pi.getCommands().find((row): boolean => row.description === this.table[0]?.description);
-  }
-
-  
   /** Moving in the tree and waiting for idleness exist only in a command's context. */
   context(): Promise<ExtensionCommandContext> {
-    this.reached ??= new Promise((arrive: (ctx: ExtensionCommandContext) => void): void => {
-      this.arrive = arrive;
-      const ours: SlashCommandInfo | undefined = this.first();
+    this.commandContext ??= new Promise((resolve: (ctx: ExtensionCommandContext) => void): void => {
+      this.onContext = resolve;
+      const ours: SlashCommandInfo | undefined = this.firstOfOurs();
       if (!ours) throw new Error("pi has not registered pi-suite's commands.");
-      this.pi.sendUserMessage(`/${ours.name} ${this.knock}`, { expandPromptTemplates: true });
+      this.pi.sendUserMessage(`/${ours.name} ${this.contextRequest}`, { expandPromptTemplates: true });
     });
-    return this.reached;
+    return this.commandContext;
+  }
+
+  /** Finds our first command, under whatever name pi has given it. */
+  private firstOfOurs(): SlashCommandInfo | undefined {
+    return this.pi.getCommands().find((row): boolean => row.description === this.table[0]?.description);
   }
 }

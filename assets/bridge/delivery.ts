@@ -2,46 +2,74 @@
 
 import type { ExtensionAPI, ExtensionContext, InputEvent } from "@earendil-works/pi-coding-agent";
 import type { Editor } from "./editor.ts";
-import type { Link } from "./link.ts";
-import type { Deliver, Done } from "./protocol.ts";
+import type { Link, RequestOf } from "./link.ts";
+import type { Done } from "./protocol.ts";
 
-/** pi tells an extension nothing when it drops a message, so only silence can show that. */
-const SILENCE_MS: number = 30_000;
+type Deliver = RequestOf<"deliver">;
 
+/** The host's message from the moment that it is sent until its turn starts, or until pi queues it. */
 interface Pending {
   text: string;
-  received: boolean;
+  /** A message is "handed over" when pi's API has it, and "received" once pi has fired `input` for it. */
+  stage: "sending" | "handed over" | "received";
   finish(done: Done): void;
+}
+
+/** The messages that pi is still preparing, so that their turn has not started. */
+export interface Unstarted {
+  submitted: string[];
+  fromHost: string | undefined;
 }
 
 interface Queued {
   typed: string;
-  /** When it went on to pi's queue, in milliseconds. */
+  /** This is when the message went on to pi's queue, in milliseconds. */
   time: number;
 }
 
 export class Delivery {
+  /** Resolves once the host's message from before a reload has started its turn, or was dropped. */
+  inherited: Promise<unknown> | undefined;
   private readonly pi: ExtensionAPI;
   private readonly link: Link;
+  private readonly silenceMs: number;
   private pending: Pending | undefined;
   private previous: Promise<unknown> = Promise.resolve();
-  /** What has been submitted since the last turn began. */
+  /** These texts have been submitted since the last turn began. */
   private submitted: string[] = [];
   private queued: Queued[] = [];
-  private dialogs: number = 0;
+  private openDialogs: number = 0;
 
-  constructor(pi: ExtensionAPI, link: Link) {
+  constructor(pi: ExtensionAPI, link: Link, silenceMs: number) {
     this.pi = pi;
     this.link = link;
-    pi.on("ui_prompt_start", (): void => void this.dialogs++);
-    pi.on("ui_prompt_end", (): void => void this.dialogs--);
+    this.silenceMs = silenceMs;
+    pi.on("ui_prompt_start", (): void => {
+      this.openDialogs++;
+    });
+    pi.on("ui_prompt_end", (): void => {
+      this.openDialogs--;
+    });
   }
 
-  /** pi's receipt for a message, whoever sent it. */
+  unstarted(): Unstarted {
+    const fromHost: string | undefined = this.pending?.stage === "sending" ? undefined : this.pending?.text;
+    return { submitted: this.submitted, fromHost };
+  }
+
+  /** Goes on following the messages that the bridge before a reload was following. */
+  inherit({ submitted, fromHost }: Unstarted, ctx: ExtensionContext): void {
+    this.submitted = submitted;
+    if (fromHost === undefined) return;
+    this.inherited = this.track(fromHost, "received", ctx);
+    this.previous = this.inherited;
+  }
+
+  /** This event is pi's receipt for a message, whoever sent it. */
   onInput(event: InputEvent): void {
     if (!event.streamingBehavior) this.submitted.push(event.text);
     if (event.text !== this.pending?.text) return;
-    this.pending.received = true;
+    this.pending.stage = "received";
     if (event.streamingBehavior) this.pending.finish("ok");
   }
 
@@ -51,7 +79,7 @@ export class Delivery {
     this.submitted = [];
     // What is left was taken back from the queue, or belongs to a turn that was cut off.
     this.queued = [];
-    if (this.pending?.received) this.pending.finish("ok");
+    if (this.pending?.stage === "received") this.pending.finish("ok");
     return typed;
   }
 
@@ -74,15 +102,16 @@ export class Delivery {
   }
 
   deliver(request: Deliver, ctx: ExtensionContext, editor: Editor | undefined): Promise<Done> {
-    let held: boolean = request.typeable;
-    const release = (): void => {
-      if (held) this.link.tell({ type: "release" });
-      held = false;
+    let areKeysHeld: boolean = request.typeable;
+    const releaseKeys = (): void => {
+      if (areKeysHeld) this.link.tell({ type: "release" });
+      areKeysHeld = false;
     };
     // An earlier message may be waiting for a dialog, which needs the user's keys.
-    if (this.pending) release();
-    const send = (): Promise<Done> => this.send(request, ctx, held ? editor : undefined, release).finally(release);
-    const done: Promise<Done> = this.previous.then(send);
+    if (this.pending) releaseKeys();
+    const done: Promise<Done> = this.previous
+      .then((): Promise<Done> => this.send(request, ctx, areKeysHeld ? editor : undefined, releaseKeys))
+      .finally(releaseKeys);
     this.previous = done.catch((): void => {});
     return done;
   }
@@ -92,18 +121,21 @@ export class Delivery {
     { text, queue }: Deliver,
     ctx: ExtensionContext,
     editor: Editor | undefined,
-    release: () => void,
+    releaseKeys: () => void,
   ): Promise<Done> {
     const { model, modelRegistry } = ctx;
-    if (!model || !(modelRegistry.hasConfiguredAuth(model) || (await modelRegistry.getProviderAuth(model.provider)))) {
-      return { failed: "pi has no model that it is signed in to. Use /login or /model." };
+    if (!model) return { failed: "not_signed_in" };
+    if (!modelRegistry.hasConfiguredAuth(model) && !(await modelRegistry.getProviderAuth(model.provider))) {
+      return { failed: "not_signed_in" };
     }
     if (!queue && !ctx.isIdle()) return "busy";
-    const done: Promise<Done> = this.track(text, ctx);
-    const typed: boolean = editor?.isReady() === true && (await this.type(text, editor, done));
-    release();
-    if (typed) return done;
+    const done: Promise<Done> = this.track(text, "sending", ctx);
+    let wasTyped: boolean = false;
+    if (editor?.isReady()) wasTyped = await this.type(text, editor, done);
+    releaseKeys();
+    if (wasTyped) return done;
     if (queue || ctx.isIdle()) {
+      if (this.pending) this.pending.stage = "handed over";
       this.pi.sendUserMessage(text, { deliverAs: "followUp", expandPromptTemplates: this.isTemplate(text) });
     } else {
       this.pending?.finish("busy");
@@ -118,7 +150,8 @@ export class Delivery {
     return Promise.race([submitted, done.then((): boolean => true)]);
   }
 
-  private track(text: string, ctx: ExtensionContext): Promise<Done> {
+  /** pi tells an extension nothing when it drops a message, so only silence can show that. */
+  private track(text: string, stage: Pending["stage"], ctx: ExtensionContext): Promise<Done> {
     return new Promise((resolve: (done: Done) => void): void => {
       const finish = (done: Done): void => {
         clearInterval(silence);
@@ -126,10 +159,9 @@ export class Delivery {
         resolve(done);
       };
       const silence: NodeJS.Timeout = setInterval((): void => {
-        if (this.dialogs > 0 || !ctx.isIdle()) return;
-        finish({ failed: "pi did not start a turn. Its reason, if it gave one, is in the transcript." });
-      }, SILENCE_MS);
-      this.pending = { text, received: false, finish };
+        if (this.openDialogs === 0 && ctx.isIdle()) finish({ failed: "no_turn" });
+      }, this.silenceMs);
+      this.pending = { text, stage, finish };
     });
   }
 

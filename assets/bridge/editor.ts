@@ -31,16 +31,16 @@ export class Editor {
     });
   }
 
-  /** The editor, if keys go to it now. They do not while a dialog or $EDITOR is open. */
+  /** Returns the editor if keys go to it now. They do not while a dialog or $EDITOR is open. */
   focused(): CustomEditor | undefined {
     const component: Component | null | undefined = this.tui?.getFocusedComponent?.();
-    const reading: boolean = process.stdin.isRaw && !process.stdin.isPaused();
-    return reading && component instanceof CustomEditor ? component : undefined;
+    const isReading: boolean = process.stdin.isRaw && !process.stdin.isPaused();
+    return isReading && component instanceof CustomEditor ? component : undefined;
   }
 
   /** Whether a paste and Enter would start a turn with just the pasted text. */
   isReady(): boolean {
-    return this.submits() && this.ctx.ui.getEditorText() === "";
+    return this.enterSubmits() && this.ctx.ui.getEditorText() === "";
   }
 
   /** Resolves when the paste of `text` and its Enter have arrived: to false if they were dropped as no longer safe. */
@@ -50,7 +50,7 @@ export class Editor {
     });
   }
 
-  private submits(): boolean {
+  private enterSubmits(): boolean {
     return (
       this.ctx.isIdle() &&
       this.ctx.ui.getEditorComponent() === undefined &&
@@ -74,7 +74,7 @@ export class Editor {
       return expected.stage === "dropped";
     }
     if (!expected || data !== "\r") return false;
-    const submitted: boolean = expected.stage === "pasted" && this.submits();
+    const submitted: boolean = expected.stage === "pasted" && this.enterSubmits();
     if (expected.stage === "pasted" && !submitted) this.ctx.ui.setEditorText("");
     this.expected = undefined;
     expected.finish(submitted);

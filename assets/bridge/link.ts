@@ -1,17 +1,27 @@
-// The socket to the host: JSON lines, split on LF only.
+// The socket to the host. It carries JSON lines, which are split on LF only.
 
 import { createConnection, type Socket } from "node:net";
-import { type FromHost, type Questions, type Report, type Request, VERSION, type Welcome } from "./protocol.ts";
+import type { FromBridge, Question, Replies, ToBridge, Version, Welcome } from "./protocol.ts";
 
-/** What has to outlive /reload, /new and /fork, which each load the bridge anew. */
+const VERSION: Version = 1;
+
+/** A question has a numeric id and gets a reply. Every other message to the host is a report. */
+type Asked = Extract<FromBridge, { id: Question }>;
+export type Report = Exclude<FromBridge, Asked>;
+type FieldsOf<Type> = Omit<Extract<Asked, { type: Type }>, "type" | "id">;
+
+export type Request = Exclude<ToBridge, { type: "reply" }>;
+export type RequestOf<Type extends Request["type"]> = Extract<Request, { type: Type }>;
+
+/** This has to outlive /reload, /new and /fork, which each load the bridge anew. */
 interface Kept {
   address: string | undefined;
-  questions: number;
+  lastQuestion: Question;
   link?: Link;
 }
 
 const scope = globalThis as { piSuite?: Kept };
-scope.piSuite ??= { address: process.env.PI_SUITE_SOCKET, questions: 0 };
+scope.piSuite ??= { address: process.env.PI_SUITE_SOCKET, lastQuestion: 0 };
 const kept: Kept = scope.piSuite;
 delete process.env.PI_SUITE_SOCKET;
 
@@ -28,8 +38,8 @@ function wellFormed(_key: string, value: unknown): unknown {
 export class Link {
   onRequest: (request: Request) => void = (): void => {};
   onReconnect: () => Promise<void> = async (): Promise<void> => {};
-  /** Settles when the latest try to connect anew is over. */
-  private back: Promise<void> = Promise.resolve();
+  /** Resolves when the latest try to connect anew is over. */
+  private reconnection: Promise<void> = Promise.resolve();
   private socket: Socket | undefined;
   private readonly waiting: Map<number, Waiting> = new Map();
 
@@ -40,27 +50,23 @@ export class Link {
     kept.link = this;
     const socket: Socket = createConnection(kept.address).setEncoding("utf8");
     this.socket = socket;
-    let pieces: string[] = [];
-    let greeted: boolean = false;
+    let unfinishedLine: string = "";
+    let wasGreeted: boolean = false;
     socket.on("data", (chunk: string): void => {
-      greeted = true;
-      for (const [index, piece] of chunk.split("\n").entries()) {
-        if (index > 0) {
-          const line: string = pieces.join("");
-          pieces = [];
-          this.receive(JSON.parse(line) as FromHost);
-        }
-        pieces.push(piece);
-      }
+      wasGreeted = true;
+      const lines: string[] = chunk.split("\n");
+      lines[0] = unfinishedLine + lines[0];
+      unfinishedLine = lines.pop() ?? "";
+      for (const line of lines) this.receive(JSON.parse(line) as ToBridge);
     });
-    // "close" follows every error.
+    // The event "close" follows every error, and deals with it.
     socket.on("error", (): void => {});
     socket.on("close", (): void => {
       for (const waiting of this.waiting.values()) waiting.reject(new Error("The link to pi-suite was lost."));
       this.waiting.clear();
       if (this.socket !== socket) return;
       this.socket = undefined;
-      if (greeted) this.back = this.open().then(this.onReconnect, (): void => {});
+      if (wasGreeted) this.reconnection = this.open().then(this.onReconnect, (): void => {});
     });
     return this.ask("hello", { version: VERSION });
   }
@@ -74,29 +80,32 @@ export class Link {
     this.write(report);
   }
 
-  ask<K extends keyof Questions>(type: K, fields: Questions[K][0]): Promise<Questions[K][1]> {
+  ask<Type extends Asked["type"]>(type: Type, fields: FieldsOf<Type>): Promise<Replies[Type]> {
     return new Promise((resolve, reject): void => {
       if (!this.socket) throw new Error("The link to pi-suite is down.");
-      const id: number = ++kept.questions;
+      kept.lastQuestion++;
+      const id: Question = kept.lastQuestion;
       this.waiting.set(id, { resolve: resolve as Waiting["resolve"], reject });
       this.socket.ref();
       this.write({ type, id, ...fields });
     });
   }
 
-  /** Asks once more if the link drops and comes back. Only for a question that does no harm when it is heard twice. */
-  insist<K extends keyof Questions>(type: K, fields: Questions[K][0]): Promise<Questions[K][1]> {
-    return this.ask(type, fields).catch(async (): Promise<Questions[K][1]> => {
-      await this.back;
+  /** Asks once more if the link drops and comes back. Use it only for a question that may be heard twice. */
+  async askWithRetry<Type extends Asked["type"]>(type: Type, fields: FieldsOf<Type>): Promise<Replies[Type]> {
+    try {
+      return await this.ask(type, fields);
+    } catch {
+      await this.reconnection;
       return this.ask(type, fields);
-    });
+    }
   }
 
   private write(message: object): void {
     this.socket?.write(`${JSON.stringify(message, wellFormed)}\n`);
   }
 
-  private receive(message: FromHost): void {
+  private receive(message: ToBridge): void {
     if (message.type !== "reply") {
       if (this.socket) this.onRequest(message);
       return;

@@ -1,133 +1,115 @@
-// What the bridge and the host say to each other. src/pi/protocol.rs is the other end, and explains each message.
+// Generated from src/pi/protocol/, which explains each message, by: UPDATE_DOCS=1 cargo test reference
 
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+export type Version = 1;
 
-export const VERSION: number = 1;
-
-export interface Position {
-  leaf: string | null;
-  last: string | null;
+export interface Replies {
+  "hello": Welcome;
+  "ping": null;
+  "command": null;
+  "complete": Array<Completion>;
+  "tool": ToolOutcome;
+  "gate": Gate;
+  "user_shell": null;
+  "finish": null;
+  "prompt": PromptReply;
+  "queued_prompt": null;
+  "compacted": Briefing | null;
 }
 
-type Thinking = ReturnType<ExtensionAPI["getThinkingLevel"]>;
+export type BridgeSettings = { silence_ms: number, said_stop_reasons: Array<string>, interrupted: string, };
 
-export type Done = "ok" | "busy" | { failed: string };
+export type Briefing = { customType: string, content: string, display: boolean, details: unknown, };
 
-export interface SessionInfo {
-  id: string;
-  file: string | undefined;
-  cwd: string;
-  agent_dir: string;
-  one_shot: boolean;
-  idle: boolean;
-  position: Position;
-  lines: string[];
-  rivals: Rival[];
-}
+export type CommandInfo = { name: string, description: string, };
 
-export interface Rival {
-  package: string | null;
-  path: string;
-  in_project: boolean;
-  commands: string[];
-}
+export type Completion = { value: string, label: string, description: string, };
 
-export type Report =
-  | ({ type: "session" } & SessionInfo)
-  | ({ type: "moved" } & Position)
-  | { type: "entries"; lines: string[] }
-  | { type: "settled"; aborted: boolean }
-  | { type: "said"; text: string }
-  | { type: "retooled"; all: ToolSummary[]; hidden: string[]; added: string[] }
-  | { type: "escape" | "tools_ended" }
-  | { type: "model"; model: string | undefined; thinking: Thinking }
-  | { type: "signalled"; signal: number }
-  | { type: "done"; ticket: number; result: Done }
-  | { type: "type"; text: string }
-  | { type: "release" };
+export type Done = "ok" | "busy" | { "failed": Failure };
 
-export interface Welcome {
-  commands: { name: string; description: string }[];
-  tools: { name: string; description: string; parameters: object; active: boolean }[];
-}
+export type EntryId = string;
 
-export interface ToolOutcome {
-  text: string;
-  details: { summary?: string } | null;
-  is_error: boolean;
-  ends_turn: boolean;
-}
+export type Extras = { add: Array<string>, needs: Array<string>, };
 
-export interface Briefing {
-  customType: string;
-  content: string;
-  display: boolean;
-  details: unknown;
-}
+export type Failure = "not_signed_in" | "no_turn" | { "unknown_model": string } | { "ambiguous_model": { name: string, example: string, } } | "move_cancelled" | "no_editor" | "no_submit_handler" | { "error": string };
 
-export interface PromptReply {
-  sections: Record<string, string>;
-  briefing: Briefing | null;
-}
+export type FromBridge = { "type": "hello", id: Question, version: number, }
+  | { "type": "session" } & SessionInfo
+  | { "type": "ping", id: Question, }
+  | { "type": "finish", id: Question, }
+  | { "type": "moved" } & Position
+  | { "type": "entries", lines: Array<string>, }
+  | { "type": "prompt", id: Question, typed: string, prompt: string, tools: Array<string>, }
+  | { "type": "compacted", id: Question, tools: Array<string>, }
+  | { "type": "queued_prompt", id: Question, typed: string, prompt: string, }
+  | { "type": "gate" } & ToolCall
+  | { "type": "tools_ended" }
+  | { "type": "user_shell", id: Question, command: string, }
+  | { "type": "said", text: string, }
+  | { "type": "tools_changed" } & ToolsChanged
+  | { "type": "tool", id: Question, name: string, input: unknown, }
+  | { "type": "settled", aborted: boolean, }
+  | { "type": "escape" }
+  | { "type": "model" } & ModelChoice
+  | { "type": "signalled", signal: number, }
+  | { "type": "command", id: Question, name: string, args: string, }
+  | { "type": "complete", id: Question, name: string, prefix: string, }
+  | { "type": "done", ticket: Ticket, result: Done, }
+  | { "type": "type", text: string, }
+  | { "type": "release" };
 
-export interface ToolSummary {
-  name: string;
-  description: string;
-  active: boolean;
-  builtin: boolean;
-}
+export type Gate = { block: string | null, input: object | null, lock: Lock | null, };
 
-export type Stage = "only" | "announced" | { executing: { prefix: string; path: string | null } };
+export type Guard = { refusal_without_link: string, };
 
-export interface GateAnswer {
-  block: string | null;
-  input: object | null;
-  lock: { field: string; reason: string } | null;
-}
+export type Level = "info" | "warning" | "error";
 
-/** Each question's fields, and its reply. */
-export interface Questions {
-  hello: [{ version: number }, Welcome];
-  prompt: [{ typed: string; prompt: string; tools: string[] }, PromptReply];
-  compacted: [{ tools: string[] }, Briefing | null];
-  queued_prompt: [{ typed: string; prompt: string }, null];
-  tool: [{ name: string; input: unknown }, ToolOutcome];
-  gate: [{ name: string; input: unknown; stage: Stage; messages: string[] }, GateAnswer];
-  command: [{ name: string; args: string }, null];
-  complete: [{ name: string; prefix: string }, { value: string; label: string; description: string }[]];
-  user_shell: [{ command: string }, null];
-  ping: [object, null];
-  finish: [object, null];
-}
+export type Lock = { field: string, reason: string, };
 
-export interface Deliver {
-  type: "deliver";
-  ticket: number;
-  text: string;
-  typeable: boolean;
-  queue: boolean;
-}
+export type ModelChoice = { model: string | null, thinking: Thinking | null, };
 
-export interface Retool {
-  type: "retool";
-  keep: string[] | null;
-  add: string[];
-  remove: string[];
-  extras: { add: string[]; needs: string[] };
-  intercept: string[];
-  with_messages: string[];
-}
+export type Position = { leaf: EntryId | null, last: EntryId | null, };
 
-export type Request =
-  | { type: "await_idle"; ticket: number; shell: boolean }
-  | { type: "shell"; ticket: number; command: string }
-  | { type: "share"; text: string }
-  | Deliver
-  | Retool
-  | { type: "navigate"; ticket: number; target: string }
-  | { type: "choose"; ticket: number; model: string | null; thinking: Thinking | null }
-  | { type: "append"; name: string; data: unknown }
-  | { type: "notify"; level: "info" | "warning" | "error"; text: string }
-  | { type: "abort" | "abort_shell" };
+export type PromptReply = { sections: Record<string, string>, briefing: Briefing | null, };
 
-export type FromHost = Request | { type: "reply"; id: number; value: unknown };
+export type Question = number;
+
+export type ReplacedExtension = { package: string | null, path: string, in_project: boolean, commands: Array<string>, };
+
+export type Reply = null | Welcome | PromptReply | Briefing | null | ToolOutcome | Gate | Array<Completion>;
+
+export type SessionInfo = { id: string, file: string | null, cwd: string, agent_dir: string, one_shot: boolean, idle: boolean, position: Position, lines: Array<string>, replaced_extensions: Array<ReplacedExtension>, };
+
+export type SetActiveTools = { keep: Array<string> | null, guard: Guard | null, add: Array<string>, remove: Array<string>, extras: Extras, intercept: Array<string>, with_messages: Array<string>, };
+
+export type ShellSettings = { prefix: string, path: string | null, };
+
+export type Stage = "only" | "announced" | { "executing": ShellSettings };
+
+export type Thinking = "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+
+export type Ticket = number;
+
+export type ToBridge = { "type": "reply", id: Question, value: Reply, }
+  | { "type": "await_idle", ticket: Ticket, shell: boolean, }
+  | { "type": "shell", ticket: Ticket, command: string, }
+  | { "type": "share", text: string, }
+  | { "type": "deliver", ticket: Ticket, text: string, typeable: boolean, queue: boolean, }
+  | { "type": "navigate", ticket: Ticket, target: EntryId, }
+  | { "type": "choose", ticket: Ticket, model: string | null, thinking: Thinking | null, }
+  | { "type": "set_active_tools" } & SetActiveTools
+  | { "type": "append", name: string, data: unknown, }
+  | { "type": "notify", level: Level, text: string, }
+  | { "type": "abort" }
+  | { "type": "abort_shell" };
+
+export type ToolCall = { id: Question, name: string, input: unknown, stage: Stage, messages: Array<string>, };
+
+export type ToolInfo = { name: string, description: string, parameters: object, active: boolean, };
+
+export type ToolOutcome = { text: string, details: { summary?: string } | null, is_error: boolean, ends_turn: boolean, };
+
+export type ToolSummary = { name: string, description: string, active: boolean, builtin: boolean, };
+
+export type ToolsChanged = { all: Array<ToolSummary>, hidden: Array<string>, added: Array<string>, };
+
+export type Welcome = { commands: Array<CommandInfo>, tools: Array<ToolInfo>, guard: Guard, settings: BridgeSettings, };

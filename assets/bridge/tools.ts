@@ -4,21 +4,34 @@ import { stripVTControlCharacters } from "node:util";
 import type { ExtensionAPI, Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
-import type { Welcome } from "./protocol.ts";
+import type { ToolOutcome, Welcome } from "./protocol.ts";
+
+/** `summary` is what the transcript shows while the result is collapsed. */
+type Details = { summary?: string } | undefined;
 
 interface ArgumentSchema {
   properties?: Record<string, { type?: string }>;
 }
 
+/** Returns the text of a message or a tool result, without its images, thoughts and tool calls. */
+export function textOf(content: string | readonly { type: string; text?: string }[]): string {
+  if (typeof content === "string") return content;
+  const texts: string[] = [];
+  for (const part of content) {
+    if (part.type === "text") texts.push(part.text ?? "");
+  }
+  return texts.join("\n");
+}
+
 /** Results that another extension stored have not been through the host. */
-function inert(text: string): string {
+function withoutControlCharacters(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n]/gu, "");
 }
 
 /** A review can take as long as the user likes, and Esc must still end the turn. */
-export function unlessAborted<T>(answer: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+export function unlessAborted<T>(answer: Promise<T>, signal: AbortSignal | undefined, reason: string): Promise<T> {
   return new Promise((resolve, reject): void => {
-    const abort = (): void => reject(new Error("The user interrupted this."));
+    const abort = (): void => reject(new Error(reason));
     signal?.addEventListener("abort", abort, { once: true });
     answer.then(resolve, reject).finally((): void => signal?.removeEventListener("abort", abort));
   });
@@ -39,9 +52,9 @@ function withArraysDecoded(input: unknown, schema: ArgumentSchema): unknown {
   return decoded;
 }
 
-export function registerTools(pi: ExtensionAPI, link: Link, tools: Welcome["tools"]): void {
+export function registerTools(pi: ExtensionAPI, link: Link, { tools, settings }: Welcome): void {
   for (const { name, description, parameters, active } of tools) {
-    const tool: ToolDefinition<ToolDefinition["parameters"], { summary?: string } | undefined> = {
+    const tool: ToolDefinition<ToolDefinition["parameters"], Details> = {
       name,
       label: name,
       description,
@@ -50,15 +63,18 @@ export function registerTools(pi: ExtensionAPI, link: Link, tools: Welcome["tool
       executionMode: "sequential",
       prepareArguments: (input: unknown): unknown => withArraysDecoded(input, parameters),
       async execute(_id: string, input: unknown, signal: AbortSignal | undefined) {
-        const { text, details, is_error, ends_turn } = await unlessAborted(link.ask("tool", { name, input }), signal);
-        if (is_error) throw new Error(text);
-        return { content: [{ type: "text", text }], details: details ?? undefined, terminate: ends_turn };
+        const answer: Promise<ToolOutcome> = link.ask("tool", { name, input });
+        const outcome: ToolOutcome = await unlessAborted(answer, signal, settings.interrupted);
+        if (outcome.is_error) throw new Error(outcome.text);
+        const details: Details = outcome.details ?? undefined;
+        return { content: [{ type: "text", text: outcome.text }], details, terminate: outcome.ends_turn };
       },
       renderCall: (_input: unknown, theme: Theme): Text => new Text(theme.fg("toolTitle", theme.bold(name)), 0, 0),
       renderResult(result, { expanded }, theme: Theme, { isError }): Text {
-        const whole: string = result.content.map((part): string => (part.type === "text" ? part.text : "")).join("\n");
-        const shown: string = expanded || isError ? whole : (result.details?.summary ?? whole.split("\n")[0] ?? "");
-        return new Text(theme.fg(isError ? "error" : "muted", inert(shown)), 0, 0);
+        const whole: string = textOf(result.content);
+        const summary: string = result.details?.summary ?? whole.split("\n")[0] ?? "";
+        const shown: string = expanded || isError ? whole : summary;
+        return new Text(theme.fg(isError ? "error" : "muted", withoutControlCharacters(shown)), 0, 0);
       },
     };
     pi.registerTool(tool);

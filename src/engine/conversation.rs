@@ -4,7 +4,7 @@ use super::{Effect, Engine};
 use crate::feature::{Link, Opening, Ownership};
 use crate::pi::owner::OtherOwner;
 use crate::pi::protocol::{Position, SessionInfo};
-use crate::pi::rivals;
+use crate::pi::replaced_extensions;
 use crate::pi::session::{Entry, Kind, Session};
 use crate::queue::{AfterMove, Loss};
 use crate::timeline;
@@ -102,9 +102,9 @@ impl Engine {
     pub(super) fn on_session(&mut self, info: SessionInfo) {
         self.shared.session.locate(&info.position);
         self.note_other_owners_work(self.session().after(info.position.last.as_ref()).iter().any(is_of_a_run));
-        if self.is_interactive() && !info.rivals.is_empty() {
-            let topics = info.rivals.iter().map(ToString::to_string).collect();
-            self.effects.push(Effect::SayOnce { topics, text: rivals::notice(&info.rivals) });
+        if self.is_interactive() && !info.replaced_extensions.is_empty() {
+            let topics = info.replaced_extensions.iter().map(ToString::to_string).collect();
+            self.effects.push(Effect::SayOnce { topics, text: replaced_extensions::notice(&info.replaced_extensions) });
         }
         self.turn_is_running &= !info.idle;
         self.shared.link = Link::Open(info);

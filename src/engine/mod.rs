@@ -23,7 +23,9 @@ use self::programs::Program;
 use crate::checklist;
 use crate::feature::{Ask, Feature, Order, Shared, Unavailable};
 pub use crate::feature::{Panel, Show};
-use crate::pi::protocol::{self, FromBridge, Level, Question, Reply, SessionInfo, Ticket, ToBridge};
+use crate::pi::protocol::{
+    self, BridgeSettings, FromBridge, Level, Question, Reply, SessionInfo, Ticket, ToBridge, Welcome,
+};
 use crate::pi::session::Session;
 use crate::plan::PlanSource;
 use crate::queue::{Loss, Queue};
@@ -131,7 +133,7 @@ impl Engine {
             FromBridge::ToolsEnded => self.features.timeline.on_tools_ended(cx),
             FromBridge::UserShell { id, command } => self.before_shell_command(id, &command),
             FromBridge::Said { text } => self.features.plan.on_said(cx, &text),
-            FromBridge::Retooled(changed) => self.features.plan.on_tools_changed(cx, changed),
+            FromBridge::ToolsChanged(changed) => self.features.plan.on_tools_changed(cx, changed),
             FromBridge::Settled { aborted } => self.on_turn_ended(aborted),
             FromBridge::Escape => self.features.runs.on_escape(cx),
             FromBridge::Model(model) => self.shared.model = model,
@@ -150,7 +152,9 @@ impl Engine {
             cx.notify(Level::Error, "pi loaded the bridge of another pi-suite version. Restart pi-suite.");
         }
         let tools = self.features.all().iter().flat_map(|feature| feature.tools()).collect();
-        cx.reply(id, Reply::Welcome { commands, tools });
+        let welcome =
+            Welcome { commands, tools, guard: crate::plan::gate::guard(), settings: BridgeSettings::default() };
+        cx.reply(id, Reply::Welcome(welcome));
     }
 
     fn on_answer(&mut self, key: char) {

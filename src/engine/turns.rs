@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Engine;
 use crate::feature::topic;
-use crate::pi::protocol::{Briefing, Question, Reply, Ticket, ToolCall, ToolOutcome};
+use crate::pi::protocol::{Briefing, PromptReply, Question, Reply, Ticket, ToolCall, ToolOutcome};
 use crate::pi::session::Expansion;
 use crate::queue::Owner;
 use crate::text::Digest;
@@ -24,7 +24,7 @@ impl Engine {
         }
         let sections = self.features.all().iter().filter_map(|feature| feature.section(tools)).collect();
         let briefing = self.briefing(tools);
-        self.shared.context().reply(id, Reply::Prompt { sections, briefing });
+        self.shared.context().reply(id, Reply::Prompt(PromptReply { sections, briefing }));
     }
 
     pub(super) fn on_queued_prompt(&mut self, id: Question, typed: &str, prompt: &str) {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::inbox::{LoopMessage, LoopSender};
 use super::process::{self, Attach, Cleanup, Process, Report};
 use crate::engine::Event;
-use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
+use crate::pi::protocol::{Done, Failure, FromBridge, Ticket, ToBridge};
 
 const DIALOGS: &[&str] = &["select", "confirm", "input", "editor"];
 
@@ -127,7 +127,8 @@ fn read_output(stdout: impl BufRead, input: &Sender<Input>, sender: &LoopSender)
                 if let Some(printed) = data {
                     sender.event(Event::Output(ticket, printed.output.into_bytes()));
                 }
-                sender.event(Event::Bridge(FromBridge::Done { ticket, result: error.map_or(Done::Ok, Done::Failed) }));
+                let result = error.map(Failure::Error).map_or(Done::Ok, Done::Failed);
+                sender.event(Event::Bridge(FromBridge::Done { ticket, result }));
             }
             Ok(Line::MessageEnd { message }) if message.stop_reason == "stop" => {
                 let texts: Vec<String> = message.content.into_iter().filter_map(|block| block.text).collect();

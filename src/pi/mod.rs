@@ -6,5 +6,5 @@ pub mod folders;
 pub mod install;
 pub mod owner;
 pub mod protocol;
-pub mod rivals;
+pub mod replaced_extensions;
 pub mod session;

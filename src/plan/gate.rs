@@ -1,11 +1,17 @@
 //! What a tool call may do while planning. Tools are allowed by name, and everything else is refused.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::PlanSource;
 use super::shell::{self, Verdict};
-use crate::pi::protocol::{Stage, ToolCall};
+use super::state::{ENTRY, PI_PLAN_ENTRY};
+use crate::pi::protocol::{Guard, Stage, ToolCall};
+use crate::pi::session::{Kind, Session};
+use crate::text::Digest;
 
 pub const SUBMIT: &str = "revdiff_submit_plan";
 pub const MARK_DONE: &str = "revdiff_mark_done";
@@ -17,8 +23,6 @@ pub const READ_TOOLS: [&str; 2] = ["read", BASH];
 /// Planning adds these where both [`READ_TOOLS`] are on, since they can then show nothing new.
 pub const SEARCH_TOOLS: [&str; 3] = ["grep", "find", "ls"];
 pub const FILE_TOOLS: [&str; 2] = ["edit", "write"];
-/// The messages that pi-suite sends after a review begin like this. They quote the agent's own plan.
-const REVIEW_MESSAGES: [&str; 2] = ["The plan is not approved", "Implement the plan."];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Confinement {
@@ -72,6 +76,11 @@ pub fn offered(way: PlanSource, chosen: &BTreeSet<String>) -> BTreeSet<String> {
 /// Words a refusal for the model.
 pub fn refusal(why: &str) -> String {
     format!("Plan mode refused this: {why}. Nothing was changed.")
+}
+
+/// While planning, a call that cannot be judged must not run.
+pub fn guard() -> Guard {
+    Guard { refusal_without_link: refusal("the link to pi-suite is lost") }
 }
 
 fn refuse(why: &str) -> Ruling {
@@ -128,11 +137,41 @@ fn rule_on_path(call: &ToolCall, way: PlanSource) -> Ruling {
     Ruling::File { path: path.to_owned(), rule }
 }
 
+/// What a stored plan state says about the messages that follow it.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ReviewRecord {
+    #[serde(alias = "latestPlan")]
+    plan: Option<IgnoredAny>,
+    review_messages: Option<Vec<Digest>>,
+}
+
+/// Leaves out the messages that were sent after a review, because they quote the agent's own plan. pi-plan and
+/// earlier versions kept no record of those, so whatever was sent while they held a plan is left out too.
+pub fn users_own<'a>(messages: &'a [String], session: &Session) -> Vec<&'a str> {
+    let mut left_out: HashSet<Digest> = HashSet::new();
+    let mut is_unrecorded = false;
+    for entry in session.branch() {
+        if let Some(data) = entry.custom(ENTRY).or(entry.custom(PI_PLAN_ENTRY)) {
+            let record: ReviewRecord = serde_json::from_str(data.get()).unwrap_or_default();
+            is_unrecorded = record.plan.is_some() && record.review_messages.is_none();
+            left_out.extend(record.review_messages.unwrap_or_default());
+        } else if is_unrecorded && let Kind::User { text, .. } = &entry.kind {
+            left_out.insert(text.clone());
+        }
+    }
+    let mut own = Vec::new();
+    for message in messages {
+        let sent = Digest::of(message);
+        if !left_out.iter().any(|typed| session.is_message(&sent, typed)) {
+            own.push(message.as_str());
+        }
+    }
+    own
+}
+
 /// Whether the user wrote the file's path in this message, in full or from the project's folder.
 pub fn names_file(message: &str, file: &Path, project: &Path) -> bool {
-    if REVIEW_MESSAGES.iter().any(|start| message.starts_with(start)) {
-        return false;
-    }
     // pi puts the text of a skill or an attached file before the user's own words.
     let own_words = message.rsplit("</skill>").next().unwrap_or_default();
     let own_words = own_words.rsplit("</file>").next().unwrap_or_default();
@@ -159,7 +198,8 @@ mod tests {
 
     use super::*;
     use crate::pi::protocol::{Question, ShellSettings};
-    use crate::plan::{PlanState, prompts};
+    use crate::pi::session::tests::Transcript;
+    use crate::plan::PlanState;
 
     fn call(tool: &str, stage: Stage) -> ToolCall {
         let input = json!({"path": "a", "command": "ls"});
@@ -199,8 +239,21 @@ mod tests {
         for message in ["a.rs", "old/src/a.rs", "../src/a.rs", "src/a.rs.bak", "<skill>src/a.rs</skill> go"] {
             assert!(!names(message), "{message}");
         }
-        let state = PlanState::default();
-        assert!(!names(&prompts::revision(&state, "> Change src/a.rs")));
-        assert!(!names(&(prompts::approval(&state, true) + " src/a.rs")));
+    }
+
+    #[test]
+    fn a_review_message_is_known_by_its_record_and_not_by_its_words() {
+        let messages = ["before", "old notes", "notes", "Implement the plan. Begin with a.rs"].map(str::to_owned);
+        let mut pi = Transcript::default();
+        pi.answered(&messages[0]);
+        let unrecorded = json!({"v": 1, "plan": {"text": "Change a.rs"}});
+        pi.add("custom", json!({"customType": ENTRY, "data": unrecorded}));
+        pi.answered(&messages[1]);
+        let mut state = PlanState::default();
+        state.review_messages.push(Digest::of(&messages[2]));
+        pi.add("custom", json!({"customType": ENTRY, "data": state}));
+        pi.answered(&messages[2]);
+        pi.answered(&messages[3]);
+        assert_eq!(users_own(&messages, &pi.session()), [&messages[0], &messages[3]]);
     }
 }

@@ -11,8 +11,11 @@ use similar::{DiffTag, TextDiff};
 use super::outline::StepId;
 use super::progress::{self, Progress, TrackedStep};
 use crate::pi::session::Session;
+use crate::text::Digest;
 
 pub const ENTRY: &str = "pi-suite-plan";
+/// pi-plan stores its state under this name.
+pub const PI_PLAN_ENTRY: &str = "plan-mode-state";
 const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +73,8 @@ pub struct PlanState {
     /// moment, so these outlast planning.
     pub hidden_tools: BTreeSet<String>,
     pub added_tools: BTreeSet<String>,
+    /// These are the messages that pi-suite has sent in the user's role after a review.
+    pub review_messages: Vec<Digest>,
 }
 
 impl Default for PlanState {
@@ -86,6 +91,7 @@ impl Default for PlanState {
             keeps_guidance: false,
             hidden_tools: BTreeSet::new(),
             added_tools: BTreeSet::new(),
+            review_messages: Vec::new(),
         }
     }
 }
@@ -260,7 +266,7 @@ impl PlanState {
             }
             return Ok(Some(state));
         }
-        let talk: Option<PlanModeState> = last("plan-mode-state").map(serde_json::from_str).transpose()?;
+        let talk: Option<PlanModeState> = last(PI_PLAN_ENTRY).map(serde_json::from_str).transpose()?;
         let file: Option<RevdiffState> = last("revdiff-plan-state").map(serde_json::from_str).transpose()?;
         Ok(match (talk.filter(|talk| talk.enabled), file) {
             (Some(talk), _) => Some(Self {

@@ -178,7 +178,7 @@ impl Queue {
         let result = match done {
             Done::Ok => Ok(()),
             Done::Busy => Err(JobError::Busy),
-            Done::Failed(why) => Err(JobError::Failed(why)),
+            Done::Failed(why) => Err(JobError::Failed(why.to_string())),
         };
         self.finish(entry, result);
     }

@@ -3,6 +3,7 @@ use std::collections::HashMap;
 use proptest::prelude::*;
 
 use super::*;
+use crate::pi::protocol::Failure;
 use crate::pi::session::tests::seeded;
 
 const OWNERS: [Owner; 3] = [Owner("a"), Owner("b"), Owner("c")];
@@ -21,7 +22,7 @@ enum Happening {
 fn happening() -> impl Strategy<Value = Happening> {
     use prop::sample::select;
     let jobs = vec![Job::Claim, Job::Send("x".into()), Job::FollowUp("x".into()), Job::Shell("x".into())];
-    let done = || select(vec![Done::Ok, Done::Busy, Done::Failed("no".into())]);
+    let done = || select(vec![Done::Ok, Done::Busy, Done::Failed(Failure::NoTurn)]);
     prop_oneof![
         5 => (0..3usize, select(jobs)).prop_map(|(owner, job)| Happening::Push(owner, job)),
         2 => (0..3usize).prop_map(Happening::Release),

@@ -18,6 +18,7 @@ mod one_owner;
 mod plan_steps;
 mod plans;
 mod released;
+mod reload;
 mod rewind;
 mod rights;
 mod runs;

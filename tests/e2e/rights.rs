@@ -163,3 +163,19 @@ fn a_file_that_no_message_names_needs_one_yes_and_the_resume_hint_keeps_the_guar
     assert_eq!(world.run(&["tui", "-c", "-p", "resumed"]).code, 0);
     assert_results(&last_results(&world), &["Success", "nobody can be asked", "nobody can be asked"]);
 }
+
+#[test]
+fn a_file_that_only_the_agents_own_plan_names_still_needs_a_yes() {
+    let world = World::new(|request| match &*request.last_user() {
+        "talk" => Reply::text("<proposed_plan>\n# Tidy up\n\nChange quoted.txt\n</proposed_plan>"),
+        "poke" => Reply::tool("write", json!({"path": "quoted.txt", "content": "written"})),
+        _ => Reply::text("Implemented."),
+    });
+    world.write_home(".pi/agent/extensions/plan-tools.json", r#"{"write": true}"#);
+    let tui = world.enter("/plan talk");
+    tui.wait_for("┏ Plan: Tidy up");
+    let choose_fresh_context = "\x1b[B".repeat(6) + "\r";
+    tui.press(&choose_fresh_context, "Implemented.");
+    assert!(world.prompts()[1].contains("Change quoted.txt"));
+    tui.says("/plan poke", "wants to write quoted.txt");
+}

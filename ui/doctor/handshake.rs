@@ -42,12 +42,12 @@ fn not_connected(finding: Finding, report: &mut Report) {
 }
 
 fn clashes(info: &SessionInfo, report: &mut Report) {
-    if info.rivals.is_empty() {
+    if info.replaced_extensions.is_empty() {
         report.add("extensions", Finding::ok("none clashes with pi-suite"));
     }
-    for rival in &info.rivals {
-        let remedy = format!("To remove it: {}", rival.remedy());
-        report.add("extensions", Finding::fault(format!("{rival} has commands that pi-suite has too"), remedy));
+    for extension in &info.replaced_extensions {
+        let remedy = format!("To remove it: {}", extension.remedy());
+        report.add("extensions", Finding::fault(format!("{extension} has commands that pi-suite has too"), remedy));
     }
 }
 

@@ -20,6 +20,7 @@ const OUR_TOOLS: &str = "checklist_";
 const PREVIEW: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct EntryId(Arc<str>);
 
 impl Display for EntryId {

@@ -10,7 +10,7 @@ use crate::feature::{Ask, Context};
 use crate::pi::protocol::{Gate, Level, Question, Reply, Stage, ToolCall};
 use crate::plan::Plan;
 use crate::plan::file::{Job, PlanFileError};
-use crate::plan::gate::{NoSandbox, PathRule, Ruling, names_file, refusal, rule};
+use crate::plan::gate::{NoSandbox, PathRule, Ruling, names_file, refusal, rule, users_own};
 use crate::text;
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -75,7 +75,7 @@ impl Planner {
         let project = project_folder(cx);
         if rule == PathRule::MarkdownInProject
             || self.tools.agreed_files.contains(&file)
-            || call.messages.iter().any(|message| names_file(message, &file, &project))
+            || users_own(&call.messages, cx.session()).iter().any(|message| names_file(message, &file, &project))
         {
             allow_file(cx, &call, file);
         } else if cx.is_interactive() {

@@ -12,6 +12,7 @@ use crate::pi::protocol::{Level, Question, Reply, ToolOutcome};
 use crate::plan::file::{self, Job, PlanFileError};
 use crate::plan::{Note, Plan, PlanSource, StepId, StepStatus, markdown, prompts};
 use crate::queue::{AfterMove, Job as QueueJob};
+use crate::text::Digest;
 
 /// What the user does about plan mode in a panel or with a key.
 #[derive(Debug, Clone, PartialEq)]
@@ -84,6 +85,7 @@ impl Planner {
                 let message =
                     prompts::revision(&self.state, &others.clone().unwrap_or_else(|| prompts::notes(&self.state)));
                 if !self.answer_submission(cx, &message, false) {
+                    self.state.review_messages.push(Digest::of(&message));
                     self.send(cx, message.into(), "Your notes");
                 }
                 self.state.notes.retain(|_| others.is_some());
@@ -227,6 +229,7 @@ impl Planner {
             return;
         }
         let message = prompts::approval(&self.state, fresh);
+        self.state.review_messages.push(Digest::of(&message));
         self.begin_execution(cx, then_review);
         match cx.session().branch().first().map(|root| root.id.clone()).filter(|_| fresh) {
             Some(target) => {

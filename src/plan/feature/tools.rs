@@ -6,9 +6,9 @@ use super::gate::{AgreedFiles, Sandbox, WaitingCalls};
 use super::{OWNER, PlanRequest, Planner};
 use crate::config::prefs::Prefs;
 use crate::feature::Context;
-use crate::pi::protocol::{Extras, Retool, Retooled, ToBridge, ToolSummary};
+use crate::pi::protocol::{Extras, SetActiveTools, ToBridge, ToolSummary, ToolsChanged};
 use crate::plan::PlanSource;
-use crate::plan::gate::{BASH, FILE_TOOLS, MARK_DONE, READ_TOOLS, SEARCH_TOOLS, SUBMIT, TOOLS_FILE, offered};
+use crate::plan::gate::{BASH, FILE_TOOLS, MARK_DONE, READ_TOOLS, SEARCH_TOOLS, SUBMIT, TOOLS_FILE, guard, offered};
 use crate::plan::tool_choice::ToolChoice;
 
 #[derive(Default)]
@@ -98,10 +98,12 @@ impl Planner {
         let state = &self.state;
         let mut request = match state.source() {
             Some(source) => self.planning_tools(source, anew),
-            None if anew => {
-                Retool { add: state.hidden_tools.clone(), remove: state.added_tools.clone(), ..Retool::default() }
-            }
-            None => Retool::default(),
+            None if anew => SetActiveTools {
+                add: state.hidden_tools.clone(),
+                remove: state.added_tools.clone(),
+                ..SetActiveTools::default()
+            },
+            None => SetActiveTools::default(),
         };
         let own_tools = [(SUBMIT, state.source() == Some(PlanSource::File)), (MARK_DONE, state.is_guided())];
         for (name, is_wanted) in own_tools {
@@ -115,13 +117,13 @@ impl Planner {
             self.requests.push(PlanRequest::ProbeSandbox);
         }
         self.record(cx);
-        cx.tell_bridge(ToBridge::Retool(request));
+        cx.tell_bridge(ToBridge::SetActiveTools(request));
     }
 
     /// Apart from the search tools, planning switches on only what it has switched off itself.
-    fn planning_tools(&self, source: PlanSource, anew: bool) -> Retool {
+    fn planning_tools(&self, source: PlanSource, anew: bool) -> SetActiveTools {
         let keep = offered(source, &self.chosen_tools());
-        let mut request = Retool::default();
+        let mut request = SetActiveTools::default();
         if anew {
             request.add = keep.intersection(&self.state.hidden_tools).cloned().collect();
             request.extras = Extras { add: SEARCH_TOOLS.to_vec(), needs: READ_TOOLS.to_vec() };
@@ -131,10 +133,11 @@ impl Planner {
             request.with_messages = FILE_TOOLS.to_vec();
         }
         request.keep = Some(keep);
+        request.guard = Some(guard());
         request
     }
 
-    pub fn on_tools_changed(&mut self, cx: &mut Context, Retooled { all, hidden, added }: Retooled) {
+    pub fn on_tools_changed(&mut self, cx: &mut Context, ToolsChanged { all, hidden, added }: ToolsChanged) {
         self.tools.all = all;
         // The phase or the selection may have changed while this report was on its way.
         let is_outdated = match self.state.source() {

@@ -17,7 +17,7 @@ fn planning(panel: Panel) -> (Desk, Column) {
     desk.tell(Event::Command("plan".into()));
     let all = ["read", "edit", "write", "deploy"]
         .map(|name| json!({"name": name, "description": format!("Does {name}."), "active": true, "builtin": true}));
-    desk.bridge(json!({"type": "retooled", "all": all, "hidden": [], "added": []}));
+    desk.bridge(json!({"type": "tools_changed", "all": all, "hidden": [], "added": []}));
     propose(&mut desk, &PLAN.replace("once", "twice"));
     propose(&mut desk, PLAN);
     column.open(panel, desk.view());

@@ -5,22 +5,23 @@ use std::fmt::{self, Display};
 use serde::Deserialize;
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-pub struct Rival {
-    /// What `pi install` was given, if it is a package.
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ReplacedExtension {
+    /// If the extension is a package, this is what `pi install` was given.
     pub package: Option<String>,
     pub path: String,
     pub in_project: bool,
-    /// As pi has renamed them, such as `plan:2`.
+    /// These are its commands as pi has renamed them, such as `plan:2`.
     pub commands: Vec<String>,
 }
 
-impl Display for Rival {
+impl Display for ReplacedExtension {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.package.as_ref().unwrap_or(&self.path).fmt(f)
     }
 }
 
-impl Rival {
+impl ReplacedExtension {
     pub fn remedy(&self) -> String {
         let quoted = |word: &str| shlex::try_quote(word).map_or_else(|_| word.to_owned(), String::from);
         match &self.package {
@@ -30,12 +31,16 @@ impl Rival {
     }
 }
 
-pub fn notice(rivals: &[Rival]) -> String {
-    let lead = "These extensions have commands that pi-suite has too. pi-suite's win, but the extensions still run, and \
-                may show or block things twice. Removing them keeps your files and sessions:";
-    let each = rivals.iter().map(|rival| {
-        let example = rival.commands.first().map(|name| format!("   (until then, its own are like /{name})"));
-        format!("\n  {}{}", rival.remedy(), example.unwrap_or_default())
-    });
-    lead.to_owned() + &each.collect::<String>()
+pub fn notice(extensions: &[ReplacedExtension]) -> String {
+    let mut text =
+        "These extensions have commands that pi-suite has too. pi-suite's win, but the extensions still run, \
+                    and may show or block things twice. Removing them keeps your files and sessions:"
+            .to_owned();
+    for extension in extensions {
+        text += &format!("\n  {}", extension.remedy());
+        if let Some(name) = extension.commands.first() {
+            text += &format!("   (until then, its own are like /{name})");
+        }
+    }
+    text
 }
