@@ -8,14 +8,20 @@ import { Delivery } from "./delivery.ts";
 import { Gate } from "./gate.ts";
 import { Link } from "./link.ts";
 import type { Welcome } from "./protocol.ts";
+import { reportPricing, reportProviderErrors } from "./provider.ts";
 import { type Parts, Requests } from "./requests.ts";
 import { Shell } from "./shell.ts";
+import { recordToolEndings } from "./tool-endings.ts";
 import { registerTools } from "./tools.ts";
 import { Turns } from "./turns.ts";
 
 export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const link: Link = new Link();
   const welcome: Welcome = await link.open();
+  // These come first, so that the host has their facts before it hears of a conversation or of a turn's end.
+  reportPricing(pi, link);
+  reportProviderErrors(pi, link);
+  recordToolEndings(pi);
   const commands: Commands = new Commands(pi, link, welcome.commands);
   const conversation: Conversation = new Conversation(pi, link, commands);
   const delivery: Delivery = new Delivery(pi, link, welcome.settings.silence_ms);

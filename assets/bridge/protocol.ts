@@ -50,6 +50,8 @@ export type FromBridge = { "type": "hello", id: Question, version: number, }
   | { "type": "settled", aborted: boolean, }
   | { "type": "escape" }
   | { "type": "model" } & ModelChoice
+  | { "type": "pricing" } & Pricing
+  | { "type": "provider_error" } & ProviderError
   | { "type": "signalled", signal: number, }
   | { "type": "command", id: Question, name: string, args: string, }
   | { "type": "complete", id: Question, name: string, prefix: string, }
@@ -69,7 +71,11 @@ export type ModelChoice = { model: string | null, thinking: Thinking | null, };
 
 export type Position = { leaf: EntryId | null, last: EntryId | null, };
 
+export type Pricing = { current_model: string | null, unpriced_models: Array<string>, };
+
 export type PromptReply = { sections: Record<string, string>, briefing: Briefing | null, };
+
+export type ProviderError = { message: string, status: number | null, headers: { [key in string]: string }, is_retryable: boolean, };
 
 export type Question = number;
 

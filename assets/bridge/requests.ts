@@ -9,7 +9,7 @@ import type { Link, Request, RequestOf } from "./link.ts";
 import type { Done } from "./protocol.ts";
 import type { Shell } from "./shell.ts";
 
-type Model = NonNullable<ExtensionContext["model"]>;
+export type Model = NonNullable<ExtensionContext["model"]>;
 
 export interface Parts {
   pi: ExtensionAPI;
@@ -21,7 +21,7 @@ export interface Parts {
   shell: Shell;
 }
 
-function fullName(model: Model): string {
+export function fullName(model: Model): string {
   return `${model.provider}/${model.id}`;
 }
 

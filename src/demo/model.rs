@@ -167,6 +167,8 @@ pub struct Reply {
     chunk_chars: usize,
     delay: Duration,
     cached_percent: usize,
+    /// These lines are added to the headers of an HTTP error.
+    error_headers: String,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -174,13 +176,21 @@ enum Ending {
     Complete,
     CutOff,
     Dropped,
+    HungUp,
     Error(u16),
 }
 
 impl Reply {
     pub fn text(text: impl Into<String>) -> Self {
-        let (chunk_chars, delay) = (usize::MAX, Duration::ZERO);
-        Self { text: text.into(), tools: Vec::new(), ending: Ending::Complete, chunk_chars, delay, cached_percent: 0 }
+        Self {
+            text: text.into(),
+            tools: Vec::new(),
+            ending: Ending::Complete,
+            chunk_chars: usize::MAX,
+            delay: Duration::ZERO,
+            cached_percent: 0,
+            error_headers: String::new(),
+        }
     }
 
     /// One tool call with no text.
@@ -191,6 +201,17 @@ impl Reply {
     /// An HTTP error in place of a stream.
     pub fn error(status: u16, message: impl Into<String>) -> Self {
         Self { ending: Ending::Error(status), ..Self::text(message) }
+    }
+
+    /// Adds a header to an HTTP error.
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.error_headers += &format!("{name}: {value}\r\n");
+        self
+    }
+
+    /// The connection closes with no response at all.
+    pub fn hang_up() -> Self {
+        Self { ending: Ending::HungUp, ..Self::text("") }
     }
 
     /// Text that ends at the output limit.
@@ -249,11 +270,12 @@ fn answer(mut stream: &TcpStream, script: &dyn Fn(&Request) -> Reply) -> io::Res
     let body = read_body(stream)?;
     let request = match serde_json::from_slice(&body) {
         Ok(json) => Request { json },
-        Err(error) => return refuse(stream, 400, &format!("The request is not JSON: {error}")),
+        Err(error) => return refuse(stream, 400, &format!("The request is not JSON: {error}"), ""),
     };
     let reply = script(&request);
     let finish_reason = match reply.ending {
-        Ending::Error(status) => return refuse(stream, status, &reply.text),
+        Ending::Error(status) => return refuse(stream, status, &reply.text, &reply.error_headers),
+        Ending::HungUp => return Ok(()),
         Ending::Dropped => None,
         Ending::CutOff => Some("length"),
         Ending::Complete if reply.tools.is_empty() => Some("stop"),
@@ -303,8 +325,8 @@ fn send_event(mut stream: &TcpStream, data: &str) -> io::Result<()> {
     stream.write_all(format!("{:x}\r\n{event}\r\n", event.len()).as_bytes())
 }
 
-fn refuse(mut stream: &TcpStream, status: u16, message: &str) -> io::Result<()> {
+fn refuse(mut stream: &TcpStream, status: u16, message: &str, more_headers: &str) -> io::Result<()> {
     let body = json!({"error": {"message": message}}).to_string();
     let headers = format!("Content-Type: application/json\r\nContent-Length: {}\r\nConnection: close", body.len());
-    stream.write_all(format!("HTTP/1.1 {status} Error\r\n{headers}\r\n\r\n{body}").as_bytes())
+    stream.write_all(format!("HTTP/1.1 {status} Error\r\n{more_headers}{headers}\r\n\r\n{body}").as_bytes())
 }

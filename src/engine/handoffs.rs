@@ -96,7 +96,13 @@ pub(super) fn start_review(features: &mut Features, cx: &mut Context, workflow: 
 
 pub(super) fn workflow_command(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Refusal> {
     let stores = features.library.stores()?;
-    match WorkflowCommand::parse(args, stores)? {
+    let command = WorkflowCommand::parse(args, stores)?;
+    if matches!(command, WorkflowCommand::Start(..) | WorkflowCommand::DryRun(_)) {
+        for warning in stores.warnings() {
+            cx.notify(Level::Warning, &warning);
+        }
+    }
+    match command {
         WorkflowCommand::Start(program, if_paused) => start_run(features, cx, program, if_paused)?,
         WorkflowCommand::DryRun(program) => {
             cx.notify(Level::Info, &program.describe(program.answered_in(cx.session())));
@@ -114,7 +120,7 @@ fn resume_run(features: &mut Features, cx: &mut Context, skip: bool) -> Result<(
     let Some(program) = features.runs.resume(cx, skip)? else { return Ok(()) };
     if let Source::Wal { path, digest } = &program.source {
         features.wal.compare(cx, path.clone(), digest.clone());
-    } else if program.source.resolve(features.library.stores()?).as_ref() != Ok(program) {
+    } else if program.source.resolve(features.library.stores()?).ok().is_none_or(|newer| program.differs_from(newer)) {
         features.runs.mention_changed_source(cx);
     }
     Ok(())

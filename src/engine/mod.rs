@@ -137,6 +137,8 @@ impl Engine {
             FromBridge::Settled { aborted } => self.on_turn_ended(aborted),
             FromBridge::Escape => self.features.runs.on_escape(cx),
             FromBridge::Model(model) => self.shared.model = model,
+            FromBridge::Pricing(pricing) => self.shared.pricing = pricing,
+            FromBridge::ProviderError(error) => self.features.runs.on_provider_error(error),
             FromBridge::Signalled { signal } => self.pi_signal = Some(signal),
             FromBridge::Finish { id } => self.exit_question = Some(id),
             // The agent deals with these.

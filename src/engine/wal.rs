@@ -83,6 +83,7 @@ pub(super) fn import(features: &mut Features, script: &Script) -> Result<Number,
     }
     let mut workflows = Draft::default();
     workflows.rebase(stores.all_workflows()?.clone());
+    workflows.reserve(stores.invalid_workflows.keys().copied());
     let number = workflows.next_number();
     workflows.set(number, Some(workflow));
 

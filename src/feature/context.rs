@@ -10,6 +10,7 @@ use super::{Ask, Panel, Refusal, Show, Unavailable};
 use crate::config::prefs::Prefs;
 use crate::pi::owner::OtherOwner;
 use crate::pi::protocol::{Level, ModelChoice, Question, Reply, SessionInfo, Ticket, ToBridge};
+use crate::pi::provider::Pricing;
 use crate::pi::session::Session;
 use crate::queue::{Job, JobError, JobResult, Owner, Queue};
 use crate::text;
@@ -26,6 +27,7 @@ pub struct Shared {
     pub ownership: Ownership,
     pub session: Session,
     pub model: ModelChoice,
+    pub pricing: Pricing,
     pub queue: Queue,
     /// The question that the user has yet to answer, and whose it is.
     pub question: Option<(Owner, Ask)>,
@@ -130,6 +132,10 @@ impl Context<'_> {
     /// What pi was set to when it was last idle for a claim.
     pub fn model(&self) -> &ModelChoice {
         &self.0.model
+    }
+
+    pub fn pricing(&self) -> &Pricing {
+        &self.0.pricing
     }
 
     pub fn is_interactive(&self) -> bool {

@@ -18,6 +18,8 @@ pub enum Show {
     Alert(String),
     /// A step of the run has changed. Only a view with no panels is told.
     Step(StepUpdate),
+    /// The step at `index` waits for its provider, and `line` says so for people. Only a view with no panels is told.
+    Wait { index: usize, wait: SignedDuration, reason: String, line: String },
     /// A step's command has printed this. Only a view with no panels is told.
     Output(Vec<u8>),
 }

@@ -21,8 +21,10 @@ const SOURCES: &[(&str, &str)] = sources![
     "editor.ts",
     "gate.ts",
     "link.ts",
+    "provider.ts",
     "requests.ts",
     "shell.ts",
+    "tool-endings.ts",
     "tools.ts",
     "turns.ts"
 ];

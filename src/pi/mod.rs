@@ -6,5 +6,6 @@ pub mod folders;
 pub mod install;
 pub mod owner;
 pub mod protocol;
+pub mod provider;
 pub mod replaced_extensions;
 pub mod session;

@@ -87,6 +87,7 @@ impl RowList<'_> {
             (Kind::User { preview, .. }, _) if !self.is_follow_up(entry) => {
                 self.add_prompt(entry, preview, Some(entry.id.clone()));
             }
+            (Kind::GoOn, Some(span)) => self.add_prompt(entry, "Going on after an interruption", span.leaf.clone()),
             (Kind::Assistant(_), Some(span)) => {
                 self.add_prompt(entry, "A turn that an extension started", span.leaf.clone());
             }

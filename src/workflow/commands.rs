@@ -88,7 +88,8 @@ pub(super) fn number(args: &str) -> Result<Number, Refusal> {
 
 pub fn list(stores: &Stores) -> Result<String, Refusal> {
     let workflows = stores.all_workflows()?;
-    let rows: Vec<_> = workflows.iter().map(|(number, workflow)| summary(*number, workflow)).collect();
+    let mut rows: Vec<_> = workflows.iter().map(|(number, workflow)| summary(*number, workflow)).collect();
+    rows.extend(stores.warnings());
     Ok(if rows.is_empty() { "There are no workflows.".to_owned() } else { rows.join("\n") })
 }
 

@@ -43,8 +43,8 @@ pub struct Workflow {
     /// Pause when one of these is reached.
     #[serde(skip_serializing_if = "is_default")]
     pub budget: Budget,
-    /// Wait out a provider's rate limit, then try the step again.
-    #[serde(skip_serializing_if = "is_default")]
+    /// Wait out a provider's rate limit or outage, then go on with the step. This is on unless it is set to false.
+    #[serde(skip_serializing_if = "is_on")]
     pub wait_on_rate_limit: bool,
     /// End a tool call after this many seconds, and tell the model. 0 sets no limit.
     #[serde(skip_serializing_if = "is_default")]
@@ -66,11 +66,15 @@ impl Default for Workflow {
             until: None,
             stop_when_unchanged: false,
             budget: Budget::default(),
-            wait_on_rate_limit: false,
+            wait_on_rate_limit: true,
             tool_timeout: ToolTimeout::default(),
             unknown: Map::new(),
         }
     }
+}
+
+fn is_on(flag: &bool) -> bool {
+    *flag
 }
 
 fn deserialize_rounds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u8, D::Error> {

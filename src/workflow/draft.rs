@@ -1,6 +1,6 @@
 //! Unsaved edits to one store, with undo. They lie over what the file holds, so that the file may change beneath them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Number;
 
@@ -18,6 +18,8 @@ pub type Edits<T> = BTreeMap<Number, Edit<T>>;
 pub struct Draft<T> {
     /// What the file held when it was last read.
     saved: BTreeMap<Number, T>,
+    /// The file has items under these numbers that cannot be read.
+    reserved: BTreeSet<Number>,
     edits: Edits<T>,
     undo: Vec<Version<T>>,
     redo: Vec<Version<T>>,
@@ -32,7 +34,13 @@ struct Version<T> {
 
 impl<T> Default for Draft<T> {
     fn default() -> Self {
-        Self { saved: BTreeMap::new(), edits: BTreeMap::new(), undo: Vec::new(), redo: Vec::new() }
+        Self {
+            saved: BTreeMap::new(),
+            reserved: BTreeSet::new(),
+            edits: BTreeMap::new(),
+            undo: Vec::new(),
+            redo: Vec::new(),
+        }
     }
 }
 
@@ -68,13 +76,16 @@ impl<T: Clone + PartialEq> Draft<T> {
 
     /// Returns the number for a new item: one past the highest, counting those whose deletion is not saved yet.
     pub fn next_number(&self) -> Number {
-        let highest = self.saved.keys().next_back().max(self.edits.keys().next_back());
+        let highest = self.saved.keys().next_back().max(self.edits.keys().next_back()).max(self.reserved.last());
         if let Some(next) = highest.and_then(|highest| highest.0.checked_add(1)) {
             return Number(next);
         }
         // There is no item yet, or the highest possible number is taken.
         let mut lowest_free = Number(1);
-        while self.saved.contains_key(&lowest_free) || self.edits.contains_key(&lowest_free) {
+        while self.saved.contains_key(&lowest_free)
+            || self.edits.contains_key(&lowest_free)
+            || self.reserved.contains(&lowest_free)
+        {
             lowest_free.0 += 1;
         }
         lowest_free
@@ -120,6 +131,11 @@ impl<T: Clone + PartialEq> Draft<T> {
     pub fn rebase(&mut self, saved: BTreeMap<Number, T>) {
         self.edits.retain(|number, edit| edit.to.as_ref() != saved.get(number));
         self.saved = saved;
+    }
+
+    /// Keeps new items away from these numbers.
+    pub fn reserve(&mut self, numbers: impl IntoIterator<Item = Number>) {
+        self.reserved = numbers.into_iter().collect();
     }
 
     /// Returns the edited items that have changed in the file too.

@@ -20,6 +20,9 @@ pub struct Record {
     spent: Spent,
     notes: Notes,
     pub steps: Vec<(usize, Progress)>,
+    /// The indices of those steps whose status has changed.
+    #[serde(skip)]
+    pub with_new_status: Vec<usize>,
 }
 
 /// Why a stored run cannot be trusted.
@@ -43,7 +46,11 @@ impl Journal {
     pub fn update(&mut self, conversation: &str, run: &Run) -> Option<Record> {
         self.steps.resize_with(run.steps.len(), Progress::default);
         let mut steps = Vec::new();
+        let mut with_new_status = Vec::new();
         for (index, (now, told)) in run.steps.iter().zip(&mut self.steps).enumerate() {
+            if now.status != told.status {
+                with_new_status.push(index);
+            }
             // Usage alone is not worth a record, because `restore` counts it from the session.
             told.usage = now.usage;
             if now != told {
@@ -60,6 +67,7 @@ impl Journal {
             spent: run.spent,
             notes: run.notes.clone(),
             steps,
+            with_new_status,
         })
     }
 

@@ -14,7 +14,6 @@ mod number;
 mod options;
 mod output;
 mod program;
-pub mod rate_limit;
 mod reasons;
 mod rules;
 mod run;
@@ -29,6 +28,7 @@ mod summary;
 mod tell;
 #[cfg(test)]
 mod tests;
+mod waiting;
 
 pub use definition::{MAX_ROUNDS, Section, Step, StepKind, Workflow};
 pub use editing::StepEditError;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DefinitionError, Number, StepKind};
 use crate::pi::protocol::Thinking;
+use crate::pi::provider::Pricing;
 use crate::pi::session::Usage;
 use crate::text;
 
@@ -135,7 +136,25 @@ impl Limit {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "pi knows no price for {model}, so the budget's \"cost\" would never be reached. Give the budget \"tokens\" too"
+)]
+pub struct UnpricedModel {
+    model: String,
+}
+
 impl Budget {
+    /// Refuses a limit on cost that a model with no price would slip through. `None` stands for pi's current model.
+    pub fn check_price(&self, pricing: &Pricing, model: Option<&str>) -> Result<(), UnpricedModel> {
+        match pricing.unpriced(model) {
+            Some(model) if self.cost.is_some() && self.tokens.is_none() => {
+                Err(UnpricedModel { model: model.to_owned() })
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Returns the first limit that has been reached, in words such as "30 min".
     pub fn reached(&self, usage: Usage, time: SignedDuration) -> Option<String> {
         self.limits().find(|limit| limit.is_reached(usage, time)).map(Limit::describe)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command_line::{self, SplitError};
 use super::options::{Budget, OnFail, ToolTimeout, is_default};
-use super::{Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, rate_limit, tell};
+use super::{Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, tell, waiting};
 use crate::pi::session::Session;
 use crate::text::{self, Digest};
 
@@ -67,6 +67,10 @@ impl Action {
                 Err(cause) => Err(ResolveError::BadCommand { number, file: stores.path(Store::Commands), cause }),
             },
         }
+    }
+
+    pub fn asks_model(&self) -> bool {
+        matches!(self, Self::Send(_) | Self::Tell)
     }
 
     /// Returns what the action does, as a list of steps shows it.
@@ -174,7 +178,7 @@ impl Program {
             rounds: 0,
             finally_on_error: false,
             budget: Budget::default(),
-            wait_on_rate_limit: false,
+            wait_on_rate_limit: true,
             tool_timeout: ToolTimeout::default(),
             steps,
         }
@@ -200,6 +204,13 @@ impl Program {
             tool_timeout: workflow.tool_timeout,
             steps,
         })
+    }
+
+    /// Whether `newer` would run differently. Version 0.1 stored every run as not waiting unless it was asked to, so
+    /// a `newer` that waits is no sign of an edit.
+    pub fn differs_from(&self, mut newer: Self) -> bool {
+        newer.wait_on_rate_limit &= self.wait_on_rate_limit;
+        *self != newer
     }
 
     /// Returns "start", "round 1/2" or "finally". The steps of a replay are in "replay".
@@ -241,7 +252,9 @@ impl Program {
             lines.push(format!("budget: {}", self.budget.describe()));
         }
         if self.wait_on_rate_limit {
-            lines.push(format!("waits out rate limits, up to {} h for a step", rate_limit::MAX_WAIT.as_hours()));
+            lines.push(format!("waits out rate limits and outages, up to {} h a step", waiting::MAX_WAIT.as_hours()));
+        } else {
+            lines.push("fails at a rate limit or an outage".to_owned());
         }
         lines.push(match self.tool_timeout.limit() {
             Some(limit) => format!("ends a tool call after {}", text::duration(limit)),

@@ -35,12 +35,15 @@ pub struct Progress {
     pub took: Option<SignedDuration>,
     /// The newest entry of the conversation when the step began. Its message comes after it.
     pub mark: Option<EntryId>,
+    /// The newest entry when the model was last told to go on with an answer that had broken off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub go_on_mark: Option<EntryId>,
     pub warning: Option<String>,
     /// The end of a failed command's output.
     pub output: String,
     /// How long the step has waited for the provider, over all its tries.
     pub waited: SignedDuration,
-    /// How often the step was tried again after such a wait.
+    /// How often the step was tried again after a provider's error.
     pub retries: u32,
     /// What the step has used, over all its tries.
     pub usage: Usage,
@@ -200,6 +203,7 @@ impl Run {
             step.started = Some(now);
             step.took = None;
             step.mark = mark;
+            step.go_on_mark = None;
             step.warning = None;
             step.output.clear();
         }

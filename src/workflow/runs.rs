@@ -8,6 +8,7 @@ use super::{Halt, PauseReason, Program, Run, RunState};
 use crate::diff::CheckpointId;
 use crate::feature::{Ask, Context, Feature, Opening, Panel, ProgramEvent, Refusal, Show, Unavailable};
 use crate::pi::protocol::{Level, Ticket};
+use crate::pi::provider::ProviderError;
 use crate::pi::session::{Kind, Usage};
 use crate::queue::{JobResult, Loss, Owner};
 
@@ -65,7 +66,7 @@ impl Runs {
         self.runner.as_ref()?.live_output(lines)
     }
 
-    /// When a step that met a rate limit will be tried again.
+    /// When a step that waits for its provider will be tried again.
     pub fn retries_at(&self) -> Option<Timestamp> {
         self.runner.as_ref()?.retries_at()
     }
@@ -76,6 +77,9 @@ impl Runs {
         }
         cx.require_pi()?;
         cx.require_ownership()?;
+        for step in program.steps.iter().filter(|step| step.action.asks_model()) {
+            program.budget.check_price(cx.pricing(), step.options.model.as_deref())?;
+        }
         if let Some(runner) = self.runner.as_ref().filter(|runner| runner.is_at_home(cx)) {
             if runner.is_on_other_model() {
                 return Err(RunError::ModelNotRestored.into());
@@ -180,6 +184,12 @@ impl Runs {
     pub fn on_escape(&mut self, cx: &mut Context) {
         if let Some(runner) = &mut self.runner {
             runner.on_escape(cx);
+        }
+    }
+
+    pub fn on_provider_error(&mut self, error: ProviderError) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_provider_error(error);
         }
     }
 

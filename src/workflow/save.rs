@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::command_line::{self, SplitError};
 use super::draft::Edits;
-use super::stores::{self, parse_entries, parse_workflows};
-use super::{Number, Store, Workflow};
+use super::stores::{self, WorkflowFile, parse_entries, parse_workflows};
+use super::{Number, Store, Workflow, Workflows};
 use crate::config::file::{self, FileError};
 use crate::config::json::Document;
 use crate::config::patch;
@@ -61,8 +61,17 @@ fn save_workflows(folder: &Path, edits: &Edits<Workflow>) -> Result<(), FileErro
         check_references(folder, Store::Messages, edits)?;
         check_references(folder, Store::Commands, edits)?;
         let text = numbered_form(&path, text.unwrap_or_default())?;
-        apply(&path, Store::Workflows, &text, edits, parse_workflows).map(Some)
+        apply(&path, Store::Workflows, &text, edits, |path, text| parse_for_edits(path, text, edits)).map(Some)
     })
+}
+
+/// An invalid workflow stays in the file as it is. An edit may neither replace one nor make one.
+fn parse_for_edits(path: &Path, text: &str, edits: &Edits<Workflow>) -> Result<Workflows, FileError> {
+    let mut file = WorkflowFile::parse(path, text)?;
+    match edits.keys().find_map(|number| file.invalid.remove(number)) {
+        Some(invalid) => Err(invalid.error),
+        None => Ok(file.valid),
+    }
 }
 
 /// Checks that `text` can be stored as a message or a command.

@@ -67,6 +67,30 @@ fn msg(number: u32) -> Step {
 }
 
 #[test]
+fn an_invalid_workflow_stops_no_other_and_no_save_touches_it() {
+    let invalid = r#""4": {"name": "Mine", "rounds": 9 /* too many */, "start": [{"msg": "3"}]}"#;
+    let file = format!(r#"{{"1": {{"start": [{{"msg": "1"}}]}}, {invalid}}}"#);
+    let home = Home::with(&[(Store::Messages, ENTRIES), (Store::Workflows, &file)]);
+    let stores = Stores::parse(&home.paths.stores, |store| {
+        Ok(if store == Store::Commands { String::new() } else { home.text(store) })
+    });
+    assert!(Program::resolve(&stores, Number(1), None).is_ok());
+    assert_eq!(stores.find_workflow("mine"), Ok(Number(4)));
+    assert!(stores.workflow(Number(4)).unwrap_err().to_string().contains("rounds must be 1 to 5"));
+
+    let mut draft = Draft::default();
+    draft.rebase(home.workflows());
+    draft.reserve(stores.invalid_workflows.keys().copied());
+    assert_eq!(draft.next_number(), Number(5));
+
+    home.change(1, |workflow| workflow.start.push(msg(2))).unwrap();
+    assert!(home.change(4, |workflow| workflow.start.push(msg(2))).is_err());
+    assert!(home.set(Store::Messages, 3, Some("three"), None).is_err(), "workflow 4 may need the message");
+    assert!(home.text(Store::Workflows).contains(invalid));
+    assert_eq!(home.workflows()[&Number(1)].start.len(), 2);
+}
+
+#[test]
 fn a_save_changes_only_its_entry() {
     let file = "\u{feff}// mine\r\n{\r\n  \"01\": \"one\", // first\r\n  \"by\": [1],\r\n  \"2\": \"two\",\r\n}\r\n";
     let home = Home::with(&[(Store::Messages, file)]);

@@ -14,6 +14,7 @@ use crate::text;
 /// The messages or the commands, by number.
 pub type Entries = BTreeMap<Number, Arc<str>>;
 pub type Workflows = BTreeMap<Number, Workflow>;
+pub type InvalidWorkflows = BTreeMap<Number, InvalidWorkflow>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Store {
@@ -72,18 +73,32 @@ pub struct Stores {
     pub folder: PathBuf,
     pub messages: Result<Entries, FileError>,
     pub commands: Result<Entries, FileError>,
+    /// These are the valid workflows. A flaw in one does not stop the others.
     pub workflows: Result<Workflows, FileError>,
+    pub invalid_workflows: InvalidWorkflows,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct InvalidWorkflow {
+    name: Option<String>,
+    pub error: FileError,
 }
 
 impl Stores {
     pub fn parse(folder: &Path, text_of: impl Fn(Store) -> Result<String, FileError>) -> Self {
         let path = |store: Store| folder.join(store.file_name());
         let entries = |store| parse_entries(&path(store), &text_of(store)?);
+        let file = text_of(Store::Workflows).and_then(|text| WorkflowFile::parse(&path(Store::Workflows), &text));
+        let (workflows, invalid_workflows) = match file {
+            Ok(file) => (Ok(file.valid), file.invalid),
+            Err(error) => (Err(error), InvalidWorkflows::new()),
+        };
         Self {
             folder: folder.to_owned(),
             messages: entries(Store::Messages),
             commands: entries(Store::Commands),
-            workflows: text_of(Store::Workflows).and_then(|text| parse_workflows(&path(Store::Workflows), &text)),
+            workflows,
+            invalid_workflows,
         }
     }
 
@@ -110,6 +125,9 @@ impl Stores {
     }
 
     pub fn workflow(&self, number: Number) -> Result<&Workflow, StoreError> {
+        if let Some(invalid) = self.invalid_workflows.get(&number) {
+            return Err(invalid.error.clone().into());
+        }
         let store = Store::Workflows;
         self.all_workflows()?.get(&number).ok_or_else(|| StoreError::Missing { store, number, file: self.path(store) })
     }
@@ -125,7 +143,18 @@ impl Stores {
                 return Ok(*number);
             }
         }
+        for (number, invalid) in &self.invalid_workflows {
+            if invalid.name.as_ref().is_some_and(|name| name.to_lowercase() == wanted) {
+                return Ok(*number);
+            }
+        }
         Err(StoreError::UnknownWorkflow(which.to_owned()))
+    }
+
+    /// Returns a warning for each invalid workflow.
+    pub fn warnings(&self) -> Vec<String> {
+        let invalid = self.invalid_workflows.iter();
+        invalid.map(|(number, invalid)| format!("Workflow {number} is invalid: {}", invalid.error)).collect()
     }
 }
 
@@ -159,20 +188,70 @@ pub(super) fn is_single_workflow(document: &Document) -> bool {
     !has_number && document.fields.keys().any(is_workflow_key)
 }
 
+/// Reads the workflows, and refuses the file if any of them is invalid.
 pub(super) fn parse_workflows(path: &Path, text: &str) -> Result<Workflows, FileError> {
-    let document = Document::parse(path, text)?;
-    if is_single_workflow(&document) {
-        let workflow = read_workflow(&document, &[], &Value::Object(document.fields.clone()))?;
-        return Ok(Workflows::from([(Number(1), workflow)]));
+    let mut file = WorkflowFile::parse(path, text)?;
+    match file.invalid.pop_first() {
+        Some((_, invalid)) => Err(invalid.error),
+        None => Ok(file.valid),
     }
-    for key in Section::ALL.map(Section::key) {
-        if document.fields.contains_key(key) {
-            return Err(document.error(&[key], format_args!("{key:?} belongs inside one of the numbered workflows")));
+}
+
+#[derive(Default)]
+pub(super) struct WorkflowFile {
+    pub valid: Workflows,
+    pub invalid: InvalidWorkflows,
+}
+
+impl WorkflowFile {
+    /// It fails only for a flaw that belongs to no numbered workflow.
+    pub fn parse(path: &Path, text: &str) -> Result<Self, FileError> {
+        let document = Document::parse(path, text)?;
+        let mut file = Self::default();
+        if is_single_workflow(&document) {
+            file.valid.insert(Number(1), read_workflow(&document, &[], &Value::Object(document.fields.clone()))?);
+            return Ok(file);
         }
+        for key in Section::ALL.map(Section::key) {
+            if document.fields.contains_key(key) {
+                return Err(
+                    document.error(&[key], format_args!("{key:?} belongs inside one of the numbered workflows"))
+                );
+            }
+        }
+        let readings = read_numbered(&document, |key, value| {
+            let name = value["name"].as_str().map(str::to_owned);
+            Ok(read_workflow(&document, &[key], value).map_err(|error| InvalidWorkflow { name, error }))
+        })?;
+        for (number, reading) in readings {
+            match reading {
+                Ok(workflow) => {
+                    file.valid.insert(number, workflow);
+                }
+                Err(invalid) => {
+                    file.invalid.insert(number, invalid);
+                }
+            }
+        }
+        file.set_namesakes_aside(&document);
+        Ok(file)
     }
-    let workflows = read_numbered(&document, |key, value| read_workflow(&document, &[key], value))?;
-    check_names_differ(&document, &workflows)?;
-    Ok(workflows)
+
+    /// Two workflows with one name are both invalid, since nobody can tell which of them the name means.
+    fn set_namesakes_aside(&mut self, document: &Document) {
+        let mut numbers_by_name = BTreeMap::new();
+        for (&number, workflow) in &self.valid {
+            let Some(name) = &workflow.name else { continue };
+            if let Some(first) = numbers_by_name.insert(name.to_lowercase(), number) {
+                let cause = format!("workflow {first} is called {name:?} too");
+                let error = document.error(&[&number.to_string(), "name"], cause);
+                let invalid = InvalidWorkflow { name: Some(name.clone()), error };
+                self.invalid.insert(first, invalid.clone());
+                self.invalid.insert(number, invalid);
+            }
+        }
+        self.valid.retain(|number, _| !self.invalid.contains_key(number));
+    }
 }
 
 /// Reads and checks one workflow. `keys` lead to it in the document, so that an error can name its line.
@@ -184,16 +263,4 @@ fn read_workflow(document: &Document, keys: &[&str], value: &Value) -> Result<Wo
         return Err(document.error(&keys, flaw.cause));
     }
     Ok(workflow)
-}
-
-fn check_names_differ(document: &Document, workflows: &Workflows) -> Result<(), FileError> {
-    let mut numbers_by_name = BTreeMap::new();
-    for (number, workflow) in workflows {
-        let Some(name) = &workflow.name else { continue };
-        if let Some(first) = numbers_by_name.insert(name.to_lowercase(), number) {
-            let cause = format!("workflow {first} is called {name:?} too");
-            return Err(document.error(&[&number.to_string(), "name"], cause));
-        }
-    }
-    Ok(())
 }

@@ -29,6 +29,7 @@ mod switching;
 mod timeline;
 mod tour;
 mod typing;
+mod waiting;
 mod wal;
 mod watchdogs;
 mod workflows;

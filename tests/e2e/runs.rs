@@ -32,7 +32,7 @@ fn cut_off_and_dropped_answers_fail_and_the_panels_keys_retry_and_skip() {
     });
     world.pi_setting("retry", json!({"enabled": false}));
     world.pi_setting("compaction", json!({"enabled": false}));
-    let tui = world.workflow(json!({"start": messages(1..=3)})).enter("/workflow");
+    let tui = world.workflow(json!({"start": messages(1..=3), "waitOnRateLimit": false})).enter("/workflow");
     tui.wait_words("Failed at msg 1");
     tui.wait_words("cut off");
     tui.press("\x1c\tr", "Failed at msg 2");
@@ -210,19 +210,4 @@ fn a_steps_model_is_the_users_again_afterwards_even_after_a_kill() {
     tui.wait_until("the user's model", |screen| screen.contains("paused") && !screen.contains("scripted-2"));
     tui.says("mine", "Answer to mine.");
     assert_eq!((world.requests()[3].model(), settings()), ("scripted", before));
-}
-
-#[test]
-fn a_rate_limit_is_waited_out_with_a_countdown() {
-    let tries = std::sync::atomic::AtomicUsize::new(0);
-    let world = World::new(move |request| match tries.fetch_add(1, Ordering::SeqCst) {
-        0 => Reply::error(429, "Rate limit reached. Try again in 1s."),
-        1 => Reply::error(429, "Rate limit reached. Try again in 50 minutes."),
-        _ => echo(request),
-    });
-    world.pi_setting("retry", json!({"enabled": false}));
-    let tui = world.workflow(json!({"start": messages([1]), "waitOnRateLimit": true})).enter("/workflow");
-    tui.wait_for("rate limit: again in 49m");
-    tui.says("/workflow retry", "✓ Succeeded");
-    assert_eq!(world.contexts(), ["one"; 3]);
 }

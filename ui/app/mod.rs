@@ -222,7 +222,7 @@ impl App {
             Show::Open(panel) => self.column.open(panel, view(agent)),
             Show::Offer(panel) => self.offer(agent, panel),
             Show::Alert(text) => self.alert(&text),
-            Show::Step(..) | Show::Output(_) => {}
+            Show::Step(..) | Show::Wait { .. } | Show::Output(_) => {}
         }
     }
 

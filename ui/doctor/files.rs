@@ -25,7 +25,7 @@ pub fn check(paths: &Paths, report: &mut Report) {
     let tools = agent.join(plan::gate::TOOLS_FILE);
     let store = |store: Store| paths.stores.join(store.file_name());
     let files = [
-        (store(Store::Workflows), flaw(stores.all_workflows())),
+        (store(Store::Workflows), workflow_flaws(&stores)),
         (store(Store::Messages), flaw(stores.entries(Store::Messages))),
         (store(Store::Commands), command_flaws(&stores)),
         (paths.config.join(settings::FILE), flaw(Settings::load(&paths.config))),
@@ -53,6 +53,12 @@ pub fn check(paths: &Paths, report: &mut Report) {
 
 fn flaw<T>(loaded: Result<T, impl Display>) -> Vec<String> {
     loaded.err().iter().map(ToString::to_string).collect()
+}
+
+fn workflow_flaws(stores: &Stores) -> Vec<String> {
+    let mut flaws = flaw(stores.all_workflows());
+    flaws.extend(stores.invalid_workflows.values().map(|invalid| invalid.error.to_string()));
+    flaws
 }
 
 fn command_flaws(stores: &Stores) -> Vec<String> {

@@ -68,7 +68,7 @@ fn step_lines(view: View, run: &Run, width: u16, reach: usize) -> (Vec<Line<'sta
             Status::Waiting if index == focus => {
                 let left = view.features.runs.retries_at().map(|at| text::duration(view.now.duration_until(at)));
                 lines.extend(left.iter().flat_map(|left| {
-                    widgets::wrap(&format!("rate limit: again in {left}"), width, INDENT, theme::warning())
+                    widgets::wrap(&format!("provider failed: again in {left}"), width, INDENT, theme::warning())
                 }));
             }
 

@@ -4,6 +4,7 @@ use pi_suite::checklist::settings::DisplayMode;
 use pi_suite::host::process::Ending;
 use pi_suite::plan::PlanPhase;
 use pi_suite::plan::ShellGuard;
+use pi_suite::text;
 use pi_suite::workflow::RunState;
 use ratatui::text::{Line, Span};
 
@@ -60,6 +61,10 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
         let step = run.current_step().filter(|_| run.state == RunState::Active);
         let step = step.map(|step| format!(" · {}", step.label)).unwrap_or_default();
         parts.push(Span::styled(format!("{mark} {} {}{step}", run.program.title, run.stage()), colour));
+    }
+    if let Some(time) = view.features.runs.retries_at() {
+        let left = text::duration(view.now.duration_until(time));
+        parts.push(Span::styled(format!("again in {left}"), theme::warning()));
     }
     let (list, settings) = (view.features.checklist.shown_list(), view.features.checklist.settings());
     if !list.tasks.is_empty() && settings.display_mode != DisplayMode::Hidden {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Question, Thinking, Ticket, ToolCall, ToolsChanged};
+use crate::pi::provider::{Pricing, ProviderError};
 use crate::pi::replaced_extensions::ReplacedExtension;
 use crate::pi::session::EntryId;
 
@@ -80,6 +81,10 @@ pub enum FromBridge {
     Escape,
     /// What pi is set to. It comes before the result of each [`AwaitIdle`](super::ToBridge::AwaitIdle).
     Model(ModelChoice),
+    /// It comes before a conversation is announced, and with each change of model.
+    Pricing(Pricing),
+    /// A request to the model has failed. pi may yet try it again by itself.
+    ProviderError(ProviderError),
     /// pi got this signal. It will exit with status 0 all the same.
     Signalled {
         signal: i32,

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::usage::{ReportedUsage, Usage};
+use super::usage::{ReportedUsage, SubagentDetails, Usage};
 use crate::pi::protocol::Briefing;
 use crate::text::{self, Digest};
 
@@ -18,6 +18,10 @@ const OUR_ENTRIES: &[&str] = &["pi-suite-", "pi-checklist", "plan-mode-state", "
 const OUR_TOOLS: &str = "checklist_";
 /// How many characters of each prompt are kept, for lists.
 const PREVIEW: usize = 100;
+/// A run sends this in place of a step's message when the answer broke off after tool calls. It goes as a user's message,
+/// because pi 1.3.0 does not prepare a turn that any other kind starts. Sessions hold this text, so it must not change.
+pub const GO_ON: &str = "<pi-suite>You were interrupted. Go on with the last request from where you stopped, and do not \
+                         repeat what is done. A tool call with no result may or may not have run.</pi-suite>";
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -62,6 +66,8 @@ pub enum Kind {
         preview: Box<str>,
         submitted: Timestamp,
     },
+    /// The message [`GO_ON`]. It is no prompt, and what follows it belongs to the answer before it.
+    GoOn,
     Assistant(Stop),
     ToolResult(Option<Box<RawValue>>),
     Custom {
@@ -99,6 +105,13 @@ pub enum Stop {
     Length,
     Aborted,
     Error(Box<str>),
+}
+
+impl Stop {
+    /// Keeps the beginning of a provider's message, as one line.
+    pub fn error(message: &str) -> Self {
+        Self::Error(text::preview(message, 500).into())
+    }
 }
 
 #[derive(Deserialize)]
@@ -156,8 +169,10 @@ impl Entry {
         let line: Line = serde_json::from_slice(line)?;
         let written = read(line.timestamp).unwrap_or_default();
         let message: Option<Message> = read(line.message.filter(|_| line.kind == "message"));
-        let usage: ReportedUsage =
-            read(message.as_ref().map_or(line.usage, |message| message.usage)).unwrap_or_default();
+        let usage = match &message {
+            Some(message) => message.usage(),
+            None => read::<ReportedUsage>(line.usage).unwrap_or_default().into(),
+        };
         let said = message
             .as_ref()
             .filter(|message| with_text && matches!(message.role, "user" | "bashExecution"))
@@ -178,7 +193,6 @@ impl Entry {
             },
             _ => Kind::Other,
         };
-        let usage = Usage::from(usage);
         Ok(Some(Self { id: line.id, parent: line.parent_id, written, usage, kind, said, told: details.told }))
     }
 
@@ -202,11 +216,23 @@ impl Entry {
 }
 
 impl Message<'_> {
+    /// A tool that reports its usage to pi may repeat it in its details, so those count only where it reports none.
+    fn usage(&self) -> Usage {
+        let reported = Usage::from(read::<ReportedUsage>(self.usage).unwrap_or_default());
+        if reported == Usage::default() && self.role == "toolResult" {
+            return read::<SubagentDetails>(self.details).map(Usage::from).unwrap_or_default();
+        }
+        reported
+    }
+
     fn kind(&self, written: Timestamp) -> Kind {
         match self.role {
             "user" => {
                 let submitted = read(self.timestamp).and_then(|ms| Timestamp::from_millisecond(ms).ok());
                 let text = self.said().text;
+                if text == GO_ON {
+                    return Kind::GoOn;
+                }
                 Kind::User {
                     text: Digest::of(&text),
                     preview: text::preview(&text, PREVIEW).into(),
@@ -220,7 +246,7 @@ impl Message<'_> {
                 "aborted" => Stop::Aborted,
                 other => {
                     let reason = read(self.error_message).unwrap_or_else(|| format!("the answer ended with {other:?}"));
-                    Stop::Error(text::preview(&reason, 500).into())
+                    Stop::error(&reason)
                 }
             }),
             "toolResult" => {

@@ -10,12 +10,15 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use entry::{Entry, EntryId, Kind, Stop};
+pub use entry::{Entry, EntryId, GO_ON, Kind, Stop};
 pub use tail::{Header, Tail};
 pub use usage::Usage;
 
 use super::protocol::Position;
 use crate::text::Digest;
+
+/// The bridge appends this entry when a tool has ended the turn with `terminate: true`, which pi does not store.
+const ENDED_BY_TOOL: &str = "pi-suite-ended-by-tool";
 
 /// Records that a typed text reached the model as another, so that a template still counts as its message.
 /// The entry is written just before that message.
@@ -105,6 +108,9 @@ impl Session {
             && let Some(Expansion { sent, text: Some(typed), .. }) = self.announced.take()
             && sent == *text
         {
+            if typed == GO_ON {
+                entry.kind = Kind::GoOn;
+            }
             entry.show_as(typed);
         }
     }
@@ -189,8 +195,7 @@ impl Session {
     /// The answer to the first message `typed` that was written after `mark`, or `None` if there is no such message.
     pub fn answer_after(&self, mark: Option<&EntryId>, typed: &Digest) -> Option<Answer> {
         let later = self.after(mark);
-        let is_prompt = |entry: &Entry| matches!(&entry.kind, Kind::User { text, .. } if self.is_message(text, typed));
-        let turn = &later[later.iter().position(is_prompt)?..];
+        let turn = &later[later.iter().position(|entry| self.holds_message(entry, typed))?..];
         let unbroken = turn.windows(2).take_while(|pair| pair[1].parent.as_ref() == Some(&pair[0].id)).count();
         Some(answer(turn[..=unbroken].iter()))
     }
@@ -200,11 +205,31 @@ impl Session {
     pub fn before_fruitless_try(&self, mark: Option<&EntryId>, typed: &Digest) -> Option<EntryId> {
         let failed = |kind: &Kind| matches!(kind, Kind::Assistant(Stop::Error(_) | Stop::Aborted | Stop::Length));
         let prompt = *self.branch().iter().rfind(|entry| entry.kind.is_message() && !failed(&entry.kind))?;
-        let is_ours = matches!(&prompt.kind, Kind::User { text, .. } if self.is_message(text, typed));
+        let is_ours = self.holds_message(prompt, typed);
         let parent = &self.entries[self.place(prompt.parent.as_ref()?)?];
         // pi would take a move to a user's or an extension's message as a wish to edit that.
-        let can_land = !matches!(parent.kind, Kind::User { .. } | Kind::Briefing | Kind::Compaction | Kind::Context);
+        let can_land =
+            !matches!(parent.kind, Kind::User { .. } | Kind::GoOn | Kind::Briefing | Kind::Compaction | Kind::Context);
         (is_ours && can_land && self.place(&prompt.id) > mark.and_then(|id| self.place(id))).then(|| parent.id.clone())
+    }
+
+    /// Whether the branch ends in the turn of the message `typed`, sent after `mark`, and the model has called tools in it.
+    pub fn ends_in_work_on(&self, mark: Option<&EntryId>, typed: &Digest) -> bool {
+        let branch = self.unbroken_branch();
+        let mark_place = mark.and_then(|id| self.place(id));
+        let is_prompt = |entry: &&Entry| self.place(&entry.id) > mark_place && self.holds_message(entry, typed);
+        let Some(start) = branch.iter().position(is_prompt) else { return false };
+        let turn: Vec<&Entry> = rest_of_turn(branch[start..].iter().copied()).collect();
+        let reaches_the_end = start + 1 + turn.len() == branch.len();
+        reaches_the_end && turn.iter().any(|entry| matches!(entry.kind, Kind::Assistant(Stop::ToolUse)))
+    }
+
+    fn holds_message(&self, entry: &Entry, typed: &Digest) -> bool {
+        match &entry.kind {
+            Kind::User { text, .. } => self.is_message(text, typed),
+            Kind::GoOn => *typed == Digest::of(GO_ON),
+            _ => false,
+        }
     }
 
     fn place(&self, id: &EntryId) -> Option<usize> {
@@ -212,32 +237,38 @@ impl Session {
     }
 }
 
-/// The answer to the user message with which `path` starts.
-fn answer<'a>(path: impl Iterator<Item = &'a Entry>) -> Answer {
-    let mut last: Option<(&Entry, &Stop)> = None;
+/// The entries that follow the user message with which `path` starts, up to the next one that has an answer of its own.
+fn rest_of_turn<'a>(path: impl Iterator<Item = &'a Entry>) -> impl Iterator<Item = &'a Entry> {
+    let mut is_calling_tools = false;
     let mut replied = None;
-    for entry in path.skip(1) {
+    path.skip(1).take_while(move |entry| {
         match &entry.kind {
             Kind::Assistant(stop) => {
-                last = Some((entry, stop));
+                is_calling_tools = *stop == Stop::ToolUse;
                 replied = Some(entry.written);
             }
             Kind::ToolResult(_) => replied = Some(entry.written),
-            Kind::User { submitted, .. } => {
-                // A message submitted while tools ran steers the same turn. Any other has an answer of its own.
-                let steers = matches!(last, Some((_, Stop::ToolUse))) && replied.is_some_and(|at| *submitted <= at);
-                if !steers {
-                    break;
-                }
-            }
+            // A message submitted while tools ran steers the same turn.
+            Kind::User { submitted, .. } => return is_calling_tools && replied.is_some_and(|at| *submitted <= at),
             _ => {}
         }
+        true
+    })
+}
+
+/// The answer to the user message with which `path` starts.
+fn answer<'a>(path: impl Iterator<Item = &'a Entry>) -> Answer {
+    let mut answer = Answer::Unfinished;
+    for entry in rest_of_turn(path) {
+        answer = match &entry.kind {
+            Kind::Assistant(Stop::Finished) => Answer::Complete(entry.id.clone()),
+            Kind::Assistant(Stop::Length) => Answer::CutOff,
+            Kind::Assistant(Stop::Aborted) => Answer::Aborted,
+            Kind::Assistant(Stop::Error(reason)) => Answer::Error(reason.clone()),
+            Kind::Assistant(Stop::ToolUse) => Answer::Unfinished,
+            _ if entry.custom(ENDED_BY_TOOL).is_some() => Answer::Complete(entry.id.clone()),
+            _ => continue,
+        };
     }
-    match last {
-        Some((entry, Stop::Finished)) => Answer::Complete(entry.id.clone()),
-        Some((_, Stop::Length)) => Answer::CutOff,
-        Some((_, Stop::Aborted)) => Answer::Aborted,
-        Some((_, Stop::Error(reason))) => Answer::Error(reason.clone()),
-        Some((_, Stop::ToolUse)) | None => Answer::Unfinished,
-    }
+    answer
 }

@@ -116,6 +116,40 @@ fn a_retried_or_steered_turn_is_complete() {
 }
 
 #[test]
+fn an_answer_that_broke_off_after_tools_can_go_on_until_the_user_says_something_else() {
+    let step = Digest::of("step");
+    let mut pi = Transcript::default();
+    pi.user("step");
+    pi.assistant("error");
+    assert!(!pi.session().ends_in_work_on(None, &step));
+    pi.assistant("toolUse");
+    let broken = pi.assistant("error");
+    assert!(pi.session().ends_in_work_on(None, &step));
+    assert!(!pi.session().ends_in_work_on(Some(&broken.as_str().into()), &step), "that try is an earlier step's");
+
+    let mut talked_past = pi.clone();
+    talked_past.answered("mine");
+    assert!(!talked_past.session().ends_in_work_on(None, &step));
+
+    let end = pi.answered(GO_ON);
+    assert_eq!(answers(&pi.session()), [Answer::Complete(end.as_str().into())]);
+}
+
+#[test]
+fn a_turn_that_a_tool_ended_is_complete_and_subagents_count_once() {
+    let mut pi = Transcript::default();
+    pi.user("step");
+    pi.assistant("toolUse");
+    let details = json!({"results": [{"usage": {"input": 7, "output": 3, "cost": 1}}, {"usage": {"input": 10}}, {}]});
+    pi.add("message", json!({"message": {"role": "toolResult", "details": details}}));
+    pi.add("message", json!({"message": {"role": "toolResult", "details": details, "usage": {"totalTokens": 20}}}));
+    assert_eq!(answers(&pi.session()), [Answer::Unfinished]);
+    assert_eq!(pi.session().usage().to_string(), "140 tokens · $1.25");
+    let end = pi.add("custom", json!({"customType": ENDED_BY_TOOL, "data": {"v": 1}}));
+    assert_eq!(answers(&pi.session()), [Answer::Complete(end.as_str().into())]);
+}
+
+#[test]
 fn damaged_and_enormous_lines_do_not_stop_the_reader() {
     let mut pi = Transcript::default();
     pi.user("one");

@@ -76,8 +76,31 @@ pub(super) struct ReportedUsage {
 }
 
 #[derive(Deserialize)]
-struct ReportedCost {
-    total: Option<f64>,
+#[serde(untagged)]
+enum ReportedCost {
+    Total(f64),
+    Itemised { total: Option<f64> },
+}
+
+/// The details of a tool's result, in the form of the subagent extension that comes with pi.
+#[derive(Deserialize)]
+pub(super) struct SubagentDetails {
+    results: Vec<SubagentResult>,
+}
+
+#[derive(Deserialize)]
+struct SubagentResult {
+    usage: Option<ReportedUsage>,
+}
+
+impl From<SubagentDetails> for Usage {
+    fn from(details: SubagentDetails) -> Self {
+        let mut total = Self::default();
+        for result in details.results {
+            total += result.usage.unwrap_or_default().into();
+        }
+        total
+    }
 }
 
 impl From<ReportedUsage> for Usage {
@@ -90,7 +113,10 @@ impl From<ReportedUsage> for Usage {
             0 => input.saturating_add(count(reported.output)),
             total => total,
         };
-        let cost = reported.cost.and_then(|cost| cost.total).unwrap_or_default();
+        let cost = match reported.cost {
+            Some(ReportedCost::Total(total) | ReportedCost::Itemised { total: Some(total) }) => total,
+            _ => 0.0,
+        };
         Self { tokens, cost, input, cache_read, cache_write }
     }
 }

@@ -3,7 +3,7 @@
 use super::{Doing, Purpose, Runner};
 use crate::feature::Context;
 use crate::pi::protocol::ToBridge;
-use crate::workflow::rate_limit::Backoff;
+use crate::workflow::waiting::Backoff;
 use crate::workflow::{Halt, PauseReason, RunError, RunState};
 
 impl Runner {

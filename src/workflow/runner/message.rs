@@ -1,13 +1,41 @@
-//! A step that sends a message: how its turn ended, and whether to try again.
+//! A step that sends a message: what it sends, and how its turn ended.
 
-use super::{Doing, Runner};
+use std::sync::Arc;
+
+use super::{Doing, Purpose, Runner};
 use crate::feature::Context;
-use crate::pi::protocol::Level;
-use crate::pi::session::{Answer, EntryId};
-use crate::text::{self, Digest};
+use crate::pi::session::{Answer, EntryId, GO_ON};
+use crate::queue::Job;
+use crate::text::Digest;
 use crate::workflow::{Action, PauseReason, Progress, Status};
 
 impl Runner {
+    /// Sends the step's message. If an earlier try broke off after it had called tools, the model is told to go on.
+    pub(super) fn begin_message(&mut self, cx: &mut Context, message: Arc<str>) {
+        // The user may have changed the model since the run began.
+        if let Err(why) = self.run.program.budget.check_price(cx.pricing(), None) {
+            return self.cut_step_short(cx, PauseReason::Other(why.to_string()));
+        }
+        let Some(index) = self.run.current() else { return };
+        let earlier = self.run.steps[index].clone();
+        let follows_error = matches!(self.answer(cx), Some(Answer::Error(_)));
+        let goes_on = self.can_go_on(cx);
+        self.run.begin(cx.now(), cx.session().position().last);
+
+        let progress = &mut self.run.steps[index];
+        if follows_error {
+            progress.retries += 1;
+        }
+        if self.backoff.has_waited() {
+            progress.started = earlier.started;
+        }
+        if goes_on {
+            progress.go_on_mark = std::mem::replace(&mut progress.mark, earlier.mark);
+        }
+        let text = if goes_on { GO_ON.into() } else { message };
+        self.queue(cx, Job::Send(text), Purpose::Send { is_cut: false });
+    }
+
     /// The current step's progress and the digest of its text, if it is a message that has been tried.
     fn tried_message(&self) -> Option<(&Progress, Digest)> {
         let progress = &self.run.steps[self.run.current()?];
@@ -15,15 +43,28 @@ impl Runner {
         Some((progress, Digest::of(&*self.run.message()?)))
     }
 
+    /// The entry after which the current step last sent something, and the digest of what it sent.
+    fn latest_try(&self) -> Option<(Option<&EntryId>, Digest)> {
+        let (progress, text) = self.tried_message()?;
+        match &progress.go_on_mark {
+            Some(mark) => Some((Some(mark), Digest::of(GO_ON))),
+            None => Some((progress.mark.as_ref(), text)),
+        }
+    }
+
     /// The answer to the current step, if its message has reached the conversation.
     pub(super) fn answer(&self, cx: &Context) -> Option<Answer> {
-        let (progress, text) = self.tried_message()?;
-        cx.session().answer_after(progress.mark.as_ref(), &text)
+        let (mark, text) = self.latest_try()?;
+        cx.session().answer_after(mark, &text)
     }
 
     pub(super) fn before_fruitless_try(&self, cx: &Context) -> Option<EntryId> {
-        let (progress, text) = self.tried_message()?;
-        cx.session().before_fruitless_try(progress.mark.as_ref(), &text)
+        let (mark, text) = self.latest_try()?;
+        cx.session().before_fruitless_try(mark, &text)
+    }
+
+    pub(super) fn can_go_on(&self, cx: &Context) -> bool {
+        self.tried_message().is_some_and(|(progress, text)| cx.session().ends_in_work_on(progress.mark.as_ref(), &text))
     }
 
     pub fn on_turn_ended(&mut self, cx: &mut Context, aborted: bool) {
@@ -58,29 +99,11 @@ impl Runner {
             Some(Answer::Complete(_)) => return self.finish_step(cx, Status::Done),
             Some(Answer::Aborted) => return self.cut_step_short(cx, PauseReason::Escape),
             _ if aborted => return self.cut_step_short(cx, PauseReason::Escape),
-            Some(Answer::Error(reason)) if self.wait_out(cx, &reason) => return,
-            Some(Answer::Error(reason)) => reason.into(),
+            Some(Answer::Error(reason)) => return self.wait_or_fail(cx, &reason),
             Some(Answer::CutOff) => "the answer was cut off at the model's output limit".to_owned(),
             Some(Answer::Unfinished) => "the turn ended without an answer".to_owned(),
             None => "the message did not reach the model".to_owned(),
         };
         self.finish_step(cx, Status::Failed(why));
-    }
-
-    /// Returns whether `error` is a rate limit that the run will wait for.
-    fn wait_out(&mut self, cx: &mut Context, error: &str) -> bool {
-        if !self.run.program.wait_on_rate_limit {
-            return false;
-        }
-        let Some(wait) = self.backoff.wait_after(error) else { return false };
-        self.run.put_back();
-        self.doing = Doing::WaitingUntil(cx.now() + wait);
-        if self.run.halt.is_some() {
-            self.cut_step_short(cx, PauseReason::Escape);
-        } else {
-            let wait = text::duration(wait);
-            cx.notify(Level::Warning, &format!("The provider's rate limit was reached. Trying again in {wait}."));
-        }
-        true
     }
 }

@@ -9,17 +9,20 @@ mod controls;
 mod files;
 mod message;
 mod steps;
+mod wait;
 
 use jiff::{SignedDuration, Timestamp};
 
 use self::command::RunningCommand;
 use self::files::LookFor;
 pub use self::files::{FileQuery, FilesSeen, WorkTree};
+use self::wait::UncountedWait;
 use super::journal::{self, Journal};
-use super::rate_limit::Backoff;
+use super::waiting::Backoff;
 use super::{Action, Halt, Outcome, PauseReason, Run, RunState};
 use crate::feature::{Context, Show};
 use crate::pi::protocol::{Level, Ticket, ToBridge};
+use crate::pi::provider::ProviderError;
 use crate::pi::session::{Kind, Stop, Usage};
 use crate::queue::{Job, Owner};
 
@@ -38,6 +41,9 @@ pub struct Runner {
     /// pi may be set to a step's model, and not the user's.
     on_other_model: bool,
     backoff: Backoff,
+    /// The latest failed request that the bridge has reported.
+    provider_error: Option<ProviderError>,
+    uncounted_wait: Option<UncountedWait>,
     /// A command's output that the model is yet to be given.
     to_share: Option<String>,
     /// The engine takes this, and has it answered.
@@ -87,6 +93,8 @@ impl Runner {
             journal,
             doing: Doing::Nothing,
             backoff: Backoff::default(),
+            provider_error: None,
+            uncounted_wait: None,
             to_share: None,
             file_query: None,
         }
@@ -118,7 +126,7 @@ impl Runner {
         self.run.is_active() || !matches!(self.doing, Doing::Nothing)
     }
 
-    /// When a step that met a rate limit will be tried again.
+    /// When a step that waits for its provider will be tried again.
     pub fn retries_at(&self) -> Option<Timestamp> {
         match self.doing {
             Doing::WaitingUntil(time) => Some(time),
@@ -164,6 +172,7 @@ impl Runner {
     /// Does whatever is due. It is called after every event.
     pub fn advance(&mut self, cx: &mut Context) {
         self.enforce_limits(cx);
+        self.count_finished_wait(cx.now());
         self.record(cx);
         if !matches!(self.doing, Doing::Nothing) {
             return;
@@ -211,8 +220,8 @@ impl Runner {
         }
         let Some(record) = self.journal.update(&self.conversation, &self.run) else { return };
         if !cx.is_interactive() {
-            for (index, _) in record.steps.iter().filter(|(index, _)| self.run.shows(*index)) {
-                cx.show(Show::Step(self.run.step_update(*index)));
+            for &index in record.with_new_status.iter().filter(|index| self.run.shows(**index)) {
+                cx.show(Show::Step(self.run.step_update(index)));
             }
         }
         cx.store(journal::ENTRY, &record);

@@ -6,7 +6,7 @@ use crate::feature::Context;
 use crate::pi::protocol::{Level, ModelChoice, Ticket, ToBridge};
 use crate::pi::session::Answer;
 use crate::queue::{AfterMove, Job, JobError, JobResult};
-use crate::workflow::rate_limit::Backoff;
+use crate::workflow::waiting::Backoff;
 use crate::workflow::{Action, PauseReason, SkipReason, Source, Status, anchor};
 
 impl Runner {
@@ -103,11 +103,10 @@ impl Runner {
 
     fn begin_step(&mut self, cx: &mut Context) {
         let Some(step) = self.run.current_step().cloned() else { return };
-        let message = self.run.message();
-        self.run.begin(cx.now(), cx.session().position().last);
-        if let Some(text) = message {
-            return self.queue(cx, Job::Send(text), Purpose::Send { is_cut: false });
+        if let Some(text) = self.run.message() {
+            return self.begin_message(cx, text);
         }
+        self.run.begin(cx.now(), cx.session().position().last);
         match step.action {
             Action::Run { line, argv } => self.start_command(cx, line, argv),
             Action::Shell(line) => self.queue(cx, Job::Shell(line), Purpose::Shell { is_cut: false }),

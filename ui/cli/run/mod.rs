@@ -10,11 +10,12 @@ use nix::libc::SIGTERM;
 use pi_suite::agent::{Agent, PiMode, PiState, Setup, View, ViewEvent};
 use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
-use pi_suite::engine::{Engine, Event, wal};
+use pi_suite::engine::{Engine, Event, Show, wal};
 use pi_suite::feature::Unavailable;
 use pi_suite::host::Environment;
 use pi_suite::host::process::Ending;
 use pi_suite::pi::args::Args;
+use pi_suite::pi::protocol::Level;
 use pi_suite::text;
 use pi_suite::wal::files;
 use pi_suite::workflow::{
@@ -101,7 +102,7 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
     let mut args = Args::parse(options.pi_args.clone(), &[]);
     let mut printer = Printer::new(options.json)?;
     // What would be refused is refused before pi is started.
-    let program = match check(&options, &args, &paths) {
+    let program = match check(&options, &args, &paths, &mut printer) {
         Ok(program) => program,
         Err(error) => return Ok(refuse(&error)),
     };
@@ -166,7 +167,12 @@ fn exit_status(run: &Run) -> u8 {
 }
 
 /// Returns the steps that the command line names. `--resume` alone names none.
-fn check(options: &Options, pi_args: &Args, paths: &Paths) -> Result<Option<Program>, UsageError> {
+fn check(
+    options: &Options,
+    pi_args: &Args,
+    paths: &Paths,
+    printer: &mut Printer,
+) -> Result<Option<Program>, UsageError> {
     if !pi_args.are_only_options() || pi_args.has(&["--plan", "--revdiff-plan"]) {
         return Err(UsageError::NotOnlyOptions);
     }
@@ -176,7 +182,11 @@ fn check(options: &Options, pi_args: &Args, paths: &Paths) -> Result<Option<Prog
     }
     let stores = defaults::read(paths);
     let number = stores.find_workflow(name)?;
-    Ok(Some(Program::resolve(&stores, number, options.rounds)?))
+    let program = Program::resolve(&stores, number, options.rounds)?;
+    for warning in stores.warnings() {
+        printer.show(Show::Notice(Level::Warning, warning));
+    }
+    Ok(Some(program))
 }
 
 fn load_wal(file: &Path, options: &Options, paths: &Paths) -> Result<Program, UsageError> {

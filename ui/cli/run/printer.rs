@@ -46,6 +46,10 @@ impl Printer {
         match show {
             Show::Notice(level, text) => self.progress(&text, &notice_event(level, &text)),
             Show::Output(bytes) => self.command_output(&bytes),
+            Show::Wait { index, wait, reason, line } => {
+                let event = json!({"event": "wait", "index": index, "seconds": wait.as_secs_f64(), "reason": reason});
+                self.progress(&line, &event);
+            }
             Show::Step(step) => {
                 self.pass_output_on(self.unfinished_line.len());
                 self.step(&step);

@@ -35,15 +35,20 @@ impl Editor {
     /// Returns why the tab's file cannot be used, if it cannot.
     pub(super) fn file_error(&self, store: Store) -> Option<StoreError> {
         let stores = self.stores.as_ref()?;
-        if store == Store::Workflows { stores.all_workflows().err() } else { stores.entries(store).err() }
+        if store != Store::Workflows {
+            return stores.entries(store).err();
+        }
+        stores.workflow(self.workflow_number()).err().filter(|error| matches!(error, StoreError::File(_)))
     }
 
     /// Takes in the stores as they are now. Returns a notice for each newly broken file and each new conflict.
     pub(super) fn rebase(&mut self, stores: &Arc<Stores>) -> Vec<Request> {
         let old_errors = TABS.map(|store| self.file_error(store));
         let old_conflicts = TABS.map(|store| self.conflicts(store));
+        let old_warnings = self.stores.as_ref().map(|old| old.warnings()).unwrap_or_default();
         if let Ok(workflows) = &stores.workflows {
             self.workflows.rebase(workflows.clone());
+            self.workflows.reserve(stores.invalid_workflows.keys().copied());
         }
         if let Ok(messages) = &stores.messages {
             self.messages.rebase(messages.clone());
@@ -57,6 +62,11 @@ impl Editor {
         }
 
         let mut notices = Vec::new();
+        for warning in stores.warnings() {
+            if !old_warnings.contains(&warning) {
+                notices.push(Request::Notice(Level::Warning, warning));
+            }
+        }
         for (tab, store) in TABS.into_iter().enumerate() {
             if let Some(error) = self.file_error(store)
                 && old_errors[tab].as_ref() != Some(&error)

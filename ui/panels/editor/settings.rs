@@ -33,6 +33,7 @@ const fn setting(label: &'static str, keys: &'static [&'static str], input: Inpu
 }
 
 const FLAG: Input = Input::Cycle(&["null", "true"]);
+const FLAG_ON_BY_DEFAULT: Input = Input::Cycle(&["null", "false"]);
 const THINKING: &[&str] =
     &["null", "\"off\"", "\"minimal\"", "\"low\"", "\"medium\"", "\"high\"", "\"xhigh\"", "\"max\""];
 
@@ -62,8 +63,8 @@ pub const OPTIONS: &[Setting] = &[
     setting(
         "wait on rate limit",
         &["waitOnRateLimit"],
-        FLAG,
-        "Wait out a provider's rate limit, then try the step again.",
+        FLAG_ON_BY_DEFAULT,
+        "Wait out a provider's rate limit or outage, then go on with the step.",
     ),
     Setting {
         unset: "1800",
@@ -122,6 +123,8 @@ impl Setting {
         let text = self.text(owner);
         if self.input == FLAG {
             on_off(!text.is_empty()).to_owned()
+        } else if self.input == FLAG_ON_BY_DEFAULT {
+            on_off(text.is_empty()).to_owned()
         } else if text.is_empty() {
             self.unset.to_owned()
         } else {

@@ -75,7 +75,7 @@ fn every_optional_field_can_be_set() {
         "until": {"cmd": "2"},
         "stopWhenUnchanged": true,
         "budget": {"tokens": 500, "cost": 1.5, "minutes": 30},
-        "waitOnRateLimit": true,
+        "waitOnRateLimit": false,
         "toolTimeout": 0,
     });
     assert_eq!(serde_json::json!(edits[&Number(1)].to), wanted);

@@ -226,6 +226,7 @@ impl Editor {
             messages: Ok(self.messages.items()),
             commands: Ok(self.commands.items()),
             workflows: Ok(Workflows::from([(number, self.workflow())])),
+            invalid_workflows: Default::default(),
         };
         let program = Program::resolve(&edited, number, None)?;
         self.dialog = Some(Dialog::DryRun(Page::plain(&program.describe(0))));
