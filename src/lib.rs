@@ -13,6 +13,7 @@ mod hostile;
 pub mod pi;
 pub mod plan;
 pub mod queue;
+pub mod report;
 pub mod text;
 pub mod timeline;
 pub mod wal;

@@ -8,7 +8,7 @@ const LAYERS: &[&[&str]] = &[
     &["agent"],
     &["host", "demo"],
     &["engine"],
-    &["workflow", "checklist", "plan", "wal", "timeline"],
+    &["workflow", "checklist", "plan", "wal", "timeline", "report"],
     &["feature"],
     &["queue"],
     &["pi"],

@@ -49,6 +49,7 @@ impl Agent {
                 let environment = self.environment();
                 self.in_background(move || Event::Changes(ticket, git::work_tree(&environment)));
             }
+            Effect::Report(job) => self.report_worker.queue(job, self.environment()),
             Effect::ProbeSandbox => {
                 let scratch = self.link.folder().to_owned();
                 self.in_background(move || Event::Sandbox(sandbox::check(&scratch)));

@@ -45,11 +45,29 @@ impl Agent {
             }
             self.end_when_finished();
             if let PiState::Over(ending) = &self.state {
-                return Ok(ending.clone());
+                let ending = ending.clone();
+                self.finish_reports(view);
+                return Ok(ending);
             }
             view.draw(self);
             let ready = self.sleep(view)?;
             self.handle_ready(&ready, view, &mut buffer);
+        }
+    }
+
+    /// Waits until the run's last report is stored, and the user has been notified.
+    fn finish_reports(&mut self, view: &mut dyn View) {
+        self.tell(Event::Exiting);
+        self.report_worker.finish();
+        self.take_report_results();
+        while !self.pending.is_empty() {
+            self.update_view(view);
+        }
+    }
+
+    fn take_report_results(&mut self) {
+        for event in self.report_worker.take_results() {
+            self.tell(event);
         }
     }
 
@@ -67,6 +85,7 @@ impl Agent {
             for message in self.inbox.take() {
                 self.on_message(message);
             }
+            self.take_report_results();
             if self.engine_is_due() {
                 self.tell(Event::Tick);
             }

@@ -31,6 +31,7 @@ use crate::host::link::{Link, SocketError};
 use crate::host::log::{Log, LogError};
 use crate::host::ownership::Ownership;
 use crate::host::process::{Process, Report};
+use crate::host::reports::ReportWorker;
 use crate::host::rpc::Rpc;
 use crate::host::stores::StoreWorker;
 use crate::pi::args::Args;
@@ -92,6 +93,7 @@ pub struct Agent {
     ownership: Ownership,
     store_worker: StoreWorker,
     checkpoint_worker: CheckpointWorker,
+    report_worker: ReportWorker,
     plan_watcher: Option<notify::RecommendedWatcher>,
     keep_awake: KeepAwake,
     activity_log: PathBuf,
@@ -113,6 +115,7 @@ impl Agent {
             ownership: Ownership::new(&setup.paths.state, setup.command, inbox.sender()),
             store_worker: StoreWorker::start(setup.paths.clone(), inbox.sender()),
             checkpoint_worker: CheckpointWorker::start(settings.checkpoints, activity_log.clone(), inbox.sender()),
+            report_worker: ReportWorker::start(&setup.paths, settings.notify.clone(), inbox.waker()),
             plan_watcher: None,
             keep_awake: KeepAwake::default(),
             pending: VecDeque::new(),

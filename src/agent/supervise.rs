@@ -80,11 +80,6 @@ impl Agent {
         }
     }
 
-    /// The last complete answer of a pi in RPC mode. Call it once pi has ended.
-    pub fn take_last_answer(&mut self) -> Option<String> {
-        self.rpc.take()?.last_answer()
-    }
-
     pub(super) fn start_pi(&mut self, args: &Args) -> io::Result<()> {
         let pi = match self.setup.mode.clone() {
             PiMode::Pty { outer, reset } => {

@@ -15,6 +15,32 @@ pub const FILE: &str = "settings.json";
 pub struct Settings {
     pub reviewer: Reviewer,
     pub checkpoints: CheckpointLimits,
+    /// This is run when a run ends, pauses or needs an answer.
+    pub notify: Option<CommandLine>,
+}
+
+/// A program and its arguments, which no shell reads.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct CommandLine {
+    pub program: String,
+    pub args: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(r#"it must be a list of strings, the program first, such as ["notify-send", "pi-suite"]"#)]
+pub struct NotACommandLine;
+
+impl TryFrom<Value> for CommandLine {
+    type Error = NotACommandLine;
+
+    fn try_from(value: Value) -> Result<Self, NotACommandLine> {
+        let words: Vec<String> = serde_json::from_value(value).map_err(|_| NotACommandLine)?;
+        match words.split_first() {
+            Some((program, args)) if !program.is_empty() => Ok(Self { program: program.clone(), args: args.to_vec() }),
+            _ => Err(NotACommandLine),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]

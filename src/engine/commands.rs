@@ -7,6 +7,7 @@ use crate::feature::{Context, Feature, Panel, Refusal};
 use crate::pi::protocol::{CommandInfo, Completion, Level};
 use crate::plan::Planner;
 use crate::queue::Owner;
+use crate::report::Reports;
 use crate::timeline::Timeline;
 use crate::wal::Wal;
 use crate::workflow::commands::{entry_choices, workflow_choices};
@@ -44,6 +45,7 @@ features! {
     manual_steps: ManualSteps,
     plan: Planner,
     wal: Wal,
+    reports: Reports,
 }
 
 pub const COMMANDS: &[Command] = &[
@@ -114,6 +116,9 @@ pub const COMMANDS: &[Command] = &[
     }),
     Command::new("revdiff-plan-status", "", "Show the plan's phase, file and open steps", |f, cx, _| {
         f.plan.show_status(cx)
+    }),
+    Command::new("report", "[number]", "Show the report of the latest run, or of an older one", |f, cx, args| {
+        f.reports.command(cx, args)
     }),
     Command::new("timeline", "", "Show what each turn cost and changed", |_, cx, _| cx.open(Panel::Timeline)),
     Command::new(

@@ -13,6 +13,7 @@ use crate::pi::session::Entry;
 use crate::plan;
 use crate::plan::Decision;
 use crate::plan::gate::{Confinement, NoSandbox};
+use crate::report::{LoadPurpose, ProjectReports, ReportJob};
 use crate::timeline::{self, CheckpointDone, CheckpointJob, GitError, NoCheckpoint, RewindAction};
 use crate::wal::{self, Recording};
 use crate::workflow::{IfPaused, Program, StoreJob, Stores, WorkTree};
@@ -63,6 +64,9 @@ pub enum Event {
     Output(Ticket, Vec<u8>),
     Exited(Ticket, Ending),
     Changes(Ticket, Result<WorkTree, GitError>),
+    Reports(LoadPurpose, ProjectReports),
+    /// pi-suite is about to exit.
+    Exiting,
     /// [`super::Engine::deadline`] has passed.
     Tick,
     /// Something went wrong outside the engine that the user should know.
@@ -102,6 +106,7 @@ pub enum Effect {
     /// End that program and all that it started.
     Kill(Ticket),
     CheckChanges(Ticket),
+    Report(ReportJob),
     /// For whoever shows things to the user.
     Show(Show),
 }

@@ -7,6 +7,7 @@ mod conversation;
 mod event;
 mod handoffs;
 mod programs;
+mod reports;
 #[cfg(test)]
 mod tests;
 mod turns;
@@ -38,6 +39,7 @@ pub struct Engine {
     calls: Calls,
     programs: HashMap<Ticket, Program>,
     standing: conversation::Standing,
+    report_draft: Option<reports::Draft>,
     turn_is_running: bool,
     /// A pi with no terminal exits once it has these replies, so they wait until the work is done.
     held_replies: Vec<Question>,
@@ -64,6 +66,7 @@ impl Engine {
         self.shared.now = now;
         self.route(event);
         self.settle();
+        self.keep_report();
         std::mem::take(&mut self.effects)
     }
 
@@ -110,6 +113,8 @@ impl Engine {
             Event::PlanFile(ticket, result) => features.plan.on_file(cx, ticket, result),
             Event::PlanFileSaved => features.plan.on_file_saved(cx),
             Event::Sandbox(result) => features.plan.on_sandbox(cx, result),
+            Event::Reports(purpose, project) => features.reports.on_loaded(cx, purpose, &project),
+            Event::Exiting => self.close_report(),
             Event::Trouble(text) => cx.notify(Level::Warning, &text),
             Event::Tick => {}
         }
@@ -248,7 +253,8 @@ impl Engine {
 
     /// When the engine next needs an event, if only [`Event::Tick`].
     pub fn deadline(&self) -> Option<Timestamp> {
-        self.features.all().iter().filter_map(|feature| feature.deadline(self.shared.now)).min()
+        let features = self.features.all();
+        features.iter().filter_map(|feature| feature.deadline(self.shared.now)).chain(self.report_deadline()).min()
     }
 
     pub fn session(&self) -> &Session {

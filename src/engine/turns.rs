@@ -118,6 +118,7 @@ impl Engine {
             run: run.program.title.clone(),
             phase: run.program.phase_name(step.phase),
             step: step.label.clone(),
+            index: run.running(),
         })
     }
 }

@@ -63,6 +63,7 @@ pub enum Panel {
     Recording,
     Timeline,
     Rewind,
+    Report,
     Question,
     Tour,
 }

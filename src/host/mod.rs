@@ -15,6 +15,7 @@ pub mod outlet;
 pub(crate) mod ownership;
 pub mod process;
 pub(crate) mod programs;
+pub mod reports;
 mod rewind;
 pub(crate) mod rpc;
 pub mod sandbox;

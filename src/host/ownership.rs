@@ -16,6 +16,7 @@ use super::inbox::{LoopMessage, LoopSender};
 use crate::pi::owner::OtherOwner;
 use crate::text::Digest;
 
+const FOLDER: &str = "owners";
 /// An attempt is repeated only after a dead owner's file was removed, or when an owner left in that very moment.
 const MAX_ATTEMPTS: usize = 20;
 
@@ -34,7 +35,7 @@ pub struct Ownership {
 impl Ownership {
     pub fn new(state_folder: &Path, command: &str, sender: LoopSender) -> Self {
         Self {
-            folder: state_folder.join("owners"),
+            folder: state_folder.join(FOLDER),
             us: OtherOwner { pid: process::id(), command: command.to_owned() },
             sender,
             current: None,
@@ -53,8 +54,7 @@ impl Ownership {
         if self.lock.is_some() {
             return None;
         }
-        // An id can be any text, so it cannot name a file.
-        let path = self.folder.join(format!("{}.lock", Digest::of(conversation).as_str()));
+        let path = lock_path(&self.folder, conversation);
         match claim(&self.folder, &path, &self.us) {
             Ok(Claim::Ours(lock)) => {
                 self.lock = Some(lock);
@@ -88,6 +88,23 @@ impl Ownership {
             }
         });
     }
+}
+
+/// An id can be any text, so it cannot name a file.
+fn lock_path(folder: &Path, conversation: &str) -> PathBuf {
+    folder.join(format!("{}.lock", Digest::of(conversation).as_str()))
+}
+
+/// Whether the pi-suite with this process id is alive, and owns the conversation.
+pub fn is_owned_by(state_folder: &Path, conversation: &str, pid: u32) -> bool {
+    let Ok(file) = File::open(lock_path(&state_folder.join(FOLDER), conversation)) else { return false };
+    let names_it = serde_json::from_reader(&file).is_ok_and(|owner: OtherOwner| owner.pid == pid);
+    if !names_it {
+        return false;
+    }
+    let is_locked = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    let _ = file.unlock();
+    is_locked
 }
 
 /// A locked file. Dropping this removes it, unless another file has taken its place.

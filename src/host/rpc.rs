@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, PipeWriter, Write};
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{self, JoinHandle};
+use std::thread;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -23,32 +23,18 @@ enum Input {
 
 pub struct Rpc {
     input: Sender<Input>,
-    reader: JoinHandle<Option<String>>,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Line {
     ExtensionUiRequest { id: String, method: String, title: Option<String> },
-    MessageEnd { message: Message },
     Response { id: String, error: Option<String>, data: Option<Printed> },
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Message {
-    stop_reason: String,
-    content: Vec<Block>,
 }
 
 #[derive(Deserialize)]
 struct Printed {
     output: String,
-}
-
-#[derive(Deserialize)]
-struct Block {
-    text: Option<String>,
 }
 
 impl Rpc {
@@ -63,7 +49,7 @@ impl Rpc {
 
         let (input, queued_input) = mpsc::channel();
         thread::spawn(move || write_input(&queued_input, stdin));
-        let reader = thread::spawn({
+        thread::spawn({
             let input = input.clone();
             let sender = sender.clone();
             move || read_output(BufReader::new(stdout), &input, &sender)
@@ -73,7 +59,7 @@ impl Rpc {
             let on_end = |ending| sender.send(LoopMessage::PiReport(Report::Ended(ending)));
             reports.relay(stderr, on_output, on_end);
         });
-        Ok((pi, Self { input, reader }))
+        Ok((pi, Self { input }))
     }
 
     /// With no editor, the bridge cannot run a `!command`, but RPC can. Returns whether `message` was about one.
@@ -93,11 +79,6 @@ impl Rpc {
     pub fn close(&self) {
         let _ = self.input.send(Input::Close);
     }
-
-    /// The last complete answer. Call it once pi has ended.
-    pub fn last_answer(self) -> Option<String> {
-        self.reader.join().ok()?
-    }
 }
 
 fn write_input(queued: &Receiver<Input>, mut stdin: PipeWriter) -> io::Result<()> {
@@ -107,9 +88,7 @@ fn write_input(queued: &Receiver<Input>, mut stdin: PipeWriter) -> io::Result<()
     Ok(())
 }
 
-/// Returns the last complete answer.
-fn read_output(stdout: impl BufRead, input: &Sender<Input>, sender: &LoopSender) -> Option<String> {
-    let mut answer = None;
+fn read_output(stdout: impl BufRead, input: &Sender<Input>, sender: &LoopSender) {
     for line in stdout.split(b'\n').map_while(Result::ok) {
         // Each update of a streaming answer repeats all of it, and is not worth parsing.
         if line.starts_with(br#"{"type":"message_update""#) {
@@ -130,12 +109,7 @@ fn read_output(stdout: impl BufRead, input: &Sender<Input>, sender: &LoopSender)
                 let result = error.map(Failure::Error).map_or(Done::Ok, Done::Failed);
                 sender.event(Event::Bridge(FromBridge::Done { ticket, result }));
             }
-            Ok(Line::MessageEnd { message }) if message.stop_reason == "stop" => {
-                let texts: Vec<String> = message.content.into_iter().filter_map(|block| block.text).collect();
-                answer = Some(texts.join("\n"));
-            }
             _ => {}
         }
     }
-    answer
 }

@@ -68,6 +68,8 @@ pub struct Origin {
     pub run: String,
     pub phase: String,
     pub step: String,
+    /// The step's place in the run. Version 0.1.0 did not store it.
+    pub index: Option<usize>,
 }
 
 /// Why a change that appeared during a span is not simply the span's to take back.

@@ -85,7 +85,7 @@ pub struct Spent {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Notes {
-    /// When its first step began.
+    /// When it was started. This tells it from other runs.
     pub began: Option<Timestamp>,
     /// The budget counts from here. Resuming a run that has used it up grants it again.
     pub budget_from: Spent,

@@ -44,7 +44,6 @@ pub struct Runs {
     /// This program replaces the paused run if the user agrees.
     proposed: Option<Program>,
     agreed: Option<Program>,
-    has_run_steps: bool,
 }
 
 impl Runs {
@@ -56,9 +55,8 @@ impl Runs {
         self.run().filter(|run| run.is_active())
     }
 
-    /// Whether a run has been started or resumed, and not merely found in the conversation.
-    pub fn has_run_steps(&self) -> bool {
-        self.has_run_steps
+    pub fn belongs_to(&self, conversation: &str) -> bool {
+        self.runner.as_ref().is_some_and(|runner| runner.belongs_to(conversation))
     }
 
     /// The last lines of the command that a step is running.
@@ -96,19 +94,16 @@ impl Runs {
                 return cx.ask(OWNER, ask, "To drop it, add --yes. To go on with it, resume it.");
             }
         }
-        self.runner = Some(Runner::new(Run::new(program), Journal::default(), cx.conversation()));
-        self.follow(cx);
+        let mut run = Run::new(program);
+        run.notes.began = Some(cx.now());
+        self.runner = Some(Runner::new(run, Journal::default(), cx.conversation()));
+        cx.show(Show::Reveal(Panel::Run));
         Ok(())
     }
 
     /// The program that the user has agreed to start in a paused run's place.
     pub fn take_agreed_start(&mut self) -> Option<Program> {
         self.agreed.take()
-    }
-
-    fn follow(&mut self, cx: &mut Context) {
-        self.has_run_steps = true;
-        cx.show(Show::Reveal(Panel::Run));
     }
 
     /// Goes on at the step that was interrupted or failed, or with `skip` at the one after it. Returns the program, if
@@ -132,7 +127,7 @@ impl Runs {
         if was_active {
             return Ok(None);
         }
-        self.follow(cx);
+        cx.show(Show::Reveal(Panel::Run));
         Ok(self.run().map(|run| &run.program))
     }
 
@@ -236,7 +231,7 @@ impl Runs {
             }
             return;
         }
-        if self.runner.as_ref().is_some_and(|runner| runner.belongs_to(cx.conversation())) {
+        if self.belongs_to(cx.conversation()) {
             return;
         }
         let (mut run, journal) = match Journal::restore(cx.conversation(), cx.session()) {
@@ -246,6 +241,7 @@ impl Runs {
                 return cx.notify(Level::Warning, &format!("This conversation's last run cannot be resumed: {why}."));
             }
         };
+        run.notes.began.get_or_insert(cx.now());
         if run.is_active() {
             run.interrupt(PauseReason::FoundActive, cx.now());
         }

@@ -19,6 +19,7 @@ mod plan_steps;
 mod plans;
 mod released;
 mod reload;
+mod report;
 mod rewind;
 mod rights;
 mod runs;

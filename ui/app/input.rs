@@ -266,6 +266,7 @@ impl App {
             Action::Narrower => self.choice.set_width(before.width.saturating_sub(WIDTH_STEP), window),
             Action::ScrollUp => self.pane.scroll(page),
             Action::ScrollDown => self.pane.scroll(-page),
+            Action::ShowRun if agent.engine().has_only_a_report() => self.tell(agent, Event::Command("report".into())),
             Action::ShowRun => self.column.open(Panel::Run, view(agent)),
             Action::TogglePlan => self.tell(agent, Event::Plan(Decision::Toggle)),
             Action::Quit => agent.quit(SIGTERM),

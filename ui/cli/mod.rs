@@ -2,6 +2,7 @@
 
 mod completions;
 mod print_mode;
+mod report;
 mod run;
 mod setup;
 mod tui;
@@ -32,6 +33,7 @@ const EXAMPLES: &str = "Examples:
   pi-suite tui -c                  Continue the last conversation
   pi-suite tui --plan              Agree on a plan before anything is changed
   pi-suite run 2                   Run workflow 2 with no terminal
+  pi-suite report                  Read what the last run did
   pi-suite wal export -o fix.wal   Save the last conversation as a script
   pi-suite doctor                  Find out why something does not work
 
@@ -56,6 +58,9 @@ enum Command {
     /// Run a workflow or a WAL script with no terminal, for CI, cron and ssh
     #[command(after_help = run::EXAMPLES)]
     Run(run::Options),
+    /// Print the report of this project's latest run, or of an older one
+    #[command(after_help = report::EXAMPLES)]
+    Report(report::Options),
     /// Work with WAL scripts
     #[command(subcommand)]
     Wal(Wal),
@@ -83,6 +88,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
     match Cli::parse().command {
         None | Some(Command::Tui { .. }) => tui::run([]),
         Some(Command::Run(options)) => run::run(options),
+        Some(Command::Report(options)) => report::run(&options),
         Some(Command::Wal(Wal::Export(options))) => wal_export::run(&options),
         Some(Command::Setup) => setup::run(),
         Some(Command::Doctor) => doctor::run(),

@@ -2,6 +2,7 @@
 
 mod checklist;
 pub mod column;
+mod diff_view;
 mod editor;
 mod hints;
 pub mod menu;
@@ -10,6 +11,7 @@ mod question;
 mod recording;
 #[cfg(test)]
 mod reference;
+mod report;
 mod rewind;
 pub mod run;
 pub mod status;
@@ -127,6 +129,7 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::Recording => Box::new(recording::Preview::new(view)),
         Kind::Timeline => Box::new(timeline::Timeline::new(view)),
         Kind::Rewind => Box::new(rewind::RewindQuestion::new(view)),
+        Kind::Report => Box::new(report::ReportPanel::new(view)),
         Kind::Tour => Box::<tour::Tour>::default(),
 
         Kind::Editor => Box::<editor::Editor>::default(),

@@ -1,32 +1,28 @@
 //! The timeline: each turn with what it cost and changed, and the diff of a turn, a round or a run.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use crossterm::event::KeyCode;
-use pi_suite::diff::FileDiff;
 use pi_suite::engine::Event;
 use pi_suite::pi::protocol::Level;
 use pi_suite::pi::session::{EntryId, Usage};
 use pi_suite::text;
-use pi_suite::timeline::{self, Method, NoCheckpoint, Origin, RewindAction, SpanKind, SpanOutcome, Turn};
+use pi_suite::timeline::{self, Method, Origin, RewindAction, SpanKind, SpanOutcome, Turn};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
+use super::diff_view::DiffView;
 use super::{Hint, Panel, Request, View};
 use crate::keymap::Key;
 use crate::theme;
-use crate::widgets::{self, Page, Selection};
+use crate::widgets::{self, Selection};
 
 /// A turn, or the heading of a run or a round with the turns under it.
 struct Row {
     heading: Option<String>,
     turns: Range<usize>,
 }
-
-/// A diff as the engine has it, and as it is drawn.
-type Shown = (Arc<Result<Vec<FileDiff>, NoCheckpoint>>, Page);
 
 #[derive(Default)]
 pub struct Timeline {
@@ -35,8 +31,7 @@ pub struct Timeline {
     /// The last entry and the leaf when the turns were listed.
     as_of: (Option<EntryId>, Option<EntryId>),
     selection: Selection,
-    /// What the open diff is of, and the diff once it has come.
-    diff: Option<(String, Option<Shown>)>,
+    diff: Option<DiffView>,
 }
 
 fn rows(turns: &[Turn]) -> Vec<Row> {
@@ -140,19 +135,21 @@ impl Timeline {
         if changes.is_empty() {
             return vec![Request::Notice(Level::Warning, self.why_no_diff(view).to_owned())];
         }
-        self.diff = Some((row.heading.clone().unwrap_or_else(|| turns[0].about.clone()), None));
-        vec![Request::Tell(Event::Diff(changes))]
+        let subject = row.heading.as_deref().unwrap_or(&turns[0].about).trim_start_matches("· ");
+        let (diff, request) = DiffView::open(subject.to_owned(), changes);
+        self.diff = Some(diff);
+        vec![request]
     }
 }
 
 impl Panel for Timeline {
     fn title(&self, _view: View) -> String {
-        self.diff.as_ref().map_or("Timeline".to_owned(), |(of, _)| format!("Diff · {}", of.trim_start_matches("· ")))
+        self.diff.as_ref().map_or("Timeline".to_owned(), DiffView::title)
     }
 
     fn hints(&self, _view: View) -> Vec<Hint> {
         match self.diff {
-            Some(_) => vec![("Esc", "back"), ("j k", "scroll")],
+            Some(_) => DiffView::HINTS.to_vec(),
             None => vec![
                 ("Enter", "diff"),
                 ("r", "rewind, to before it"),
@@ -164,12 +161,11 @@ impl Panel for Timeline {
     }
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let mut say = |text| widgets::draw_lines(widgets::wrap(text, area.width, "", theme::DIM), area, buffer);
         match &mut self.diff {
-            Some((_, Some((_, page)))) => page.draw(area, buffer),
-            Some((_, None)) => say("Comparing…"),
+            Some(diff) => diff.draw(area, buffer),
             None if self.rows.is_empty() => {
-                say("No turns yet. Each one that you start in pi shows here, with what it changed.");
+                let text = "No turns yet. Each one that you start in pi shows here, with what it changed.";
+                widgets::draw_lines(widgets::wrap(text, area.width, "", theme::DIM), area, buffer);
             }
             None => {
                 let (list, detail) = widgets::with_detail(area, self.rows.len());
@@ -191,8 +187,7 @@ impl Panel for Timeline {
     fn key(&mut self, view: View, key: Key) -> Vec<Request> {
         match (&mut self.diff, key.0) {
             (Some(_), KeyCode::Esc | KeyCode::Char('q')) => self.diff = None,
-            (Some((_, Some((_, page)))), _) => page.key(key),
-            (Some(_), _) => {}
+            (Some(diff), _) => diff.key(key),
             (None, KeyCode::Esc | KeyCode::Char('q')) => return vec![Request::Leave],
             (None, KeyCode::Enter) => return self.open_diff(view),
             (None, KeyCode::Char('r')) => {
@@ -223,15 +218,8 @@ impl Panel for Timeline {
             self.rows = rows(&self.turns);
             self.selection.select(if at_end { usize::MAX } else { self.selection.index }, self.rows.len());
         }
-        if let (Some((_, shown)), Some(diff)) = (&mut self.diff, view.features.timeline.diff())
-            && shown.as_ref().is_none_or(|(old, _)| !Arc::ptr_eq(old, diff))
-        {
-            let page = match &**diff {
-                Ok(diff) if diff.is_empty() => Page::plain("No file changed."),
-                Ok(diff) => Page::diff(diff),
-                Err(why) => Page::plain(&why.to_string()),
-            };
-            *shown = Some((Arc::clone(diff), page));
+        if let Some(diff) = &mut self.diff {
+            diff.sync(view);
         }
         Vec::new()
     }

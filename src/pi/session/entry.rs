@@ -48,6 +48,8 @@ pub struct Entry {
     pub kind: Kind,
     /// Only for a prompt or a `!command` that was read with its text.
     pub said: Option<Box<Said>>,
+    /// The text of a complete answer. The session takes it out, and keeps only the last.
+    pub answer: Option<Arc<str>>,
     /// The topics whose state this briefing or tool result told the model, each with that state's fingerprint.
     pub told: BTreeMap<String, Digest>,
 }
@@ -177,6 +179,10 @@ impl Entry {
             .as_ref()
             .filter(|message| with_text && matches!(message.role, "user" | "bashExecution"))
             .map(|message| Box::new(message.said()));
+        let answer = message
+            .as_ref()
+            .filter(|message| message.stop_reason == Some("stop"))
+            .map(|message| message.said().text.into());
         let details: Details =
             read(message.as_ref().map_or(line.details, |message| message.details)).unwrap_or_default();
         let kind = match (line.kind, message) {
@@ -193,7 +199,7 @@ impl Entry {
             },
             _ => Kind::Other,
         };
-        Ok(Some(Self { id: line.id, parent: line.parent_id, written, usage, kind, said, told: details.told }))
+        Ok(Some(Self { id: line.id, parent: line.parent_id, written, usage, kind, said, answer, told: details.told }))
     }
 
     /// Puts `typed` in the place of a prompt's text. Its digest stays that of what the model was sent.

@@ -7,7 +7,9 @@ pub mod tests;
 mod usage;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use entry::{Entry, EntryId, GO_ON, Kind, Stop};
@@ -73,6 +75,12 @@ pub enum Told<'a> {
     InContext(&'a Digest),
 }
 
+#[derive(Debug)]
+pub struct LastAnswer {
+    pub written: Timestamp,
+    pub text: Arc<str>,
+}
+
 #[derive(Debug, Default)]
 pub struct Session {
     /// In the order written.
@@ -84,6 +92,7 @@ pub struct Session {
     expansions: HashSet<(Digest, Digest)>,
     /// The expansion whose message comes next.
     announced: Option<Expansion>,
+    last_answer: Option<LastAnswer>,
 }
 
 impl Session {
@@ -93,6 +102,9 @@ impl Session {
             return;
         }
         self.follow_expansions(&mut entry);
+        if let Some(text) = entry.answer.take() {
+            self.last_answer = Some(LastAnswer { written: entry.written, text });
+        }
         self.usage += entry.usage;
         self.leaf = Some(self.entries.len());
         self.places.insert(entry.id.clone(), self.entries.len());
@@ -135,6 +147,11 @@ impl Session {
     /// Of all branches.
     pub fn usage(&self) -> Usage {
         self.usage
+    }
+
+    /// The complete answer that was written last, on any branch.
+    pub fn last_answer(&self) -> Option<&LastAnswer> {
+        self.last_answer.as_ref()
     }
 
     pub fn learn(&mut self, expansion: &Expansion) {

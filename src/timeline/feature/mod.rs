@@ -77,6 +77,11 @@ impl Timeline {
         self.diff.as_ref()
     }
 
+    /// The spans whose latest state the session does not show yet.
+    pub fn unstored_spans(&self) -> impl Iterator<Item = &Span> {
+        self.in_transit.values()
+    }
+
     pub fn ask_diff(&mut self, cx: &mut Context, changes: Vec<Change>) {
         self.diff = None;
         self.request(cx, CheckpointJob::Diff(changes), Purpose::Diff);

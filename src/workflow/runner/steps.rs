@@ -55,7 +55,7 @@ impl Runner {
     /// Judges the step if it was under way, and otherwise takes it one stage nearer to its beginning.
     pub(super) fn on_idle(&mut self, cx: &mut Context) {
         // This is counted only now, because a jump or a rewind that was ahead in the queue changes it.
-        if self.run.notes.began.is_none() && self.run.halt.is_none() {
+        if self.run.steps.iter().all(|step| step.started.is_none()) && self.run.halt.is_none() {
             self.run.skip_answered(self.run.program.answered_in(cx.session()));
         }
         if let Some(status) = self.shell_status(cx) {

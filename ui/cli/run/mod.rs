@@ -128,12 +128,10 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
 
     let was_signalled = agent.ending_signal().is_some();
     let mut status = None;
-    if agent.engine().features().runs.has_run_steps() {
-        let answer = agent.take_last_answer();
-        if let Some(run) = agent.engine().features().runs.run() {
-            printer.end(run, answer);
-            status = Some(exit_status(run));
-        }
+    let features = agent.engine().features();
+    if let (Some(run), Some(report)) = (features.runs.run(), features.reports.latest()) {
+        printer.end(report);
+        status = Some(exit_status(run));
     }
     // The conversation is free from here on, and a signal ends the wait for a reader.
     drop(agent);

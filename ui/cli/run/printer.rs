@@ -8,8 +8,9 @@ use pi_suite::engine::Show;
 use pi_suite::feature::StepUpdate;
 use pi_suite::host::outlet::{EXIT_PATIENCE, Outlet};
 use pi_suite::pi::protocol::Level;
+use pi_suite::report::Report;
 use pi_suite::text;
-use pi_suite::workflow::{Program, Run, StatusKind};
+use pi_suite::workflow::Program;
 use serde_json::{Value, json};
 
 /// A longer line of a command's output is passed on in pieces.
@@ -66,27 +67,10 @@ impl Printer {
         }
     }
 
-    pub fn end(&mut self, run: &Run, answer: Option<String>) {
+    pub fn end(&mut self, report: &Report) {
         self.tell_of_lines_left_out();
-        let event = json!({
-            "event": "end",
-            "outcome": run.stage(),
-            "summary": run.headline(),
-            "steps": {
-                "done": run.count(StatusKind::Done),
-                "skipped": run.count(StatusKind::Skipped),
-                "allowedToFail": run.count(StatusKind::Tolerated),
-                "failed": run.count(StatusKind::Failed),
-            },
-            "seconds": run.spent.time.as_secs_f64(),
-            "tokens": run.spent.usage.tokens,
-            "cost": run.spent.usage.cost,
-            "cachedShare": run.spent.usage.cached_share(),
-            "changedFiles": run.changed,
-            "answer": answer,
-        });
-        if self.json || answer.is_some() {
-            self.result(&answer.unwrap_or_default(), &event);
+        if self.json || report.answer.is_some() {
+            self.result(report.answer.as_deref().unwrap_or_default(), &report.end_event());
         }
     }
 

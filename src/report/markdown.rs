@@ -1,0 +1,150 @@
+//! A report as Markdown for a pull request.
+//!
+//! Text from the model, from commands and from the user's files goes into code spans and code blocks. A backslash would
+//! not do, because a forge still makes a link of an escaped address, and a mention of an escaped `@name`.
+
+use super::{Report, StepReport};
+use crate::text;
+
+/// A longer text is cut where it has to fit on one line.
+const LINE_CHARACTERS: usize = 1000;
+/// A step's row names this many of its files.
+const NAMED_FILES: usize = 5;
+const COLUMNS: [&str; 9] = ["Step", "What", "Status", "Time", "Tokens", "Cost", "Waited", "Retries", "Changed files"];
+
+impl Report {
+    pub fn markdown(&self) -> String {
+        let mut blocks = vec![format!("## {}", inline(&self.summary))];
+        let mut facts = vec![format!("Began {}", self.began_text())];
+        for total in &self.totals {
+            facts.push(total_line(total));
+        }
+        blocks.push(bullets(&facts));
+
+        blocks.push("### What needs you".to_owned());
+        let needs: Vec<String> = self.needs_you.iter().map(|line| inline(line)).collect();
+        if !needs.is_empty() {
+            blocks.push(bullets(&needs));
+        }
+        match self.resume_command() {
+            Some(command) => blocks.extend(["To go on with the run:".to_owned(), code_block(command)]),
+            None if needs.is_empty() => blocks.push("Nothing.".to_owned()),
+            None => {}
+        }
+
+        blocks.push("### Steps".to_owned());
+        blocks.push(self.step_table());
+        for step in &self.step_details {
+            if step.has_failed() && !step.output.is_empty() {
+                blocks.push(format!("### Output of {}", inline(&step.place())));
+                blocks.push(code_block(&step.output));
+            }
+        }
+        if let Some(answer) = &self.answer {
+            blocks.push("### The agent's last answer".to_owned());
+            blocks.push(code_block(answer));
+        }
+        blocks.join("\n\n") + "\n"
+    }
+
+    fn step_table(&self) -> String {
+        let mut rows = vec![table_row(COLUMNS.map(str::to_owned)), table_row(COLUMNS.map(|_| "---".to_owned()))];
+        for step in &self.step_details {
+            rows.push(table_row(step_cells(step)));
+        }
+        rows.join("\n")
+    }
+}
+
+fn step_cells(step: &StepReport) -> [String; COLUMNS.len()] {
+    let status = match &step.reason {
+        Some(reason) => format!("{}: {}", step.status, inline(reason)),
+        None => step.status.to_string(),
+    };
+    let mut files = Vec::new();
+    for file in step.files.iter().take(NAMED_FILES) {
+        files.push(format!("{} +{} -{}", code_span(&file.path), file.added, file.removed));
+    }
+    if step.file_count() > files.len() {
+        files.push(format!("and {} more", step.file_count() - files.len()));
+    }
+    let has_usage = step.tokens > 0;
+    [
+        inline(&step.place()),
+        code_span(&step.text),
+        status,
+        step.time_text().unwrap_or_default(),
+        if has_usage { step.tokens.to_string() } else { String::new() },
+        if has_usage { format!("${:.2}", step.cost) } else { String::new() },
+        step.waited_text().unwrap_or_default(),
+        if step.retries > 0 { step.retries.to_string() } else { String::new() },
+        files.join(", "),
+    ]
+}
+
+/// A bar ends a cell even inside a code span, unless it is escaped.
+fn table_row(cells: [String; COLUMNS.len()]) -> String {
+    format!("| {} |", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
+}
+
+fn bullets(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("- {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// Keeps the words before a colon out of the code span, as in "2 files changed: `a.rs, b.rs`".
+fn total_line(total: &str) -> String {
+    match total.split_once(": ") {
+        Some((label, rest)) => format!("{}: {}", inline(label), inline(rest)),
+        None => inline(total),
+    }
+}
+
+/// `text` on one line: as it is if it can only be read as words, and otherwise as a code span.
+fn inline(text: &str) -> String {
+    let line = text::preview(text, LINE_CHARACTERS);
+    if is_only_words(&line) { line } else { code_span(&line) }
+}
+
+fn is_only_words(line: &str) -> bool {
+    // At the start of a line, "1. " and "1) " would begin a list.
+    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let begins_list = after_number.starts_with(')') || after_number == "." || after_number.starts_with(". ");
+    if begins_list || line.contains("www.") || line.matches('$').count() > 1 {
+        return false;
+    }
+    let mut characters = line.chars().peekable();
+    while let Some(character) = characters.next() {
+        let next = characters.peek().copied().unwrap_or(' ');
+        let is_harmless = match character {
+            ' ' | ',' | ';' | '(' | ')' | '/' | '\'' | '%' | '$' | '·' => true,
+            ':' => next == ' ',
+            '.' => next == ' ' || next.is_ascii_digit(),
+            '-' => next.is_alphabetic(),
+            other => other.is_alphanumeric(),
+        };
+        if !is_harmless {
+            return false;
+        }
+    }
+    true
+}
+
+fn code_span(text: &str) -> String {
+    let line = text::preview(text, LINE_CHARACTERS);
+    if line.is_empty() {
+        return line;
+    }
+    let ticks = "`".repeat(longest_run_of_backticks(&line) + 1);
+    let padding = if line.contains('`') { " " } else { "" };
+    format!("{ticks}{padding}{line}{padding}{ticks}")
+}
+
+fn code_block(text: &str) -> String {
+    let text = text::inert(text);
+    let fence = "`".repeat(longest_run_of_backticks(&text).max(2) + 1);
+    format!("{fence}text\n{}\n{fence}", text.trim_end())
+}
+
+fn longest_run_of_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or_default()
+}

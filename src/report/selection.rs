@@ -1,0 +1,95 @@
+//! A project's stored reports, and which of them is meant.
+
+use serde::Serialize;
+
+use super::{Outcome, Report};
+use crate::config::file::FileError;
+use crate::text;
+
+/// A number with more digits than this is the start of an id, which begins with the year.
+const PLACE_DIGITS: usize = 3;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct StoredReport {
+    #[serde(flatten)]
+    pub report: Report,
+    /// The user has seen the report as it stands now.
+    pub read: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct ProjectReports {
+    /// The one that was written last comes first.
+    pub reports: Vec<StoredReport>,
+    pub unreadable: Vec<FileError>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SelectError {
+    #[error("No run has left a report in this project.")]
+    NoReports,
+    #[error("This project has no report \"{0}\". pi-suite report --list shows those that it has.")]
+    Unknown(String),
+    #[error("The ids of several reports start with \"{0}\". pi-suite report --list shows them.")]
+    Ambiguous(String),
+}
+
+impl ProjectReports {
+    /// Puts the reports in order, and corrects those whose run another has replaced.
+    pub fn new(mut reports: Vec<StoredReport>, unreadable: Vec<FileError>) -> Self {
+        reports.sort_by_key(|stored| std::cmp::Reverse(stored.report.updated));
+        for index in 0..reports.len() {
+            let report = &reports[index].report;
+            let replaces_it = |other: &StoredReport| {
+                other.report.conversation == report.conversation && other.report.began > report.began
+            };
+            if reports.iter().any(replaces_it) {
+                reports[index].report.mark_replaced();
+            }
+        }
+        Self { reports, unreadable }
+    }
+
+    /// `wanted` is a place in the list, where 1 is the latest, or the start of an id.
+    pub fn select(&self, wanted: &str) -> Result<&StoredReport, SelectError> {
+        if self.reports.is_empty() {
+            return Err(SelectError::NoReports);
+        }
+        let shown = text::preview(wanted, 40);
+        if wanted.len() <= PLACE_DIGITS {
+            let index = wanted.parse::<usize>().ok().and_then(|place| place.checked_sub(1));
+            return index.and_then(|index| self.reports.get(index)).ok_or(SelectError::Unknown(shown));
+        }
+        let mut matching = self.reports.iter().filter(|stored| stored.report.id.starts_with(wanted));
+        match (matching.next(), matching.next()) {
+            (Some(only), None) => Ok(only),
+            (Some(_), Some(_)) => Err(SelectError::Ambiguous(shown)),
+            (None, _) => Err(SelectError::Unknown(shown)),
+        }
+    }
+
+    pub fn latest_of(&self, conversation: &str) -> Option<&StoredReport> {
+        self.reports.iter().find(|stored| stored.report.conversation == conversation)
+    }
+
+    /// The one line for a user who has just opened `conversation`: of a paused run, or of the latest report if it is
+    /// unread. A run that can go on in this very conversation announces itself.
+    pub fn greeting(&self, conversation: &str) -> Option<String> {
+        for (index, StoredReport { report, read }) in self.reports.iter().enumerate() {
+            let can_go_on = report.resume_command().is_some();
+            if can_go_on && report.conversation == conversation {
+                continue;
+            }
+            let title = text::preview(&report.title, 60);
+            let is_default = index == 0 && self.latest_of(conversation).is_none_or(|own| own.report.id == report.id);
+            let command = if is_default { "/report".to_owned() } else { format!("/report {}", index + 1) };
+            if can_go_on && matches!(report.outcome, Outcome::Paused | Outcome::Interrupted) {
+                return Some(format!("{title} is paused in another conversation. {command} says how to go on."));
+            }
+            if index == 0 && !read && report.outcome != Outcome::Running {
+                return Some(format!("{title} has an unread report ({}). {command} shows it.", report.outcome));
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,68 @@
+//! `pi-suite report`: what a run of this project left, without starting pi.
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use pi_suite::config::paths::Paths;
+use pi_suite::host::reports::store::ReportStore;
+use pi_suite::report::StoredReport;
+use pi_suite::text;
+
+use super::Failure;
+
+pub const EXAMPLES: &str = "Examples:
+  pi-suite report                              Print the latest report as Markdown
+  pi-suite report --list                       List this project's reports
+  pi-suite report 2 --json                     Print the one before the latest as JSON
+  pi-suite report | gh pr comment --body-file -";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A number from --list, or the start of a report's id
+    #[arg(default_value = "1", conflicts_with = "list")]
+    report: String,
+    /// List this project's reports, the latest first
+    #[arg(long)]
+    list: bool,
+    /// Print JSON, one line for each report
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode, Failure> {
+    let store = ReportStore::new(&Paths::of_user()?);
+    let project = store.of_project(&std::env::current_dir()?);
+    for error in &project.unreadable {
+        eprintln!("pi-suite: {}", text::inert(&error.to_string()));
+    }
+    if options.list {
+        for (index, stored) in project.reports.iter().enumerate() {
+            print(&if options.json { json_line(stored)? } else { list_line(index + 1, stored) })?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let stored = project.select(&options.report)?;
+    print(&if options.json { json_line(stored)? } else { stored.report.markdown() })?;
+    // Without its mark, the report is only mentioned again at the next start.
+    let _ = store.mark_read(&stored.report);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn json_line(stored: &StoredReport) -> serde_json::Result<String> {
+    Ok(serde_json::to_string(stored)? + "\n")
+}
+
+fn list_line(place: usize, stored: &StoredReport) -> String {
+    let report = &stored.report;
+    let id = text::preview(&report.id, 20);
+    let mark = if stored.read { "" } else { "unread" };
+    format!("{place:>2}  {id}  {}  {mark:<6}  {}\n", report.began_text(), text::preview(&report.summary, 100))
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn print(text: &str) -> io::Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}

@@ -1,0 +1,250 @@
+//! A run's report: the outcome and what needs the user, then the steps, each with its diff.
+
+use crossterm::event::KeyCode;
+use pi_suite::pi::protocol::Level;
+use pi_suite::pi::session::Usage;
+use pi_suite::report::{Outcome, Report, StepReport, StepStatus};
+use pi_suite::text;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::{Line, Span};
+
+use super::diff_view::DiffView;
+use super::{Hint, Panel, Request, View};
+use crate::keymap::Key;
+use crate::theme;
+use crate::widgets::{self, Page, Selection};
+
+#[derive(Default)]
+pub struct ReportPanel {
+    /// The id of the report that the selection belongs to.
+    report_id: String,
+    selection: Selection,
+    /// The row at which the list of steps was last drawn.
+    list_top: u16,
+    screen: Screen,
+}
+
+#[derive(Default)]
+enum Screen {
+    #[default]
+    Steps,
+    Diff(DiffView),
+    Text(Page),
+}
+
+fn head_lines(report: &Report, width: u16) -> Vec<Line<'static>> {
+    let colour = match report.outcome {
+        Outcome::Running => theme::accent(),
+        Outcome::Succeeded => theme::success(),
+        Outcome::Failed => theme::error(),
+        Outcome::Paused | Outcome::Interrupted | Outcome::Stopped => theme::warning(),
+    };
+    let mut lines = widgets::wrap(&report.summary, width, "", colour.bold());
+    if let Some(command) = report.resume_command() {
+        let advice = format!("Go on with /workflow resume in its conversation, or with: {command}");
+        lines.extend(widgets::wrap(&advice, width, "", theme::PLAIN));
+    }
+    for need in &report.needs_you {
+        lines.extend(widgets::wrap(&format!("! {need}"), width, "", theme::warning()));
+    }
+    lines.extend(widgets::wrap(&report.totals.join("\n"), width, "", theme::DIM));
+    lines
+}
+
+fn step_line(step: &StepReport, width: u16) -> Line<'static> {
+    let (mark, colour) = match step.status {
+        StepStatus::Waiting => ("·", theme::DIM),
+        StepStatus::Running => ("▶", theme::accent()),
+        StepStatus::Interrupted => ("‖", theme::warning()),
+        StepStatus::Done => ("✓", theme::success()),
+        StepStatus::Skipped => ("–", theme::DIM),
+        StepStatus::AllowedToFail => ("!", theme::warning()),
+        StepStatus::Failed => ("✗", theme::error()),
+    };
+    let mut figures = Vec::new();
+    if step.file_count() > 0 {
+        figures.push(text::count(step.file_count(), "file"));
+    }
+    figures.extend(step.time_text());
+    let left = vec![Span::styled(mark, colour), Span::raw(format!(" {:<6} {}", step.step, step.text))];
+    widgets::ends(left, Span::styled(figures.join(" · "), theme::DIM), width)
+}
+
+fn step_detail(step: &StepReport) -> String {
+    let mut figures = vec![format!("{} {}", step.place(), step.status)];
+    figures.extend(step.time_text());
+    if step.tokens > 0 {
+        figures.push(Usage { tokens: step.tokens, cost: step.cost, ..Usage::default() }.to_string());
+    }
+    if let Some(waited) = step.waited_text() {
+        figures.push(format!("waited {waited}"));
+    }
+    if step.retries > 0 {
+        figures.push(format!("retried {}", text::count(step.retries as usize, "time")));
+    }
+    let mut lines = vec![figures.join(" · ")];
+    lines.extend(step.reason.clone());
+    lines.extend(step.warning.clone());
+    for file in &step.files {
+        lines.push(format!("{:<12} {}", format!("+{} -{}", file.added, file.removed), file.path));
+    }
+    if step.more_files > 0 {
+        lines.push(format!("and {} more", step.more_files));
+    }
+    if !step.output.is_empty() {
+        lines.push(step.output.clone());
+    }
+    lines.join("\n")
+}
+
+impl ReportPanel {
+    pub fn new(view: View) -> Self {
+        let mut panel = Self::default();
+        panel.sync(view);
+        panel
+    }
+
+    fn draw_steps(&mut self, report: &Report, focused: bool, area: Rect, buffer: &mut Buffer) {
+        let mut head = head_lines(report, area.width);
+        let room = usize::from(area.height / 2).max(1);
+        if head.len() > room {
+            head.truncate(room - 1);
+            head.push(Line::styled("… w shows the whole report", theme::warning()));
+        }
+        head.push(Line::default());
+        self.list_top = (head.len() as u16).min(area.height);
+        widgets::draw_lines(head, area, buffer);
+
+        let steps = &report.step_details;
+        let below = Rect { y: area.y + self.list_top, height: area.height - self.list_top, ..area };
+        let (list, detail) = widgets::with_detail(below, steps.len());
+        let mut lines = Vec::new();
+        for index in self.selection.visible(steps.len(), list.height) {
+            let line = step_line(&steps[index], list.width);
+            lines.push(widgets::selected_if(index == self.selection.index, focused, line));
+        }
+        widgets::draw_lines(lines, list, buffer);
+        if let Some(step) = steps.get(self.selection.index) {
+            widgets::draw_detail(&step_detail(step), detail, buffer);
+        }
+    }
+
+    fn key_in_steps(&mut self, view: View, report: &Report, key: Key) -> Vec<Request> {
+        match (key.0, report.step_details.get(self.selection.index)) {
+            (KeyCode::Enter, Some(step)) => {
+                let changes = view.engine.changes_of_step(report, step);
+                if changes.is_empty() {
+                    let text =
+                        "This step has no diff. A message or a command has one once it has run, in a git work tree.";
+                    return vec![Request::Notice(Level::Warning, text.to_owned())];
+                }
+                let (diff, request) = DiffView::open(step.place(), changes);
+                self.screen = Screen::Diff(diff);
+                return vec![request];
+            }
+            (KeyCode::Char('o'), Some(step)) => self.screen = Screen::Text(Page::plain(&step_detail(step))),
+            (KeyCode::Char('a'), _) => {
+                let answer = report.answer.as_deref().unwrap_or("The agent gave no complete answer in this run.");
+                self.screen = Screen::Text(Page::plain(answer));
+            }
+            (KeyCode::Char('w'), _) => self.screen = Screen::Text(Page::plain(&report.markdown())),
+            _ => drop(self.selection.key(key, report.step_details.len())),
+        }
+        Vec::new()
+    }
+}
+
+impl Panel for ReportPanel {
+    fn title(&self, view: View) -> String {
+        match (&self.screen, view.features.reports.shown()) {
+            (Screen::Diff(diff), _) => diff.title(),
+            (_, Some(report)) => format!("Report · {}", report.began_text()),
+            (_, None) => "Report".to_owned(),
+        }
+    }
+
+    fn hints(&self, _view: View) -> Vec<Hint> {
+        match self.screen {
+            Screen::Steps => vec![
+                ("Enter", "diff"),
+                ("o", "output, and the step's details"),
+                ("a", "answer, the agent's last"),
+                ("q", "close"),
+                ("w", "whole report"),
+                ("j k", "move"),
+            ],
+            Screen::Diff(_) | Screen::Text(_) => DiffView::HINTS.to_vec(),
+        }
+    }
+
+    fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+        match &mut self.screen {
+            Screen::Steps => self.draw_steps(view.features.reports.shown()?, focused, area, buffer),
+            Screen::Diff(diff) => diff.draw(area, buffer),
+            Screen::Text(page) => page.draw(area, buffer),
+        }
+        None
+    }
+
+    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
+        let goes_back = matches!(key.0, KeyCode::Esc | KeyCode::Char('q'));
+        match (&mut self.screen, view.features.reports.shown()) {
+            (Screen::Steps, _) if goes_back => return vec![Request::Leave],
+            (Screen::Steps, Some(report)) => return self.key_in_steps(view, report, key),
+            (Screen::Steps, None) => {}
+            _ if goes_back => self.screen = Screen::Steps,
+            (Screen::Diff(diff), _) => diff.key(key),
+            (Screen::Text(page), _) => page.key(key),
+        }
+        Vec::new()
+    }
+
+    fn click(&mut self, view: View, at: Position) {
+        if let (Screen::Steps, Some(report)) = (&self.screen, view.features.reports.shown())
+            && let Some(row) = at.y.checked_sub(self.list_top)
+        {
+            self.selection.click(row, report.step_details.len());
+        }
+    }
+
+    fn sync(&mut self, view: View) -> Vec<Request> {
+        if let Some(report) = view.features.reports.shown().filter(|report| report.id != self.report_id) {
+            *self = Self { report_id: report.id.clone(), ..Self::default() };
+            let is_of_note = |step: &StepReport| matches!(step.status, StepStatus::Failed | StepStatus::Interrupted);
+            self.selection.index = report.step_details.iter().position(is_of_note).unwrap_or_default();
+        }
+        if let Screen::Diff(diff) = &mut self.screen {
+            diff.sync(view);
+        }
+        Vec::new()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pi_suite::engine::{Event, Panel};
+    use pi_suite::report::{LoadPurpose, ProjectReports, StoredReport};
+
+    use crate::panels::tests::Desk;
+
+    #[test]
+    fn a_failed_runs_report_and_a_steps_diff() {
+        let (mut desk, mut column) = Desk::with_column();
+        desk.tell(Event::Command("workflow".into()));
+        desk.answer();
+        desk.end_command(1);
+        let report = desk.engine.features().reports.latest().unwrap().as_ref().clone();
+        let began = report.began_text();
+        let project = ProjectReports::new(vec![StoredReport { report, read: false }], Vec::new());
+        desk.tell(Event::Reports(LoadPurpose::Show(String::new()), project));
+        column.open(Panel::Report, desk.view());
+        let picture = desk.picture(&mut column);
+        for part in [&*began, "! cmd 2 (round 1/2) failed: exited with status 1", "+1 -1        src/main.rs"] {
+            assert!(picture.contains(part), "{part}:\n{picture}");
+        }
+        desk.press(&mut column, "\rj");
+        let picture = desk.picture(&mut column);
+        assert!(picture.contains("Diff · cmd 2 (round 1/2)") && picture.contains("+new"), "{picture}");
+    }
+}
