@@ -7,6 +7,7 @@ import type {
   ToolCallEventResult,
 } from "@earendil-works/pi-coding-agent";
 import { Builtins } from "./builtins.ts";
+import type { Calls } from "./calls.ts";
 import type { Link } from "./link.ts";
 import type { Gate as GateAnswer, Guard, SetActiveTools, Stage, ToolSummary, Welcome } from "./protocol.ts";
 import { textOf, unlessAborted } from "./tools.ts";
@@ -48,6 +49,7 @@ function wantedTools({ keep, add, remove, extras }: SetActiveTools, active: stri
 export class Gate {
   private readonly pi: ExtensionAPI;
   private readonly link: Link;
+  private readonly calls: Calls;
   private readonly builtins: Builtins;
   private readonly interrupted: string;
   private guard: Guard | null;
@@ -55,12 +57,13 @@ export class Gate {
   private toolsWithMessages: string[] = [];
   private ctx: ExtensionContext | undefined;
 
-  constructor(pi: ExtensionAPI, link: Link, { guard, settings }: Welcome) {
+  constructor(pi: ExtensionAPI, link: Link, calls: Calls, { guard, settings }: Welcome) {
     this.pi = pi;
     this.link = link;
+    this.calls = calls;
     this.guard = guard;
     this.interrupted = settings.interrupted;
-    this.builtins = new Builtins(pi, async (name, input, stage, signal): Promise<object | null> => {
+    this.builtins = new Builtins(pi, calls, async (name, input, stage, signal): Promise<object | null> => {
       const answer: GateAnswer = await this.ask(name, input, stage, signal);
       if (answer.block !== null) throw new Error(answer.block);
       return answer.input;
@@ -69,7 +72,8 @@ export class Gate {
   }
 
   interceptBuiltins(ctx: ExtensionContext): void {
-    if (this.toolsToIntercept.length > 0) this.builtins.intercept(this.toolsToIntercept, ctx.cwd);
+    const names: string[] = [...this.toolsToIntercept, ...(this.calls.watch?.intercept ?? [])];
+    if (names.length > 0) this.builtins.intercept(names, ctx.cwd);
   }
 
   setActiveTools(request: SetActiveTools): void {
@@ -102,6 +106,7 @@ export class Gate {
     const { block, lock } = await this.ask(event.toolName, event.input, stage, ctx.signal);
     if (block !== null) return { block: true, reason: block };
     if (lock !== null) lockField(event.input, lock.field, lock.reason);
+    this.calls.onGatePassed(event.toolCallId, event.toolName);
     return undefined;
   }
 

@@ -2,6 +2,7 @@
 // pi loads it anew for /reload, /new, /resume and /fork.
 
 import type { ExtensionAPI, ExtensionContext, SessionShutdownEvent } from "@earendil-works/pi-coding-agent";
+import { Calls } from "./calls.ts";
 import { Commands } from "./commands.ts";
 import { Conversation } from "./conversation.ts";
 import { Delivery } from "./delivery.ts";
@@ -25,9 +26,10 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const commands: Commands = new Commands(pi, link, welcome.commands);
   const conversation: Conversation = new Conversation(pi, link, commands);
   const delivery: Delivery = new Delivery(pi, link, welcome.settings.silence_ms);
-  const gate: Gate = new Gate(pi, link, welcome);
+  const calls: Calls = new Calls(pi, link);
+  const gate: Gate = new Gate(pi, link, calls, welcome);
   const shell: Shell = new Shell(pi, link, conversation);
-  const parts: Parts = { pi, link, commands, conversation, delivery, gate, shell };
+  const parts: Parts = { pi, link, calls, commands, conversation, delivery, gate, shell };
   const requests: Requests = new Requests(parts);
   const turns: Turns = new Turns(parts, requests, welcome.settings);
 

@@ -9,6 +9,7 @@ export interface Replies {
   "complete": Array<Completion>;
   "tool": ToolOutcome;
   "gate": Gate;
+  "call_result": string | null;
   "user_shell": null;
   "finish": null;
   "prompt": PromptReply;
@@ -16,9 +17,15 @@ export interface Replies {
   "compacted": Briefing | null;
 }
 
+export type Activity = { "call_began": { call: CallId, tool: string, mark: ProcessMark | null, } } | { "call_ended": { call: CallId, } } | { "dialog_opened": { title: string | null, } } | "dialog_closed";
+
 export type BridgeSettings = { silence_ms: number, said_stop_reasons: Array<string>, interrupted: string, };
 
 export type Briefing = { customType: string, content: string, display: boolean, details: unknown, };
+
+export type CallId = string;
+
+export type CallResult = { id: Question, call: CallId, tool: string, input: unknown, digest: string, };
 
 export type CommandInfo = { name: string, description: string, };
 
@@ -42,6 +49,8 @@ export type FromBridge = { "type": "hello", id: Question, version: number, }
   | { "type": "compacted", id: Question, tools: Array<string>, }
   | { "type": "queued_prompt", id: Question, typed: string, prompt: string, }
   | { "type": "gate" } & ToolCall
+  | { "type": "activity", activity: Activity, }
+  | { "type": "call_result" } & CallResult
   | { "type": "tools_ended" }
   | { "type": "user_shell", id: Question, command: string, }
   | { "type": "said", text: string, }
@@ -73,7 +82,9 @@ export type Position = { leaf: EntryId | null, last: EntryId | null, };
 
 export type Pricing = { current_model: string | null, unpriced_models: Array<string>, };
 
-export type PromptReply = { sections: Record<string, string>, briefing: Briefing | null, };
+export type ProcessMark = string;
+
+export type PromptReply = { sections: Record<string, string>, briefing: Briefing | null, watch: Watch | null, };
 
 export type ProviderError = { message: string, status: number | null, headers: { [key in string]: string }, is_retryable: boolean, };
 
@@ -81,7 +92,7 @@ export type Question = number;
 
 export type ReplacedExtension = { package: string | null, path: string, in_project: boolean, commands: Array<string>, };
 
-export type Reply = null | Welcome | PromptReply | Briefing | null | ToolOutcome | Gate | Array<Completion>;
+export type Reply = null | Welcome | PromptReply | Briefing | null | ToolOutcome | Gate | string | null | Array<Completion>;
 
 export type SessionInfo = { id: string, file: string | null, cwd: string, agent_dir: string, one_shot: boolean, idle: boolean, position: Position, lines: Array<string>, replaced_extensions: Array<ReplacedExtension>, };
 
@@ -105,6 +116,7 @@ export type ToBridge = { "type": "reply", id: Question, value: Reply, }
   | { "type": "set_active_tools" } & SetActiveTools
   | { "type": "append", name: string, data: unknown, }
   | { "type": "notify", level: Level, text: string, }
+  | { "type": "end_call", call: CallId, }
   | { "type": "abort" }
   | { "type": "abort_shell" };
 
@@ -117,5 +129,7 @@ export type ToolOutcome = { text: string, details: { summary?: string } | null, 
 export type ToolSummary = { name: string, description: string, active: boolean, builtin: boolean, };
 
 export type ToolsChanged = { all: Array<ToolSummary>, hidden: Array<string>, added: Array<string>, };
+
+export type Watch = { intercept: Array<string>, mark_variable: string, };
 
 export type Welcome = { commands: Array<CommandInfo>, tools: Array<ToolInfo>, guard: Guard, settings: BridgeSettings, };

@@ -1,6 +1,7 @@
 // Does in pi what the host asks, and reports the result of each request that has a ticket.
 
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Calls } from "./calls.ts";
 import type { Commands } from "./commands.ts";
 import type { Conversation } from "./conversation.ts";
 import type { Delivery } from "./delivery.ts";
@@ -14,6 +15,7 @@ export type Model = NonNullable<ExtensionContext["model"]>;
 export interface Parts {
   pi: ExtensionAPI;
   link: Link;
+  calls: Calls;
   commands: Commands;
   conversation: Conversation;
   delivery: Delivery;
@@ -63,7 +65,7 @@ export class Requests {
   }
 
   private perform(request: Request, ctx: ExtensionContext): Done | Promise<Done> {
-    const { pi, conversation, delivery, gate, shell } = this.parts;
+    const { pi, calls, conversation, delivery, gate, shell } = this.parts;
     switch (request.type) {
       case "await_idle":
         return this.awaitIdle(request, ctx);
@@ -89,6 +91,9 @@ export class Requests {
         return "ok";
       case "notify":
         ctx.ui.notify(request.text, request.level);
+        return "ok";
+      case "end_call":
+        calls.end(request.call);
         return "ok";
       case "abort":
         ctx.abort();

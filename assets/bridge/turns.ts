@@ -85,14 +85,16 @@ export class Turns {
     const reply: PromptReply | null = this.successor ? null : await this.announceTurn(event);
     // The reload may also have begun while the host was being asked.
     if (this.successor) return this.passToSuccessor(event);
+    const { calls, conversation, gate } = this.parts;
+    calls.watch = reply?.watch ?? null;
+    // By now other extensions have registered their tools, which a stand-in of ours would otherwise hide.
+    if (conversation.ctx) gate.interceptBuiltins(conversation.ctx);
     Object.assign(event.systemPromptOptions.sections, reply?.sections);
     return reply?.briefing ? { message: reply.briefing } : {};
   }
 
   private announceTurn(event: BeforeAgentStartEvent): Promise<PromptReply | null> {
-    const { pi, link, conversation, delivery, gate } = this.parts;
-    // By now other extensions have registered their tools, which a stand-in of ours would otherwise hide.
-    if (conversation.ctx) gate.interceptBuiltins(conversation.ctx);
+    const { pi, link, conversation, delivery } = this.parts;
     const prompt: string = "prompt" in event ? event.prompt : "";
     const typed: string = delivery.onTurn(prompt);
     conversation.forwardEntries();

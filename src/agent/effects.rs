@@ -8,7 +8,7 @@ use crate::config::prefs;
 use crate::engine::{Effect, Event};
 use crate::host::changes::Site;
 use crate::host::checkpoints::Folders;
-use crate::host::{git, process, programs, sandbox, watch};
+use crate::host::{descendants, git, process, programs, sandbox, watch};
 use crate::pi::ending::Ending;
 use crate::pi::protocol::{Gate, Reply, Ticket, ToBridge};
 use crate::{plan, wal};
@@ -60,6 +60,7 @@ impl Agent {
                 self.link.send(ToBridge::Reply { id, value: Reply::Gate(gate) });
             }
             Effect::Spawn(ticket, argv) => self.start_program(ticket, &argv),
+            Effect::KillMarked(marks) => drop(thread::spawn(move || descendants::kill_marked(&marks))),
             Effect::Kill(ticket) => {
                 if let Some(program) = self.programs.get(&ticket) {
                     program.end();

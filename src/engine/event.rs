@@ -8,7 +8,7 @@ use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
 use crate::feature::Show;
 use crate::pi::ending::Ending;
-use crate::pi::protocol::{FromBridge, Level, Question, ShellSettings, Ticket, ToBridge};
+use crate::pi::protocol::{FromBridge, Level, ProcessMark, Question, ShellSettings, Ticket, ToBridge};
 use crate::pi::session::Entry;
 use crate::plan;
 use crate::plan::Decision;
@@ -105,6 +105,8 @@ pub enum Effect {
     Spawn(Ticket, Vec<String>),
     /// End that program and all that it started.
     Kill(Ticket),
+    /// Kill the processes that the tool calls with these marks have started.
+    KillMarked(Vec<ProcessMark>),
     CheckChanges(Ticket),
     Report(ReportJob),
     /// For whoever shows things to the user.

@@ -135,7 +135,12 @@ impl Engine {
             FromBridge::QueuedPrompt { id, typed, prompt } => self.on_queued_prompt(id, &typed, &prompt),
             FromBridge::Gate(call) => self.before_tool(call),
             FromBridge::Tool { id, name, input } => self.on_tool(id, &name, &input),
-            FromBridge::ToolsEnded => self.features.timeline.on_tools_ended(cx),
+            FromBridge::Activity { activity } => self.on_activity(activity),
+            FromBridge::CallResult(result) => self.features.runs.on_call_result(cx, result),
+            FromBridge::ToolsEnded => {
+                self.features.timeline.on_tools_ended(cx);
+                self.features.runs.on_tools_ended();
+            }
             FromBridge::UserShell { id, command } => self.before_shell_command(id, &command),
             FromBridge::Said { text } => self.features.plan.on_said(cx, &text),
             FromBridge::ToolsChanged(changed) => self.features.plan.on_tools_changed(cx, changed),
@@ -210,6 +215,7 @@ impl Engine {
                 Order::Show(show) => self.effects.push(Effect::Show(show)),
                 Order::Spawn { owner, ticket, line, argv } => self.prepare_program(owner, ticket, &line, argv),
                 Order::Kill(ticket) => self.kill_program(ticket),
+                Order::KillMarked(marks) => self.effects.push(Effect::KillMarked(marks)),
                 Order::Prefs { owner, file, changes } => self.use_prefs(owner, file, changes),
             }
         }
@@ -273,6 +279,10 @@ impl Engine {
 
     pub fn question(&self) -> Option<&Ask> {
         self.shared.question.as_ref().map(|(_, ask)| ask)
+    }
+
+    pub fn is_turn_running(&self) -> bool {
+        self.turn_is_running
     }
 
     /// Whether something that the user asked for is still going on.

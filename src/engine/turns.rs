@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Engine;
 use crate::feature::topic;
-use crate::pi::protocol::{Briefing, PromptReply, Question, Reply, Ticket, ToolCall, ToolOutcome};
+use crate::pi::protocol::{Activity, Briefing, PromptReply, Question, Reply, Ticket, ToolCall, ToolOutcome};
 use crate::pi::session::Expansion;
 use crate::queue::Owner;
 use crate::text::Digest;
@@ -24,7 +24,8 @@ impl Engine {
         }
         let sections = self.features.all().iter().filter_map(|feature| feature.section(tools)).collect();
         let briefing = self.briefing(tools);
-        self.shared.context().reply(id, Reply::Prompt(PromptReply { sections, briefing }));
+        let watch = self.features.runs.watch_for_turn();
+        self.shared.context().reply(id, Reply::Prompt(PromptReply { sections, briefing, watch }));
     }
 
     pub(super) fn on_queued_prompt(&mut self, id: Question, typed: &str, prompt: &str) {
@@ -80,6 +81,14 @@ impl Engine {
             Some(feature) => feature.on_tool(cx, id, name, input),
             None => cx.reply(id, Reply::Tool(ToolOutcome::refusal("pi-suite has no such tool."))),
         }
+    }
+
+    pub(super) fn on_activity(&mut self, activity: Activity) {
+        let is_own_tool = match &activity {
+            Activity::CallBegan { tool, .. } => self.features.with_tool(tool).is_some(),
+            _ => false,
+        };
+        self.features.runs.on_activity(&mut self.shared.context(), activity, is_own_tool);
     }
 
     pub(super) fn before_shell_command(&mut self, id: Question, line: &str) {

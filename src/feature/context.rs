@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Ask, Panel, Refusal, Show, Unavailable};
 use crate::config::prefs::Prefs;
 use crate::pi::owner::OtherOwner;
-use crate::pi::protocol::{Level, ModelChoice, Question, Reply, SessionInfo, Ticket, ToBridge};
+use crate::pi::protocol::{Level, ModelChoice, ProcessMark, Question, Reply, SessionInfo, Ticket, ToBridge};
 use crate::pi::provider::Pricing;
 use crate::pi::session::Session;
 use crate::queue::{Job, JobError, JobResult, Owner, Queue};
@@ -70,6 +70,8 @@ pub enum Order {
     },
     /// End that program and all that it started.
     Kill(Ticket),
+    /// Kill the processes that the tool calls with these marks have started.
+    KillMarked(Vec<ProcessMark>),
     /// Read a settings file in pi's folder, or set these fields in it.
     Prefs {
         owner: Owner,
@@ -195,6 +197,10 @@ impl Context<'_> {
         self.0.orders.push(Order::Kill(program));
     }
 
+    pub fn kill_marked(&mut self, marks: Vec<ProcessMark>) {
+        self.0.orders.push(Order::KillMarked(marks));
+    }
+
     /// `file` is a path in pi's folder. Its fields come to [`super::Feature::on_prefs`], and later commands wait for that.
     pub fn read_prefs(&mut self, owner: Owner, file: impl Into<PathBuf>) {
         self.0.orders.push(Order::Prefs { owner, file: file.into(), changes: None });
@@ -258,6 +264,11 @@ impl Context<'_> {
         self.require_panels()?;
         self.show(Show::Open(panel));
         Ok(())
+    }
+
+    /// The question that the user has yet to answer, whoever asked it.
+    pub fn question(&self) -> Option<&Ask> {
+        self.0.question.as_ref().map(|(_, ask)| ask)
     }
 
     /// Asks a question that the agent caused, unless another is open.

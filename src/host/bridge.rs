@@ -15,6 +15,7 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] = sources![
     "pi-suite.ts",
     "builtins.ts",
+    "calls.ts",
     "commands.ts",
     "conversation.ts",
     "delivery.ts",

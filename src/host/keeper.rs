@@ -26,6 +26,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{self, Pid};
 use serde::{Deserialize, Serialize};
 
+use super::descendants;
 use super::process::{Cleanup, Ending, Report};
 
 /// The first argument of a pi-suite that is to be a keeper.
@@ -183,8 +184,12 @@ fn restore(mut terminal: File, reset: &str) -> io::Result<()> {
 fn sweep(should_die: impl Fn(Pid) -> bool) {
     // Nearly always there is none, and /proc need not be read.
     while waitpid(None, Some(WaitPidFlag::WNOHANG)) != Err(Errno::ECHILD) {
-        let killed = children().filter(|&pid| should_die(pid) && signal::kill(pid, Signal::SIGKILL).is_ok());
-        let killed: Vec<Pid> = killed.collect();
+        let mut killed = Vec::new();
+        for pid in descendants::children_by_parent().remove(&unistd::getpid()).unwrap_or_default() {
+            if should_die(pid) && signal::kill(pid, Signal::SIGKILL).is_ok() {
+                killed.push(pid);
+            }
+        }
         if killed.is_empty() {
             return;
         }
@@ -194,21 +199,8 @@ fn sweep(should_die: impl Fn(Pid) -> bool) {
     }
 }
 
-fn children() -> impl Iterator<Item = Pid> {
-    let us = unistd::getpid().to_string();
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        // The name, in brackets, may hold anything. The state and the parent follow it.
-        let parent = stat.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(2)?;
-        (parent == us.as_bytes()).then(|| Pid::from_raw(pid))
-    })
-}
-
 /// pi gives this variable to its shell tools only. Under another pi's tool we have it too, with another value.
 fn is_from_a_tool(pid: Pid) -> bool {
     let inherited = std::env::var("PI_SESSION_ID").unwrap_or_default();
-    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    let mut values = environment.split(|&byte| byte == 0).filter_map(|pair| pair.strip_prefix(b"PI_SESSION_ID="));
-    values.any(|value| value != inherited.as_bytes())
+    descendants::variable_of(pid, "PI_SESSION_ID").is_some_and(|value| value != inherited.as_bytes())
 }

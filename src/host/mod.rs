@@ -3,6 +3,7 @@
 pub(crate) mod bridge;
 pub(crate) mod changes;
 pub mod checkpoints;
+pub mod descendants;
 mod environment;
 mod follower;
 pub mod git;

@@ -1,6 +1,7 @@
 //! Numbered messages, commands and workflows, and the progress of one run.
 
 pub mod anchor;
+mod call_clocks;
 pub mod command_line;
 pub mod commands;
 pub mod defaults;
@@ -15,6 +16,7 @@ mod options;
 mod output;
 mod program;
 mod reasons;
+mod repeats;
 mod rules;
 mod run;
 mod runner;

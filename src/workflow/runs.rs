@@ -7,7 +7,7 @@ use super::runner::{FileQuery, FilesSeen, OWNER, Runner};
 use super::{Halt, PauseReason, Program, Run, RunState};
 use crate::diff::CheckpointId;
 use crate::feature::{Ask, Context, Feature, Opening, Panel, ProgramEvent, Refusal, Show, Unavailable};
-use crate::pi::protocol::{Level, Ticket};
+use crate::pi::protocol::{Activity, CallResult, Level, ProcessMark, Reply, Ticket, Watch};
 use crate::pi::provider::ProviderError;
 use crate::pi::session::{Kind, Usage};
 use crate::queue::{JobResult, Loss, Owner};
@@ -188,6 +188,31 @@ impl Runs {
         }
     }
 
+    /// Says what the bridge is to watch in the turn that begins. Outside a run, that is nothing.
+    pub fn watch_for_turn(&self) -> Option<Watch> {
+        let has_limit = self.active_run()?.program.tool_timeout.limit().is_some();
+        let intercept = if has_limit { vec!["bash"] } else { Vec::new() };
+        Some(Watch { intercept, mark_variable: ProcessMark::VARIABLE })
+    }
+
+    pub fn on_activity(&mut self, cx: &mut Context, activity: Activity, is_own_tool: bool) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_activity(cx, activity, is_own_tool);
+        }
+    }
+
+    pub fn on_call_result(&mut self, cx: &mut Context, result: CallResult) {
+        let id = result.id;
+        let note = self.runner.as_mut().and_then(|runner| runner.on_call_result(cx, result));
+        cx.reply(id, Reply::Note(note));
+    }
+
+    pub fn on_tools_ended(&mut self) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_tools_ended();
+        }
+    }
+
     pub fn count_time(&mut self, passed: SignedDuration) {
         if let Some(runner) = &mut self.runner {
             runner.count_time(passed);
@@ -293,6 +318,12 @@ impl Feature for Runs {
         match loss {
             Loss::Link => runner.on_link_lost(),
             Loss::Pi | Loss::Conversation => runner.interrupt(cx, loss.into()),
+        }
+    }
+
+    fn on_turn_began(&mut self, _cx: &mut Context) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_turn_began();
         }
     }
 

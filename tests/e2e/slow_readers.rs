@@ -16,7 +16,7 @@ use crate::fixtures::{echo, messages};
 use crate::harness::{Reply, Tui, World, comes_true, is_running, wait_until};
 
 /// Has the terminal take no more output, as Ctrl+S does. Returns the terminal's device.
-fn stop_output(tui: &Tui) -> File {
+pub fn stop_output(tui: &Tui) -> File {
     let path = format!("/proc/{}/fd/1", tui.pid());
     let device = File::options().write(true).custom_flags(O_NOCTTY).open(path).unwrap();
     tcflow(&device, FlowArg::TCOOFF).unwrap();

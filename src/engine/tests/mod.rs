@@ -1,4 +1,5 @@
 mod sim;
+mod watchdogs;
 
 use proptest::prelude::*;
 use serde_json::json;

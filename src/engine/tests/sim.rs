@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::diff::CheckpointId;
 use crate::engine::{Effect, Engine, Event};
+use crate::feature::Show;
 use crate::pi::ending::Ending;
 use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use crate::pi::session::tests::Transcript;
@@ -38,6 +39,7 @@ pub struct Sim {
     /// Each message that got a whole answer, and each command that exited 0.
     pub finished: Vec<String>,
     pub notices: Vec<String>,
+    pub alerts: Vec<String>,
     now: Timestamp,
     stores: Arc<Stores>,
     /// How many of pi's lines the engine has been given.
@@ -92,6 +94,7 @@ impl Sim {
             command: None,
             finished: Vec::new(),
             notices: Vec::new(),
+            alerts: Vec::new(),
             now: Timestamp::UNIX_EPOCH,
             stores: Arc::new(Stores::parse(Path::new(""), text_of)),
             told: 0,
@@ -127,6 +130,10 @@ impl Sim {
                     self.accept(request);
                     continue;
                 }
+                Effect::Show(Show::Alert(text)) => {
+                    self.alerts.push(text);
+                    continue;
+                }
                 Effect::Spawn(ticket, _) => {
                     assert!(self.command.replace(ticket).is_none());
                     continue;
@@ -145,6 +152,16 @@ impl Sim {
         }
     }
 
+    /// Moves the clock on, and wakes the engine only at the deadlines that it names.
+    pub fn pass_minutes(&mut self, minutes: i64) {
+        let end = self.now + jiff::SignedDuration::from_mins(minutes);
+        while let Some(deadline) = self.engine.deadline().filter(|deadline| *deadline <= end) {
+            self.now = deadline;
+            self.tell(Event::Tick);
+        }
+        self.now = end;
+    }
+
     fn accept(&mut self, request: ToBridge) {
         let action = |request: &ToBridge| match request {
             ToBridge::Deliver { ticket, .. } | ToBridge::Navigate { ticket, .. } => Some(*ticket),
@@ -157,7 +174,7 @@ impl Sim {
         self.requests.push_back(request);
     }
 
-    fn bridge(&mut self, message: Value) {
+    pub fn bridge(&mut self, message: Value) {
         self.report(serde_json::from_value(message).unwrap());
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Question, Thinking, Ticket, ToolCall, ToolsChanged};
+use super::{Activity, CallResult, Question, Thinking, Ticket, ToolCall, ToolsChanged};
 use crate::pi::provider::{Pricing, ProviderError};
 use crate::pi::replaced_extensions::ReplacedExtension;
 use crate::pi::session::EntryId;
@@ -54,6 +54,11 @@ pub enum FromBridge {
     },
     /// The model has called any tool, which waits for the reply.
     Gate(ToolCall),
+    /// Dialogs are always reported, and calls only in a turn with a [`Watch`](super::Watch).
+    Activity {
+        activity: Activity,
+    },
+    CallResult(CallResult),
     /// Every tool that the model's last message called has ended.
     ToolsEnded,
     /// pi is about to run a `!command`, and waits for the reply.

@@ -1,6 +1,7 @@
 //! What the bridge and the host say to each other, one JSON object a line. The bridge's own types for it, in
 //! `assets/bridge/protocol.ts`, are generated from these.
 
+mod calls;
 mod from_bridge;
 mod gate;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod to_bridge;
 
 use serde::{Deserialize, Serialize};
 
+pub use calls::*;
 pub use from_bridge::*;
 pub use gate::*;
 pub use replies::*;

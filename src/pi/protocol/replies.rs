@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Gate, Guard};
+use super::{Gate, Guard, Watch};
 
 /// The bridge knows which of these each question gets. That table is in `reference.rs`, where a test holds it true.
 #[derive(Debug, Clone, Serialize)]
@@ -18,6 +18,7 @@ pub enum Reply {
     Briefing(Option<Briefing>),
     Tool(ToolOutcome),
     Gate(Gate),
+    Note(Option<String>),
     Completions(Vec<Completion>),
 }
 
@@ -61,6 +62,7 @@ pub struct PromptReply {
     #[cfg_attr(test, ts(type = "Record<string, string>"))]
     pub sections: BTreeMap<&'static str, String>,
     pub briefing: Option<Briefing>,
+    pub watch: Option<Watch>,
 }
 
 /// A hidden message that tells the model the state that it lacks, in the form of pi's custom messages.

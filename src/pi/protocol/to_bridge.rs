@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Question, Reply, SetActiveTools, Thinking, Ticket};
+use super::{CallId, Question, Reply, SetActiveTools, Thinking, Ticket};
 use crate::pi::session::EntryId;
 
 #[derive(Debug, Clone, Serialize, strum::IntoStaticStr)]
@@ -57,6 +57,10 @@ pub enum ToBridge {
     Notify {
         level: Level,
         text: String,
+    },
+    /// Aborts one call that was reported with a mark. The turn goes on.
+    EndCall {
+        call: CallId,
     },
     /// Does what Esc does to a turn.
     Abort,

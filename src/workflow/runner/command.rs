@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Doing, OWNER, Purpose, Runner};
 use crate::feature::{Context, ProgramEvent, Show};
 use crate::pi::ending::Ending;
-use crate::pi::protocol::Ticket;
+use crate::pi::protocol::{Level, Ticket};
 use crate::pi::session::Kind;
 use crate::text::{self, Digest};
 use crate::workflow::output::Output;
@@ -17,11 +17,15 @@ use crate::workflow::{Action, PauseReason, Status, command_report};
 const KEPT_LINES: usize = 200;
 /// How many lines `share` gives the model.
 const SHARED_LINES: usize = 2000;
+/// A command that prints nothing for this long may be stuck, so the user is alerted.
+const LONG_SILENCE: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct RunningCommand {
     ticket: Ticket,
     output: Output,
     times_out_at: Option<Timestamp>,
+    /// The user is alerted at this time, unless the command prints something first.
+    alert_at: Option<Timestamp>,
     cut: Option<Cut>,
 }
 
@@ -34,7 +38,7 @@ enum Cut {
 
 impl RunningCommand {
     pub fn deadline(&self) -> Option<Timestamp> {
-        self.times_out_at.filter(|_| !self.is_cut())
+        self.times_out_at.into_iter().chain(self.alert_at).min().filter(|_| !self.is_cut())
     }
 
     pub fn is_cut(&self) -> bool {
@@ -42,7 +46,7 @@ impl RunningCommand {
     }
 
     pub fn enforce_timeout(&mut self, cx: &mut Context) {
-        if self.deadline().is_some_and(|deadline| deadline <= cx.now()) {
+        if self.times_out_at.is_some_and(|deadline| deadline <= cx.now()) {
             self.end(cx, Cut::TimedOut);
         }
     }
@@ -76,8 +80,13 @@ impl Runner {
 
     pub(super) fn start_command(&mut self, cx: &mut Context, line: Arc<str>, argv: Vec<String>) {
         let ticket = cx.spawn(OWNER, line, argv);
-        self.doing =
-            Doing::Running(RunningCommand { ticket, output: Output::default(), times_out_at: None, cut: None });
+        self.doing = Doing::Running(RunningCommand {
+            ticket,
+            output: Output::default(),
+            times_out_at: None,
+            alert_at: None,
+            cut: None,
+        });
     }
 
     pub fn on_program(&mut self, cx: &mut Context, ticket: Ticket, event: ProgramEvent) {
@@ -90,6 +99,7 @@ impl Runner {
             (ProgramEvent::Printed(bytes), command) => {
                 if let Some(command) = command {
                     command.output.push(&bytes);
+                    command.alert_at = cx.now().checked_add(LONG_SILENCE).ok();
                 }
                 if !cx.is_interactive() {
                     cx.show(Show::Output(bytes));
@@ -97,6 +107,7 @@ impl Runner {
             }
             // The checkpoint before a command does not count against its time-out.
             (ProgramEvent::Started, Some(command)) => {
+                command.alert_at = cx.now().checked_add(LONG_SILENCE).ok();
                 let timeout = self.run.current_step().and_then(|step| step.options.timeout);
                 command.times_out_at = timeout.and_then(|timeout| cx.now().checked_add(timeout.seconds()).ok());
             }
@@ -106,6 +117,20 @@ impl Runner {
                 }
             }
             (_, None) => {}
+        }
+    }
+
+    /// Alerts once for each long silence of a command.
+    pub(super) fn alert_about_silence(&mut self, cx: &mut Context) {
+        if let Doing::Running(command) = &mut self.doing
+            && command.alert_at.take_if(|time| *time <= cx.now()).is_some()
+            && let Some(index) = self.run.current()
+        {
+            let program = &self.run.program;
+            let silence = LONG_SILENCE.as_mins();
+            let text = format!("{}: {} has printed nothing for {silence} minutes", program.title, program.place(index));
+            cx.notify(Level::Warning, &format!("{text}."));
+            cx.show(Show::Alert(text));
         }
     }
 

@@ -26,11 +26,12 @@ impl Runner {
         if follows_error {
             progress.retries += 1;
         }
-        if self.backoff.has_waited() {
+        if self.backoff.has_waited() || (goes_on && self.watchdog.has_aborted_turn()) {
             progress.started = earlier.started;
         }
         if goes_on {
             progress.go_on_mark = std::mem::replace(&mut progress.mark, earlier.mark);
+            progress.warning = earlier.warning;
         }
         let text = if goes_on { GO_ON.into() } else { message };
         self.queue(cx, Job::Send(text), Purpose::Send { is_cut: false });
@@ -73,7 +74,7 @@ impl Runner {
         if was_our_turn {
             self.judge(cx, self.answer(cx), aborted);
         }
-        if aborted && !was_our_abort {
+        if aborted && !was_our_abort && !self.watchdog.has_aborted_turn() {
             self.interrupt(cx, PauseReason::Escape);
         } else if was_our_turn && self.can_follow_at_once(cx) {
             self.on_idle(cx);
@@ -97,6 +98,7 @@ impl Runner {
     pub(super) fn judge(&mut self, cx: &mut Context, answer: Option<Answer>, aborted: bool) {
         let why = match answer {
             Some(Answer::Complete(_)) => return self.finish_step(cx, Status::Done),
+            _ if self.watchdog.has_aborted_turn() => return self.go_on_after_abort(),
             Some(Answer::Aborted) => return self.cut_step_short(cx, PauseReason::Escape),
             _ if aborted => return self.cut_step_short(cx, PauseReason::Escape),
             Some(Answer::Error(reason)) => return self.wait_or_fail(cx, &reason),

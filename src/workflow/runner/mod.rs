@@ -10,6 +10,7 @@ mod files;
 mod message;
 mod steps;
 mod wait;
+mod watchdog;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -17,6 +18,7 @@ use self::command::RunningCommand;
 use self::files::LookFor;
 pub use self::files::{FileQuery, FilesSeen, WorkTree};
 use self::wait::UncountedWait;
+use self::watchdog::Watchdog;
 use super::journal::{self, Journal};
 use super::waiting::Backoff;
 use super::{Action, Halt, Outcome, PauseReason, Run, RunState};
@@ -44,6 +46,7 @@ pub struct Runner {
     /// The latest failed request that the bridge has reported.
     provider_error: Option<ProviderError>,
     uncounted_wait: Option<UncountedWait>,
+    watchdog: Watchdog,
     /// A command's output that the model is yet to be given.
     to_share: Option<String>,
     /// The engine takes this, and has it answered.
@@ -95,6 +98,7 @@ impl Runner {
             backoff: Backoff::default(),
             provider_error: None,
             uncounted_wait: None,
+            watchdog: Watchdog::default(),
             to_share: None,
             file_query: None,
         }
@@ -145,7 +149,7 @@ impl Runner {
             Doing::Running(command) => command.deadline(),
             _ => self.retries_at(),
         };
-        budget.into_iter().chain(step).min()
+        budget.into_iter().chain(step).chain(self.watchdog.deadline()).min()
     }
 
     pub fn count_time(&mut self, passed: SignedDuration) {
@@ -161,6 +165,7 @@ impl Runner {
     }
 
     pub fn on_link_lost(&mut self) {
+        self.watchdog.on_link_lost();
         // The last records may have been lost with the link, so the next one tells all.
         self.journal = Journal::default();
         // The turn's end may be lost too. The session will show it once pi is idle.
@@ -171,6 +176,7 @@ impl Runner {
 
     /// Does whatever is due. It is called after every event.
     pub fn advance(&mut self, cx: &mut Context) {
+        self.watch(cx);
         self.enforce_limits(cx);
         self.count_finished_wait(cx.now());
         self.record(cx);

@@ -5,9 +5,10 @@ mod printer;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use nix::libc::SIGTERM;
-use pi_suite::agent::{Agent, PiMode, PiState, Setup, View, ViewEvent};
+use pi_suite::agent::{Agent, PiMode, PiState, Setup, View, ViewEvent, Watched};
 use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
 use pi_suite::engine::{Engine, Event, Show, wal};
@@ -30,6 +31,8 @@ const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 const PAUSED: u8 = 3;
 const STOPPED: u8 = 130;
+/// pi does not exit while a tool ignores the abort of its turn, so such a turn is waited for only this long.
+const EXIT_GRACE: Duration = Duration::from_secs(3);
 
 pub const EXAMPLES: &str = "Examples:
   pi-suite run 1 --dry-run           Show the steps of workflow 1
@@ -121,8 +124,14 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
         Setup { pi, args, mode: PiMode::Rpc, paths, environment: Environment::here()?, command: "pi-suite run" };
     let mut agent = Agent::new(setup, Engine::new(false))?;
     let if_paused = if options.yes { IfPaused::Replace } else { IfPaused::Ask };
-    let mut view =
-        RunView { printer: &mut printer, program, resume: options.resume, if_paused, stage: Stage::AwaitingPi };
+    let mut view = RunView {
+        printer: &mut printer,
+        program,
+        resume: options.resume,
+        if_paused,
+        stage: Stage::AwaitingPi,
+        end_pi_at: None,
+    };
     let ending = agent.run(&mut view)?;
     let stage = view.stage;
 
@@ -214,6 +223,8 @@ struct RunView<'a> {
     resume: bool,
     if_paused: IfPaused,
     stage: Stage,
+    /// pi has been asked to exit, and is ended at this time if a turn still holds it up.
+    end_pi_at: Option<Instant>,
 }
 
 impl View for RunView<'_> {
@@ -223,9 +234,22 @@ impl View for RunView<'_> {
             // Until we ask for a run, the engine speaks only of the one that it found in the conversation.
             (ViewEvent::Show(show), Stage::Requested) => self.printer.show(show),
             (ViewEvent::EngineChanged, Stage::AwaitingPi) => self.request_when_ready(agent),
-            (ViewEvent::EngineChanged, Stage::Requested) if !agent.engine().is_working() => agent.close_pi_input(),
+            (ViewEvent::EngineChanged, Stage::Requested) if !agent.engine().is_working() => {
+                agent.close_pi_input();
+                self.end_pi_at.get_or_insert_with(|| Instant::now() + EXIT_GRACE);
+            }
+            (ViewEvent::DeadlinePassed, _) => {
+                self.end_pi_at = None;
+                if agent.engine().is_turn_running() {
+                    agent.quit(SIGTERM);
+                }
+            }
             _ => {}
         }
+    }
+
+    fn watched(&self, _agent: &Agent) -> Watched<'_> {
+        Watched { deadline: self.end_pi_at, ..Watched::default() }
     }
 }
 
