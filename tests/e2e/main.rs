@@ -14,6 +14,7 @@ mod harness;
 mod headless;
 mod input;
 mod launch;
+mod night;
 mod one_owner;
 mod plan_steps;
 mod plans;
