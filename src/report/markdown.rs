@@ -10,7 +10,8 @@ use crate::text;
 const LINE_CHARACTERS: usize = 1000;
 /// A step's row names this many of its files.
 const NAMED_FILES: usize = 5;
-const COLUMNS: [&str; 9] = ["Step", "What", "Status", "Time", "Tokens", "Cost", "Waited", "Retries", "Changed files"];
+const COLUMNS: [&str; 10] =
+    ["No.", "Step", "What", "Status", "Time", "Tokens", "Cost", "Waited", "Retries", "Changed files"];
 
 impl Report {
     pub fn markdown(&self) -> String {
@@ -34,9 +35,9 @@ impl Report {
 
         blocks.push("### Steps".to_owned());
         blocks.push(self.step_table());
-        for step in &self.step_details {
+        for (step, number) in self.step_details.iter().zip(1..) {
             if step.has_failed() && !step.output.is_empty() {
-                blocks.push(format!("### Output of {}", inline(&step.place())));
+                blocks.push(format!("### Output of step {number}, {}", inline(&step.place())));
                 blocks.push(code_block(&step.output));
             }
         }
@@ -49,14 +50,14 @@ impl Report {
 
     fn step_table(&self) -> String {
         let mut rows = vec![table_row(COLUMNS.map(str::to_owned)), table_row(COLUMNS.map(|_| "---".to_owned()))];
-        for step in &self.step_details {
-            rows.push(table_row(step_cells(step)));
+        for (step, number) in self.step_details.iter().zip(1..) {
+            rows.push(table_row(step_cells(number, step)));
         }
         rows.join("\n")
     }
 }
 
-fn step_cells(step: &StepReport) -> [String; COLUMNS.len()] {
+fn step_cells(number: usize, step: &StepReport) -> [String; COLUMNS.len()] {
     let status = match &step.reason {
         Some(reason) => format!("{}: {}", step.status, inline(reason)),
         None => step.status.to_string(),
@@ -70,6 +71,7 @@ fn step_cells(step: &StepReport) -> [String; COLUMNS.len()] {
     }
     let has_usage = step.tokens > 0;
     [
+        number.to_string(),
         inline(&step.place()),
         code_span(&step.text),
         status,

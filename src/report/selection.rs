@@ -28,6 +28,8 @@ pub struct ProjectReports {
 pub enum SelectError {
     #[error("No run has left a report in this project.")]
     NoReports,
+    #[error("None of this project's reports can be read.")]
+    NoneReadable,
     #[error("This project has no report \"{0}\". pi-suite report --list shows those that it has.")]
     Unknown(String),
     #[error("The ids of several reports start with \"{0}\". pi-suite report --list shows them.")]
@@ -53,7 +55,7 @@ impl ProjectReports {
     /// `wanted` is a place in the list, where 1 is the latest, or the start of an id.
     pub fn select(&self, wanted: &str) -> Result<&StoredReport, SelectError> {
         if self.reports.is_empty() {
-            return Err(SelectError::NoReports);
+            return Err(if self.unreadable.is_empty() { SelectError::NoReports } else { SelectError::NoneReadable });
         }
         let shown = text::preview(wanted, 40);
         if wanted.len() <= PLACE_DIGITS {

@@ -49,6 +49,8 @@ fn a_report_is_selected_by_its_place_or_the_start_of_its_id() {
     for wanted in ["0", "3", "", "../x"] {
         assert_eq!(conversation(wanted), Err(SelectError::Unknown(wanted.into())));
     }
+    let damaged = crate::config::file::FileError::new("a.json".as_ref(), "this report is damaged");
+    assert_eq!(ProjectReports::new(Vec::new(), vec![damaged]).select("1"), Err(SelectError::NoneReadable));
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn a_failed_run_is_told_once_and_its_report_is_found_from_a_subfolder() {
     for part in [
         "## Workflow 1 failed at cmd 2 (start): exited with status 7\n",
         "`src/made` +1 -0",
-        "```text\nit broke\n```",
+        "### Output of step 3, cmd 2 (start)\n\n```text\nit broke\n```",
         "````text\nDone.\n```\n<img src=x> @someone\n````",
     ] {
         assert!(markdown.contains(part), "{part}: {markdown}");
