@@ -134,3 +134,19 @@ fn a_notify_that_hangs_is_ended_and_changes_nothing() {
     let notifier = pid_in(&world, "pid");
     wait_until("the notify program's end", || !is_running(notifier));
 }
+
+#[test]
+fn a_dialog_that_waits_is_told_as_an_alert_before_the_end() {
+    let world = World::new(echo);
+    record_notifications(&world);
+    world.extension("asking", r#"pi.on("turn_start", async (_, ctx) => { await ctx.ui.confirm("Deploy?", ""); });"#);
+    let tui = world.workflow(json!({"start": messages([1])})).enter("/workflow");
+    wait_until("the alert", || !notifications(&world).is_empty());
+    tui.wait_for("Deploy?");
+    tui.send("\r");
+    wait_until("the end", || notifications(&world).len() > 1);
+    let [alert, end] = &notifications(&world)[..] else { panic!("each is told once") };
+    assert_eq!((&alert["event"], &alert["outcome"]), (&json!("alert"), &json!("running")));
+    assert_eq!(alert["summary"], "Workflow 1 waits for your answer: Deploy?");
+    assert_eq!((&end["event"], &end["outcome"]), (&json!("end"), &json!("succeeded")));
+}
