@@ -10,6 +10,7 @@ pub mod feature;
 pub mod host;
 #[cfg(test)]
 mod hostile;
+pub mod items;
 pub mod pi;
 pub mod plan;
 pub mod queue;

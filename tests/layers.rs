@@ -8,6 +8,7 @@ const LAYERS: &[&[&str]] = &[
     &["agent"],
     &["host", "demo"],
     &["engine"],
+    &["items"],
     &["workflow", "checklist", "plan", "wal", "timeline", "report"],
     &["feature"],
     &["queue"],

@@ -10,6 +10,7 @@ mod editor;
 mod fixtures;
 #[path = "../../tests/e2e/harness/mod.rs"]
 mod harness;
+mod items;
 mod pane;
 mod probe;
 mod runs;
@@ -23,6 +24,7 @@ const PARTS: &[(&str, fn())] = &[
     ("editor", editor::large_stores),
     ("run-gap", runs::gap),
     ("run-session", runs::large_session),
+    ("items", items::long_plan),
     ("checkpoints", checkpoints::large_tree),
     ("soak", soak::soak),
 ];

@@ -8,7 +8,7 @@ use crate::config::prefs;
 use crate::engine::{Effect, Event};
 use crate::host::changes::Site;
 use crate::host::checkpoints::Folders;
-use crate::host::{descendants, git, process, programs, sandbox, watch};
+use crate::host::{descendants, git, items, process, programs, sandbox, watch};
 use crate::pi::ending::Ending;
 use crate::pi::protocol::{Gate, Reply, Ticket, ToBridge};
 use crate::{plan, wal};
@@ -36,6 +36,13 @@ impl Agent {
                 let home = self.setup.paths.home.clone();
                 self.store_worker.run(move |sender| {
                     sender.event(Event::PlanFile(ticket, plan::file::perform(job, &project, &home)));
+                });
+            }
+            Effect::Items(ticket, job) => {
+                let environment = self.environment();
+                let has_checkpoints = self.settings.checkpoints.enabled;
+                self.store_worker.run(move |sender| {
+                    sender.event(Event::ItemJobDone(ticket, items::perform(job, &environment, has_checkpoints)));
                 });
             }
             Effect::WatchPlan(file) => self.watch_plan(file),
@@ -127,8 +134,8 @@ impl Agent {
             let sessions_folder = file.parent().filter(|folder| !environment.folder.starts_with(folder));
             left_out.push(sessions_folder.unwrap_or(file).to_owned());
         }
-        let data = if self.settings.checkpoints.enabled { paths.data.clone() } else { scratch };
-        Site { environment, folders: Folders { data, home: paths.home.clone(), left_out }, session_file }
+        let data = if self.settings.checkpoints.enabled { paths.data.clone() } else { scratch.clone() };
+        Site { environment, folders: Folders { data, home: paths.home.clone(), left_out }, session_file, scratch }
     }
 
     fn in_background(&self, job: impl FnOnce() -> Event + Send + 'static) {

@@ -4,6 +4,7 @@
 use super::handoffs;
 use crate::checklist::ChecklistFeature;
 use crate::feature::{Context, Feature, Panel, Refusal};
+use crate::items::Items;
 use crate::pi::protocol::{CommandInfo, Completion, Level};
 use crate::plan::Planner;
 use crate::queue::Owner;
@@ -44,6 +45,7 @@ features! {
     runs: Runs,
     manual_steps: ManualSteps,
     plan: Planner,
+    items: Items,
     wal: Wal,
     reports: Reports,
 }
@@ -108,6 +110,19 @@ pub const COMMANDS: &[Command] = &[
     }),
     Command::new("plan:tools", "", "Choose further tools for planning", |f, cx, _| f.plan.choose_tools(cx)),
     Command::new("plan:exit", "", "Leave plan mode", |f, cx, _| f.plan.exit(cx)),
+    Command::new("plan:run", "[file]", "Work through a plan item by item, with a check for each", |f, cx, args| {
+        let (items, partners) = f.items_with_partners();
+        items.run_command(cx, &partners, args)
+    })
+    .with_stores(|_| Vec::new()),
+    Command::new("plan:retry", "<item> [hint]", "Try an item that was set aside again", |f, cx, args| {
+        Items::retry_command(cx, &mut f.items_with_partners().1, args)
+    })
+    .with_choices(|f| Items::choices(&f.runs)),
+    Command::new("plan:restore", "<item>", "Bring back the changes of an item that was set aside", |f, cx, args| {
+        Items::restore_command(cx, &mut f.items_with_partners().1, args)
+    })
+    .with_choices(|f| Items::choices(&f.runs)),
     Command::new("revdiff-plan-mode", "", "Switch planning in a Markdown file on or off", |f, cx, _| {
         f.plan.toggle_file_planning(cx)
     }),

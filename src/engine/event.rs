@@ -7,6 +7,9 @@ use crate::checklist::HandEdit;
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
 use crate::feature::Show;
+use crate::items::ItemAction;
+use crate::items::jobs::{ItemJob, ItemJobDone};
+use crate::items::setup::SetupError;
 use crate::pi::ending::Ending;
 use crate::pi::protocol::{FromBridge, Level, ProcessMark, Question, ShellSettings, Ticket, ToBridge};
 use crate::pi::session::Entry;
@@ -49,6 +52,8 @@ pub enum Event {
     CheckpointProgress(usize, usize),
     Checklist(HandEdit),
     Plan(Decision),
+    Items(ItemAction),
+    ItemJobDone(Ticket, Result<ItemJobDone, SetupError>),
     /// With no path, to the default one.
     SaveWal(Recording, Option<PathBuf>),
     Wal(Ticket, Result<wal::files::Done, FileError>),
@@ -80,6 +85,7 @@ pub enum Effect {
     PlanFile(Ticket, plan::file::Job),
     /// Watch this plan file, or none, in place of the one before.
     WatchPlan(Option<PathBuf>),
+    Items(Ticket, ItemJob),
     ProbeSandbox,
     /// Warn with this text, unless the user has been told of all these topics before.
     SayOnce {

@@ -3,6 +3,7 @@
 use super::calls::Call;
 use super::{Effect, Engine, Features, wal};
 use crate::feature::{Context, Refusal};
+use crate::items::{ItemRequest, Items, Partners};
 use crate::pi::protocol::Level;
 use crate::plan::PlanRequest;
 use crate::timeline::{CheckpointJob, GitError};
@@ -16,6 +17,12 @@ impl Engine {
     /// Returns whether any feature had something.
     pub(super) fn hand_over(&mut self) -> bool {
         let effects_before = self.effects.len();
+        for (ticket, request) in self.features.items.take_requests() {
+            self.effects.push(match request {
+                ItemRequest::Job(job) => Effect::Items(ticket, job),
+                ItemRequest::Checkpoint(job) => Effect::Checkpoint(ticket, job),
+            });
+        }
         for (ticket, job) in self.features.timeline.take_jobs() {
             self.effects.push(Effect::Checkpoint(ticket, job));
         }
@@ -29,7 +36,9 @@ impl Engine {
         for job in self.features.library.take_jobs() {
             self.use_stores(job);
         }
-        let mut any = self.effects.len() > effects_before;
+        let (items, mut partners) = self.features.items_with_partners();
+        let mut any = items.advance_with(&mut self.shared.context(), &mut partners);
+        any |= self.effects.len() > effects_before || !self.shared.orders.is_empty();
         if let Some(program) = self.features.runs.take_agreed_start() {
             let cx = &mut self.shared.context();
             let started = start_run(&mut self.features, cx, program, IfPaused::Replace);
@@ -79,6 +88,13 @@ impl Engine {
     }
 }
 
+impl Features {
+    pub(super) fn items_with_partners(&mut self) -> (&mut Items, Partners<'_>) {
+        let Self { items, runs, timeline, checklist, plan, library, .. } = self;
+        (items, Partners { runs, timeline, checklist, plan, library })
+    }
+}
+
 pub(super) fn start_run(
     features: &mut Features,
     cx: &mut Context,
@@ -118,10 +134,15 @@ pub(super) fn workflow_command(features: &mut Features, cx: &mut Context, args: 
 fn resume_run(features: &mut Features, cx: &mut Context, skip: bool) -> Result<(), Refusal> {
     features.plan.permit_runs()?;
     let Some(program) = features.runs.resume(cx, skip)? else { return Ok(()) };
-    if let Source::Wal { path, digest } = &program.source {
-        features.wal.compare(cx, path.clone(), digest.clone());
-    } else if program.source.resolve(features.library.stores()?).ok().is_none_or(|newer| program.differs_from(newer)) {
-        features.runs.mention_changed_source(cx);
+    match &program.source {
+        Source::Wal { path, digest } => features.wal.compare(cx, path.clone(), digest.clone()),
+        // A plan is read afresh for each item.
+        Source::Items(_) => {}
+        source => {
+            if source.resolve(features.library.stores()?).ok().is_none_or(|newer| program.differs_from(newer)) {
+                features.runs.mention_changed_source(cx);
+            }
+        }
     }
     Ok(())
 }

@@ -111,6 +111,8 @@ impl Engine {
             Event::ChecklistSetting(word) => features.checklist.on_setting(cx, word),
             Event::Plan(decision) => features.plan.decide(cx, decision),
             Event::PlanFile(ticket, result) => features.plan.on_file(cx, ticket, result),
+            Event::Items(action) => features.items.act(cx, action),
+            Event::ItemJobDone(ticket, done) => features.items.on_job_done(ticket, done),
             Event::PlanFileSaved => features.plan.on_file_saved(cx),
             Event::Sandbox(result) => features.plan.on_sandbox(cx, result),
             Event::Reports(purpose, project) => features.reports.on_loaded(cx, purpose, &project),

@@ -8,8 +8,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Effect, Engine};
 use crate::feature::{Feature, Show};
+use crate::items;
 use crate::pi::session::Session;
-use crate::report::{self, CheckpointPair, FileReport, Outcome, Report, StepCounts, StepReport, StepStatus};
+use crate::report::{
+    self, CheckpointPair, FileReport, Outcome, Report, ReportedItem, StepCounts, StepReport, StepStatus,
+};
 use crate::text;
 use crate::timeline::{self, Authorship, Change, Span, SpanId};
 use crate::workflow::{self, Action, Run, RunState, Status, StatusKind};
@@ -150,6 +153,24 @@ impl Engine {
         !has_run && self.features.reports.conversation_has_report()
     }
 
+    /// What the latest attempt at the run's item with this number did to the files.
+    pub fn changes_of_item(&self, number: usize) -> Vec<Change> {
+        let Some(run) = self.features.runs.run() else { return Vec::new() };
+        items::changes_of_item(timeline::turns(self.session()), run, number - 1)
+    }
+
+    /// The same for an item of a report, whose run may be long gone.
+    pub fn changes_of_reported_item(&self, report: &Report, number: usize) -> Vec<Change> {
+        if self.features.runs.run().is_some_and(|run| run.notes.began == Some(report.began)) {
+            return self.changes_of_item(number);
+        }
+        let steps: Vec<&StepReport> = report.step_details.iter().filter(|step| step.item == Some(number)).collect();
+        let mut attempts = steps.rsplit(|step| step.step == workflow::SET_ASIDE);
+        let latest = attempts.find(|attempt| !attempt.is_empty()).unwrap_or_default();
+        let turns = latest.iter().filter(|step| step.tokens > 0);
+        turns.flat_map(|step| self.changes_of_step(report, step)).collect()
+    }
+
     /// What a step of a report did to the files. The open conversation knows best, and any other goes by the report.
     pub fn changes_of_step(&self, report: &Report, step: &StepReport) -> Vec<Change> {
         let mut turns = timeline::turns(self.session());
@@ -161,7 +182,13 @@ impl Engine {
         }
         let mut changes = Vec::new();
         for CheckpointPair { before, after } in step.checkpoints.iter().cloned() {
-            changes.push(Change { before, after: Some(after), authorship: Authorship::default(), reversed_from: None });
+            changes.push(Change {
+                before,
+                after: Some(after),
+                authorship: Authorship::default(),
+                reversed_from: None,
+                is_incidental: false,
+            });
         }
         changes
     }
@@ -217,7 +244,8 @@ impl Draft {
             Some(step) if run.is_active() => format!("{} is running, at {step}", run.program.title),
             _ => run.headline(),
         };
-        let can_go_on = current_step.is_some() || run.failure().is_some();
+        let can_go_on = current_step.is_some() || run.failure().is_some() || run.undone_items() > 0;
+        let items = items::summary::reported_items(run);
         let shown_steps = (0..run.steps.len()).filter(|&index| run.shows(index));
         Report {
             v: report::VERSION,
@@ -225,7 +253,7 @@ impl Draft {
             title: run.program.title.clone(),
             outcome,
             summary,
-            needs_you: needs_of(run),
+            needs_you: needs_of(run, &items),
             resume: self.session_file.as_deref().filter(|_| can_go_on).and_then(resume_command),
             current_step,
             project: self.project.clone(),
@@ -246,6 +274,7 @@ impl Draft {
             changed_files: run.changed.clone(),
             totals: run.totals(),
             answer: self.answer.clone(),
+            items,
             step_details: shown_steps.map(|index| self.build_step(run, index, now)).collect(),
         }
     }
@@ -255,7 +284,8 @@ impl Draft {
         let progress = &run.steps[index];
         let mut step = StepReport {
             index,
-            phase: run.program.phase_name(planned.phase),
+            phase: run.program.stage_of(index),
+            item: planned.item.map(|item| item + 1),
             step: planned.label.clone(),
             text: text::preview(planned.action.text(), STEP_TEXT_CHARACTERS),
             status: match progress.status.kind() {
@@ -288,15 +318,19 @@ impl Draft {
 }
 
 /// The lines under "What needs you".
-fn needs_of(run: &Run) -> Vec<String> {
+fn needs_of(run: &Run, items: &[ReportedItem]) -> Vec<String> {
     let mut needs = Vec::new();
     if let Some((index, why)) = run.failure() {
         needs.push(format!("{} failed: {why}", run.program.place(index)));
-    } else if run.state == RunState::Ended(workflow::Outcome::Failed) {
+    } else if run.state == RunState::Ended(workflow::Outcome::Failed) && run.misses_goal() {
         needs.push("The until command never passed".to_owned());
     }
     if let RunState::Paused(why) = &run.state {
         needs.push(format!("The run is paused: {why}"));
+    }
+    needs.extend(items.iter().flat_map(ReportedItem::needs));
+    if run.item_plan().is_some_and(|plan| plan.check.is_none()) {
+        needs.push("No check was run, so each item is done by the agent's word alone".to_owned());
     }
     for (index, progress) in run.steps.iter().enumerate() {
         // The run itself deals with an `until` command that fails, and with a failure that the agent is told of.
@@ -304,6 +338,7 @@ fn needs_of(run: &Run) -> Vec<String> {
         if let Status::Tolerated(why) = &progress.status
             && !run.program.steps[index].is_goal
             && !is_told
+            && run.item_plan().is_none()
         {
             needs.push(format!("{} failed, and the run went on: {why}", run.program.place(index)));
         }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Engine;
 use crate::feature::topic;
+use crate::items;
 use crate::pi::protocol::{Activity, Briefing, PromptReply, Question, Reply, Ticket, ToolCall, ToolOutcome};
 use crate::pi::session::Expansion;
 use crate::queue::Owner;
@@ -107,6 +108,9 @@ impl Engine {
             }
             return;
         }
+        if self.features.items.awaits(ticket) {
+            return self.features.items.on_checkpoint(ticket, done);
+        }
         match done {
             Ok(CheckpointDone::Looked(look)) => self.features.runs.on_files(cx, ticket, FilesSeen::Look(look)),
             Ok(_) => {}
@@ -121,13 +125,6 @@ impl Engine {
     /// The step of the run that is under way, if it is a message or else if it is not.
     fn running_step(&self, is_message: bool) -> Option<Origin> {
         let run = self.features.runs.active_run().filter(|run| run.message().is_some() == is_message)?;
-        let step = &run.program.steps[run.running()?];
-        Some(Origin {
-            began: run.notes.began?,
-            run: run.program.title.clone(),
-            phase: run.program.phase_name(step.phase),
-            step: step.label.clone(),
-            index: run.running(),
-        })
+        items::origin_at(run, run.running()?)
     }
 }

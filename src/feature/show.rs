@@ -58,6 +58,8 @@ pub enum Panel {
     Plan,
     PlanMenu,
     PlanTools,
+    /// The form that starts a run of items.
+    ItemForm,
     Review,
     Editor,
     Recording,

@@ -3,11 +3,13 @@
 pub(crate) mod bridge;
 pub(crate) mod changes;
 pub mod checkpoints;
+mod commit;
 pub mod descendants;
 mod environment;
 mod follower;
 pub mod git;
 pub mod inbox;
+pub mod items;
 pub mod keep_awake;
 pub mod keeper;
 pub(crate) mod link;

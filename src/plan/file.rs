@@ -50,7 +50,7 @@ pub enum PlanFileError {
 }
 
 impl PlanFileError {
-    fn unwritable(path: &Path, error: &io::Error) -> Self {
+    pub fn unwritable(path: &Path, error: &io::Error) -> Self {
         Self::Unwritable { path: path.to_owned(), cause: error.to_string() }
     }
 }
@@ -136,7 +136,7 @@ fn found(path: PathBuf, must_exist: bool) -> Result<Outcome, PlanFileError> {
 
 /// Writes in place, because one byte cannot be half written and nothing else about the file changes. The offsets come
 /// from the same open file that is written, so an editor's save by rename cannot put another text under them.
-fn set_boxes(path: &Path, steps: &[StepId], ticked: bool) -> io::Result<()> {
+pub fn set_boxes(path: &Path, steps: &[StepId], ticked: bool) -> io::Result<()> {
     let mut file = OpenOptions::new().read(true).write(true).open(path)?;
     let mut text = String::new();
     file.read_to_string(&mut text)?;
@@ -162,7 +162,7 @@ fn find_archived(path: &Path, known: &str, project: &Path, home: &Path) -> Optio
     None
 }
 
-fn read(path: &Path) -> Result<Plan, PlanFileError> {
+pub fn read(path: &Path) -> Result<Plan, PlanFileError> {
     let path = path.to_owned();
     match file::read(&path)? {
         None => Err(PlanFileError::Missing(path)),

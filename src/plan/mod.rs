@@ -6,7 +6,7 @@ pub mod file;
 pub mod gate;
 pub mod markdown;
 pub mod outline;
-mod progress;
+pub mod progress;
 pub mod prompts;
 pub mod shell;
 mod state;

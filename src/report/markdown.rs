@@ -3,7 +3,7 @@
 //! Text from the model, from commands and from the user's files goes into code spans and code blocks. A backslash would
 //! not do, because a forge still makes a link of an escaped address, and a mention of an escaped `@name`.
 
-use super::{Report, StepReport};
+use super::{Report, ReportedItem, StepReport};
 use crate::text;
 
 /// A longer text is cut where it has to fit on one line.
@@ -12,6 +12,7 @@ const LINE_CHARACTERS: usize = 1000;
 const NAMED_FILES: usize = 5;
 const COLUMNS: [&str; 10] =
     ["No.", "Step", "What", "Status", "Time", "Tokens", "Cost", "Waited", "Retries", "Changed files"];
+const ITEM_COLUMNS: [&str; 8] = ["Item", "Status", "Tries", "Time", "Cost", "Lines", "Commit", "Summary"];
 
 impl Report {
     pub fn markdown(&self) -> String {
@@ -33,8 +34,12 @@ impl Report {
             None => {}
         }
 
+        if !self.items.is_empty() {
+            blocks.push("### Items".to_owned());
+            blocks.push(table(ITEM_COLUMNS, self.items.iter().map(item_cells)));
+        }
         blocks.push("### Steps".to_owned());
-        blocks.push(self.step_table());
+        blocks.push(table(COLUMNS, (1..).zip(&self.step_details).map(|(number, step)| step_cells(number, step))));
         for (step, number) in self.step_details.iter().zip(1..) {
             if step.has_failed() && !step.output.is_empty() {
                 blocks.push(format!("### Output of step {number}, {}", inline(&step.place())));
@@ -47,14 +52,26 @@ impl Report {
         }
         blocks.join("\n\n") + "\n"
     }
+}
 
-    fn step_table(&self) -> String {
-        let mut rows = vec![table_row(COLUMNS.map(str::to_owned)), table_row(COLUMNS.map(|_| "---".to_owned()))];
-        for (step, number) in self.step_details.iter().zip(1..) {
-            rows.push(table_row(step_cells(number, step)));
-        }
-        rows.join("\n")
-    }
+fn table<const N: usize>(columns: [&str; N], cells: impl Iterator<Item = [String; N]>) -> String {
+    let head = [columns.map(str::to_owned), columns.map(|_| "---".to_owned())];
+    head.into_iter().chain(cells).map(table_row).collect::<Vec<_>>().join("\n")
+}
+
+fn item_cells(item: &ReportedItem) -> [String; ITEM_COLUMNS.len()] {
+    let mark = if item.changed_tests.is_empty() { "" } else { ", changed tests" };
+    let if_begun = |figure: String| if item.tries > 0 { figure } else { String::new() };
+    [
+        format!("{}: {}", item.number, inline(&item.title)),
+        format!("{}{mark}", item.status),
+        if_begun(item.tries.to_string()),
+        item.time_text(),
+        if_begun(format!("${:.2}", item.cost)),
+        item.counts_text(),
+        inline(item.commit.as_deref().unwrap_or_default()),
+        inline(item.summary.as_deref().unwrap_or_default()),
+    ]
 }
 
 fn step_cells(number: usize, step: &StepReport) -> [String; COLUMNS.len()] {
@@ -85,7 +102,7 @@ fn step_cells(number: usize, step: &StepReport) -> [String; COLUMNS.len()] {
 }
 
 /// A bar ends a cell even inside a code span, unless it is escaped.
-fn table_row(cells: [String; COLUMNS.len()]) -> String {
+fn table_row<const N: usize>(cells: [String; N]) -> String {
     format!("| {} |", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
 }
 

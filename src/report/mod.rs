@@ -2,6 +2,7 @@
 //! of `/report` and `pi-suite report`.
 
 mod feature;
+mod items;
 mod markdown;
 mod selection;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::feature::{LoadPurpose, ReportJob, Reports};
+pub use self::items::{ItemStatus, ReportedItem};
 pub use self::selection::{ProjectReports, SelectError, StoredReport};
 use crate::diff::CheckpointId;
 use crate::text::Digest;
@@ -59,6 +61,9 @@ pub struct Report {
     pub totals: Vec<String>,
     /// The agent's last complete answer.
     pub answer: Option<Arc<str>>,
+    /// Only a run that goes through a plan item by item has any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<ReportedItem>,
     pub step_details: Vec<StepReport>,
 }
 
@@ -91,6 +96,9 @@ pub struct StepReport {
     pub index: usize,
     /// Such as "round 1/2".
     pub phase: String,
+    /// The number of the plan's item that it was for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<usize>,
     /// Such as "msg 6".
     pub step: String,
     /// The start of its message or command.

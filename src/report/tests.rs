@@ -30,6 +30,7 @@ pub fn report(began: i64, conversation: &str, outcome: Outcome) -> Report {
         changed_files: None,
         totals: Vec::new(),
         answer: None,
+        items: Vec::new(),
         step_details: vec![step],
     }
 }

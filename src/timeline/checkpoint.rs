@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Authorship, Included, Preview, RewindPlan, RewindRequest, SpanId, Tally, Written};
+use super::{
+    Authorship, CommitRequest, Committed, Included, PreparedCommit, Preview, RewindPlan, RewindRequest, SpanId, Tally,
+    Written,
+};
 use crate::diff::{CheckpointId, FileDiff, Look, Scan};
 
 /// What one span did to the files.
@@ -17,6 +20,8 @@ pub struct Change {
     pub authorship: Authorship,
     /// A finished rewind has already reversed the changes from this place in the same list up to itself.
     pub reversed_from: Option<usize>,
+    /// It counts only for the files that some change in the same list has touched which is not incidental.
+    pub is_incidental: bool,
 }
 
 /// What a tool or a command may write.
@@ -78,6 +83,9 @@ pub enum CheckpointJob {
         from: CheckpointId,
         to: CheckpointId,
     },
+    PrepareCommit(CommitRequest),
+    /// `git commit` has run, so the user's index must follow.
+    ConcludeCommit(CommitRequest),
 }
 
 #[derive(Debug)]
@@ -92,6 +100,8 @@ pub enum CheckpointDone {
     Previewed(Preview),
     Planned(RewindPlan),
     Written(Written),
+    CommitPrepared(PreparedCommit),
+    Committed(Committed),
 }
 
 #[derive(Debug)]

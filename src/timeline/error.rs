@@ -35,6 +35,8 @@ pub enum GitError {
     NotRun(io::Error),
     #[error("this folder is not in a git repository")]
     NotARepository,
+    #[error("git is in the middle of a {0}. Finish it or abort it first")]
+    InTheMiddleOf(&'static str),
     /// Holds the start of what git printed.
     #[error("git failed: {0}")]
     Failed(String),

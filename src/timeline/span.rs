@@ -112,6 +112,10 @@ impl Authorship {
         self.files.get(&*String::from_utf8_lossy(path)).copied().or(self.others)
     }
 
+    pub fn credit_to_user(&mut self, path: &str) {
+        self.files.insert(path.to_owned(), Doubt::ByUser);
+    }
+
     fn is_certain(&self) -> bool {
         *self == Self::default()
     }

@@ -39,18 +39,19 @@ impl Turn {
 
 /// Returns the rows, oldest first.
 pub fn turns(session: &Session) -> Vec<Turn> {
-    turns_with(session, [])
+    turns_after(session, None, [])
 }
 
-/// The same, as if the session also held the `newer` spans.
-pub fn turns_with(session: &Session, newer: impl IntoIterator<Item = Span>) -> Vec<Turn> {
-    let mut spans = spans_by_mark(session.entries().iter().filter_map(Span::stored_in).chain(newer));
+/// The rows that began after the entry `mark`, as if the session also held the `newer` spans.
+pub fn turns_after(session: &Session, mark: Option<&EntryId>, newer: impl IntoIterator<Item = Span>) -> Vec<Turn> {
+    let entries = session.after(mark);
+    let mut spans = spans_by_mark(entries.iter().filter_map(Span::stored_in).chain(newer));
     let on_branch = session.branch().into_iter().map(|entry| &entry.id).collect();
     let mut list = RowList { rows: Vec::new(), on_branch, awaiting_prompt: None, latest_prompt: None };
-    for span in spans.remove(&None).unwrap_or_default() {
+    for span in spans.remove(&mark.cloned()).unwrap_or_default() {
         list.add_span(span);
     }
-    for entry in session.entries() {
+    for entry in entries {
         list.add_entry(entry);
         for span in spans.remove(&Some(entry.id.clone())).unwrap_or_default() {
             list.add_span(span);

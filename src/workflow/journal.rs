@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::run::{Notes, Spent};
-use super::{Outcome, Program, Progress, Run, RunState};
+use super::{Item, Outcome, PlannedStep, Program, Progress, Run, RunState};
 use crate::pi::session::Session;
 
 pub const ENTRY: &str = "pi-suite-run";
@@ -16,6 +16,11 @@ pub struct Record {
     conversation: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     program: Option<Program>,
+    /// The steps that a run of items has added to its program.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    added: Vec<PlannedStep>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    items: Vec<(usize, Item)>,
     state: RunState,
     spent: Spent,
     notes: Notes,
@@ -39,11 +44,14 @@ pub enum JournalError {
 pub struct Journal {
     told: Option<(RunState, Notes)>,
     steps: Vec<Progress>,
+    items: Vec<Item>,
 }
 
 impl Journal {
     /// The entry that brings the session up to date, if one is needed.
     pub fn update(&mut self, conversation: &str, run: &Run) -> Option<Record> {
+        let added = if self.told.is_some() { run.program.steps[self.steps.len()..].to_vec() } else { Vec::new() };
+        let items = self.changed_items(run);
         self.steps.resize_with(run.steps.len(), Progress::default);
         let mut steps = Vec::new();
         let mut with_new_status = Vec::new();
@@ -59,16 +67,29 @@ impl Journal {
             }
         }
         let before = self.told.replace((run.state.clone(), run.notes.clone()));
-        (before != self.told || !steps.is_empty()).then(|| Record {
+        (before != self.told || !steps.is_empty() || !added.is_empty() || !items.is_empty()).then(|| Record {
             v: VERSION,
             conversation: conversation.to_owned(),
             program: before.is_none().then(|| run.program.clone()),
+            added,
+            items,
             state: run.state.clone(),
             spent: run.spent,
             notes: run.notes.clone(),
             steps,
             with_new_status,
         })
+    }
+
+    fn changed_items(&mut self, run: &Run) -> Vec<(usize, Item)> {
+        let mut changed = Vec::new();
+        for (index, item) in run.items.iter().enumerate() {
+            if self.items.get(index) != Some(item) {
+                set_or_push(&mut self.items, index, item.clone());
+                changed.push((index, item.clone()));
+            }
+        }
+        changed
     }
 
     /// The conversation's latest run, if it can be resumed.
@@ -93,6 +114,7 @@ impl Journal {
             };
         }
         let resumable = found?.filter(|run| match run.state {
+            RunState::Ended(_) if run.undone_items() > 0 => true,
             RunState::Ended(outcome) => outcome == Outcome::Failed && run.failure().is_some(),
             _ => run.current().is_some(),
         });
@@ -104,11 +126,25 @@ impl Journal {
     }
 }
 
+fn set_or_push(items: &mut Vec<Item>, index: usize, item: Item) {
+    match items.get_mut(index) {
+        Some(known) => *known = item,
+        None => items.push(item),
+    }
+}
+
 impl Record {
     fn apply(self, before: Result<Option<Run>, JournalError>) -> Result<Option<Run>, JournalError> {
         let Some(mut run) = self.program.map_or(before, |program| Ok(Some(Run::new(program))))? else {
             return Ok(None);
         };
+        run.append(self.added);
+        for (index, item) in self.items {
+            set_or_push(&mut run.items, index, item);
+        }
+        if run.program.steps.last().and_then(|step| step.item).is_some_and(|item| item >= run.items.len()) {
+            return Err(JournalError::UnknownStep);
+        }
         run.state = self.state;
         run.spent = self.spent;
         run.notes = self.notes;

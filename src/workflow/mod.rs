@@ -8,6 +8,7 @@ pub mod defaults;
 mod definition;
 pub mod draft;
 mod editing;
+mod items;
 pub mod journal;
 mod library;
 mod manual_steps;
@@ -34,10 +35,14 @@ mod waiting;
 
 pub use definition::{MAX_ROUNDS, Section, Step, StepKind, Workflow};
 pub use editing::StepEditError;
+pub use items::{
+    Item, ItemChanges, ItemCost, ItemId, ItemPlan, ItemReport, ItemReview, ItemSource, ItemState, ItemStep,
+    ReportedStatus, ReviewAfter, SET_ASIDE, TickedBox,
+};
 pub use library::{Library, StoreJob};
 pub use manual_steps::{JumpDuringRun, ManualSteps};
 pub use number::{Number, NumberError};
-pub use options::{OnFail, StepOptions, ToolTimeout};
+pub use options::{Amount, Budget, OnFail, StepOptions, ToolTimeout};
 pub use program::{Action, Phase, PlannedStep, Program, ResolveError, Source};
 pub use reasons::{PauseReason, SkipReason};
 pub use rules::DefinitionError;

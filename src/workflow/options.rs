@@ -57,6 +57,10 @@ impl From<Amount> for serde_json::Number {
 }
 
 impl Amount {
+    pub const fn whole(amount: u32) -> Self {
+        Self(amount as f64)
+    }
+
     pub fn seconds(self) -> SignedDuration {
         SignedDuration::from_secs_f64(self.0)
     }

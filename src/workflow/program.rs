@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::command_line::{self, SplitError};
 use super::options::{Budget, OnFail, ToolTimeout, is_default};
-use super::{Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, tell, waiting};
+use super::{
+    ItemPlan, ItemStep, Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, tell, waiting,
+};
 use crate::pi::session::Session;
 use crate::text::{self, Digest};
 
@@ -25,8 +27,8 @@ pub enum ResolveError {
     NoSteps(Number),
     #[error("Workflow {0} has no rounds.")]
     NoRounds(Number),
-    #[error("A replay is not in the stores.")]
-    ReplayNotStored,
+    #[error("Only a workflow is in the stores.")]
+    NotStored,
 }
 
 /// The part of a run that a step belongs to. Rounds count from 1.
@@ -36,6 +38,8 @@ pub enum Phase {
     Start,
     Round(u8),
     Finally,
+    /// The steps of a plan that is worked through item by item, apart from those of a review.
+    Items,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,7 +48,10 @@ pub enum Action {
     /// Send this message, and wait for the answer.
     Send(Arc<str>),
     /// Run a stored command. `line` is its text, and `argv` is that text split into words.
-    Run { line: Arc<str>, argv: Vec<String> },
+    Run {
+        line: Arc<str>,
+        argv: Vec<String>,
+    },
     /// Have pi run this as a `!command`.
     Shell(Arc<str>),
     /// Go back to the answer to this message.
@@ -53,6 +60,9 @@ pub enum Action {
     Tell,
     /// Leave the loop if the round has changed no file.
     Compare,
+    /// Start a fresh context.
+    Clear,
+    Item(ItemStep),
 }
 
 impl Action {
@@ -80,6 +90,8 @@ impl Action {
             Self::Return(_) => "back to its answer",
             Self::Tell => "give the agent the failure",
             Self::Compare => "leave the loop if no file changed",
+            Self::Clear => "start a fresh context",
+            Self::Item(step) => step.text(),
         }
     }
 }
@@ -97,11 +109,22 @@ pub struct PlannedStep {
     /// This step runs a command again, after the agent has been told of its failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_recheck: bool,
+    /// The index of the plan's item that this step is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<usize>,
 }
 
 impl PlannedStep {
     pub fn new(phase: Phase, label: impl Into<String>, action: Action) -> Self {
-        Self { phase, label: label.into(), action, options: StepOptions::default(), is_goal: false, is_recheck: false }
+        Self {
+            phase,
+            label: label.into(),
+            action,
+            options: StepOptions::default(),
+            is_goal: false,
+            is_recheck: false,
+            item: None,
+        }
     }
 }
 
@@ -120,6 +143,8 @@ pub enum Source {
         path: PathBuf,
         digest: Digest,
     },
+    /// A plan or a checklist, item by item.
+    Items(Arc<ItemPlan>),
 }
 
 impl Source {
@@ -127,7 +152,7 @@ impl Source {
     pub fn resolve(&self, stores: &Stores) -> Result<Program, ResolveError> {
         match *self {
             Self::Workflow { number, rounds } => Program::resolve(stores, number, rounds),
-            Self::Wal { .. } => Err(ResolveError::ReplayNotStored),
+            Self::Wal { .. } | Self::Items(_) => Err(ResolveError::NotStored),
             Self::Review(number) => {
                 let mut program = Program::resolve(stores, number, None)?;
                 if program.rounds == 0 {
@@ -148,6 +173,7 @@ impl Source {
                 Self::Workflow { number: other, .. } | Self::Review(other),
             ) => number == other,
             (Self::Wal { path, .. }, Self::Wal { path: other, .. }) => path == other,
+            (Self::Items(plan), Self::Items(other)) => plan.source == other.source,
             _ => false,
         }
     }
@@ -220,12 +246,23 @@ impl Program {
             Phase::Start => "start".to_owned(),
             Phase::Round(round) => format!("round {round}/{}", self.rounds),
             Phase::Finally => "finally".to_owned(),
+            Phase::Items => "items".to_owned(),
+        }
+    }
+
+    /// Returns the name of the step's phase, with its item if it has one, as in "item 3, round 1/2".
+    pub fn stage_of(&self, index: usize) -> String {
+        let step = &self.steps[index];
+        match (step.item, step.phase) {
+            (Some(item), Phase::Items) => format!("item {}", item + 1),
+            (Some(item), phase) => format!("item {}, {}", item + 1, self.phase_name(phase)),
+            (None, phase) => self.phase_name(phase),
         }
     }
 
     /// Names a step and its phase, as in "msg 6 (round 1/2)".
     pub fn place(&self, index: usize) -> String {
-        format!("{} ({})", self.steps[index].label, self.phase_name(self.steps[index].phase))
+        format!("{} ({})", self.steps[index].label, self.stage_of(index))
     }
 
     /// Lists the indices and texts of the messages that are skipped when the conversation already has them.
@@ -269,7 +306,7 @@ impl Program {
             if phase != Some(step.phase) {
                 phase = Some(step.phase);
                 lines.push(match step.phase {
-                    Phase::Start => self.phase_name(Phase::Start),
+                    Phase::Start | Phase::Items => self.phase_name(step.phase),
                     Phase::Round(_) => format!("loop, {}", text::count(self.rounds.into(), "round")),
                     Phase::Finally if self.finally_on_error => "finally, also after a failure".to_owned(),
                     Phase::Finally => "finally".to_owned(),

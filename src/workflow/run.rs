@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::options::OnFail;
-use super::{Action, PauseReason, Phase, PlannedStep, Program, SkipReason};
+use super::{Action, Item, ItemState, ItemStep, PauseReason, Phase, PlannedStep, Program, SkipReason};
 use crate::diff::CheckpointId;
 use crate::pi::protocol::ModelChoice;
 use crate::pi::session::{EntryId, Usage};
@@ -102,6 +102,8 @@ pub struct Run {
     pub program: Program,
     /// One for each of the program's steps.
     pub steps: Vec<Progress>,
+    /// Every item that the plan has had, if the run goes item by item.
+    pub items: Vec<Item>,
     pub state: RunState,
     pub halt: Option<Halt>,
     pub spent: Spent,
@@ -115,6 +117,7 @@ impl Run {
         Self {
             steps: vec![Progress::default(); program.steps.len()],
             program,
+            items: Vec::new(),
             state: RunState::Active,
             halt: None,
             spent: Spent::default(),
@@ -131,6 +134,12 @@ impl Run {
             }
         }
         self.settle();
+    }
+
+    /// Adds steps at the end. Only a run of items does that.
+    pub fn append(&mut self, steps: impl IntoIterator<Item = PlannedStep>) {
+        self.program.steps.extend(steps);
+        self.steps.resize_with(self.program.steps.len(), Progress::default);
     }
 
     pub fn is_active(&self) -> bool {
@@ -162,9 +171,9 @@ impl Run {
         })
     }
 
-    /// Whether there is an `until` command, and it has not passed.
+    /// Whether there is an `until` command, and it has not passed. In an item's review, the item's check decides.
     pub fn misses_goal(&self) -> bool {
-        let goals = || self.steps.iter().zip(&self.program.steps).filter(|(_, planned)| planned.is_goal);
+        let goals = || self.steps.iter().zip(&self.program.steps).filter(|(_, it)| it.is_goal && it.item.is_none());
         goals().next().is_some() && goals().all(|(step, _)| step.status != Status::Done)
     }
 
@@ -262,6 +271,8 @@ impl Run {
     /// Without one the run pauses for `reason`, and resuming takes the step up again.
     pub fn interrupt(&mut self, reason: PauseReason, now: Timestamp) {
         match self.halt.take().unwrap_or(Halt::Pause(reason)) {
+            // It is the item that is skipped, and this step is what sets it aside.
+            Halt::Skip if self.current_item_step().is_some() => self.put_back(),
             Halt::Skip => self.finish(Status::Skipped(SkipReason::ByUser), now),
             halt => {
                 self.put_back();
@@ -284,6 +295,10 @@ impl Run {
                 self.steps[failed].status = Status::Waiting;
                 self.grant_tries_again(failed);
             }
+            (RunState::Ended(_), None) if self.items.iter().any(|item| item.state == ItemState::Waiting) => {
+                let choose = ItemStep::Choose { follows_failure: false };
+                self.append([PlannedStep::new(Phase::Items, choose.label(), Action::Item(choose))]);
+            }
             _ => return false,
         }
         if self.over_budget().is_some() {
@@ -305,7 +320,7 @@ impl Run {
     fn settle(&mut self) {
         let failed = self.failure().is_some();
         self.state = match (self.current(), self.halt.take()) {
-            (None, _) if failed || self.misses_goal() => RunState::Ended(Outcome::Failed),
+            (None, _) if failed || self.undone_items() > 0 || self.misses_goal() => RunState::Ended(Outcome::Failed),
             (None, _) => RunState::Ended(Outcome::Succeeded),
             (Some(_), Some(Halt::Stop)) => {
                 self.skip_rest(&SkipReason::Stopped, |_| true);

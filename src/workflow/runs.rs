@@ -1,10 +1,12 @@
 //! The conversation's run: starting one, finding one that was interrupted, and the user's controls.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::journal::{self, Journal};
 use super::runner::{FileQuery, FilesSeen, OWNER, Runner};
-use super::{Halt, PauseReason, Program, Run, RunState};
+use super::{Halt, Item, ItemReport, PauseReason, Program, Run, RunState, Status};
 use crate::diff::CheckpointId;
 use crate::feature::{Ask, Context, Feature, Opening, Panel, ProgramEvent, Refusal, Show, Unavailable};
 use crate::pi::protocol::{Activity, CallResult, Level, ProcessMark, Reply, Ticket, Watch};
@@ -117,7 +119,7 @@ impl Runs {
             if !runner.is_at_home(cx) {
                 return Err(RunError::Elsewhere.into());
             }
-            runner.resume(cx)?;
+            runner.resume(cx, !skip)?;
         }
         if skip {
             runner.halt(cx, Halt::Skip, true);
@@ -280,6 +282,48 @@ impl Runs {
             cx.notify(Level::Warning, &format!("{}. Go on with /workflow resume.", run.headline()));
         }
         self.runner = Some(Runner::new(run, journal, cx.conversation()));
+    }
+}
+
+/// What the `items` feature needs of the runner.
+impl Runs {
+    pub fn handed_over(&self) -> Option<Ticket> {
+        self.runner.as_ref()?.handed_over()
+    }
+
+    pub fn end_item_step(&mut self, cx: &mut Context, decide: impl FnOnce(&mut Run) -> Status) {
+        if let Some(runner) = &mut self.runner {
+            runner.end_item_step(cx, decide);
+        }
+    }
+
+    pub fn continue_as_command(&mut self, cx: &mut Context, line: Arc<str>, argv: Vec<String>) {
+        if let Some(runner) = &mut self.runner {
+            runner.continue_as_command(cx, line, argv);
+        }
+    }
+
+    pub fn current_item_mut(&mut self) -> Option<&mut Item> {
+        self.runner.as_mut()?.current_item_mut()
+    }
+
+    pub fn take_item_report(&mut self, cx: &mut Context, report: ItemReport) -> bool {
+        self.runner.as_mut().is_some_and(|runner| runner.take_report(cx, report))
+    }
+
+    /// Makes the item due again, and goes on with the run unless it is active.
+    pub fn retry_item(&mut self, cx: &mut Context, index: usize, hint: &str) -> Result<(), Refusal> {
+        cx.require_pi()?;
+        cx.require_ownership()?;
+        let runner = self.runner.as_mut().filter(|runner| runner.is_at_home(cx)).ok_or(RunError::Elsewhere)?;
+        if let Some(item) = runner.item_mut(index) {
+            item.reopen(hint);
+        }
+        if !runner.run().is_active() {
+            runner.resume(cx, false)?;
+        }
+        cx.show(Show::Reveal(Panel::Run));
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Outcome, Progress, Run, RunState, Status, StatusKind};
+use super::{Action, Outcome, Progress, Run, RunState, Status, StatusKind};
 use crate::feature::StepUpdate;
 use crate::text;
 
@@ -40,6 +40,13 @@ impl Status {
 impl Run {
     /// A follow-up of a command shows only once there is a failure for it.
     pub fn shows(&self, index: usize) -> bool {
+        let is_bookkeeping = match &self.program.steps[index].action {
+            Action::Item(step) => !step.is_shown(),
+            action => *action == Action::Clear,
+        };
+        if is_bookkeeping {
+            return matches!(self.steps[index].status, Status::Failed(_));
+        }
         !self.program.steps[index].is_follow_up()
             || (self.steps[index].status != Status::Unneeded && self.is_called_for(index))
     }
@@ -55,7 +62,7 @@ impl Run {
     pub fn stage(&self) -> String {
         match self.state {
             RunState::Active => {
-                return self.current_step().map(|step| self.program.phase_name(step.phase)).unwrap_or_default();
+                return self.current().map(|index| self.program.stage_of(index)).unwrap_or_default();
             }
             RunState::Paused(_) => "paused",
             RunState::Ended(Outcome::Succeeded) => "succeeded",
@@ -71,13 +78,17 @@ impl Run {
         match (&self.state, self.current(), self.failure()) {
             (RunState::Paused(why), Some(index), _) => format!("{title} paused at {}: {why}", program.place(index)),
             (RunState::Ended(_), _, Some((index, why))) => format!("{title} failed at {}: {why}", program.place(index)),
+            (RunState::Ended(Outcome::Failed), ..) if self.undone_items() > 0 => {
+                let all = text::count(self.listed_items().len(), "item");
+                format!("{title} failed: {} of {all} not done", self.undone_items())
+            }
             (RunState::Ended(Outcome::Failed), ..) => format!("{title} failed: its until command never passed"),
             _ => format!("{title} {}", self.stage()),
         }
     }
 
     pub fn count(&self, kind: StatusKind) -> usize {
-        self.steps.iter().filter(|step| step.status.kind() == kind).count()
+        (0..self.steps.len()).filter(|&index| self.steps[index].status.kind() == kind && self.shows(index)).count()
     }
 
     /// How the step at `index` stands, for a view with no panels.
@@ -93,7 +104,7 @@ impl Run {
         };
         StepUpdate {
             index,
-            phase: self.program.phase_name(step.phase),
+            phase: self.program.stage_of(index),
             label: step.label.clone(),
             status,
             reason,
@@ -122,6 +133,11 @@ impl Run {
         if let Some(share) = self.spent.usage.cached_share() {
             spent += &format!(" · {:.0}% of input cached", share * 100.0);
         }
-        [format!("{}: {}", text::count(shown, "step"), tallies.join(", ")), spent].into_iter().chain(files).collect()
+        let tally = match self.item_plan() {
+            Some(plan) if plan.check.is_none() => self.item_tally() + " · no check was run",
+            Some(_) => self.item_tally(),
+            None => format!("{}: {}", text::count(shown, "step"), tallies.join(", ")),
+        };
+        [tally, spent].into_iter().chain(files).collect()
     }
 }

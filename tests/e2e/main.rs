@@ -13,6 +13,7 @@ mod guard;
 mod harness;
 mod headless;
 mod input;
+mod items;
 mod launch;
 mod night;
 mod one_owner;

@@ -5,6 +5,7 @@ pub mod column;
 mod diff_view;
 mod editor;
 mod hints;
+mod items;
 pub mod menu;
 mod plan;
 mod question;
@@ -124,6 +125,7 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::ChecklistSettings => Box::<checklist::settings::SettingsScreen>::default(),
         Kind::Plan => Box::<plan::progress::PlanProgress>::default(),
         Kind::PlanMenu => Box::<plan::menu::PlanMenu>::default(),
+        Kind::ItemForm => Box::new(items::form::ItemForm::new(view)),
         Kind::PlanTools => Box::<plan::tools::ToolSelector>::default(),
         Kind::Review => Box::new(plan::review::Review::new(view)),
         Kind::Recording => Box::new(recording::Preview::new(view)),

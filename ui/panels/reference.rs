@@ -79,6 +79,7 @@ fn the_keys() {
         ("The plan's tools", Kind::PlanTools),
         ("The plan's reviewer", Kind::Review),
         ("The plan's steps", Kind::Plan),
+        ("The form for items", Kind::ItemForm),
         ("A run's report", Kind::Report),
         ("The timeline", Kind::Timeline),
         ("The rewind's question", Kind::Rewind),

@@ -5,12 +5,13 @@ use pi_suite::pi::protocol::Level;
 use pi_suite::pi::session::Usage;
 use pi_suite::report::{Outcome, Report, StepReport, StepStatus};
 use pi_suite::text;
+use pi_suite::timeline::Change;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::diff_view::DiffView;
-use super::{Hint, Panel, Request, View};
+use super::{Hint, Panel, Request, View, items};
 use crate::keymap::Key;
 use crate::theme;
 use crate::widgets::{self, Page, Selection};
@@ -23,6 +24,8 @@ pub struct ReportPanel {
     /// The row at which the list of steps was last drawn.
     list_top: u16,
     screen: Screen,
+    /// The list has the run's items, and not its steps.
+    lists_items: bool,
 }
 
 #[derive(Default)]
@@ -116,40 +119,67 @@ impl ReportPanel {
         self.list_top = (head.len() as u16).min(area.height);
         widgets::draw_lines(head, area, buffer);
 
-        let steps = &report.step_details;
+        let rows = self.rows_in(report);
         let below = Rect { y: area.y + self.list_top, height: area.height - self.list_top, ..area };
-        let (list, detail) = widgets::with_detail(below, steps.len());
+        let (list, detail) = widgets::with_detail(below, rows);
         let mut lines = Vec::new();
-        for index in self.selection.visible(steps.len(), list.height) {
-            let line = step_line(&steps[index], list.width);
+        for index in self.selection.visible(rows, list.height) {
+            let line = if self.lists_items {
+                items::item_row(&report.items[index], list.width)
+            } else {
+                step_line(&report.step_details[index], list.width)
+            };
             lines.push(widgets::selected_if(index == self.selection.index, focused, line));
         }
         widgets::draw_lines(lines, list, buffer);
-        if let Some(step) = steps.get(self.selection.index) {
-            widgets::draw_detail(&step_detail(step), detail, buffer);
+        widgets::draw_detail(&self.detail(report).unwrap_or_default(), detail, buffer);
+    }
+
+    fn rows_in(&self, report: &Report) -> usize {
+        if self.lists_items { report.items.len() } else { report.step_details.len() }
+    }
+
+    fn detail(&self, report: &Report) -> Option<String> {
+        if self.lists_items {
+            report.items.get(self.selection.index).map(items::item_detail)
+        } else {
+            report.step_details.get(self.selection.index).map(step_detail)
         }
     }
 
+    /// The name of the selected row, and what it changed.
+    fn changes(&self, view: View, report: &Report) -> Option<(String, Vec<Change>)> {
+        if self.lists_items {
+            let item = report.items.get(self.selection.index)?;
+            return Some((item.name(), view.engine.changes_of_reported_item(report, item.number)));
+        }
+        let step = report.step_details.get(self.selection.index)?;
+        Some((step.place(), view.engine.changes_of_step(report, step)))
+    }
+
     fn key_in_steps(&mut self, view: View, report: &Report, key: Key) -> Vec<Request> {
-        match (key.0, report.step_details.get(self.selection.index)) {
-            (KeyCode::Enter, Some(step)) => {
-                let changes = view.engine.changes_of_step(report, step);
-                if changes.is_empty() {
-                    let text =
-                        "This step has no diff. A message or a command has one once it has run, in a git work tree.";
+        match key.0 {
+            KeyCode::Enter => {
+                let Some((name, changes)) = self.changes(view, report).filter(|(_, changes)| !changes.is_empty())
+                else {
+                    let text = "This has no diff. A message or a command has one once it has run, in a git work tree.";
                     return vec![Request::Notice(Level::Warning, text.to_owned())];
-                }
-                let (diff, request) = DiffView::open(step.place(), changes);
+                };
+                let (diff, request) = DiffView::open(name, changes);
                 self.screen = Screen::Diff(diff);
                 return vec![request];
             }
-            (KeyCode::Char('o'), Some(step)) => self.screen = Screen::Text(Page::plain(&step_detail(step))),
-            (KeyCode::Char('a'), _) => {
+            KeyCode::Tab if !report.items.is_empty() => {
+                self.lists_items = !self.lists_items;
+                self.selection = Selection::default();
+            }
+            KeyCode::Char('o') => self.screen = Screen::Text(Page::plain(&self.detail(report).unwrap_or_default())),
+            KeyCode::Char('a') => {
                 let answer = report.answer.as_deref().unwrap_or("The agent gave no complete answer in this run.");
                 self.screen = Screen::Text(Page::plain(answer));
             }
-            (KeyCode::Char('w'), _) => self.screen = Screen::Text(Page::plain(&report.markdown())),
-            _ => drop(self.selection.key(key, report.step_details.len())),
+            KeyCode::Char('w') => self.screen = Screen::Text(Page::plain(&report.markdown())),
+            _ => drop(self.selection.key(key, self.rows_in(report))),
         }
         Vec::new()
     }
@@ -172,6 +202,7 @@ impl Panel for ReportPanel {
                 ("a", "answer, the agent's last"),
                 ("q", "close"),
                 ("w", "whole report"),
+                ("Tab", "items or steps, if the run had items"),
                 ("j k", "move"),
             ],
             Screen::Diff(_) | Screen::Text(_) => DiffView::HINTS.to_vec(),
@@ -204,7 +235,7 @@ impl Panel for ReportPanel {
         if let (Screen::Steps, Some(report)) = (&self.screen, view.features.reports.shown())
             && let Some(row) = at.y.checked_sub(self.list_top)
         {
-            self.selection.click(row, report.step_details.len());
+            self.selection.click(row, self.rows_in(report));
         }
     }
 
@@ -213,6 +244,11 @@ impl Panel for ReportPanel {
             *self = Self { report_id: report.id.clone(), ..Self::default() };
             let is_of_note = |step: &StepReport| matches!(step.status, StepStatus::Failed | StepStatus::Interrupted);
             self.selection.index = report.step_details.iter().position(is_of_note).unwrap_or_default();
+            if !report.items.is_empty() {
+                self.lists_items = true;
+                self.selection.index =
+                    report.items.iter().position(|item| !item.needs().is_empty()).unwrap_or_default();
+            }
         }
         if let Screen::Diff(diff) = &mut self.screen {
             diff.sync(view);

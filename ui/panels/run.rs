@@ -8,6 +8,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
+use super::items::run::ItemList;
 use super::{Hint, Panel, Request, View};
 use crate::keymap::Key;
 use crate::theme;
@@ -26,6 +27,7 @@ pub struct RunPanel {
     scrolled: bool,
     /// A run that is not active shows from when it is revealed until it is hidden.
     revealed: bool,
+    items: ItemList,
 }
 
 /// The mark and the colour of how a run stands.
@@ -48,44 +50,50 @@ fn step_lines(view: View, run: &Run, width: u16, reach: usize) -> (Vec<Line<'sta
         if !run.shows(index) {
             continue;
         }
-        let (step, progress) = (&run.program.steps[index], &run.steps[index]);
+        let step = &run.program.steps[index];
         if phase.replace(step.phase) != Some(step.phase) {
             lines.push(Line::styled(run.program.phase_name(step.phase), theme::STRONG));
         }
         let start = lines.len();
-        lines.push(step_row(view, run, index, width));
-        if let Some(warning) = &progress.warning {
-            lines.extend(widgets::wrap(&format!("! {warning}"), width, INDENT, theme::warning()));
-        }
-        match &progress.status {
-            Status::Failed(why) | Status::Tolerated(why) => {
-                let failed = matches!(progress.status, Status::Failed(_));
-                lines.extend(widgets::wrap(why, width, INDENT, if failed { theme::error() } else { theme::warning() }));
-                let output: Vec<&str> = progress.output.lines().collect();
-                let shown = if failed { &output[..] } else { &output[output.len().saturating_sub(TOLERATED_LINES)..] };
-                lines.extend(shown.iter().flat_map(|line| widgets::wrap(line, width, "  │ ", theme::PLAIN)));
-            }
-            Status::Waiting if index == focus => {
-                let left = view.features.runs.retries_at().map(|at| text::duration(view.now.duration_until(at)));
-                lines.extend(left.iter().flat_map(|left| {
-                    widgets::wrap(&format!("provider failed: again in {left}"), width, INDENT, theme::warning())
-                }));
-            }
-
-            Status::Running => {
-                let output = view.features.runs.live_output(LIVE_LINES).unwrap_or_default();
-                let room = usize::from(width).saturating_sub(4);
-                lines.extend(
-                    output.lines().map(|line| Line::styled(format!("  │ {}", widgets::fit(line, room)), theme::DIM)),
-                );
-            }
-            _ => {}
-        }
+        lines.extend(lines_of_step(view, run, index, width));
         if index == focus {
             range = start..lines.len();
         }
     }
     (lines, range)
+}
+
+/// A step's row, with its warning, its failure or its live output.
+pub fn lines_of_step(view: View, run: &Run, index: usize, width: u16) -> Vec<Line<'static>> {
+    let progress = &run.steps[index];
+    let mut lines = vec![step_row(view, run, index, width)];
+    if let Some(warning) = &progress.warning {
+        lines.extend(widgets::wrap(&format!("! {warning}"), width, INDENT, theme::warning()));
+    }
+    match &progress.status {
+        Status::Failed(why) | Status::Tolerated(why) => {
+            let failed = matches!(progress.status, Status::Failed(_));
+            lines.extend(widgets::wrap(why, width, INDENT, if failed { theme::error() } else { theme::warning() }));
+            let output: Vec<&str> = progress.output.lines().collect();
+            let shown = if failed { &output[..] } else { &output[output.len().saturating_sub(TOLERATED_LINES)..] };
+            lines.extend(shown.iter().flat_map(|line| widgets::wrap(line, width, "  │ ", theme::PLAIN)));
+        }
+        Status::Waiting if Some(index) == run.current() => {
+            let left = view.features.runs.retries_at().map(|at| text::duration(view.now.duration_until(at)));
+            lines.extend(left.iter().flat_map(|left| {
+                widgets::wrap(&format!("provider failed: again in {left}"), width, INDENT, theme::warning())
+            }));
+        }
+        Status::Running => {
+            let output = view.features.runs.live_output(LIVE_LINES).unwrap_or_default();
+            let room = usize::from(width).saturating_sub(4);
+            lines.extend(
+                output.lines().map(|line| Line::styled(format!("  │ {}", widgets::fit(line, room)), theme::DIM)),
+            );
+        }
+        _ => {}
+    }
+    lines
 }
 
 fn step_row(view: View, run: &Run, index: usize, width: u16) -> Line<'static> {
@@ -125,6 +133,7 @@ fn summary(view: View, run: &Run, width: u16) -> Vec<Line<'static>> {
         (RunState::Paused(why), ..) => format!("Paused: {why}"),
         (_, _, Some((index, _))) => format!("Failed at {}", run.program.steps[index].label),
         (RunState::Ended(Outcome::Succeeded), ..) => "Succeeded".to_owned(),
+        (RunState::Ended(Outcome::Failed), ..) if run.undone_items() > 0 => "Not every item is done".to_owned(),
         (RunState::Ended(Outcome::Failed), ..) => "Failed: until never passed".to_owned(),
         (RunState::Ended(Outcome::Stopped), ..) => "Stopped".to_owned(),
     };
@@ -134,18 +143,38 @@ fn summary(view: View, run: &Run, width: u16) -> Vec<Line<'static>> {
     lines
 }
 
+impl RunPanel {
+    fn lines(&self, view: View, run: &Run, focused: bool, width: u16) -> (Vec<Line<'static>>, std::ops::Range<usize>) {
+        if run.item_plan().is_some() {
+            return self.items.lines(view, run, focused, width);
+        }
+        step_lines(view, run, width, if self.scrolled { usize::MAX / 2 } else { 100 })
+    }
+}
+
 impl Panel for RunPanel {
     fn title(&self, view: View) -> String {
+        if let Some(title) = self.items.title() {
+            return title;
+        }
         view.features.runs.run().map_or("Run".to_owned(), |run| format!("{} · {}", run.program.title, run.stage()))
     }
 
     fn rows(&self, view: View, width: u16) -> u16 {
         let Some(run) = view.features.runs.run().filter(|run| run.is_active() || self.revealed) else { return 0 };
-        let lines = step_lines(view, run, width, 100).0.len() + summary(view, run, width).len();
+        if self.items.covers_list() {
+            return u16::MAX;
+        }
+        let lines = self.lines(view, run, true, width).0.len() + summary(view, run, width).len();
         lines.try_into().unwrap_or(u16::MAX)
     }
 
     fn hints(&self, view: View) -> Vec<Hint> {
+        let item_run = view.features.runs.run().filter(|run| run.item_plan().is_some());
+        let of_item = item_run.map(|run| self.items.hints(run)).unwrap_or_default();
+        if self.items.covers_list() {
+            return of_item;
+        }
         let controls: &[Hint] = match view.features.runs.run().map(|run| (&run.state, run.failure())) {
             Some((RunState::Active, _)) if view.features.runs.retries_at().is_some() => {
                 &[("r", "retry now"), ("p", "pause"), ("n", "skip"), ("s", "stop")]
@@ -160,14 +189,20 @@ impl Panel for RunPanel {
                 &[("r", "resume"), ("n", "skip, and resume"), ("s", "stop"), ("x", "hide")]
             }
             Some((RunState::Ended(_), Some(_))) => &[("r", "retry"), ("n", "skip, and go on"), ("x", "hide")],
+            Some((RunState::Ended(_), None)) if item_run.is_some_and(|run| run.undone_items() > 0) => {
+                &[("r", "retry, all that is not done"), ("x", "hide")]
+            }
             Some((RunState::Ended(_), None)) => &[("x", "hide")],
             None => &[],
         };
 
-        [controls, &[("Esc", "back, to pi"), ("j k", "scroll")]].concat()
+        [&of_item, controls, &[("Esc", "back, to pi"), ("j k", "scroll")]].concat()
     }
 
-    fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+    fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+        if self.items.covers_list() {
+            return self.items.draw_cover(area, buffer);
+        }
         let Some(run) = view.features.runs.run() else {
             let empty =
                 widgets::wrap("Nothing has run yet. Type /workflow in pi to start one.", area.width, "", theme::DIM);
@@ -180,8 +215,7 @@ impl Panel for RunPanel {
         }
         summary.truncate(usize::from(area.height) / 2);
         let height = area.height - summary.len() as u16;
-        let (mut lines, mut current) =
-            step_lines(view, run, area.width, if self.scrolled { usize::MAX / 2 } else { 100 });
+        let (mut lines, mut current) = self.lines(view, run, focused, area.width);
         if !self.scrolled {
             // The end of a command's output says most, so its middle gives way.
             let excess = current.len().saturating_sub(usize::from(height).max(REASON_LINES + 2));
@@ -199,7 +233,11 @@ impl Panel for RunPanel {
         None
     }
 
-    fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
+    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
+        let item_run = view.features.runs.run().filter(|run| run.item_plan().is_some());
+        if let Some(requests) = item_run.and_then(|run| self.items.key(view, run, key)) {
+            return requests;
+        }
         let line = match key {
             Key(KeyCode::Char('r'), KeyModifiers::NONE) => "workflow resume",
             Key(KeyCode::Char('p'), KeyModifiers::NONE) => "workflow pause",
@@ -208,6 +246,7 @@ impl Panel for RunPanel {
             Key(KeyCode::Char('S'), KeyModifiers::NONE) => "workflow-stop now",
             Key(KeyCode::Esc | KeyCode::Char('q' | 'x'), KeyModifiers::NONE) => {
                 self.scrolled = false;
+                self.items = ItemList::default();
                 self.revealed = key.0 != KeyCode::Char('x');
                 return vec![Request::Leave];
             }
@@ -217,6 +256,19 @@ impl Panel for RunPanel {
             }
         };
         vec![Request::command(line)]
+    }
+
+    fn is_typing(&self) -> bool {
+        self.items.is_typing()
+    }
+
+    fn paste(&mut self, text: &str) {
+        self.items.paste(text);
+    }
+
+    fn sync(&mut self, view: View) -> Vec<Request> {
+        self.items.sync(view);
+        Vec::new()
     }
 
     fn reveal(&mut self) {

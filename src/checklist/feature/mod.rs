@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::calls::Read;
 use super::settings::{self, DisplayMode, UnknownSetting};
-use super::{Checklist, ChecklistError, HandEdit, Settings, TaskId, snapshot, tools};
+use super::{Checklist, ChecklistError, HandEdit, Settings, Status, TaskId, snapshot, tools};
 use crate::config::prefs::Prefs;
 use crate::feature::{Context, Feature, Opening, Panel, Refusal, Show, Topic};
 use crate::pi::protocol::{Completion, Level, Question, Reply, ToolInfo, ToolOutcome};
@@ -32,6 +32,8 @@ pub struct ChecklistFeature {
     draft: String,
     /// The list is also in the file where it waits for a first message.
     holds_unsent: bool,
+    /// A run is working through the list, so the agent may read it and not change it.
+    is_read_only: bool,
 }
 
 /// Why the user's own change was not made.
@@ -64,6 +66,23 @@ impl ChecklistFeature {
 
     pub fn settings(&self) -> Settings {
         self.settings
+    }
+
+    pub fn set_read_only(&mut self, is_read_only: bool) {
+        self.is_read_only = is_read_only;
+    }
+
+    /// Ticks a task for the run that works through the list, or takes that tick back. Its open subtasks go with it.
+    pub fn set_done(&mut self, cx: &mut Context, id: &str, is_done: bool) {
+        let mut list = self.list.clone();
+        let Some(task) = list.tasks.iter_mut().find(|task| task.id.to_string() == id) else { return };
+        task.status = if is_done { Status::Done } else { Status::Planned };
+        task.updated_at = cx.now().as_millisecond();
+        for subtask in task.subtasks.iter_mut().filter(|subtask| is_done && subtask.status.is_open()) {
+            subtask.status = Status::Done;
+        }
+        self.settled = list.clone();
+        self.store(cx, list);
     }
 
     pub fn new_task_text(&self) -> &str {
@@ -171,6 +190,9 @@ impl ChecklistFeature {
             Ok(called) => called,
             Err(why) => return ToolOutcome::refusal(&self.with_news(format!("{why} Nothing was changed."))),
         };
+        if self.is_read_only && called.list != self.list {
+            return ToolOutcome::refusal("pi-suite is working through this checklist, and ticks each task itself.");
+        }
         let details = snapshot::copy(&called.list, self.settings, &called.summary);
         if called.list != self.list {
             self.store(cx, called.list);

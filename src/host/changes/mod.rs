@@ -18,7 +18,7 @@ use self::compare::{Lookup, Pair, has_content};
 pub use self::worker::CheckpointWorker;
 use super::checkpoints::listing::{Node, Skip, join};
 use super::checkpoints::{Checkpoints, Folders};
-use super::{Environment, rewind};
+use super::{Environment, commit, rewind};
 use crate::config::settings::CheckpointLimits;
 use crate::diff::{FileDiff, FilePath};
 use crate::timeline::{
@@ -36,6 +36,8 @@ pub struct Site {
     pub folders: Folders,
     /// A rewind flushes this file before it writes, because its own record is in there.
     pub session_file: Option<PathBuf>,
+    /// A private folder that is removed when pi-suite ends.
+    pub scratch: PathBuf,
 }
 
 /// Hears of the files stored so far, and of all that are to be, while a checkpoint takes long.
@@ -102,6 +104,18 @@ impl ChangeTracker {
                 CheckpointDone::Planned(rewind::plan(checkpoints, &request, &now, included.as_ref())?)
             }
             CheckpointJob::Write { span, from, to } => CheckpointDone::Written(self.write(site, &span, &from, &to)?),
+            CheckpointJob::PrepareCommit(request) => {
+                self.open(site, None)?;
+                let now = self.scan(Scan::Shared)?.files.clone();
+                // The plan has been ticked since that scan, so it is of no use to the next span.
+                self.recent = None;
+                let index = site.scratch.join("commit-index");
+                CheckpointDone::CommitPrepared(commit::prepare(self.checkpoints()?, &request, &now, &index)?)
+            }
+            CheckpointJob::ConcludeCommit(request) => {
+                self.recent = None;
+                CheckpointDone::Committed(commit::conclude(self.open(site, None)?, &request)?)
+            }
         })
     }
 
@@ -248,6 +262,8 @@ impl ChangeTracker {
 
     /// The diff from before the first change to after the last, without the files that only the user changed.
     fn diff(&mut self, site: &Site, changes: &[Change]) -> Result<Vec<FileDiff>, NoCheckpoint> {
+        // An item's plan is ticked after this, so the next span must look for itself.
+        self.recent = None;
         let (Some(first), Some(last)) = (changes.first(), changes.last()) else { return Ok(Vec::new()) };
         self.open(site, Some(&first.before))?;
         let end = match &last.after {
@@ -255,7 +271,7 @@ impl ChangeTracker {
             None => self.take(&BTreeSet::new())?,
         };
         let mut theirs = HashSet::new();
-        for change in changes {
+        for change in changes.iter().filter(|change| !change.is_incidental) {
             let pairs = self.pairs(&change.before, change.after.as_ref().unwrap_or(&end))?;
             let paths = pairs.into_iter().map(|pair| pair.path);
             theirs.extend(paths.filter(|path| change.authorship.doubt(path) != Some(Doubt::ByUser)));

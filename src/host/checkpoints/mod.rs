@@ -41,7 +41,7 @@ use self::coverage::Coverage;
 pub use self::record::{Checkpoint, RepositoryState, Staged};
 use self::scan::Scanner;
 pub use self::store::Store;
-pub use self::users_git::locate;
+pub use self::users_git::{Layout, locate};
 use super::Environment;
 use crate::config::settings::CheckpointLimits;
 use crate::text::Digest;

@@ -75,7 +75,7 @@ pub fn at_other(environment: &Environment, top: &Path, repository: &Path) -> Env
 
 /// Where a repository keeps the files that git's answers depend on. Not all of them exist.
 pub struct Layout {
-    git_folder: PathBuf,
+    pub git_folder: PathBuf,
     /// This differs from `git_folder` in a linked work tree.
     common_folder: PathBuf,
     pub index: PathBuf,

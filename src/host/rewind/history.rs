@@ -1,6 +1,6 @@
 //! What the turns that are being rewound did to each path.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::diff::FilePath;
 use crate::host::changes::compare::{self, Pair, has_content, not_held, same};
@@ -14,6 +14,20 @@ pub struct Interval {
     pub after: Checkpoint,
     pub authorship: Authorship,
     reversed_from: Option<usize>,
+    is_incidental: bool,
+}
+
+impl Interval {
+    /// `now` stands in for the end of a change that has none.
+    fn read(store: &Store, change: &Change, now: &Checkpoint) -> Result<Self, CheckpointError> {
+        Ok(Self {
+            before: store.find(&change.before)?,
+            after: change.after.as_ref().map_or_else(|| Ok(now.clone()), |after| store.find(after))?,
+            authorship: change.authorship.clone(),
+            reversed_from: change.reversed_from,
+            is_incidental: change.is_incidental,
+        })
+    }
 }
 
 /// One change to one path.
@@ -46,20 +60,15 @@ pub struct History {
 
 impl History {
     pub fn read(store: &Store, request: &RewindRequest, now: &Checkpoint) -> Result<Self, CheckpointError> {
-        let read = |change: &Change| {
-            Ok(Interval {
-                before: store.find(&change.before)?,
-                after: change.after.as_ref().map_or_else(|| Ok(now.clone()), |after| store.find(after))?,
-                authorship: change.authorship.clone(),
-                reversed_from: change.reversed_from,
-            })
-        };
-        let intervals = request.changes.iter().map(read).collect::<Result<Vec<_>, CheckpointError>>()?;
-        let of_turns = Self::of(store, intervals)?;
+        let of_turns = Self::of_changes(store, &request.changes, now)?;
         match request.method {
             Method::Reverse => Ok(of_turns),
             Method::Snapshot => of_turns.into_one_jump(store, now),
         }
+    }
+
+    pub fn of_changes(store: &Store, changes: &[Change], now: &Checkpoint) -> Result<Self, CheckpointError> {
+        Self::of(store, changes.iter().map(|change| Interval::read(store, change, now)).collect::<Result<_, _>>()?)
     }
 
     pub fn has_steps_below(&self, folder: &[u8]) -> bool {
@@ -71,6 +80,7 @@ impl History {
         let mut steps = BTreeMap::<Vec<u8>, Vec<Step>>::new();
         // For a path that an earlier rewind wrote, this is the first interval that the rewind took back.
         let mut reversed_from = HashMap::<Vec<u8>, usize>::new();
+        let mut touched = HashSet::new();
         for (place, interval) in intervals.iter().enumerate().rev() {
             let pairs = compare::pairs(store, Some(interval.before.top), Some(interval.after.top))?;
             let hazards = Hazards::find(interval, &pairs);
@@ -83,10 +93,14 @@ impl History {
                     reversed_from.insert(pair.path, from);
                     continue;
                 }
+                if !interval.is_incidental {
+                    touched.insert(pair.path.clone());
+                }
                 let reason = hazards.reason_to_keep(&pair).or(doubt.and_then(reason_for));
                 add_older(steps.entry(pair.path).or_default(), Step { before: pair.from, after: pair.to, reason });
             }
         }
+        steps.retain(|path, _| touched.contains(path));
         Ok(Self { intervals, steps })
     }
 

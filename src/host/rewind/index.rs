@@ -11,9 +11,9 @@ use crate::host::checkpoints::{Checkpoint, Checkpoints, RepositoryState, Staged,
 use crate::host::{Environment, git};
 use crate::timeline::{CheckpointError, Doubt, GitError, Reason};
 
-const FILE: u32 = 0o100644;
-const PROGRAM: u32 = 0o100755;
-const LINK: u32 = 0o120000;
+pub const FILE: u32 = 0o100644;
+pub const PROGRAM: u32 = 0o100755;
+pub const LINK: u32 = 0o120000;
 
 /// What a rewind does with the index entry of one path.
 pub struct IndexEdit {
@@ -200,36 +200,41 @@ impl Index<'_> {
     fn committed(&mut self, state: &RepositoryState, path: &[u8]) -> Result<Staged, CheckpointError> {
         let Some(head) = &state.head else { return Ok(Staged::Removed) };
         if !self.commits.contains_key(head) {
-            self.commits.insert(head.clone(), self.read_commit(head).ok());
+            self.commits.insert(head.clone(), entries_in(&self.environment, head, self.paths).ok());
         }
         let entries = self.commits[head].as_ref().ok_or_else(|| CheckpointError::damaged(head))?;
         Ok(entries.get(path).cloned().unwrap_or(Staged::Removed))
     }
+}
 
-    fn read_commit(&self, commit: &str) -> Result<HashMap<Vec<u8>, Staged>, GitError> {
-        let output = git::ask(&self.environment, &["ls-tree", "-r", "-z", "--full-tree", commit], b"")?;
-        // A line reads "100644 blob 4b825d…", a tab, and the path.
-        let parse = |line: &[u8]| {
-            let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'\t')?);
-            let path = self.paths.get(&path[1..])?.clone();
-            let mut fields = str::from_utf8(fields).ok()?.split(' ');
-            let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
-            Some((path, Staged::Entry { mode, id: fields.nth(1)?.to_owned(), copy: None }))
-        };
-        Ok(output.split(|&byte| byte == 0).filter_map(parse).collect())
-    }
+/// The entries that the commit has for these paths.
+pub fn entries_in(
+    environment: &Environment,
+    commit: &str,
+    paths: &BTreeSet<Vec<u8>>,
+) -> Result<HashMap<Vec<u8>, Staged>, GitError> {
+    let output = git::ask(environment, &["ls-tree", "-r", "-z", "--full-tree", commit], b"")?;
+    // A line reads "100644 blob 4b825d…", a tab, and the path.
+    let parse = |line: &[u8]| {
+        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'\t')?);
+        let path = paths.get(&path[1..])?.clone();
+        let mut fields = str::from_utf8(fields).ok()?.split(' ');
+        let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
+        Some((path, Staged::Entry { mode, id: fields.nth(1)?.to_owned(), copy: None }))
+    };
+    Ok(output.split(|&byte| byte == 0).filter_map(parse).collect())
 }
 
 /// Whether the user's repository calls this content `id`, which shows that no filter changes it.
-fn has_id(node: Node, id: &str) -> bool {
+pub fn has_id(node: Node, id: &str) -> bool {
     node.content().is_some_and(|content| content.to_string() == id)
 }
 
-fn git_mode(bits: u32) -> u32 {
+pub fn git_mode(bits: u32) -> u32 {
     if bits & 0o100 == 0 { FILE } else { PROGRAM }
 }
 
-fn path_option(path: &[u8]) -> OsString {
+pub fn path_option(path: &[u8]) -> OsString {
     OsString::from_vec([b"--path=", path].concat())
 }
 
@@ -248,7 +253,7 @@ impl IndexEdit {
     }
 }
 
-fn store_blob(environment: &Environment, filters: &OsStr, bytes: &[u8]) -> Result<String, GitError> {
+pub fn store_blob(environment: &Environment, filters: &OsStr, bytes: &[u8]) -> Result<String, GitError> {
     let args = [OsStr::new("hash-object"), OsStr::new("-w"), OsStr::new("--stdin"), filters];
     Ok(String::from_utf8_lossy(&git::ask(environment, &args, bytes)?).trim().to_owned())
 }

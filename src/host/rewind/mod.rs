@@ -3,11 +3,11 @@
 
 mod commits;
 mod graft;
-mod history;
-mod index;
+pub(super) mod history;
+pub(super) mod index;
 #[cfg(test)]
 mod property_tests;
-mod reverse;
+pub(super) mod reverse;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]

@@ -37,7 +37,12 @@ pub fn let_time_pass() {
 impl Agent {
     pub fn new() -> Self {
         let project = Project::new();
-        let site = Site { environment: project.environment.clone(), folders: project.folders(), session_file: None };
+        let site = Site {
+            environment: project.environment.clone(),
+            folders: project.folders(),
+            session_file: None,
+            scratch: project.folders().data,
+        };
         let tracker = ChangeTracker::new(LIMITS, new_log_path(&site.folders.data), Box::new(|_, _| {}));
         Self { project, tracker, site, since: Timestamp::now(), changes: Vec::new() }
     }
@@ -72,7 +77,13 @@ impl Agent {
     pub fn end_turn(&mut self, before: CheckpointId) -> Tally {
         let job = CheckpointJob::End { span: self.span(), before: before.clone() };
         let CheckpointDone::Ended(end) = self.perform(job) else { panic!() };
-        self.changes.push(Change { before, after: Some(end.after), authorship: end.authorship, reversed_from: None });
+        self.changes.push(Change {
+            before,
+            after: Some(end.after),
+            authorship: end.authorship,
+            reversed_from: None,
+            is_incidental: false,
+        });
         end.tally
     }
 
@@ -112,7 +123,13 @@ impl Agent {
         let job = CheckpointJob::Write { span: self.span(), from: plan.from.clone(), to: plan.to.clone() };
         let CheckpointDone::Written(written) = self.perform(job) else { panic!() };
         let (before, after) = (plan.from.clone(), Some(plan.to.clone()));
-        self.changes.push(Change { before, after, authorship: Default::default(), reversed_from: Some(first) });
+        self.changes.push(Change {
+            before,
+            after,
+            authorship: Default::default(),
+            reversed_from: Some(first),
+            is_incidental: false,
+        });
         written
     }
 

@@ -10,7 +10,7 @@ use super::{OWNER, PlanError, PlanRequest, Planner, Purpose, Switch};
 use crate::feature::{Context, Panel, Refusal, Show};
 use crate::pi::protocol::{Level, Question, Reply, ToolOutcome};
 use crate::plan::file::{self, Job, PlanFileError};
-use crate::plan::{Note, Plan, PlanSource, StepId, StepStatus, markdown, prompts};
+use crate::plan::{Note, Plan, PlanPhase, PlanSource, StepId, StepStatus, markdown, prompts};
 use crate::queue::{AfterMove, Job as QueueJob};
 use crate::text::Digest;
 
@@ -49,6 +49,20 @@ impl Planner {
     /// The plan as the user last saw it, if they have yet to see how its file has changed.
     pub fn unseen_change(&self) -> Option<&str> {
         self.unseen.as_deref()
+    }
+
+    /// The plan that has been proposed or approved, unless it is over.
+    pub fn plan_at_hand(&self) -> Option<&Plan> {
+        self.state.plan.as_ref().filter(|plan| self.state.phase != PlanPhase::Idle && !plan.text.is_empty())
+    }
+
+    /// A run has taken the plan over, and does the ticking from here on.
+    pub fn hand_over(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+        if self.state.phase == PlanPhase::Idle {
+            return Ok(());
+        }
+        self.answer_submission(cx, prompts::HANDED_OVER, true);
+        self.switch(cx, Switch::Exit)
     }
 
     pub fn decide(&mut self, cx: &mut Context, decision: Decision) {

@@ -1,6 +1,6 @@
 //! Keeps the tools that pi offers the model in step with the plan's phase.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::gate::{AgreedFiles, Sandbox, WaitingCalls};
 use super::{OWNER, PlanRequest, Planner};
@@ -17,6 +17,8 @@ pub(super) struct Tools {
     pub(super) selected: BTreeSet<String>,
     /// The tools of other features that cannot write.
     always_safe: &'static [&'static str],
+    /// The tools that other features offer only at times, and whether each is wanted now.
+    lent: BTreeMap<&'static str, bool>,
     /// Every tool that pi has, as the bridge last reported it.
     all: Vec<ToolSummary>,
     pub(super) sandbox: Sandbox,
@@ -49,6 +51,13 @@ impl Planner {
     /// Lets the agent keep these tools of another feature while it plans.
     pub fn allow_tools(&mut self, names: &'static [&'static str]) {
         self.tools.always_safe = names;
+    }
+
+    /// Switches another feature's tool on or off. It goes through here, because plan mode decides which tools are on.
+    pub fn offer_tool(&mut self, cx: &mut Context, name: &'static str, is_wanted: bool) {
+        if self.tools.lent.insert(name, is_wanted).unwrap_or_default() != is_wanted {
+            self.set_active_tools(cx, ToolSync::Differences);
+        }
     }
 
     pub fn shell_guard(&self) -> ShellGuard {
@@ -106,7 +115,8 @@ impl Planner {
             None => SetActiveTools::default(),
         };
         let own_tools = [(SUBMIT, state.source() == Some(PlanSource::File)), (MARK_DONE, state.is_guided())];
-        for (name, is_wanted) in own_tools {
+        let lent = self.tools.lent.iter().map(|(name, is_wanted)| (*name, *is_wanted && state.source().is_none()));
+        for (name, is_wanted) in own_tools.into_iter().chain(lent) {
             let names = if is_wanted { &mut request.add } else { &mut request.remove };
             names.insert(name.to_owned());
         }
@@ -145,7 +155,9 @@ impl Planner {
             Some(source) => offered(source, &self.chosen_tools()).iter().any(|name| hidden.contains(name)),
         };
         let state = &mut self.state;
-        let is_foreign = |name: &String| ![SUBMIT, MARK_DONE].contains(&name.as_str());
+        let is_foreign = |name: &String| {
+            ![SUBMIT, MARK_DONE].contains(&name.as_str()) && !self.tools.lent.contains_key(name.as_str())
+        };
         for name in hidden.into_iter().filter(is_foreign) {
             if !state.added_tools.contains(&name) {
                 state.hidden_tools.insert(name);

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use self::rewind::{Deferred, OWNER};
 pub use self::rewind::{OfferedFiles, RewindAction, RewindOffer};
 use self::rewind_steps::Rewind;
+pub use self::rewind_steps::TakenBack;
 use self::spans::OpenSpan;
 use super::{Change, CheckpointDone, CheckpointJob, NoCheckpoint, Span, SpanId, SpanOutcome};
 use crate::diff::FileDiff;
@@ -59,6 +60,8 @@ pub struct Timeline {
     offer: Option<Arc<RewindOffer>>,
     deferred: Option<Deferred>,
     rewind: Option<Rewind>,
+    /// How a rewind has ended that a run asked for.
+    result_for_run: Option<TakenBack>,
 }
 
 impl Timeline {
@@ -100,6 +103,11 @@ impl Timeline {
 
     pub fn take_jobs(&mut self) -> Vec<(Ticket, CheckpointJob)> {
         std::mem::take(&mut self.new_jobs)
+    }
+
+    /// Whether every span is stored with its changes, and no rewind is under way.
+    pub fn is_at_rest(&self) -> bool {
+        self.jobs.is_empty() && !self.is_in_span() && !self.rewind.as_ref().is_some_and(Rewind::is_confirmed)
     }
 
     pub fn awaits(&self, job: Ticket) -> bool {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Purpose, Timeline, rewind_text};
 use crate::feature::{Context, Panel, Refusal};
+use crate::pi::session::EntryId;
 use crate::queue::{Job, Owner};
 use crate::text;
 use crate::timeline::{self, Included, Method, Preview, Scope, SpanKind, Turn};
@@ -85,7 +86,11 @@ impl Timeline {
 
     /// The rows, with the spans that pi has been given and may not have written yet.
     pub(super) fn turns(&self, cx: &Context) -> Vec<Turn> {
-        timeline::turns_with(cx.session(), self.in_transit.values().cloned())
+        self.turns_after(cx, None)
+    }
+
+    pub fn turns_after(&self, cx: &Context, mark: Option<&EntryId>) -> Vec<Turn> {
+        timeline::turns_after(cx.session(), mark, self.in_transit.values().cloned())
     }
 
     pub fn rewind_command(&mut self, cx: &mut Context, args: &str) -> Result<(), Refusal> {
@@ -152,7 +157,7 @@ impl Timeline {
         }
     }
 
-    fn refuse_while_working(&self, cx: &Context) -> Result<(), Refusal> {
+    pub(super) fn refuse_while_working(&self, cx: &Context) -> Result<(), Refusal> {
         cx.require_pi()?;
         cx.require_ownership()?;
         if self.is_in_span() || cx.queue_holder().is_some_and(|holder| holder != OWNER) {

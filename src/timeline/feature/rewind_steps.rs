@@ -6,8 +6,8 @@ use crate::feature::{Context, Refusal};
 use crate::pi::protocol::{Level, Ticket};
 use crate::queue::{AfterMove, Job, JobResult};
 use crate::timeline::{
-    CheckpointDone, CheckpointJob, Included, Method, NoCheckpoint, Reason, RewindPlan, RewindRequest, Scope, Span,
-    SpanKind, SpanOutcome, Turn, Written,
+    Change, CheckpointDone, CheckpointJob, Included, Method, NoCheckpoint, Origin, Reason, RewindPlan, RewindRequest,
+    Scope, Span, SpanKind, SpanOutcome, Turn, Written,
 };
 
 pub(super) struct Rewind {
@@ -20,19 +20,42 @@ pub(super) struct Rewind {
 
 enum Stage {
     Previewing(Method),
-    /// A rewind that is being finished has its span already.
-    Planning(Scope, Option<Box<Span>>),
+    /// The span of a rewind that is being finished has its checkpoints already.
+    Planning(Box<Begun>),
     /// The result of a claim proves that pi has stored the rewind's span.
     Recording(Box<Begun>),
     Writing(Box<Begun>),
     Moving(Box<Begun>),
 }
 
+/// Who wants the rewind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Asker {
+    User,
+    /// The run holds the queue itself, and tells the user what happened.
+    Run,
+}
+
+/// How a rewind has ended that a run asked for.
+pub enum TakenBack {
+    /// Each line tells of something that did not go back.
+    Done(Vec<String>),
+    NoCheckpoint,
+    Failed(String),
+}
+
 struct Begun {
+    asker: Asker,
     scope: Scope,
     span: Span,
     /// A rewind of the conversation alone has no plan.
     plan: Option<RewindPlan>,
+}
+
+impl Begun {
+    fn new(asker: Asker, scope: Scope, span: Span) -> Self {
+        Self { asker, scope, span, plan: None }
+    }
 }
 
 impl Rewind {
@@ -70,14 +93,50 @@ impl Timeline {
         included: Option<Included>,
     ) -> Result<(), RewindError> {
         let turn = turns[0].clone();
+        let begun = Begun::new(Asker::User, scope, new_span(cx, &turn, scope));
         if scope.has_files() {
             let request = RewindRequest::of(turns, method).ok_or(RewindError::NoCheckpoint)?;
-            self.plan(cx, turn, CheckpointJob::Plan(request, included), Stage::Planning(scope, None));
+            self.plan(cx, turn, CheckpointJob::Plan(request, included), begun);
         } else {
-            let span = new_span(cx, &turn, scope);
-            self.record(cx, turn, Begun { scope, span, plan: None });
+            self.record(cx, turn, begun);
         }
         Ok(())
+    }
+
+    /// Undoes what this one rewind did to the files, and leaves all that has happened since.
+    pub fn undo_files_of(&mut self, cx: &mut Context, rewind: &Turn) -> Result<(), Refusal> {
+        self.refuse_while_working(cx)?;
+        let request =
+            RewindRequest::of(std::slice::from_ref(rewind), Method::Reverse).ok_or(RewindError::NoCheckpoint)?;
+        let mut span = new_span(cx, rewind, Scope::Files);
+        span.origin = rewind.origin().cloned();
+        self.plan(cx, rewind.clone(), CheckpointJob::Plan(request, None), Begun::new(Asker::User, Scope::Files, span));
+        Ok(())
+    }
+
+    /// Reverses `changes`, of which `first` made the first. Returns false if that one has no checkpoint.
+    pub fn take_back_for_run(
+        &mut self,
+        cx: &mut Context,
+        first: &Turn,
+        changes: Vec<Change>,
+        origin: Option<Origin>,
+    ) -> bool {
+        let Some(request) = RewindRequest::of(std::slice::from_ref(first), Method::Reverse) else { return false };
+        let mut span = new_span(cx, first, Scope::Files);
+        span.origin = origin;
+        let job = CheckpointJob::Plan(RewindRequest { changes, ..request }, None);
+        self.plan(cx, first.clone(), job, Begun::new(Asker::Run, Scope::Files, span));
+        true
+    }
+
+    /// Does what is left of a rewind that a run asked for, and that was cut off.
+    pub fn finish_for_run(&mut self, cx: &mut Context, first: &Turn, span: Span) {
+        self.finish(cx, first.clone(), Begun::new(Asker::Run, Scope::Files, span));
+    }
+
+    pub fn take_result_for_run(&mut self) -> Option<TakenBack> {
+        self.result_for_run.take()
     }
 
     pub(super) fn finish_cut_off(
@@ -95,26 +154,30 @@ impl Timeline {
             (false, _) => Scope::Conversation,
         };
         let turn = from_key(turns, to)?[0].clone();
-        match RewindRequest::finishing(&span) {
-            Some(request) => {
-                self.plan(cx, turn, CheckpointJob::Plan(request, None), Stage::Planning(scope, Some(Box::new(span))));
-            }
-            None => self.record(cx, turn, Begun { scope, span, plan: None }),
-        }
+        self.finish(cx, turn, Begun::new(Asker::User, scope, span));
         Ok(())
     }
 
-    fn plan(&mut self, cx: &mut Context, turn: Turn, job: CheckpointJob, stage: Stage) {
+    fn finish(&mut self, cx: &mut Context, turn: Turn, begun: Begun) {
+        match RewindRequest::finishing(&begun.span) {
+            Some(request) => self.plan(cx, turn, CheckpointJob::Plan(request, None), begun),
+            None => self.record(cx, turn, begun),
+        }
+    }
+
+    fn plan(&mut self, cx: &mut Context, turn: Turn, job: CheckpointJob, begun: Begun) {
         // The rewind holds the queue from here on, so whatever the user asks for next comes after it.
-        cx.queue(OWNER, Job::Claim);
+        if begun.asker == Asker::User {
+            cx.queue(OWNER, Job::Claim);
+        }
         let ticket = self.request(cx, job, Purpose::Rewind);
-        self.rewind = Some(Rewind { turn, ticket, stage });
+        self.rewind = Some(Rewind { turn, ticket, stage: Stage::Planning(Box::new(begun)) });
     }
 
     /// Stores the way back, and the way on, before anything is changed.
     fn record(&mut self, cx: &mut Context, turn: Turn, begun: Begun) {
         self.store_span(cx, begun.span.clone());
-        let ticket = cx.queue(OWNER, Job::Claim);
+        let ticket = cx.queue(OWNER, if begun.asker == Asker::User { Job::Claim } else { Job::AwaitIdle });
         self.rewind = Some(Rewind { turn, ticket, stage: Stage::Recording(Box::new(begun)) });
     }
 
@@ -135,15 +198,17 @@ impl Timeline {
                 let offered = self.offer(cx, RewindOffer::New { turn: Box::new(turn), method, files });
                 cx.report(offered);
             }
-            (Stage::Planning(scope, Some(span)), Ok(CheckpointDone::Planned(plan))) => {
-                self.record(cx, turn, Begun { scope, span: *span, plan: Some(plan) });
+            (Stage::Planning(mut begun), Ok(CheckpointDone::Planned(plan))) => {
+                if begun.span.before.is_none() {
+                    begun.span.before = Some(plan.from.clone());
+                    begun.span.after = Some(plan.to.clone());
+                    begun.span.tally = Some(plan.tally.clone());
+                }
+                begun.plan = Some(plan);
+                self.record(cx, turn, *begun);
             }
-            (Stage::Planning(scope, None), Ok(CheckpointDone::Planned(plan))) => {
-                let mut span = new_span(cx, &turn, scope);
-                span.before = Some(plan.from.clone());
-                span.after = Some(plan.to.clone());
-                span.tally = Some(plan.tally.clone());
-                self.record(cx, turn, Begun { scope, span, plan: Some(plan) });
+            (Stage::Planning(begun), Err(why)) if begun.asker == Asker::Run => {
+                self.result_for_run = Some(TakenBack::Failed(why.to_string()));
             }
             (Stage::Writing(begun), Ok(CheckpointDone::Written(written))) => self.on_written(cx, turn, *begun, written),
             (Stage::Writing(begun), Err(why)) => self.fail(cx, *begun, &why.to_string()),
@@ -198,15 +263,24 @@ impl Timeline {
     }
 
     /// The span's last entry also makes the move in the tree outlast a restart.
-    fn complete(&mut self, cx: &mut Context, Begun { scope, mut span, plan }: Begun) {
+    fn complete(&mut self, cx: &mut Context, Begun { asker, scope, mut span, plan }: Begun) {
         span.end(SpanOutcome::Done, cx.now());
+        if asker == Asker::Run {
+            self.result_for_run =
+                Some(TakenBack::Done(plan.as_ref().map(rewind_text::what_stayed).unwrap_or_default()));
+            return self.store_span(cx, span);
+        }
         span.news = rewind_text::news_for_model(scope, plan.as_ref());
         self.store_span(cx, span);
         cx.notify(Level::Info, &rewind_text::success(plan.as_ref()));
     }
 
-    fn fail(&mut self, cx: &mut Context, Begun { mut span, plan, .. }: Begun, why: &str) {
+    fn fail(&mut self, cx: &mut Context, Begun { asker, mut span, plan, .. }: Begun, why: &str) {
         span.end(SpanOutcome::Failed, cx.now());
+        if asker == Asker::Run {
+            self.result_for_run = Some(TakenBack::Failed(why.to_owned()));
+            return self.store_span(cx, span);
+        }
         span.news = plan.and_then(|plan| rewind_text::news_for_model(Scope::Files, Some(&plan)));
         self.store_span(cx, span);
         cx.notify(Level::Error, &format!("The rewind failed. {why}\n/rewind finishes it or undoes it."));
@@ -219,6 +293,9 @@ impl Timeline {
         let rewind = self.rewind.take_if(|rewind| !has_begun(rewind));
         match (rewind.map(|rewind| rewind.stage), self.deferred.take()) {
             (Some(Stage::Recording(begun)), _) => self.fail(cx, *begun, &format!("It stopped, as {why}.")),
+            (Some(Stage::Planning(begun)), _) if begun.asker == Asker::Run => {
+                self.result_for_run = Some(TakenBack::Failed(why.to_owned()));
+            }
             (None, None) => {}
             _ => cx.notify(Level::Error, &format!("Nothing was rewound, as {why}.")),
         }

@@ -58,7 +58,7 @@ fn at_most(lines: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item =
     lines.take(NAMED_FILES).chain((more > 0).then(|| format!("and {more} more")))
 }
 
-fn what_stayed(plan: &RewindPlan) -> Vec<String> {
+pub fn what_stayed(plan: &RewindPlan) -> Vec<String> {
     let files = plan.left_alone.iter().map(|(path, reason)| format!("left alone: {path} ({reason})"));
     at_most(files).chain(plan.remarks.iter().map(Remark::to_string)).collect()
 }

@@ -11,7 +11,7 @@ use crate::pi::protocol::{Level, Ticket};
 use crate::pi::session::Kind;
 use crate::text::{self, Digest};
 use crate::workflow::output::Output;
-use crate::workflow::{Action, PauseReason, Status, command_report};
+use crate::workflow::{Action, PauseReason, Phase, Status, command_report};
 
 /// How many lines of a failed command's output the run keeps.
 const KEPT_LINES: usize = 200;
@@ -150,9 +150,15 @@ impl Runner {
             let output = command.output.last_lines(SHARED_LINES);
             self.to_share = Some(command_report(step.action.text(), failure.as_deref(), &output));
         }
+        // A check that is red before the first item is worth a warning. One that cannot be started is no check.
+        let is_first_check = self.run.item_plan().is_some() && step.phase == Phase::Start;
         let Some(why) = failure else { return self.finish_step(cx, Status::Done) };
         if let Some(progress) = self.run.progress_mut() {
             progress.output = command.output.last_lines(KEPT_LINES);
+        }
+        if is_first_check && !matches!(ending, Ending::NotStarted(_)) {
+            self.warn("it fails already, before the first item. An item counts as done only if it passes");
+            return self.finish_step(cx, Status::Tolerated(why));
         }
         self.finish_step(cx, Status::Failed(why));
     }

@@ -7,6 +7,7 @@
 mod command;
 mod controls;
 mod files;
+mod items;
 mod message;
 mod steps;
 mod wait;
@@ -63,6 +64,8 @@ enum Doing {
     Running(RunningCommand),
     Looking(Ticket, LookFor),
     CheckingChanges(Ticket),
+    /// The `items` feature is carrying the step out.
+    HandedOver(Ticket),
 }
 
 /// What a job in the queue is for.
@@ -259,6 +262,9 @@ impl Runner {
             RunState::Paused(reason) => (Level::Warning, " Go on with /workflow resume.", reason.is_users_doing()),
             RunState::Ended(Outcome::Failed) if self.run.failure().is_some() => {
                 (Level::Error, " See /workflow retry and /workflow skip.", false)
+            }
+            RunState::Ended(Outcome::Failed) if self.run.undone_items() > 0 => {
+                (Level::Error, " See /plan:retry and /plan:restore.", false)
             }
             RunState::Ended(Outcome::Failed) => (Level::Error, "", false),
             RunState::Ended(outcome) => (Level::Info, "", *outcome == Outcome::Stopped),

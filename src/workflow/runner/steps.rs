@@ -58,7 +58,7 @@ impl Runner {
         if self.run.steps.iter().all(|step| step.started.is_none()) && self.run.halt.is_none() {
             self.run.skip_answered(self.run.program.answered_in(cx.session()));
         }
-        if let Some(status) = self.shell_status(cx) {
+        if let Some(status) = self.shell_status(cx).or_else(|| self.status_settled_by_item()) {
             return self.finish_step(cx, status);
         }
         let Some(index) = self.run.current() else { return };
@@ -111,6 +111,8 @@ impl Runner {
             Action::Run { line, argv } => self.start_command(cx, line, argv),
             Action::Shell(line) => self.queue(cx, Job::Shell(line), Purpose::Shell { is_cut: false }),
             Action::Return(message) => self.return_to(cx, &message),
+            Action::Clear => self.clear_context(cx),
+            Action::Item(_) => self.doing = Doing::HandedOver(cx.ticket()),
             Action::Send(_) | Action::Tell | Action::Compare => self.finish_step(cx, Status::Unneeded),
         }
     }
@@ -120,7 +122,7 @@ impl Runner {
         let Some(target) = exact.clone().or_else(|| anchor::first(cx.session())) else {
             return self.finish_step(cx, Status::Skipped(SkipReason::NoAnchor));
         };
-        if exact.is_none() && !matches!(self.run.program.source, Source::Review(_)) {
+        if exact.is_none() && !matches!(self.run.program.source, Source::Review(_) | Source::Items(_)) {
             self.warn("its message is not in this conversation, so it went to the first answer");
         }
         self.queue(cx, Job::Move(target, AfterMove::CarryState), Purpose::Return);
@@ -140,6 +142,6 @@ impl Runner {
         }
         self.doing = Doing::Nothing;
         self.backoff = Backoff::default();
-        self.run.finish(status, cx.now());
+        self.run.finish(self.soften_failed_try(cx, status), cx.now());
     }
 }

@@ -1,5 +1,6 @@
 //! `pi-suite run`: one run with no terminal. Progress goes to stderr and the last answer to stdout.
 
+mod plan;
 mod printer;
 
 use std::ffi::OsString;
@@ -11,18 +12,19 @@ use nix::libc::SIGTERM;
 use pi_suite::agent::{Agent, PiMode, PiState, Setup, View, ViewEvent, Watched};
 use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
-use pi_suite::engine::{Engine, Event, Show, wal};
+use pi_suite::engine::{Engine, Event, wal};
 use pi_suite::feature::Unavailable;
 use pi_suite::host::Environment;
 use pi_suite::host::process::Ending;
 use pi_suite::pi::args::Args;
-use pi_suite::pi::protocol::Level;
 use pi_suite::text;
 use pi_suite::wal::files;
 use pi_suite::workflow::{
     IfPaused, Number, Outcome, Program, ResolveError, Run, RunState, StoreError, Workflow, defaults,
 };
+use serde_json::json;
 
+use self::plan::{PlanError, PlanOptions, Purpose};
 use self::printer::Printer;
 use super::Failure;
 use super::setup::{self, Install};
@@ -35,6 +37,8 @@ const STOPPED: u8 = 130;
 const EXIT_GRACE: Duration = Duration::from_secs(3);
 
 pub const EXAMPLES: &str = "Examples:
+  pi-suite run PLAN.md --check 'cargo test' --commit
+                                     Do a plan item by item, with a commit for each
   pi-suite run 1 --dry-run           Show the steps of workflow 1
   pi-suite run 1 --rounds 3          Run it, with three rounds of its loop
   pi-suite run 1 -- --model MODEL    Run it on another model
@@ -46,7 +50,7 @@ Exit status: 0 succeeded, 1 failed, 2 bad usage, 3 paused, 130 stopped.";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A workflow's number or name, or a .wal file
+    /// A workflow's number or name, a plan in Markdown, or a .wal file
     #[arg(required_unless_present = "resume")]
     workflow: Option<String>,
     /// How often the loop runs, 1 to 5
@@ -61,12 +65,14 @@ pub struct Options {
     /// Write one JSON event a line to stdout
     #[arg(long)]
     json: bool,
-    /// Agree to running the WAL file, to dropping a paused run, and to installing a private pi
+    /// Agree to a WAL file or a plan's own check, to dropping a paused run, and to installing a private pi
     #[arg(long)]
     yes: bool,
     /// Options for pi, such as --model or --approve
     #[arg(last = true)]
     pi_args: Vec<OsString>,
+    #[command(flatten)]
+    plan: PlanOptions,
 }
 
 fn parse_rounds(text: &str) -> Result<u8, Box<dyn std::error::Error + Send + Sync>> {
@@ -86,8 +92,12 @@ enum UsageError {
     WalFile(#[from] FileError),
     #[error(transparent)]
     NotOurs(#[from] Unavailable),
-    #[error("a WAL file has no rounds")]
-    WalWithRounds,
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error("only a workflow has rounds")]
+    NoRounds,
+    #[error("--check, --commit and their like go with a plan in Markdown")]
+    NotAPlan,
     #[error("{question}\nTo agree, add --yes.")]
     NeedsConsent { question: String },
     #[error("the run to resume here is of {title}")]
@@ -109,10 +119,7 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
         Ok(program) => program,
         Err(error) => return Ok(refuse(&error)),
     };
-    if options.dry_run
-        && let Some(program) = &program
-    {
-        printer.plan(program);
+    if options.dry_run {
         printer.wait_for_readers();
         return Ok(ExitCode::SUCCESS);
     }
@@ -173,7 +180,7 @@ fn exit_status(run: &Run) -> u8 {
     }
 }
 
-/// Returns the steps that the command line names. `--resume` alone names none.
+/// Returns the steps that the command line names, and prints them for a dry run. `--resume` alone names none.
 fn check(
     options: &Options,
     pi_args: &Args,
@@ -183,24 +190,46 @@ fn check(
     if !pi_args.are_only_options() || pi_args.has(&["--plan", "--revdiff-plan"]) {
         return Err(UsageError::NotOnlyOptions);
     }
-    let Some(name) = &options.workflow else { return Ok(None) };
-    if name.to_lowercase().ends_with(".wal") {
-        return load_wal(Path::new(name), options, paths).map(Some);
+    let name = options.workflow.as_deref();
+    if options.plan != PlanOptions::default() && !name.is_some_and(plan::is_plan) {
+        return Err(UsageError::NotAPlan);
     }
-    let stores = defaults::read(paths);
-    let number = stores.find_workflow(name)?;
-    let program = Program::resolve(&stores, number, options.rounds)?;
-    for warning in stores.warnings() {
-        printer.show(Show::Notice(Level::Warning, warning));
+    let Some(name) = name else { return Ok(None) };
+    let is_wal = name.to_lowercase().ends_with(".wal");
+    if options.rounds.is_some() && (is_wal || plan::is_plan(name)) {
+        return Err(UsageError::NoRounds);
+    }
+    if plan::is_plan(name) {
+        return load_plan(Path::new(name), options, paths, printer).map(Some);
+    }
+    let program = if is_wal {
+        load_wal(Path::new(name), options, paths)?
+    } else {
+        let stores = defaults::read(paths);
+        let program = Program::resolve(&stores, stores.find_workflow(name)?, options.rounds)?;
+        printer.warn_of(stores.warnings());
+        program
+    };
+    if options.dry_run {
+        printer.result(&program.describe(0), &json!({"event": "plan", "plan": program}));
     }
     Ok(Some(program))
 }
 
+fn load_plan(file: &Path, options: &Options, paths: &Paths, printer: &mut Printer) -> Result<Program, UsageError> {
+    let purpose =
+        if options.dry_run || options.resume { Purpose::Look } else { Purpose::Run { is_agreed: options.yes } };
+    let loaded = plan::load(file, &options.plan, purpose, paths)?;
+    printer.warn_of(loaded.warnings.clone());
+    if options.dry_run {
+        let (text, event) = loaded.describe();
+        printer.result(&text, &event);
+    }
+    Ok(loaded.program)
+}
+
 fn load_wal(file: &Path, options: &Options, paths: &Paths) -> Result<Program, UsageError> {
     let script = files::load(file, paths)?;
-    if options.rounds.is_some() {
-        return Err(UsageError::WalWithRounds);
-    }
     if options.yes || options.dry_run || options.resume || script.trusted {
         Ok(wal::program_of(&script))
     } else {

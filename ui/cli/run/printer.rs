@@ -10,7 +10,6 @@ use pi_suite::host::outlet::{EXIT_PATIENCE, Outlet};
 use pi_suite::pi::protocol::Level;
 use pi_suite::report::Report;
 use pi_suite::text;
-use pi_suite::workflow::Program;
 use serde_json::{Value, json};
 
 /// A longer line of a command's output is passed on in pieces.
@@ -39,8 +38,10 @@ impl Printer {
         Ok(Self { json, stdout, stderr, unfinished_line: Vec::new(), lines_left_out: 0 })
     }
 
-    pub fn plan(&self, program: &Program) {
-        self.result(&program.describe(0), &json!({"event": "plan", "plan": program}));
+    pub fn warn_of(&mut self, warnings: impl IntoIterator<Item = String>) {
+        for warning in warnings {
+            self.show(Show::Notice(Level::Warning, warning));
+        }
     }
 
     pub fn show(&mut self, show: Show) {
@@ -150,7 +151,7 @@ impl Printer {
         write_line(self.progress_outlet(), if self.json { event.to_string() } else { text::inert(text) });
     }
 
-    fn result(&self, text: &str, event: &Value) {
+    pub fn result(&self, text: &str, event: &Value) {
         let line = if self.json {
             event.to_string()
         } else if io::stdout().is_terminal() {

@@ -20,7 +20,8 @@ pub struct PlanMenu {
     workflow: usize,
 }
 
-fn reviews(view: View) -> Vec<(Number, String)> {
+/// The workflows that have a loop, and so can review something.
+pub fn reviews(view: View) -> Vec<(Number, String)> {
     let workflows =
         view.features.library.stores().ok().and_then(|stores| stores.all_workflows().ok()).into_iter().flatten();
     workflows.filter(|(_, it)| !it.repeated.is_empty()).map(|(number, it)| (*number, it.title(*number))).collect()
@@ -44,7 +45,8 @@ impl PlanMenu {
         ];
         let offered =
             all.into_iter().filter(|(offered, ..)| *offered).map(|(_, label, request)| (label.to_owned(), request));
-        offered.chain(review.filter(|_| has_plan)).collect()
+        let item_by_item = ("Implement item by item".to_owned(), Some(Request::command("plan:run")));
+        offered.chain(review.into_iter().chain([item_by_item]).filter(|_| has_plan)).collect()
     }
 }
 

@@ -242,7 +242,9 @@ impl Panel for Review {
             Mode::Searching(_) => vec![("Enter", "find"), ("Esc", "cancel")],
             Mode::Noting(..) => vec![("Enter", "keep"), ("Ctrl+J", "new line"), ("Ctrl+C", "cancel")],
             Mode::Editing { .. } => vec![("Ctrl+S", "keep"), ("Esc", "cancel"), ("Ctrl+G", "$EDITOR")],
-            Mode::Approving => vec![("y", "approve"), ("f", "in a fresh context"), ("n", "not yet")],
+            Mode::Approving => {
+                vec![("y", "approve"), ("f", "in a fresh context"), ("i", "item by item"), ("n", "not yet")]
+            }
         }
     }
 
@@ -288,6 +290,7 @@ impl Panel for Review {
             (Mode::Approving, KeyCode::Char(letter @ ('y' | 'f'))) => {
                 vec![Request::Leave, decide(Decision::Approve { fresh: letter == 'f', then_review: None })]
             }
+            (Mode::Approving, KeyCode::Char('i')) => vec![Request::Leave, Request::command("plan:run")],
             // Esc keeps a note too. Only an explicit cancel loses words.
             (Mode::Noting(lines, field), KeyCode::Enter | KeyCode::Esc) if key.1.is_empty() => {
                 set_note(view.features.plan.state(), lines, &field.text())

@@ -1,0 +1,78 @@
+//! What a report says of each item, if its run went through a plan item by item.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReportedItem {
+    /// The N of `/plan:retry N`.
+    pub number: usize,
+    pub title: String,
+    pub status: ItemStatus,
+    pub reason: Option<String>,
+    /// The agent's own account of it.
+    pub summary: Option<String>,
+    pub tries: u8,
+    pub seconds: f64,
+    pub tokens: u64,
+    pub cost: f64,
+    pub files: usize,
+    pub added: usize,
+    pub removed: usize,
+    pub changed_tests: Vec<String>,
+    pub commit: Option<String>,
+    /// Each is a reason to look at the item before trusting it.
+    pub cautions: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ItemStatus {
+    #[default]
+    #[serde(rename = "not begun")]
+    #[strum(to_string = "not begun")]
+    NotBegun,
+    Unfinished,
+    Done,
+    Failed,
+    Blocked,
+    Skipped,
+}
+
+impl ReportedItem {
+    pub fn is_set_aside(&self) -> bool {
+        matches!(self.status, ItemStatus::Failed | ItemStatus::Blocked | ItemStatus::Skipped)
+    }
+
+    /// Such as "Item 2 (Parse dates)".
+    pub fn name(&self) -> String {
+        format!("Item {} ({})", self.number, text::preview(&self.title, 60))
+    }
+
+    /// Such as "+12 -3", or nothing if no file changed.
+    pub fn counts_text(&self) -> String {
+        if self.files == 0 { String::new() } else { format!("+{} -{}", self.added, self.removed) }
+    }
+
+    pub fn time_text(&self) -> String {
+        if self.tries == 0 { String::new() } else { super::duration_text(self.seconds) }
+    }
+
+    /// Its lines under "What needs you".
+    pub fn needs(&self) -> Vec<String> {
+        let mut needs = Vec::new();
+        match (&self.reason, self.status) {
+            (Some(why), ItemStatus::Failed) => needs.push(format!("{} failed: {why}", self.name())),
+            (Some(why), status) => needs.push(format!("{} is {status}: {why}", self.name())),
+            (None, ItemStatus::Skipped) => needs.push(format!("{} was skipped", self.name())),
+            (None, _) => {}
+        }
+        for caution in &self.cautions {
+            needs.push(format!("{}: {caution}", self.name()));
+        }
+        needs
+    }
+}

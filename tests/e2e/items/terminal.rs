@@ -1,0 +1,82 @@
+//! `/plan:run`, its form and its panel.
+
+use serde_json::json;
+
+use super::{agent, item_of, project, subjects, tries};
+use crate::fixtures::pid_in;
+use crate::harness::{Reply, World, wait_until};
+
+#[test]
+fn the_form_starts_a_run_whose_items_can_be_read_restored_and_retried() {
+    let world = project("- [ ] A\n  try1: echo kept > a.txt\n  stuck: Which port?\n- [ ] B\n  try1: echo b > b.txt\n");
+    world.write("Makefile", "test:\n\ttrue\n");
+    let tui = world.enter("/plan:run PLAN.md");
+    tui.wait_words("make test");
+    tui.press("\x15missing-program\r", "no program \"missing-program\"");
+    tui.press("\x15true\t \r", "Not every item is done");
+    assert_eq!((world.read("a.txt"), subjects(&world)), (String::new(), vec!["B".to_owned()]));
+
+    tui.says("/plan:restore 1", "1 file put back");
+    assert_eq!(world.read("a.txt"), "kept\n");
+    tui.says("/plan:retry 1 Use port 80.", "Succeeded");
+    assert!(
+        world.requests().last().unwrap().last_user().contains("The reason: Which port?\nThe user says: Use port 80.")
+    );
+    assert_eq!(world.git(&["show", "--format=%s", "--name-only"]).trim(), "A\n\nPLAN.md\na.txt");
+
+    world.write("PLAN.md", "- [ ] C\n");
+    tui.says("/plan:run PLAN.md", "as you chose last time");
+    tui.wait_words("[x] each done item");
+}
+
+#[test]
+fn a_skipped_item_is_set_aside_and_the_run_goes_on() {
+    let world = project("Check: `true`\n\n- [ ] A\n  try1: echo a > a.txt; echo $$ > ../waiting; sleep 600\n- [ ] B\n");
+    let tui = world.enter("/plan:run PLAN.md");
+    tui.wait_words("named in the plan");
+    tui.send("\r");
+    pid_in(&world, "../waiting");
+    tui.says("/workflow skip", "1 done, 1 skipped");
+    assert_eq!((world.read("a.txt"), tries(&world).len()), (String::new(), 2));
+}
+
+#[test]
+fn a_proposed_plan_is_implemented_item_by_item_from_its_menu() {
+    let world = World::new(|request| {
+        if item_of(request).is_empty() {
+            return Reply::text(
+                "<proposed_plan>\n# Two\n\n### Task 1: A\ntry1: touch a\n\n### Task 2: B\ntry1: touch b\n</proposed_plan>",
+            );
+        }
+        agent(request)
+    });
+    let tui = world.enter("/plan do two things");
+    tui.wait_words("Implement item by item");
+    tui.press("\x1b[F\r", "2 items to do");
+    tui.press("\r", "Succeeded");
+    assert!(world.project.join("a").exists() && world.project.join("b").exists());
+    let tools = world.requests().last().unwrap().tool_names();
+    assert!(tools.contains(&"plan_item_report".to_owned()) && !tools.contains(&"plan_mark_done".to_owned()));
+
+    tui.submit("afterwards");
+    wait_until("the prompt", || world.prompts().last().is_some_and(|prompt| prompt == "afterwards"));
+    assert!(!world.requests().last().unwrap().tool_names().contains(&"plan_item_report".to_owned()));
+}
+
+#[test]
+fn the_checklist_is_worked_through_in_dependency_order_and_the_agent_cannot_tick_it() {
+    let world = World::new(|request| match (item_of(request).as_str(), request.replies_so_far()) {
+        ("", 0) => {
+            let tasks = json!([{"id": "aaa", "title": "Roof", "dependsOn": ["bbb"]}, {"id": "bbb", "title": "Walls"}]);
+            Reply::tool("checklist_create", json!({"tasks": tasks}))
+        }
+        ("Walls", 0) => Reply::tool("checklist_create", json!({"tasks": [{"title": "My own"}]})),
+        _ => agent(request),
+    });
+    let tui = world.enter("make a list");
+    tui.wait_for("No item.");
+    tui.says("/plan:run", "2 items to do");
+    tui.press("\r", "2 items: 2 done");
+    assert_eq!(tries(&world), ["", "Walls", "Roof"]);
+    tui.wait_words("2/2");
+}
