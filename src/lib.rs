@@ -15,6 +15,7 @@ pub mod pi;
 pub mod plan;
 pub mod queue;
 pub mod report;
+pub mod review;
 pub mod text;
 pub mod timeline;
 pub mod wal;

@@ -9,7 +9,7 @@ const LAYERS: &[&[&str]] = &[
     &["host", "demo"],
     &["engine"],
     &["items"],
-    &["workflow", "checklist", "plan", "wal", "timeline", "report"],
+    &["workflow", "checklist", "plan", "wal", "timeline", "report", "review"],
     &["feature"],
     &["queue"],
     &["pi"],

@@ -50,6 +50,8 @@ pub struct Demand {
     pub rows: u16,
     /// The column holds a panel to work in, such as an editor, which needs more width.
     pub wide: bool,
+    /// The focused panel needs the whole window.
+    pub whole: bool,
     pub focused: bool,
 }
 
@@ -71,7 +73,7 @@ impl Layout {
         let status = Rect::new(0, height, window.width, status_height);
         let whole = Rect::new(0, 0, window.width, height);
         let chosen_width = choice.width.min(window.width);
-        let Demand { rows, wide, focused } = demand(chosen_width);
+        let Demand { rows, wide, whole: needs_whole, focused } = demand(chosen_width);
         let is_narrow = window.width < MIN_SIDE_BY_SIDE_WIDTH;
         let on_right = |width: u16, height| Rect::new(window.width - width, 0, width, height);
 
@@ -79,7 +81,7 @@ impl Layout {
         if rows == 0 || (choice.hidden && !focused) {
             return layout;
         }
-        if focused && (choice.zoomed || (wide && is_narrow)) {
+        if focused && (choice.zoomed || needs_whole || (wide && is_narrow)) {
             layout.side = whole;
             layout.floating = true;
         } else if is_narrow {
@@ -127,10 +129,11 @@ mod tests {
     #[test]
     fn every_part_stays_inside_any_window() {
         for (width, height) in (0..130).flat_map(|width| [0, 1, 2, 3, 24].map(|height| (width, height))) {
-            for flags in 0..16 {
-                let [hidden, zoomed, wide, focused] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
+            for flags in 0..32 {
+                let [hidden, zoomed, wide, whole, focused] = [1, 2, 4, 8, 16].map(|bit| flags & bit != 0);
                 let choice = Choice { width: 200, hidden, zoomed };
-                let layout = Layout::new(Size::new(width, height), choice, |_| Demand { rows: 30, wide, focused });
+                let layout =
+                    Layout::new(Size::new(width, height), choice, |_| Demand { rows: 30, wide, whole, focused });
                 for part in [layout.pane, layout.side, layout.status] {
                     assert!(part.right() <= width && part.bottom() <= height, "{layout:?}");
                 }

@@ -11,6 +11,10 @@ fn coloured(color: Color) -> Style {
     if *NO_COLOR { Style::new() } else { Style::new().fg(color) }
 }
 
+pub fn has_colours() -> bool {
+    !*NO_COLOR
+}
+
 pub fn accent() -> Style {
     coloured(Color::Cyan)
 }
@@ -37,5 +41,27 @@ pub fn of_level(level: Level) -> Style {
         Level::Info => success(),
         Level::Warning => warning(),
         Level::Error => error(),
+    }
+}
+
+/// The parts of source code that have a colour. None is green or red, which belong to a diff's lines.
+#[derive(Debug, Clone, Copy)]
+pub enum Token {
+    Plain,
+    Comment,
+    String,
+    Constant,
+    Keyword,
+    Name,
+}
+
+pub fn of_token(token: Token) -> Style {
+    match token {
+        Token::Plain => PLAIN,
+        Token::Comment => DIM,
+        Token::String => coloured(Color::Yellow),
+        Token::Constant => coloured(Color::Cyan),
+        Token::Keyword => coloured(Color::Magenta),
+        Token::Name => coloured(Color::Blue),
     }
 }

@@ -6,10 +6,7 @@ use serde_json::json;
 
 use crate::fixtures::{echo, messages};
 use crate::harness::World;
-use crate::probe::{Probe, percentile};
-
-/// Ends each painting.
-const PAINTED: &str = "\x1b[?2026l";
+use crate::probe::{PAINTED, Probe, percentile};
 
 pub fn large_stores() {
     let sentence =

@@ -13,6 +13,7 @@ mod harness;
 mod items;
 mod pane;
 mod probe;
+mod review;
 mod runs;
 mod soak;
 
@@ -26,6 +27,7 @@ const PARTS: &[(&str, fn())] = &[
     ("run-session", runs::large_session),
     ("items", items::long_plan),
     ("checkpoints", checkpoints::large_tree),
+    ("review", review::large_change),
     ("soak", soak::soak),
 ];
 

@@ -14,6 +14,9 @@ use portable_pty::{Child, CommandBuilder, PtySize, native_pty_system};
 
 use crate::harness::timeout;
 
+/// Ends each painting.
+pub const PAINTED: &str = "\x1b[?2026l";
+
 pub struct Probe {
     child: Box<dyn Child + Send + Sync>,
     input: File,

@@ -15,6 +15,22 @@ pub struct Hunk {
     pub lines: Vec<Line>,
 }
 
+impl Hunk {
+    /// The place of its first line in the new version, counted from 0.
+    pub fn first_new_line(&self) -> usize {
+        (self.new_start as usize).saturating_sub(1)
+    }
+
+    /// The new version of the file, with this hunk taken back and every other hunk kept.
+    pub fn reversed_in(&self, new: &[u8]) -> Vec<u8> {
+        let lines = || new.split_inclusive(|&byte| byte == b'\n');
+        let length = self.lines.iter().filter(|line| line.kind != LineKind::Removed).count();
+        let old_lines = self.lines.iter().filter(|line| line.kind != LineKind::Added).map(|line| &*line.bytes);
+        let start = self.first_new_line();
+        lines().take(start).chain(old_lines).chain(lines().skip(start + length)).collect::<Vec<_>>().concat()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Line {
     pub kind: LineKind,

@@ -1,13 +1,19 @@
 //! How two versions of some files differ, as data that views draw and actions apply.
 
+mod comparison;
 mod lines;
+pub mod notes;
 mod renames;
+mod words;
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
+pub use comparison::{Comparison, Pick, Staging};
 pub use lines::{Hunk, Line, LineKind, OnConflict, compare, merge};
 pub use renames::find_renames;
 use serde::{Deserialize, Serialize};
+pub use words::changed_words;
 
 /// Names one version of a project's files. The same files with the same HEAD and index always get the same id.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -72,6 +78,20 @@ pub struct FileDiff {
     /// This is `None` for a deleted file.
     pub new: Option<FileKind>,
     pub body: Body,
+    pub contents: Contents,
+}
+
+/// Names the bytes of one version of a file in the checkpoint store.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ContentId(pub String);
+
+/// The two versions of a file. A side that is missing, is a folder or was not copied has no id.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Contents {
+    pub old_id: Option<ContentId>,
+    pub new_id: Option<ContentId>,
+    /// The whole new version, from which more context is shown. It is kept only if there is room for it.
+    pub new_text: Option<Arc<[u8]>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

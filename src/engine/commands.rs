@@ -9,6 +9,7 @@ use crate::pi::protocol::{CommandInfo, Completion, Level};
 use crate::plan::Planner;
 use crate::queue::Owner;
 use crate::report::Reports;
+use crate::review::Review;
 use crate::timeline::Timeline;
 use crate::wal::Wal;
 use crate::workflow::commands::{entry_choices, workflow_choices};
@@ -48,6 +49,7 @@ features! {
     items: Items,
     wal: Wal,
     reports: Reports,
+    review: Review,
 }
 
 pub const COMMANDS: &[Command] = &[
@@ -135,6 +137,19 @@ pub const COMMANDS: &[Command] = &[
     Command::new("report", "[number]", "Show the report of the latest run, or of an older one", |f, cx, args| {
         f.reports.command(cx, args)
     }),
+    Command::new(
+        "changes",
+        "[range]",
+        "Review what the agent has changed in this conversation",
+        super::review::command,
+    )
+    .with_forms(&[
+        ("review", "Review what has changed since your last review"),
+        ("turn", "Review the last turn"),
+        ("run", "Review the latest run"),
+        ("item <number>", "Review one item of the latest run"),
+        ("uncommitted", "Review everything that is not committed"),
+    ]),
     Command::new("timeline", "", "Show what each turn cost and changed", |_, cx, _| cx.open(Panel::Timeline)),
     Command::new(
         "rewind",

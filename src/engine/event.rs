@@ -17,7 +17,8 @@ use crate::plan;
 use crate::plan::Decision;
 use crate::plan::gate::{Confinement, NoSandbox};
 use crate::report::{LoadPurpose, ProjectReports, ReportJob};
-use crate::timeline::{self, CheckpointDone, CheckpointJob, GitError, NoCheckpoint, RewindAction};
+use crate::review::ReviewAction;
+use crate::timeline::{CheckpointDone, CheckpointJob, GitError, NoCheckpoint, RewindAction};
 use crate::wal::{self, Recording};
 use crate::workflow::{IfPaused, Program, StoreJob, Stores, WorkTree};
 
@@ -45,7 +46,7 @@ pub enum Event {
     Stores(Option<Ticket>, Arc<Stores>),
     /// The key with which the user has answered the open question. One that is not among its answers declines.
     Answer(char),
-    Diff(Vec<timeline::Change>),
+    Review(ReviewAction),
     Rewind(RewindAction),
     Checkpoint(Ticket, Result<CheckpointDone, NoCheckpoint>),
     /// The files stored so far, and all that are to be.

@@ -33,6 +33,9 @@ impl Engine {
             Some((ticket, FileQuery::Uncommitted)) => self.effects.push(Effect::CheckChanges(ticket)),
             None => {}
         }
+        for (ticket, job) in self.features.review.take_jobs() {
+            self.serve_review(ticket, job);
+        }
         for job in self.features.library.take_jobs() {
             self.use_stores(job);
         }

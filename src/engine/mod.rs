@@ -8,6 +8,7 @@ mod event;
 mod handoffs;
 mod programs;
 mod reports;
+mod review;
 #[cfg(test)]
 mod tests;
 mod turns;
@@ -100,7 +101,7 @@ impl Engine {
             Event::Checkpoint(ticket, done) => self.on_checkpoint(ticket, done),
             Event::CheckpointProgress(done, all) => features.timeline.set_progress(Some((done, all))),
             Event::Changes(ticket, result) => features.runs.on_files(cx, ticket, handoffs::work_tree_seen(result)),
-            Event::Diff(changes) => features.timeline.ask_diff(cx, changes),
+            Event::Review(action) => self.on_review_action(action),
             Event::Rewind(action) => {
                 let result = features.timeline.act(cx, action);
                 cx.report(result);

@@ -101,6 +101,10 @@ impl Engine {
         let cx = &mut self.shared.context();
         self.features.timeline.set_progress(None);
         if self.features.timeline.awaits(ticket) {
+            // A revert that is refused has met files that the review does not show yet.
+            if matches!(done, Ok(CheckpointDone::Ended(_) | CheckpointDone::Planned(_) | CheckpointDone::Written(_))) {
+                self.features.review.refresh(cx);
+            }
             match self.features.timeline.on_checkpoint(cx, ticket, done) {
                 Some(Cleared::Tool(call)) => self.gate(call),
                 Some(Cleared::Program(program)) => self.start_program(program),
@@ -113,8 +117,13 @@ impl Engine {
         }
         match done {
             Ok(CheckpointDone::Looked(look)) => self.features.runs.on_files(cx, ticket, FilesSeen::Look(look)),
+            Ok(CheckpointDone::Compared(comparison)) => self.features.review.on_compared(cx, ticket, *comparison),
+            Ok(CheckpointDone::Staged(staging)) => self.features.review.on_staged(cx, ticket, staging),
             Ok(_) => {}
-            Err(why) => self.features.runs.on_files(cx, ticket, FilesSeen::Failed(why.into())),
+            Err(why) => {
+                self.features.review.on_failed(cx, ticket, &why);
+                self.features.runs.on_files(cx, ticket, FilesSeen::Failed(why.into()));
+            }
         }
     }
 

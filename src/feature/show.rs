@@ -64,6 +64,7 @@ pub enum Panel {
     Editor,
     Recording,
     Timeline,
+    Changes,
     Rewind,
     Report,
     Question,

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use similar::{DiffTag, TextDiff};
 
 use super::outline::StepId;
 use super::progress::{self, Progress, TrackedStep};
+use crate::diff::notes::LineMap;
 use crate::pi::session::Session;
 use crate::text::Digest;
 
@@ -228,23 +228,9 @@ impl PlanState {
     pub fn revise(&mut self, text: &Arc<str>) {
         let Some(plan) = &mut self.plan else { return };
         if !self.notes.is_empty() {
-            let diff = TextDiff::from_lines(&*plan.text, &**text);
-            let last = text.lines().count().saturating_sub(1);
-            let moved = |line: usize| {
-                let (tag, old, new) =
-                    diff.ops().iter().map(|op| op.as_tag_tuple()).find(|(_, old, _)| old.contains(&line))?;
-                Some(
-                    new.start
-                        + if tag == DiffTag::Equal {
-                            line - old.start
-                        } else {
-                            (line - old.start).min(new.len().saturating_sub(1))
-                        },
-                )
-            };
+            let map = LineMap::between(plan.text.as_bytes(), text.as_bytes());
             for lines in self.notes.iter_mut().filter_map(|note| note.lines.as_mut()) {
-                let [start, end] = [*lines.start(), *lines.end()].map(|line| moved(line).unwrap_or(last).min(last));
-                *lines = start..=end.max(start);
+                *lines = map.follow(lines).lines;
             }
         }
         plan.text = Arc::clone(text);

@@ -9,7 +9,8 @@ use super::{
     Authorship, CommitRequest, Committed, Included, PreparedCommit, Preview, RewindPlan, RewindRequest, SpanId, Tally,
     Written,
 };
-use crate::diff::{CheckpointId, FileDiff, Look, Scan};
+use crate::diff::notes::Anchor;
+use crate::diff::{CheckpointId, Comparison, FileDiff, Look, Pick, Scan, Staging};
 
 /// What one span did to the files.
 #[derive(Debug, Clone, PartialEq)]
@@ -22,6 +23,23 @@ pub struct Change {
     pub reversed_from: Option<usize>,
     /// It counts only for the files that some change in the same list has touched which is not incidental.
     pub is_incidental: bool,
+}
+
+impl Change {
+    pub fn between(before: CheckpointId, after: CheckpointId, authorship: Authorship) -> Self {
+        Self { before, after: Some(after), authorship, reversed_from: None, is_incidental: false }
+    }
+}
+
+/// What a review compares.
+#[derive(Debug)]
+pub enum Compared {
+    /// What the present files still have of these changes.
+    Standing(Vec<Change>),
+    /// The files before the first of these changes and after the last.
+    Recorded(Vec<Change>),
+    /// HEAD and the present files.
+    Uncommitted,
 }
 
 /// What a tool or a command may write.
@@ -74,6 +92,11 @@ pub enum CheckpointJob {
         scan: Scan,
     },
     Diff(Vec<Change>),
+    /// Compare for a review, and follow the lines of its notes.
+    Compare(Compared, Vec<Anchor>),
+    Stage(Box<Pick>),
+    /// Plan the rewind that takes back just this.
+    PlanRevert(Box<Pick>),
     Preview(RewindRequest),
     /// Work out the files after a rewind, and make safe what it will overwrite. With no list, the defaults apply.
     Plan(RewindRequest, Option<Included>),
@@ -97,6 +120,8 @@ pub enum CheckpointDone {
     StillRunning,
     Looked(Look),
     Diff(Vec<FileDiff>),
+    Compared(Box<Comparison>),
+    Staged(Staging),
     Previewed(Preview),
     Planned(RewindPlan),
     Written(Written),

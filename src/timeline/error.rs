@@ -10,6 +10,10 @@ pub enum CheckpointError {
     /// The object with this id is missing from the store, or is not what was written.
     #[error("the checkpoint store is damaged at {object}")]
     Damaged { object: String },
+    #[error("no checkpoint has a copy of that file")]
+    NoCopy,
+    #[error("something else is in that file's place")]
+    InTheWay,
     #[error("cannot {verb} {}: {source}", path.display())]
     Io { verb: &'static str, path: PathBuf, source: io::Error },
     #[error(transparent)]

@@ -11,10 +11,10 @@ mod tests;
 mod turns;
 
 pub use crate::diff::{CheckpointId, Look, Scan};
-pub use checkpoint::{Change, CheckpointDone, CheckpointJob, NoCheckpoint, Reach, SpanEnd};
+pub use checkpoint::{Change, CheckpointDone, CheckpointJob, Compared, NoCheckpoint, Reach, SpanEnd};
 pub use commit::{CommitRequest, Committed, PlanTicks, PreparedCommit};
 pub use error::{CheckpointError, GitError};
-pub use feature::{Cleared, OfferedFiles, RewindAction, RewindOffer, TakenBack, Timeline};
+pub use feature::{Cleared, OfferedFiles, Reverted, RewindAction, RewindOffer, TakenBack, Timeline};
 pub use rewind::{
     FileAction, FileVersion, Included, Method, NotHeld, Preview, Reason, Remark, RewindFile, RewindPlan, RewindRequest,
     Scope, Written, changes, changes_of_agent,

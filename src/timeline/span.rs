@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckpointId, SpanEnd};
+use super::{CheckpointId, Reverted, SpanEnd};
 use crate::diff::{FileDiff, FilePath};
 use crate::pi::session::{Entry, EntryId, Session};
 
@@ -206,6 +206,9 @@ pub struct Span {
     /// What a rewind has to tell the model with its next prompt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub news: Option<String>,
+    /// This is set for a rewind that the user made in a review.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverted: Option<Reverted>,
 }
 
 impl Span {
@@ -226,6 +229,7 @@ impl Span {
             outcome: None,
             authorship: Authorship::default(),
             news: None,
+            reverted: None,
         }
     }
 

@@ -142,6 +142,7 @@ impl RowList<'_> {
             SpanKind::Command(line) => {
                 (line.clone(), span.leaf.as_ref().is_some_and(|leaf| !self.on_branch.contains(leaf)))
             }
+            SpanKind::Rewind { .. } if let Some(reverted) = &span.reverted => (reverted.describe(), false),
             SpanKind::Rewind { to, .. } => {
                 let target = self.rows.iter().rfind(|row| row.key == *to);
                 (format!("to before: {}", target.map_or("", |row| &row.about)), false)

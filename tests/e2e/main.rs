@@ -22,6 +22,7 @@ mod plans;
 mod released;
 mod reload;
 mod report;
+mod review;
 mod rewind;
 mod rights;
 mod runs;

@@ -93,9 +93,9 @@ fn a_headless_runs_rounds_and_commands_have_diffs_later() {
     let tui = world.open(&["-c"]);
     tui.says("/timeline", "3↩msg 3 three 1 file +1 -0");
     tui.wait_for("3 files +2 -1");
-    tui.press("kkk\r", "Diff · round 2/2");
-    tui.wait_words("cmd round +cmd +round");
-    tui.press("qg\r", "+cmd +round +cmd +round");
+    tui.press("kkk\r", "Changes · round 2/2");
+    tui.wait_words("rounds.txt +2 -0");
+    tui.press("qg\r", "1 +cmd 2 +round 3 +cmd 4 +round");
 }
 
 #[test]

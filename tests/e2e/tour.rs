@@ -29,8 +29,8 @@ fn plan_review_checklist_workflow_timeline_rewind_and_wal() {
 
     tui.says("/timeline", "Timeline");
     tui.press("gj\r", "+count() {");
-    tui.wait_for("Tour 7/8");
-    tui.press("qr", "y both");
+    tui.press("q", "Tour 7/8");
+    tui.press("r", "y both");
     tui.press("y", "Tour 8/8");
     tui.wait_words("Rewound. 3 files put back.");
     assert_eq!(read("tally.sh"), original);

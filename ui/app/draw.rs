@@ -133,6 +133,9 @@ impl App {
         if fresh {
             self.draw_chrome(agent);
             self.screen.due = agent.engine().features().runs.run().is_some_and(Run::is_active).then(|| now + TICK);
+            if self.column.has_more_to_draw() {
+                self.screen.touch_soon();
+            }
         }
         let has_crashed = matches!(agent.state(), PiState::Crashed(_));
         let Screen { painter, chrome, covered, cursor, out, .. } = &mut self.screen;

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
 use std::process::Command;
 
 use pi_suite::agent::{Agent, PiState};
@@ -12,6 +13,7 @@ use pi_suite::engine::Event;
 use pi_suite::host::process::{self, Attach, Cleanup, Ending, Process, Report, Reports};
 use pi_suite::pi::protocol::Level;
 use pi_suite::plan::Decision;
+use pi_suite::review::ReviewAction;
 use tempfile::NamedTempFile;
 
 use super::App;
@@ -19,33 +21,51 @@ use super::App;
 /// revdiff exits with this status when the user has written notes.
 const REVDIFF_HAS_NOTES: i32 = 10;
 
+/// Opens the file `$1` at the line `$2`. Most editors take `+line`, and those named here do not.
+const EDIT_AT_LINE: &str = r#"editor=${VISUAL:-${EDITOR:-vi}}
+program=${editor%% *}
+case ${program##*/} in
+code | code-insiders | codium | cursor) set -- --goto "$1:$2" ;;
+hx | helix | subl | zed) set -- "$1:$2" ;;
+*) set -- "+$2" "$1" ;;
+esac
+eval "exec $editor" '"$@"'"#;
+
 pub(super) struct ExternalProgram {
     _process: Process,
     reports: Reports,
-    file: NamedTempFile,
     purpose: Purpose,
 }
 
 enum Purpose {
     /// `$EDITOR`, which finds `original` in the file.
-    Edit { original: String },
+    Edit { original: String, file: NamedTempFile },
+    /// `$EDITOR`, on a file of the project.
+    EditInPlace,
     /// revdiff, which writes its notes to the file.
-    Review,
+    Review { file: NamedTempFile },
+}
+
+fn temporary_file(text: &str) -> io::Result<NamedTempFile> {
+    let mut file = tempfile::Builder::new().prefix("pi-suite-").suffix(".md").tempfile()?;
+    file.write_all(text.as_bytes())?;
+    Ok(file)
 }
 
 impl ExternalProgram {
-    /// The command's last argument names a new temporary file.
+    /// The command's last argument names the purpose's temporary file, if that has one.
     fn start(mut command: Command, purpose: Purpose) -> io::Result<Self> {
-        let mut file = tempfile::Builder::new().prefix("pi-suite-").suffix(".md").tempfile()?;
-        let mut argument = OsString::new();
         match &purpose {
-            Purpose::Edit { original } => file.write_all(original.as_bytes())?,
-            Purpose::Review => argument.push("--output="),
+            Purpose::Edit { file, .. } => drop(command.arg(file.path())),
+            Purpose::Review { file } => {
+                let mut option = OsString::from("--output=");
+                option.push(file.path());
+                command.arg(option);
+            }
+            Purpose::EditInPlace => {}
         }
-        argument.push(file.path());
-        command.arg(argument);
         let (process, reports) = process::spawn(&command, Attach::Shared, Cleanup::default())?;
-        Ok(Self { _process: process, reports, file, purpose })
+        Ok(Self { _process: process, reports, purpose })
     }
 
     /// Readable when the program has ended.
@@ -55,8 +75,8 @@ impl ExternalProgram {
 
     /// What the user has saved in an editor that is still open.
     pub fn unsaved(&self) -> Option<String> {
-        let Purpose::Edit { original } = &self.purpose else { return None };
-        file::read(self.file.path()).ok()?.filter(|text| text != original)
+        let Purpose::Edit { original, file } = &self.purpose else { return None };
+        file::read(file.path()).ok()?.filter(|text| text != original)
     }
 }
 
@@ -66,7 +86,15 @@ impl App {
         // The variables hold a command line, as they do for git.
         let mut editor = agent.environment().command("sh");
         editor.args(["-c", r#"eval "exec ${VISUAL:-${EDITOR:-vi}}" '"$1"'"#, "sh"]);
-        self.hand_terminal_to(agent, editor, Purpose::Edit { original: text.to_owned() });
+        let purpose = temporary_file(text).map(|file| Purpose::Edit { original: text.to_owned(), file });
+        self.hand_terminal_to(agent, editor, purpose);
+    }
+
+    /// `path` is absolute, so no editor takes it for an option.
+    pub(super) fn edit_file(&mut self, agent: &mut Agent, path: &Path, line: usize) {
+        let mut editor = agent.environment().command("sh");
+        editor.args(["-c", EDIT_AT_LINE, "sh"]).arg(path).arg(line.to_string());
+        self.hand_terminal_to(agent, editor, Ok(Purpose::EditInPlace));
     }
 
     /// Returns false if the user has not asked for revdiff.
@@ -77,13 +105,13 @@ impl App {
         let Some((program, path)) = program.zip(path) else { return false };
         let mut revdiff = agent.environment().command(program);
         revdiff.arg("--only").arg(path).env("REVDIFF_EXIT_CODE_ON_ANNOTATIONS", "true");
-        self.hand_terminal_to(agent, revdiff, Purpose::Review)
+        self.hand_terminal_to(agent, revdiff, temporary_file("").map(|file| Purpose::Review { file }))
     }
 
     /// Returns whether the program was started.
-    fn hand_terminal_to(&mut self, agent: &mut Agent, command: Command, purpose: Purpose) -> bool {
+    fn hand_terminal_to(&mut self, agent: &mut Agent, command: Command, purpose: io::Result<Purpose>) -> bool {
         self.give_terminal_back();
-        match ExternalProgram::start(command, purpose) {
+        match purpose.and_then(|purpose| ExternalProgram::start(command, purpose)) {
             Ok(program) => self.external = Some(program),
             Err(error) => self.toasts.push(Level::Error, format!("It could not be started: {error}")),
         }
@@ -95,19 +123,36 @@ impl App {
         let Some(mut program) = self.external.take() else { return };
         let Some(Report::Ended(ending)) = program.reports.next() else { return };
         self.take_terminal(agent);
-        let text = match file::read(program.file.path()) {
-            Ok(text) => text.unwrap_or_default(),
+        match program.purpose {
+            Purpose::Edit { original, file } => {
+                if let Some(text) = self.read_back(agent, file) {
+                    self.on_editor_ended(&ending, &original, &text);
+                }
+            }
+            Purpose::Review { file } => {
+                if let Some(notes) = self.read_back(agent, file) {
+                    self.on_revdiff_ended(agent, &ending, notes);
+                }
+            }
+            Purpose::EditInPlace => {
+                if ending != Ending::Exit(0) {
+                    self.toasts.push(Level::Warning, format!("The editor {ending}."));
+                }
+                self.tell(agent, Event::Review(ReviewAction::Refresh));
+            }
+        }
+    }
+
+    fn read_back(&mut self, agent: &mut Agent, mut file: NamedTempFile) -> Option<String> {
+        match file::read(file.path()) {
+            Ok(text) => Some(text.unwrap_or_default()),
             Err(error) => {
                 // The message names the file, and the user may still get their text out of it.
-                program.file.disable_cleanup(true);
+                file.disable_cleanup(true);
                 self.toasts.push(Level::Error, error.to_string());
                 self.tell(agent, Event::Plan(Decision::Close));
-                return;
+                None
             }
-        };
-        match program.purpose {
-            Purpose::Edit { original } => self.on_editor_ended(&ending, &original, &text),
-            Purpose::Review => self.on_revdiff_ended(agent, &ending, text),
         }
     }
 

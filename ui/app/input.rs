@@ -226,6 +226,7 @@ impl App {
                 Request::Tell(event) => self.tell(agent, event),
                 Request::Notice(level, text) => self.toasts.push(level, text),
                 Request::Edit(text) => self.edit_outside(agent, &text),
+                Request::EditFile { path, line } => self.edit_file(agent, &path, line),
                 Request::Leave => self.column.leave(panel),
                 Request::PassToPi => {}
             }

@@ -268,7 +268,15 @@ impl Column {
 
     pub fn demand(&self, view: View, width: u16) -> Demand {
         let rows = self.showing(view, width).iter().map(|showing| showing.height).fold(0, u16::saturating_add);
-        Demand { rows, wide: self.top_opened().is_some(), focused: self.is_focused() }
+        Demand { rows, wide: self.top_opened().is_some(), whole: self.takes_whole_window(), focused: self.is_focused() }
+    }
+
+    fn takes_whole_window(&self) -> bool {
+        self.focused_panel().is_some_and(Panel::takes_whole_window)
+    }
+
+    pub fn has_more_to_draw(&self) -> bool {
+        self.help.is_none() && self.focused_panel().is_some_and(Panel::has_more_to_draw)
     }
 
     /// Lists the panels that show, from the top down, each with its share of the height of `area`.
@@ -276,7 +284,7 @@ impl Column {
         let mut showing = self.showing(view, area.width);
         if let Some(opened) = self.top_opened() {
             // In a short column only the panel in use shows. In a tall one the docked panels get a third.
-            if area.height < SHARED_HEIGHT {
+            if area.height < SHARED_HEIGHT || self.takes_whole_window() {
                 return vec![Showing { index: self.focus.unwrap_or(opened), height: area.height }];
             }
             if let Some(docked) = showing.get_mut(1..) {

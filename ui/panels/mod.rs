@@ -1,8 +1,8 @@
 //! What a panel is. Each has a module of its own.
 
+mod changes;
 mod checklist;
 pub mod column;
-mod diff_view;
 mod editor;
 mod hints;
 mod items;
@@ -21,6 +21,8 @@ pub mod tests;
 mod timeline;
 pub mod toasts;
 mod tour;
+
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use pi_suite::engine::{Engine, Event, Features, Panel as Kind};
@@ -44,6 +46,11 @@ pub enum Request {
     Notice(Level, String),
     /// Open this text in `$EDITOR`. It comes back through [`Panel::edited`].
     Edit(String),
+    /// Open a file of the project in `$EDITOR`, at this line.
+    EditFile {
+        path: PathBuf,
+        line: usize,
+    },
     /// The key was meant for pi.
     PassToPi,
     /// Give the focus back to pi, and close the panel unless it is docked.
@@ -51,6 +58,11 @@ pub enum Request {
 }
 
 impl Request {
+    /// The answer to a key that can do nothing here.
+    pub fn warning(text: &str) -> Vec<Self> {
+        vec![Self::Notice(Level::Warning, text.to_owned())]
+    }
+
     /// A slash command, without the slash.
     pub fn command(line: impl Into<String>) -> Self {
         Self::Tell(Event::Command(line.into()))
@@ -75,6 +87,16 @@ pub trait Panel {
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position>;
 
     fn key(&mut self, view: View, key: Key) -> Vec<Request>;
+
+    /// Whether it covers pi and the other panels while it has the focus.
+    fn takes_whole_window(&self) -> bool {
+        false
+    }
+
+    /// Whether it is to be drawn again shortly, because a thread is still working on a part of it.
+    fn has_more_to_draw(&self) -> bool {
+        false
+    }
 
     /// While this is true, `?` is a character and not a call for help.
     fn is_typing(&self) -> bool {
@@ -130,6 +152,7 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::Review => Box::new(plan::review::Review::new(view)),
         Kind::Recording => Box::new(recording::Preview::new(view)),
         Kind::Timeline => Box::new(timeline::Timeline::new(view)),
+        Kind::Changes => Box::new(changes::Changes::new(view)),
         Kind::Rewind => Box::new(rewind::RewindQuestion::new(view)),
         Kind::Report => Box::new(report::ReportPanel::new(view)),
         Kind::Tour => Box::<tour::Tour>::default(),

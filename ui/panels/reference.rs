@@ -82,6 +82,7 @@ fn the_keys() {
         ("The form for items", Kind::ItemForm),
         ("A run's report", Kind::Report),
         ("The timeline", Kind::Timeline),
+        ("The review of changes", Kind::Changes),
         ("The rewind's question", Kind::Rewind),
         ("The WAL preview", Kind::Recording),
     ] {

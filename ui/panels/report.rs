@@ -4,14 +4,13 @@ use crossterm::event::KeyCode;
 use pi_suite::pi::protocol::Level;
 use pi_suite::pi::session::Usage;
 use pi_suite::report::{Outcome, Report, StepReport, StepStatus};
+use pi_suite::review::{Range, ReviewAction};
 use pi_suite::text;
-use pi_suite::timeline::Change;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::diff_view::DiffView;
-use super::{Hint, Panel, Request, View, items};
+use super::{Hint, Panel, Request, View, changes, items};
 use crate::keymap::Key;
 use crate::theme;
 use crate::widgets::{self, Page, Selection};
@@ -32,7 +31,6 @@ pub struct ReportPanel {
 enum Screen {
     #[default]
     Steps,
-    Diff(DiffView),
     Text(Page),
 }
 
@@ -147,27 +145,26 @@ impl ReportPanel {
         }
     }
 
-    /// The name of the selected row, and what it changed.
-    fn changes(&self, view: View, report: &Report) -> Option<(String, Vec<Change>)> {
-        if self.lists_items {
-            let item = report.items.get(self.selection.index)?;
-            return Some((item.name(), view.engine.changes_of_reported_item(report, item.number)));
-        }
-        let step = report.step_details.get(self.selection.index)?;
-        Some((step.place(), view.engine.changes_of_step(report, step)))
+    /// What the selected row changed, if it has a diff.
+    fn selected_range(&self, view: View, report: &Report) -> Option<Range> {
+        let index = self.selection.index;
+        let range = if self.lists_items {
+            let item = report.items.get(index)?;
+            Range::ReportedItem { subject: item.name(), number: item.number }
+        } else {
+            Range::Step { subject: report.step_details.get(index)?.place(), index }
+        };
+        Some(range).filter(|range| !view.engine.changes_of(range).is_empty())
     }
 
     fn key_in_steps(&mut self, view: View, report: &Report, key: Key) -> Vec<Request> {
         match key.0 {
             KeyCode::Enter => {
-                let Some((name, changes)) = self.changes(view, report).filter(|(_, changes)| !changes.is_empty())
-                else {
+                let Some(range) = self.selected_range(view, report) else {
                     let text = "This has no diff. A message or a command has one once it has run, in a git work tree.";
                     return vec![Request::Notice(Level::Warning, text.to_owned())];
                 };
-                let (diff, request) = DiffView::open(name, changes);
-                self.screen = Screen::Diff(diff);
-                return vec![request];
+                return vec![changes::tell(ReviewAction::Open(range))];
             }
             KeyCode::Tab if !report.items.is_empty() => {
                 self.lists_items = !self.lists_items;
@@ -187,10 +184,9 @@ impl ReportPanel {
 
 impl Panel for ReportPanel {
     fn title(&self, view: View) -> String {
-        match (&self.screen, view.features.reports.shown()) {
-            (Screen::Diff(diff), _) => diff.title(),
-            (_, Some(report)) => format!("Report · {}", report.began_text()),
-            (_, None) => "Report".to_owned(),
+        match view.features.reports.shown() {
+            Some(report) => format!("Report · {}", report.began_text()),
+            None => "Report".to_owned(),
         }
     }
 
@@ -205,14 +201,13 @@ impl Panel for ReportPanel {
                 ("Tab", "items or steps, if the run had items"),
                 ("j k", "move"),
             ],
-            Screen::Diff(_) | Screen::Text(_) => DiffView::HINTS.to_vec(),
+            Screen::Text(_) => vec![("Esc", "back"), ("j k", "scroll")],
         }
     }
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         match &mut self.screen {
             Screen::Steps => self.draw_steps(view.features.reports.shown()?, focused, area, buffer),
-            Screen::Diff(diff) => diff.draw(area, buffer),
             Screen::Text(page) => page.draw(area, buffer),
         }
         None
@@ -225,7 +220,6 @@ impl Panel for ReportPanel {
             (Screen::Steps, Some(report)) => return self.key_in_steps(view, report, key),
             (Screen::Steps, None) => {}
             _ if goes_back => self.screen = Screen::Steps,
-            (Screen::Diff(diff), _) => diff.key(key),
             (Screen::Text(page), _) => page.key(key),
         }
         Vec::new()
@@ -249,9 +243,6 @@ impl Panel for ReportPanel {
                 self.selection.index =
                     report.items.iter().position(|item| !item.needs().is_empty()).unwrap_or_default();
             }
-        }
-        if let Screen::Diff(diff) = &mut self.screen {
-            diff.sync(view);
         }
         Vec::new()
     }
@@ -279,8 +270,9 @@ mod tests {
         for part in [&*began, "! cmd 2 (round 1/2) failed: exited with status 1", "+1 -1        src/main.rs"] {
             assert!(picture.contains(part), "{part}:\n{picture}");
         }
-        desk.press(&mut column, "\rj");
+        desk.press(&mut column, "\r");
+        column.open(Panel::Changes, desk.view());
         let picture = desk.picture(&mut column);
-        assert!(picture.contains("Diff · cmd 2 (round 1/2)") && picture.contains("+new"), "{picture}");
+        assert!(picture.contains("Changes · cmd 2 (round 1/2)") && picture.contains("+new"), "{picture}");
     }
 }

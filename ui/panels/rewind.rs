@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
+use pi_suite::diff::Comparison;
 use pi_suite::engine::Event;
 use pi_suite::pi::protocol::Level;
+use pi_suite::review::{Range, ReviewAction};
 use pi_suite::text;
 use pi_suite::timeline::{FileAction, Included, Method, OfferedFiles, RewindAction, RewindFile, RewindOffer, Scope};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{Hint, Panel, Request, View};
+use super::{Hint, Panel, Request, View, changes};
 use crate::keymap::Key;
 use crate::theme;
 use crate::widgets::{self, Page, Selection};
@@ -28,8 +30,6 @@ pub struct RewindQuestion {
     list_top: u16,
     /// The diff of the file at this place in the list.
     diff: Option<(usize, Page)>,
-    /// The diff takes the whole panel, and the keys scroll it.
-    is_reading: bool,
 }
 
 fn files(offer: Option<&RewindOffer>) -> &[RewindFile] {
@@ -104,12 +104,26 @@ impl RewindQuestion {
                 (None, _) => String::new(),
             };
             let page = match &file.action {
-                Some(FileAction::Write(diff)) => Page::diff(std::slice::from_ref(diff)).after(&lead),
+                Some(FileAction::Write(diff)) => Page::diff(diff).after(&lead),
                 _ => Page::plain(&lead),
             };
             self.diff = Some((place, page));
         }
         self.diff.as_mut().map(|(_, page)| page)
+    }
+
+    /// Shows the selected file, followed by the others that are included.
+    fn open_whole_diff(&self) -> Vec<Request> {
+        let Some(selected) = self.files().get(self.selection.index) else { return Vec::new() };
+        let others =
+            self.files().iter().filter(|file| file.path != selected.path && self.included.contains_key(&file.path));
+        let mut comparison = Comparison::default();
+        for file in [selected].into_iter().chain(others) {
+            if let Some(FileAction::Write(diff)) = &file.action {
+                comparison.files.push(diff.clone());
+            }
+        }
+        vec![changes::tell(ReviewAction::Open(Range::Rewind(Arc::new(comparison))))]
     }
 
     fn answer(&mut self, offer: &RewindOffer, letter: char) -> Option<Vec<Request>> {
@@ -139,7 +153,6 @@ impl Panel for RewindQuestion {
 
     fn hints(&self, _view: View) -> Vec<Hint> {
         match self.offer.as_deref() {
-            _ if self.is_reading => vec![("Esc", "back"), ("j k", "scroll")],
             Some(RewindOffer::New { files: OfferedFiles::Listed(_), method, .. }) => vec![
                 ("y", "both, files and conversation"),
                 ("f", "files only"),
@@ -156,10 +169,6 @@ impl Panel for RewindQuestion {
     }
 
     fn draw(&mut self, _view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        if self.is_reading {
-            self.selected_diff()?.draw(area, buffer);
-            return None;
-        }
         let heading = self.heading(self.offer.as_deref()?, area.width);
         let most = if self.files().is_empty() { area.height } else { area.height.div_ceil(2) };
         self.list_top = most.min(heading.len().try_into().unwrap_or(u16::MAX));
@@ -186,17 +195,6 @@ impl Panel for RewindQuestion {
     }
 
     fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
-        if self.is_reading {
-            match key.0 {
-                KeyCode::Esc | KeyCode::Enter | KeyCode::Char('q') => self.is_reading = false,
-                _ => {
-                    if let Some(page) = self.selected_diff() {
-                        page.key(key);
-                    }
-                }
-            }
-            return Vec::new();
-        }
         if let (Key(KeyCode::Char(letter), KeyModifiers::NONE), Some(offer)) = (key, self.offer.clone())
             && let Some(requests) = self.answer(&offer, letter)
         {
@@ -204,7 +202,7 @@ impl Panel for RewindQuestion {
         }
         match key.0 {
             KeyCode::Esc | KeyCode::Char('n' | 'q') => return leave_with(RewindAction::Cancel),
-            KeyCode::Enter => self.is_reading = !self.files().is_empty(),
+            KeyCode::Enter => return self.open_whole_diff(),
             _ => {
                 self.selection.key(key, self.files().len());
             }
@@ -217,7 +215,7 @@ impl Panel for RewindQuestion {
     }
 
     fn click(&mut self, _view: View, at: Position) {
-        let Some(row) = at.y.checked_sub(self.list_top).filter(|_| !self.is_reading) else { return };
+        let Some(row) = at.y.checked_sub(self.list_top) else { return };
         let count = self.files().len();
         if self.selection.view.top + usize::from(row) < count {
             self.selection.click(row, count);

@@ -235,7 +235,7 @@ impl Panel for RunPanel {
 
     fn key(&mut self, view: View, key: Key) -> Vec<Request> {
         let item_run = view.features.runs.run().filter(|run| run.item_plan().is_some());
-        if let Some(requests) = item_run.and_then(|run| self.items.key(view, run, key)) {
+        if let Some(requests) = item_run.and_then(|run| self.items.key(run, key)) {
             return requests;
         }
         let line = match key {
@@ -264,11 +264,6 @@ impl Panel for RunPanel {
 
     fn paste(&mut self, text: &str) {
         self.items.paste(text);
-    }
-
-    fn sync(&mut self, view: View) -> Vec<Request> {
-        self.items.sync(view);
-        Vec::new()
     }
 
     fn reveal(&mut self) {

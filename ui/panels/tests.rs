@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use jiff::{SignedDuration, Timestamp};
-use pi_suite::diff::{self, FileDiff, FileKind};
+use pi_suite::diff::{self, Comparison, FileDiff, FileKind};
 use pi_suite::engine::{Effect, Engine, Event, Panel};
 use pi_suite::pi::ending::Ending;
 use pi_suite::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
@@ -30,6 +30,8 @@ pub struct Desk {
     pub now: Timestamp,
     /// What the engine asked for that the desk does not answer by itself.
     pub effects: Vec<Effect>,
+    /// What a review is shown.
+    pub compared: Vec<FileDiff>,
     entries: usize,
 }
 
@@ -48,12 +50,23 @@ pub fn stores() -> Stores {
     })
 }
 
+fn changed_file() -> FileDiff {
+    let kind = Some(FileKind::File(0o644));
+    let body = diff::compare(b"old\n", b"new\n", &mut 1000);
+    FileDiff {
+        path: "src/main.rs".into(),
+        renamed_from: None,
+        old: kind,
+        new: kind,
+        body,
+        contents: Default::default(),
+    }
+}
+
 /// Whatever runs changes one file, which cannot be put back.
 fn checkpoint(job: &CheckpointJob) -> Result<CheckpointDone, NoCheckpoint> {
     let id = CheckpointId("c".into());
-    let kind = Some(FileKind::File(0o644));
-    let body = diff::compare(b"old\n", b"new\n", &mut 1000);
-    let file = FileDiff { path: "src/main.rs".into(), renamed_from: None, old: kind, new: kind, body };
+    let file = changed_file();
     let tally = Tally::of([&file]);
     let row = |path: &str, action, reason| RewindFile { path: path.into(), action, reason, version: FileVersion(0) };
     let write = Some(FileAction::Write(file.clone()));
@@ -91,7 +104,14 @@ fn checkpoint(job: &CheckpointJob) -> Result<CheckpointDone, NoCheckpoint> {
 impl Desk {
     fn new() -> Self {
         let engine = Engine::new(true);
-        let mut desk = Self { engine, stores: stores(), now: Timestamp::UNIX_EPOCH, effects: Vec::new(), entries: 0 };
+        let mut desk = Self {
+            engine,
+            stores: stores(),
+            now: Timestamp::UNIX_EPOCH,
+            effects: Vec::new(),
+            compared: vec![changed_file()],
+            entries: 0,
+        };
         desk.bridge(
             json!({"type": "session", "id": "s", "cwd": "/project", "agent_dir": "/agent", "one_shot": false, "position": {}, "lines": []}),
         );
@@ -127,6 +147,10 @@ impl Desk {
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
                 }
                 Effect::Prefs { ticket, .. } => self.tell(Event::Prefs(ticket, Ok(None))),
+                Effect::Checkpoint(ticket, CheckpointJob::Compare(..)) => {
+                    let comparison = Comparison { files: self.compared.clone(), ..Comparison::default() };
+                    self.tell(Event::Checkpoint(ticket, Ok(CheckpointDone::Compared(Box::new(comparison)))));
+                }
                 Effect::Checkpoint(ticket, job) => self.tell(Event::Checkpoint(ticket, checkpoint(&job))),
                 Effect::Bridge(ToBridge::Append { name, data }) => {
                     self.entry(json!({"type": "custom", "customType": name, "data": data}));
@@ -180,6 +204,7 @@ impl Desk {
                 match request {
                     Request::Tell(event) => self.tell(event),
                     Request::Notice(_, text) | Request::Edit(text) => notices.push(text),
+                    Request::EditFile { path, line } => notices.push(format!("{}:{line}", path.display())),
                     Request::Leave => column.leave(panel),
                     Request::PassToPi => notices.push(format!("pi got {character}")),
                 }

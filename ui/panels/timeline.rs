@@ -4,16 +4,15 @@ use std::ops::Range;
 
 use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
-use pi_suite::pi::protocol::Level;
 use pi_suite::pi::session::{EntryId, Usage};
+use pi_suite::review::{self, ReviewAction};
 use pi_suite::text;
 use pi_suite::timeline::{self, Method, Origin, RewindAction, SpanKind, SpanOutcome, Turn};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::diff_view::DiffView;
-use super::{Hint, Panel, Request, View};
+use super::{Hint, Panel, Request, View, changes};
 use crate::keymap::Key;
 use crate::theme;
 use crate::widgets::{self, Selection};
@@ -31,7 +30,6 @@ pub struct Timeline {
     /// The last entry and the leaf when the turns were listed.
     as_of: (Option<EntryId>, Option<EntryId>),
     selection: Selection,
-    diff: Option<DiffView>,
 }
 
 fn rows(turns: &[Turn]) -> Vec<Row> {
@@ -76,6 +74,7 @@ impl Timeline {
         let label = match (turn.origin(), turn.kind()) {
             (Some(origin), _) => format!("{} ", origin.step),
             (_, SpanKind::Command(_)) => "cmd ".to_owned(),
+            _ if turn.span.as_ref().is_some_and(|span| span.reverted.is_some()) => String::new(),
             (_, SpanKind::Rewind { .. }) => "rewind ".to_owned(),
             (_, SpanKind::Turn) => String::new(),
         };
@@ -129,81 +128,54 @@ impl Timeline {
         view.features.timeline.checkpoint_absence().unwrap_or(general)
     }
 
-    fn open_diff(&mut self, view: View) -> Vec<Request> {
+    fn open_diff(&self, view: View) -> Vec<Request> {
         let Some((row, turns)) = self.selected() else { return Vec::new() };
-        let changes = timeline::changes(turns);
-        if changes.is_empty() {
-            return vec![Request::Notice(Level::Warning, self.why_no_diff(view).to_owned())];
+        if timeline::changes(turns).is_empty() {
+            return Request::warning(self.why_no_diff(view));
         }
-        let subject = row.heading.as_deref().unwrap_or(&turns[0].about).trim_start_matches("· ");
-        let (diff, request) = DiffView::open(subject.to_owned(), changes);
-        self.diff = Some(diff);
-        vec![request]
+        let subject = row.heading.as_deref().unwrap_or(&turns[0].about).trim_start_matches("· ").to_owned();
+        let keys = turns.iter().map(|turn| turn.key.clone()).collect();
+        vec![changes::tell(ReviewAction::Open(review::Range::Rows { subject, keys }))]
     }
 }
 
 impl Panel for Timeline {
     fn title(&self, _view: View) -> String {
-        self.diff.as_ref().map_or("Timeline".to_owned(), DiffView::title)
+        "Timeline".to_owned()
     }
 
     fn hints(&self, _view: View) -> Vec<Hint> {
-        match self.diff {
-            Some(_) => DiffView::HINTS.to_vec(),
-            None => vec![
-                ("Enter", "diff"),
-                ("r", "rewind, to before it"),
-                ("q", "close"),
-                ("j k", "move"),
-                ("↩", "left behind"),
-            ],
-        }
+        vec![("Enter", "diff"), ("r", "rewind, to before it"), ("q", "close"), ("j k", "move"), ("↩", "left behind")]
     }
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        match &mut self.diff {
-            Some(diff) => diff.draw(area, buffer),
-            None if self.rows.is_empty() => {
-                let text = "No turns yet. Each one that you start in pi shows here, with what it changed.";
-                widgets::draw_lines(widgets::wrap(text, area.width, "", theme::DIM), area, buffer);
-            }
-            None => {
-                let (list, detail) = widgets::with_detail(area, self.rows.len());
-                let visible = self.selection.visible(self.rows.len(), list.height);
-                let line = |index: usize| {
-                    widgets::selected_if(
-                        index == self.selection.index,
-                        focused,
-                        self.line(&self.rows[index], list.width),
-                    )
-                };
-                widgets::draw_lines(visible.map(line), list, buffer);
-                widgets::draw_detail(&self.detail(view)?, detail, buffer);
-            }
+        if self.rows.is_empty() {
+            let text = "No turns yet. Each one that you start in pi shows here, with what it changed.";
+            widgets::draw_lines(widgets::wrap(text, area.width, "", theme::DIM), area, buffer);
+            return None;
         }
+        let (list, detail) = widgets::with_detail(area, self.rows.len());
+        let visible = self.selection.visible(self.rows.len(), list.height);
+        let line = |index: usize| {
+            widgets::selected_if(index == self.selection.index, focused, self.line(&self.rows[index], list.width))
+        };
+        widgets::draw_lines(visible.map(line), list, buffer);
+        widgets::draw_detail(&self.detail(view)?, detail, buffer);
         None
     }
 
     fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        match (&mut self.diff, key.0) {
-            (Some(_), KeyCode::Esc | KeyCode::Char('q')) => self.diff = None,
-            (Some(diff), _) => diff.key(key),
-            (None, KeyCode::Esc | KeyCode::Char('q')) => return vec![Request::Leave],
-            (None, KeyCode::Enter) => return self.open_diff(view),
-            (None, KeyCode::Char('r')) => {
-                return self
-                    .selected()
-                    .map(|(_, turns)| {
-                        Request::Tell(Event::Rewind(RewindAction::Offer(turns[0].key.clone(), Method::Reverse)))
-                    })
-                    .into_iter()
-                    .collect();
+        match (key.0, self.selected()) {
+            (KeyCode::Esc | KeyCode::Char('q'), _) => vec![Request::Leave],
+            (KeyCode::Enter, _) => self.open_diff(view),
+            (KeyCode::Char('r'), Some((_, turns))) => {
+                vec![Request::Tell(Event::Rewind(RewindAction::Offer(turns[0].key.clone(), Method::Reverse)))]
             }
             _ => {
                 self.selection.key(key, self.rows.len());
+                Vec::new()
             }
         }
-        Vec::new()
     }
 
     fn click(&mut self, _view: View, at: Position) {
@@ -218,9 +190,6 @@ impl Panel for Timeline {
             self.rows = rows(&self.turns);
             self.selection.select(if at_end { usize::MAX } else { self.selection.index }, self.rows.len());
         }
-        if let Some(diff) = &mut self.diff {
-            diff.sync(view);
-        }
         Vec::new()
     }
 }
@@ -232,14 +201,12 @@ mod tests {
     use crate::panels::tests::Desk;
 
     #[test]
-    fn the_timeline_its_diff_and_the_rewinds_question() {
+    fn the_timeline_and_the_rewinds_question() {
         let (mut desk, mut column) = Desk::with_column();
         desk.tell(Event::Command("workflow".into()));
         desk.answer();
         desk.end_command(1);
-        for (name, panel, keys) in
-            [("timeline", Panel::Timeline, "k"), ("diff", Panel::Timeline, "k\rj"), ("rewind", Panel::Rewind, "")]
-        {
+        for (name, panel, keys) in [("timeline", Panel::Timeline, "k"), ("rewind", Panel::Rewind, "")] {
             if panel == Panel::Rewind {
                 desk.tell(Event::Command("rewind".into()));
             }

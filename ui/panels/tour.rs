@@ -29,10 +29,10 @@ const STOPS: [Stop; 8] = [
     ("Type /workflow, and watch two rounds of review.", |engine| {
         engine.features().runs.run().is_some_and(|run| run.current().is_none())
     }),
-    ("Type /timeline. Pick a turn that changed files, and press Enter.", |engine| {
-        engine.features().timeline.diff().is_some()
+    ("Type /timeline. Enter on a turn shows what it changed, and q comes back.", |engine| {
+        matches!(engine.features().review.shown(), pi_suite::review::Shown::Files(_))
     }),
-    ("Press q, r and y, to rewind to before that turn.", |engine| {
+    ("Press r and y, to rewind to before that turn.", |engine| {
         timeline::turns(engine.session()).iter().any(|turn| matches!(turn.kind(), SpanKind::Rewind { .. }))
     }),
     ("Press F2, type wal save, and Enter, to keep this conversation as a script.", |engine| {

@@ -1,4 +1,4 @@
-//! A diff as lines of text, each with its colour.
+//! A short diff as lines of text, for a preview within a panel.
 
 use pi_suite::diff::{Body, FileDiff, FileKind, LineKind};
 use pi_suite::timeline::ChangedFile;
@@ -8,14 +8,14 @@ use crate::theme;
 
 pub fn file_lines(file: &FileDiff) -> Vec<(String, Style)> {
     let mut title = ChangedFile::from(file).path;
-    if let Some(remark) = remark(file) {
+    if let Some(remark) = file_remark(file) {
         title += &format!(" ({remark})");
     }
     [vec![(title, theme::STRONG)], body_lines(&file.body)].concat()
 }
 
 /// What the lines do not show.
-fn remark(file: &FileDiff) -> Option<String> {
+pub fn file_remark(file: &FileDiff) -> Option<String> {
     let name = |kind| match kind {
         FileKind::File(_) => "file",
         FileKind::Folder(_) => "folder",

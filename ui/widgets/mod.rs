@@ -3,12 +3,15 @@
 mod diff;
 mod field;
 mod list;
+mod notepad;
 mod page;
 mod rows;
 mod search;
 
+pub use diff::file_remark;
 pub use field::Field;
 pub use list::{Selection, Viewport};
+pub use notepad::{NoteKey, Notepad, Search, note_lines, row_mark};
 pub use page::Page;
 pub use rows::{draw_detail, draw_lines, ends, fit, frame, selected_if, with_detail, wrap};
 pub use search::ranked;

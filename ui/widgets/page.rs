@@ -27,9 +27,9 @@ impl Page {
         Self::of(text.lines().map(|line| (line.to_owned(), theme::PLAIN)).collect())
     }
 
-    /// Each file's changes under its name.
-    pub fn diff(files: &[FileDiff]) -> Self {
-        Self::of(files.iter().flat_map(diff::file_lines).collect())
+    /// A file's changes under its name.
+    pub fn diff(file: &FileDiff) -> Self {
+        Self::of(diff::file_lines(file))
     }
 
     /// The changes of one text.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use git2::{ObjectType, Oid};
 
-use crate::diff::{self, Body, FileDiff, FileKind, FilePath};
+use crate::diff::{self, Body, ContentId, Contents, FileDiff, FileKind, FilePath};
 use crate::host::checkpoints::Store;
 use crate::host::checkpoints::listing::{Listing, Node, Skip, join};
 use crate::timeline::{CheckpointError, NotHeld};
@@ -143,12 +143,19 @@ impl Pair {
     /// `room` is the memory that is left for lines. With none, they are only counted.
     pub fn diff(&self, store: &Store, room: &mut usize) -> FileDiff {
         let read = |node: Option<Node>| node.and_then(Node::content).map_or(Ok(Vec::new()), |id| store.read(id));
+        let id = |node: Option<Node>| node.and_then(Node::content).map(|id| ContentId(id.to_string()));
+        let mut contents = Contents { old_id: id(self.from), new_id: id(self.to), new_text: None };
         let body = match (read(self.from), read(self.to)) {
             (Ok(old), Ok(new)) if self.is_held() => {
                 let offered = FILE_ROOM.min(*room);
                 let mut left = offered;
                 let body = diff::compare(&old, &new, &mut left);
                 *room -= offered - left;
+                // Context gives way to the lines of the files that follow.
+                if matches!(body, Body::Lines(_)) && !old.is_empty() && new.len() <= left && *room > DIFF_ROOM / 2 {
+                    *room -= new.len();
+                    contents.new_text = Some(new.into());
+                }
                 body
             }
             _ => Body::Unknown,
@@ -162,6 +169,7 @@ impl Pair {
             old: side(self.from),
             new: side(self.to),
             body,
+            contents,
         }
     }
 }

@@ -3,6 +3,8 @@
 mod activity;
 mod authorship;
 pub mod compare;
+mod review;
+mod uncommitted;
 mod worker;
 
 use std::collections::{BTreeSet, HashSet};
@@ -95,6 +97,11 @@ impl ChangeTracker {
             },
             CheckpointJob::Look { since, scan } => CheckpointDone::Looked(self.look(site, since.as_ref(), scan)?),
             CheckpointJob::Diff(changes) => CheckpointDone::Diff(self.diff(site, &changes)?),
+            CheckpointJob::Compare(compared, anchors) => {
+                CheckpointDone::Compared(Box::new(self.compare(site, compared, anchors)?))
+            }
+            CheckpointJob::Stage(pick) => CheckpointDone::Staged(self.stage(site, &pick)?),
+            CheckpointJob::PlanRevert(pick) => CheckpointDone::Planned(self.plan_revert(site, &pick)?),
             CheckpointJob::Preview(request) => {
                 let (checkpoints, now) = self.take_for_rewind(site, &request)?;
                 CheckpointDone::Previewed(rewind::preview(checkpoints, &request, &now)?)

@@ -6,6 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use super::history::{History, Step, reason_for};
 use super::reverse::{Merged, reverse_all};
+use crate::diff::Staging;
 use crate::host::checkpoints::listing::{Node, join};
 use crate::host::checkpoints::{Checkpoint, Checkpoints, RepositoryState, Staged, Store};
 use crate::host::{Environment, git};
@@ -78,6 +79,49 @@ pub fn edits(
         }
     }
     Ok(edits)
+}
+
+/// Reverses one step for each path in the index alone. If one of them does not apply, none is written.
+pub fn reverse_now(
+    checkpoints: &Checkpoints,
+    store: &Store,
+    now: &Checkpoint,
+    steps: &[(Vec<u8>, Step)],
+) -> Result<Staging, CheckpointError> {
+    let mut goals = now.repositories.clone();
+    let mut is_in_a_repository = false;
+    for (repository, goal) in now.repositories.iter().zip(&mut goals) {
+        for (full_path, step) in steps {
+            let Some(path) = path_in_repository(now, &repository.folder, full_path) else { continue };
+            is_in_a_repository = true;
+            let paths = BTreeSet::from([path.clone()]);
+            let environment = checkpoints.git_at(&repository.folder);
+            let mut index = Index { environment, paths: &paths, commits: HashMap::new() };
+            let entry = match index.entry(repository, &path)? {
+                Staged::Unmerged => return Ok(Staging::Conflict),
+                Staged::IntentToAdd => Staged::Removed,
+                entry => entry,
+            };
+            let wanted = match index.reverse_content(store, &path, &entry, &entry, std::slice::from_ref(step))? {
+                Some(Wanted::Stuck) => return Ok(Staging::Conflict),
+                Some(wanted) => wanted,
+                None => continue,
+            };
+            let edit = IndexEdit { repository: goal.folder.clone(), path, wanted, reason: None, was_committed: false };
+            if let Some(wanted) = edit.entry(checkpoints, store)?.filter(|wanted| !same_entry(wanted, &entry)) {
+                goal.staged.insert(edit.path, wanted);
+            }
+        }
+    }
+    if !is_in_a_repository {
+        return Err(GitError::NotARepository.into());
+    }
+    let mut staging = Staging::AlreadyStaged;
+    for (repository, goal) in now.repositories.iter().zip(&goals).filter(|(repository, goal)| repository != goal) {
+        write(&checkpoints.git_at(&repository.folder), store, repository, goal)?;
+        staging = Staging::Done;
+    }
+    Ok(staging)
 }
 
 fn state_in<'a>(checkpoint: &'a Checkpoint, folder: &[u8]) -> Option<&'a RepositoryState> {

@@ -6,6 +6,9 @@ mod graft;
 pub(super) mod history;
 pub(super) mod index;
 #[cfg(test)]
+mod pick_tests;
+pub mod picks;
+#[cfg(test)]
 mod property_tests;
 pub(super) mod reverse;
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The timeline at work: it has a checkpoint taken before and after each turn and each command, holds back whatever
 //! could write until the one before it is safe, and carries out rewinds.
 
+mod revert;
 mod rewind;
 mod rewind_steps;
 mod rewind_text;
@@ -9,13 +10,13 @@ mod spans;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+pub use self::revert::Reverted;
 use self::rewind::{Deferred, OWNER};
 pub use self::rewind::{OfferedFiles, RewindAction, RewindOffer};
 use self::rewind_steps::Rewind;
 pub use self::rewind_steps::TakenBack;
 use self::spans::OpenSpan;
-use super::{Change, CheckpointDone, CheckpointJob, NoCheckpoint, Span, SpanId, SpanOutcome};
-use crate::diff::FileDiff;
+use super::{CheckpointDone, CheckpointJob, NoCheckpoint, Span, SpanId, SpanOutcome};
 use crate::feature::{Context, Feature, Opening, Topic};
 use crate::pi::protocol::{Ticket, ToolCall};
 use crate::pi::session::Entry;
@@ -37,7 +38,7 @@ enum Purpose {
     Tool(ToolCall),
     /// Nothing waits for it.
     Note,
-    Diff,
+    Revert(Reverted),
     Rewind,
 }
 
@@ -56,7 +57,6 @@ pub struct Timeline {
     progress: Option<(usize, usize)>,
     /// Why the last checkpoint was not taken.
     absence: Option<String>,
-    diff: Option<Arc<Result<Vec<FileDiff>, NoCheckpoint>>>,
     offer: Option<Arc<RewindOffer>>,
     deferred: Option<Deferred>,
     rewind: Option<Rewind>,
@@ -75,19 +75,9 @@ impl Timeline {
         self.absence.as_deref()
     }
 
-    /// The diff that was asked for last, once it has come.
-    pub fn diff(&self) -> Option<&Arc<Result<Vec<FileDiff>, NoCheckpoint>>> {
-        self.diff.as_ref()
-    }
-
     /// The spans whose latest state the session does not show yet.
     pub fn unstored_spans(&self) -> impl Iterator<Item = &Span> {
         self.in_transit.values()
-    }
-
-    pub fn ask_diff(&mut self, cx: &mut Context, changes: Vec<Change>) {
-        self.diff = None;
-        self.request(cx, CheckpointJob::Diff(changes), Purpose::Diff);
     }
 
     pub fn set_progress(&mut self, progress: Option<(usize, usize)>) {
@@ -126,9 +116,8 @@ impl Timeline {
             (Purpose::End(span), done) => self.on_span_ended(cx, span, done),
             (Purpose::Recover(span), done) => self.on_span_recovered(cx, *span, done),
             (Purpose::Rewind, done) => self.on_rewind_checkpoint(cx, ticket, done),
-            (Purpose::Diff, Ok(CheckpointDone::Diff(diff))) => self.diff = Some(Arc::new(Ok(diff))),
-            (Purpose::Diff, Err(why)) => self.diff = Some(Arc::new(Err(why))),
-            (Purpose::Diff | Purpose::Note, _) => {}
+            (Purpose::Revert(reverted), done) => self.on_revert_planned(cx, reverted, done),
+            (Purpose::Note, _) => {}
         }
         None
     }

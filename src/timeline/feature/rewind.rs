@@ -157,10 +157,14 @@ impl Timeline {
         }
     }
 
+    pub(super) fn is_working(&self, cx: &Context) -> bool {
+        self.is_in_span() || cx.queue_holder().is_some_and(|holder| holder != OWNER)
+    }
+
     pub(super) fn refuse_while_working(&self, cx: &Context) -> Result<(), Refusal> {
         cx.require_pi()?;
         cx.require_ownership()?;
-        if self.is_in_span() || cx.queue_holder().is_some_and(|holder| holder != OWNER) {
+        if self.is_working(cx) {
             return Err(RewindError::Working.into());
         }
         if self.rewind.as_ref().is_some_and(|rewind| rewind.is_confirmed()) {
@@ -169,7 +173,7 @@ impl Timeline {
         Ok(())
     }
 
-    fn is_closing_a_span(&self) -> bool {
+    pub(super) fn is_closing_a_span(&self) -> bool {
         self.jobs.values().any(|job| matches!(job, Purpose::Begin(_) | Purpose::End(_) | Purpose::Recover(_)))
     }
 

@@ -1,8 +1,8 @@
 //! A rewind from start to end: it is planned, recorded in the session, and written. The conversation moves last.
 
 use super::rewind::{OWNER, OfferedFiles, RewindError, from_key};
-use super::{Purpose, RewindOffer, Timeline, rewind_text};
-use crate::feature::{Context, Refusal};
+use super::{Purpose, RewindOffer, Timeline, revert, rewind_text};
+use crate::feature::{Context, Refusal, Show};
 use crate::pi::protocol::{Level, Ticket};
 use crate::queue::{AfterMove, Job, JobResult};
 use crate::timeline::{
@@ -181,6 +181,17 @@ impl Timeline {
         self.rewind = Some(Rewind { turn, ticket, stage: Stage::Recording(Box::new(begun)) });
     }
 
+    /// A revert goes back to before no row, so its own row stands in for that.
+    pub(super) fn record_revert(&mut self, cx: &mut Context, mut span: Span, plan: RewindPlan) {
+        span.before = Some(plan.from.clone());
+        span.after = Some(plan.to.clone());
+        span.tally = Some(plan.tally.clone());
+        let mut rows = crate::timeline::turns_after(cx.session(), span.mark.as_ref(), [span.clone()]).into_iter();
+        if let Some(own_row) = rows.rfind(|row| row.key == span.id.0) {
+            self.record(cx, own_row, Begun { asker: Asker::User, scope: Scope::Files, span, plan: Some(plan) });
+        }
+    }
+
     pub(super) fn on_rewind_checkpoint(
         &mut self,
         cx: &mut Context,
@@ -270,6 +281,12 @@ impl Timeline {
                 Some(TakenBack::Done(plan.as_ref().map(rewind_text::what_stayed).unwrap_or_default()));
             return self.store_span(cx, span);
         }
+        if let (Some(reverted), Some(plan)) = (&span.reverted, &plan) {
+            let (level, outcome) = revert::outcome(reverted, plan);
+            cx.show(Show::Notice(level, outcome));
+            span.news = Some(revert::news_for_model(reverted, plan));
+            return self.store_span(cx, span);
+        }
         span.news = rewind_text::news_for_model(scope, plan.as_ref());
         self.store_span(cx, span);
         cx.notify(Level::Info, &rewind_text::success(plan.as_ref()));
@@ -282,8 +299,13 @@ impl Timeline {
             return self.store_span(cx, span);
         }
         span.news = plan.and_then(|plan| rewind_text::news_for_model(Scope::Files, Some(&plan)));
+        let text = format!("The rewind failed. {why}\n/rewind finishes it or undoes it.");
+        // The review covers pi's transcript.
+        if span.reverted.is_some() {
+            cx.show(Show::Notice(Level::Error, text.clone()));
+        }
         self.store_span(cx, span);
-        cx.notify(Level::Error, &format!("The rewind failed. {why}\n/rewind finishes it or undoes it."));
+        cx.notify(Level::Error, &text);
     }
 
     /// Drops a rewind that has not begun to write. One that has gets the result of its own job.

@@ -265,7 +265,7 @@ impl Timeline {
         for open in std::mem::take(&mut self.open).into_values() {
             self.request(cx, CheckpointJob::StopWriting { span: open.span.id, at: cx.now() }, Purpose::Note);
         }
-        self.abandon_jobs(|purpose| matches!(purpose, Purpose::Recover(_)));
+        self.abandon_jobs(|purpose| matches!(purpose, Purpose::Recover(_) | Purpose::Revert(_)));
         self.turn = None;
         self.shell_command = None;
         self.offer = None;

@@ -80,3 +80,19 @@ fn the_checklist_is_worked_through_in_dependency_order_and_the_agent_cannot_tick
     assert_eq!(tries(&world), ["", "Walls", "Roof"]);
     tui.wait_words("2/2");
 }
+
+#[test]
+fn an_items_review_opens_from_the_run_panel_and_warns_of_changed_tests() {
+    let world =
+        project("Check: `true`\n\n- [ ] Cheat\n  try1: echo weaker > old_test.txt\n- [ ] B\n  try1: echo b > b.txt\n");
+    world.write("old_test.txt", "strict\n");
+    let tui = world.enter("/plan:run PLAN.md");
+    tui.wait_words("named in the plan");
+    tui.press("\r", "2 items: 2 done");
+    tui.says("/changes item 3", "The latest run has no item 3.");
+    tui.press("\x1cShow the latest run\r", "Enter diff");
+    tui.press("g\r", "+weaker");
+    tui.wait_for("! Item 1: It changed or deleted existing tests: old_test.txt");
+    tui.press("dG\r", "b.txt (new file)");
+    tui.wait_gone("existing tests");
+}

@@ -108,7 +108,8 @@ fn a_file_shows_its_diff_and_can_be_left_out() {
     turn(&tui, "edit");
     ask(&tui, "/rewind");
     tui.wait_words("[x] change README.md +0 -1");
-    tui.press("\r", "-more");
+    tui.press("\r", "what the rewind would do");
+    tui.wait_for("-more");
     tui.press("q", "[x] change README.md");
     tui.press(" ", "[ ]");
     tui.press("y", "Rewound. 1 file put back.");

@@ -12,7 +12,6 @@ use ratatui::text::Line;
 
 use super::{item_detail, item_row};
 use crate::keymap::Key;
-use crate::panels::diff_view::DiffView;
 use crate::panels::{Hint, Request, View, run};
 use crate::theme;
 use crate::widgets::{self, Field, Selection};
@@ -30,7 +29,6 @@ pub struct ItemList {
 enum Screen {
     #[default]
     List,
-    Diff(DiffView),
     /// The hint for another attempt at the item with this number is being typed.
     Hint(usize, Box<Field>),
 }
@@ -82,7 +80,6 @@ impl ItemList {
 
     pub fn title(&self) -> Option<String> {
         match &self.screen {
-            Screen::Diff(diff) => Some(diff.title()),
             Screen::Hint(number, _) => Some(format!("Try item {number} again")),
             Screen::List => None,
         }
@@ -100,7 +97,6 @@ impl ItemList {
     pub fn hints(&self, run: &Run) -> Vec<Hint> {
         let items = reported_items(run);
         match (&self.screen, items.get(self.selected(run, &items))) {
-            (Screen::Diff(_), _) => DiffView::HINTS.to_vec(),
             (Screen::Hint(..), _) => vec![("Enter", "try again"), ("Esc", "cancel")],
             (Screen::List, Some(item)) if item.is_set_aside() => {
                 vec![("Enter", "diff"), ("t", "try again, with a hint"), ("b", "bring back, its changes")]
@@ -111,20 +107,17 @@ impl ItemList {
 
     pub fn draw_cover(&mut self, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         match &mut self.screen {
-            Screen::Diff(diff) => diff.draw(area, buffer),
-            Screen::Hint(_, field) => return field.draw_prompted("Hint, if any:", area, buffer),
-            Screen::List => {}
+            Screen::Hint(_, field) => field.draw_prompted("Hint, if any:", area, buffer),
+            Screen::List => None,
         }
-        None
     }
 
     /// Returns `None` for a key that is the run panel's own.
-    pub fn key(&mut self, view: View, run: &Run, key: Key) -> Option<Vec<Request>> {
+    pub fn key(&mut self, run: &Run, key: Key) -> Option<Vec<Request>> {
         let mut requests = Vec::new();
         match (&mut self.screen, key.0) {
-            (Screen::List, _) => return self.key_in_list(view, run, key),
-            (_, KeyCode::Esc) | (Screen::Diff(_), KeyCode::Char('q')) => self.screen = Screen::List,
-            (Screen::Diff(diff), _) => diff.key(key),
+            (Screen::List, _) => return self.key_in_list(run, key),
+            (_, KeyCode::Esc) => self.screen = Screen::List,
             (Screen::Hint(number, field), KeyCode::Enter) => {
                 requests.push(Request::command(format!("plan:retry {number} {}", field.text())));
                 *self = Self::default();
@@ -134,16 +127,12 @@ impl ItemList {
         Some(requests)
     }
 
-    fn key_in_list(&mut self, view: View, run: &Run, key: Key) -> Option<Vec<Request>> {
+    fn key_in_list(&mut self, run: &Run, key: Key) -> Option<Vec<Request>> {
         let items = reported_items(run);
         let selected = self.selected(run, &items);
         let item = items.get(selected)?;
         match key {
-            Key(KeyCode::Enter, _) => {
-                let (diff, request) = DiffView::open(item.name(), view.engine.changes_of_item(item.number));
-                self.screen = Screen::Diff(diff);
-                Some(vec![request])
-            }
+            Key(KeyCode::Enter, _) => Some(vec![Request::command(format!("changes item {}", item.number))]),
             Key(KeyCode::Char('t'), KeyModifiers::NONE) if item.is_set_aside() => {
                 self.screen = Screen::Hint(item.number, Box::new(Field::line("")));
                 Some(Vec::new())
@@ -164,12 +153,6 @@ impl ItemList {
     pub fn paste(&mut self, text: &str) {
         if let Screen::Hint(_, field) = &mut self.screen {
             field.paste(text);
-        }
-    }
-
-    pub fn sync(&mut self, view: View) {
-        if let Screen::Diff(diff) = &mut self.screen {
-            diff.sync(view);
         }
     }
 }

@@ -4,7 +4,6 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::pi::protocol::Level;
 use pi_suite::plan::Decision;
 use pi_suite::plan::{Note, PlanState, markdown};
 use pi_suite::text;
@@ -16,22 +15,23 @@ use super::{decide, draw_footer, highlight, leave_unless_planning, warning_lines
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Field, Page, Selection};
+use crate::widgets::{self, Field, NoteKey, Notepad, Page, Selection};
 
 /// The line number, and a mark.
 const GUTTER: u16 = 6;
+
+/// A note on the whole plan has no lines.
+type NotedLines = Option<RangeInclusive<usize>>;
 
 #[derive(Default)]
 enum Mode {
     #[default]
     Reading,
     Changes(Page),
-    Searching(Field),
-    Noting(Option<RangeInclusive<usize>>, Field),
     /// `warned` is whether Esc has been pressed once. `sent` is the text that is being saved.
     Editing {
         from: Arc<str>,
-        field: Field,
+        field: Box<Field>,
         warned: bool,
         sent: Option<Arc<str>>,
     },
@@ -46,16 +46,10 @@ pub struct Review {
     /// These are made anew whenever the rows are.
     warnings: Vec<Line<'static>>,
     cursor: Selection,
-    /// The other end of a range that is being selected.
-    anchor: Option<usize>,
-    query: String,
+    notepad: Notepad<NotedLines>,
     mode: Mode,
     /// The source line of each row, as last drawn.
     drawn: Vec<usize>,
-}
-
-fn warn(text: &str) -> Vec<Request> {
-    vec![Request::Notice(Level::Warning, text.to_owned())]
 }
 
 impl Review {
@@ -69,70 +63,62 @@ impl Review {
         review
     }
 
-    fn range(&self) -> RangeInclusive<usize> {
-        let (here, there) = (self.cursor.index, self.anchor.unwrap_or(self.cursor.index));
-        here.min(there)..=here.max(there)
-    }
-
     fn show_changes(&mut self, before: &str) {
         let changes = pi_suite::diff::compare(before.as_bytes(), self.text.as_bytes(), &mut { usize::MAX });
         self.mode = Mode::Changes(Page::changes(&changes));
     }
 
-    /// To the next line that holds the query, in any case, round the end.
-    fn find(&mut self, skip: usize, backwards: bool) -> Vec<Request> {
-        let (lines, query): (Vec<&str>, _) = (self.text.lines().collect(), self.query.to_lowercase());
-        let places = (skip..lines.len() + skip)
-            .map(|by| (self.cursor.index + if backwards { lines.len() * 2 - by } else { by }) % lines.len());
-        match places.into_iter().find(|&place| !query.is_empty() && lines[place].to_lowercase().contains(&query)) {
-            Some(place) => self.cursor.index = place,
-            None => return warn("Nothing matches."),
-        }
+    fn on_note_key(&mut self, state: &PlanState, key: NoteKey<NotedLines>) -> Vec<Request> {
+        let cursor = self.cursor.index;
+        let here = state.notes.iter().find(|note| note.lines.as_ref().is_some_and(|lines| lines.contains(&cursor)));
+        let lines = match (key, here) {
+            (NoteKey::Used, _) => return Vec::new(),
+            (NoteKey::OnLine, Some(note)) => note.lines.clone(),
+            (NoteKey::OnLine, None) => Some(cursor..=cursor),
+            (NoteKey::OnRange(lines), _) => Some(lines),
+            (NoteKey::OnWhole, _) => None,
+            (NoteKey::Keep(lines, text), _) => return set_note(state, &lines, &text),
+            (NoteKey::Delete, Some(note)) => return set_note(state, &note.lines, ""),
+            (NoteKey::Delete, None) => return Request::warning("This line has no note."),
+            (NoteKey::Send, _) if state.notes.is_empty() && !state.edited => {
+                return Request::warning("There are no notes. c adds one.");
+            }
+            (NoteKey::Send, _) => return vec![Request::Leave, decide(Decision::SendNotes(None))],
+            (NoteKey::Find(search), _) => {
+                let lines: Vec<&str> = self.text.lines().collect();
+                let found = search.rows(cursor, lines.len()).find(|&line| self.notepad.find_in(lines[line]).is_some());
+                let Some(line) = found else { return Request::warning("Nothing matches.") };
+                self.cursor.index = line;
+                return Vec::new();
+            }
+        };
+        let text = state.notes.iter().find(|note| note.lines == lines).map_or("", |note| &note.text);
+        let label = if lines.is_some() { "Note:" } else { "Plan:" };
+        self.notepad.write(lines, label, text);
         Vec::new()
     }
 
     fn read(&mut self, view: View, key: Key) -> Vec<Request> {
         let state = view.features.plan.state();
-        let here = |note: &&Note| note.lines.as_ref().is_some_and(|lines| lines.contains(&self.cursor.index));
+        if let Some(note_key) = self.notepad.key(key, self.cursor.index) {
+            return self.on_note_key(state, note_key);
+        }
         match key.0 {
             _ if key.1 != KeyModifiers::NONE => {}
-            KeyCode::Esc if self.anchor.is_some() => self.anchor = None,
             KeyCode::Esc | KeyCode::Char('q') => return vec![Request::Leave, decide(Decision::Close)],
-            KeyCode::Char('v') => self.anchor = self.anchor.xor(Some(self.cursor.index)),
-            KeyCode::Char(letter @ ('c' | 'C')) => {
-                let existing =
-                    state.notes.iter().find(here).filter(|_| self.anchor.is_none()).and_then(|note| note.lines.clone());
-                let lines = (letter == 'c').then(|| existing.unwrap_or(self.range()));
-                let text = state.notes.iter().find(|note| note.lines == lines).map_or("", |note| &note.text);
-                self.mode = Mode::Noting(lines, Field::lines(text));
-                self.anchor = None;
-            }
-            KeyCode::Char('x') => {
-                return state
-                    .notes
-                    .iter()
-                    .find(here)
-                    .map_or(warn("This line has no note."), |note| set_note(state, &note.lines, ""));
-            }
-            KeyCode::Char('/') => self.mode = Mode::Searching(Field::line("")),
-            KeyCode::Char(letter @ ('n' | 'N')) => return self.find(1, letter == 'N'),
             KeyCode::Char('d') => match state.previous.clone() {
                 Some(previous) => self.show_changes(&previous),
-                None => return warn("This is the first version of the plan."),
+                None => return Request::warning("This is the first version of the plan."),
             },
             KeyCode::Char('e') => {
                 let cursor = self.text.split_inclusive('\n').take(self.cursor.index).map(str::len).sum();
                 self.mode = Mode::Editing {
                     from: Arc::clone(&self.text),
-                    field: Field::around(&self.text, cursor),
+                    field: Box::new(Field::around(&self.text, cursor)),
                     warned: false,
                     sent: None,
                 };
             }
-            KeyCode::Char('s') if state.notes.is_empty() && !state.edited => {
-                return warn("There are no notes. c adds one.");
-            }
-            KeyCode::Char('s') => return vec![Request::Leave, decide(Decision::SendNotes(None))],
             KeyCode::Char('A') => self.mode = Mode::Approving,
             _ => drop(self.cursor.key(key, self.text.lines().count())),
         }
@@ -147,28 +133,18 @@ impl Review {
         let (mut lines, mut own) = (Vec::new(), 0..0);
         let notes = |wanted: Option<usize>| {
             let notes = state.notes.iter().filter(move |note| note.lines.as_ref().map(|lines| *lines.end()) == wanted);
-            notes.flat_map(|note| widgets::wrap(&note.text, area.width, "    ✎ ", theme::warning()))
+            notes.flat_map(|note| widgets::note_lines(&note.text, area.width))
         };
         lines.extend(notes(None).filter(|_| near.start == 0).map(|line| (0, line)));
         for (number, rows) in self.rows.0.iter().enumerate().skip(near.start).take(near.len()) {
             let noted = state.notes.iter().any(|note| note.lines.as_ref().is_some_and(|lines| lines.contains(&number)));
-            let (selected, start) = (self.range().contains(&number), lines.len());
+            let (selected, start) = (self.notepad.selected(self.cursor.index).contains(&number), lines.len());
             let found = |row: &[Span]| {
-                !self.query.is_empty()
-                    && row
-                        .iter()
-                        .map(|span| &*span.content)
-                        .collect::<String>()
-                        .to_lowercase()
-                        .contains(&self.query.to_lowercase())
+                self.notepad.find_in(&row.iter().map(|span| &*span.content).collect::<String>()).is_some()
             };
             for (index, row) in rows.iter().enumerate() {
                 let label = if index == 0 { format!("{:>4}", number + 1) } else { "    ".to_owned() };
-                let mark = if selected {
-                    Span::styled("▶ ", theme::accent())
-                } else {
-                    Span::styled(if noted { "┆ " } else { "  " }, theme::warning())
-                };
+                let mark = widgets::row_mark(selected, noted);
                 let gutter = [Span::styled(label, if selected { theme::SELECTED } else { theme::DIM }), mark];
                 let row = row.iter().map(|span| {
                     if found(row) { span.clone().patch_style(theme::PLAIN.underlined()) } else { span.clone() }
@@ -199,7 +175,7 @@ impl Review {
 }
 
 /// An empty text deletes the note.
-fn set_note(state: &PlanState, lines: &Option<RangeInclusive<usize>>, text: &str) -> Vec<Request> {
+fn set_note(state: &PlanState, lines: &NotedLines, text: &str) -> Vec<Request> {
     let mut notes = state.notes.clone();
     if let Some(replaced) = notes.iter().position(|note| note.lines == *lines) {
         notes.remove(replaced);
@@ -225,6 +201,7 @@ impl Panel for Review {
 
     fn hints(&self, _view: View) -> Vec<Hint> {
         match self.mode {
+            _ if let Some(hints) = self.notepad.hints() => hints,
             Mode::Reading => vec![
                 ("c", "note, on the line or the range"),
                 ("s", "send notes"),
@@ -239,8 +216,6 @@ impl Panel for Review {
                 ("j k", "move"),
             ],
             Mode::Changes(..) => vec![("Esc", "back, to the plan"), ("j k", "scroll")],
-            Mode::Searching(_) => vec![("Enter", "find"), ("Esc", "cancel")],
-            Mode::Noting(..) => vec![("Enter", "keep"), ("Ctrl+J", "new line"), ("Ctrl+C", "cancel")],
             Mode::Editing { .. } => vec![("Ctrl+S", "keep"), ("Esc", "cancel"), ("Ctrl+G", "$EDITOR")],
             Mode::Approving => {
                 vec![("y", "approve"), ("f", "in a fresh context"), ("i", "item by item"), ("n", "not yet")]
@@ -256,31 +231,20 @@ impl Panel for Review {
                 page.draw(area, buffer);
                 return None;
             }
-            Mode::Reading => 0,
-            Mode::Searching(_) | Mode::Approving => 1,
-            Mode::Noting(_, field) => field.rows(area.width.saturating_sub(GUTTER)).min(area.height / 2),
+            Mode::Reading => self.notepad.rows(area),
+            Mode::Approving => 1,
         };
         let [plan, below] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(below)]));
         self.draw_plan(state, plan, buffer);
-        match &self.mode {
-            Mode::Searching(field) => field.draw_prompted("/", below, buffer),
-            Mode::Noting(lines, field) => {
-                field.draw_prompted(if lines.is_some() { "Note:" } else { "Plan:" }, below, buffer)
-            }
-            _ => {
-                let with = if state.notes.is_empty() {
-                    String::new()
-                } else {
-                    format!(", with {}", text::count(state.notes.len(), "note"))
-                };
-                widgets::draw_lines(
-                    [Line::styled(format!("Approve the plan{with}?"), theme::warning().bold())],
-                    below,
-                    buffer,
-                );
-                None
-            }
+        if !matches!(self.mode, Mode::Approving) {
+            return self.notepad.draw(below, buffer);
         }
+        let question = match state.notes.len() {
+            0 => "Approve the plan?".to_owned(),
+            notes => format!("Approve the plan, with {}?", text::count(notes, "note")),
+        };
+        widgets::draw_lines([Line::styled(question, theme::warning().bold())], below, buffer);
+        None
     }
 
     fn key(&mut self, view: View, key: Key) -> Vec<Request> {
@@ -291,17 +255,9 @@ impl Panel for Review {
                 vec![Request::Leave, decide(Decision::Approve { fresh: letter == 'f', then_review: None })]
             }
             (Mode::Approving, KeyCode::Char('i')) => vec![Request::Leave, Request::command("plan:run")],
-            // Esc keeps a note too. Only an explicit cancel loses words.
-            (Mode::Noting(lines, field), KeyCode::Enter | KeyCode::Esc) if key.1.is_empty() => {
-                set_note(view.features.plan.state(), lines, &field.text())
-            }
-            (Mode::Searching(field), KeyCode::Enter) => {
-                self.query = field.text();
-                self.find(0, false)
-            }
             (Mode::Editing { field, .. }, _) if control('g') => return vec![Request::Edit(field.text())],
             (Mode::Editing { field, .. }, _) if control('s') && field.text().trim().is_empty() => {
-                return warn("A plan cannot be empty.");
+                return Request::warning("A plan cannot be empty.");
             }
             (Mode::Editing { from, field, sent, .. }, _) if control('s') && field.text() != **from => {
                 return vec![decide(Decision::Edit {
@@ -311,16 +267,15 @@ impl Panel for Review {
             }
             (Mode::Editing { from, field, warned: warned @ false, .. }, KeyCode::Esc) if field.text() != **from => {
                 *warned = true;
-                return warn("Esc again drops your edit. Ctrl+S keeps it.");
+                return Request::warning("Esc again drops your edit. Ctrl+S keeps it.");
             }
             (Mode::Editing { .. }, _) if control('s') => Vec::new(),
-            (Mode::Noting(..), _) if control('c') => Vec::new(),
             (Mode::Approving, _) | (_, KeyCode::Esc) | (Mode::Changes(..), KeyCode::Char('d' | 'q')) => Vec::new(),
             (Mode::Changes(page), _) => {
                 page.key(key);
                 return Vec::new();
             }
-            (Mode::Searching(field) | Mode::Noting(_, field) | Mode::Editing { field, .. }, _) => {
+            (Mode::Editing { field, .. }, _) => {
                 field.key(key);
                 return Vec::new();
             }
@@ -334,12 +289,13 @@ impl Panel for Review {
     }
 
     fn is_typing(&self) -> bool {
-        !matches!(self.mode, Mode::Reading | Mode::Changes(..))
+        self.notepad.is_typing() || !matches!(self.mode, Mode::Reading | Mode::Changes(..))
     }
 
     fn paste(&mut self, text: &str) {
-        if let Mode::Searching(field) | Mode::Noting(_, field) | Mode::Editing { field, .. } = &mut self.mode {
-            field.paste(text);
+        match &mut self.mode {
+            Mode::Editing { field, .. } => field.paste(text),
+            _ => self.notepad.paste(text),
         }
     }
 
@@ -357,9 +313,9 @@ impl Panel for Review {
             Mode::Editing { sent, .. } if sent.as_ref() == Some(&plan.text) => self.mode = Mode::Reading,
             Mode::Editing { from, .. } => {
                 *from = Arc::clone(&plan.text);
-                requests = warn("The plan has changed meanwhile. Ctrl+S replaces it with your version.");
+                requests = Request::warning("The plan has changed meanwhile. Ctrl+S replaces it with your version.");
             }
-            Mode::Noting(..) => {}
+            _ if self.notepad.is_typing() => {}
             _ if !seen.is_empty() => self.show_changes(&seen),
             _ => {}
         }
@@ -374,9 +330,8 @@ impl Panel for Review {
 
     fn unsaved(&self) -> Option<String> {
         match &self.mode {
-            Mode::Noting(_, field) => Some(field.text()).filter(|text| !text.is_empty()),
             Mode::Editing { from, field, .. } => Some(field.text()).filter(|text| *text != **from),
-            _ => None,
+            _ => self.notepad.unsaved(),
         }
     }
 }

@@ -1,0 +1,92 @@
+//! The review of what has changed: which range is shown, the user's notes and viewed marks, and their commit.
+
+mod feature;
+mod record;
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+pub use self::feature::{Review, ReviewError, ReviewJob, Shown};
+pub use self::record::{Edit, LastReview, Place, Record, ReviewNote};
+use crate::diff::{Comparison, Pick};
+
+/// Which changes are shown.
+#[derive(Debug, Clone, Default)]
+pub enum Range {
+    #[default]
+    Conversation,
+    SinceReview,
+    LastTurn,
+    /// The conversation's latest run.
+    Run,
+    /// The item with this number in the run that the run panel shows.
+    Item {
+        subject: String,
+        number: usize,
+    },
+    /// The same in the report that is open.
+    ReportedItem {
+        subject: String,
+        number: usize,
+    },
+    Uncommitted,
+    /// Some rows of the timeline, by their keys.
+    Rows {
+        subject: String,
+        keys: Vec<String>,
+    },
+    /// The step at `index` in the list of the report that is open.
+    Step {
+        subject: String,
+        index: usize,
+    },
+    /// What a rewind would do. It has not happened, so it can only be read.
+    Rewind(Arc<Comparison>),
+}
+
+impl Range {
+    /// Whether the changes are shown as they stand in the present files, and not as they were recorded.
+    pub fn is_of_present_files(&self) -> bool {
+        matches!(self, Self::Conversation | Self::SinceReview | Self::LastTurn | Self::Uncommitted)
+    }
+
+    /// Whether it is a part of the timeline that can be reverted as a whole.
+    pub fn is_revertible(&self) -> bool {
+        matches!(self, Self::LastTurn | Self::Run | Self::Rows { .. })
+    }
+}
+
+impl Display for Range {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Conversation => f.write_str("this conversation"),
+            Self::SinceReview => f.write_str("since my last review"),
+            Self::LastTurn => f.write_str("the last turn"),
+            Self::Run => f.write_str("the latest run"),
+            Self::Uncommitted => f.write_str("everything uncommitted"),
+            Self::Item { subject, .. }
+            | Self::ReportedItem { subject, .. }
+            | Self::Rows { subject, .. }
+            | Self::Step { subject, .. } => f.write_str(subject),
+            Self::Rewind(_) => f.write_str("what the rewind would do"),
+        }
+    }
+}
+
+/// What the user asks for in a panel.
+#[derive(Debug)]
+pub enum ReviewAction {
+    Open(Range),
+    Refresh,
+    Close,
+    Edit(Edit),
+    SendNotes,
+    /// End the review with no notes, so that "since my last review" starts here.
+    MarkReviewed,
+    Revert(Box<Pick>),
+    /// Revert all the turns of the range that is shown.
+    RevertRange,
+    UndoRevert,
+    Stage(Box<Pick>),
+    Commit(String),
+}

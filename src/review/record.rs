@@ -1,0 +1,143 @@
+//! Notes and viewed marks. The session holds each edit as an entry, so a mark costs the same however many there are.
+//! They are about the files, so they count on every branch of the conversation.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::diff::notes::{self, Anchor};
+use crate::diff::{CheckpointId, Comparison, ContentId, FileDiff, FilePath};
+use crate::pi::session::Session;
+
+pub const ENTRY: &str = "pi-suite-review";
+const VERSION: u32 = 1;
+
+/// What a note is about. With neither an anchor nor removed lines, that is the whole file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub path: String,
+    /// A note on removed lines is anchored at the line that follows them, if the file still has lines.
+    pub anchor: Option<Anchor>,
+    /// The lines of the old version, counted from 0, if the note is on removed lines alone.
+    pub removed: Option<RangeInclusive<usize>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReviewNote {
+    pub place: Place,
+    /// The lines as the diff showed them, each after its sign.
+    pub quote: Vec<String>,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastReview {
+    pub at: Timestamp,
+    pub files: Option<CheckpointId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Edit {
+    /// It replaces the note in the same place. An empty text only deletes that.
+    Note(ReviewNote),
+    /// The mark holds until the file has other content. A deleted file has no version.
+    Viewed {
+        path: String,
+        version: Option<ContentId>,
+    },
+    NotViewed {
+        path: String,
+    },
+    /// A review has ended, and these notes have reached the agent.
+    Reviewed {
+        review: LastReview,
+        sent: Vec<ReviewNote>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredEdit {
+    v: u32,
+    edit: Edit,
+}
+
+impl From<Edit> for StoredEdit {
+    fn from(edit: Edit) -> Self {
+        Self { v: VERSION, edit }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Record {
+    pub notes: Vec<ReviewNote>,
+    viewed: BTreeMap<String, Option<ContentId>>,
+    pub last_review: Option<LastReview>,
+}
+
+impl Record {
+    pub(super) fn stored_in(session: &Session) -> Self {
+        let mut record = Self::default();
+        for data in session.entries().iter().filter_map(|entry| entry.custom(ENTRY)) {
+            if let Ok(StoredEdit { v: VERSION, edit }) = serde_json::from_str(data.get()) {
+                record.apply(edit);
+            }
+        }
+        record
+    }
+
+    pub(super) fn apply(&mut self, edit: Edit) {
+        match edit {
+            Edit::Note(note) => {
+                self.notes.retain(|other| other.place != note.place);
+                if !note.text.is_empty() {
+                    self.notes.push(note);
+                }
+            }
+            Edit::Viewed { path, version } => drop(self.viewed.insert(path, version)),
+            Edit::NotViewed { path } => drop(self.viewed.remove(&path)),
+            Edit::Reviewed { review, sent } => {
+                self.notes.retain(|note| !sent.contains(note));
+                self.last_review = Some(review);
+            }
+        }
+    }
+
+    pub fn is_viewed(&self, file: &FileDiff) -> bool {
+        self.viewed.get(&*String::from_utf8_lossy(&file.path.0)) == Some(&file.contents.new_id)
+    }
+
+    pub fn anchors(&self) -> Vec<Anchor> {
+        self.notes.iter().filter_map(|note| note.place.anchor.clone()).collect()
+    }
+}
+
+/// The one message that carries all of `notes`. `present` says where their lines are now.
+pub(super) fn message(notes: &[ReviewNote], present: &Comparison) -> String {
+    let mut cited = Vec::new();
+    for note in notes {
+        let followed = note.place.anchor.as_ref().and_then(|anchor| present.notes_in_project.get(anchor));
+        let mut place = FilePath::from(&*note.place.path).to_string();
+        if let Some(followed) = followed {
+            place += &format!(":{}", followed.lines.start() + 1);
+            if followed.lines.end() > followed.lines.start() {
+                place += &format!("-{}", followed.lines.end() + 1);
+            }
+        }
+        if note.place.removed.is_some() {
+            place += " (removed lines)";
+        } else if note.place.anchor.is_some() && followed.is_none_or(|followed| followed.is_outdated) {
+            place += " (outdated: these lines have changed since the note was written)";
+        }
+        let line = followed.map(|followed| *followed.lines.start());
+        cited.push((&note.place.path, line, notes::cite(&place, &note.quote, &note.text)));
+    }
+    cited.sort();
+    let cited: Vec<String> = cited.into_iter().map(|(.., text)| text).collect();
+    format!(
+        "I have reviewed the changes. Please address each of these notes. Paths start at the top of the repository.\n\n{}",
+        cited.join("\n\n")
+    )
+}

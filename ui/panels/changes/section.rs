@@ -1,0 +1,278 @@
+//! One file of the diff as rows: its title, its lines with their context, the gaps between them, and its notes.
+
+use std::borrow::Cow;
+use std::ops::{Range, RangeInclusive};
+
+use pi_suite::diff::{Body, FileDiff, Hunk, LineKind};
+use pi_suite::text;
+
+use crate::widgets;
+
+/// A file with more changed lines than this, or with a longer line, starts out folded.
+const MOST_LINES: usize = 2000;
+pub const LONGEST_LINE: usize = 10_000;
+const TAB_WIDTH: usize = 4;
+
+enum Source {
+    /// The place of the line in its hunk.
+    Hunk(usize),
+    /// The bytes of further context in the file's new version.
+    Context(Range<usize>),
+}
+
+pub struct DiffLine {
+    pub kind: LineKind,
+    /// Both are counted from 0. On the side that lacks the line, it is the place of the next one.
+    pub old: usize,
+    pub new: usize,
+    pub hunk: usize,
+    /// The line that this one replaces or is replaced by.
+    pub partner: Option<usize>,
+    source: Source,
+}
+
+pub enum Row {
+    Title,
+    /// Why no lines are shown.
+    Remark(String),
+    /// This many unchanged lines are left out before this hunk.
+    Gap {
+        hunk: usize,
+        lines: usize,
+    },
+    /// Side by side, a removed line shares its row with its partner. Any other row has the same line twice.
+    Lines {
+        left: usize,
+        right: usize,
+    },
+    /// One row of the note at this index.
+    Note {
+        note: usize,
+        text: ratatui::text::Line<'static>,
+    },
+}
+
+/// A note on this file, and where it belongs in the version that is shown.
+pub struct PlacedNote {
+    pub index: usize,
+    pub text: String,
+    pub new_lines: Option<RangeInclusive<usize>>,
+    pub removed_lines: Option<RangeInclusive<usize>>,
+}
+
+impl PlacedNote {
+    pub fn covers(&self, line: &DiffLine) -> bool {
+        match (&self.removed_lines, &self.new_lines) {
+            (Some(removed), _) => line.kind == LineKind::Removed && removed.contains(&line.old),
+            (None, Some(new)) => line.kind != LineKind::Removed && new.contains(&line.new),
+            (None, None) => false,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Section {
+    pub is_folded: bool,
+    /// How many lines of context are shown beyond the usual three.
+    pub more_context: usize,
+    pub is_split: bool,
+    pub notes: Vec<PlacedNote>,
+    pub lines: Vec<DiffLine>,
+    pub rows: Vec<Row>,
+}
+
+pub fn hunks(file: &FileDiff) -> &[Hunk] {
+    match &file.body {
+        Body::Lines(hunks) => hunks,
+        _ => &[],
+    }
+}
+
+pub fn is_large(file: &FileDiff) -> bool {
+    let (added, removed) = file.body.counts();
+    let mut lines = hunks(file).iter().flat_map(|hunk| &hunk.lines);
+    added + removed > MOST_LINES || lines.any(|line| line.bytes.len() > LONGEST_LINE)
+}
+
+/// A line without its ending. Bytes that are not UTF-8 are taken for Latin-1.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let bytes = bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n")).unwrap_or(bytes);
+    match str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => bytes.iter().copied().map(char::from).collect(),
+    }
+}
+
+impl DiffLine {
+    pub fn bytes<'a>(&self, file: &'a FileDiff) -> &'a [u8] {
+        match &self.source {
+            Source::Hunk(place) => &hunks(file)[self.hunk].lines[*place].bytes,
+            Source::Context(bytes) => &file.contents.new_text.as_deref().unwrap_or_default()[bytes.clone()],
+        }
+    }
+
+    /// The line as it is drawn: with its tabs expanded, its control characters spelt out, and cut if it is huge.
+    pub fn text(&self, file: &FileDiff) -> String {
+        let whole = decode(self.bytes(file));
+        let start = &whole[..whole.floor_char_boundary(LONGEST_LINE)];
+        let mut shown = String::new();
+        let mut columns = 0;
+        for (place, part) in start.split('\t').enumerate() {
+            if place > 0 {
+                let spaces = TAB_WIDTH - columns % TAB_WIDTH;
+                shown += &" ".repeat(spaces);
+                columns += spaces;
+            }
+            shown += &text::spelt_out(part);
+            columns += part.chars().count();
+        }
+        if start.len() < whole.len() {
+            shown.push('…');
+        }
+        shown
+    }
+
+    pub fn sign(&self) -> char {
+        match self.kind {
+            LineKind::Unchanged => ' ',
+            LineKind::Added => '+',
+            LineKind::Removed => '-',
+        }
+    }
+}
+
+/// Where each line of `text` is.
+fn line_ranges(text: &[u8]) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        ranges.push(start..start + line.len());
+        start += line.len();
+    }
+    ranges
+}
+
+impl Section {
+    /// Makes the lines and the rows anew. Notes are wrapped to `width`.
+    pub fn lay_out(&mut self, file: &FileDiff, width: u16) {
+        self.lines.clear();
+        self.rows = vec![Row::Title];
+        let remark = match &file.body {
+            Body::Counted { .. } => Some("Too long to show."),
+            Body::Binary => Some("A binary file."),
+            Body::Unknown => Some("No checkpoint has its content."),
+            Body::Lines(_) => None,
+        };
+        if let Some(remark) = remark {
+            self.rows.push(Row::Remark(remark.to_owned()));
+        } else if !self.is_folded {
+            self.list_lines(file);
+            self.pair_lines();
+            self.list_rows();
+        }
+        self.insert_notes(width);
+    }
+
+    fn list_lines(&mut self, file: &FileDiff) {
+        let new_text = file.contents.new_text.as_deref().filter(|_| self.more_context > 0);
+        let context = line_ranges(new_text.unwrap_or_default());
+        let hunks = hunks(file);
+        let mut new = 0;
+        for (number, hunk) in hunks.iter().enumerate() {
+            let start = hunk.first_new_line();
+            let lead = self.more_context.min(start - new).min(context.len());
+            new = start - lead;
+            let mut old = (hunk.old_start as usize).saturating_sub(1) - lead;
+
+            let end = start + hunk.lines.iter().filter(|line| line.kind != LineKind::Removed).count();
+            let next = hunks.get(number + 1).map_or(usize::MAX, Hunk::first_new_line);
+            let unchanged = |lines: Range<usize>| {
+                let held = lines.map_while(|line| context.get(line));
+                held.map(|bytes| (LineKind::Unchanged, Source::Context(bytes.clone())))
+            };
+            let own = hunk.lines.iter().enumerate().map(|(place, line)| (line.kind, Source::Hunk(place)));
+            let trailing = unchanged(end..next.min(end + self.more_context));
+            for (kind, source) in unchanged(new..start).chain(own).chain(trailing) {
+                self.lines.push(DiffLine { kind, old, new, hunk: number, partner: None, source });
+                old += usize::from(kind != LineKind::Added);
+                new += usize::from(kind != LineKind::Removed);
+            }
+        }
+    }
+
+    /// Pairs each run of removed lines with the added lines that follow it, in order.
+    fn pair_lines(&mut self) {
+        let mut unpaired = 0..0;
+        for index in 0..self.lines.len() {
+            match self.lines[index].kind {
+                LineKind::Removed if unpaired.end == index => unpaired.end += 1,
+                LineKind::Removed => unpaired = index..index + 1,
+                LineKind::Unchanged => unpaired = 0..0,
+                LineKind::Added => {
+                    if let Some(removed) = unpaired.next() {
+                        self.lines[removed].partner = Some(index);
+                        self.lines[index].partner = Some(removed);
+                    }
+                }
+            }
+        }
+    }
+
+    fn list_rows(&mut self) {
+        let mut expected = 0;
+        for (index, line) in self.lines.iter().enumerate() {
+            if line.new > expected {
+                self.rows.push(Row::Gap { hunk: line.hunk, lines: line.new - expected });
+            }
+            expected = line.new + usize::from(line.kind != LineKind::Removed);
+            match (line.kind, line.partner.filter(|_| self.is_split)) {
+                (LineKind::Added, Some(_)) => {}
+                (_, partner) => self.rows.push(Row::Lines { left: index, right: partner.unwrap_or(index) }),
+            }
+        }
+    }
+
+    /// A note stands below the last of its lines. If none of them is shown, it stands below the title.
+    fn insert_notes(&mut self, width: u16) {
+        for note in self.notes.iter().rev() {
+            let is_its_row = |row: &Row| self.lines_in(row).any(|line| note.covers(line));
+            let row = self.rows.iter().rposition(is_its_row);
+            let text = match (row, &note.new_lines) {
+                (None, Some(lines)) => format!("line {}: {}", lines.start() + 1, note.text),
+                _ => note.text.clone(),
+            };
+            let below = row.unwrap_or_default() + 1;
+            let rows = widgets::note_lines(&text, width).into_iter().map(|text| Row::Note { note: note.index, text });
+            self.rows.splice(below..below, rows);
+        }
+    }
+
+    /// The lines of a row, with the old one first.
+    pub fn lines_in(&self, row: &Row) -> impl Iterator<Item = &DiffLine> + use<'_> {
+        let indices = match *row {
+            Row::Lines { left, right } => [Some(left), Some(right).filter(|_| right != left)],
+            _ => [None, None],
+        };
+        indices.into_iter().flatten().map(|index| &self.lines[index])
+    }
+
+    /// The hunk that the row belongs to. A note belongs to the hunk of the row above it.
+    pub fn hunk_at(&self, row: usize) -> Option<usize> {
+        match self.rows[..=row].iter().rfind(|row| !matches!(row, Row::Note { .. }))? {
+            Row::Gap { hunk, .. } => Some(*hunk),
+            Row::Lines { left, .. } => Some(self.lines[*left].hunk),
+            _ => None,
+        }
+    }
+
+    /// The row of each hunk's first changed line.
+    pub fn hunk_starts(&self) -> Vec<usize> {
+        let mut starts = Vec::new();
+        for (place, row) in self.rows.iter().enumerate() {
+            if self.lines_in(row).any(|line| line.kind != LineKind::Unchanged && line.hunk == starts.len()) {
+                starts.push(place);
+            }
+        }
+        starts
+    }
+}
