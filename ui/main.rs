@@ -17,6 +17,7 @@ mod widgets;
 
 use std::process::ExitCode;
 
+use pi_suite::agent::launch;
 use pi_suite::host::{keeper, sandbox};
 
 fn main() -> ExitCode {
@@ -26,6 +27,9 @@ fn main() -> ExitCode {
     }
     if args.next_if(|arg| arg == sandbox::ARGUMENT).is_some() {
         return sandbox::confine(args);
+    }
+    if args.next_if(|arg| arg == launch::ARGUMENT).is_some() {
+        return cli::run_host(args.collect());
     }
     cli::run(args.collect()).unwrap_or_else(|error| {
         eprintln!("pi-suite: {}", pi_suite::text::inert(&error.to_string()));

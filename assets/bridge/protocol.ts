@@ -66,7 +66,8 @@ export type FromBridge = { "type": "hello", id: Question, version: number, }
   | { "type": "complete", id: Question, name: string, prefix: string, }
   | { "type": "done", ticket: Ticket, result: Done, }
   | { "type": "type", text: string, }
-  | { "type": "release" };
+  | { "type": "release" }
+  | { "type": "draft", text: string, };
 
 export type Gate = { block: string | null, input: object | null, lock: Lock | null, };
 
@@ -118,7 +119,9 @@ export type ToBridge = { "type": "reply", id: Question, value: Reply, }
   | { "type": "notify", level: Level, text: string, }
   | { "type": "end_call", call: CallId, }
   | { "type": "abort" }
-  | { "type": "abort_shell" };
+  | { "type": "abort_shell" }
+  | { "type": "read_draft" }
+  | { "type": "restore_draft", text: string, };
 
 export type ToolCall = { id: Question, name: string, input: unknown, stage: Stage, messages: Array<string>, };
 

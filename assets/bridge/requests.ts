@@ -65,7 +65,7 @@ export class Requests {
   }
 
   private perform(request: Request, ctx: ExtensionContext): Done | Promise<Done> {
-    const { pi, calls, conversation, delivery, gate, shell } = this.parts;
+    const { pi, link, calls, conversation, delivery, gate, shell } = this.parts;
     switch (request.type) {
       case "await_idle":
         return this.awaitIdle(request, ctx);
@@ -94,6 +94,12 @@ export class Requests {
         return "ok";
       case "end_call":
         calls.end(request.call);
+        return "ok";
+      case "read_draft":
+        link.tell({ type: "draft", text: ctx.ui.getEditorText() });
+        return "ok";
+      case "restore_draft":
+        ctx.ui.setEditorText(request.text + ctx.ui.getEditorText());
         return "ok";
       case "abort":
         ctx.abort();

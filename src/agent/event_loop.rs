@@ -25,7 +25,7 @@ const MAX_SLEEP: Duration = Duration::from_secs(24 * 3600);
 #[derive(Default)]
 struct Ready {
     view_input: bool,
-    view_program: bool,
+    view_client: bool,
     view_deadline: bool,
     pty: bool,
     inbox: bool,
@@ -43,6 +43,7 @@ impl Agent {
             if let Some(pty) = &mut self.pty {
                 pty.flush();
             }
+            self.go_on_leaving();
             self.end_when_finished();
             if let PiState::Over(ending) = &self.state {
                 let ending = ending.clone();
@@ -57,6 +58,7 @@ impl Agent {
 
     /// Waits until the run's last report is stored, and the user has been notified.
     fn finish_reports(&mut self, view: &mut dyn View) {
+        self.listing.withdraw();
         self.tell(Event::Exiting);
         self.report_worker.finish();
         self.take_report_results();
@@ -72,6 +74,10 @@ impl Agent {
     }
 
     fn handle_ready(&mut self, ready: &Ready, view: &mut dyn View, buffer: &mut [u8]) {
+        // This comes first, because the keys of a client that has been killed are the shell's.
+        if ready.view_client {
+            view.handle(self, ViewEvent::ClientReady);
+        }
         if ready.view_input {
             view.handle(self, ViewEvent::InputReady);
         }
@@ -91,10 +97,6 @@ impl Agent {
             }
             self.update_view(view);
             self.handle_signals(view);
-        }
-        // This follows the signals, because a program that ended since we are ending has decided nothing.
-        if ready.view_program {
-            view.handle(self, ViewEvent::ProgramEnded);
         }
     }
 
@@ -134,7 +136,7 @@ impl Agent {
         let pty = self.pty.as_ref().and_then(Pty::fd);
         let inbox = Some(self.inbox.wakeups());
         let mut readable = FdSet::new();
-        for fd in [watched.input, watched.program, pty, inbox].into_iter().flatten() {
+        for fd in [watched.input, watched.client, pty, inbox].into_iter().flatten() {
             readable.insert(fd);
         }
         let mut writable = FdSet::new();
@@ -144,8 +146,9 @@ impl Agent {
             writable.insert(fd);
         }
 
-        let time_to_view_deadline = watched.deadline.map(|at| at.saturating_duration_since(Instant::now()));
-        let time_left = [time_to_view_deadline, self.time_to_engine_deadline()].into_iter().flatten().min();
+        let deadline = [watched.deadline, self.leaving.deadline()].into_iter().flatten().min();
+        let time_to_deadline = deadline.map(|at| at.saturating_duration_since(Instant::now()));
+        let time_left = [time_to_deadline, self.time_to_engine_deadline()].into_iter().flatten().min();
         let mut timeout = time_left.map(|left| TimeVal::microseconds(left.min(MAX_SLEEP).as_micros() as i64 + 1));
         match select(None, &mut readable, &mut writable, None, &mut timeout) {
             Ok(_) => {}
@@ -156,7 +159,7 @@ impl Agent {
         let is_readable = |fd: Option<BorrowedFd>| fd.is_some_and(|fd| readable.contains(fd));
         Ok(Ready {
             view_input: is_readable(watched.input),
-            view_program: is_readable(watched.program),
+            view_client: is_readable(watched.client),
             view_deadline: watched.deadline.is_some_and(|at| at <= Instant::now()),
             pty: is_readable(pty),
             inbox: is_readable(inbox),

@@ -1,7 +1,11 @@
 //! One supervised pi with its engine. It needs no terminal: a [`View`] shows it and steers it.
 
+pub mod client;
 mod effects;
 mod event_loop;
+pub mod launch;
+mod leaving;
+mod listing;
 mod pty;
 mod signals;
 mod supervise;
@@ -14,6 +18,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 pub use self::event_loop::READ_BUDGET;
+use self::leaving::Leaving;
+use self::listing::Listing;
+pub use self::listing::NotListed;
 use self::pty::Pty;
 pub use self::pty::PtySize;
 use self::signals::Signals;
@@ -24,6 +31,7 @@ use crate::config::paths::Paths;
 use crate::config::settings::Settings;
 use crate::engine::{Engine, Event, Show};
 use crate::host::Environment;
+use crate::host::agents::connection::{Connection, Visitor};
 use crate::host::changes::{self, CheckpointWorker};
 use crate::host::inbox::{Inbox, LoopMessage, Waker};
 use crate::host::keep_awake::KeepAwake;
@@ -72,6 +80,7 @@ enum Pending {
     /// Paste this into pi's stdin, with Enter.
     Type(String),
     ReleaseKeys,
+    Visitor(Visitor),
 }
 
 pub struct Agent {
@@ -81,6 +90,9 @@ pub struct Agent {
     pending: VecDeque<Pending>,
 
     state: PiState,
+    /// pi has stopped itself, as it does on Ctrl+Z.
+    is_pi_suspended: bool,
+    leaving: Leaving,
     pi: Option<Process>,
     pty: Option<Pty>,
     pty_size: PtySize,
@@ -89,6 +101,7 @@ pub struct Agent {
     programs: HashMap<Ticket, Process>,
 
     inbox: Inbox,
+    listing: Listing,
     link: Link,
     ownership: Ownership,
     store_worker: StoreWorker,
@@ -98,6 +111,8 @@ pub struct Agent {
     keep_awake: KeepAwake,
     activity_log: PathBuf,
     log: Log,
+    /// Each `pi-suite stop` waits until its connection closes, so these are dropped after the conversation's lock.
+    stoppers: Vec<Connection>,
     /// This is dropped last, so that no signal cuts the other fields' cleanup short.
     signals: Signals,
 }
@@ -110,7 +125,7 @@ impl Agent {
         let inbox = Inbox::new()?;
         let activity_log = changes::new_log_path(&setup.paths.data);
         Ok(Self {
-            signals: Signals::watch(&setup.mode, &inbox.waker())?,
+            signals: Signals::watch(&[], &inbox.waker())?,
             link: Link::listen(inbox.sender())?,
             ownership: Ownership::new(&setup.paths.state, setup.command, inbox.sender()),
             store_worker: StoreWorker::start(setup.paths.clone(), inbox.sender()),
@@ -120,6 +135,10 @@ impl Agent {
             keep_awake: KeepAwake::default(),
             pending: VecDeque::new(),
             state: PiState::Running,
+            is_pi_suspended: false,
+            leaving: Leaving::No,
+            listing: Listing::new(),
+            stoppers: Vec::new(),
             pi: None,
             pty: None,
             pty_size: PtySize::default(),
@@ -163,6 +182,7 @@ impl Agent {
     /// or at once from [`Agent::update_view`].
     pub fn tell(&mut self, event: Event) {
         self.log.event(&event);
+        self.listing.note(&event);
         match &event {
             Event::Unlinked => self.pending.push_back(Pending::ReleaseKeys),
             Event::Exited(ticket, _) => drop(self.programs.remove(ticket)),
@@ -180,6 +200,7 @@ impl Agent {
             match pending {
                 Pending::Show(show) => view.handle(self, ViewEvent::Show(show)),
                 Pending::PiReport(report) => self.on_pi_report(report, view),
+                Pending::Visitor(visitor) => self.on_visitor(visitor, view),
                 Pending::PiStderr(bytes) => view.handle(self, ViewEvent::PiStderr(&bytes)),
                 Pending::OfferTyping(message) => {
                     let keys_are_held = view.user_activity().allows_typing && self.pty.as_mut().is_some_and(Pty::hold);
@@ -197,6 +218,7 @@ impl Agent {
                 }
             }
         }
+        self.update_listing();
         view.handle(self, ViewEvent::EngineChanged);
     }
 
@@ -224,10 +246,12 @@ impl Agent {
         match message {
             LoopMessage::Event(Event::Bridge(FromBridge::Type { text })) => self.pending.push_back(Pending::Type(text)),
             LoopMessage::Event(Event::Bridge(FromBridge::Release)) => self.pending.push_back(Pending::ReleaseKeys),
+            LoopMessage::Event(Event::Bridge(FromBridge::Draft { text })) => self.on_draft(&text),
             LoopMessage::Event(event) => {
                 if let Event::Bridge(FromBridge::Session(info)) = &event {
                     let other_owner = self.ownership.enter(&info.id);
                     self.tell(Event::Ownership(other_owner));
+                    self.restore_draft(info);
                 }
                 self.tell(event);
             }
@@ -237,6 +261,7 @@ impl Agent {
                     self.tell(Event::Ownership(other_owner));
                 }
             }
+            LoopMessage::Visitor(visitor) => self.pending.push_back(Pending::Visitor(visitor)),
             LoopMessage::Linked(writer) => self.link.adopt(writer),
             LoopMessage::PiStderr(bytes) => self.pending.push_back(Pending::PiStderr(bytes)),
             LoopMessage::PiReport(report) => {

@@ -4,16 +4,15 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use nix::libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
+use nix::libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use nix::sys::signal::{self, SaFlags, SigAction, SigHandler, SigSet, Signal};
 use nix::unistd::Pid;
 
-use super::{Agent, PiMode, PiState, View, ViewEvent};
+use super::{Agent, PiMode, PiState, View};
 use crate::engine::Event;
 use crate::host::inbox::Waker;
 
 const ENDING_SIGNALS: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
-const TERMINAL_SIGNALS: [i32; 3] = [SIGWINCH, SIGTSTP, SIGCONT];
 
 /// Notes signals for the loop. Once this is dropped, the ending signals end the process again.
 pub(super) struct Signals {
@@ -23,16 +22,15 @@ pub(super) struct Signals {
 }
 
 impl Signals {
-    pub fn watch(mode: &PiMode, waker: &Waker) -> io::Result<Self> {
+    /// Watches the ending signals, and `others`.
+    pub fn watch(others: &[i32], waker: &Waker) -> io::Result<Self> {
         let is_dropped = Arc::new(AtomicBool::new(false));
         let mut watched = Vec::new();
         for signal in ENDING_SIGNALS {
             signal_hook::flag::register_conditional_default(signal, Arc::clone(&is_dropped))?;
             watched.push(signal);
         }
-        if matches!(mode, PiMode::Pty { .. }) {
-            watched.extend(TERMINAL_SIGNALS);
-        }
+        watched.extend(others);
         let mut raised = Vec::new();
         for signal in watched {
             let flag = Arc::new(AtomicBool::new(false));
@@ -43,8 +41,15 @@ impl Signals {
         Ok(Self { raised, first_ending: None, is_dropped })
     }
 
+    /// Counts a watched signal as raised.
+    pub fn note(&self, signal: i32) {
+        if let Some((_, flag)) = self.raised.iter().find(|(watched, _)| *watched == signal) {
+            flag.store(true, Ordering::SeqCst);
+        }
+    }
+
     /// Returns those raised since the last call. Call it after the inbox has been emptied, or a wake-up is lost.
-    fn take(&self) -> Vec<i32> {
+    pub fn take(&self) -> Vec<i32> {
         let mut signals = Vec::new();
         for (signal, flag) in &self.raised {
             if flag.swap(false, Ordering::SeqCst) {
@@ -61,46 +66,32 @@ impl Drop for Signals {
     }
 }
 
+/// Stops this process's job as Ctrl+Z would, and returns when the shell continues it.
+pub(super) fn suspend_job() {
+    let default_action = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
+    // SAFETY: the default action, and then the handler that was there, are both sound for this signal.
+    unsafe {
+        if let Ok(ours) = signal::sigaction(Signal::SIGTSTP, &default_action) {
+            // The whole job must stop, or the shell goes on waiting for a wrapper such as `cargo run`.
+            let _ = signal::kill(Pid::from_raw(0), Signal::SIGTSTP);
+            let _ = signal::sigaction(Signal::SIGTSTP, &ours);
+        }
+    }
+}
+
 impl Agent {
     /// The first signal that asked pi-suite to end, if one has.
     pub fn ending_signal(&self) -> Option<i32> {
         self.signals.first_ending
     }
 
-    /// Stops pi-suite as Ctrl+Z would, and returns when the shell continues it. Call [`Agent::continue_pi`] then.
-    pub fn suspend(&self) {
-        let default_action = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
-        // SAFETY: the default action, and then the handler that was there, are both sound for this signal.
-        unsafe {
-            if let Ok(ours) = signal::sigaction(Signal::SIGTSTP, &default_action) {
-                // The whole job must stop, or the shell goes on waiting for a wrapper such as `cargo run`.
-                let _ = signal::kill(Pid::from_raw(0), Signal::SIGTSTP);
-                let _ = signal::sigaction(Signal::SIGTSTP, &ours);
-            }
-        }
-    }
-
-    pub fn continue_pi(&self) {
-        if let Some(pi) = &self.pi {
-            pi.signal(SIGCONT);
-        }
-    }
-
     pub(super) fn handle_signals(&mut self, view: &mut dyn View) {
         for signal in self.signals.take() {
-            match signal {
-                // This is how the tests see what a panic leaves behind.
-                #[cfg(debug_assertions)]
-                SIGWINCH if std::env::var_os("PI_SUITE_PANIC_ON_RESIZE").is_some() => panic!("asked to"),
-                SIGWINCH | SIGCONT => view.handle(self, ViewEvent::TerminalChanged),
-                SIGTSTP => view.handle(self, ViewEvent::SuspendRequested),
-                SIGINT | SIGQUIT if view.user_activity().is_in_other_program => {}
-                _ => self.on_ending_signal(signal, view),
-            }
+            self.on_ending_signal(signal, view);
         }
     }
 
-    fn on_ending_signal(&mut self, signal: i32, view: &mut dyn View) {
+    pub(super) fn on_ending_signal(&mut self, signal: i32, view: &mut dyn View) {
         let is_first = self.signals.first_ending.is_none();
         self.signals.first_ending.get_or_insert(signal);
         let is_quitting = !matches!(self.state, PiState::Running | PiState::Finishing(_));

@@ -1,13 +1,12 @@
 //! pi's process: its start, its crash and restart, and its end.
 
 use std::io;
-use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
 
-use nix::libc::SIGTERM;
+use nix::libc::{SIGCONT, SIGTERM};
 
-use super::{Agent, Pty, READ_BUDGET, View, ViewEvent};
+use super::{Agent, Leaving, Pty, READ_BUDGET, View, ViewEvent};
 use crate::host::bridge;
 use crate::host::inbox::LoopMessage;
 use crate::host::process::{self, Attach, Cleanup, Ending, Process, Report};
@@ -18,8 +17,8 @@ use crate::pi::protocol;
 /// Where pi's standard streams lead.
 #[derive(Clone)]
 pub enum PiMode {
-    /// pi has a PTY of its own. If pi-suite is killed, `reset` is written to the user's terminal, `outer`.
-    Pty { outer: Option<PathBuf>, reset: &'static str },
+    /// pi has a PTY of its own.
+    Pty,
     /// pi keeps pi-suite's own streams, as in print mode.
     SharedStreams,
     /// pi is in RPC mode, on pipes of ours.
@@ -59,6 +58,8 @@ impl Agent {
     /// Ends the agent as `signal` would. pi is ended by a signal and never by a key, so that a draft cannot be
     /// submitted on the way out.
     pub fn quit(&mut self, signal: i32) {
+        self.leaving = Leaving::No;
+        self.listing.withdraw();
         self.state = match &self.state {
             PiState::Running => {
                 if let Some(pi) = &self.pi {
@@ -73,6 +74,15 @@ impl Agent {
         };
     }
 
+    /// Lets pi go on, if it has stopped itself.
+    pub fn continue_pi(&mut self) {
+        if std::mem::take(&mut self.is_pi_suspended)
+            && let Some(pi) = &self.pi
+        {
+            pi.signal(SIGCONT);
+        }
+    }
+
     /// Has a pi in RPC mode exit in its own time.
     pub fn close_pi_input(&self) {
         if let Some(rpc) = &self.rpc {
@@ -82,12 +92,12 @@ impl Agent {
 
     pub(super) fn start_pi(&mut self, args: &Args) -> io::Result<()> {
         let pi = match self.setup.mode.clone() {
-            PiMode::Pty { outer, reset } => {
+            PiMode::Pty => {
                 let (pty, device) = Pty::open(self.pty_size)?;
                 let mut command = self.pi_command(args)?;
                 // The pane cannot show images, and a terminal must not be told to bring back a pi without its host.
                 command.env("PI_IMAGE_PROTOCOL", "none").env_remove("OSC7577_TOKEN");
-                let pi = self.spawn_pi(&command, Attach::Pty { device, outer, reset })?;
+                let pi = self.spawn_pi(&command, Attach::Pty { device })?;
                 self.pty = Some(pty);
                 pi
             }
@@ -132,7 +142,10 @@ impl Agent {
         let mut buffer = vec![0; READ_BUDGET];
         while self.read_pty(view, &mut buffer) {}
         match report {
-            Report::Suspended => view.handle(self, ViewEvent::SuspendRequested),
+            Report::Suspended => {
+                self.is_pi_suspended = true;
+                view.handle(self, ViewEvent::PiSuspended);
+            }
             Report::Ended(ending) => {
                 self.pty = None;
                 self.state = self.state_after(ending, view);
@@ -146,8 +159,8 @@ impl Agent {
             (PiMode::SharedStreams, _) => PiState::Over(ending),
             (PiMode::Rpc, PiState::Quitting { .. }) => PiState::EndingCommands(ending),
             (PiMode::Rpc, _) => PiState::Finishing(ending),
-            (PiMode::Pty { .. }, PiState::Quitting { signal }) => PiState::Over(Ending::Signal(*signal)),
-            (PiMode::Pty { .. }, _) => {
+            (PiMode::Pty, PiState::Quitting { signal }) => PiState::Over(Ending::Signal(*signal)),
+            (PiMode::Pty, _) => {
                 // pi exits with status 0 on a signal that it handles.
                 let ending = self.engine.pi_signal().map_or(ending, Ending::Signal);
                 // Before its first conversation, pi has only an error to show, and nothing to restart on.

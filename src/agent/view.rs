@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::Agent;
 use crate::engine::Show;
+use crate::host::agents::connection::ClientTerminal;
 
 /// The agent's loop calls these methods, so none of them may wait. A view writes through an
 /// [`Outlet`](crate::host::outlet::Outlet), and leaves out what its reader has no room for.
@@ -28,8 +29,10 @@ pub trait View {
 pub enum ViewEvent<'a> {
     /// [`Watched::input`] can be read.
     InputReady,
-    /// [`Watched::program`] can be read.
-    ProgramEnded,
+    /// [`Watched::client`] can be read.
+    ClientReady,
+    /// A client hands over its terminal. This comes only after [`Agent::join_list`].
+    Attach(ClientTerminal),
     /// [`Watched::deadline`] has passed, and no input is waiting.
     DeadlinePassed,
     /// The engine has something for the user.
@@ -42,18 +45,16 @@ pub enum ViewEvent<'a> {
     PiStderr(&'a [u8]),
     /// pi has ended, and all of its output has been passed on. [`Agent::state`] says what follows.
     PiEnded,
-    /// The terminal may have another size, or another program may have drawn on it.
-    TerminalChanged,
-    /// The user has pressed Ctrl+Z. The view gives the terminal back, and calls [`Agent::suspend`].
-    SuspendRequested,
+    /// pi has stopped itself on Ctrl+Z, and stays so until [`Agent::continue_pi`].
+    PiSuspended,
 }
 
 #[derive(Default)]
 pub struct Watched<'a> {
     /// The user's keys come from here.
     pub input: Option<BorrowedFd<'a>>,
-    /// This becomes readable when a program that the view has started, such as `$EDITOR`, ends.
-    pub program: Option<BorrowedFd<'a>>,
+    /// The messages of the attached client come from here.
+    pub client: Option<BorrowedFd<'a>>,
     pub deadline: Option<Instant>,
 }
 
@@ -64,6 +65,4 @@ pub struct UserActivity {
     pub allows_typing: bool,
     /// The user is writing outside pi's editor, and would lose the text if pi's exit ended pi-suite.
     pub is_writing: bool,
-    /// Another program has the terminal, so Ctrl+C and Ctrl+\ are meant for that program.
-    pub is_in_other_program: bool,
 }

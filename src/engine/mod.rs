@@ -155,7 +155,7 @@ impl Engine {
             FromBridge::Signalled { signal } => self.pi_signal = Some(signal),
             FromBridge::Finish { id } => self.exit_question = Some(id),
             // The agent deals with these.
-            FromBridge::Entries { .. } | FromBridge::Type { .. } | FromBridge::Release => {}
+            FromBridge::Entries { .. } | FromBridge::Type { .. } | FromBridge::Release | FromBridge::Draft { .. } => {}
         }
     }
 

@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 
+use super::agents::connection::Visitor;
 use super::process::Report;
 use crate::engine::Event;
 use crate::pi::protocol::ToBridge;
@@ -19,6 +20,8 @@ pub enum LoopMessage {
     Linked(Sender<ToBridge>),
     PiReport(Report),
     PiStderr(Vec<u8>),
+    /// A client has connected to the agent's socket.
+    Visitor(Visitor),
     /// The pi-suite that owned this conversation has let go of it.
     OwnerLeft {
         conversation: String,

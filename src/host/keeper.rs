@@ -53,7 +53,7 @@ pub(super) struct KeeperConfig {
     pub lifeline: RawFd,
     #[serde(rename = "seat")]
     pub placement: Placement,
-    /// A terminal, and what to write to it if the host is killed.
+    /// A terminal, and what to write to it if the host is killed. Only version 0.1, which has no client, sets this.
     #[serde(rename = "last_words")]
     pub terminal_reset: Option<(PathBuf, String)>,
     #[serde(rename = "chores")]
@@ -161,21 +161,22 @@ fn follow_host(mut lifeline: UnixStream, target: Pid, config: &KeeperConfig, tol
 fn tidy_after_host(config: &KeeperConfig) {
     if let Some((terminal, reset)) = &config.terminal_reset {
         let terminal = OpenOptions::new().write(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(terminal);
-        let _ = terminal.and_then(|terminal| restore(terminal, reset));
+        let _ = terminal.and_then(|terminal| restore_terminal(&terminal, reset));
     }
     if let Some(folder) = &config.cleanup.scratch {
         let _ = fs::remove_dir_all(folder);
     }
 }
 
-fn restore(mut terminal: File, reset: &str) -> io::Result<()> {
-    let mut modes = termios::tcgetattr(&terminal)?;
+/// Puts a terminal right for a process that was killed while it had it in raw mode.
+pub fn restore_terminal(mut terminal: &File, reset: &str) -> io::Result<()> {
+    let mut modes = termios::tcgetattr(terminal)?;
     // Still raw, so neither the host nor the shell has put it right.
     if !modes.output_flags.contains(OutputFlags::OPOST) {
         modes.output_flags |= OutputFlags::OPOST;
         modes.input_flags |= InputFlags::ICRNL | InputFlags::IXON;
         modes.local_flags |= LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG | LocalFlags::IEXTEN;
-        termios::tcsetattr(&terminal, SetArg::TCSANOW, &modes)?;
+        termios::tcsetattr(terminal, SetArg::TCSANOW, &modes)?;
     }
     terminal.write_all(reset.as_bytes())
 }

@@ -1,10 +1,12 @@
 //! The outside world, one module for each thing: processes, the bridge's socket, checkpoints, git, the sandbox, files.
 
+pub mod agents;
 pub(crate) mod bridge;
 pub(crate) mod changes;
 pub mod checkpoints;
 mod commit;
 pub mod descendants;
+pub(crate) mod drafts;
 mod environment;
 mod follower;
 pub mod git;

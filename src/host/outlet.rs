@@ -13,6 +13,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc::{O_NOCTTY, O_NONBLOCK};
 use nix::sys::select::{FdSet, select};
 use nix::unistd;
@@ -50,7 +51,8 @@ impl Outlet {
     pub fn new(stream: BorrowedFd, waker: Option<Waker>) -> io::Result<Self> {
         let blocking = File::from(stream.try_clone_to_owned()?);
         let direct = if blocking.is_terminal() {
-            reopen_terminal(&blocking)
+            let is_non_blocking = fcntl(&blocking, FcntlArg::F_GETFL)? & O_NONBLOCK != 0;
+            reopen_terminal(&blocking).or(if is_non_blocking { blocking.try_clone().ok() } else { None })
         } else if blocking.metadata()?.is_file() {
             Some(blocking.try_clone()?)
         } else {
@@ -151,21 +153,23 @@ fn write_what_fits(mut file: &File, bytes: &[u8]) -> io::Result<usize> {
     }
 }
 
-fn reopen_terminal(terminal: &File) -> Option<File> {
-    let open = |path: &Path| File::options().write(true).custom_flags(O_NOCTTY | O_NONBLOCK).open(path).ok();
+/// Opens the same terminal again, for reads and writes that do not wait.
+pub(crate) fn reopen_terminal(terminal: &File) -> Option<File> {
+    let open = |path: &Path| File::options().read(true).write(true).custom_flags(O_NOCTTY | O_NONBLOCK).open(path).ok();
     if let Some(file) = unistd::ttyname(terminal).ok().and_then(|path| open(&path)) {
         return Some(file);
     }
     // After `su` the device belongs to another user, but a process can always open its controlling terminal.
+    // Only under Linux does that descriptor also work in a host, which has no controlling terminal.
     let is_controlling = unistd::tcgetpgrp(terminal).is_ok();
-    if is_controlling { open(Path::new("/dev/tty")) } else { None }
+    if is_controlling && cfg!(target_os = "linux") { open(Path::new("/dev/tty")) } else { None }
 }
 
 #[cfg(test)]
 mod tests {
     use std::io::Read;
 
-    use nix::fcntl::{FcntlArg, OFlag, fcntl};
+    use nix::fcntl::OFlag;
 
     use super::*;
 

@@ -32,8 +32,8 @@ pub fn this_program() -> &'static Path {
 
 /// Where a program's streams lead.
 pub enum Attach {
-    /// A PTY of its own. If pi-suite is killed, `reset` is written to the user's terminal, `outer`.
-    Pty { device: File, outer: Option<PathBuf>, reset: &'static str },
+    /// A PTY of its own.
+    Pty { device: File },
     /// pi-suite's own streams and terminal.
     Shared,
     /// No terminal.
@@ -136,18 +136,18 @@ pub struct Cleanup {
 pub fn spawn(program: &Command, attach: Attach, cleanup: Cleanup) -> io::Result<(Process, Reports)> {
     let (ours, theirs) = UnixStream::pair()?;
     let mut keeper = Command::new(this_program());
-    let (placement, terminal_reset) = match attach {
-        Attach::Pty { device, outer, reset } => {
+    let placement = match attach {
+        Attach::Pty { device } => {
             keeper.stdin(device.try_clone()?).stdout(device.try_clone()?).stderr(device);
-            (Placement::Pty, outer.map(|terminal| (terminal, reset.to_owned())))
+            Placement::Pty
         }
-        Attach::Shared => (Placement::Shared, None),
+        Attach::Shared => Placement::Shared,
         Attach::Pipes { stdin, stdout, stderr } => {
             keeper.stdin(stdin).stdout(stdout).stderr(stderr);
-            (Placement::NoTerminal, None)
+            Placement::NoTerminal
         }
     };
-    let config = KeeperConfig { lifeline: theirs.as_raw_fd(), placement, terminal_reset, cleanup };
+    let config = KeeperConfig { lifeline: theirs.as_raw_fd(), placement, terminal_reset: None, cleanup };
     keeper.arg(keeper::ARGUMENT).arg(serde_json::to_string(&config)?);
     keeper.arg(program.get_program()).args(program.get_args());
     keeper.current_dir(program.get_current_dir().unwrap_or(Path::new(".")));

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use nix::libc::SIGHUP;
 use pi_suite::agent::{Agent, PiState, PtySize};
 use pi_suite::workflow::Run;
 use ratatui::buffer::Buffer;
@@ -12,6 +11,7 @@ use super::{App, view};
 use crate::actions::Action;
 use crate::layout::Layout;
 use crate::panels::status::{self, Status};
+use crate::tty::Terminal;
 use crate::tty::paint::{Cursor, Frame, Painter};
 use crate::widgets;
 
@@ -36,7 +36,7 @@ pub(super) struct Screen {
     /// Nothing is painted before this, while pi floods.
     rests_until: Option<Instant>,
     jiggled_until: Option<Instant>,
-    /// Nothing is painted, because another program has the terminal, or the terminal is behind.
+    /// Nothing is painted, because there is no terminal, another program has it, or it is behind.
     is_paused: bool,
     scrolled: usize,
     out: Vec<u8>,
@@ -94,8 +94,10 @@ impl App {
     pub(super) fn update_terminal(&mut self, agent: &mut Agent) {
         let now = Instant::now();
         self.screen.rests_until.take_if(|until| *until <= now);
-        let backlog = self.terminal.backlog();
-        self.screen.is_paused = self.external.is_some() || backlog > 0;
+        self.yield_if_taken();
+        let has_screen = self.entered_terminal().is_some();
+        let backlog = self.terminal.as_ref().map_or(0, Terminal::backlog);
+        self.screen.is_paused = !has_screen || backlog > 0;
         if backlog >= MAX_BACKLOG {
             self.undo_pis_modes();
         }
@@ -104,16 +106,23 @@ impl App {
         let passthrough = self.pane.take_passthrough();
         if self.mirrors_pi {
             self.screen.out.extend(passthrough);
-        } else if self.external.is_none() && backlog < MAX_BACKLOG / 2 && *agent.state() == PiState::Running {
-            self.screen.out.extend(self.pane.modes_on());
-            self.mirrors_pi = true;
+        } else {
+            self.answer_for_terminal(agent, &passthrough);
+            if has_screen && backlog < MAX_BACKLOG / 2 && *agent.state() == PiState::Running {
+                self.screen.out.extend(self.pane.modes_on());
+                let questions = self.meet_terminal(agent);
+                self.screen.out.extend(questions);
+                self.mirrors_pi = true;
+            }
         }
         if !self.screen.is_paused && self.screen.rests_until.is_none() {
             self.repair_pane(agent, now);
             self.paint(agent, now);
         }
-        if !self.screen.out.is_empty() && self.terminal.write(&self.screen.out).is_err() {
-            agent.quit(SIGHUP);
+        if !self.screen.out.is_empty()
+            && self.entered_terminal().is_some_and(|terminal| terminal.write(&self.screen.out).is_err())
+        {
+            self.on_terminal_lost(agent);
         }
     }
 

@@ -1,22 +1,24 @@
-//! Hands the terminal to another program, such as `$EDITOR`. pi and the engine go on meanwhile.
+//! Has the client run another program in the terminal, such as `$EDITOR`. pi and the engine go on meanwhile.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::process::Command;
 
+use nix::libc::SIGHUP;
 use pi_suite::agent::{Agent, PiState};
 use pi_suite::config::file;
 use pi_suite::config::settings::Reviewer;
 use pi_suite::engine::Event;
-use pi_suite::host::process::{self, Attach, Cleanup, Ending, Process, Report, Reports};
+use pi_suite::host::agents::messages::{TerminalProgram, ToClient};
+use pi_suite::host::process::Ending;
 use pi_suite::pi::protocol::Level;
 use pi_suite::plan::Decision;
 use pi_suite::review::ReviewAction;
 use tempfile::NamedTempFile;
 
 use super::App;
+use crate::tty::Terminal;
 
 /// revdiff exits with this status when the user has written notes.
 const REVDIFF_HAS_NOTES: i32 = 10;
@@ -32,8 +34,6 @@ esac
 eval "exec $editor" '"$@"'"#;
 
 pub(super) struct ExternalProgram {
-    _process: Process,
-    reports: Reports,
     purpose: Purpose,
 }
 
@@ -54,7 +54,7 @@ fn temporary_file(text: &str) -> io::Result<NamedTempFile> {
 
 impl ExternalProgram {
     /// The command's last argument names the purpose's temporary file, if that has one.
-    fn start(mut command: Command, purpose: Purpose) -> io::Result<Self> {
+    fn start(mut command: Command, purpose: Purpose, terminal: Option<&Terminal>) -> io::Result<Self> {
         match &purpose {
             Purpose::Edit { file, .. } => drop(command.arg(file.path())),
             Purpose::Review { file } => {
@@ -64,13 +64,8 @@ impl ExternalProgram {
             }
             Purpose::EditInPlace => {}
         }
-        let (process, reports) = process::spawn(&command, Attach::Shared, Cleanup::default())?;
-        Ok(Self { _process: process, reports, purpose })
-    }
-
-    /// Readable when the program has ended.
-    pub fn fd(&self) -> BorrowedFd<'_> {
-        self.reports.as_fd()
+        terminal.ok_or(io::ErrorKind::NotConnected)?.client.send(&ToClient::Run(TerminalProgram::of(&command)))?;
+        Ok(Self { purpose })
     }
 
     /// What the user has saved in an editor that is still open.
@@ -111,7 +106,7 @@ impl App {
     /// Returns whether the program was started.
     fn hand_terminal_to(&mut self, agent: &mut Agent, command: Command, purpose: io::Result<Purpose>) -> bool {
         self.give_terminal_back();
-        match purpose.and_then(|purpose| ExternalProgram::start(command, purpose)) {
+        match purpose.and_then(|purpose| ExternalProgram::start(command, purpose, self.terminal.as_ref())) {
             Ok(program) => self.external = Some(program),
             Err(error) => self.toasts.push(Level::Error, format!("It could not be started: {error}")),
         }
@@ -119,9 +114,14 @@ impl App {
         self.external.is_some()
     }
 
-    pub(super) fn on_external_program_ended(&mut self, agent: &mut Agent) {
-        let Some(mut program) = self.external.take() else { return };
-        let Some(Report::Ended(ending)) = program.reports.next() else { return };
+    /// The program has lost its terminal. What the user had saved in an editor counts, and nothing is decided.
+    pub(super) fn abandon_external_program(&mut self, agent: &mut Agent) {
+        let has_saved = self.external.as_ref().and_then(ExternalProgram::unsaved).is_some();
+        self.on_external_program_ended(agent, if has_saved { Ending::Exit(0) } else { Ending::Signal(SIGHUP) });
+    }
+
+    pub(super) fn on_external_program_ended(&mut self, agent: &mut Agent, ending: Ending) {
+        let Some(program) = self.external.take() else { return };
         self.take_terminal(agent);
         match program.purpose {
             Purpose::Edit { original, file } => {

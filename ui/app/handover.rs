@@ -1,67 +1,107 @@
 //! Gives the terminal back and takes it again: for Ctrl+Z, for another program, on a panic and at the end.
 
-use std::io::{self, Write};
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::time::Duration;
 
 use pi_suite::agent::Agent;
 use pi_suite::config::file;
+use pi_suite::host::agents::messages::ToClient;
+use pi_suite::host::outlet::EXIT_PATIENCE;
 use pi_suite::text;
 
 use super::App;
 use super::external::ExternalProgram;
-use crate::{pane, tty};
+use crate::pane;
+use crate::tty::{self, Terminal};
 
 /// Before the shell or another program writes, a terminal that takes nothing is waited for no longer than this.
 const HANDOVER_PATIENCE: Duration = Duration::from_secs(1);
 
-/// The message of a panic is printed to a restored terminal, and the keepers end what was running.
-pub(super) fn restore_terminal_on_panic() {
-    let print = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
+/// The client prints the message of a panic to a restored terminal, and the keepers end what was running.
+pub fn tell_client_of_panics() {
+    std::panic::set_hook(Box::new(|panic| {
         if !pane::panic_is_contained() {
-            let _ = io::stderr().write_all(tty::RESET.as_bytes());
-            let _ = crossterm::terminal::disable_raw_mode();
-            print(panic);
+            let mut message = format!("pi-suite {panic}");
+            let backtrace = Backtrace::capture();
+            if backtrace.status() == BacktraceStatus::Captured {
+                message += &format!("\n{backtrace}");
+            }
+            tty::tell_client_of_panic(message);
             std::process::exit(101);
         }
     }));
 }
 
+/// The terminal, if any, of an agent that has ended.
+pub struct Farewell(Option<Terminal>);
+
+impl Farewell {
+    /// Waits for the terminal, so the conversation is let go first.
+    pub fn send(self, message: &ToClient) {
+        if let Some(terminal) = self.0 {
+            terminal.drain(EXIT_PATIENCE);
+            terminal.tell_client(message);
+        }
+    }
+}
+
 impl App {
-    /// Returns when the shell continues us.
+    /// Has the client return to the shell. A pi that has stopped itself stays stopped, unless a run needs it.
     pub(super) fn suspend(&mut self, agent: &mut Agent) {
-        self.give_terminal_back();
-        agent.suspend();
-        self.take_terminal(agent);
-        agent.continue_pi();
+        let has_screen = self.entered_terminal().is_some();
+        if has_screen {
+            self.give_terminal_back();
+            self.tell_client(&ToClient::Suspend);
+        }
+        if !has_screen || agent.engine().features().runs.active_run().is_some() {
+            agent.continue_pi();
+        }
+    }
+
+    pub(super) fn tell_client(&self, message: &ToClient) {
+        if let Some(terminal) = &self.terminal {
+            terminal.tell_client(message);
+        }
     }
 
     /// Takes pi's modes off the terminal. The next drawing sets those again that a running pi has by then.
     pub(super) fn undo_pis_modes(&mut self) {
-        let passthrough = self.pane.take_passthrough();
-        if self.mirrors_pi {
-            self.mirrors_pi = false;
-            let _ = self.terminal.write(&[passthrough, self.pane.modes_off()].concat());
+        if std::mem::take(&mut self.mirrors_pi)
+            && let Some(terminal) = &self.terminal
+        {
+            let _ = terminal.write(&[self.pane.take_passthrough(), self.pane.modes_off()].concat());
         }
     }
 
     pub(super) fn give_terminal_back(&mut self) {
         self.undo_pis_modes();
-        self.terminal.leave();
-        self.terminal.drain(HANDOVER_PATIENCE);
+        if let Some(terminal) = &mut self.terminal {
+            terminal.leave();
+            terminal.drain(HANDOVER_PATIENCE);
+        }
+    }
+
+    /// Keeps off a terminal that the shell has taken back, until the client runs again.
+    pub(super) fn yield_if_taken(&mut self) {
+        if self.entered_terminal().is_some_and(Terminal::is_taken) {
+            self.give_terminal_back();
+            self.tell_client(&ToClient::Reclaim);
+        }
     }
 
     pub(super) fn take_terminal(&mut self, agent: &mut Agent) {
-        if self.external.is_none() {
-            let _ = self.terminal.resume();
+        if self.external.is_none()
+            && let Some(terminal) = &mut self.terminal
+        {
+            terminal.enter();
             self.measure_window(agent);
+            agent.continue_pi();
         }
     }
 
     /// Leaves what pi printed outside its full screen, which is its transcript or its error, in the scrollback.
-    pub(super) fn finish(&mut self, agent: &Agent) {
-        self.terminal.leave();
-        let _ = self.terminal.write(with_own_resume_hint(&self.pane.transcript()).as_bytes());
+    pub fn finish(mut self, agent: &Agent) -> Farewell {
+        let mut last_words = with_own_resume_hint(&self.pane.transcript());
         let in_editor = self.external.as_ref().and_then(ExternalProgram::unsaved);
         let unsaved = self.column.unsaved().chain(in_editor).chain(agent.engine().features().plan.unstored_review());
         for (index, text) in unsaved.enumerate() {
@@ -71,8 +111,14 @@ impl App {
                 Ok(()) => format!("Your unsaved edits are in {}\n", path.display()),
                 Err(_) => format!("These edits were not saved:\n{}\n", text::inert(&text)),
             };
-            let _ = self.terminal.write(message.as_bytes());
+            // The terminal is in raw mode until the client exits.
+            last_words += &message.replace('\n', "\r\n");
         }
+        if let Some(terminal) = &mut self.terminal {
+            terminal.leave();
+            let _ = terminal.write(last_words.as_bytes());
+        }
+        Farewell(self.terminal.take())
     }
 }
 

@@ -46,9 +46,9 @@ pub(super) struct Keyboard {
 }
 
 impl Keyboard {
-    pub fn new() -> Self {
+    pub fn new(is_remote: bool) -> Self {
         Self {
-            decoder: Decoder::new(),
+            decoder: Decoder::new(is_remote),
             last_input: Instant::now(),
             swallowed: HashSet::new(),
             paste: None,
@@ -119,6 +119,7 @@ impl App {
             (Kind::PasteStart | Kind::PasteEnd, _) if !self.pane.bracketed_paste() => {}
             // The terminal never ended this paste, and pi would take every later key for a part of it.
             (Kind::PasteEnd, _) if raw.is_empty() => agent.send_to_pi(b"\x1b[201~"),
+            (Kind::Report, _) => self.on_report(agent, &raw),
             (Kind::Unknown, _) if !for_pi => {}
             _ => agent.send_to_pi(&raw),
         }
@@ -208,7 +209,7 @@ impl App {
             Stroke::Command => {}
         }
         self.pane.scroll_to_end();
-        agent.send_to_pi(raw);
+        agent.send_to_pi(self.key_in_kitty_form(raw).as_deref().unwrap_or(raw));
     }
 
     fn obey_menu(&mut self, agent: &mut Agent, verdict: Verdict) {

@@ -1,29 +1,29 @@
 //! The agent's view in the terminal: pi's pane, the panels, and the keys that go to each.
 
+mod attachment;
 mod draw;
 mod external;
 mod handover;
 mod input;
+mod new_terminal;
 mod typing;
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::ErrorKind;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use nix::libc::SIGHUP;
-use nix::unistd;
-use pi_suite::agent::{self, Agent, PiMode, READ_BUDGET, UserActivity, ViewEvent, Watched};
+use pi_suite::agent::{self, Agent, READ_BUDGET, UserActivity, ViewEvent, Watched};
 use pi_suite::engine::{Panel, Show};
-use pi_suite::host::process::Ending;
 use pi_suite::pi::protocol::Level;
 use pi_suite::text;
 use ratatui::layout::Size;
 
 use self::draw::{MAX_BACKLOG, Screen};
 use self::external::ExternalProgram;
+pub use self::handover::tell_client_of_panics;
 use self::input::Keyboard;
+use self::new_terminal::Acquaintance;
 use crate::actions::Action;
 use crate::keymap::Keymap;
 use crate::layout::{Choice, Layout};
@@ -32,17 +32,23 @@ use crate::panels::View;
 use crate::panels::column::Column;
 use crate::panels::menu::Menu;
 use crate::panels::toasts::Toasts;
-use crate::tty::{self, Terminal};
+use crate::tty::Terminal;
 
 /// A frame that pi opens and never closes is shown after this long.
 const FRAME_PATIENCE: Duration = Duration::from_millis(500);
 
-struct App {
+/// The size of the window until a terminal gives one.
+const DEFAULT_WINDOW: Size = Size::new(80, 24);
+
+/// It outlives each terminal, so the screen and the panels are as they were when the user comes back.
+pub struct App {
     demo: bool,
-    terminal: Terminal,
+    terminal: Option<Terminal>,
     /// The modes that pi has asked for are set in the terminal, and its further requests are passed on.
     mirrors_pi: bool,
-    stdin: File,
+    acquaintance: Acquaintance,
+    /// pi has asked for the terminal's colours while there was no terminal.
+    pi_lacks_colours: bool,
     input_buffer: Vec<u8>,
     pane: Pane,
     frame_opened: Option<Instant>,
@@ -55,22 +61,6 @@ struct App {
     menu: Option<Menu>,
     toasts: Toasts,
     external: Option<ExternalProgram>,
-}
-
-/// How an agent that is shown here must run its pi.
-pub fn pi_mode() -> PiMode {
-    PiMode::Pty { outer: unistd::ttyname(io::stdin()).ok(), reset: tty::RESET }
-}
-
-/// Returns how pi ended, once the terminal is restored.
-pub fn run(mut agent: Agent, demo: bool) -> io::Result<Ending> {
-    handover::restore_terminal_on_panic();
-    let mut app = App::new(&mut agent, demo)?;
-    let ending = agent.run(&mut app)?;
-    app.finish(&agent);
-    // The conversation is let go before the terminal is waited for.
-    drop(agent);
-    Ok(ending)
 }
 
 /// What the panels draw from.
@@ -95,9 +85,9 @@ impl agent::View for App {
                 self.undo_pis_modes();
                 self.screen.touch();
             }
-            ViewEvent::TerminalChanged => self.measure_window(agent),
-            ViewEvent::SuspendRequested => self.suspend(agent),
-            ViewEvent::ProgramEnded => self.on_external_program_ended(agent),
+            ViewEvent::Attach(terminal) => self.attach(agent, terminal),
+            ViewEvent::ClientReady => self.read_client(agent),
+            ViewEvent::PiSuspended => self.suspend(agent),
             ViewEvent::PiStderr(_) => {}
         }
     }
@@ -107,16 +97,16 @@ impl agent::View for App {
     }
 
     fn watched(&self, agent: &Agent) -> Watched<'_> {
-        let reads_keys = self.external.is_none() && agent.takes_input();
+        let screen = self.entered_terminal();
         let deadlines = [
             self.keyboard.deadline(),
             self.screen.deadline(),
-            self.toasts.deadline(),
+            screen.and(self.toasts.deadline()),
             self.frame_opened.map(|opened| opened + FRAME_PATIENCE),
         ];
         Watched {
-            input: reads_keys.then(|| self.stdin.as_fd()),
-            program: self.external.as_ref().map(ExternalProgram::fd),
+            input: screen.filter(|_| agent.takes_input()).map(Terminal::input),
+            client: self.terminal.as_ref().map(|terminal| terminal.client.as_fd()),
             deadline: deadlines.into_iter().flatten().min(),
         }
     }
@@ -125,13 +115,13 @@ impl agent::View for App {
         UserActivity {
             allows_typing: self.keyboard.is_between_keys() && self.pane.bracketed_paste(),
             is_writing: self.external.is_some() || self.column.is_being_written_in(),
-            is_in_other_program: self.external.is_some(),
         }
     }
 }
 
 impl App {
-    fn new(agent: &mut Agent, demo: bool) -> io::Result<Self> {
+    /// The app has no terminal until [`Self::attach`].
+    pub fn new(agent: &mut Agent, demo: bool) -> Self {
         let mut toasts = Toasts::default();
         let keymap = Keymap::load(&agent.paths().config).unwrap_or_else(|error| {
             toasts.push(Level::Error, format!("{error}. The default keys apply."));
@@ -139,17 +129,18 @@ impl App {
         });
         let mut app = Self {
             demo,
-            terminal: Terminal::enter(agent.waker())?,
-            mirrors_pi: true,
-            stdin: io::stdin().as_fd().try_clone_to_owned()?.into(),
+            terminal: None,
+            mirrors_pi: false,
+            acquaintance: Acquaintance::Known,
+            pi_lacks_colours: false,
             input_buffer: vec![0; READ_BUDGET],
             pane: Pane::new(0, 0),
             frame_opened: None,
             screen: Screen::default(),
-            keyboard: Keyboard::new(),
+            keyboard: Keyboard::new(false),
             keymap,
             choice: Choice::load(&agent.paths().state),
-            layout: Layout::default(),
+            layout: Layout { window: DEFAULT_WINDOW, ..Layout::default() },
             column: Column::new(view(agent)),
             menu: None,
             toasts,
@@ -158,18 +149,22 @@ impl App {
         if demo {
             app.show(agent, Show::Reveal(Panel::Tour));
         }
-        app.measure_window(agent);
-        app.resize_pty(agent);
-        app.clear_pane();
-        Ok(app)
+        app.arrange(agent);
+        app
+    }
+
+    /// The terminal, while it shows pi and the panels.
+    fn entered_terminal(&self) -> Option<&Terminal> {
+        self.terminal.as_ref().filter(|terminal| terminal.is_entered())
     }
 
     /// Makes the pane ready for a new pi.
-    fn clear_pane(&mut self) {
+    pub fn clear_pane(&mut self) {
         let size = self.layout.pty_size();
         self.pane = Pane::new(size.width, size.height);
         // A new pi has no modes yet, and its first queries must reach the terminal.
-        self.mirrors_pi = true;
+        self.mirrors_pi = self.entered_terminal().is_some();
+        self.acquaintance = Acquaintance::Known;
         self.screen.invalidate();
     }
 
@@ -182,11 +177,13 @@ impl App {
     }
 
     fn read_input(&mut self, agent: &mut Agent) {
+        self.yield_if_taken();
+        let Some(terminal) = self.terminal.as_ref().filter(|terminal| terminal.is_entered()) else { return };
         let mut buffer = std::mem::take(&mut self.input_buffer);
-        match self.stdin.read(&mut buffer) {
+        match terminal.read(&mut buffer) {
             Ok(length @ 1..) => self.on_input(agent, &buffer[..length]),
             Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
-            _ => agent.quit(SIGHUP),
+            _ => self.on_terminal_lost(agent),
         }
         self.input_buffer = buffer;
     }
@@ -228,9 +225,9 @@ impl App {
 
     /// Rings the bell, and sends a desktop notification in terminals that have them.
     fn alert(&self, text: &str) {
-        if self.terminal.backlog() < MAX_BACKLOG {
+        if let Some(terminal) = self.terminal.as_ref().filter(|terminal| terminal.backlog() < MAX_BACKLOG) {
             let sequence = format!("\x07\x1b]9;pi-suite: {}\x1b\\", text::preview(text, 120));
-            let _ = self.terminal.write(sequence.as_bytes());
+            let _ = terminal.write(sequence.as_bytes());
         }
     }
 
@@ -242,16 +239,14 @@ impl App {
             self.toasts.push(Level::Warning, format!("{news}. Go to it with {keys}, then Tab."));
             return;
         }
-        let went_to_revdiff = panel == Panel::Review && self.review_outside(agent);
+        let went_to_revdiff = panel == Panel::Review && self.entered_terminal().is_some() && self.review_outside(agent);
         if !went_to_revdiff {
             self.column.open(panel, view(agent));
         }
     }
 
     fn measure_window(&mut self, agent: &mut Agent) {
-        let (width, height) = self.terminal.size();
-        // A terminal that was never given a size reports zero.
-        self.layout.window = if width == 0 && height == 0 { Size::new(80, 24) } else { Size::new(width, height) };
+        self.layout.window = self.terminal.as_ref().and_then(Terminal::size).map_or(DEFAULT_WINDOW, Size::from);
         self.screen.invalidate();
         self.arrange(agent);
     }

@@ -1,5 +1,6 @@
 //! The command line. Each subcommand has its own module; that of `doctor` is [`crate::doctor`].
 
+mod client;
 mod completions;
 mod print_mode;
 mod report;
@@ -14,6 +15,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use clap_complete::Shell;
+use pi_suite::agent::launch;
 
 use crate::doctor;
 
@@ -78,6 +80,14 @@ enum Command {
 enum Wal {
     /// Write a stored pi session as WAL
     Export(wal_export::Options),
+}
+
+/// The main function of a host. Its client says how it has ended, so its own status matters to nobody.
+pub fn run_host(args: Vec<OsString>) -> ExitCode {
+    let Ok((pi, starter)) = launch::become_host() else { return ExitCode::FAILURE };
+    crate::app::tell_client_of_panics();
+    tui::host(args.into_iter().skip(1), pi, starter);
+    ExitCode::SUCCESS
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {

@@ -5,22 +5,27 @@ use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use pi_suite::agent::{Agent, PiMode, Setup};
+use pi_suite::agent::{Agent, PiMode, Setup, launch};
 use pi_suite::config::paths::Paths;
 use pi_suite::demo::Demo;
 use pi_suite::engine::Engine;
 use pi_suite::host::Environment;
+use pi_suite::host::agents::connection::Visitor;
+use pi_suite::host::agents::messages::ToClient;
 use pi_suite::host::process::Ending;
 use pi_suite::pi::args::{Args, Mode};
+use pi_suite::pi::install::Pi;
 use pi_suite::plan::PlanSource;
 
 use super::setup::{self, Install};
-use super::{Failure, print_mode};
-use crate::app;
+use super::{Failure, client, print_mode};
+use crate::app::App;
 
 const DEMO: &str = "--demo";
 const PLAN: &str = "--plan";
 const PLAN_FILE: &str = "--revdiff-plan";
+const DEMO_IS_OVER: &str =
+    "The demo's project and conversation have been removed. In a project of your own, run: pi-suite tui";
 
 #[derive(Debug, thiserror::Error)]
 enum TuiError {
@@ -32,45 +37,108 @@ enum TuiError {
     PiNotStarted(Ending),
 }
 
-pub fn run(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure> {
-    let mut args = Args::parse(args, &[DEMO, PLAN, PLAN_FILE]);
-    let is_demo = args.take(DEMO);
-    let plan_mode = match (args.take(PLAN), args.take(PLAN_FILE)) {
-        (true, true) => return Err(TuiError::TwoPlanModes.into()),
-        (true, false) => Some(PlanSource::Conversation),
-        (false, true) => Some(PlanSource::File),
-        (false, false) => None,
-    };
-    let users_paths = Paths::of_user()?;
-    let pi = setup::get_pi(&users_paths, if is_demo { Install::Yes } else { Install::Ask })?;
-    let is_interactive = match args.mode(io::stdin().is_terminal() && io::stdout().is_terminal()) {
-        Mode::Plain if is_demo => return Err(TuiError::DemoWithoutConversation.into()),
-        Mode::Plain => return Err(pi.command().args(args.iter()).exec().into()),
-        Mode::Streams => false,
-        Mode::Interactive => true,
-    };
+struct Options {
+    pi_args: Args,
+    is_demo: bool,
+    plan_mode: Option<PlanSource>,
+}
 
-    let demo = if is_demo { Some(Demo::create()?) } else { None };
-    let (paths, environment) = match &demo {
-        Some(demo) => (demo.paths(), Environment { folder: demo.project().to_owned(), env: demo.env() }),
-        None => (users_paths, Environment::here()?),
+impl Options {
+    fn parse(args: impl IntoIterator<Item = OsString>) -> Result<Self, TuiError> {
+        let mut pi_args = Args::parse(args, &[DEMO, PLAN, PLAN_FILE]);
+        let is_demo = pi_args.take(DEMO);
+        let plan_mode = match (pi_args.take(PLAN), pi_args.take(PLAN_FILE)) {
+            (true, true) => return Err(TuiError::TwoPlanModes),
+            (true, false) => Some(PlanSource::Conversation),
+            (false, true) => Some(PlanSource::File),
+            (false, false) => None,
+        };
+        Ok(Self { pi_args, is_demo, plan_mode })
+    }
+
+    /// The demo, if there is one, must outlive the agent.
+    fn create_agent(self, pi: Pi, mode: PiMode) -> Result<(Agent, Option<Demo>), Failure> {
+        let demo = if self.is_demo { Some(Demo::create()?) } else { None };
+        let (paths, environment) = match &demo {
+            Some(demo) => (demo.paths(), Environment { folder: demo.project().to_owned(), env: demo.env() }),
+            None => (Paths::of_user()?, Environment::here()?),
+        };
+        let mut engine = Engine::new(matches!(mode, PiMode::Pty));
+        if let Some(plan_mode) = self.plan_mode {
+            engine.plan_from_start(plan_mode);
+        }
+        let setup = Setup { pi, args: self.pi_args, mode, paths, environment, command: "pi-suite tui" };
+        Ok((Agent::new(setup, engine)?, demo))
+    }
+}
+
+pub fn run(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure> {
+    let args: Vec<OsString> = args.into_iter().collect();
+    let options = Options::parse(args.clone())?;
+    let paths = Paths::of_user()?;
+    let pi = setup::get_pi(&paths, if options.is_demo { Install::Yes } else { Install::Ask })?;
+    match options.pi_args.mode(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+        Mode::Plain if options.is_demo => Err(TuiError::DemoWithoutConversation.into()),
+        Mode::Plain => Err(pi.command().args(options.pi_args.iter()).exec().into()),
+        Mode::Streams => run_on_streams(options, pi),
+        Mode::Interactive => {
+            let mut host = launch::host_command(".".as_ref(), ["tui"]);
+            host.args(args);
+            client::start(host, &pi)
+        }
+    }
+}
+
+fn run_on_streams(options: Options, pi: Pi) -> Result<ExitCode, Failure> {
+    let (agent, demo) = options.create_agent(pi, PiMode::SharedStreams)?;
+    let ending = print_mode::run(agent)?;
+    let message = if demo.is_some() { DEMO_IS_OVER } else { "" };
+    drop(demo);
+    if matches!(ending, Ending::NotStarted(_)) {
+        return Err(TuiError::PiNotStarted(ending).into());
+    }
+    Ok(client::exit_as(&ending, message))
+}
+
+/// Runs the agent of an interactive `pi-suite tui`, in the host that the client has started for it.
+pub fn host(args: impl IntoIterator<Item = OsString>, pi: Pi, starter: Visitor) {
+    let prepare = || -> Result<_, Failure> {
+        let (mut agent, demo) = Options::parse(args)?.create_agent(pi, PiMode::Pty)?;
+        // With a terminal, an agent is of use even if it cannot be listed. It then refuses to be detached.
+        if demo.is_none()
+            && let Err(error) = agent.join_list()
+            && !matches!(starter, Visitor::Attach(_))
+        {
+            return Err(error.into());
+        }
+        Ok((agent, demo))
     };
-    let mut engine = Engine::new(is_interactive);
-    if let Some(plan_mode) = plan_mode {
-        engine.plan_from_start(plan_mode);
+    let (mut agent, demo) = match prepare() {
+        Ok(prepared) => prepared,
+        Err(error) => {
+            let _ = starter.connection().send(&ToClient::failure(error));
+            return;
+        }
+    };
+    let mut app = App::new(&mut agent, demo.is_some());
+    match starter {
+        Visitor::Attach(terminal) => app.attach(&mut agent, terminal),
+        Visitor::Start(starter) => agent.answer_starter(&starter),
+        Visitor::Stop(_) => return,
     }
-    let mode = if is_interactive { app::pi_mode() } else { PiMode::SharedStreams };
-    let agent = Agent::new(Setup { pi, args, mode, paths, environment, command: "pi-suite tui" }, engine)?;
-    let ending = if is_interactive { app::run(agent, is_demo)? } else { print_mode::run(agent)? };
-    if let Some(demo) = demo {
-        drop(demo);
-        eprintln!("The demo's project and conversation have been removed. In a project of your own, run: pi-suite tui");
-    }
-    match ending {
-        Ending::NotStarted(_) => return Err(TuiError::PiNotStarted(ending).into()),
-        // Ending as pi did lets a shell tell an interrupt from an exit, and stop the script around it.
-        Ending::Signal(signal) => signal_hook::low_level::emulate_default_handler(signal).unwrap_or_default(),
-        Ending::Exit(_) => {}
-    }
-    Ok(ending.code().into())
+    app.clear_pane();
+
+    let last_message = match agent.run(&mut app) {
+        Err(error) => ToClient::failure(error),
+        Ok(ending @ Ending::NotStarted(_)) => ToClient::failure(TuiError::PiNotStarted(ending)),
+        Ok(ending) if demo.is_some() => ToClient::Ended { ending, message: DEMO_IS_OVER.to_owned() },
+        Ok(ending) if agent.was_stopped() => {
+            ToClient::Ended { ending, message: format!("{} was ended by pi-suite stop.", agent.name()) }
+        }
+        Ok(ending) => ToClient::Ended { ending, message: String::new() },
+    };
+    let farewell = app.finish(&agent);
+    drop(agent);
+    drop(demo);
+    farewell.send(&last_message);
 }

@@ -9,6 +9,7 @@ mod history;
 mod mouse;
 mod outer;
 mod placeholders;
+mod stand_in;
 mod stream;
 pub mod style;
 #[cfg(test)]
@@ -18,6 +19,7 @@ mod width;
 
 pub use grid::panic_is_contained;
 pub use mouse::MouseOutcome;
+pub use stand_in::answer_without_terminal;
 
 use emulator::Emulator;
 use stream::Stream;
@@ -84,6 +86,24 @@ impl Pane {
     /// Undoes the child's modes on the real terminal.
     pub fn modes_off(&self) -> Vec<u8> {
         self.emulator.outer.write_modes(false)
+    }
+
+    /// The sequence with which the child last set the window's title.
+    pub fn title(&self) -> &[u8] {
+        &self.emulator.outer.title
+    }
+
+    pub fn wants_theme_reports(&self) -> bool {
+        self.emulator.outer.wants_theme_reports()
+    }
+
+    pub fn wants_kitty_keys(&self) -> bool {
+        self.emulator.outer.wants_kitty_keys()
+    }
+
+    /// Sets xterm's modifyOtherKeys for as long as the child wants kitty keys, for a terminal that has none.
+    pub fn stand_in_for_kitty_keys(&mut self) {
+        self.emulator.outer.stand_in_for_kitty_keys();
     }
 
     /// Whether part of the screen was lost, so that the child should draw it again.

@@ -5,17 +5,23 @@ use std::collections::BTreeSet;
 use crate::tty::sequence::{Csi, number, push_csi};
 
 /// Cursor keys, all mouse motion, focus and theme reports: only the real terminal can act on these.
-pub const MIRRORED_MODES: [u32; 4] = [1, ALL_MOTION, 1004, 2031];
+pub const MIRRORED_MODES: [u32; 4] = [1, ALL_MOTION, 1004, THEME_REPORTS];
+const THEME_REPORTS: u32 = 2031;
 const ALL_MOTION: u32 = 1003;
 const MAX_KITTY_DEPTH: usize = 16;
+/// A longer title is passed on, but not kept.
+const MAX_TITLE: usize = 4096;
 
 #[derive(Default)]
 pub struct Outer {
     /// Bytes that wait to be written to the real terminal.
     pub pending: Vec<u8>,
+    pub title: Vec<u8>,
     modes: BTreeSet<u32>,
     kitty_flags: Vec<u32>,
     modify_other_keys: u32,
+    /// We have set `modify_other_keys`, and the child does not know of it.
+    stands_in_for_kitty_keys: bool,
     cursor_shape: u32,
     keypad: bool,
     progress: Option<Vec<u8>>,
@@ -69,6 +75,7 @@ impl Outer {
             7501 if body.starts_with(b"7501;state=") => {
                 self.status = (!body.starts_with(b"7501;state=clear")).then(|| raw.to_vec());
             }
+            0 | 2 if raw.len() <= MAX_TITLE => raw.clone_into(&mut self.title),
             0..=2 | 7 | 9 | 52 | 99 | 777 | 7501 => {}
             4 | 10..=12 if body.ends_with(b";?") => {}
             _ => return,
@@ -80,6 +87,26 @@ impl Outer {
         let count = count.min(self.kitty_flags.len());
         self.kitty_flags.truncate(self.kitty_flags.len() - count);
         write_kitty_pop(&mut self.pending, count);
+        if self.kitty_flags.is_empty() && std::mem::take(&mut self.stands_in_for_kitty_keys) {
+            self.modify_other_keys = 0;
+            self.pass(b"\x1b[>4;0m");
+        }
+    }
+
+    pub fn wants_theme_reports(&self) -> bool {
+        self.modes.contains(&THEME_REPORTS)
+    }
+
+    pub fn wants_kitty_keys(&self) -> bool {
+        !self.kitty_flags.is_empty()
+    }
+
+    pub fn stand_in_for_kitty_keys(&mut self) {
+        if self.wants_kitty_keys() && self.modify_other_keys == 0 {
+            self.stands_in_for_kitty_keys = true;
+            self.modify_other_keys = 2;
+            self.pass(b"\x1b[>4;2m");
+        }
     }
 
     fn change_kitty(&mut self, flags: u32, how: u32) {

@@ -45,8 +45,8 @@ pub struct Decoder {
 
 impl Decoder {
     /// A decoder that waits longer after Esc when the terminal is at the far end of ssh.
-    pub fn new() -> Self {
-        Self { is_remote: std::env::var_os("SSH_CONNECTION").is_some(), ..Self::default() }
+    pub fn new(is_remote: bool) -> Self {
+        Self { is_remote, ..Self::default() }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<Input> {

@@ -8,13 +8,19 @@ pub mod sequence;
 #[cfg(test)]
 mod tests;
 
-use std::io;
-use std::os::fd::AsFd;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use crossterm::terminal;
+use nix::libc;
+use nix::sys::termios::{self, LocalFlags};
+use pi_suite::host::agents::connection::{ClientTerminal, Connection};
+use pi_suite::host::agents::messages::ToClient;
 use pi_suite::host::inbox::Waker;
-use pi_suite::host::outlet::{EXIT_PATIENCE, Outlet};
+use pi_suite::host::keeper;
+use pi_suite::host::outlet::Outlet;
 
 /// Saves the title; then the alternate screen, no autowrap, bracketed paste and the mouse.
 const ENTER: &str = "\x1b[22;0t\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1000h\x1b[?1002h\x1b[?1006h";
@@ -29,41 +35,93 @@ pub const RESET: &str = concat!(
     "\x1b[?1049l\x1b[?7h\x1b[0 q\x1b[?25h\x1b[23;0t",
 );
 
+/// The attached client again, where the hook for panics can find it.
+static CLIENT_FOR_PANICS: Mutex<Option<Connection>> = Mutex::new(None);
+
+pub fn tell_client_of_panic(message: String) {
+    if let Ok(client) = CLIENT_FOR_PANICS.try_lock()
+        && let Some(client) = &*client
+    {
+        let _ = client.send(&ToClient::Panicked { message });
+    }
+}
+
+/// A client's terminal. The host reads and paints it, and the client switches raw mode on and off.
 pub struct Terminal {
+    pub client: Connection,
+    input: File,
     output: Outlet,
     entered: bool,
 }
 
 impl Terminal {
     /// `waker` is woken when a terminal that was behind has caught up.
-    pub fn enter(waker: Waker) -> io::Result<Self> {
-        let mut terminal = Self { output: Outlet::new(io::stdout().as_fd(), Some(waker))?, entered: false };
-        terminal.resume()?;
-        Ok(terminal)
+    pub fn new(handed: ClientTerminal, waker: Waker) -> io::Result<Self> {
+        let output = Outlet::new(handed.output.as_fd(), Some(waker))?;
+        Ok(Self { client: handed.client, input: handed.input, output, entered: false })
     }
 
-    /// Gives the terminal back as it was found. A second call does nothing.
+    /// Until this terminal is dropped, its client is the one that [`tell_client_of_panic`] tells.
+    pub fn receive_panics(&self) {
+        *CLIENT_FOR_PANICS.lock().unwrap_or_else(PoisonError::into_inner) = self.client.try_clone().ok();
+    }
+
+    /// A client that has gone is noticed by the next read.
+    pub fn tell_client(&self, message: &ToClient) {
+        let _ = self.client.send(message);
+    }
+
+    /// Takes the screen, which is then blank, with pi's modes off. A second call does nothing.
+    pub fn enter(&mut self) {
+        if !std::mem::replace(&mut self.entered, true) {
+            // Writing fails only when the terminal is gone, which the next read finds out.
+            let _ = self.write(ENTER.as_bytes());
+        }
+    }
+
+    /// Gives the screen back as it was found. A second call does nothing.
     pub fn leave(&mut self) {
         if std::mem::take(&mut self.entered) {
-            // These fail only when the terminal is gone, and then there is nothing to restore.
             let _ = self.write(RESET.as_bytes());
-            let _ = terminal::disable_raw_mode();
         }
     }
 
-    /// Takes the terminal again after [`Self::leave`]. The screen is blank, and pi's modes are off.
-    pub fn resume(&mut self) -> io::Result<()> {
-        if !self.entered {
-            terminal::enable_raw_mode()?;
-            self.entered = true;
-            self.write(ENTER.as_bytes())?;
+    /// Does all of the restoring, for a client that was killed.
+    pub fn restore_without_client(self) {
+        if self.entered {
+            let _ = self.write(RESET.as_bytes());
+            let _ = keeper::restore_terminal(&self.input, "");
         }
-        Ok(())
     }
 
-    /// Columns and rows; 80 by 24 if the terminal will not say.
-    pub fn size(&self) -> (u16, u16) {
-        terminal::window_size().map_or((80, 24), |size| (size.columns, size.rows))
+    pub fn is_entered(&self) -> bool {
+        self.entered
+    }
+
+    pub fn is_gone(&self) -> bool {
+        termios::tcgetattr(&self.input).is_err()
+    }
+
+    /// Whether something has ended raw mode, as a shell does when the client gets SIGSTOP. The system keeps a
+    /// background job from its terminal, but a host is no job of that shell, and has to look for itself.
+    pub fn is_taken(&self) -> bool {
+        termios::tcgetattr(&self.input).is_ok_and(|modes| modes.local_flags.contains(LocalFlags::ISIG))
+    }
+
+    /// Columns and rows, or `None` if the terminal will not say or was never given a size.
+    pub fn size(&self) -> Option<(u16, u16)> {
+        let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+        // SAFETY: the descriptor is open, and TIOCGWINSZ only writes the one winsize that it is given.
+        unsafe { libc::ioctl(self.input.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
+        (size.ws_col != 0 || size.ws_row != 0).then_some((size.ws_col, size.ws_row))
+    }
+
+    pub fn input(&self) -> BorrowedFd<'_> {
+        self.input.as_fd()
+    }
+
+    pub fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&self.input).read(buffer)
     }
 
     /// Never waits, and fails only when the terminal is gone.
@@ -84,7 +142,6 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        self.leave();
-        self.drain(EXIT_PATIENCE);
+        *CLIENT_FOR_PANICS.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 }

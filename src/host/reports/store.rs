@@ -2,7 +2,9 @@
 //!
 //! Only the pi-suite that carries out a run writes its report. Anyone may read it, so the mark of that is a file of its
 //! own, `ID.read`. The mark holds the time of the state that was read, so a run that goes on becomes unread again.
+//! `ID.dismissed` works in the same way, and keeps the run off the list of agents.
 
+use std::collections::HashSet;
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -48,6 +50,11 @@ impl ReportStore {
         self.state.join("reports")
     }
 
+    pub fn create_folder(&self) -> io::Result<PathBuf> {
+        DirBuilder::new().recursive(true).mode(0o700).create(self.folder())?;
+        Ok(self.folder())
+    }
+
     pub fn save(&self, report: &Report) -> io::Result<()> {
         let bytes = serde_json::to_vec(&ReportFile { report, pid: std::process::id() })?;
         // A report that is soon written again is not worth a wait for the disk.
@@ -60,6 +67,29 @@ impl ReportStore {
             return Ok(());
         }
         write_privately(&self.path_of(report).with_extension("read"), report.updated.to_string().as_bytes(), false)
+    }
+
+    pub fn dismiss(&self, report: &Report) -> io::Result<()> {
+        write_privately(&self.path_of(report).with_extension("dismissed"), report.updated.to_string().as_bytes(), false)
+    }
+
+    pub fn is_dismissed(&self, report: &Report) -> bool {
+        let mark = fs::read_to_string(self.path_of(report).with_extension("dismissed"));
+        mark.is_ok_and(|mark| mark == report.updated.to_string())
+    }
+
+    /// The last run's report of each conversation in all projects, the latest first. One that is damaged is left out.
+    pub fn latest_of_each_conversation(&self) -> Vec<StoredReport> {
+        let mut reports = Vec::new();
+        for project in children(&self.folder()) {
+            for path in children(&project).into_iter().filter(|path| is_report(path)) {
+                reports.extend(self.load(&path).ok().flatten());
+            }
+        }
+        reports.sort_by_key(|stored| std::cmp::Reverse(stored.report.began));
+        let mut seen = HashSet::new();
+        reports.retain(|stored| seen.insert(stored.report.conversation.clone()));
+        reports
     }
 
     /// The reports of the project that `folder` is in. Outside git, that is the nearest folder above it that has any,
@@ -121,6 +151,7 @@ impl ReportStore {
                 let is_surplus = is_report(&path) && reports_seen > KEPT_PER_PROJECT;
                 if is_surplus || written.elapsed().is_ok_and(|age| age > MAX_AGE) {
                     let _ = fs::remove_file(path.with_extension("read"));
+                    let _ = fs::remove_file(path.with_extension("dismissed"));
                     let _ = fs::remove_file(&path);
                     // This succeeds only for the last file.
                     let _ = fs::remove_dir(&project);
@@ -139,7 +170,7 @@ impl ReportStore {
 }
 
 /// The top of the git work tree that `folder` is in, or else `folder` itself.
-fn project_root(folder: &Path) -> PathBuf {
+pub(crate) fn project_root(folder: &Path) -> PathBuf {
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
     folder.ancestors().find(|above| is_work_tree(above)).unwrap_or(&folder).to_owned()
 }
@@ -165,7 +196,7 @@ fn read(path: &Path) -> Result<Option<ReportFile<Report>>, FileError> {
     serde_json::from_str(&text).map(Some).map_err(damaged)
 }
 
-fn write_privately(path: &Path, bytes: &[u8], waits_for_disk: bool) -> io::Result<()> {
+pub(crate) fn write_privately(path: &Path, bytes: &[u8], waits_for_disk: bool) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut draft = NamedTempFile::new_in(folder)?;

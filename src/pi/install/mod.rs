@@ -26,7 +26,7 @@ pub const OLDEST_NODE: Version = Version::new(22, 19, 0);
 const PACKAGE: &str = "@earendil-works/pi-coding-agent";
 
 /// A pi that can be started.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Pi {
     /// Node, or pi itself when it is a shim or a compiled binary.
     pub program: PathBuf,

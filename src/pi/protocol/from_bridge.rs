@@ -116,6 +116,10 @@ pub enum FromBridge {
     },
     /// A typeable message no longer needs the user's keys held.
     Release,
+    /// The answer to [`ReadDraft`](super::ToBridge::ReadDraft).
+    Draft {
+        text: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, strum::IntoStaticStr)]

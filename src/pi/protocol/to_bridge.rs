@@ -66,6 +66,12 @@ pub enum ToBridge {
     Abort,
     /// Does what Esc does to a `!command`.
     AbortShell,
+    /// Asks for the text in pi's editor.
+    ReadDraft,
+    /// Puts this text into pi's editor, ahead of any that is there.
+    RestoreDraft {
+        text: String,
+    },
 }
 
 impl ToBridge {

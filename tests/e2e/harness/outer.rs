@@ -20,6 +20,7 @@ impl Callbacks for Outer {
         let first = params.first().and_then(|param| param.first()).copied().unwrap_or(0);
         match (mark, end, &mut self.kitty) {
             (None, 'c', _) => self.replies += "\x1b[?62;22c",
+            (None, 'n', _) if first == 5 => self.replies += "\x1b[0n",
             (None, 'n', _) if first == 6 => {
                 let (row, col) = screen.cursor_position();
                 self.replies += &format!("\x1b[{};{}R", row + 1, col + 1);

@@ -1,0 +1,181 @@
+//! The agent's entry in the user's list of agents, and the clients that it brings.
+
+use std::io;
+
+use jiff::Timestamp;
+
+use super::{Agent, PiState, View, ViewEvent};
+use crate::engine::Event;
+use crate::host::agents::connection::{Connection, Visitor};
+use crate::host::agents::messages::ToClient;
+use crate::host::agents::registry::{self, Clock, Registration, Status};
+use crate::host::agents::{self, State};
+use crate::pi::owner::OtherOwner;
+use crate::pi::protocol::{Activity, FromBridge};
+use crate::workflow::{Run, RunState};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{} cannot be used, so nobody could attach to this agent: {cause}", folder.display())]
+pub struct NotListed {
+    folder: std::path::PathBuf,
+    cause: io::Error,
+}
+
+pub(super) struct Listing {
+    registration: Option<Registration>,
+    started: Timestamp,
+    is_attached: bool,
+    is_dialog_open: bool,
+    other_owner: Option<OtherOwner>,
+}
+
+impl Listing {
+    pub fn new() -> Self {
+        Self {
+            registration: None,
+            started: Timestamp::now(),
+            is_attached: false,
+            is_dialog_open: false,
+            other_owner: None,
+        }
+    }
+
+    pub fn note(&mut self, event: &Event) {
+        match event {
+            Event::Bridge(FromBridge::Activity { activity: Activity::DialogOpened { .. } }) => {
+                self.is_dialog_open = true
+            }
+            Event::Bridge(FromBridge::Activity { activity: Activity::DialogClosed }) | Event::Unlinked => {
+                self.is_dialog_open = false;
+            }
+            Event::Ownership(other) => self.other_owner.clone_from(other),
+            _ => {}
+        }
+    }
+
+    /// An agent that is ending is no longer offered to anybody.
+    pub fn withdraw(&mut self) {
+        self.registration = None;
+    }
+}
+
+impl Agent {
+    /// Puts the agent on the user's list. From then on, its view gets [`ViewEvent::Attach`] for each client.
+    pub fn join_list(&mut self) -> Result<(), NotListed> {
+        let paths = self.paths();
+        let registration =
+            Registration::new(paths, self.link.folder(), self.status(), self.clock(), self.inbox.sender())
+                .map_err(|cause| NotListed { folder: registry::folder(paths), cause })?;
+        self.listing.registration = Some(registration);
+        Ok(())
+    }
+
+    pub fn is_listed(&self) -> bool {
+        self.listing.registration.is_some()
+    }
+
+    /// The name follows the conversation, if this agent owns one.
+    pub fn name(&self) -> String {
+        let process = std::process::id().to_string();
+        match self.engine.info() {
+            Some(info) if self.listing.other_owner.is_none() => agents::name_for(&info.cwd, &info.id),
+            Some(info) => agents::name_for(&info.cwd, &process),
+            None => agents::name_for(&self.setup.environment.folder, &process),
+        }
+    }
+
+    /// The pi-suite that had this conversation open first, while it still has.
+    pub fn other_owner(&self) -> Option<&OtherOwner> {
+        self.listing.other_owner.as_ref()
+    }
+
+    pub fn set_attached(&mut self, is_attached: bool) {
+        self.listing.is_attached = is_attached;
+        self.update_listing();
+    }
+
+    /// Returns the name, once `pi-suite ls` would show the agent as it is now.
+    pub fn publish(&mut self) -> String {
+        self.update_listing();
+        if let Some(registration) = &self.listing.registration {
+            registration.wait_until_written();
+        }
+        self.name()
+    }
+
+    /// Tells whoever has started this agent in the background that it is there.
+    pub fn answer_starter(&mut self, starter: &Connection) {
+        let _ = starter.send(&ToClient::Started { name: self.publish() });
+    }
+
+    pub(super) fn update_listing(&mut self) {
+        if let Some(mut registration) = self.listing.registration.take() {
+            registration.update(self.status(), self.clock());
+            self.listing.registration = Some(registration);
+        }
+    }
+
+    pub(super) fn on_visitor(&mut self, visitor: Visitor, view: &mut dyn View) {
+        match visitor {
+            Visitor::Attach(terminal) => view.handle(self, ViewEvent::Attach(terminal)),
+            Visitor::Start(starter) => self.answer_starter(&starter),
+            Visitor::Stop(stopper) => {
+                self.stoppers.push(stopper);
+                self.stop(view);
+            }
+        }
+    }
+
+    /// The run, unless it has ended, or is another pi-suite's.
+    fn open_run(&self) -> Option<&Run> {
+        let run = self.engine.features().runs.run()?;
+        let is_open = !matches!(run.state, RunState::Ended(_)) && self.listing.other_owner.is_none();
+        is_open.then_some(run)
+    }
+
+    fn status(&self) -> Status {
+        let info = self.engine.info();
+        let run = self.open_run();
+        Status {
+            name: self.name(),
+            project: info.map_or(&self.setup.environment.folder, |info| &info.cwd).clone(),
+            conversation: info.map(|info| info.id.clone()),
+            session_file: info.and_then(|info| Some(info.cwd.join(info.file.as_ref()?))),
+            state: self.listed_state(),
+            step: run.and_then(|run| Some(run.program.place(run.current()?))),
+            cost: run.map_or(self.engine.session().usage().cost, |run| run.spent.usage.cost),
+            is_attached: self.listing.is_attached,
+        }
+    }
+
+    fn listed_state(&self) -> State {
+        let features = self.engine.features();
+        let is_user_awaited = self.listing.is_dialog_open
+            || self.engine.question().is_some()
+            || features.plan.review_is_awaited()
+            || matches!(self.state, PiState::Crashed(_));
+        let is_working = features.runs.active_run().is_some()
+            || self.engine.is_turn_running()
+            || features.manual_steps.running_command().is_some();
+        if is_user_awaited && self.engine.is_interactive() {
+            State::Waiting
+        } else if is_working {
+            State::Working
+        } else if self.open_run().is_some() {
+            State::Paused
+        } else {
+            State::Idle
+        }
+    }
+
+    /// The time of the run, or with no run the agent's own.
+    fn clock(&self) -> Clock {
+        match self.open_run() {
+            Some(run) => Clock {
+                seconds: run.spent.time.as_secs_f64(),
+                running_since: run.is_active().then(|| self.engine.now()),
+            },
+            None => Clock { seconds: 0.0, running_since: Some(self.listing.started) },
+        }
+    }
+}
