@@ -24,7 +24,7 @@ pub struct Listed {
     /// The name by which `keys.json` knows the action, such as "zoom" or "/workflow list".
     pub name: String,
     pub args: &'static str,
-    pub help: &'static str,
+    pub help: String,
     /// The action's key while the menu is open. This is empty when it has none.
     pub menu_key: &'static str,
     pub action: Action,
@@ -32,8 +32,8 @@ pub struct Listed {
 
 impl Listed {
     /// `line` is a slash command without its slash, such as "workflow list".
-    fn command(line: String, args: &'static str, help: &'static str) -> Self {
-        Self { name: format!("/{line}"), args, help, menu_key: "", action: Action::Command(line) }
+    pub fn command(line: String, args: &'static str, help: &str) -> Self {
+        Self { name: format!("/{line}"), args, help: help.to_owned(), menu_key: "", action: Action::Command(line) }
     }
 
     /// A required argument is written as `<number>`, and an optional one as `[number]`.
@@ -61,7 +61,7 @@ const SCREEN_ACTIONS: [(&str, &str, &str, Action); 11] = [
 pub fn all() -> Vec<Listed> {
     let mut all = Vec::new();
     for (name, help, menu_key, action) in SCREEN_ACTIONS {
-        all.push(Listed { name: name.to_owned(), args: "", help, menu_key, action });
+        all.push(Listed { name: name.to_owned(), args: "", help: help.to_owned(), menu_key, action });
     }
     for command in COMMANDS {
         all.push(Listed::command(command.name.to_owned(), command.args, command.help));

@@ -118,7 +118,7 @@ export class Delivery {
 
   /** `editor` is given only while the user's keys are held. */
   private async send(
-    { text, queue }: Deliver,
+    { text, queue, literal }: Deliver,
     ctx: ExtensionContext,
     editor: Editor | undefined,
     releaseKeys: () => void,
@@ -136,7 +136,7 @@ export class Delivery {
     if (wasTyped) return done;
     if (queue || ctx.isIdle()) {
       if (this.pending) this.pending.stage = "handed over";
-      this.pi.sendUserMessage(text, { deliverAs: "followUp", expandPromptTemplates: this.isTemplate(text) });
+      this.pi.sendUserMessage(text, { deliverAs: "followUp", expandPromptTemplates: !literal && this.isTemplate(text) });
     } else {
       this.pending?.finish("busy");
     }

@@ -111,7 +111,7 @@ export type ToBridge = { "type": "reply", id: Question, value: Reply, }
   | { "type": "await_idle", ticket: Ticket, shell: boolean, }
   | { "type": "shell", ticket: Ticket, command: string, }
   | { "type": "share", text: string, }
-  | { "type": "deliver", ticket: Ticket, text: string, typeable: boolean, queue: boolean, }
+  | { "type": "deliver", ticket: Ticket, text: string, typeable: boolean, queue: boolean, literal: boolean, }
   | { "type": "navigate", ticket: Ticket, target: EntryId, }
   | { "type": "choose", ticket: Ticket, model: string | null, thinking: Thinking | null, }
   | { "type": "set_active_tools" } & SetActiveTools

@@ -22,7 +22,7 @@ impl Agent {
         match effect {
             Effect::Bridge(message) => self.route_to_pi(message),
             Effect::Show(show) => self.pending.push_back(Pending::Show(show)),
-            Effect::Stores(ticket, job) => self.store_worker.queue(ticket, job),
+            Effect::Stores(ticket, job) => self.store_worker.queue(ticket, job, self.environment().folder),
             Effect::Prefs { ticket, path, changes } => self.store_worker.run(move |sender| {
                 let result = match changes {
                     Some(changes) => prefs::set(&path, &changes).map(|()| None),

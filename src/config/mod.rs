@@ -6,3 +6,4 @@ pub mod patch;
 pub mod paths;
 pub mod prefs;
 pub mod settings;
+pub mod trust;

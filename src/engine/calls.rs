@@ -7,6 +7,7 @@ use super::commands::{COMMANDS, Command};
 use super::{Effect, Engine, handoffs, wal};
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
+use crate::feature::WorkflowId;
 use crate::pi::protocol::{Level, Question, Reply, Ticket};
 use crate::queue::Owner;
 use crate::wal::files::Script;
@@ -26,8 +27,9 @@ pub(super) enum Call {
     },
     Ping(Question),
     /// Run this workflow's rounds on a plan that has been implemented.
-    Review(Number),
-    Import(Script),
+    Review(WorkflowId),
+    /// With a name, the script becomes a workflow file.
+    Import(Script, Option<String>),
     /// Show the workflow that an import has just saved.
     ShowImport(Number),
 }
@@ -41,7 +43,7 @@ impl Call {
     fn needs_stores(&self) -> bool {
         match self {
             Self::Run { name, .. } | Self::Complete { name, .. } => find(name).is_some_and(Command::reads_stores),
-            Self::Review(_) | Self::Import(_) => true,
+            Self::Review(_) | Self::Import(..) => true,
             Self::Ping(_) | Self::ShowImport(_) => false,
         }
     }
@@ -115,11 +117,15 @@ impl Engine {
                 cx.reply(id, Reply::Completions(completions.unwrap_or_default()));
             }
             Call::Ping(id) => cx.reply(id, Reply::Nothing),
-            Call::Review(number) => {
-                let started = handoffs::start_review(features, cx, number);
+            Call::Review(workflow) => {
+                let started = handoffs::start_review(features, cx, &workflow);
                 cx.report(started);
             }
-            Call::Import(script) => match wal::import(features, &script) {
+            Call::Import(script, Some(name)) => {
+                let imported = wal::import_as_file(features, &script, &name);
+                cx.report(imported);
+            }
+            Call::Import(script, None) => match wal::import(features, &script) {
                 Ok(number) => self.calls.waiting.push_front(Call::ShowImport(number)),
                 Err(refusal) => cx.report(Err(refusal)),
             },

@@ -13,6 +13,8 @@ use crate::review::Review;
 use crate::timeline::Timeline;
 use crate::wal::Wal;
 use crate::workflow::commands::{entry_choices, workflow_choices};
+use crate::workflow::named::Launcher;
+use crate::workflow::named::arguments::key_choices;
 use crate::workflow::{Library, ManualSteps, Runs, StepKind, Store};
 
 /// More would only slow pi's list down. Typing a digit narrows them.
@@ -43,6 +45,7 @@ features! {
     timeline: Timeline,
     checklist: ChecklistFeature,
     library: Library,
+    launcher: Launcher,
     runs: Runs,
     manual_steps: ManualSteps,
     plan: Planner,
@@ -55,6 +58,7 @@ features! {
 pub const COMMANDS: &[Command] = &[
     Command::new("workflow", "[workflow] [rounds]", "Run a workflow, by default 1", handoffs::workflow_command)
         .with_stores(|f| f.library.stores().map(|stores| workflow_choices(stores)).unwrap_or_default())
+        .with_next_words(|f, typed| f.library.stores().map(|stores| key_choices(stores, typed)).unwrap_or_default())
         .with_forms(&[
             ("dry", "Show a workflow's steps without running them"),
             ("list", "List the workflows"),
@@ -187,6 +191,7 @@ impl Features {
 
 type Handler = fn(&mut Features, &mut Context, &str) -> Result<(), Refusal>;
 type Choices = fn(&Features) -> Vec<Completion>;
+type NextWords = fn(&Features, &str) -> Vec<Completion>;
 
 pub struct Command {
     pub name: &'static str,
@@ -199,12 +204,23 @@ pub struct Command {
     reads_stores: bool,
     /// All that may follow the name, besides `forms`.
     choices: Choices,
+    /// The choices that depend on what has been typed.
+    next_words: NextWords,
     handler: Handler,
 }
 
 impl Command {
     const fn new(name: &'static str, args: &'static str, help: &'static str, handler: Handler) -> Self {
-        Self { name, args, help, forms: &[], reads_stores: false, choices: |_| Vec::new(), handler }
+        Self {
+            name,
+            args,
+            help,
+            forms: &[],
+            reads_stores: false,
+            choices: |_| Vec::new(),
+            next_words: |_, _| Vec::new(),
+            handler,
+        }
     }
 
     const fn with_stores(self, choices: Choices) -> Self {
@@ -213,6 +229,10 @@ impl Command {
 
     const fn with_choices(self, choices: Choices) -> Self {
         Self { choices, ..self }
+    }
+
+    const fn with_next_words(self, next_words: NextWords) -> Self {
+        Self { next_words, ..self }
     }
 
     const fn with_forms(self, forms: &'static [(&'static str, &'static str)]) -> Self {
@@ -235,6 +255,7 @@ impl Command {
 
     pub(super) fn complete(&self, features: &Features, prefix: &str) -> Vec<Completion> {
         let mut choices = (self.choices)(features);
+        choices.extend((self.next_words)(features, prefix));
         for (form, help) in self.forms {
             choices.push(Completion::new(form.split(' ').next().unwrap_or(form), help));
         }

@@ -20,6 +20,7 @@ use crate::report::{LoadPurpose, ProjectReports, ReportJob};
 use crate::review::ReviewAction;
 use crate::timeline::{CheckpointDone, CheckpointJob, GitError, NoCheckpoint, RewindAction};
 use crate::wal::{self, Recording};
+use crate::workflow::named::Values;
 use crate::workflow::{IfPaused, Program, StoreJob, Stores, WorkTree};
 
 #[derive(Debug, strum::IntoStaticStr)]
@@ -40,6 +41,10 @@ pub enum Event {
     Start(Box<Program>, IfPaused),
     /// The editor asks for a save.
     Store(StoreJob),
+    /// A view is about to list the workflows.
+    LookAtStores,
+    /// What the user has put into the form for a workflow file, or `None` if they cancelled it.
+    Values(Option<Values>),
     /// How a save or a reset went. The stores follow.
     Stored(Level, String),
     /// The stores after a job, or with no ticket after a change on disk.

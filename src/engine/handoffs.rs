@@ -2,15 +2,17 @@
 
 use super::calls::Call;
 use super::{Effect, Engine, Features, wal};
-use crate::feature::{Context, Refusal};
+use crate::feature::{Context, Refusal, WorkflowId};
 use crate::items::{ItemRequest, Items, Partners};
 use crate::pi::protocol::Level;
 use crate::plan::PlanRequest;
 use crate::timeline::{CheckpointJob, GitError};
 use crate::wal::{WalCommand, WalRequest};
 use crate::workflow::commands::{self, WorkflowCommand};
+use crate::workflow::named::arguments::{FileCall, Intent};
+use crate::workflow::named::{FileRun, Launch};
 use crate::workflow::{
-    FileQuery, FilesSeen, IfPaused, JumpDuringRun, Number, PauseReason, Program, Source, StepKind, StoreJob, WorkTree,
+    FileQuery, FilesSeen, IfPaused, JumpDuringRun, PauseReason, Program, RunError, Source, StepKind, StoreJob, WorkTree,
 };
 
 impl Engine {
@@ -36,15 +38,19 @@ impl Engine {
         for (ticket, job) in self.features.review.take_jobs() {
             self.serve_review(ticket, job);
         }
+        if let Some(job) = self.features.launcher.take_job() {
+            self.use_stores(job);
+        }
         for job in self.features.library.take_jobs() {
             self.use_stores(job);
         }
         let (items, mut partners) = self.features.items_with_partners();
         let mut any = items.advance_with(&mut self.shared.context(), &mut partners);
         any |= self.effects.len() > effects_before || !self.shared.orders.is_empty();
-        if let Some(program) = self.features.runs.take_agreed_start() {
+        let agreed = self.features.runs.take_agreed_start().map(|program| (program, IfPaused::Replace));
+        if let Some((program, if_paused)) = agreed.or_else(|| self.features.launcher.take_start()) {
             let cx = &mut self.shared.context();
-            let started = start_run(&mut self.features, cx, program, IfPaused::Replace);
+            let started = start_run(&mut self.features, cx, program, if_paused);
             cx.report(started);
             any = true;
         }
@@ -70,7 +76,7 @@ impl Engine {
             }
             PlanRequest::ReadStores => self.features.library.request(StoreJob::Load),
             PlanRequest::PauseRun => self.features.runs.pause_for(cx, PauseReason::Planning),
-            PlanRequest::Review(workflow) => self.calls.push(Call::Review(Number(workflow))),
+            PlanRequest::Review(workflow) => self.calls.push(Call::Review(workflow)),
             PlanRequest::Ticked(file) => self.features.timeline.note_own_write(cx, file),
         }
     }
@@ -85,7 +91,7 @@ impl Engine {
                 let started = start_run(&mut self.features, cx, wal::program_of(&script), if_paused);
                 cx.report(started);
             }
-            WalRequest::Import(script) => self.calls.push(Call::Import(script)),
+            WalRequest::Import(script, name) => self.calls.push(Call::Import(script, name)),
             WalRequest::SourceChanged => self.features.runs.mention_changed_source(cx),
         }
     }
@@ -108,9 +114,34 @@ pub(super) fn start_run(
     features.runs.start(cx, program, if_paused)
 }
 
-pub(super) fn start_review(features: &mut Features, cx: &mut Context, workflow: Number) -> Result<(), Refusal> {
-    let program = Source::Review(workflow).resolve(features.library.stores()?)?;
+pub(super) fn start_review(features: &mut Features, cx: &mut Context, workflow: &WorkflowId) -> Result<(), Refusal> {
+    let stores = features.library.stores()?;
+    if let WorkflowId::File(name) = workflow {
+        let call = FileCall { workflow: stores.file(name)?.clone(), run: FileRun::review(), intent: Intent::Run };
+        return call_file(features, cx, call);
+    }
+    let program = Source::review(workflow).resolve(stores)?;
     start_run(features, cx, program, IfPaused::Ask)
+}
+
+fn call_file(features: &mut Features, cx: &mut Context, call: FileCall) -> Result<(), Refusal> {
+    let FileCall { workflow, run, intent } = call;
+    let if_paused = match intent {
+        Intent::Run => IfPaused::Ask,
+        Intent::RunAgreed => IfPaused::Replace,
+        Intent::Agree => return features.launcher.ask(cx, workflow, None),
+        Intent::DryRun => {
+            let program = workflow.preview(&run)?;
+            cx.notify(Level::Info, &program.describe(program.answered_in(cx.session())));
+            return Ok(());
+        }
+    };
+    // Nobody should fill in a form for a run that cannot start.
+    features.plan.permit_runs()?;
+    if let Some(other) = features.runs.active_run() {
+        return Err(RunError::AnotherIsRunning(other.program.title.clone()).into());
+    }
+    features.launcher.launch(cx, Launch { workflow, run, if_paused }, intent == Intent::RunAgreed)
 }
 
 pub(super) fn workflow_command(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Refusal> {
@@ -126,6 +157,7 @@ pub(super) fn workflow_command(features: &mut Features, cx: &mut Context, args: 
         WorkflowCommand::DryRun(program) => {
             cx.notify(Level::Info, &program.describe(program.answered_in(cx.session())));
         }
+        WorkflowCommand::File(call) => call_file(features, cx, call)?,
         WorkflowCommand::List => cx.notify(Level::Info, &commands::list(stores)?),
         WorkflowCommand::Pause { at_once } => features.runs.pause(cx, at_once)?,
         WorkflowCommand::Resume { skip } => resume_run(features, cx, skip)?,

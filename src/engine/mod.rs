@@ -31,6 +31,7 @@ use crate::pi::protocol::{
 use crate::pi::session::Session;
 use crate::plan::PlanSource;
 use crate::queue::{Loss, Queue};
+use crate::workflow::StoreJob;
 
 #[derive(Default)]
 pub struct Engine {
@@ -90,6 +91,8 @@ impl Engine {
             Event::Output(ticket, bytes) => self.on_output(ticket, bytes),
             Event::Exited(ticket, ending) => self.on_exited(ticket, ending),
             Event::Store(job) => features.library.request_from_editor(job),
+            Event::LookAtStores => features.library.request(StoreJob::Look),
+            Event::Values(values) => features.launcher.on_values(values),
             Event::Stored(level, text) => features.library.on_stored(cx, level, &text),
             Event::Stores(ticket, stores) => {
                 features.library.on_read(stores);

@@ -9,10 +9,11 @@ use crate::text;
 use crate::wal::Step;
 use crate::wal::files::Script;
 use crate::workflow::draft::Draft;
+use crate::workflow::named::export;
 use crate::workflow::save::Change;
 use crate::workflow::{
-    self, Action, Entries, Number, OnFail, Phase, PlannedStep, Program, Source, StepKind, Store, StoreJob, Workflow,
-    command_line,
+    self, Action, Entries, Number, OnFail, Phase, PlannedStep, Program, Source, StepKind, Store, StoreJob, Stores,
+    Workflow, command_line,
 };
 
 /// A shell step that fails does not stop the replay, as it did not stop the recording. But nothing comes
@@ -63,11 +64,7 @@ impl ImportedEntries {
     }
 }
 
-/// Has the script saved as a new workflow, and returns that workflow's number.
-pub(super) fn import(features: &mut Features, script: &Script) -> Result<Number, Refusal> {
-    let stores = features.library.stores()?;
-    let mut messages = ImportedEntries::new(stores.entries(Store::Messages)?);
-    let mut commands = ImportedEntries::new(stores.entries(Store::Commands)?);
+fn workflow_of(script: &Script, messages: &mut ImportedEntries, commands: &mut ImportedEntries) -> Workflow {
     let mut workflow = Workflow::default();
     for step in &script.steps {
         workflow.start.push(match step {
@@ -81,6 +78,27 @@ pub(super) fn import(features: &mut Features, script: &Script) -> Result<Number,
             }
         });
     }
+    workflow
+}
+
+/// Has the script saved as a new workflow file of the project.
+pub(super) fn import_as_file(features: &mut Features, script: &Script, name: &str) -> Result<(), Refusal> {
+    let mut messages = ImportedEntries::new(&Entries::new());
+    let mut commands = ImportedEntries::new(&Entries::new());
+    let workflow = workflow_of(script, &mut messages, &mut commands);
+    let mut stores = Stores::clone(features.library.stores()?);
+    stores.messages = Ok(messages.draft.items());
+    stores.commands = Ok(commands.draft.items());
+    features.library.request(export::into_project(name, &workflow, &stores)?);
+    Ok(())
+}
+
+/// Has the script saved as a new workflow, and returns that workflow's number.
+pub(super) fn import(features: &mut Features, script: &Script) -> Result<Number, Refusal> {
+    let stores = features.library.stores()?;
+    let mut messages = ImportedEntries::new(stores.entries(Store::Messages)?);
+    let mut commands = ImportedEntries::new(stores.entries(Store::Commands)?);
+    let workflow = workflow_of(script, &mut messages, &mut commands);
     let mut workflows = Draft::default();
     workflows.rebase(stores.all_workflows()?.clone());
     workflows.reserve(stores.invalid_workflows.keys().copied());

@@ -5,6 +5,7 @@ mod context;
 mod refusal;
 mod show;
 pub mod topic;
+mod workflow_id;
 
 use std::path::Path;
 
@@ -15,6 +16,7 @@ pub use self::context::{Context, Link, Order, Ownership, Shared};
 pub use self::refusal::{Refusal, Unavailable};
 pub use self::show::{Ask, Panel, Show, StepUpdate};
 pub use self::topic::Topic;
+pub use self::workflow_id::WorkflowId;
 use crate::config::prefs::Prefs;
 use crate::pi::ending::Ending;
 use crate::pi::protocol::{Question, Ticket, ToolInfo};

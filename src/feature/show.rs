@@ -60,6 +60,8 @@ pub enum Panel {
     PlanTools,
     /// The form that starts a run of items.
     ItemForm,
+    /// The form that asks for a workflow file's values.
+    Values,
     Review,
     Editor,
     Recording,

@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
@@ -15,10 +16,11 @@ use crate::config::paths::Paths;
 use crate::engine::Event;
 use crate::pi::protocol::{Level, Ticket};
 use crate::workflow::StoreJob;
-use crate::workflow::{Store, defaults, save};
+use crate::workflow::{Store, defaults, named, save};
 
 enum Job {
-    Asked(Ticket, StoreJob),
+    /// The path is the folder that pi works in.
+    Asked(Ticket, StoreJob, PathBuf),
     Other(Box<dyn FnOnce(&LoopSender) + Send>),
     Changed,
 }
@@ -37,8 +39,8 @@ impl StoreWorker {
         let _ = self.0.send(Job::Other(Box::new(job)));
     }
 
-    pub fn queue(&self, ticket: Ticket, job: StoreJob) {
-        let _ = self.0.send(Job::Asked(ticket, job));
+    pub fn queue(&self, ticket: Ticket, job: StoreJob, folder: PathBuf) {
+        let _ = self.0.send(Job::Asked(ticket, job, folder));
     }
 }
 
@@ -46,6 +48,8 @@ fn work(paths: &Paths, jobs: &Receiver<Job>, changes: &Sender<Job>, sender: &Loo
     // Without a watcher the stores are still read before each use.
     let mut watcher = LazyCell::new(|| watcher(changes.clone()).ok());
     let mut stale = false;
+    let mut project = PathBuf::new();
+    let mut watched = HashSet::new();
     let mut reported = HashSet::new();
     loop {
         let job = if stale { jobs.recv_timeout(SETTLE).ok() } else { jobs.recv().ok() };
@@ -58,8 +62,10 @@ fn work(paths: &Paths, jobs: &Receiver<Job>, changes: &Sender<Job>, sender: &Loo
                 stale = true;
                 continue;
             }
-            Some(Job::Asked(ticket, job)) => {
-                for trouble in defaults::sync_packaged(paths).iter().map(ToString::to_string) {
+            Some(Job::Asked(ticket, job, folder)) => {
+                project = folder;
+                let troubles = if matches!(job, StoreJob::Look) { Vec::new() } else { defaults::sync_packaged(paths) };
+                for trouble in troubles.iter().map(ToString::to_string) {
                     if reported.insert(trouble.clone()) {
                         sender.event(Event::Trouble(trouble));
                     }
@@ -80,14 +86,26 @@ fn work(paths: &Paths, jobs: &Receiver<Job>, changes: &Sender<Job>, sender: &Loo
                 let _ = watcher.watch(folder, RecursiveMode::NonRecursive);
             }
         }
-        sender.event(Event::Stores(ticket, Arc::new(defaults::read(paths))));
+        let stores = defaults::read(paths).with_files(paths, &project);
+        if let Some(watcher) = &mut *watcher {
+            for folder in &stores.files.watched {
+                // A file may have changed between its reading and the start of its watch, so it is read once more.
+                stale |= watcher.watch(folder, RecursiveMode::NonRecursive).is_ok() && watched.insert(folder.clone());
+            }
+        }
+        sender.event(Event::Stores(ticket, Arc::new(stores)));
     }
 }
 
 /// Returns what to tell the user.
 fn perform(paths: &Paths, job: &StoreJob) -> Result<Option<String>, FileError> {
     match job {
-        StoreJob::Load => Ok(None),
+        StoreJob::Load | StoreJob::Look => Ok(None),
+        StoreJob::Trust(subject) => subject.trust(paths).map(|()| None),
+        StoreJob::WriteFile { path, from, text } => {
+            named::write(path, from.as_deref(), text)?;
+            Ok(Some(format!("Saved {}.", path.display())))
+        }
         StoreJob::Save { changes, what } => {
             for change in changes {
                 save::save(&paths.stores, change)?;

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use super::listing::Listing;
 use super::sequence::item_step;
+use crate::feature::WorkflowId;
 use crate::plan::file::PlanFileError;
 use crate::text;
 use crate::workflow::command_line::{self, SplitError};
+use crate::workflow::named::NamedWorkflow;
 use crate::workflow::{
-    Action, Amount, Budget, ItemId, ItemPlan, ItemReview, ItemSource, ItemStep, Number, Phase, PlannedStep, Program,
+    Action, Amount, Budget, ItemId, ItemPlan, ItemReview, ItemSource, ItemStep, Phase, PlannedStep, Program,
     ResolveError, ReviewAfter, Source, Stores,
 };
 
@@ -76,11 +78,17 @@ pub struct Choices {
     pub check: Option<String>,
     pub check_timeout: Option<Amount>,
     pub commits: bool,
-    pub review: Option<(Number, ReviewAfter)>,
+    pub review: Option<(WorkflowId, ReviewAfter)>,
     pub budget: Budget,
 }
 
 impl Choices {
+    /// Returns the review's workflow file, if the user has yet to agree to it.
+    pub fn untrusted_review<'a>(&self, stores: &'a Stores) -> Option<&'a Arc<NamedWorkflow>> {
+        let Some((WorkflowId::File(name), _)) = &self.review else { return None };
+        stores.file(name).ok().filter(|workflow| !workflow.is_trusted)
+    }
+
     /// The program that the check starts.
     pub fn check_program(&self) -> Result<Option<String>, SplitError> {
         let argv = self.check.as_deref().map(command_line::split).transpose()?;
@@ -138,8 +146,8 @@ impl Work {
         }
         let mut review = None;
         let mut rounds = 0;
-        if let Some((workflow, after)) = choices.review {
-            let program = Source::Review(workflow).resolve(stores)?;
+        if let Some((workflow, after)) = choices.review.clone() {
+            let program = Source::review(&workflow).resolve(stores)?;
             rounds = program.rounds;
             review = Some(ItemReview { after, steps: program.steps });
         }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::outline::StepId;
 use super::progress::{self, Progress, TrackedStep};
 use crate::diff::notes::LineMap;
+use crate::feature::WorkflowId;
 use crate::pi::session::Session;
 use crate::text::Digest;
 
@@ -64,7 +65,7 @@ pub struct PlanState {
     /// Not yet sent.
     pub notes: Vec<Note>,
     /// The workflow whose rounds follow once the plan is implemented.
-    pub then_review: Option<u32>,
+    pub then_review: Option<WorkflowId>,
     pub progress: Progress,
     /// The plan has ended by itself. Its guidance and its tool stay until the user changes a mode, because taking them
     /// away would make the provider read the whole conversation again.
@@ -157,7 +158,7 @@ impl PlanState {
     }
 
     /// Starts to carry out the plan. Its steps are numbered from 0 in their present order.
-    pub fn approve(&mut self, then_review: Option<u32>) {
+    pub fn approve(&mut self, then_review: Option<WorkflowId>) {
         self.phase = PlanPhase::Executing;
         self.then_review = then_review;
         self.forget_review();

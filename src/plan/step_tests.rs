@@ -9,6 +9,7 @@ use serde_json::json;
 use super::file::{Job, Outcome, PlanFileError, perform};
 use super::outline::{Outline, Warning};
 use super::*;
+use crate::feature::WorkflowId;
 use crate::pi::session::tests::{Transcript, seeded};
 
 const TASKS: &str = "# Export\n\n## Acceptance criteria\n\n- [ ] It is fast\n\n## Phase 1\n\n### Task 1: Read\n\nUse `csv`.\n\n\
@@ -110,7 +111,7 @@ fn a_state_that_the_release_wrote_opens() {
     let mut pi = Transcript::default();
     pi.add("custom", json!({"customType": ENTRY, "data": entry["data"]}));
     let state = PlanState::restore(&pi.session()).unwrap().unwrap();
-    assert_eq!(state.then_review, Some(1));
+    assert_eq!(state.then_review, Some(WorkflowId::Numbered(1)));
     assert!(prompts::remaining(&state).ends_with("\n1. Test it in test.sh\n2. Name it in the README"));
 }
 
@@ -122,7 +123,7 @@ fn a_state_from_the_release_keeps_the_numbers_that_the_agent_was_given() {
     pi.add("custom", json!({"customType": ENTRY, "data": stored}));
     let state = PlanState::restore(&pi.session()).unwrap().unwrap();
     assert_eq!(state.steps().iter().map(|step| step.number).collect::<Vec<_>>(), [1, 2, 3, 4]);
-    assert_eq!((state.fraction(), state.then_review), ("2/4".to_owned(), Some(1)));
+    assert_eq!((state.fraction(), state.then_review), ("2/4".to_owned(), Some(WorkflowId::Numbered(1))));
 }
 
 #[test]

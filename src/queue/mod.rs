@@ -32,6 +32,8 @@ pub enum Job {
     AwaitIdle,
     /// Starts a turn. It is done once pi has taken the message.
     Send(Arc<str>),
+    /// The same, but a text that reads as a call of a template or a skill is not expanded.
+    SendLiteral(Arc<str>),
     /// Sends a message as the user would type it: also while another owner holds the queue, and while pi answers.
     FollowUp(Arc<str>),
     Move(EntryId, AfterMove),
@@ -108,6 +110,7 @@ impl Entry {
             Job::Claim | Job::AwaitIdle => ToBridge::AwaitIdle { ticket, shell: false },
             Job::ClaimShell => ToBridge::AwaitIdle { ticket, shell: true },
             Job::Send(text) => ToBridge::deliver(ticket, text, false),
+            Job::SendLiteral(text) => ToBridge::deliver_literal(ticket, text),
             Job::FollowUp(text) => ToBridge::deliver(ticket, text, true),
             Job::Move(target, _) => ToBridge::Navigate { ticket, target },
             Job::Shell(command) => ToBridge::Shell { ticket, command },

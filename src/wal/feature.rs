@@ -33,12 +33,23 @@ pub enum WalCommand {
         file: PathBuf,
         said_yes: bool,
     },
-    Import(PathBuf),
+    /// With a name, the script becomes a workflow file of the project, and otherwise a numbered workflow.
+    Import {
+        file: PathBuf,
+        name: Option<String>,
+    },
 }
 
 impl WalCommand {
     pub fn parse(args: &str) -> Result<Self, Refusal> {
         let (verb, rest) = text::first_word(args);
+        let (name, rest) = match text::first_word(rest) {
+            ("--as", rest) if verb == "import" => {
+                let (name, rest) = text::first_word(rest);
+                (Some(name.to_owned()), rest)
+            }
+            _ => (None, rest),
+        };
         let (flag, rest) = match text::first_word(rest) {
             (flag @ ("--yes" | "--dry-run"), rest) => (flag, rest),
             _ => ("", rest),
@@ -50,7 +61,7 @@ impl WalCommand {
             ("save", "", path) => Ok(Self::Save(path)),
             ("run", "--dry-run", Some(file)) => Ok(Self::DryRun(file)),
             ("run", flag, Some(file)) => Ok(Self::Run { file, said_yes: flag == "--yes" }),
-            ("import", "", Some(file)) => Ok(Self::Import(file)),
+            ("import", "", Some(file)) => Ok(Self::Import { file, name }),
             ("run" | "import", _, None) => Err(Refusal::usage(WalError::NoFile)),
             ("", ..) => Err(Refusal::usage(WalError::NoAction)),
             _ => Err(Refusal::unknown(args)),
@@ -71,7 +82,7 @@ pub enum WalRequest {
         script: Script,
         said_yes: bool,
     },
-    Import(Script),
+    Import(Script, Option<String>),
     /// The file of a resumed run is no longer as it was.
     SourceChanged,
 }
@@ -135,7 +146,7 @@ impl Wal {
 
     pub fn execute(&mut self, cx: &mut Context, command: WalCommand) -> Result<(), Refusal> {
         let job = match &command {
-            WalCommand::DryRun(file) | WalCommand::Run { file, .. } | WalCommand::Import(file) => {
+            WalCommand::DryRun(file) | WalCommand::Run { file, .. } | WalCommand::Import { file, .. } => {
                 Job::Load(file.clone())
             }
             // The engine keeps no texts of a session that has a file, so that file is read again.
@@ -220,7 +231,7 @@ impl Wal {
                 self.proposal = Some(Proposal::Replay(script));
                 return cx.ask(OWNER, ask, "To agree: /wal run --yes FILE");
             }
-            WalCommand::Import(_) => WalRequest::Import(script),
+            WalCommand::Import { ref name, .. } => WalRequest::Import(script, name.clone()),
             _ => WalRequest::Describe(script),
         };
         self.requests.push(request);

@@ -8,12 +8,10 @@ use jiff::tz::TimeZone;
 use super::{Recording, Step};
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
-use crate::config::prefs;
+use crate::config::trust::Subject;
 use crate::pi::protocol::Position;
 use crate::pi::session::{Session, Tail};
 use crate::text::Digest;
-
-const TRUSTED: &str = "trusted-wal.json";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Script {
@@ -53,10 +51,7 @@ pub fn perform(job: Job, project: &Path, paths: &Paths) -> Result<Done, FileErro
         }
         Job::Save { path, steps, overwrite } => save(&absolute(&path), &steps, overwrite),
         Job::Load(path) => load(&absolute(&path), paths).map(Done::Loaded),
-        Job::Trust(script) => {
-            let entry = (script.path.to_string_lossy().into_owned(), script.digest.as_str().into());
-            prefs::set(&paths.state.join(TRUSTED), &[entry].into_iter().collect()).map(|()| Done::Trusted)
-        }
+        Job::Trust(script) => Subject::new(&script.path, script.digest).trust(paths).map(|()| Done::Trusted),
     }
 }
 
@@ -102,7 +97,6 @@ pub fn load(path: &Path, paths: &Paths) -> Result<Script, FileError> {
     }
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let digest = Digest::of(super::write(&steps));
-    let agreed = prefs::read(&paths.state.join(TRUSTED)).unwrap_or_default();
-    let trusted = agreed.get(&*path.to_string_lossy()).is_some_and(|known| known == digest.as_str());
+    let trusted = Subject::new(&path, digest.clone()).is_trusted(paths);
     Ok(Script { path, steps, digest, trusted })
 }

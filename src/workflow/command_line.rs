@@ -64,7 +64,7 @@ pub fn split(line: &str) -> Result<Vec<String>, SplitError> {
 }
 
 /// Adds the characters up to the closing `quote` to `word`.
-fn read_quoted(quote: char, chars: &mut Peekable<CharIndices>, word: &mut String) -> Result<(), SplitError> {
+pub(super) fn read_quoted(quote: char, chars: &mut Peekable<CharIndices>, word: &mut String) -> Result<(), SplitError> {
     while let Some((_, character)) = chars.next() {
         if character == quote {
             return Ok(());

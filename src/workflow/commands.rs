@@ -1,5 +1,6 @@
 //! Reads the arguments of the workflow commands, and offers their completions.
 
+use super::named::arguments::FileCall;
 use super::{IfPaused, Number, Program, Store, Stores, Workflow};
 use crate::feature::Refusal;
 use crate::pi::protocol::Completion;
@@ -22,6 +23,8 @@ const NEAR_MISSES: [(&str, &str); 9] = [
 pub enum ArgumentError {
     #[error("A number is missing")]
     NoNumber,
+    #[error("Only a workflow file takes key=value. In /workflow-edit, P saves a numbered workflow as one.")]
+    TakesNoValues,
     #[error("/workflow takes no \"{word}\". Did you mean {meant}?")]
     NearMiss { word: String, meant: &'static str },
 }
@@ -29,6 +32,7 @@ pub enum ArgumentError {
 pub enum WorkflowCommand {
     Start(Program, IfPaused),
     DryRun(Program),
+    File(FileCall),
     List,
     Pause { at_once: bool },
     Resume { skip: bool },
@@ -36,6 +40,9 @@ pub enum WorkflowCommand {
 
 impl WorkflowCommand {
     pub fn parse(args: &str, stores: &Stores) -> Result<Self, Refusal> {
+        if let Some(call) = FileCall::parse(args, stores)? {
+            return Ok(Self::File(call));
+        }
         let mut words: Vec<&str> = args.split_whitespace().collect();
         let if_paused = if text::take_flag(&mut words, "--yes") { IfPaused::Replace } else { IfPaused::Ask };
         let is_dry = text::take_flag(&mut words, "--dry-run") || take_word_dry(&mut words);
@@ -70,6 +77,12 @@ fn take_word_dry(words: &mut Vec<&str>) -> bool {
 
 fn workflow_number(stores: &Stores, word: &str) -> Result<Number, Refusal> {
     stores.all_workflows()?;
+    if let Some((first, _)) = word.split_once('=').filter(|_| stores.find_workflow(word).is_err())
+        && let Some((name, _)) = first.rsplit_once(' ')
+    {
+        stores.find_workflow(name).map_err(Refusal::usage)?;
+        return Err(ArgumentError::TakesNoValues.into());
+    }
     stores.find_workflow(word).map_err(|unknown| {
         let nearest = text::nearest(word, NEAR_MISSES.map(|(word, _)| word));
         match NEAR_MISSES.iter().find(|(word, _)| Some(*word) == nearest) {
@@ -87,8 +100,17 @@ pub(super) fn number(args: &str) -> Result<Number, Refusal> {
 }
 
 pub fn list(stores: &Stores) -> Result<String, Refusal> {
-    let workflows = stores.all_workflows()?;
-    let mut rows: Vec<_> = workflows.iter().map(|(number, workflow)| summary(*number, workflow)).collect();
+    let mut rows = Vec::new();
+    match stores.all_workflows() {
+        Ok(workflows) => rows.extend(workflows.iter().map(|(number, workflow)| summary(*number, workflow))),
+        Err(error) if stores.files.all().next().is_none() => return Err(error.into()),
+        Err(error) => rows.push(error.to_string()),
+    }
+    for file in stores.files.valid() {
+        let call = format!("{} {}", file.title(), file.usage());
+        let note = if file.is_trusted { "" } else { " (asks before it runs)" };
+        rows.push(format!("{}: {}{note}", call.trim_end(), file.about()));
+    }
     rows.extend(stores.warnings());
     Ok(if rows.is_empty() { "There are no workflows.".to_owned() } else { rows.join("\n") })
 }
@@ -105,6 +127,11 @@ pub fn workflow_choices(stores: &Stores) -> Vec<Completion> {
             choices.push(Completion::new(&name, &about));
             choices.push(Completion::new(&format!("dry {name}"), &about));
         }
+    }
+    choices.retain(|choice| stores.file_called(choice.value.trim_start_matches("dry ")).is_none());
+    for file in stores.files.valid() {
+        choices.push(Completion::new(&file.name, &file.about()));
+        choices.push(Completion::new(&format!("dry {}", file.name), &file.about()));
     }
     choices
 }

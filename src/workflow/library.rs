@@ -1,11 +1,13 @@
 //! The stored workflows, messages and commands as they were last read, and the commands that show and change them.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::commands::number;
 use super::draft::Edit;
 use super::save::{self, Change};
 use super::{Number, Store, Stores};
+use crate::config::trust::Subject;
 use crate::feature::{Ask, Context, Feature, Panel, Refusal, Show};
 use crate::pi::protocol::Level;
 use crate::queue::Owner;
@@ -28,6 +30,16 @@ pub enum LibraryError {
 #[derive(Debug)]
 pub enum StoreJob {
     Load,
+    /// Read the stores, and put no missing default in place.
+    Look,
+    /// Write a workflow file, if it still holds `from`. With no `from`, it must not exist.
+    WriteFile {
+        path: PathBuf,
+        from: Option<Arc<str>>,
+        text: String,
+    },
+    /// Remember that the user has agreed to a workflow file.
+    Trust(Subject),
     /// The changes are saved in order, until one fails. `what` names them in the confirmation.
     Save {
         changes: Vec<Change>,

@@ -1,4 +1,4 @@
-//! Numbered messages, commands and workflows, and the progress of one run.
+//! Workflows, numbered or in files of their own, their messages and commands, and the progress of one run.
 
 pub mod anchor;
 mod call_clocks;
@@ -12,6 +12,7 @@ mod items;
 pub mod journal;
 mod library;
 mod manual_steps;
+pub mod named;
 mod number;
 mod options;
 mod output;

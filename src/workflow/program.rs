@@ -7,15 +7,17 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::command_line::{self, SplitError};
+use super::named::{FileRun, ValueError};
 use super::options::{Budget, OnFail, ToolTimeout, is_default};
 use super::{
     ItemPlan, ItemStep, Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, tell, waiting,
 };
+use crate::feature::WorkflowId;
 use crate::pi::session::Session;
 use crate::text::{self, Digest};
 
 /// Why a workflow, or a single step, cannot be made ready to run.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum ResolveError {
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -27,6 +29,10 @@ pub enum ResolveError {
     NoSteps(Number),
     #[error("Workflow {0} has no rounds.")]
     NoRounds(Number),
+    #[error("Workflow {name} cannot run. {cause}")]
+    File { name: String, cause: ValueError },
+    #[error("You have not agreed to the workflow {0} as it is now. To see it and agree: /workflow {0} --agree")]
+    NotTrusted(String),
     #[error("Only a workflow is in the stores.")]
     NotStored,
 }
@@ -109,6 +115,9 @@ pub struct PlannedStep {
     /// This step runs a command again, after the agent has been told of its failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_recheck: bool,
+    /// A value may have made the message's first word, so pi must not take it for a template or a skill.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_literal: bool,
     /// The index of the plan's item that this step is for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<usize>,
@@ -123,6 +132,7 @@ impl PlannedStep {
             options: StepOptions::default(),
             is_goal: false,
             is_recheck: false,
+            is_literal: false,
             item: None,
         }
     }
@@ -138,6 +148,11 @@ pub enum Source {
     },
     /// A workflow without its start, after a plan.
     Review(Number),
+    /// A workflow file, with the values that the run began with.
+    File {
+        name: String,
+        run: FileRun,
+    },
     /// A replay of a `.wal` file.
     Wal {
         path: PathBuf,
@@ -148,10 +163,23 @@ pub enum Source {
 }
 
 impl Source {
+    pub fn review(workflow: &WorkflowId) -> Self {
+        match workflow {
+            WorkflowId::Numbered(number) => Self::Review(Number(*number)),
+            WorkflowId::File(name) => Self::File { name: name.clone(), run: FileRun::review() },
+        }
+    }
+
+    /// Whether the steps follow work that was not begun by the workflow's own start.
+    pub fn is_review(&self) -> bool {
+        matches!(self, Self::Review(_) | Self::Items(_) | Self::File { run: FileRun { is_review: true, .. }, .. })
+    }
+
     /// Makes the program from the stores as they are now.
     pub fn resolve(&self, stores: &Stores) -> Result<Program, ResolveError> {
         match *self {
             Self::Workflow { number, rounds } => Program::resolve(stores, number, rounds),
+            Self::File { ref name, ref run } => stores.file(name)?.program(run),
             Self::Wal { .. } | Self::Items(_) => Err(ResolveError::NotStored),
             Self::Review(number) => {
                 let mut program = Program::resolve(stores, number, None)?;
@@ -172,6 +200,7 @@ impl Source {
                 Self::Workflow { number, .. } | Self::Review(number),
                 Self::Workflow { number: other, .. } | Self::Review(other),
             ) => number == other,
+            (Self::File { name, .. }, Self::File { name: other, .. }) => name == other,
             (Self::Wal { path, .. }, Self::Wal { path: other, .. }) => path == other,
             (Self::Items(plan), Self::Items(other)) => plan.source == other.source,
             _ => false,
@@ -214,15 +243,31 @@ impl Program {
     pub fn resolve(stores: &Stores, number: Number, rounds: Option<u8>) -> Result<Self, ResolveError> {
         let workflow = stores.workflow(number)?;
         let source = Source::Workflow { number, rounds };
-        let rounds = if workflow.repeated.is_empty() { 0 } else { rounds.unwrap_or(workflow.rounds) };
-        let steps = plan_workflow(stores, workflow, rounds)
+        let look_up = |kind, entry: Number| {
+            let action = Action::resolve(stores, kind, entry)?;
+            Ok(Resolved { name: entry.to_string(), action, is_literal: false })
+        };
+        let program = Self::plan(source, workflow.title(number), workflow, rounds, &look_up)
             .map_err(|cause| ResolveError::BadStep { workflow: number, cause: Box::new(cause) })?;
-        if steps.is_empty() {
+        if program.steps.is_empty() {
             return Err(ResolveError::NoSteps(number));
         }
+        Ok(program)
+    }
+
+    /// Makes the program for a workflow of either kind. `look_up` knows its messages and commands.
+    pub(super) fn plan<E>(
+        source: Source,
+        title: String,
+        workflow: &Workflow,
+        rounds: Option<u8>,
+        look_up: LookUp<E>,
+    ) -> Result<Self, E> {
+        let rounds = if workflow.repeated.is_empty() { 0 } else { rounds.unwrap_or(workflow.rounds) };
+        let steps = plan_workflow(look_up, workflow, rounds)?;
         Ok(Self {
             source,
-            title: workflow.title(number),
+            title,
             rounds,
             finally_on_error: workflow.finally_on_error,
             budget: workflow.budget,
@@ -283,7 +328,6 @@ impl Program {
 
     /// Returns the text of a dry run, in a conversation that holds the first `answered` start messages.
     pub fn describe(&self, answered: usize) -> String {
-        let skipped: Vec<usize> = self.start_messages().take(answered).map(|(index, _)| index).collect();
         let mut lines = vec![format!("{}, dry run: nothing is sent or run.", self.title)];
         if self.budget != Budget::default() {
             lines.push(format!("budget: {}", self.budget.describe()));
@@ -297,6 +341,14 @@ impl Program {
             Some(limit) => format!("ends a tool call after {}", text::duration(limit)),
             None => "sets no time limit for a tool call".to_owned(),
         });
+        lines.extend(self.step_lines(answered));
+        text::inert(&lines.join("\n"))
+    }
+
+    /// Lists the steps under the names of their phases.
+    pub(super) fn step_lines(&self, answered: usize) -> Vec<String> {
+        let skipped: Vec<usize> = self.start_messages().take(answered).map(|(index, _)| index).collect();
+        let mut lines = Vec::new();
         let mut phase = None;
         for (index, step) in self.steps.iter().enumerate() {
             // The loop is shown once, and follow-ups show as a note on the command before them.
@@ -315,38 +367,49 @@ impl Program {
             let note = if skipped.contains(&index) { " [already answered]" } else { "" };
             lines.push(format!("  {step}{note}"));
         }
-        text::inert(&lines.join("\n"))
+        lines
     }
 }
 
+/// The message or command that a step names.
+pub(super) struct Resolved {
+    pub name: String,
+    pub action: Action,
+    pub is_literal: bool,
+}
+
+type LookUp<'a, E> = &'a dyn Fn(StepKind, Number) -> Result<Resolved, E>;
+
 /// Lists every step of a run in order, with the loop written out once for each round.
-fn plan_workflow(stores: &Stores, workflow: &Workflow, rounds: u8) -> Result<Vec<PlannedStep>, ResolveError> {
+fn plan_workflow<E>(look_up: LookUp<E>, workflow: &Workflow, rounds: u8) -> Result<Vec<PlannedStep>, E> {
     let until_command = workflow.until.map(|until| until.cmd);
-    let mut steps = plan_section(stores, &workflow.start, Phase::Start, until_command)?;
+    let mut steps = plan_section(look_up, &workflow.start, Phase::Start, until_command)?;
     for round in 1..=rounds {
         let phase = Phase::Round(round);
-        steps.extend(plan_section(stores, &workflow.repeated, phase, until_command)?);
+        steps.extend(plan_section(look_up, &workflow.repeated, phase, until_command)?);
         if let Some(until) = workflow.until {
-            steps.push(plan_until(stores, workflow, until.cmd, phase)?);
+            steps.push(plan_until(look_up, workflow, until.cmd, phase)?);
         }
         if workflow.stop_when_unchanged && round < rounds {
             steps.push(PlannedStep::new(phase, "check", Action::Compare));
         }
     }
-    steps.extend(plan_section(stores, &workflow.finally, Phase::Finally, None)?);
+    steps.extend(plan_section(look_up, &workflow.finally, Phase::Finally, None)?);
     Ok(steps)
 }
 
 /// `until_command` is the command that `until` runs at some time after this section.
-fn plan_section(
-    stores: &Stores,
+fn plan_section<E>(
+    look_up: LookUp<E>,
     section: &[Step],
     phase: Phase,
     until_command: Option<Number>,
-) -> Result<Vec<PlannedStep>, ResolveError> {
+) -> Result<Vec<PlannedStep>, E> {
     let mut steps = Vec::new();
     for Step { kind, number, options, .. } in section {
-        let mut step = PlannedStep::new(phase, format!("{kind} {number}"), Action::resolve(stores, *kind, *number)?);
+        let Resolved { name, action, is_literal } = look_up(*kind, *number)?;
+        let mut step = PlannedStep::new(phase, format!("{kind} {name}"), action);
+        step.is_literal = is_literal;
         step.options = options.clone();
         steps.push(step.clone());
         if options.on_fail == OnFail::Tell {
@@ -356,13 +419,8 @@ fn plan_section(
     Ok(steps)
 }
 
-fn plan_until(
-    stores: &Stores,
-    workflow: &Workflow,
-    command: Number,
-    phase: Phase,
-) -> Result<PlannedStep, ResolveError> {
-    let mut until = PlannedStep::new(phase, "until", Action::resolve(stores, StepKind::Cmd, command)?);
+fn plan_until<E>(look_up: LookUp<E>, workflow: &Workflow, command: Number, phase: Phase) -> Result<PlannedStep, E> {
+    let mut until = PlannedStep::new(phase, "until", look_up(StepKind::Cmd, command)?.action);
     until.is_goal = true;
     // A test that hangs in the loop would hang here too, so it gets the timeout that it has there.
     let in_loop = workflow.repeated.iter().find(|step| step.kind == StepKind::Cmd && step.number == command);

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{MAX_ROUNDS, Number, Section, StepKind, Workflow};
+use super::named::MAX_GUARDED_ROUNDS;
+use super::{Budget, MAX_ROUNDS, Number, Section, StepKind, Workflow};
 use crate::text;
 
 const MAX_STEPS_IN_SECTION: usize = 10_000;
@@ -15,6 +16,10 @@ const RESERVED_NAMES: &[&str] = &["dry", "list", "pause", "resume", "retry", "sk
 pub enum DefinitionError {
     #[error("rounds must be 1 to {MAX_ROUNDS}, not {0}")]
     RoundsOutOfRange(Number),
+    #[error(
+        "rounds must be 1 to {MAX_ROUNDS}, or up to {MAX_GUARDED_ROUNDS} with \"until\", \"stopWhenUnchanged\" or a \"budget\", not {0}"
+    )]
+    FileRoundsOutOfRange(Number),
     #[error("{0} is not between 0 and 10 billion")]
     AmountOutOfRange(f64),
     #[error("unknown key {key:?}. Did you mean {meant:?}?")]
@@ -61,6 +66,14 @@ impl Workflow {
         }
     }
 
+    /// In a workflow file, a loop may have more rounds if something else can end it.
+    pub(super) fn check_rounds_in_file(&self, rounds: Number) -> Result<u8, DefinitionError> {
+        let is_guarded = self.until.is_some() || self.stop_when_unchanged || self.budget != Budget::default();
+        let most = if is_guarded { MAX_GUARDED_ROUNDS } else { MAX_ROUNDS };
+        let valid = u8::try_from(rounds.0).ok().filter(|rounds| (1..=most).contains(rounds));
+        valid.ok_or(DefinitionError::FileRoundsOutOfRange(rounds))
+    }
+
     /// Checks the rules that reading the fields one by one does not.
     pub fn check(&self) -> Result<(), Flaw> {
         check_spelling(&self.unknown, Self::KEYS)?;
@@ -105,7 +118,7 @@ pub(super) fn check_spelling(unknown: &Map<String, Value>, known: &[&str]) -> Re
 }
 
 /// A name is typed in place of the number, as in `/workflow fix tests 3`, so it must not read as anything else there.
-fn check_name(name: &str) -> Result<(), DefinitionError> {
+pub(super) fn check_name(name: &str) -> Result<(), DefinitionError> {
     let lowercase = name.to_lowercase();
     let words: Vec<&str> = lowercase.split(' ').collect();
     if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) || words.contains(&"") {

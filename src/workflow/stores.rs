@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::named::{FileEntry, NamedWorkflow, WorkflowFiles};
 use super::{Number, Section, Workflow};
 use crate::config::file::FileError;
 use crate::config::json::Document;
+use crate::config::paths::Paths;
+use crate::feature::WorkflowId;
 use crate::text;
 
 /// The messages or the commands, by number.
@@ -56,6 +59,8 @@ pub enum StoreError {
     Empty { store: Store, number: Number, file: PathBuf },
     #[error("No workflow has the number or name \"{}\"", text::preview(.0, 60))]
     UnknownWorkflow(String),
+    #[error("No workflow is called \"{}\". The nearest name is \"{meant}\"", text::preview(.typed, 60))]
+    MisspeltWorkflow { typed: String, meant: String },
 }
 
 fn how_to_create(store: &Store, number: &Number, file: &Path) -> String {
@@ -76,6 +81,7 @@ pub struct Stores {
     /// These are the valid workflows. A flaw in one does not stop the others.
     pub workflows: Result<Workflows, FileError>,
     pub invalid_workflows: InvalidWorkflows,
+    pub files: WorkflowFiles,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -99,6 +105,37 @@ impl Stores {
             commands: entries(Store::Commands),
             workflows,
             invalid_workflows,
+            files: WorkflowFiles::default(),
+        }
+    }
+
+    /// Adds the workflow files that are found from `folder`.
+    pub fn with_files(self, paths: &Paths, folder: &Path) -> Self {
+        Self { files: WorkflowFiles::read(paths, folder), ..self }
+    }
+
+    /// A file with a name that is not allowed, such as `1.json` or `list.json`, takes nothing's place.
+    pub fn file_called(&self, name: &str) -> Option<&FileEntry> {
+        self.files.get(name).filter(|_| super::named::check_name(name).is_ok())
+    }
+
+    pub fn file(&self, name: &str) -> Result<&Arc<NamedWorkflow>, StoreError> {
+        let entry = self.file_called(name).ok_or_else(|| self.unknown_workflow(name))?;
+        entry.workflow.as_ref().map_err(|error| error.clone().into())
+    }
+
+    /// Finds a workflow of either kind. A file comes before a numbered workflow of the same name.
+    pub fn identify(&self, which: &str) -> Result<WorkflowId, StoreError> {
+        match self.file_called(which) {
+            Some(entry) => Ok(WorkflowId::File(entry.name.clone())),
+            None => Ok(WorkflowId::Numbered(self.find_workflow(which)?.0)),
+        }
+    }
+
+    fn unknown_workflow(&self, which: &str) -> StoreError {
+        match text::nearest(which, self.files.valid().map(|workflow| workflow.name.as_str())) {
+            Some(meant) => StoreError::MisspeltWorkflow { typed: which.to_owned(), meant: meant.to_owned() },
+            None => StoreError::UnknownWorkflow(which.to_owned()),
         }
     }
 
@@ -148,13 +185,14 @@ impl Stores {
                 return Ok(*number);
             }
         }
-        Err(StoreError::UnknownWorkflow(which.to_owned()))
+        Err(self.unknown_workflow(which))
     }
 
     /// Returns a warning for each invalid workflow.
     pub fn warnings(&self) -> Vec<String> {
         let invalid = self.invalid_workflows.iter();
-        invalid.map(|(number, invalid)| format!("Workflow {number} is invalid: {}", invalid.error)).collect()
+        let numbered = invalid.map(|(number, invalid)| format!("Workflow {number} is invalid: {}", invalid.error));
+        numbered.chain(self.files.errors().map(|error| format!("A workflow file is invalid: {error}"))).collect()
     }
 }
 
@@ -255,7 +293,7 @@ impl WorkflowFile {
 }
 
 /// Reads and checks one workflow. `keys` lead to it in the document, so that an error can name its line.
-fn read_workflow(document: &Document, keys: &[&str], value: &Value) -> Result<Workflow, FileError> {
+pub(super) fn read_workflow(document: &Document, keys: &[&str], value: &Value) -> Result<Workflow, FileError> {
     let workflow: Workflow = document.decode(keys, value)?;
     if let Err(flaw) = workflow.check() {
         let mut keys = keys.to_vec();

@@ -36,4 +36,5 @@ mod typing;
 mod waiting;
 mod wal;
 mod watchdogs;
+mod workflow_files;
 mod workflows;

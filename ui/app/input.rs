@@ -245,7 +245,10 @@ impl App {
         let window = self.layout.window;
         let page = i32::from(self.layout.pane.height.max(2)) - 1;
         match action {
-            Action::Menu => self.menu = Some(Menu::new()),
+            Action::Menu => {
+                self.menu = Some(Menu::new());
+                self.tell(agent, Event::LookAtStores);
+            }
             Action::Focus => self.column.cycle_focus(view(agent)),
             Action::Toggle if self.layout.side.is_empty() => {
                 self.choice.hidden = false;

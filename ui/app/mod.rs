@@ -76,6 +76,9 @@ impl agent::View for App {
             ViewEvent::DeadlinePassed => self.on_deadline(agent),
             ViewEvent::Show(show) => self.show(agent, show),
             ViewEvent::EngineChanged => {
+                if let (Some(menu), Ok(stores)) = (&mut self.menu, agent.engine().features().library.stores()) {
+                    menu.offer_workflows(&stores.files);
+                }
                 let requests = self.column.sync(view(agent));
                 self.grant(agent, requests);
                 self.screen.touch_soon();

@@ -10,6 +10,7 @@ use pi_suite::config::settings::{self, Settings};
 use pi_suite::host::log::{self, Detail};
 use pi_suite::pi::folders;
 use pi_suite::plan::tool_choice::ToolChoice;
+use pi_suite::workflow::named::WorkflowFiles;
 use pi_suite::workflow::{Action, Program, StepKind, Store, Stores, defaults};
 use pi_suite::{checklist, plan};
 
@@ -41,6 +42,11 @@ pub fn check(paths: &Paths, report: &mut Report) {
         }
         for flaw in flaws {
             report.add(&name, Finding::fault(flaw, CORRECT));
+        }
+    }
+    if let Ok(folder) = std::env::current_dir() {
+        for error in WorkflowFiles::read(paths, &folder).errors() {
+            report.add("workflow files", Finding::fault(error.to_string(), "Correct the file, or move it away."));
         }
     }
     for finding in references(&stores) {

@@ -1,6 +1,7 @@
 //! The leader key's menu: every action, found by fuzzy search.
 
 use crossterm::event::{KeyCode, KeyModifiers};
+use pi_suite::workflow::named::WorkflowFiles;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
@@ -50,6 +51,18 @@ impl Menu {
         all.retain(|listed| listed.action != Action::Menu);
         let found = (0..all.len()).collect();
         Self { all, query: Field::line(""), found, selection: Selection::default(), list: Rect::ZERO }
+    }
+
+    /// Lists the workflow files after the fixed actions, in place of those that it listed before.
+    pub fn offer_workflows(&mut self, files: &WorkflowFiles) {
+        let mut all = Self::new().all;
+        for file in files.valid() {
+            all.push(Listed::command(format!("workflow {}", file.name), "", &file.about()));
+        }
+        if !all.iter().map(|listed| &listed.name).eq(self.all.iter().map(|listed| &listed.name)) {
+            self.all = all;
+            self.search();
+        }
     }
 
     pub fn key(&mut self, key: Key) -> Verdict {
@@ -174,7 +187,7 @@ fn action_line(listed: &Listed, keymap: &Keymap, width: u16) -> Line<'static> {
         Some(key) => key.name(),
         None => keymap.names(&listed.action),
     };
-    let left = vec![format!("{usage:<NAME_WIDTH$} ").into(), listed.help.into()];
+    let left = vec![format!("{usage:<NAME_WIDTH$} ").into(), listed.help.clone().into()];
     widgets::ends(left, Span::styled(keys, theme::DIM), width)
 }
 

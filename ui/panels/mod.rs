@@ -21,6 +21,7 @@ pub mod tests;
 mod timeline;
 pub mod toasts;
 mod tour;
+mod values;
 
 use std::path::PathBuf;
 
@@ -148,6 +149,7 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::Plan => Box::<plan::progress::PlanProgress>::default(),
         Kind::PlanMenu => Box::<plan::menu::PlanMenu>::default(),
         Kind::ItemForm => Box::new(items::form::ItemForm::new(view)),
+        Kind::Values => Box::new(values::ValuesForm::new(view)),
         Kind::PlanTools => Box::<plan::tools::ToolSelector>::default(),
         Kind::Review => Box::new(plan::review::Review::new(view)),
         Kind::Recording => Box::new(recording::Preview::new(view)),

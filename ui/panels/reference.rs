@@ -36,6 +36,7 @@ fn code(text: &str) -> String {
 #[test]
 fn the_workflow_schema() {
     assert_current("workflow.schema.json", &format!("{:#}\n", pi_suite::workflow::schema::schema()));
+    assert_current("workflow-file.schema.json", &format!("{:#}\n", pi_suite::workflow::schema::file_schema()));
 }
 
 #[test]
@@ -80,6 +81,7 @@ fn the_keys() {
         ("The plan's reviewer", Kind::Review),
         ("The plan's steps", Kind::Plan),
         ("The form for items", Kind::ItemForm),
+        ("The form for a workflow's values", Kind::Values),
         ("A run's report", Kind::Report),
         ("The timeline", Kind::Timeline),
         ("The review of changes", Kind::Changes),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{self, is_rewind};
 use super::{ItemRequest, Items, OWNER, Partners};
-use crate::feature::{Context, Panel, Refusal};
+use crate::feature::{Context, Panel, Refusal, WorkflowId};
 use crate::items::check;
 use crate::items::jobs::{ItemJob, ItemJobDone};
 use crate::items::listing::{self, Listing};
@@ -15,7 +15,7 @@ use crate::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
 use crate::pi::protocol::{Completion, Level};
 use crate::plan::prompts;
 use crate::text;
-use crate::workflow::{IfPaused, ItemSource, ItemState, Number, ReviewAfter, Run, RunError, Runs};
+use crate::workflow::{IfPaused, ItemSource, ItemState, ResolveError, ReviewAfter, Run, RunError, Runs};
 
 /// This file in pi's folder has the user's last choices for each project.
 const CHOICES_FILE: &str = "pi-suite-items.json";
@@ -64,7 +64,7 @@ pub(super) enum Surveying {
 struct Remembered {
     check: Option<String>,
     commit: bool,
-    review: Option<(Number, ReviewAfter)>,
+    review: Option<(WorkflowId, ReviewAfter)>,
     budget: crate::workflow::Budget,
 }
 
@@ -207,6 +207,9 @@ impl Items {
         survey: &Survey,
     ) -> Result<(), Refusal> {
         let Some(draft) = &self.draft else { return Ok(()) };
+        if let Some(review) = choices.untrusted_review(partners.library.stores()?) {
+            return Err(ResolveError::NotTrusted(review.name.clone()).into());
+        }
         let program = draft.work.program(choices, survey, partners.library.stores()?)?;
         // The form has said that a paused run would be dropped.
         partners.runs.start(cx, program, IfPaused::Replace)?;

@@ -30,13 +30,14 @@ pub enum ToBridge {
     Share {
         text: String,
     },
-    /// Done once pi has taken the message. With `queue`, a busy pi takes it as a follow-up.
+    /// Done once pi has taken the message. With `queue`, a busy pi takes it as a follow-up. A `literal` one is not expanded.
     /// `typeable` is whether it may go through stdin. The user's keys are then held until [`Release`](super::FromBridge::Release).
     Deliver {
         ticket: Ticket,
         text: Arc<str>,
         typeable: bool,
         queue: bool,
+        literal: bool,
     },
     Navigate {
         ticket: Ticket,
@@ -76,7 +77,11 @@ pub enum ToBridge {
 
 impl ToBridge {
     pub fn deliver(ticket: Ticket, text: Arc<str>, queue: bool) -> Self {
-        Self::Deliver { ticket, typeable: survives_typing(&text), text, queue }
+        Self::Deliver { ticket, typeable: survives_typing(&text), text, queue, literal: false }
+    }
+
+    pub fn deliver_literal(ticket: Ticket, text: Arc<str>) -> Self {
+        Self::Deliver { ticket, typeable: survives_typing(&text), text, queue: false, literal: true }
     }
 }
 

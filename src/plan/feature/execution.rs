@@ -312,9 +312,9 @@ impl Planner {
         if !self.settled || self.state.phase != PlanPhase::Idle {
             return;
         }
-        let Some(number) = self.state.then_review.take() else { return };
+        let Some(workflow) = self.state.then_review.take() else { return };
         if last_turn_finished(cx) {
-            self.requests.push(PlanRequest::Review(number));
+            self.requests.push(PlanRequest::Review(workflow));
         } else {
             cx.notify(Level::Warning, "The implementing turn did not finish, so the review rounds were not started.");
         }

@@ -17,7 +17,7 @@ pub use tools::ShellGuard;
 use self::execution::{FileState, Marking};
 use self::tools::ToolSync;
 use crate::config::prefs::Prefs;
-use crate::feature::{Context, Feature, Opening, Panel, Refusal, Show, Topic};
+use crate::feature::{Context, Feature, Opening, Panel, Refusal, Show, Topic, WorkflowId};
 use crate::pi::protocol::{Level, Question, ShellSettings, Ticket, ToolInfo};
 use crate::plan::file::{Job, Outcome, PlanFileError};
 use crate::plan::gate::{Confinement, MARK_DONE, TOOLS_FILE};
@@ -53,7 +53,7 @@ pub enum PlanRequest {
     ReadStores,
     PauseRun,
     /// Run the rounds of the workflow with this number on what has been implemented.
-    Review(u32),
+    Review(WorkflowId),
     /// A box in this file has been ticked for the agent.
     Ticked(PathBuf),
 }
@@ -63,7 +63,7 @@ pub enum PlanRequest {
 enum Switch {
     Enter { source: PlanSource, prompt: Option<String>, tools: bool },
     Exit,
-    Implement { fresh: bool, then_review: Option<u32> },
+    Implement { fresh: bool, then_review: Option<WorkflowId> },
 }
 
 /// What a job on a plan file is for.
@@ -76,7 +76,7 @@ enum Purpose {
     Saved,
     Approve {
         fresh: bool,
-        then_review: Option<u32>,
+        then_review: Option<WorkflowId>,
     },
     Edit(Arc<str>),
     Save,

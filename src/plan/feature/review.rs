@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::execution::FileState;
 use super::tools::ToolSync;
 use super::{OWNER, PlanError, PlanRequest, Planner, Purpose, Switch};
-use crate::feature::{Context, Panel, Refusal, Show};
+use crate::feature::{Context, Panel, Refusal, Show, WorkflowId};
 use crate::pi::protocol::{Level, Question, Reply, ToolOutcome};
 use crate::plan::file::{self, Job, PlanFileError};
 use crate::plan::{Note, Plan, PlanPhase, PlanSource, StepId, StepStatus, markdown, prompts};
@@ -31,7 +31,7 @@ pub enum Decision {
     SendNotes(Option<String>),
     Approve {
         fresh: bool,
-        then_review: Option<u32>,
+        then_review: Option<WorkflowId>,
     },
     /// End the review with no decision.
     Close,
@@ -206,7 +206,7 @@ impl Planner {
         &mut self,
         cx: &mut Context,
         fresh: bool,
-        then_review: Option<u32>,
+        then_review: Option<WorkflowId>,
         plan: Result<Plan, PlanFileError>,
     ) {
         let problem = match plan {
@@ -238,7 +238,7 @@ impl Planner {
     }
 
     /// pi is idle.
-    pub(super) fn implement(&mut self, cx: &mut Context, fresh: bool, then_review: Option<u32>) {
+    pub(super) fn implement(&mut self, cx: &mut Context, fresh: bool, then_review: Option<WorkflowId>) {
         if self.state.source().is_none() {
             return;
         }
@@ -254,7 +254,7 @@ impl Planner {
         }
     }
 
-    fn begin_execution(&mut self, cx: &mut Context, then_review: Option<u32>) {
+    fn begin_execution(&mut self, cx: &mut Context, then_review: Option<WorkflowId>) {
         self.state.approve(then_review);
         self.file_state = FileState::InPlace;
         self.settled = false;

@@ -34,7 +34,8 @@ impl Runner {
             progress.warning = earlier.warning;
         }
         let text = if goes_on { GO_ON.into() } else { message };
-        self.queue(cx, Job::Send(text), Purpose::Send { is_cut: false });
+        let job = if self.run.program.steps[index].is_literal { Job::SendLiteral(text) } else { Job::Send(text) };
+        self.queue(cx, job, Purpose::Send { is_cut: false });
     }
 
     /// The current step's progress and the digest of its text, if it is a message that has been tried.

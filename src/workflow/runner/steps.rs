@@ -7,7 +7,7 @@ use crate::pi::protocol::{Level, ModelChoice, Ticket, ToBridge};
 use crate::pi::session::Answer;
 use crate::queue::{AfterMove, Job, JobError, JobResult};
 use crate::workflow::waiting::Backoff;
-use crate::workflow::{Action, PauseReason, SkipReason, Source, Status, anchor};
+use crate::workflow::{Action, PauseReason, SkipReason, Status, anchor};
 
 impl Runner {
     pub fn on_job(&mut self, cx: &mut Context, ticket: Ticket, result: JobResult) {
@@ -122,7 +122,7 @@ impl Runner {
         let Some(target) = exact.clone().or_else(|| anchor::first(cx.session())) else {
             return self.finish_step(cx, Status::Skipped(SkipReason::NoAnchor));
         };
-        if exact.is_none() && !matches!(self.run.program.source, Source::Review(_) | Source::Items(_)) {
+        if exact.is_none() && !self.run.program.source.is_review() {
             self.warn("its message is not in this conversation, so it went to the first answer");
         }
         self.queue(cx, Job::Move(target, AfterMove::CarryState), Purpose::Return);

@@ -2,6 +2,7 @@
 
 mod plan;
 mod printer;
+mod workflow;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -19,13 +20,12 @@ use pi_suite::host::process::Ending;
 use pi_suite::pi::args::Args;
 use pi_suite::text;
 use pi_suite::wal::files;
-use pi_suite::workflow::{
-    IfPaused, Number, Outcome, Program, ResolveError, Run, RunState, StoreError, Workflow, defaults,
-};
+use pi_suite::workflow::{IfPaused, Number, Outcome, Program, Run, RunState};
 use serde_json::json;
 
 use self::plan::{PlanError, PlanOptions, Purpose};
 use self::printer::Printer;
+use self::workflow::WorkflowError;
 use super::Failure;
 use super::setup::{self, Install};
 
@@ -42,6 +42,7 @@ pub const EXAMPLES: &str = "Examples:
   pi-suite run 1 --dry-run           Show the steps of workflow 1
   pi-suite run 1 --rounds 3          Run it, with three rounds of its loop
   pi-suite run 1 -- --model MODEL    Run it on another model
+  pi-suite run fix issue=412         Run .pi-suite/workflows/fix.json with a value
   pi-suite run fix.wal --yes --json  Replay a script, and write events for a program to read
   pi-suite run --resume              Go on after a pause or a failure
 
@@ -53,9 +54,12 @@ pub struct Options {
     /// A workflow's number or name, a plan in Markdown, or a .wal file
     #[arg(required_unless_present = "resume")]
     workflow: Option<String>,
-    /// How often the loop runs, 1 to 5
-    #[arg(long, conflicts_with = "resume", value_parser = parse_rounds)]
-    rounds: Option<u8>,
+    /// The values for a workflow file's parameters
+    #[arg(value_name = "KEY=VALUE", conflicts_with = "resume")]
+    values: Vec<String>,
+    /// How often the loop runs: 1 to 5, or up to 100 in a workflow file
+    #[arg(long, conflicts_with = "resume")]
+    rounds: Option<Number>,
     /// Show the steps, and do nothing
     #[arg(long, conflicts_with = "resume")]
     dry_run: bool,
@@ -65,7 +69,7 @@ pub struct Options {
     /// Write one JSON event a line to stdout
     #[arg(long)]
     json: bool,
-    /// Agree to a WAL file or a plan's own check, to dropping a paused run, and to installing a private pi
+    /// Agree to a workflow file, a WAL file or a plan's own check, to dropping a paused run, and to installing a private pi
     #[arg(long)]
     yes: bool,
     /// Options for pi, such as --model or --approve
@@ -75,19 +79,13 @@ pub struct Options {
     plan: PlanOptions,
 }
 
-fn parse_rounds(text: &str) -> Result<u8, Box<dyn std::error::Error + Send + Sync>> {
-    Ok(Workflow::check_rounds(text.parse::<Number>()?)?)
-}
-
 /// Why nothing is run. The exit status is [`BAD_USAGE`].
 #[derive(Debug, thiserror::Error)]
 enum UsageError {
     #[error("after --, give pi only options: no message, subcommand or mode")]
     NotOnlyOptions,
     #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Workflow(#[from] ResolveError),
+    Workflow(#[from] WorkflowError),
     #[error(transparent)]
     WalFile(#[from] FileError),
     #[error(transparent)]
@@ -199,14 +197,17 @@ fn check(
     if options.rounds.is_some() && (is_wal || plan::is_plan(name)) {
         return Err(UsageError::NoRounds);
     }
+    if !options.values.is_empty() && (is_wal || plan::is_plan(name)) {
+        return Err(WorkflowError::TakesNoValues.into());
+    }
     if plan::is_plan(name) {
         return load_plan(Path::new(name), options, paths, printer).map(Some);
     }
     let program = if is_wal {
         load_wal(Path::new(name), options, paths)?
     } else {
-        let stores = defaults::read(paths);
-        let program = Program::resolve(&stores, stores.find_workflow(name)?, options.rounds)?;
+        let stores = workflow::read_stores(paths).map_err(WorkflowError::from)?;
+        let program = workflow::load(name, options, &stores)?;
         printer.warn_of(stores.warnings());
         program
     };

@@ -10,7 +10,7 @@ use pi_suite::items::check;
 use pi_suite::items::setup::{CANNOT_UNDO, Choices, SetupError, Work};
 use pi_suite::plan::file::PlanFileError;
 use pi_suite::text;
-use pi_suite::workflow::{Amount, Budget, Program, ReviewAfter, StoreError, defaults};
+use pi_suite::workflow::{Amount, Budget, Program, ReviewAfter, StoreError};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "For a plan")]
@@ -62,6 +62,8 @@ pub enum PlanError {
     NoCheck(String),
     #[error("the plan names this check, which would be run after each item:\n  {}\nTo agree, add --yes.", text::spelt_out(.0))]
     NeedsConsent(String),
+    #[error("{0}\n\nTo agree to this review for this run, add --yes.")]
+    ReviewNeedsConsent(String),
 }
 
 /// Whether the check has to be settled before the plan is loaded.
@@ -100,15 +102,18 @@ pub fn load(file: &Path, options: &PlanOptions, purpose: Purpose, paths: &Paths)
         }
         (None, named, _) => named,
     };
-    let stores = defaults::read(paths);
+    let stores = super::workflow::read_stores(paths)?;
     let review = match (&options.review, &options.review_each) {
-        (Some(workflow), _) => Some((stores.find_workflow(workflow)?, ReviewAfter::WholePlan)),
-        (_, Some(workflow)) => Some((stores.find_workflow(workflow)?, ReviewAfter::EachItem)),
+        (Some(workflow), _) => Some((stores.identify(workflow)?, ReviewAfter::WholePlan)),
+        (_, Some(workflow)) => Some((stores.identify(workflow)?, ReviewAfter::EachItem)),
         _ => None,
     };
     let budget = Budget { tokens: options.max_tokens, cost: options.max_cost, minutes: options.max_minutes };
     let choices = Choices { check, check_timeout: options.check_timeout, commits: options.commit, review, budget };
     let program = work.program(&choices, &survey, &stores)?;
+    if let Some(review) = choices.untrusted_review(&stores).filter(|_| purpose == Purpose::Run { is_agreed: false }) {
+        return Err(PlanError::ReviewNeedsConsent(review.consent_text()));
+    }
     if let Some(program) = choices.check_program().map_err(SetupError::from)?.filter(|_| purpose != Purpose::Look) {
         items::require_program(&program, &environment)?;
     }

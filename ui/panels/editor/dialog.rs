@@ -7,13 +7,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Position, Rect};
 
 use super::confirm::Confirm;
+use super::files::{self, FileName, FileText};
 use super::picker::Picker;
 use super::text_dialogs::{EntryDialog, SettingDialog};
 use super::{Editor, Outcome};
 use crate::keymap::Key;
 use crate::panels::Hint;
 use crate::panels::column::{FRAME_COLUMNS, FRAME_ROWS};
-use crate::widgets::{self, Page};
+use crate::widgets::{self, Page, Selection};
 
 pub(super) enum Dialog {
     Entry(Box<EntryDialog>),
@@ -21,12 +22,20 @@ pub(super) enum Dialog {
     Picker(Box<Picker>),
     Confirm(Confirm),
     DryRun(Page),
+    Files(Selection),
+    FileText(Box<FileText>),
+    FileName(Box<FileName>),
 }
 
 impl Dialog {
     pub fn hints(&self) -> Vec<Hint> {
         match self {
             Self::Entry(_) => vec![("Enter", "ok"), ("Esc", "cancel"), ("Ctrl+J", "new line"), ("Ctrl+G", "$EDITOR")],
+            Self::Files(_) => files::LIST_HINTS.to_vec(),
+            Self::FileText(_) => {
+                vec![("Enter", "save"), ("Esc", "cancel"), ("Ctrl+J", "new line"), ("Ctrl+G", "$EDITOR")]
+            }
+            Self::FileName(_) => vec![("Enter", "save"), ("Esc", "cancel")],
             Self::Setting(_) => vec![("Enter", "ok; empty turns it off"), ("Esc", "cancel")],
             Self::Picker(_) => vec![("Enter", "pick"), ("Esc", "cancel"), ("type", "to search"), ("↑ ↓", "choose")],
             Self::Confirm(confirm) => confirm.hints(),
@@ -53,9 +62,12 @@ pub(super) fn draw_frame(title: &str, rows: u16, within: Rect, buffer: &mut Buff
 impl Editor {
     pub(super) fn dialog_key(&mut self, dialog: Dialog, key: Key) -> Outcome {
         match dialog {
-            // This dialog handles Esc itself, because it warns before it drops what was typed.
+            // These dialogs handle Esc themselves, because they warn before they drop what was typed.
             Dialog::Entry(entry) => self.entry_dialog_key(entry, key),
+            Dialog::FileText(file) => self.file_text_key(file, key),
             _ if is_cancel(key) => Ok(Vec::new()),
+            Dialog::Files(selection) => self.file_list_key(selection, key),
+            Dialog::FileName(name) => Ok(self.file_name_key(name, key)),
             Dialog::Setting(setting) => Ok(self.setting_dialog_key(setting, key)),
             Dialog::Picker(picker) => self.picker_key(picker, key),
             Dialog::Confirm(confirm) => self.confirm_key(confirm, key),
@@ -78,7 +90,9 @@ impl Editor {
                 picker.query.paste(text);
                 self.search(picker);
             }
-            Dialog::Confirm(_) | Dialog::DryRun(_) => {}
+            Dialog::FileText(file) => file.field.paste(text),
+            Dialog::FileName(name) => name.field.paste(text),
+            Dialog::Confirm(_) | Dialog::DryRun(_) | Dialog::Files(_) => {}
         }
         self.dialog = Some(dialog);
     }
@@ -89,6 +103,12 @@ impl Editor {
         let cursor = match &mut dialog {
             Dialog::Entry(entry) => entry.draw(within, buffer),
             Dialog::Setting(setting) => setting.draw(within, buffer),
+            Dialog::FileText(file) => file.draw(within, buffer),
+            Dialog::FileName(name) => name.draw(within, buffer),
+            Dialog::Files(selection) => {
+                self.draw_file_list(selection, within, buffer);
+                None
+            }
             Dialog::Picker(picker) => self.draw_picker(picker, within, buffer),
             Dialog::Confirm(confirm) => {
                 self.draw_confirm(*confirm, within, buffer);

@@ -1,5 +1,7 @@
 //! The reasons why a key in the editor changes nothing. The user sees each as a warning.
 
+use pi_suite::config::file::FileError;
+use pi_suite::workflow::named::export::ExportError;
 use pi_suite::workflow::{DefinitionError, MAX_ROUNDS, ResolveError, StepEditError};
 
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +33,10 @@ pub enum EditorError {
     Definition(#[from] DefinitionError),
     #[error(transparent)]
     StepEdit(#[from] StepEditError),
+    #[error(transparent)]
+    Export(#[from] ExportError),
+    #[error(transparent)]
+    File(#[from] FileError),
     #[error(transparent)]
     Resolve(#[from] ResolveError),
 }

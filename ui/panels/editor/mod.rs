@@ -4,6 +4,7 @@ mod confirm;
 mod dialog;
 mod entries;
 mod error;
+mod files;
 mod picker;
 mod saving;
 mod settings;
@@ -123,6 +124,7 @@ impl Editor {
                 self.ask(Confirm::Close);
             }
             Key(KeyCode::Char('s'), KeyModifiers::NONE | KeyModifiers::CONTROL) => return self.save(),
+            Key(KeyCode::Char('F'), _) => self.dialog = Some(Dialog::Files(Selection::default())),
             Key(KeyCode::Char('u'), KeyModifiers::NONE) => return self.undo(),
             Key(KeyCode::Char('U'), _) | Key(KeyCode::Char('r'), KeyModifiers::CONTROL) => return self.redo(),
             Key(_, KeyModifiers::NONE) if self.tab == WORKFLOW_TAB => return self.workflow_key(key),
@@ -263,6 +265,7 @@ impl Panel for Editor {
             && !self.stores.as_ref().is_some_and(|known| Arc::ptr_eq(known, stores))
         {
             requests = self.rebase(stores);
+            self.close_saved_file();
         }
         let imported = view.features.library.imported();
         if imported != self.imported {
@@ -287,8 +290,10 @@ impl Panel for Editor {
     }
 
     fn edited(&mut self, text: String) {
-        if let Some(Dialog::Entry(entry)) = &mut self.dialog {
-            entry.field.replace(&text);
+        match &mut self.dialog {
+            Some(Dialog::Entry(entry)) => entry.field.replace(&text),
+            Some(Dialog::FileText(file)) => file.field.replace(&text),
+            _ => {}
         }
     }
 

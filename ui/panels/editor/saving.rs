@@ -125,6 +125,7 @@ impl Editor {
     pub(super) fn unsaved_as_json(&self) -> Option<String> {
         let typed = match &self.dialog {
             Some(Dialog::Entry(entry)) => entry.unsaved(),
+            Some(Dialog::FileText(file)) => file.unsaved(),
             _ => None,
         };
         if typed.is_none() && !self.is_any_tab_dirty() {

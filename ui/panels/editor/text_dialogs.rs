@@ -73,7 +73,7 @@ impl SettingDialog {
 }
 
 /// Draws a field in a frame, with the warning below it, and returns where the cursor goes.
-fn draw_field(
+pub(super) fn draw_field(
     title: &str,
     field: &mut Field,
     warning: Option<&impl ToString>,

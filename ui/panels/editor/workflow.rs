@@ -27,6 +27,8 @@ pub const HINTS: &[Hint] = &[
     ("f", "finally on error: on or off"),
     ("w", "switch, to another or a new workflow"),
     ("d", "delete workflow"),
+    ("P", "save into the project, as a file"),
+    ("F", "workflow files: list, edit or run them"),
 ];
 
 /// Where a step is in its workflow.
@@ -133,6 +135,7 @@ impl Editor {
             (KeyCode::Char('f'), _) => return self.change_setting(row, None, settings::FINALLY_ON_ERROR, None),
             (KeyCode::Char('R'), _) => return self.run_command(format!("workflow {number}"), &TABS),
             (KeyCode::Char('D'), _) => self.open_dry_run()?,
+            (KeyCode::Char('P'), _) => self.ask_for_file_name(),
             (KeyCode::Char('w'), _) => self.open_picker(Purpose::SwitchWorkflow),
             (KeyCode::Char('d'), _) => self.ask(Confirm::Delete(number)),
             (KeyCode::Char('a'), _) => self.open_picker(Purpose::AddStep(row.place_for_new_step())),
@@ -217,18 +220,22 @@ impl Editor {
         done(confirmation)
     }
 
-    /// Shows a dry run of the workflow as it is edited, saved or not.
-    fn open_dry_run(&mut self) -> Result<(), EditorError> {
+    /// Returns the stores with the shown workflow and the entries as they are edited, saved or not.
+    pub(super) fn edited_stores(&self) -> Result<Stores, EditorError> {
         let number = self.workflow_number();
         let on_disk = self.stores.as_ref().ok_or(EditorError::StoresNotRead)?;
-        let edited = Stores {
+        Ok(Stores {
             folder: on_disk.folder.clone(),
             messages: Ok(self.messages.items()),
             commands: Ok(self.commands.items()),
             workflows: Ok(Workflows::from([(number, self.workflow())])),
             invalid_workflows: Default::default(),
-        };
-        let program = Program::resolve(&edited, number, None)?;
+            files: on_disk.files.clone(),
+        })
+    }
+
+    fn open_dry_run(&mut self) -> Result<(), EditorError> {
+        let program = Program::resolve(&self.edited_stores()?, self.workflow_number(), None)?;
         self.dialog = Some(Dialog::DryRun(Page::plain(&program.describe(0))));
         Ok(())
     }

@@ -2,10 +2,11 @@
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::engine::Event;
+use pi_suite::feature::WorkflowId;
 use pi_suite::items::setup::{CANNOT_UNDO, Choices};
 use pi_suite::items::{Draft, ItemAction};
 use pi_suite::text;
-use pi_suite::workflow::{Amount, Budget, Number, ReviewAfter, RunState};
+use pi_suite::workflow::{Amount, Budget, ReviewAfter, RunState};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
@@ -30,17 +31,17 @@ pub struct ItemForm {
     at: usize,
     check: Field,
     commits: bool,
-    review: Option<(Number, ReviewAfter)>,
+    review: Option<(WorkflowId, ReviewAfter)>,
     dollars: Field,
     problem: Option<&'static str>,
     items: Viewport,
 }
 
-fn review_choices(view: View) -> Vec<(Option<(Number, ReviewAfter)>, String)> {
+fn review_choices(view: View) -> Vec<(Option<(WorkflowId, ReviewAfter)>, String)> {
     let mut choices = vec![(None, "none".to_owned())];
-    for (number, title) in reviews(view) {
-        choices.push((Some((number, ReviewAfter::EachItem)), format!("each item, by {title}")));
-        choices.push((Some((number, ReviewAfter::WholePlan)), format!("the whole, by {title}")));
+    for (workflow, title) in reviews(view) {
+        choices.push((Some((workflow.clone(), ReviewAfter::EachItem)), format!("each item, by {title}")));
+        choices.push((Some((workflow, ReviewAfter::WholePlan)), format!("the whole, by {title}")));
     }
     choices
 }
@@ -53,7 +54,9 @@ impl ItemForm {
             at: 0,
             check: Field::line(&choices.check.unwrap_or_default()),
             commits: choices.commits,
-            review: choices.review.filter(|review| review_choices(view).iter().any(|(it, _)| *it == Some(*review))),
+            review: choices
+                .review
+                .filter(|review| review_choices(view).iter().any(|(it, _)| it.as_ref() == Some(review))),
             dollars: Field::line(&dollars.unwrap_or_default()),
             problem: None,
             items: Viewport::default(),
@@ -73,7 +76,7 @@ impl ItemForm {
             check: Some(self.check.text()).filter(|check| !check.trim().is_empty()),
             check_timeout: None,
             commits: self.commits,
-            review: self.review,
+            review: self.review.clone(),
             budget: Budget { cost, ..Budget::default() },
         };
         vec![Request::Tell(Event::Items(ItemAction::Start(choices)))]
@@ -83,7 +86,7 @@ impl ItemForm {
         let choices = review_choices(view);
         let now = choices.iter().position(|(review, _)| *review == self.review).unwrap_or_default();
         let step = if backwards { choices.len() - 1 } else { 1 };
-        self.review = choices[(now + step) % choices.len()].0;
+        self.review = choices[(now + step) % choices.len()].0.clone();
     }
 
     fn notes(&self, view: View, draft: &Draft, width: u16) -> Vec<Line<'static>> {

@@ -1,9 +1,9 @@
 //! What to do with a plan. It may open by itself, so no character chooses anything: typing goes on to pi.
 
 use crossterm::event::{KeyCode, KeyModifiers};
+use pi_suite::feature::WorkflowId;
 use pi_suite::plan::Decision;
 use pi_suite::plan::markdown;
-use pi_suite::workflow::Number;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
@@ -21,10 +21,30 @@ pub struct PlanMenu {
 }
 
 /// The workflows that have a loop, and so can review something.
-pub fn reviews(view: View) -> Vec<(Number, String)> {
-    let workflows =
-        view.features.library.stores().ok().and_then(|stores| stores.all_workflows().ok()).into_iter().flatten();
-    workflows.filter(|(_, it)| !it.repeated.is_empty()).map(|(number, it)| (*number, it.title(*number))).collect()
+pub fn reviews(view: View) -> Vec<(WorkflowId, String)> {
+    let mut reviews = Vec::new();
+    let Ok(stores) = view.features.library.stores() else { return reviews };
+    for (number, workflow) in stores.all_workflows().into_iter().flatten() {
+        if !workflow.repeated.is_empty() {
+            reviews.push((WorkflowId::Numbered(number.0), workflow.title(*number)));
+        }
+    }
+    for file in stores.files.valid().filter(|file| file.can_review()) {
+        reviews.push((WorkflowId::File(file.name.clone()), file.title()));
+    }
+    reviews
+}
+
+/// The user agrees to a workflow file now, since they may be away when the review is due.
+fn review_choice(view: View, workflow: &WorkflowId, title: &str) -> (String, Option<Request>) {
+    if let (WorkflowId::File(name), Ok(stores)) = (workflow, view.features.library.stores())
+        && stores.file(name).is_ok_and(|file| !file.is_trusted)
+    {
+        let agree = Request::command(format!("workflow {name} --agree"));
+        return (format!("To review with it, first agree to: ‹ {title} ›"), Some(agree));
+    }
+    let approve = decide(Decision::Approve { fresh: false, then_review: Some(workflow.clone()) });
+    (format!("Implement, then review: ‹ {title} ›"), Some(approve))
 }
 
 impl PlanMenu {
@@ -32,8 +52,7 @@ impl PlanMenu {
         let approve = |fresh, then_review| Some(decide(Decision::Approve { fresh, then_review }));
         let (has_plan, reviews) = (view.features.plan.state().plan.is_some(), reviews(view));
         let review = reviews.get(self.workflow % reviews.len().max(1));
-        let review = review
-            .map(|(number, title)| (format!("Implement, then review: ‹ {title} ›"), approve(false, Some(number.0))));
+        let review = review.map(|(workflow, title)| review_choice(view, workflow, title));
         let all = [
             (has_plan, "Implement this plan", approve(false, None)),
             (has_plan, "Save plan", Some(decide(Decision::Save))),
