@@ -13,6 +13,7 @@ mod harness;
 mod items;
 mod pane;
 mod probe;
+mod relay;
 mod review;
 mod runs;
 mod soak;
@@ -20,6 +21,7 @@ mod soak;
 const PARTS: &[(&str, fn())] = &[
     ("pane-start", pane::start),
     ("pane-echo", pane::echo_and_idle),
+    ("pane-attach", pane::attach),
     ("pane-stream", pane::stream),
     ("pane-flood", pane::flood),
     ("editor", editor::large_stores),
@@ -33,6 +35,11 @@ const PARTS: &[(&str, fn())] = &[
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    if let [first, program] = &wanted[..]
+        && first == relay::ARGUMENT
+    {
+        return relay::relay(program);
+    }
     for (name, part) in PARTS {
         if wanted.is_empty() || wanted.iter().any(|word| name.contains(word)) {
             println!("\n## {name}");

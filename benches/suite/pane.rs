@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use crate::fixtures::echo;
 use crate::harness::{Reply, World};
 use crate::probe::{Counters, Probe, percentile};
+use crate::relay;
 
 /// No other output holds this character, so its arrival is the echo.
 const KEY: &str = "Ж";
@@ -18,6 +19,7 @@ enum Host {
     Bare,
     Tmux,
     PiSuite,
+    Relay,
 }
 
 const HOSTS: [Host; 3] = [Host::Bare, Host::Tmux, Host::PiSuite];
@@ -42,6 +44,7 @@ impl<'a> Running<'a> {
             Host::Bare => world.program(world.bin.join("pi"), &[]),
             Host::Tmux => tmux(world, &["new-session", "env", "pi"]),
             Host::PiSuite => world.command(&["tui"]),
+            Host::Relay => world.program(std::env::current_exe().unwrap(), &[relay::ARGUMENT, "pi"]),
         });
         // Typed ahead, so the PTY echoes it once by itself. pi's echo is the one that comes after its editor's rule.
         probe.send(KEY);
@@ -50,11 +53,12 @@ impl<'a> Running<'a> {
         Self { host, probe, world }
     }
 
-    /// The host's own processes: tmux's client and server, or pi-suite and its keeper.
+    /// The host's own processes: tmux's client and server, or pi-suite's client, host and keeper.
     fn counters(&self) -> Counters {
         match self.host {
             Host::Bare => Counters(Vec::new()),
-            Host::PiSuite => Counters::with_children(self.probe.pid()),
+            Host::PiSuite => Counters::of_pi_suite(self.probe.pid()),
+            Host::Relay => Counters(vec![self.probe.pid()]),
             Host::Tmux => {
                 let server = tmux(self.world, &["display", "-p", "#{pid}"]).output().unwrap().stdout;
                 Counters(vec![self.probe.pid(), String::from_utf8(server).unwrap().trim().parse().unwrap()])
@@ -81,9 +85,9 @@ fn compare(what: &str, values: [f64; 3]) {
 }
 
 /// `measure` of each host in turn, `rounds` times, with a different one first each time.
-fn interleaved<T>(rounds: usize, mut measure: impl FnMut(usize) -> T) -> [Vec<T>; 3] {
-    let mut results = [(); 3].map(|()| Vec::new());
-    for host in (0..rounds).flat_map(|round| (0..3).map(move |place| (round + place) % 3)) {
+fn interleaved<T, const COUNT: usize>(rounds: usize, mut measure: impl FnMut(usize) -> T) -> [Vec<T>; COUNT] {
+    let mut results = [(); COUNT].map(|()| Vec::new());
+    for host in (0..rounds).flat_map(|round| (0..COUNT).map(move |place| (round + place) % COUNT)) {
         results[host].push(measure(host));
     }
     results
@@ -103,9 +107,9 @@ pub fn start() {
 
 pub fn echo_and_idle() {
     let world = World::new(echo);
-    let running = HOSTS.map(|host| Running::start(host, &world));
+    let running = [Host::Bare, Host::Tmux, Host::PiSuite, Host::Relay].map(|host| Running::start(host, &world));
     sleep(Duration::from_secs(3));
-    let times = interleaved(300, |host| {
+    let times: [_; 4] = interleaved(300, |host| {
         let probe = &running[host].probe;
         probe.settle(QUIET);
         let time = probe.time(KEY, KEY);
@@ -114,8 +118,12 @@ pub fn echo_and_idle() {
         probe.settle(Duration::from_millis(5));
         time
     });
-    compare("key to echo, median", times.map(|times| percentile(&times, 50)));
-    for running in &running[1..] {
+    let [bare, tmux, ours, relay] = times.map(|times| percentile(&times, 50));
+    compare("key to echo, median", [bare, tmux, ours]);
+    println!("a bare relay: {relay:.2} ms ({:.2}× bare), and pi-suite takes {:.3}× that", relay / bare, ours / relay);
+    let client_and_host = Counters(running[2].counters().0[..2].to_vec());
+    println!("pi-suite's client and host without the keeper: {:.1} MB resident", client_and_host.megabytes("VmRSS"));
+    for running in &running[1..3] {
         running.probe.settle(Duration::from_secs(1));
         let counters = running.counters();
         let before = counters.wakeups();
@@ -123,6 +131,40 @@ pub fn echo_and_idle() {
         let (wakeups, memory) = (counters.wakeups() - before, counters.megabytes("VmRSS"));
         println!("idle for 5 s, {:?}: {bytes} bytes, {wakeups} wake-ups, {memory:.1} MB resident", running.host);
     }
+}
+
+/// Each attach takes the terminal from nobody, and is timed until the draft that was left in pi is on the screen.
+pub fn attach() {
+    let world = World::new(echo);
+    let hosts = [(Host::Tmux, "\x02d", "[detached"), (Host::PiSuite, "\x1c/detach\r", "Detached.")];
+    let detach = |host: usize, probe: &Probe| {
+        let (_, keys, farewell) = hosts[host];
+        probe.settle(Duration::from_millis(100));
+        probe.time(keys, farewell);
+    };
+    let running = hosts.map(|(host, ..)| Running::start(host, &world));
+    sleep(Duration::from_secs(3));
+    let our_host = Counters::of_host(running[1].probe.pid());
+    for (host, running) in running.iter().enumerate() {
+        running.probe.time(KEY, KEY);
+        detach(host, &running.probe);
+    }
+    let times = interleaved(21, |host| {
+        let command = if hosts[host].0 == Host::Tmux { tmux(&world, &["attach"]) } else { world.command(&["attach"]) };
+        let began = Instant::now();
+        let probe = Probe::start(&command);
+        let time = probe.wait_for(KEY) - began;
+        detach(host, &probe);
+        time
+    });
+    let [tmux, ours] = times.map(|times| percentile(&times, 50));
+    println!("attach to first frame, median: tmux {tmux:.2} ms, pi-suite {ours:.2} ms ({:.2}× tmux)", ours / tmux);
+
+    sleep(Duration::from_secs(1));
+    let before = our_host.wakeups();
+    sleep(Duration::from_secs(5));
+    let (wakeups, memory) = (our_host.wakeups() - before, our_host.megabytes("VmRSS"));
+    println!("a detached host, idle for 5 s: {wakeups} wake-ups, {memory:.1} MB resident");
 }
 
 fn long_answer() -> String {
@@ -155,7 +197,7 @@ pub fn stream() {
     let [_, tmux, ours] = cpu.map(|times| percentile(&times, 50));
     println!("host CPU for one answer, median: tmux {tmux:.0} ms, pi-suite {ours:.0} ms ({:.2}× tmux)", ours / tmux);
 
-    let times = interleaved(6, |host| {
+    let times: [_; 3] = interleaved(6, |host| {
         let (running, ..) = ask(host);
         let until = running.probe.wait_for("parser") + Duration::from_secs(8);
         let mut times = Vec::new();

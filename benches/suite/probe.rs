@@ -51,6 +51,7 @@ impl Probe {
                     ("\x1b]10;?", "\x1b]10;rgb:dddd/dddd/dddd\x07"),
                     ("\x1b]11;?", "\x1b]11;rgb:1111/1111/1111\x07"),
                     ("\x1b[c", "\x1b[?62;22c"),
+                    ("\x1b[5n", "\x1b[0n"),
                 ] {
                     let asked = bytes.windows(query.len()).filter(|window| *window == query.as_bytes()).count();
                     let _ = terminal.write_all(answer.repeat(asked).as_bytes());
@@ -120,11 +121,21 @@ impl Drop for Probe {
 /// What the kernel has counted for some processes.
 pub struct Counters(pub Vec<u32>);
 
+fn children(pid: u32) -> Vec<u32> {
+    let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+    children.split_whitespace().map(|child| child.parse().unwrap()).collect()
+}
+
 impl Counters {
-    /// A process and its children, which for pi-suite are its keepers.
-    pub fn with_children(pid: u32) -> Self {
-        let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
-        Self(children.split_whitespace().map(|child| child.parse().unwrap()).chain([pid]).collect())
+    /// The host that this client has started.
+    pub fn of_host(client: u32) -> Self {
+        Self(children(client))
+    }
+
+    /// This client, its host, and the host's keepers.
+    pub fn of_pi_suite(client: u32) -> Self {
+        let host = children(client)[0];
+        Self([vec![client, host], children(host)].concat())
     }
 
     fn schedstat(&self, column: usize) -> u64 {

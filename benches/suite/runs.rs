@@ -85,7 +85,7 @@ pub fn large_session() {
     drop(file);
     let probe = Probe::start(&world.command(&["tui", "--session", path.to_str().unwrap()]));
     probe.wait_for("menu");
-    let (counters, began, mut answers) = (Counters(vec![probe.pid()]), Instant::now(), Vec::new());
+    let (counters, began, mut answers) = (Counters::of_host(probe.pid()), Instant::now(), Vec::new());
     while began.elapsed() < Duration::from_secs(6) {
         answers.push(probe.time("\x1c", "┏"));
         probe.send("\x1b[27u");

@@ -34,7 +34,7 @@ pub fn soak() {
     world.commands(&["sh -c 'date +%N > by-command'", "seq 300"]);
     let tui = world.enter("/workflow 1");
 
-    let host = Counters(vec![tui.pid().as_raw() as u32]);
+    let host = Counters::of_host(tui.pid().as_raw() as u32);
     let mut last = (Instant::now(), host.cpu());
     for step in (CYCLE..=STEPS).step_by(CYCLE) {
         assert!(arrived.recv_timeout(timeout()).is_ok(), "the run has stalled:\n{}", tui.screen());

@@ -63,9 +63,15 @@ fn private_copy(stream: BorrowedFd) -> io::Result<File> {
     Ok(outlet::reopen_terminal(&shared).unwrap_or(shared))
 }
 
+fn is_in_background() -> bool {
+    unistd::tcgetpgrp(io::stdin()).is_ok_and(|group| group != unistd::getpgrp())
+}
+
 impl Client {
     /// Standard input and output must be a terminal.
     pub fn new(reset: &'static str) -> io::Result<Self> {
+        // The keeper of `$EDITOR` may be started after an upgrade, when this could no longer be looked up.
+        process::this_program();
         let inbox = Inbox::new()?;
         Ok(Self {
             input: private_copy(io::stdin().as_fd())?,
@@ -123,6 +129,8 @@ impl Client {
                 SIGTSTP if is_in_program => signals::suspend_job(),
                 SIGTSTP => drop(host.send(&ToHost::SuspendRequested)),
                 SIGCONT | SIGINT | SIGQUIT if is_in_program => {}
+                // After `bg`, a change of modes would stop us inside the system call, where `kill` cannot end us.
+                SIGCONT if is_in_background() && self.ending_signal.is_none() => signals::suspend_job(),
                 SIGCONT => self.resume(host, &ToHost::Resumed),
                 SIGHUP => {
                     self.ending_signal.get_or_insert(signal);
@@ -219,8 +227,7 @@ impl Client {
     }
 
     fn has_terminal(&self) -> bool {
-        let is_in_background = unistd::tcgetpgrp(io::stdin()).is_ok_and(|group| group != unistd::getpgrp());
-        self.is_raw && !is_in_background
+        self.is_raw && !is_in_background()
     }
 
     fn leave_raw_mode(&mut self) {

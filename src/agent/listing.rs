@@ -43,7 +43,7 @@ impl Listing {
     pub fn note(&mut self, event: &Event) {
         match event {
             Event::Bridge(FromBridge::Activity { activity: Activity::DialogOpened { .. } }) => {
-                self.is_dialog_open = true
+                self.is_dialog_open = true;
             }
             Event::Bridge(FromBridge::Activity { activity: Activity::DialogClosed }) | Event::Unlinked => {
                 self.is_dialog_open = false;

@@ -1,5 +1,6 @@
 //! What each signal does, however pi runs.
 
+use std::fs::File;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,6 +19,7 @@ const ENDING_SIGNALS: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 pub(super) struct Signals {
     raised: Vec<(i32, Arc<AtomicBool>)>,
     first_ending: Option<i32>,
+    began_with_terminal: bool,
     is_dropped: Arc<AtomicBool>,
 }
 
@@ -38,7 +40,7 @@ impl Signals {
             waker.wake_on_signal(signal)?;
             raised.push((signal, flag));
         }
-        Ok(Self { raised, first_ending: None, is_dropped })
+        Ok(Self { raised, first_ending: None, began_with_terminal: has_controlling_terminal(), is_dropped })
     }
 
     /// Counts a watched signal as raised.
@@ -58,6 +60,10 @@ impl Signals {
         }
         signals
     }
+}
+
+fn has_controlling_terminal() -> bool {
+    File::open("/dev/tty").is_ok()
 }
 
 impl Drop for Signals {
@@ -87,7 +93,12 @@ impl Agent {
 
     pub(super) fn handle_signals(&mut self, view: &mut dyn View) {
         for signal in self.signals.take() {
-            self.on_ending_signal(signal, view);
+            // A run outlives its terminal. A SIGHUP that has any other cause asks for the end.
+            let is_terminal_lost = signal == SIGHUP && self.signals.began_with_terminal && !has_controlling_terminal();
+            let is_headless_run = matches!(self.setup.mode, PiMode::Rpc) && self.engine.is_working();
+            if !(is_terminal_lost && is_headless_run) {
+                self.on_ending_signal(signal, view);
+            }
         }
     }
 

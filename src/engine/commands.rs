@@ -3,7 +3,7 @@
 
 use super::handoffs;
 use crate::checklist::ChecklistFeature;
-use crate::feature::{Context, Feature, Panel, Refusal};
+use crate::feature::{Context, Feature, Panel, Refusal, Show};
 use crate::items::Items;
 use crate::pi::protocol::{CommandInfo, Completion, Level};
 use crate::plan::Planner;
@@ -169,7 +169,22 @@ pub const COMMANDS: &[Command] = &[
             ("run <file>", "Replay a WAL script"),
             ("import <file>", "Turn a WAL script into a workflow"),
         ]),
+    Command::new("detach", "", "Return to the shell, and leave pi running", |_, cx, args| {
+        if !args.trim().is_empty() {
+            return Err(Refusal::unknown(args));
+        }
+        ask_of_terminal(cx, Show::Detach)
+    }),
+    Command::new("attach-agent", "[name]", "Move this terminal to another agent, or back", |_, cx, args| {
+        ask_of_terminal(cx, Show::AttachAgent(args.trim().to_owned()))
+    }),
 ];
+
+fn ask_of_terminal(cx: &mut Context, request: Show) -> Result<(), Refusal> {
+    cx.require_panels()?;
+    cx.show(request);
+    Ok(())
+}
 
 fn message_choices(features: &Features) -> Vec<Completion> {
     features.library.stores().map(|stores| entry_choices(stores, Store::Messages)).unwrap_or_default()

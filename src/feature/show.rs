@@ -16,6 +16,10 @@ pub enum Show {
     Offer(Panel),
     /// Call back a user who has walked away.
     Alert(String),
+    /// The user wants to return to the shell, and leave the agent running.
+    Detach,
+    /// The user wants to move their terminal to the agent of this name, which may be empty.
+    AttachAgent(String),
     /// A step of the run has changed. Only a view with no panels is told.
     Step(StepUpdate),
     /// The step at `index` waits for its provider, and `line` says so for people. Only a view with no panels is told.

@@ -51,6 +51,16 @@ fn a_terminal_is_described_and_what_is_merely_absent_is_a_warning() {
 }
 
 #[test]
+fn a_forwarded_ssh_key_that_a_detached_agent_would_lose_is_a_warning() {
+    let mut world = World::new(echo);
+    let socket = world.home.join("agent.sock");
+    world.env("SSH_CONNECTION", "an ssh login").env("SSH_AUTH_SOCK", &socket);
+    assert_finding(&world.run(&["doctor"]), "warning", "ssh keys", &["after the logout", "ln -sf"]);
+    std::os::unix::fs::symlink("of-this-login", socket).unwrap();
+    assert_finding(&world.run(&["doctor"]), "ok", "ssh keys", &["is a link"]);
+}
+
+#[test]
 fn each_broken_file_is_named_with_its_cause() {
     let world = World::new(echo);
     world.workflow(json!({"start": [{"msg": 9}]})).commands(&["make && make test"]);

@@ -4,6 +4,7 @@ mod cache;
 mod changes;
 mod checklist;
 mod delivery;
+mod detaching;
 mod doctor;
 mod editor;
 mod endings;

@@ -17,8 +17,10 @@ fn a_second_pi_suite_cannot_resume_a_live_run_and_is_told_who_has_it() {
 
     let second = world.run(&["run", "--resume"]);
     assert!(second.code == 2 && second.err.contains(&owner), "{}", second.err);
-    let tui = world.open(&["--continue"]);
-    tui.says("/workflow resume", &format!("{owner}. Go on there"));
+    let tui = world.tui(&["--continue"]);
+    tui.wait_for("Attach to it?");
+    tui.send("n\r");
+    tui.ready().says("/workflow resume", &format!("{owner}. Go on there"));
 
     gate.open();
     assert!(first.wait().unwrap().success());

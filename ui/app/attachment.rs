@@ -2,12 +2,15 @@
 
 use nix::libc::{SIGHUP, SIGTERM};
 use pi_suite::agent::Agent;
+use pi_suite::engine::Panel;
 use pi_suite::host::agents::connection::ClientTerminal;
 use pi_suite::host::agents::messages::{ToClient, ToHost};
+use pi_suite::host::agents::{self, ListedAgent};
+use pi_suite::pi::protocol::Level;
 
-use super::App;
 use super::input::Keyboard;
 use super::new_terminal::Acquaintance;
+use super::{App, Role, view};
 use crate::tty::Terminal;
 
 impl App {
@@ -20,12 +23,25 @@ impl App {
 
         terminal.receive_panics();
         self.terminal = Some(terminal);
+        self.came_from = facts.came_from;
         self.keyboard = Keyboard::new(facts.is_remote);
         self.acquaintance = Acquaintance::Unknown;
+        self.keep_run_in_view(agent);
         agent.stay();
         agent.set_attached(true);
         self.take_terminal(agent);
         self.obey_client(agent);
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.terminal.is_some()
+    }
+
+    /// With no pane, the focus has nowhere else to go.
+    pub(super) fn keep_run_in_view(&mut self, agent: &Agent) {
+        if self.role == Role::RunPanel && !self.column.is_focused() {
+            self.column.open(Panel::Run, view(agent));
+        }
     }
 
     /// Restores the terminal, if there is one, and lets it go. The agent goes on.
@@ -44,18 +60,83 @@ impl App {
         agent.continue_pi();
     }
 
-    fn detach(&mut self, agent: &mut Agent) {
-        let name = agent.name();
-        let message = format!("Detached. To return: pi-suite attach {name}");
+    fn release_to_shell(&mut self, agent: &mut Agent) {
+        let message = format!("Detached. To return: pi-suite attach {}", agent.name());
         self.release_terminal(agent, &ToClient::Detached { message });
     }
 
+    /// Returns to the shell. The agent stays until it is stopped.
+    pub(super) fn detach(&mut self, agent: &mut Agent) {
+        if self.may_be_left(agent) {
+            self.release_to_shell(agent);
+        }
+    }
+
+    /// Gives the terminal to `other`, which is reopened if it has exited. This agent stays, as after [`Self::detach`].
+    /// `other` finds our name in its own `came_from`, and can hand the terminal back in the same way.
+    pub(super) fn hand_over(&mut self, agent: &mut Agent, other: &ListedAgent) {
+        let from = agent.name();
+        if other.name == from {
+            self.toasts.push(Level::Info, format!("This is {from}."));
+        } else if self.may_be_left(agent) {
+            self.release_terminal(agent, &ToClient::SwitchTo { to: other.name.clone(), from });
+            // A second copy of the other's conversation is of no further use.
+            if agent.other_owner().is_some_and(|owner| Some(owner.pid) == other.pid) {
+                agent.leave_after_run();
+            }
+        }
+    }
+
+    /// With no name, it is the agent that owns this conversation, or else the one that the terminal came from.
+    pub(super) fn hand_over_by_name(&mut self, agent: &mut Agent, name: &str) {
+        let name = match name {
+            "" => owner_of_conversation(agent).map(|owner| owner.name).or(self.came_from.clone()),
+            _ => Some(name.to_owned()),
+        };
+        match name.map(|name| agents::find(agent.paths(), &name)) {
+            Some(Ok(other)) => self.hand_over(agent, &other),
+            Some(Err(error)) => self.toasts.push(Level::Error, format!("Not attached: {error}")),
+            None => self.toasts.push(Level::Error, "Name an agent. pi-suite ls lists them.".to_owned()),
+        }
+    }
+
+    /// Says once that the conversation which pi has opened is live in another agent.
+    pub(super) fn offer_to_attach(&mut self, agent: &Agent) {
+        let owner = agent.other_owner().map(|owner| owner.pid);
+        if std::mem::replace(&mut self.offered_owner, owner) != owner
+            && let Some(owner) = owner_of_conversation(agent)
+        {
+            let offer = format!("This conversation is open in {}. /attach-agent takes you there.", owner.name);
+            self.toasts.push(Level::Warning, offer);
+        }
+    }
+
+    /// Tells the user if nobody could come back to this agent.
+    fn may_be_left(&mut self, agent: &Agent) -> bool {
+        if self.role == Role::Demo {
+            self.toasts.push(Level::Error, "The demo leaves nothing behind, so it cannot be detached.".to_owned());
+        } else if !agent.is_listed() {
+            let folder = agents::registry::folder(agent.paths());
+            let reason = format!("Not detached: {} cannot be written, so you could not return.", folder.display());
+            self.toasts.push(Level::Error, reason);
+        }
+        agent.is_listed()
+    }
+
     pub(super) fn on_terminal_lost(&mut self, agent: &mut Agent) {
-        if agent.engine().features().runs.active_run().is_some() && !self.demo {
-            self.detach(agent);
+        if self.role == Role::Conversation && agent.engine().features().runs.active_run().is_some() {
+            self.release_to_shell(agent);
             agent.leave_after_run();
         } else {
-            agent.quit(SIGHUP);
+            self.on_client_ending(agent, SIGHUP);
+        }
+    }
+
+    fn on_client_ending(&mut self, agent: &mut Agent, signal: i32) {
+        match self.role {
+            Role::Conversation | Role::Demo => agent.quit(signal),
+            // The run was started elsewhere, and this client has only looked on.
+            Role::RunPanel => self.release_to_shell(agent),
         }
     }
 
@@ -79,7 +160,7 @@ impl App {
                 ToHost::Resumed => self.take_terminal(agent),
                 ToHost::ProgramEnded(ending) => self.on_external_program_ended(agent, ending),
                 ToHost::HungUp => self.on_terminal_lost(agent),
-                ToHost::Signalled(signal) => agent.quit(signal),
+                ToHost::Signalled(signal) => self.on_client_ending(agent, signal),
             }
         }
     }
@@ -88,12 +169,17 @@ impl App {
         // A window that closes may kill what ran in it, and that is still a lost terminal.
         if self.terminal.as_ref().is_some_and(Terminal::is_gone) {
             self.on_terminal_lost(agent);
-        } else {
-            agent.quit(SIGTERM);
         }
         self.undo_pis_modes();
         if let Some(terminal) = self.terminal.take() {
             terminal.restore_without_client();
+            agent.set_attached(false);
+            self.on_client_ending(agent, SIGTERM);
         }
     }
+}
+
+fn owner_of_conversation(agent: &Agent) -> Option<ListedAgent> {
+    let pid = agent.other_owner()?.pid;
+    agents::live(agent.paths()).agents.into_iter().find(|listed| listed.pid == Some(pid))
 }

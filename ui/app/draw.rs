@@ -7,9 +7,9 @@ use pi_suite::workflow::Run;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use super::{App, view};
+use super::{App, Role, view};
 use crate::actions::Action;
-use crate::layout::Layout;
+use crate::layout::{Choice, Layout};
 use crate::panels::status::{self, Status};
 use crate::tty::Terminal;
 use crate::tty::paint::{Cursor, Frame, Painter};
@@ -75,7 +75,8 @@ impl App {
     /// Shares the window out again, and tells pi if its part has changed.
     pub(super) fn arrange(&mut self, agent: &mut Agent) {
         let view = view(agent);
-        self.layout = Layout::new(self.layout.window, self.choice, |width| self.column.demand(view, width));
+        let choice = Choice { zoomed: self.choice.zoomed || self.role == Role::RunPanel, ..self.choice };
+        self.layout = Layout::new(self.layout.window, choice, |width| self.column.demand(view, width));
         let size = self.layout.pty_size();
         // A dead pi cannot draw again, so its last screen keeps its size.
         if self.pane.size() != (size.width, size.height) && !matches!(agent.state(), PiState::Crashed(_)) {
@@ -171,7 +172,7 @@ impl App {
         screen.covered = layout.floating.then_some(layout.side).into_iter().collect();
         screen.scrolled = self.pane.scrolled();
         let status = Status {
-            demo: self.demo,
+            demo: self.role == Role::Demo,
             menu_keys: &self.keymap.names(&Action::Menu),
             scrolled: screen.scrolled,
             crash: if let PiState::Crashed(ending) = agent.state() { Some(ending) } else { None },

@@ -9,10 +9,11 @@ use pi_suite::agent::{Agent, PiState};
 use pi_suite::engine::{Event, Panel};
 use pi_suite::pi::protocol::Level;
 use pi_suite::plan::Decision;
+use pi_suite::text;
 use ratatui::layout::Position;
 
 use super::typing::{Stroke, TypingGuard};
-use super::{App, view};
+use super::{App, Role, view};
 use crate::actions::Action;
 use crate::keymap::Key;
 use crate::pane::MouseOutcome;
@@ -83,6 +84,7 @@ impl App {
         self.keyboard.last_input = Instant::now();
         for input in self.keyboard.decoder.feed(bytes) {
             self.route(agent, input);
+            self.keep_run_in_view(agent);
         }
     }
 
@@ -147,6 +149,14 @@ impl App {
         }
         if self.toasts.dismiss() {
             self.screen.touch();
+        }
+        // With no pi to take them, these two keys do what they do in any program.
+        match key {
+            Key(KeyCode::Char('c'), KeyModifiers::CONTROL) if self.role == Role::RunPanel => return self.detach(agent),
+            Key(KeyCode::Char('z'), KeyModifiers::CONTROL) if self.role == Role::RunPanel => {
+                return self.suspend(agent);
+            }
+            _ => {}
         }
         let bound = self.keymap.action(key).cloned();
         let leader_again = bound == Some(Action::Menu) && event.kind == KeyEventKind::Press && self.menu.is_some();
@@ -228,6 +238,7 @@ impl App {
                 Request::Notice(level, text) => self.toasts.push(level, text),
                 Request::Edit(text) => self.edit_outside(agent, &text),
                 Request::EditFile { path, line } => self.edit_file(agent, &path, line),
+                Request::Leave if self.role == Role::RunPanel && panel == Panel::Run => self.detach(agent),
                 Request::Leave => self.column.leave(panel),
                 Request::PassToPi => {}
             }
@@ -237,7 +248,19 @@ impl App {
 
     pub(super) fn tell(&mut self, agent: &mut Agent, event: Event) {
         agent.tell(event);
-        agent.update_view(self);
+        // The view of `pi-suite run` must hear the results too, and asks for them itself.
+        if self.role != Role::RunPanel {
+            agent.update_view(self);
+        }
+    }
+
+    /// These two commands concern only the terminal, so they also work where the engine has no panels.
+    fn run_command(&mut self, agent: &mut Agent, line: String) {
+        match text::first_word(&line) {
+            ("detach", "") => self.detach(agent),
+            ("attach-agent", name) => self.hand_over_by_name(agent, name),
+            _ => self.tell(agent, Event::Command(line)),
+        }
     }
 
     fn act(&mut self, agent: &mut Agent, action: Action) {
@@ -275,7 +298,7 @@ impl App {
             Action::ShowRun => self.column.open(Panel::Run, view(agent)),
             Action::TogglePlan => self.tell(agent, Event::Plan(Decision::Toggle)),
             Action::Quit => agent.quit(SIGTERM),
-            Action::Command(line) => self.tell(agent, Event::Command(line)),
+            Action::Command(line) => self.run_command(agent, line),
         }
         if self.choice != before {
             self.remember_layout(agent);

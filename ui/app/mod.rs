@@ -40,10 +40,23 @@ const FRAME_PATIENCE: Duration = Duration::from_millis(500);
 /// The size of the window until a terminal gives one.
 const DEFAULT_WINDOW: Size = Size::new(80, 24);
 
+/// What an app shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Conversation,
+    Demo,
+    /// Only the panel of a `pi-suite run`, whose pi has no screen. That run's own view passes events on to the app.
+    RunPanel,
+}
+
 /// It outlives each terminal, so the screen and the panels are as they were when the user comes back.
 pub struct App {
-    demo: bool,
+    role: Role,
     terminal: Option<Terminal>,
+    /// The name of the agent that has handed the terminal over, if one has.
+    came_from: Option<String>,
+    /// The process id of the conversation's owner, once the user has been offered to attach to it.
+    offered_owner: Option<u32>,
     /// The modes that pi has asked for are set in the terminal, and its further requests are passed on.
     mirrors_pi: bool,
     acquaintance: Acquaintance,
@@ -81,6 +94,7 @@ impl agent::View for App {
                 }
                 let requests = self.column.sync(view(agent));
                 self.grant(agent, requests);
+                self.offer_to_attach(agent);
                 self.screen.touch_soon();
             }
             ViewEvent::PiEnded => {
@@ -124,14 +138,16 @@ impl agent::View for App {
 
 impl App {
     /// The app has no terminal until [`Self::attach`].
-    pub fn new(agent: &mut Agent, demo: bool) -> Self {
+    pub fn new(agent: &mut Agent, role: Role) -> Self {
         let mut toasts = Toasts::default();
         let keymap = Keymap::load(&agent.paths().config).unwrap_or_else(|error| {
             toasts.push(Level::Error, format!("{error}. The default keys apply."));
             Keymap::default()
         });
         let mut app = Self {
-            demo,
+            role,
+            came_from: None,
+            offered_owner: None,
             terminal: None,
             mirrors_pi: false,
             acquaintance: Acquaintance::Known,
@@ -149,7 +165,7 @@ impl App {
             toasts,
             external: None,
         };
-        if demo {
+        if role == Role::Demo {
             app.show(agent, Show::Reveal(Panel::Tour));
         }
         app.arrange(agent);
@@ -222,6 +238,8 @@ impl App {
             Show::Open(panel) => self.column.open(panel, view(agent)),
             Show::Offer(panel) => self.offer(agent, panel),
             Show::Alert(text) => self.alert(&text),
+            Show::Detach => self.detach(agent),
+            Show::AttachAgent(name) => self.hand_over_by_name(agent, &name),
             Show::Step(..) | Show::Wait { .. } | Show::Output(_) => {}
         }
     }

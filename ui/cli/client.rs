@@ -6,27 +6,95 @@ use std::process::{Command, ExitCode};
 
 use pi_suite::agent::client::{Client, Parting};
 use pi_suite::agent::launch;
+use pi_suite::config::paths::Paths;
+use pi_suite::host::agents::connection::Connection;
+use pi_suite::host::agents::{self, ListedAgent, State};
 use pi_suite::host::outlet::{EXIT_PATIENCE, Outlet};
 use pi_suite::host::process::Ending;
 use pi_suite::pi::install::Pi;
 use pi_suite::text;
 
 use super::Failure;
+use super::setup::{self, Install};
 use crate::tty;
 
-/// Starts a host, and gives it the terminal.
-pub fn start(command: Command, pi: &Pi) -> Result<ExitCode, Failure> {
-    let mut client = Client::new(tty::RESET)?;
-    let (host, connection) = launch::start(command, pi)?;
-    let parting = client.attach(connection, None)?;
-    drop(client);
-    match parting {
-        Parting::Exit { ending, message } => Ok(exit_as(&ending, &message)),
-        Parting::HostVanished | Parting::SwitchTo { .. } => {
-            let ending = host.wait().unwrap_or(Ending::Exit(1));
-            Ok(exit_as(&ending, &format!("pi-suite: the agent's process {ending}.")))
+/// The host that is to get the terminal.
+pub enum Target {
+    Live(Connection),
+    New { command: Box<Command>, pi: Pi },
+}
+
+#[derive(Debug, thiserror::Error)]
+enum ReopenError {
+    #[error("{0} is ending, or runs in print mode, so nobody can attach to it now")]
+    StillRunning(String),
+    #[error("{0} has exited, and its conversation is not stored. pi-suite report, in its project, shows what it did.")]
+    NoConversation(String),
+    #[error("{name} has exited, and its folder {folder} is gone")]
+    NoFolder { name: String, folder: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}\nTo return: pi-suite attach {from}")]
+struct SwitchError {
+    cause: Failure,
+    from: String,
+}
+
+impl Target {
+    /// An agent that has exited gets a new host on its conversation.
+    pub fn of(agent: &ListedAgent, paths: &Paths, install: Install) -> Result<Self, Failure> {
+        if agent.is_live() {
+            return Ok(Self::Live(agent.connect()?));
         }
+        let name = agent.name.clone();
+        if agent.state == State::Working {
+            return Err(ReopenError::StillRunning(name).into());
+        }
+        let Some(session) = agent.session_file.as_ref().filter(|file| file.exists()) else {
+            return Err(ReopenError::NoConversation(name).into());
+        };
+        if !agent.project.is_dir() {
+            return Err(ReopenError::NoFolder { name, folder: agent.project.display().to_string() }.into());
+        }
+        let mut command = launch::host_command(&agent.project, ["tui", "--session"]);
+        command.arg(session).env("PWD", &agent.project);
+        Ok(Self::New { command: Box::new(command), pi: setup::get_pi(paths, install)? })
     }
+
+    fn named(name: &str, paths: &Paths) -> Result<Self, Failure> {
+        Self::of(&agents::find(paths, name)?, paths, Install::No)
+    }
+}
+
+/// Gives the terminal to `target`, and then to each agent that it is handed over to.
+pub fn run(mut target: Target, paths: &Paths) -> Result<ExitCode, Failure> {
+    let mut client = Client::new(tty::RESET)?;
+    let mut came_from = None;
+    let (ending, message) = loop {
+        let (host, connection) = match target {
+            Target::Live(connection) => (None, connection),
+            Target::New { command, pi } => {
+                let (host, connection) = launch::start(*command, &pi)?;
+                (Some(host), connection)
+            }
+        };
+        match client.attach(connection, came_from.take())? {
+            Parting::Exit { ending, message } => break (ending, message),
+            Parting::SwitchTo { to, from } => {
+                came_from = Some(from.clone());
+                target = Target::named(&to, paths).map_err(|cause| SwitchError { cause, from })?;
+            }
+            Parting::HostVanished => {
+                let known = host.and_then(launch::HostProcess::wait).filter(|ending| !ending.is_success());
+                let how = known.as_ref().map_or("has ended unexpectedly".to_owned(), Ending::to_string);
+                let message = format!("pi-suite: the agent's process {how}. pi-suite ls shows a run that can go on.");
+                break (known.unwrap_or(Ending::Exit(1)), message);
+            }
+        }
+    };
+    drop(client);
+    Ok(exit_as(&ending, &message))
 }
 
 /// Prints the message, if there is one and the terminal takes it.

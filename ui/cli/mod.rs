@@ -1,21 +1,27 @@
 //! The command line. Each subcommand has its own module; that of `doctor` is [`crate::doctor`].
 
+mod attach;
 mod client;
 mod completions;
+mod ls;
 mod print_mode;
 mod report;
 mod run;
 mod setup;
+mod stop;
 mod tui;
 mod wal_export;
 
 use std::error::Error;
 use std::ffi::OsString;
+use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 use pi_suite::agent::launch;
+use pi_suite::host::agents::connection::Visitor;
+use pi_suite::host::agents::messages::ToClient;
 
 use crate::doctor;
 
@@ -35,6 +41,9 @@ const EXAMPLES: &str = "Examples:
   pi-suite tui -c                  Continue the last conversation
   pi-suite tui --plan              Agree on a plan before anything is changed
   pi-suite run 2                   Run workflow 2 with no terminal
+  pi-suite run 2 --detach          Run it in the background
+  pi-suite ls                      List your agents in all projects
+  pi-suite attach                  Come back to one
   pi-suite report                  Read what the last run did
   pi-suite wal export -o fix.wal   Save the last conversation as a script
   pi-suite doctor                  Find out why something does not work
@@ -60,6 +69,22 @@ enum Command {
     /// Run a workflow or a WAL script with no terminal, for CI, cron and ssh
     #[command(after_help = run::EXAMPLES)]
     Run(run::Options),
+    /// List your agents in all projects
+    Ls {
+        /// Print JSON, one line for each agent
+        #[arg(long)]
+        json: bool,
+    },
+    /// Come back to an agent, or reopen its conversation if it has exited
+    Attach {
+        /// A name from `pi-suite ls`, or its start. By default, this project's agent or the only one
+        name: Option<String>,
+    },
+    /// End an agent, pausing its run. One that has exited is taken off the list
+    Stop {
+        /// A name from `pi-suite ls`, or its start
+        name: String,
+    },
     /// Print the report of this project's latest run, or of an older one
     #[command(after_help = report::EXAMPLES)]
     Report(report::Options),
@@ -86,7 +111,16 @@ enum Wal {
 pub fn run_host(args: Vec<OsString>) -> ExitCode {
     let Ok((pi, starter)) = launch::become_host() else { return ExitCode::FAILURE };
     crate::app::tell_client_of_panics();
-    tui::host(args.into_iter().skip(1), pi, starter);
+    if args.first().is_some_and(|first| first == "tui") {
+        tui::host(args.into_iter().skip(1), pi, starter);
+        return ExitCode::SUCCESS;
+    }
+    let Visitor::Start(starter) = starter else { return ExitCode::FAILURE };
+    match Cli::try_parse_from([OsString::from("pi-suite")].into_iter().chain(args)) {
+        Ok(Cli { command: Some(Command::Run(options)) }) => run::host(&options, pi, starter),
+        Ok(_) => drop(starter.send(&ToClient::failure("only tui and run can be started in the background"))),
+        Err(error) => drop(starter.send(&ToClient::failure(error))),
+    }
     ExitCode::SUCCESS
 }
 
@@ -97,11 +131,22 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
     }
     match Cli::parse().command {
         None | Some(Command::Tui { .. }) => tui::run([]),
-        Some(Command::Run(options)) => run::run(options),
+        Some(Command::Run(options)) => run::run(&options),
+        Some(Command::Ls { json }) => ls::run(json),
+        Some(Command::Attach { name }) => attach::run(name.as_deref()),
+        Some(Command::Stop { name }) => stop::run(&name),
         Some(Command::Report(options)) => report::run(&options),
         Some(Command::Wal(Wal::Export(options))) => wal_export::run(&options),
         Some(Command::Setup) => setup::run(),
         Some(Command::Doctor) => doctor::run(),
         Some(Command::Completions { shell }) => completions::run(shell),
+    }
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn print(text: &str) -> io::Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result,
     }
 }

@@ -1,6 +1,5 @@
 //! `pi-suite report`: what a run of this project left, without starting pi.
 
-use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use pi_suite::config::paths::Paths;
@@ -8,7 +7,7 @@ use pi_suite::host::reports::store::ReportStore;
 use pi_suite::report::StoredReport;
 use pi_suite::text;
 
-use super::Failure;
+use super::{Failure, print};
 
 pub const EXAMPLES: &str = "Examples:
   pi-suite report                              Print the latest report as Markdown
@@ -57,12 +56,4 @@ fn list_line(place: usize, stored: &StoredReport) -> String {
     let id = text::preview(&report.id, 20);
     let mark = if stored.read { "" } else { "unread" };
     format!("{place:>2}  {id}  {}  {mark:<6}  {}\n", report.began_text(), text::preview(&report.summary, 100))
-}
-
-/// A reader that has seen enough, such as `head`, is no failure.
-fn print(text: &str) -> io::Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result,
-    }
 }

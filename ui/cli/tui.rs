@@ -17,9 +17,10 @@ use pi_suite::pi::args::{Args, Mode};
 use pi_suite::pi::install::Pi;
 use pi_suite::plan::PlanSource;
 
+use super::client::Target;
 use super::setup::{self, Install};
-use super::{Failure, client, print_mode};
-use crate::app::App;
+use super::{Failure, attach, client, print_mode};
+use crate::app::{App, Role};
 
 const DEMO: &str = "--demo";
 const PLAN: &str = "--plan";
@@ -82,9 +83,14 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure
         Mode::Plain => Err(pi.command().args(options.pi_args.iter()).exec().into()),
         Mode::Streams => run_on_streams(options, pi),
         Mode::Interactive => {
-            let mut host = launch::host_command(".".as_ref(), ["tui"]);
-            host.args(args);
-            client::start(host, &pi)
+            if !options.is_demo
+                && let Some(live) = attach::offer(&options.pi_args, &paths)?
+            {
+                return client::run(Target::Live(live.connect()?), &paths);
+            }
+            let mut command = launch::host_command(".".as_ref(), ["tui"]);
+            command.args(args);
+            client::run(Target::New { command: Box::new(command), pi }, &paths)
         }
     }
 }
@@ -120,7 +126,7 @@ pub fn host(args: impl IntoIterator<Item = OsString>, pi: Pi, starter: Visitor) 
             return;
         }
     };
-    let mut app = App::new(&mut agent, demo.is_some());
+    let mut app = App::new(&mut agent, if demo.is_some() { Role::Demo } else { Role::Conversation });
     match starter {
         Visitor::Attach(terminal) => app.attach(&mut agent, terminal),
         Visitor::Start(starter) => agent.answer_starter(&starter),

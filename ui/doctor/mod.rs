@@ -2,6 +2,7 @@
 
 mod files;
 mod handshake;
+mod logout;
 mod machine;
 
 use std::fmt::Display;
@@ -85,6 +86,10 @@ pub fn run() -> Result<ExitCode, Failure> {
     report.add("git", machine::git());
     report.add("sandbox", machine::sandbox());
     report.add("terminal", machine::terminal());
+    report.add("logout", logout::processes());
+    if let Some(finding) = logout::ssh_agent() {
+        report.add("ssh keys", finding);
+    }
     files::check(&paths, &mut report);
 
     let [faults, warnings] = [Verdict::Fault, Verdict::Warning].map(|verdict| report.count(verdict));

@@ -196,7 +196,9 @@ impl Panel for RunPanel {
             None => &[],
         };
 
-        [&of_item, controls, &[("Esc", "back, to pi"), ("j k", "scroll")]].concat()
+        // The panel of a `pi-suite run` has no pi beside it.
+        let way_out = if view.engine.is_interactive() { "back, to pi" } else { "detach" };
+        [&of_item, controls, &[("Esc", way_out), ("j k", "scroll")]].concat()
     }
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {

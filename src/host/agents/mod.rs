@@ -220,6 +220,8 @@ pub fn list(paths: &Paths) -> AgentList {
             if live.state == State::Idle && exited.state == State::Finished && is_unread {
                 live.state = State::Finished;
                 live.outcome = exited.outcome;
+                live.seconds = exited.seconds;
+                live.cost = exited.cost;
             }
             continue;
         }
@@ -284,7 +286,8 @@ impl<F: Fn() + Send + Sync + 'static> Listener<F> {
     fn await_new_hosts(self: &Arc<Self>) {
         let mut awaited = self.awaited.lock().unwrap_or_else(PoisonError::into_inner);
         let live: HashSet<PathBuf> = registry::live_files(&self.folder).into_iter().collect();
-        for file in live.difference(&awaited).cloned() {
+        for file in live.difference(&awaited) {
+            let file = file.clone();
             let listener = Arc::downgrade(self);
             thread::spawn(move || {
                 registry::wait_for_end(&file);

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use pi::installed;
 pub use pi_suite::demo::model::{Reply, Request};
-pub use tui::{Tui, is_running};
+pub use tui::{Tui, family_of, is_running};
 pub use world::World;
 
 /// Long enough for a loaded machine: only a failing test waits it out. `E2E_TIMEOUT` gives other seconds.

@@ -129,6 +129,11 @@ impl Tui {
         self.terminal().parser.callbacks().title.clone()
     }
 
+    /// The stack of kitty keyboard flags that the program has pushed.
+    pub fn kitty_flags(&self) -> Vec<u16> {
+        self.terminal().parser.callbacks().kitty.clone().unwrap_or_default()
+    }
+
     /// Every byte that the program has written.
     pub fn raw(&self) -> Vec<u8> {
         self.terminal().raw.clone()
@@ -172,14 +177,7 @@ impl Tui {
         if self.exit_status().is_some() {
             return Vec::new();
         }
-        let table = processes();
-        let mut family = vec![self.pid()];
-        let mut next = 0;
-        while let Some(&member) = family.get(next) {
-            family.extend(table.iter().filter(|(_, parent)| *parent == member).map(|(pid, _)| *pid));
-            next += 1;
-        }
-        family.split_off(1)
+        family_of(self.pid()).split_off(1)
     }
 
     /// Closes the terminal, as closing its window does.
@@ -213,6 +211,18 @@ impl Drop for Tui {
         child.wait().ok();
         self.hung_up.store(true, Ordering::SeqCst);
     }
+}
+
+/// A process, its living children, their children, and so on.
+pub fn family_of(pid: Pid) -> Vec<Pid> {
+    let table = processes();
+    let mut family = vec![pid];
+    let mut next = 0;
+    while let Some(&member) = family.get(next) {
+        family.extend(table.iter().filter(|(_, parent)| *parent == member).map(|(pid, _)| *pid));
+        next += 1;
+    }
+    family
 }
 
 /// Whether a process is alive. A zombie is not.

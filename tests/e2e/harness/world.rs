@@ -10,6 +10,7 @@ use std::{env, fs};
 
 use pi_suite::config::paths::Paths;
 use pi_suite::demo::model::{Model, Reply, Request};
+use pi_suite::host::agents;
 use pi_suite::pi::install::{OLDEST_PI, PRIVATE_PI, Pi};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -194,6 +195,15 @@ impl World {
     /// Starts any program in a terminal.
     pub fn spawn(&self, program: impl AsRef<OsStr>, args: &[&str], cols: u16, rows: u16) -> Tui {
         Tui::start(self.program(program, args), cols, rows, false)
+    }
+}
+
+impl Drop for World {
+    /// A detached agent is no terminal's descendant, so nothing else would end it.
+    fn drop(&mut self) {
+        for agent in agents::live(&Paths::under(&self.home)).agents {
+            agent.stop().ok();
+        }
     }
 }
 

@@ -1,30 +1,35 @@
 //! `pi-suite run`: one run with no terminal. Progress goes to stderr and the last answer to stdout.
 
+mod detached;
 mod plan;
 mod printer;
+mod view;
 mod workflow;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
-use nix::libc::SIGTERM;
-use pi_suite::agent::{Agent, PiMode, PiState, Setup, View, ViewEvent, Watched};
+use pi_suite::agent::{Agent, PiMode, Setup};
 use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
-use pi_suite::engine::{Engine, Event, wal};
+use pi_suite::engine::{Engine, wal};
 use pi_suite::feature::Unavailable;
 use pi_suite::host::Environment;
+use pi_suite::host::agents::connection::Connection;
+use pi_suite::host::agents::messages::ToClient;
 use pi_suite::host::process::Ending;
 use pi_suite::pi::args::Args;
+use pi_suite::pi::install::Pi;
 use pi_suite::text;
 use pi_suite::wal::files;
 use pi_suite::workflow::{IfPaused, Number, Outcome, Program, Run, RunState};
 use serde_json::json;
 
+use self::detached::Starter;
 use self::plan::{PlanError, PlanOptions, Purpose};
 use self::printer::Printer;
+use self::view::{RunView, Stage};
 use self::workflow::WorkflowError;
 use super::Failure;
 use super::setup::{self, Install};
@@ -33,8 +38,6 @@ const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 const PAUSED: u8 = 3;
 const STOPPED: u8 = 130;
-/// pi does not exit while a tool ignores the abort of its turn, so such a turn is waited for only this long.
-const EXIT_GRACE: Duration = Duration::from_secs(3);
 
 pub const EXAMPLES: &str = "Examples:
   pi-suite run PLAN.md --check 'cargo test' --commit
@@ -44,6 +47,7 @@ pub const EXAMPLES: &str = "Examples:
   pi-suite run 1 -- --model MODEL    Run it on another model
   pi-suite run fix issue=412         Run .pi-suite/workflows/fix.json with a value
   pi-suite run fix.wal --yes --json  Replay a script, and write events for a program to read
+  pi-suite run 1 --detach            Run it in the background, and print its name
   pi-suite run --resume              Go on after a pause or a failure
 
 Progress goes to stderr, and the last answer to stdout.
@@ -66,6 +70,9 @@ pub struct Options {
     /// Go on with the paused or failed run of this folder's last conversation
     #[arg(long)]
     resume: bool,
+    /// Run in the background, and print the agent's name for `pi-suite attach`
+    #[arg(long, conflicts_with = "dry_run")]
+    detach: bool,
     /// Write one JSON event a line to stdout
     #[arg(long)]
     json: bool,
@@ -77,6 +84,12 @@ pub struct Options {
     pi_args: Vec<OsString>,
     #[command(flatten)]
     plan: PlanOptions,
+}
+
+impl Options {
+    fn pi_args(&self) -> Args {
+        Args::parse(self.pi_args.clone(), &[])
+    }
 }
 
 /// Why nothing is run. The exit status is [`BAD_USAGE`].
@@ -108,29 +121,75 @@ enum UsageError {
 #[error("pi {0} before the run could start")]
 struct PiEndedEarly(Ending);
 
-pub fn run(options: Options) -> Result<ExitCode, Failure> {
+pub fn run(options: &Options) -> Result<ExitCode, Failure> {
+    match check_and_run(options) {
+        Err(error) if error.is::<UsageError>() => {
+            eprintln!("pi-suite: {}", text::inert(&error.to_string()));
+            Ok(BAD_USAGE.into())
+        }
+        result => result,
+    }
+}
+
+fn check_and_run(options: &Options) -> Result<ExitCode, Failure> {
     let paths = Paths::of_user()?;
-    let mut args = Args::parse(options.pi_args.clone(), &[]);
     let mut printer = Printer::new(options.json)?;
     // What would be refused is refused before pi is started.
-    let program = match check(&options, &args, &paths, &mut printer) {
-        Ok(program) => program,
-        Err(error) => return Ok(refuse(&error)),
-    };
+    let program = check(options, &paths, &mut printer)?;
     if options.dry_run {
         printer.wait_for_readers();
         return Ok(ExitCode::SUCCESS);
     }
+    let pi = setup::get_pi(&paths, if options.yes { Install::Yes } else { Install::No })?;
+    if options.detach {
+        printer.wait_for_readers();
+        return detached::start(&pi, options.json);
+    }
+    Ok(carry_out(options, program, pi, paths, &mut printer, &mut None)?.into())
+}
+
+/// Carries the run out in a host, whose streams lead nowhere.
+pub fn host(options: &Options, pi: Pi, starter: Connection) {
+    let mut starter = Some(Starter::new(starter));
+    let attempt = || {
+        let paths = Paths::of_user()?;
+        let mut printer = Printer::new(false)?;
+        let program = check(options, &paths, &mut printer)?;
+        carry_out(options, program, pi, paths, &mut printer, &mut starter)
+    };
+    let result = attempt();
+    if let Some(starter) = starter {
+        starter.tell_of_refusal(result);
+    }
+}
+
+/// Returns the exit status. `starter` is answered and taken when the run begins.
+fn carry_out(
+    options: &Options,
+    program: Option<Program>,
+    pi: Pi,
+    paths: Paths,
+    printer: &mut Printer,
+    starter: &mut Option<Starter>,
+) -> Result<u8, Failure> {
+    let mut args = options.pi_args();
     if options.resume && !args.chooses_conversation() {
         args = args.after(&["--continue"]);
     }
-    let pi = setup::get_pi(&paths, if options.yes { Install::Yes } else { Install::No })?;
     let setup =
         Setup { pi, args, mode: PiMode::Rpc, paths, environment: Environment::here()?, command: "pi-suite run" };
     let mut agent = Agent::new(setup, Engine::new(false))?;
+    // In the foreground, a run is of use even if it cannot be listed.
+    if let Err(error) = agent.join_list()
+        && starter.is_some()
+    {
+        return Err(error.into());
+    }
     let if_paused = if options.yes { IfPaused::Replace } else { IfPaused::Ask };
     let mut view = RunView {
-        printer: &mut printer,
+        printer,
+        starter,
+        panel: None,
         program,
         resume: options.resume,
         if_paused,
@@ -138,35 +197,38 @@ pub fn run(options: Options) -> Result<ExitCode, Failure> {
         end_pi_at: None,
     };
     let ending = agent.run(&mut view)?;
-    let stage = view.stage;
+    let RunView { stage, panel, .. } = view;
 
     let was_signalled = agent.ending_signal().is_some();
     let mut status = None;
+    let mut last_message = ToClient::failure("the run has not begun");
     let features = agent.engine().features();
     if let (Some(run), Some(report)) = (features.runs.run(), features.reports.latest()) {
         printer.end(report);
         status = Some(exit_status(run));
+        let way_on = report.resume_command().map(|command| format!("\nTo go on: {command}")).unwrap_or_default();
+        let message = format!("{}{way_on}", report.summary);
+        last_message = ToClient::Ended { ending: Ending::Exit(exit_status(run).into()), message };
     }
+    let farewell = panel.map(|panel| panel.finish(&agent));
     // The conversation is free from here on, and a signal ends the wait for a reader.
     drop(agent);
+    if let Some(farewell) = farewell {
+        farewell.send(&last_message);
+    }
     if was_signalled {
         printer.wait_briefly_for_readers();
     } else {
         printer.wait_for_readers();
     }
     match (status, stage) {
-        (Some(status), _) => Ok(status.into()),
-        (None, Stage::Refused(error)) => Ok(refuse(&error)),
-        (None, _) if was_signalled => Ok(STOPPED.into()),
+        (Some(status), _) => Ok(status),
+        (None, Stage::Refused(error)) => Err(error.into()),
+        (None, _) if was_signalled => Ok(STOPPED),
         // The engine has refused the run, and has said why.
-        (None, Stage::Requested) => Ok(BAD_USAGE.into()),
+        (None, Stage::Requested) => Ok(BAD_USAGE),
         (None, Stage::AwaitingPi) => Err(PiEndedEarly(ending).into()),
     }
-}
-
-fn refuse(error: &UsageError) -> ExitCode {
-    eprintln!("pi-suite: {}", text::inert(&error.to_string()));
-    BAD_USAGE.into()
 }
 
 fn exit_status(run: &Run) -> u8 {
@@ -179,12 +241,8 @@ fn exit_status(run: &Run) -> u8 {
 }
 
 /// Returns the steps that the command line names, and prints them for a dry run. `--resume` alone names none.
-fn check(
-    options: &Options,
-    pi_args: &Args,
-    paths: &Paths,
-    printer: &mut Printer,
-) -> Result<Option<Program>, UsageError> {
+fn check(options: &Options, paths: &Paths, printer: &mut Printer) -> Result<Option<Program>, UsageError> {
+    let pi_args = options.pi_args();
     if !pi_args.are_only_options() || pi_args.has(&["--plan", "--revdiff-plan"]) {
         return Err(UsageError::NotOnlyOptions);
     }
@@ -235,82 +293,5 @@ fn load_wal(file: &Path, options: &Options, paths: &Paths) -> Result<Program, Us
         Ok(wal::program_of(&script))
     } else {
         Err(UsageError::NeedsConsent { question: pi_suite::wal::consent_text(&script) })
-    }
-}
-
-enum Stage {
-    /// pi has not opened its conversation yet.
-    AwaitingPi,
-    /// The engine has been asked to start or resume the run.
-    Requested,
-    Refused(UsageError),
-}
-
-/// Asks for the run once pi is ready, prints its progress, and has pi exit when it is over.
-struct RunView<'a> {
-    printer: &'a mut Printer,
-    program: Option<Program>,
-    resume: bool,
-    if_paused: IfPaused,
-    stage: Stage,
-    /// pi has been asked to exit, and is ended at this time if a turn still holds it up.
-    end_pi_at: Option<Instant>,
-}
-
-impl View for RunView<'_> {
-    fn handle(&mut self, agent: &mut Agent, event: ViewEvent) {
-        match (event, &self.stage) {
-            (ViewEvent::PiStderr(bytes), _) => self.printer.pi_stderr(bytes),
-            // Until we ask for a run, the engine speaks only of the one that it found in the conversation.
-            (ViewEvent::Show(show), Stage::Requested) => self.printer.show(show),
-            (ViewEvent::EngineChanged, Stage::AwaitingPi) => self.request_when_ready(agent),
-            (ViewEvent::EngineChanged, Stage::Requested) if !agent.engine().is_working() => {
-                agent.close_pi_input();
-                self.end_pi_at.get_or_insert_with(|| Instant::now() + EXIT_GRACE);
-            }
-            (ViewEvent::DeadlinePassed, _) => {
-                self.end_pi_at = None;
-                if agent.engine().is_turn_running() {
-                    agent.quit(SIGTERM);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn watched(&self, _agent: &Agent) -> Watched<'_> {
-        Watched { deadline: self.end_pi_at, ..Watched::default() }
-    }
-}
-
-impl RunView<'_> {
-    fn request_when_ready(&mut self, agent: &mut Agent) {
-        if agent.engine().info().is_none() || *agent.state() != PiState::Running {
-            return;
-        }
-        match self.request(agent.engine()) {
-            Ok(event) => {
-                self.stage = Stage::Requested;
-                agent.tell(event);
-                agent.update_view(self);
-            }
-            Err(error) => {
-                self.stage = Stage::Refused(error);
-                agent.quit(SIGTERM);
-            }
-        }
-    }
-
-    fn request(&mut self, engine: &Engine) -> Result<Event, UsageError> {
-        engine.require_ownership()?;
-        match (self.program.take(), engine.features().runs.run()) {
-            // These are the very steps that were checked, and agreed to.
-            (Some(program), _) if !self.resume => Ok(Event::Start(Box::new(program), self.if_paused)),
-            (_, None) => Err(UsageError::NothingToResume),
-            (Some(named), Some(found)) if !named.source.is_same_as(&found.program.source) => {
-                Err(UsageError::OtherRunToResume { title: found.program.title.clone() })
-            }
-            (_, Some(_)) => Ok(Event::Command("workflow resume".to_owned())),
-        }
     }
 }
