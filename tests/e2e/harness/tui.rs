@@ -205,10 +205,12 @@ impl Drop for Tui {
         let descendants = self.descendants();
         let child = self.child.get_mut().unwrap_or_else(PoisonError::into_inner);
         child.kill().ok();
-        for pid in descendants {
+        for &pid in &descendants {
             kill(pid, Signal::SIGKILL).ok();
         }
         child.wait().ok();
+        // A host holds its conversation's lock until it is gone, and a test may open that conversation next.
+        comes_true(|| descendants.is_empty() || processes().iter().all(|(pid, _)| !descendants.contains(pid)));
         self.hung_up.store(true, Ordering::SeqCst);
     }
 }
