@@ -87,7 +87,7 @@ impl Terminal {
     }
 
     /// Does all of the restoring, for a client that was killed.
-    pub fn restore_without_client(self) {
+    pub fn restore_without_client(&self) {
         if self.entered {
             let _ = self.write(RESET.as_bytes());
             let _ = keeper::restore_terminal(&self.input, "");
