@@ -430,7 +430,9 @@ fn plan_until<E>(look_up: LookUp<E>, workflow: &Workflow, command: Number, phase
 
 impl Display for PlannedStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:<7} ", self.label)?;
+        // A name is set off from the text after it, since both are words.
+        let is_named = self.label.split_once(' ').is_some_and(|(_, entry)| entry.parse::<Number>().is_err());
+        write!(f, "{:<7} ", if is_named { format!("{}:", self.label) } else { self.label.clone() })?;
         match &self.action {
             Action::Send(message) => write!(f, "{}", text::preview(message, 60))?,
             Action::Return(message) => write!(f, "back to the answer to: {}", text::preview(message, 36))?,

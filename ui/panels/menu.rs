@@ -196,6 +196,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_workflow_file_is_found_by_its_description() {
+        let (mut desk, _) = crate::panels::tests::Desk::with_column();
+        desk.add_workflow_file("ship", r#"{"description": "Publish the crate"}"#);
+        let mut menu = Menu::new();
+        menu.paste("publish the crate");
+        menu.offer_workflows(&desk.stores.files);
+        assert!(matches!(menu.choose(), Verdict::Do(Action::Command(line)) if line == "workflow ship"));
+    }
+
+    #[test]
     fn every_action_is_found_by_its_name_and_by_a_sketch_of_its_help() {
         for listed in Menu::new().all {
             let found = |query: &str| {

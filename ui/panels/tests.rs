@@ -124,6 +124,16 @@ impl Desk {
         (desk, column)
     }
 
+    /// Gives the project this one workflow file, to which the user has not agreed.
+    pub fn add_workflow_file(&mut self, name: &str, text: &str) {
+        let home = tempfile::tempdir().unwrap();
+        let folder = home.path().join(".pi-suite/workflows");
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join(format!("{name}.json")), text).unwrap();
+        self.stores = stores().with_files(&pi_suite::config::paths::Paths::under(home.path()), home.path());
+        self.tell(Event::LookAtStores);
+    }
+
     pub fn view(&self) -> View<'_> {
         View { engine: &self.engine, features: self.engine.features(), now: self.now }
     }
@@ -135,7 +145,7 @@ impl Desk {
     pub fn tell(&mut self, event: Event) {
         for effect in self.engine.handle(event, self.now) {
             match effect {
-                Effect::Stores(ticket, StoreJob::Load) => {
+                Effect::Stores(ticket, StoreJob::Load | StoreJob::Look) => {
                     self.tell(Event::Stores(Some(ticket), self.stores.clone().into()));
                 }
                 Effect::Bridge(ToBridge::Deliver { ticket, text, .. }) => {

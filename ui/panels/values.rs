@@ -143,3 +143,32 @@ impl Panel for ValuesForm {
         Vec::new()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pi_suite::engine::{Event, Panel};
+
+    use crate::panels::tests::Desk;
+
+    #[test]
+    fn the_form_starts_the_run_only_with_every_value() {
+        let (mut desk, mut column) = Desk::with_column();
+        desk.add_workflow_file(
+            "fix",
+            r#"{
+                "description": "Fix one issue",
+                "params": {"issue": {"description": "Its number"}, "tone": {"default": "brief"}, "who": {}},
+                "messages": {"fix": "Fix {{issue}} for {{who}}. Be {{tone}}."},
+                "start": [{"msg": "fix"}],
+            }"#,
+        );
+        desk.tell(Event::Command("workflow fix --yes".into()));
+        column.open(Panel::Values, desk.view());
+        desk.press(&mut column, "412\r");
+        assert!(desk.view().features.runs.run().is_none());
+        insta::assert_snapshot!("form", desk.picture(&mut column));
+        desk.press(&mut column, "us\r");
+        let run = desk.view().features.runs.run().unwrap();
+        assert_eq!(run.program.steps[0].action.text(), "Fix 412 for us. Be brief.");
+    }
+}

@@ -39,13 +39,15 @@ enum Flaw {
     BadName(String),
     #[error("a message is text in double quotes, or {{ \"file\": \"review.md\" }}")]
     NotAMessage,
+    #[error("{0} must be text in double quotes")]
+    NotText(&'static str),
     #[error("the message is empty")]
     EmptyMessage,
     #[error("there is no parameter for {{{{{key}}}}}. {hint} For the braces themselves, write {{{{{{{{{key}}}}}")]
     UnknownPlaceholder { key: String, hint: String },
     #[error("write {{{{{0}}}}} without spaces")]
     SpacedPlaceholder(String),
-    #[error("there is no {noun} {:?}. {hint}", text::preview(.name, 60))]
+    #[error("there is no {noun} {:?}. {hint}", .name.chars().take(70).collect::<String>())]
     UnknownEntry { noun: &'static str, name: String, hint: String },
     #[error("the command cannot run: {0}")]
     Split(#[from] SplitError),
@@ -79,8 +81,9 @@ pub fn parse(path: &Path, text: &str, read_message: ReadMessage) -> Result<Named
         return Err(document.error(&["name"], Flaw::HasName));
     }
     let description = match document.fields.get("description") {
-        Some(value) => document.decode(&["description"], value)?,
-        None => String::new(),
+        Some(Value::String(description)) => description.clone(),
+        Some(Value::Null) | None => String::new(),
+        Some(_) => return Err(document.error(&["description"], Flaw::NotText("the description"))),
     };
     let params = read_params(&document)?;
 
@@ -104,8 +107,8 @@ pub fn parse(path: &Path, text: &str, read_message: ReadMessage) -> Result<Named
     let mut commands = Vec::new();
     for (name, value) in entries(&document, "commands", MAX_ENTRIES)? {
         let at = ["commands", name];
-        let line: String = document.decode(&at, value)?;
-        let words = read_command(&line, &params).map_err(|flaw| document.error(&at, flaw))?;
+        let line = value.as_str().ok_or_else(|| document.error(&at, Flaw::NotText("a command")))?;
+        let words = read_command(line, &params).map_err(|flaw| document.error(&at, flaw))?;
         commands.push(Command { name: name.to_owned(), line: line.into(), words });
     }
 

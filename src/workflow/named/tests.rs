@@ -80,6 +80,8 @@ fn a_flaw_is_refused_with_its_line() {
         (r#""commands": {"c": "gh {{ issue }}"}"#, "write {{issue}} without spaces"),
         (r#""commands": {"c": "sh -c 'gh {{issue}}'"}"#, r#"sh -c 'echo "$1"' sh {{name}}"#),
         (r#""commands": {"c": "a | b"}"#, "needs a shell"),
+        (r#""start": [{"msg": "fix "}]"#, r#"there is no message "fix "."#),
+        (r#""commands": {"c": ["ls"]}"#, "a command must be text"),
         (r#""comands": {}"#, r#"Did you mean "commands"?"#),
         (r#""rounds": 6"#, "or up to 100 with"),
         (r#""rounds": 101, "stopWhenUnchanged": true"#, "not 101"),

@@ -1,6 +1,9 @@
+use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::engine::{Event, Panel};
 use serde_json::json;
 
+use crate::keymap::Key;
+use crate::panels::Request;
 use crate::panels::column::Column;
 use crate::panels::tests::Desk;
 
@@ -66,4 +69,19 @@ fn a_run_a_plan_and_a_checklist_share_the_column() {
     desk.bridge(json!({"type": "tool", "id": 1, "name": "checklist_create", "input": {"tasks": tasks}}));
     desk.tell(Event::Command("workflow".into()));
     insta::assert_snapshot!("shared", desk.picture(&mut column));
+}
+
+#[test]
+fn a_workflow_file_is_offered_as_a_review_only_after_the_users_agreement() {
+    let (mut desk, mut column) = planning(Panel::PlanMenu);
+    desk.add_workflow_file("polish", r#"{"messages": {"m": "Look."}, "loop": [{"tree": "m"}, {"msg": "m"}]}"#);
+    for code in [KeyCode::Right, KeyCode::End, KeyCode::Up, KeyCode::Enter] {
+        for (_, request) in column.key(desk.view(), Key(code, KeyModifiers::NONE)) {
+            if let Request::Tell(event) = request {
+                desk.tell(event);
+            }
+        }
+    }
+    assert_eq!(desk.engine.question().unwrap().title, "Trust the workflow polish?");
+    assert_eq!(desk.view().features.plan.state().then_review, None);
 }
