@@ -1,11 +1,12 @@
 //! Counts an item's changes, and finds those that could make a check pass without the work being right.
 
-use crate::diff::{Body, FileDiff, LineKind};
+use crate::diff::{Body, FileDiff, FileKind, LineKind};
 use crate::workflow::ItemChanges;
 
 /// An item names no more changed tests than this.
 const NAMED_TESTS: usize = 20;
 const TEST_WORDS: [&str; 7] = ["test", "tests", "spec", "specs", "e2e", "conftest", "snap"];
+const SCRIPT_ENDINGS: [&str; 7] = [".sh", ".bash", ".py", ".js", ".mjs", ".ts", ".rb"];
 /// Some languages keep tests beside the code. Removing a line that starts like this weakens such a test.
 const TEST_LINES: [&str; 5] = ["#[test]", "#[tokio::test", "assert_eq!", "assert_ne!", "assert!"];
 
@@ -19,7 +20,7 @@ pub fn measure(diff: &[FileDiff], check: &[String]) -> ItemChanges {
         changes.removed += removed;
 
         let old_path = file.renamed_from.as_ref().unwrap_or(&file.path);
-        let is_test = is_test_path(&old_path.to_text()) || is_named_by(check, &old_path.to_text());
+        let is_test = is_test_path(&old_path.to_text()) || (is_script(file) && is_named_by(check, &old_path.to_text()));
         if file.old.is_some() && (is_test || weakens_inline_test(file)) && changes.changed_tests.len() < NAMED_TESTS {
             changes.changed_tests.push(old_path.to_string());
         }
@@ -32,6 +33,11 @@ fn is_test_path(path: &str) -> bool {
     words.any(|word| {
         TEST_WORDS.contains(&word.to_lowercase().as_str()) || word.ends_with("Test") || word.ends_with("Tests")
     })
+}
+
+fn is_script(file: &FileDiff) -> bool {
+    let may_be_run = matches!(file.old, Some(FileKind::File(mode)) if mode & 0o100 != 0);
+    may_be_run || SCRIPT_ENDINGS.iter().any(|ending| file.path.0.ends_with(ending.as_bytes()))
 }
 
 fn is_named_by(check: &[String], path: &str) -> bool {

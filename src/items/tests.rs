@@ -3,10 +3,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use proptest::prelude::*;
 
-use super::check;
 use super::listing::Listing;
 use super::sequence::{self, ItemInRun, MAX_TRIES};
 use super::setup::{Choices, Survey, Work};
+use super::{check, marks};
+use crate::diff::{self, FileDiff, FileKind};
 use crate::pi::session::tests::seeded;
 use crate::workflow::{
     Action, ItemReport, ItemSource, ItemState, ItemStep, Outcome, Phase, ReportedStatus, Run, RunState, Status, Stores,
@@ -57,6 +58,24 @@ fn a_check_is_proposed_from_the_projects_files() {
     assert_eq!(after_writing("package.json", "\u{feff}{\"scripts\": {\"test\": \"jest\"}}").unwrap(), "npm test");
     assert_eq!(after_writing("pnpm-lock.yaml", "").unwrap(), "pnpm test");
     assert_eq!(after_writing("Makefile", "all:\r\ntest: all\r\n").unwrap(), "make test");
+}
+
+#[test]
+fn only_a_test_that_was_there_or_the_checks_own_script_is_marked() {
+    let changed = |path: &str, old: &str| FileDiff {
+        path: path.into(),
+        renamed_from: None,
+        old: (!old.is_empty()).then_some(FileKind::File(0o644)),
+        new: Some(FileKind::File(0o644)),
+        body: diff::compare(old.as_bytes(), b"new\n", &mut 1000),
+    };
+    let marked = ["tests/a.rs", "app/user.spec.ts", "src/UserTest.java", "ci/verify.sh"];
+    let mut files: Vec<FileDiff> = marked.iter().map(|path| changed(path, "old\n")).collect();
+    files.extend(["src/latest.rs", "data.txt", "other.sh"].map(|path| changed(path, "old\n")));
+    files.extend([changed("tests/new.rs", ""), changed("src/lib.rs", "    assert_eq!(1, 2);\n")]);
+    let changes = marks::measure(&files, &["sh".into(), "-c".into(), "./ci/verify.sh data.txt".into()]);
+    assert_eq!(changes.changed_tests, [&marked[..], &["src/lib.rs"]].concat());
+    assert_eq!((changes.files, changes.added, changes.removed), (9, 9, 8));
 }
 
 #[test]

@@ -95,8 +95,9 @@ impl Items {
     pub fn advance_with(&mut self, cx: &mut Context, partners: &mut Partners) -> bool {
         let mut any = !self.reports.is_empty() || !self.answers.is_empty();
         for (id, report) in std::mem::take(&mut self.reports) {
+            let details = serde_json::json!({ "summary": report.summary });
             let outcome = if partners.runs.take_item_report(cx, report) {
-                ToolOutcome { ends_turn: true, ..ToolOutcome::result("Noted. End your turn now.") }
+                ToolOutcome { details, ends_turn: true, ..ToolOutcome::result("Noted. End your turn now.") }
             } else {
                 ToolOutcome::refusal("No item is waiting for a report.")
             };
