@@ -1,7 +1,7 @@
 //! The outside world, one module for each thing: processes, the bridge's socket, checkpoints, git, the sandbox, files.
 
 pub mod agents;
-pub(crate) mod bridge;
+pub mod bridge;
 pub(crate) mod changes;
 pub mod checkpoints;
 mod commit;

@@ -1,16 +1,21 @@
 //! The plan guard against real commands, each run in a throwaway project.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::LazyLock;
+use std::{env, fs};
 
 use pi_suite::host::sandbox::{self, Confinement};
+use pi_suite::pi::install::PRIVATE_PI;
 use pi_suite::plan::shell::{Verdict, judge};
 use proptest::prelude::*;
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::harness::installed;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_pi-suite");
 
@@ -38,6 +43,17 @@ echo more >> docs/d.md; git commit -qam second
 echo stashed >> README.md; git stash -q
 echo changed >> README.md; echo new > untracked.txt
 "#;
+
+/// A PATH with every program that the commands run. Those that the machine lacks are fetched once, and Node is pi's.
+static TOOLS_PATH: LazyLock<OsString> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tools");
+    let fetch = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fetch-tools");
+    let fetched = Command::new("bash").arg(fetch).arg(&folder).output().unwrap();
+    assert!(fetched.status.success(), "the tests' tools are missing:\n{}", String::from_utf8_lossy(&fetched.stderr));
+    let node = installed(PRIVATE_PI).program.with_file_name("");
+    let machines = env::var_os("PATH").unwrap();
+    env::join_paths([folder.join("bin")].into_iter().chain(env::split_paths(&machines)).chain([node])).unwrap()
+});
 
 struct Project {
     folder: TempDir,
@@ -77,9 +93,9 @@ impl Project {
     fn shell(&self, text: &str) -> Command {
         let mut command = Command::new("bash");
         command.args(["-c", text]).current_dir(self.root()).env_clear();
-        command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "RUSTUP_TOOLCHAIN"));
-        let rustup = std::env::var_os("RUSTUP_HOME").map(PathBuf::from);
-        command.env("RUSTUP_HOME", rustup.unwrap_or_else(|| std::env::home_dir().unwrap().join(".rustup")));
+        command.env("PATH", &*TOOLS_PATH).envs(env::vars_os().filter(|(name, _)| name == "RUSTUP_TOOLCHAIN"));
+        let rustup = env::var_os("RUSTUP_HOME").map(PathBuf::from);
+        command.env("RUSTUP_HOME", rustup.unwrap_or_else(|| env::home_dir().unwrap().join(".rustup")));
         command.env("HOME", self.folder.path().join("home")).env("GIT_CONFIG_NOSYSTEM", "1");
         command.env("npm_config_update_notifier", "false");
         command

@@ -68,6 +68,7 @@ impl World {
         let world = Self { home, project, bin, env, requests, model, folder };
 
         world.link(&installed(PRIVATE_PI));
+        world.share_compiled_bridge();
         // No test may reach the machine's own power management. Every run also shows that this failure is harmless.
         world.stand_in("systemd-inhibit", "exit 1");
         world.model.write_config(&world.agent_dir()).unwrap();
@@ -84,6 +85,18 @@ impl World {
     pub fn on_oldest_pi(self) -> Self {
         self.link(&installed(OLDEST_PI));
         self
+    }
+
+    /// pi compiles an extension once for each path, which takes a second. So all worlds link to one copy of the bridge,
+    /// and to one folder for what pi makes of it.
+    fn share_compiled_bridge(&self) {
+        let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled");
+        let bridge = pi_suite::host::bridge::unpack(&shared).unwrap().with_file_name("");
+        let cache = pi_suite::config::paths::Paths::under(&self.home).cache;
+        fs::create_dir_all(&cache).unwrap();
+        fs::create_dir_all(shared.join("jiti")).unwrap();
+        symlink(&bridge, cache.join(bridge.file_name().unwrap())).unwrap();
+        symlink(shared.join("jiti"), self.home.with_file_name("tmp").join("jiti")).unwrap();
     }
 
     fn link(&self, pi: &Pi) {
