@@ -65,6 +65,7 @@ fn only_a_test_that_was_there_or_the_checks_own_script_is_marked() {
     let changed = |path: &str, old: &str| FileDiff {
         path: path.into(),
         renamed_from: None,
+        contents: Default::default(),
         old: (!old.is_empty()).then_some(FileKind::File(0o644)),
         new: Some(FileKind::File(0o644)),
         body: diff::compare(old.as_bytes(), b"new\n", &mut 1000),

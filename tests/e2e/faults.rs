@@ -299,6 +299,7 @@ fn with_a_read_only_home_it_works_and_says_what_it_cannot_save() {
     fs::rename(world.agent_dir(), &agent_dir).unwrap();
     world.env("PI_CODING_AGENT_DIR", agent_dir);
     let chmod = |mode| assert!(world.program("chmod", &["-R", mode]).arg(&world.home).status().unwrap().success());
+    fs::remove_dir_all(world.home.join(".cache")).unwrap();
     chmod("a-w");
     let mut command = world.command(&["tui"]);
     // SAFETY: the closure makes one system call. It binds root to the modes, and fails for others, who are bound already.

@@ -42,12 +42,12 @@ fn head_lines(report: &Report, width: u16) -> Vec<Line<'static>> {
         Outcome::Paused | Outcome::Interrupted | Outcome::Stopped => theme::warning(),
     };
     let mut lines = widgets::wrap(&report.summary, width, "", colour.bold());
+    for need in &report.needs_you {
+        lines.extend(widgets::wrap(&format!("! {need}"), width, "", theme::warning()));
+    }
     if let Some(command) = report.resume_command() {
         let advice = format!("Go on with /workflow resume in its conversation, or with: {command}");
         lines.extend(widgets::wrap(&advice, width, "", theme::PLAIN));
-    }
-    for need in &report.needs_you {
-        lines.extend(widgets::wrap(&format!("! {need}"), width, "", theme::warning()));
     }
     lines.extend(widgets::wrap(&report.totals.join("\n"), width, "", theme::DIM));
     lines

@@ -97,9 +97,13 @@ pub fn with_detail(area: Rect, items: usize) -> (Rect, Rect) {
 
 /// Draws as much of the start of `text` as fits, below a rule.
 pub fn draw_detail(text: &str, area: Rect, buffer: &mut Buffer) {
+    let head = &text[..text.floor_char_boundary(area.area() as usize * 4)];
+    draw_below_rule(wrap(head, area.width, "", theme::PLAIN), area, buffer);
+}
+
+pub fn draw_below_rule(lines: impl IntoIterator<Item = Line<'static>>, area: Rect, buffer: &mut Buffer) {
     if area.height >= 2 {
-        let head = &text[..text.floor_char_boundary(area.area() as usize * 4)];
         let rule = Line::styled("─".repeat(area.width.into()), theme::DIM);
-        draw_lines([rule].into_iter().chain(wrap(head, area.width, "", theme::PLAIN)), area, buffer);
+        draw_lines([rule].into_iter().chain(lines), area, buffer);
     }
 }

@@ -6,9 +6,9 @@ use pi_suite::plan::Decision;
 use pi_suite::plan::markdown;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
-use super::{decide, draw_footer, leave_unless_planning, warning_lines};
+use super::{decide, draw_footer, highlight, leave_unless_planning, warning_lines};
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::widgets::{self, Selection};
@@ -65,7 +65,7 @@ impl PlanMenu {
         let offered =
             all.into_iter().filter(|(offered, ..)| *offered).map(|(_, label, request)| (label.to_owned(), request));
         let item_by_item = ("Implement item by item".to_owned(), Some(Request::command("plan:run")));
-        offered.chain(review.into_iter().chain([item_by_item]).filter(|_| has_plan)).collect()
+        offered.chain([item_by_item].into_iter().chain(review).filter(|_| has_plan)).collect()
     }
 }
 
@@ -94,8 +94,10 @@ impl Panel for PlanMenu {
         };
         widgets::draw_lines(visible.map(row), list, buffer);
         let plan = view.features.plan.state().plan.as_ref();
-        widgets::draw_detail(
-            plan.map_or("There is no plan yet. Tell the agent what to plan.", |plan| &plan.text),
+        let text = plan.map_or("There is no plan yet. Tell the agent what to plan.", |plan| &plan.text);
+        let head = &text[..text.floor_char_boundary(detail.area() as usize * 4)];
+        widgets::draw_below_rule(
+            highlight::rows(head, detail.width).into_iter().flatten().map(Line::from),
             detail,
             buffer,
         );
