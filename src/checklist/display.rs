@@ -9,6 +9,7 @@ use crate::text;
 impl Standing {
     pub fn icon(self, set: IconSet) -> &'static str {
         let icons = match set {
+            IconSet::Plain => ["▶", "○", "⊘", "✓", "✗"],
             // The Octicons sync, play, blocked, check-circle and x-circle.
             IconSet::NerdFont => ["\u{f46a}", "\u{f500}", "\u{f479}", "\u{f49e}", "\u{f52f}"],
             IconSet::Emoji => ["🔄", "▶️", "⛔", "✅", "❌"],

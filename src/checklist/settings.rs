@@ -31,6 +31,7 @@ pub enum StatusStyle {
 #[serde(rename_all = "kebab-case")]
 pub enum IconSet {
     #[default]
+    Plain,
     NerdFont,
     Emoji,
 }
@@ -68,7 +69,7 @@ pub const ALL: [Setting; 6] = [
         words: &["statusbar", "status-minimal", "end-of-turn", "hidden"],
     },
     Setting { label: "Status style", key: "statusStyle", words: &["color", "pill", "icon"] },
-    Setting { label: "Icons", key: "iconSet", words: &["nerd-font", "emoji"] },
+    Setting { label: "Icons", key: "iconSet", words: &["plain", "nerd-font", "emoji"] },
     Setting { label: "Usage guidance", key: "usage", words: &["moderate", "aggressive"] },
     Setting { label: "Subtasks (preview)", key: "subtasksEnabled", words: &["no-subtasks", "subtasks"] },
     Setting { label: "Task meta (preview)", key: "metaEnabled", words: &["no-meta", "meta"] },
