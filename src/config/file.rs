@@ -82,6 +82,24 @@ pub fn link_target(path: &Path) -> PathBuf {
     path
 }
 
+/// Waits until the file is on the disk. On macOS, network and FUSE file systems refuse the call that does that, and some
+/// file systems cannot flush a folder at all. They get as much as they can do.
+pub fn flush(file: &fs::File) -> io::Result<()> {
+    file.sync_all().or_else(|error| if is_unsupported(&error) { flush_to_drive(file) } else { Err(error) })
+}
+
+/// Hands the file to the drive. On macOS it may then still be in the drive's own cache.
+pub fn flush_to_drive(file: &fs::File) -> io::Result<()> {
+    nix::unistd::fsync(file)
+        .map_err(io::Error::from)
+        .or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
+}
+
+fn is_unsupported(error: &io::Error) -> bool {
+    use nix::libc::{EINVAL, ENOTSUP, ENOTTY, EOPNOTSUPP};
+    error.raw_os_error().is_some_and(|code| [EINVAL, ENOTSUP, EOPNOTSUPP, ENOTTY].contains(&code))
+}
+
 fn replace(target: &Path, folder: &Path, text: &str) -> io::Result<()> {
     let old = fs::metadata(target).ok().map(|meta| meta.permissions());
     if old.as_ref().is_some_and(Permissions::readonly) {
@@ -94,13 +112,19 @@ fn replace(target: &Path, folder: &Path, text: &str) -> io::Result<()> {
         // The umask may have taken some of these permissions away when the draft was created.
         draft.as_file().set_permissions(old)?;
     }
-    draft.as_file().sync_all()?;
+    flush(draft.as_file())?;
     draft.persist(target).map(drop).map_err(|failure| failure.error)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_cannot_be_flushed_is_no_failure() {
+        let device = fs::File::open("/dev/null").unwrap();
+        assert!(device.sync_all().is_err() && flush(&device).is_ok());
+    }
 
     #[test]
     fn a_symlink_and_its_targets_mode_survive() {

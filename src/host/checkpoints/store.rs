@@ -17,6 +17,7 @@ use super::listing::{self, Listing};
 use super::loose;
 use super::pack::Pack;
 use super::record::Checkpoint;
+use crate::config::file;
 use crate::timeline::{CheckpointError, CheckpointId};
 
 pub const REPOSITORY: &str = "repository";
@@ -223,12 +224,12 @@ impl Store {
         }
         for path in paths.iter().rev() {
             File::open(path)
-                .and_then(|file| Ok(nix::unistd::fsync(file)?))
+                .and_then(|opened| file::flush_to_drive(&opened))
                 .map_err(CheckpointError::io("flush", path))?;
         }
         // On macOS only this call empties the drive's own cache, and it is too slow to make for each file.
         File::open(&self.folder)
-            .and_then(|folder| folder.sync_all())
+            .and_then(|folder| file::flush(&folder))
             .map_err(CheckpointError::io("flush", &self.folder))
     }
 }

@@ -202,7 +202,7 @@ pub(crate) fn write_privately(path: &Path, bytes: &[u8], waits_for_disk: bool) -
     let mut draft = NamedTempFile::new_in(folder)?;
     draft.write_all(bytes)?;
     if waits_for_disk {
-        draft.as_file().sync_all()?;
+        file::flush(draft.as_file())?;
     }
     draft.persist(path)?;
     Ok(())
