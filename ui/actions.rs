@@ -1,6 +1,15 @@
 //! Everything that the menu or a key can do: the screen's own actions, and the engine's commands.
 
+use std::path::Path;
+
+use pi_suite::config::file;
+use pi_suite::engine::Engine;
 use pi_suite::engine::commands::COMMANDS;
+use pi_suite::timeline::Span;
+use pi_suite::workflow::RunState;
+
+const RECENT_FILE: &str = "recent-actions";
+const RECENT_ACTIONS: usize = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Action {
@@ -36,6 +45,18 @@ impl Listed {
         Self { name: format!("/{line}"), args, help: help.to_owned(), menu_key: "", action: Action::Command(line) }
     }
 
+    /// The place of its group in [`GROUPS`].
+    pub fn group(&self) -> usize {
+        let first_word = self.name.split(' ').next().unwrap_or_default();
+        let is_member = |(_, names): &(&str, &str)| names.split(' ').any(|name| name == first_word);
+        GROUPS.iter().position(is_member).unwrap_or(GROUPS.len() - 1)
+    }
+
+    pub fn is_known_as(&self, word: &str) -> bool {
+        let starts = |words: &str| word.len() >= 3 && words.split(' ').any(|known| known.starts_with(word));
+        EVERYDAY_WORDS.iter().any(|(name, words)| *name == self.name && starts(words))
+    }
+
     /// A required argument is written as `<number>`, and an optional one as `[number]`.
     pub fn needs_argument(&self) -> bool {
         self.args.starts_with('<')
@@ -57,6 +78,58 @@ const SCREEN_ACTIONS: [(&str, &str, &str, Action); 11] = [
     ("menu", "Open the menu; again, send this key to pi", "", Action::Menu),
 ];
 
+/// The menu's groups, each with the names of its actions. The last has all the others.
+pub const GROUPS: [(&str, &str); 8] = [
+    ("Plan", "/plan /plan:run /plan:retry /plan:restore plan /plan:tools /plan:exit /checklist"),
+    ("Review and undo", "/changes /report /timeline /rewind"),
+    ("Run", "/workflow /workflow-stop run /workflow-edit /wal"),
+    ("Come and go", "/detach /agents quit"),
+    ("The window", "focus toggle zoom wider narrower scroll-up scroll-down"),
+    ("Plans in a file", "/revdiff-plan-mode /revdiff-plan-abort /revdiff-plan-status"),
+    (
+        "Stored messages and commands",
+        "/msg /show-msg /change-msg /cmd /show-cmd /change-cmd /tree-jump /workflow-reset",
+    ),
+    ("More", ""),
+];
+
+/// What people call an action when they do not know its name.
+const EVERYDAY_WORDS: [(&str, &str); 12] = [
+    ("/changes", "diff review commit stage git hunk revert"),
+    ("/rewind", "undo revert rollback back"),
+    ("/rewind undo", "redo"),
+    ("/timeline", "history cost log"),
+    ("/checklist", "todo tasks list"),
+    ("/detach", "background leave disconnect"),
+    ("/agents", "parallel worktree branch background sessions"),
+    ("/plan:run", "overnight loop implement commit"),
+    ("/report", "summary results morning"),
+    ("/workflow resume", "continue"),
+    ("/workflow-stop", "cancel abort"),
+    ("quit", "exit close"),
+];
+
+/// The names of the actions that the state of things calls for, the most pressing first.
+pub fn useful_now(engine: &Engine) -> Vec<&'static str> {
+    let features = engine.features();
+    let mut names = Vec::new();
+    match features.runs.run().map(|run| (&run.state, run)) {
+        Some((RunState::Active, _)) => names.extend(["/detach", "/workflow pause"]),
+        Some((RunState::Paused(_), _)) => names.extend(["/workflow resume", "/report"]),
+        Some((_, run)) if run.failure().is_some() => names.extend(["/workflow retry", "/report"]),
+        Some(_) => names.push("/report"),
+        None => {}
+    }
+    if features.plan.state().source().is_some() {
+        names.push("/plan");
+    }
+    let spans = engine.session().entries().iter().rev().filter_map(Span::stored_in);
+    if spans.filter_map(|span| span.tally).any(|tally| tally.files > 0) {
+        names.push("/changes");
+    }
+    names
+}
+
 /// Lists the screen's actions, and then each command followed by its forms.
 pub fn all() -> Vec<Listed> {
     let mut all = Vec::new();
@@ -71,6 +144,25 @@ pub fn all() -> Vec<Listed> {
         }
     }
     all
+}
+
+/// The names of the actions that were last chosen in the menu, the latest first. A damaged file lists none.
+pub fn recent(state_folder: &Path) -> Vec<String> {
+    let text = file::read(&state_folder.join(RECENT_FILE)).ok().flatten().unwrap_or_default();
+    text.lines().map(str::to_owned).collect()
+}
+
+/// The file is written on a thread, since that waits for the disk. A failure costs only the order of the menu.
+pub fn remember(state_folder: &Path, action: &Action) {
+    let Some(chosen) = all().into_iter().find(|listed| listed.action == *action && listed.menu_key.is_empty()) else {
+        return;
+    };
+    let mut names = recent(state_folder);
+    names.retain(|name| *name != chosen.name);
+    names.insert(0, chosen.name);
+    names.truncate(RECENT_ACTIONS);
+    let path = state_folder.join(RECENT_FILE);
+    std::thread::spawn(move || file::update(&path, |_| Ok(Some(names.join("\n")))));
 }
 
 /// Finds an action by its name. A command's name may be followed by its arguments, as in "/workflow 2".

@@ -7,8 +7,10 @@ use ratatui::layout::{Rect, Size};
 use serde::{Deserialize, Serialize};
 
 const FILE: &str = "layout.json";
-/// In a narrower window the panels lie over the pane.
+/// In a narrower window the panels are below the pane.
 const MIN_SIDE_BY_SIDE_WIDTH: u16 = 110;
+/// In a window that is narrow and lower than this, only a focused panel shows.
+const MIN_STACKED_HEIGHT: u16 = 15;
 const MIN_COLUMN_WIDTH: u16 = 24;
 /// pi crashes in a very small terminal, so its PTY never gets smaller than this. The pane then shows a part of it.
 const MIN_PTY: Size = Size::new(24, 6);
@@ -53,6 +55,8 @@ pub struct Demand {
     /// The focused panel needs the whole window.
     pub whole: bool,
     pub focused: bool,
+    /// The focused panel has opened by itself, and the user has not turned to it yet.
+    pub unasked: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -73,25 +77,30 @@ impl Layout {
         let status = Rect::new(0, height, window.width, status_height);
         let whole = Rect::new(0, 0, window.width, height);
         let chosen_width = choice.width.min(window.width);
-        let Demand { rows, wide, whole: needs_whole, focused } = demand(chosen_width);
+        let Demand { rows, wide, whole: needs_whole, focused, unasked } = demand(chosen_width);
         let is_narrow = window.width < MIN_SIDE_BY_SIDE_WIDTH;
-        let on_right = |width: u16, height| Rect::new(window.width - width, 0, width, height);
 
         let mut layout = Self { window, pane: whole, side: Rect::ZERO, floating: false, status };
         if rows == 0 || (choice.hidden && !focused) {
             return layout;
         }
-        if focused && (choice.zoomed || needs_whole || (wide && is_narrow)) {
+        let can_stack = height >= MIN_STACKED_HEIGHT;
+        let is_in_use = focused && !(unasked && can_stack);
+        if (is_in_use && (choice.zoomed || needs_whole || (wide && is_narrow))) || (focused && is_narrow && !can_stack)
+        {
             layout.side = whole;
             layout.floating = true;
-        } else if is_narrow {
-            // pi's newest lines and its editor are at the bottom, and stay in view.
-            let max_height = if focused { height } else { height / 2 };
-            layout.side = on_right(chosen_width, rows.min(max_height));
-            layout.floating = true;
-        } else {
+        } else if is_narrow && can_stack {
+            // pi gives up rows, so none of its text is covered. Their number is fixed, or pi would keep redrawing.
+            let given_up = if wide { height / 2 } else { height / 3 };
+            let shown = if is_in_use { rows.clamp(given_up, height) } else { given_up };
+            layout.pane.height -= given_up;
+            layout.side = Rect::new(0, height - shown, window.width, shown);
+            layout.floating = shown > given_up;
+        } else if !is_narrow {
             let width = if wide { choice.width.max(window.width / 2) } else { choice.width };
-            layout.side = on_right(width.clamp(MIN_COLUMN_WIDTH, window.width - MIN_PTY.width), height);
+            let width = width.clamp(MIN_COLUMN_WIDTH, window.width - MIN_PTY.width);
+            layout.side = Rect::new(window.width - width, 0, width, height);
             layout.pane.width -= layout.side.width;
         }
         layout
@@ -129,11 +138,13 @@ mod tests {
     #[test]
     fn every_part_stays_inside_any_window() {
         for (width, height) in (0..130).flat_map(|width| [0, 1, 2, 3, 24].map(|height| (width, height))) {
-            for flags in 0..32 {
-                let [hidden, zoomed, wide, whole, focused] = [1, 2, 4, 8, 16].map(|bit| flags & bit != 0);
+            for flags in 0..64 {
+                let [hidden, zoomed, wide, whole, focused, unasked] = [1, 2, 4, 8, 16, 32].map(|bit| flags & bit != 0);
                 let choice = Choice { width: 200, hidden, zoomed };
-                let layout =
-                    Layout::new(Size::new(width, height), choice, |_| Demand { rows: 30, wide, whole, focused });
+                let demand = Demand { rows: 30, wide, whole, focused, unasked };
+                let layout = Layout::new(Size::new(width, height), choice, |_| demand);
+                let is_asked_for = focused && !unasked;
+                assert!(is_asked_for || height < 24 || !layout.floating, "it covers pi unasked: {layout:?}");
                 for part in [layout.pane, layout.side, layout.status] {
                     assert!(part.right() <= width && part.bottom() <= height, "{layout:?}");
                 }

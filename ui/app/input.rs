@@ -14,7 +14,7 @@ use ratatui::layout::Position;
 
 use super::typing::{Stroke, TypingGuard};
 use super::{App, Role, view};
-use crate::actions::Action;
+use crate::actions::{self, Action};
 use crate::keymap::Key;
 use crate::pane::MouseOutcome;
 use crate::panels::Request;
@@ -223,6 +223,9 @@ impl App {
     }
 
     fn obey_menu(&mut self, agent: &mut Agent, verdict: Verdict) {
+        if let (Verdict::Do(action), Some(_)) = (&verdict, &self.menu) {
+            actions::remember(&agent.paths().state, action);
+        }
         if matches!(verdict, Verdict::Close | Verdict::Do(_)) {
             self.menu = None;
         }
@@ -269,7 +272,8 @@ impl App {
         let page = i32::from(self.layout.pane.height.max(2)) - 1;
         match action {
             Action::Menu => {
-                self.menu = Some(Menu::new());
+                self.menu =
+                    Some(Menu::new(&actions::useful_now(agent.engine()), &actions::recent(&agent.paths().state)));
                 self.tell(agent, Event::LookAtStores);
             }
             Action::Focus => self.column.cycle_focus(view(agent)),

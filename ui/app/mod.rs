@@ -262,7 +262,7 @@ impl App {
         }
         let went_to_revdiff = panel == Panel::Review && self.entered_terminal().is_some() && self.review_outside(agent);
         if !went_to_revdiff {
-            self.column.open(panel, view(agent));
+            self.column.offer(panel, view(agent));
         }
     }
 

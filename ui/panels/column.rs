@@ -20,6 +20,9 @@ const MIN_FOCUSED_ROWS: u16 = 2;
 /// Below this height, an opened panel has the column to itself.
 const SHARED_HEIGHT: u16 = 30;
 
+/// Below this height, two panels stand side by side, as there is no room for one below the other.
+const STRIP_HEIGHT: u16 = 12;
+
 /// Whether the focused panel asks a question, and whether the user can have seen it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Asking {
@@ -64,6 +67,8 @@ pub struct Column {
     drawn: Vec<Drawn>,
     /// The focused panel has been drawn with the question that it asks now.
     question_drawn: bool,
+    /// The focused panel has opened by itself, and has had no key yet.
+    is_unasked: bool,
 }
 
 fn is_docked(index: usize) -> bool {
@@ -78,6 +83,7 @@ impl Column {
             help: None,
             drawn: Vec::new(),
             question_drawn: false,
+            is_unasked: false,
         }
     }
 
@@ -93,6 +99,7 @@ impl Column {
         self.focus = focus;
         self.help = None;
         self.question_drawn = false;
+        self.is_unasked = false;
     }
 
     fn focused_panel(&self) -> Option<&dyn Panel> {
@@ -166,6 +173,12 @@ impl Column {
     pub fn open(&mut self, kind: Kind, view: View) {
         let index = self.reveal(kind, view);
         self.set_focus(Some(index));
+    }
+
+    /// Opens a panel that the user has not asked for. It covers none of pi's text until they turn to it.
+    pub fn offer(&mut self, kind: Kind, view: View) {
+        self.open(kind, view);
+        self.is_unasked = true;
     }
 
     /// Closes a panel, unless it is docked. The focus, if it had it, goes to the one beneath, or to pi.
@@ -268,7 +281,13 @@ impl Column {
 
     pub fn demand(&self, view: View, width: u16) -> Demand {
         let rows = self.showing(view, width).iter().map(|showing| showing.height).fold(0, u16::saturating_add);
-        Demand { rows, wide: self.top_opened().is_some(), whole: self.takes_whole_window(), focused: self.is_focused() }
+        Demand {
+            rows,
+            wide: self.top_opened().is_some(),
+            whole: self.takes_whole_window(),
+            focused: self.is_focused(),
+            unasked: self.is_unasked,
+        }
     }
 
     fn takes_whole_window(&self) -> bool {
@@ -299,6 +318,20 @@ impl Column {
     pub fn draw(&mut self, view: View, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         self.drawn.clear();
         self.question_drawn = false;
+        if area.height < STRIP_HEIGHT
+            && self.focus.is_none()
+            && self.top_opened().is_none()
+            && let [first, .., last] = &self.showing(view, area.width)[..]
+        {
+            let left = Rect { width: area.width / 2, ..area };
+            self.draw_panel(first.index, view, left, buffer);
+            return self.draw_panel(
+                last.index,
+                view,
+                Rect { x: left.right(), width: area.width - left.width, ..area },
+                buffer,
+            );
+        }
         let arranged = self.arrange(view, area);
         let mut top = area.y;
         let mut cursor = None;
@@ -349,6 +382,7 @@ impl Column {
             self.question_drawn = false;
         }
         let Some(focus) = self.focus else { return Vec::new() };
+        self.is_unasked = false;
         let slot = &mut self.slots[focus];
         if let Some(help) = &mut self.help {
             let scrolled = help.key(key);

@@ -1,4 +1,4 @@
-//! The leader key's menu: every action, found by fuzzy search.
+//! The leader key's menu: what is useful now, the recent actions and then all by group, or what a search finds.
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::workflow::named::WorkflowFiles;
@@ -7,7 +7,7 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::hints::hint_line;
-use crate::actions::{self, Action, Listed};
+use crate::actions::{self, Action, GROUPS, Listed};
 use crate::keymap::{Key, Keymap};
 use crate::theme;
 use crate::widgets::{self, Field, Selection};
@@ -21,11 +21,20 @@ const OTHER_ROWS: u16 = 4;
 pub struct Menu {
     all: Vec<Listed>,
     query: Field,
-    /// The matches for the query, best first, as indices into `all`.
-    found: Vec<usize>,
+    /// The rows while nothing is typed.
+    opening: Vec<Row>,
+    /// With a query, these are its matches, best first.
+    rows: Vec<Row>,
     selection: Selection,
     /// Where the list was last drawn.
     list: Rect,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Row {
+    Heading(&'static str),
+    /// The index in [`Menu::all`].
+    Action(usize),
 }
 
 /// What a key or a click in the menu leads to.
@@ -42,15 +51,42 @@ pub enum Verdict {
 enum Match {
     WholeName,
     NameWithoutSlash,
+    EverydayWord,
     Fuzzy,
 }
 
 impl Menu {
-    pub fn new() -> Self {
+    /// `useful` and `recent` are names of actions, in the order in which they are to be listed.
+    pub fn new(useful: &[&str], recent: &[String]) -> Self {
         let mut all = actions::all();
         all.retain(|listed| listed.action != Action::Menu);
-        let found = (0..all.len()).collect();
-        Self { all, query: Field::line(""), found, selection: Selection::default(), list: Rect::ZERO }
+        let named = |name: &str| all.iter().position(|listed| listed.name == name);
+        let recent = recent.iter().filter(|name| !useful.contains(&name.as_str()));
+        let mut sections: Vec<(&str, Vec<usize>)> = vec![
+            ("Now", useful.iter().filter_map(|name| named(name)).collect()),
+            ("Recent", recent.filter_map(|name| named(name)).collect()),
+        ];
+        for (group, (heading, _)) in GROUPS.into_iter().enumerate() {
+            sections.push((heading, (0..all.len()).filter(|&index| all[index].group() == group).collect()));
+        }
+        let mut opening = Vec::new();
+        for (heading, members) in sections.into_iter().filter(|(_, members)| !members.is_empty()) {
+            opening.push(Row::Heading(heading));
+            opening.extend(members.into_iter().map(Row::Action));
+        }
+        let query = Field::line("");
+        let mut menu =
+            Self { all, query, opening, rows: Vec::new(), selection: Selection::default(), list: Rect::ZERO };
+        menu.search();
+        menu
+    }
+
+    /// A heading cannot be selected, so the selection goes on past it.
+    fn step_off_heading(&mut self, upwards: bool) {
+        let index = self.selection.index;
+        if let Some(Row::Heading(_)) = self.rows.get(index) {
+            self.selection.select(if upwards && index > 0 { index - 1 } else { index + 1 }, self.rows.len());
+        }
     }
 
     /// Lists the workflow files after the fixed actions, in place of those that it listed before.
@@ -76,7 +112,8 @@ impl Menu {
             Key(KeyCode::Esc, _) | Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => return Verdict::Close,
             Key(KeyCode::Enter, _) => return self.choose(),
             Key(KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown, _) => {
-                self.selection.key(key, self.found.len());
+                self.selection.key(key, self.rows.len());
+                self.step_off_heading(matches!(key.0, KeyCode::Up | KeyCode::PageUp));
             }
             _ => {
                 self.query.key(key);
@@ -101,11 +138,13 @@ impl Menu {
     }
 
     pub fn click(&mut self, at: Position) -> Verdict {
-        if !self.list.contains(at) || usize::from(at.y - self.list.y) >= self.found.len() {
+        if !self.list.contains(at) || usize::from(at.y - self.list.y) >= self.rows.len() {
             return Verdict::Close;
         }
-        self.selection.click(at.y - self.list.y, self.found.len());
-        self.choose()
+        self.selection.click(at.y - self.list.y, self.rows.len());
+        let verdict = self.choose();
+        self.step_off_heading(false);
+        verdict
     }
 
     /// Returns the query as a command if it is one with arguments, such as "/workflow 2".
@@ -125,27 +164,34 @@ impl Menu {
         } else {
             &typed
         };
-        self.found = widgets::ranked(query, self.all.iter().map(|listed| format!("{} {}", listed.name, listed.help)));
-
-        // A whole name comes first, whatever the others' help says.
-        self.found.sort_by_key(|&index| {
-            let name = &self.all[index].name;
-            if name == query.trim() {
-                Match::WholeName
-            } else if name.trim_start_matches('/') == query.trim() {
-                Match::NameWithoutSlash
-            } else {
-                Match::Fuzzy
-            }
-        });
+        self.rows = if query.trim().is_empty() { self.opening.clone() } else { self.matches(query) };
         self.selection = Selection::default();
+        self.step_off_heading(false);
+    }
+
+    fn matches(&self, query: &str) -> Vec<Row> {
+        let word = query.trim();
+        let mut found: Vec<usize> = (0..self.all.len()).filter(|&index| self.all[index].is_known_as(word)).collect();
+        for index in widgets::ranked(query, self.all.iter().map(|listed| format!("{} {}", listed.name, listed.help))) {
+            if !found.contains(&index) {
+                found.push(index);
+            }
+        }
+        // A whole name comes first, whatever the others' help says.
+        found.sort_by_key(|&index| match &self.all[index] {
+            listed if listed.name == word => Match::WholeName,
+            listed if listed.name.trim_start_matches('/') == word => Match::NameWithoutSlash,
+            listed if listed.is_known_as(word) => Match::EverydayWord,
+            _ => Match::Fuzzy,
+        });
+        found.into_iter().map(Row::Action).collect()
     }
 
     fn choose(&mut self) -> Verdict {
         if let Some(action) = self.typed_command() {
             return Verdict::Do(action);
         }
-        let Some(&index) = self.found.get(self.selection.index) else { return Verdict::Stay };
+        let Some(&Row::Action(index)) = self.rows.get(self.selection.index) else { return Verdict::Stay };
         let listed = &self.all[index];
         if !listed.needs_argument() {
             return Verdict::Do(listed.action.clone());
@@ -166,12 +212,15 @@ impl Menu {
 
         self.list = list;
         let mut lines = Vec::new();
-        for row in self.selection.visible(self.found.len(), list.height) {
-            let line = action_line(&self.all[self.found[row]], keymap, list.width);
+        for row in self.selection.visible(self.rows.len(), list.height) {
+            let line = match self.rows[row] {
+                Row::Heading(heading) => Line::styled(heading, theme::accent().bold()),
+                Row::Action(index) => action_line(&self.all[index], keymap, list.width),
+            };
             lines.push(widgets::selected_if(row == self.selection.index, true, line));
         }
         widgets::draw_lines(lines, list, buffer);
-        if self.found.is_empty() {
+        if self.rows.is_empty() {
             widgets::draw_lines([Line::styled("Nothing matches.", theme::DIM)], list, buffer);
         }
 
@@ -195,6 +244,20 @@ fn action_line(listed: &Listed, keymap: &Keymap, width: u16) -> Line<'static> {
 mod tests {
     use super::*;
 
+    fn names(menu: &Menu) -> Vec<String> {
+        let name = |row: &Row| match *row {
+            Row::Heading(heading) => heading.to_owned(),
+            Row::Action(index) => menu.all[index].name.clone(),
+        };
+        menu.rows.iter().map(name).collect()
+    }
+
+    fn found(query: &str) -> Vec<String> {
+        let mut menu = Menu::new(&[], &[]);
+        menu.paste(query);
+        names(&menu).into_iter().take(3).collect()
+    }
+
     #[test]
     fn a_workflow_file_is_found_by_its_description() {
         let (mut desk, _) = crate::panels::tests::Desk::with_column();
@@ -207,16 +270,31 @@ mod tests {
 
     #[test]
     fn every_action_is_found_by_its_name_and_by_a_sketch_of_its_help() {
-        for listed in Menu::new().all {
-            let found = |query: &str| {
-                let mut menu = Menu::new();
-                menu.paste(query);
-                menu.found.iter().map(|&found| menu.all[found].name.clone()).take(3).collect::<Vec<_>>()
-            };
+        for listed in Menu::new(&[], &[]).all {
             let sketch = listed.help.replace(['a', 'e', 'o', 'u'], "");
             assert_eq!(found(&listed.name)[0], listed.name);
             assert!(found(listed.name.trim_start_matches('/'))[..].contains(&listed.name), "{}", listed.name);
             assert!(found(&sketch).contains(&listed.name), "{sketch}");
+        }
+    }
+
+    #[test]
+    fn everyday_words_find_things() {
+        for (word, name) in
+            [("diff", "/changes"), ("undo", "/rewind"), ("todo", "/checklist"), ("background", "/detach")]
+        {
+            assert_eq!(found(word)[0], name);
+        }
+        assert!(found("commit").contains(&"/changes".to_owned()));
+    }
+
+    #[test]
+    fn it_opens_on_what_is_useful_then_what_is_recent_and_never_selects_a_heading() {
+        let mut menu = Menu::new(&["/workflow resume"], &["zoom".into(), "/workflow resume".into(), "gone".into()]);
+        assert_eq!(names(&menu)[..5], ["Now", "/workflow resume", "Recent", "zoom", "Plan"]);
+        for (code, expected) in [(KeyCode::Up, 1), (KeyCode::Down, 3), (KeyCode::Up, 1)] {
+            menu.key(Key(code, KeyModifiers::NONE));
+            assert_eq!(menu.selection.index, expected);
         }
     }
 }
