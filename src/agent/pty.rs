@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::select::{FdSet, select};
+use nix::sys::time::TimeVal;
 use portable_pty::MasterPty;
 
 /// Past this much unread input, the terminal is not read until pi catches up.
@@ -97,7 +98,12 @@ impl Pty {
 
     /// Holds further input back, if pi has read and settled all that came before. Returns whether it does.
     pub fn hold(&mut self) -> bool {
-        let unread = |end: File| poll(&mut [PollFd::new(end.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO);
+        // This uses `select`, because `poll` does not work on terminals under macOS.
+        let unread = |end: File| {
+            let mut readable = FdSet::new();
+            readable.insert(end.as_fd());
+            select(None, &mut readable, None, None, &mut TimeVal::new(0, 0))
+        };
         let drained = self.held.is_none()
             && self.queued.is_empty()
             && self.escaped.is_none_or(|at| at.elapsed() > ESCAPE_SETTLES)
