@@ -78,7 +78,7 @@ impl Panel for AddTask {
         widgets::draw_lines([Line::styled(name, theme::accent())], heading, buffer);
         let rows = self.selection.visible(tasks.len(), list.height).map(|index| {
             let (task, ticked) = (&tasks[index], self.depends_on.contains(&tasks[index].id));
-            let row = format!("[{}] {} · {}", if ticked { 'x' } else { ' ' }, task.id, task.title);
+            let row = format!("[{}] {}  {}", if ticked { 'x' } else { ' ' }, task.id, task.title);
             let selected = self.at == DEPENDS && index == self.selection.index;
             widgets::selected_if(selected, true, widgets::ends(vec![row.into()], Span::default(), list.width))
         });

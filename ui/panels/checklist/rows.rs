@@ -37,7 +37,7 @@ pub fn task(
     }
     let body = if settings.status_style == StatusStyle::Color { body.patch(colour) } else { body };
     left.extend([
-        Span::styled(format!("{} · ", task.id), theme::DIM),
+        Span::styled(format!("{}  ", task.id), theme::accent()),
         Span::styled(widgets::fit(&task.title, width.into()), body),
     ]);
     let mut right = Vec::new();
