@@ -272,8 +272,7 @@ impl App {
         let page = i32::from(self.layout.pane.height.max(2)) - 1;
         match action {
             Action::Menu => {
-                self.menu =
-                    Some(Menu::new(&actions::useful_now(agent.engine()), &actions::recent(&agent.paths().state)));
+                self.menu = Some(Menu::new(actions::useful_now(agent.engine()), actions::recent(&agent.paths().state)));
                 self.tell(agent, Event::LookAtStores);
             }
             Action::Focus => self.column.cycle_focus(view(agent)),

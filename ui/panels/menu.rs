@@ -21,8 +21,8 @@ const OTHER_ROWS: u16 = 4;
 pub struct Menu {
     all: Vec<Listed>,
     query: Field,
-    /// The rows while nothing is typed.
-    opening: Vec<Row>,
+    useful: Vec<&'static str>,
+    recent: Vec<String>,
     /// With a query, these are its matches, best first.
     rows: Vec<Row>,
     selection: Selection,
@@ -55,30 +55,36 @@ enum Match {
     Fuzzy,
 }
 
+fn fixed_actions() -> Vec<Listed> {
+    actions::all().into_iter().filter(|listed| listed.action != Action::Menu).collect()
+}
+
 impl Menu {
     /// `useful` and `recent` are names of actions, in the order in which they are to be listed.
-    pub fn new(useful: &[&str], recent: &[String]) -> Self {
-        let mut all = actions::all();
-        all.retain(|listed| listed.action != Action::Menu);
-        let named = |name: &str| all.iter().position(|listed| listed.name == name);
-        let recent = recent.iter().filter(|name| !useful.contains(&name.as_str()));
+    pub fn new(useful: Vec<&'static str>, recent: Vec<String>) -> Self {
+        let (all, query, selection) = (fixed_actions(), Field::line(""), Selection::default());
+        let mut menu = Self { all, useful, recent, query, rows: Vec::new(), selection, list: Rect::ZERO };
+        menu.search();
+        menu
+    }
+
+    /// The rows while nothing is typed.
+    fn opening_rows(&self) -> Vec<Row> {
+        let named = |name: &str| self.all.iter().position(|listed| listed.name == name);
+        let recent = self.recent.iter().filter(|name| !self.useful.contains(&name.as_str()));
         let mut sections: Vec<(&str, Vec<usize>)> = vec![
-            ("Now", useful.iter().filter_map(|name| named(name)).collect()),
+            ("Now", self.useful.iter().filter_map(|name| named(name)).collect()),
             ("Recent", recent.filter_map(|name| named(name)).collect()),
         ];
         for (group, (heading, _)) in GROUPS.into_iter().enumerate() {
-            sections.push((heading, (0..all.len()).filter(|&index| all[index].group() == group).collect()));
+            sections.push((heading, (0..self.all.len()).filter(|&index| self.all[index].group() == group).collect()));
         }
-        let mut opening = Vec::new();
+        let mut rows = Vec::new();
         for (heading, members) in sections.into_iter().filter(|(_, members)| !members.is_empty()) {
-            opening.push(Row::Heading(heading));
-            opening.extend(members.into_iter().map(Row::Action));
+            rows.push(Row::Heading(heading));
+            rows.extend(members.into_iter().map(Row::Action));
         }
-        let query = Field::line("");
-        let mut menu =
-            Self { all, query, opening, rows: Vec::new(), selection: Selection::default(), list: Rect::ZERO };
-        menu.search();
-        menu
+        rows
     }
 
     /// A heading cannot be selected, so the selection goes on past it.
@@ -91,7 +97,7 @@ impl Menu {
 
     /// Lists the workflow files after the fixed actions, in place of those that it listed before.
     pub fn offer_workflows(&mut self, files: &WorkflowFiles) {
-        let mut all = Self::new().all;
+        let mut all = fixed_actions();
         for file in files.valid() {
             all.push(Listed::command(format!("workflow {}", file.name), "", &file.about()));
         }
@@ -164,7 +170,7 @@ impl Menu {
         } else {
             &typed
         };
-        self.rows = if query.trim().is_empty() { self.opening.clone() } else { self.matches(query) };
+        self.rows = if query.trim().is_empty() { self.opening_rows() } else { self.matches(query) };
         self.selection = Selection::default();
         self.step_off_heading(false);
     }
@@ -253,7 +259,7 @@ mod tests {
     }
 
     fn found(query: &str) -> Vec<String> {
-        let mut menu = Menu::new(&[], &[]);
+        let mut menu = Menu::new(Vec::new(), Vec::new());
         menu.paste(query);
         names(&menu).into_iter().take(3).collect()
     }
@@ -270,7 +276,7 @@ mod tests {
 
     #[test]
     fn every_action_is_found_by_its_name_and_by_a_sketch_of_its_help() {
-        for listed in Menu::new(&[], &[]).all {
+        for listed in Menu::new(Vec::new(), Vec::new()).all {
             let sketch = listed.help.replace(['a', 'e', 'o', 'u'], "");
             assert_eq!(found(&listed.name)[0], listed.name);
             assert!(found(listed.name.trim_start_matches('/'))[..].contains(&listed.name), "{}", listed.name);
@@ -290,7 +296,8 @@ mod tests {
 
     #[test]
     fn it_opens_on_what_is_useful_then_what_is_recent_and_never_selects_a_heading() {
-        let mut menu = Menu::new(&["/workflow resume"], &["zoom".into(), "/workflow resume".into(), "gone".into()]);
+        let mut menu =
+            Menu::new(vec!["/workflow resume"], vec!["zoom".into(), "/workflow resume".into(), "gone".into()]);
         assert_eq!(names(&menu)[..5], ["Now", "/workflow resume", "Recent", "zoom", "Plan"]);
         for (code, expected) in [(KeyCode::Up, 1), (KeyCode::Down, 3), (KeyCode::Up, 1)] {
             menu.key(Key(code, KeyModifiers::NONE));
