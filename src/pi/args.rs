@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-const SUBCOMMANDS: &[&str] = &["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
+pub const SUBCOMMANDS: &[&str] = &["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
 /// Options with which pi prints something and exits, without a conversation.
 const ONE_SHOT: &[&str] = &["--help", "-h", "--version", "-v", "--export", "--list-models"];
 /// Options that say which conversation to open.

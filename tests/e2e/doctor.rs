@@ -181,6 +181,19 @@ fn a_log_that_cannot_be_kept_stops_the_start_with_the_cause() {
 }
 
 #[test]
+fn pis_options_and_a_prompt_need_no_subcommand_and_a_typo_reaches_no_model() {
+    let world = World::new(echo);
+    for (word, tip) in [("doctr", "'doctor'"), ("Report", "'report'"), ("frobnicate", "pi-suite tui frobnicate")] {
+        let ran = world.run(&[word]);
+        assert!(ran.code == 2 && ran.err.contains(tip) && world.requests().is_empty(), "{}", ran.err);
+    }
+    assert_eq!(world.run(&["say hello"]).out, "Answer to say hello.\n");
+    assert_eq!(world.run(&["-c", "--plan", "-p", "again"]).code, 0);
+    assert_eq!(world.contexts(), ["say hello", "say hello,again"]);
+    assert!(world.requests()[1].system().contains("<proposed_plan>"));
+}
+
+#[test]
 fn the_version_the_examples_and_a_completion_script_that_bash_can_use() {
     let world = World::new(echo);
     assert_eq!(world.run(&["--version"]).out, format!("pi-suite {}\n", env!("CARGO_PKG_VERSION")));

@@ -3,6 +3,7 @@
 mod attach;
 mod client;
 mod completions;
+mod help;
 mod ls;
 mod print_mode;
 mod report;
@@ -13,15 +14,17 @@ mod tui;
 mod wal_export;
 
 use std::error::Error;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::error::{ContextKind, ContextValue};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 use pi_suite::agent::launch;
 use pi_suite::host::agents::connection::Visitor;
 use pi_suite::host::agents::messages::ToClient;
+use pi_suite::pi::args as pi_args;
 
 use crate::doctor;
 
@@ -29,26 +32,11 @@ use crate::doctor;
 pub type Failure = Box<dyn Error>;
 
 #[derive(Parser)]
-#[command(name = "pi-suite", version, about, after_help = EXAMPLES)]
+#[command(name = "pi-suite", version, about)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
 }
-
-const EXAMPLES: &str = "Examples:
-  pi-suite tui --demo              Try it with a scripted model, in a throwaway project
-  pi-suite                         Work in this folder
-  pi-suite tui -c                  Continue the last conversation
-  pi-suite tui --plan              Agree on a plan before anything is changed
-  pi-suite run 2                   Run workflow 2 with no terminal
-  pi-suite run 2 --detach          Run it in the background
-  pi-suite ls                      List your agents in all projects
-  pi-suite attach                  Come back to one
-  pi-suite report                  Read what the last run did
-  pi-suite wal export -o fix.wal   Save the last conversation as a script
-  pi-suite doctor                  Find out why something does not work
-
-Inside, Ctrl+\\ or F2 opens the menu of every action.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -66,7 +54,7 @@ enum Command {
         /// Everything else goes to pi. `pi-suite tui --help` shows pi's help
         pi_args: Vec<OsString>,
     },
-    /// Run a workflow or a WAL script with no terminal, for CI, cron and ssh
+    /// Run a plan, a workflow or a WAL script with no terminal
     #[command(after_help = run::EXAMPLES)]
     Run(run::Options),
     /// List your agents in all projects
@@ -129,7 +117,10 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
     if args.first().is_some_and(|first| first == "tui") {
         return tui::run(args.into_iter().skip(1));
     }
-    match Cli::parse().command {
+    if args.first().is_some_and(|first| is_for_pi(first)) {
+        return tui::run(args);
+    }
+    match parse_or_exit(&args).command {
         None | Some(Command::Tui { .. }) => tui::run([]),
         Some(Command::Run(options)) => run::run(&options),
         Some(Command::Ls { json }) => ls::run(json),
@@ -141,6 +132,32 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
         Some(Command::Doctor) => doctor::run(),
         Some(Command::Completions { shell }) => completions::run(shell),
     }
+}
+
+/// Whether a first argument is an option, a prompt or a subcommand of pi's. Any other lone word could be a mistyped
+/// subcommand of ours, which must not reach the model.
+fn is_for_pi(first: &OsStr) -> bool {
+    let word = first.to_string_lossy();
+    if ["-h", "--help", "-V", "--version"].contains(&&*word) {
+        return false;
+    }
+    let is_lone_word = !word.starts_with('-') && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    !is_lone_word || pi_args::SUBCOMMANDS.contains(&&*word)
+}
+
+fn parse_or_exit(args: &[OsString]) -> Cli {
+    let parsed =
+        help::with_grouped_help(Cli::command()).try_get_matches().and_then(|found| Cli::from_arg_matches(&found));
+    parsed.unwrap_or_else(|mut error| {
+        let first = args.first().map(|word| word.to_string_lossy()).unwrap_or_default();
+        if error.kind() == clap::error::ErrorKind::InvalidSubcommand
+            && Cli::command().find_subcommand(&*first).is_none()
+        {
+            let tip = format!("to send it to the agent as a prompt, use 'pi-suite tui {first}'");
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        }
+        error.exit()
+    })
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.
