@@ -103,7 +103,7 @@ fn the_menu_saves_and_implements_once_and_then_runs_the_review_rounds() {
     assert!(world.git(&["status", "--porcelain"]).ends_with("-tidy-up.md\n"));
     tui.says("a question", "Answer to a question.");
     tui.says("/plan", "Implement, then review: ‹ Workflow 1 ›");
-    tui.press("\x1b[F\x1b[A\r\r", "✓ Workflow 1 succeeded");
+    tui.press("\x1b[F\r\r", "✓ Workflow 1 succeeded");
     assert_eq!(world.prompts(), ["talk", "a question", "Implement the plan.", "Implement the plan.", "two", "three"]);
     let last = world.requests().pop().unwrap();
     // The tree step went back to an answer from plan mode.

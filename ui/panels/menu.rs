@@ -268,7 +268,7 @@ mod tests {
     fn a_workflow_file_is_found_by_its_description() {
         let (mut desk, _) = crate::panels::tests::Desk::with_column();
         desk.add_workflow_file("ship", r#"{"description": "Publish the crate"}"#);
-        let mut menu = Menu::new();
+        let mut menu = Menu::new(Vec::new(), Vec::new());
         menu.paste("publish the crate");
         menu.offer_workflows(&desk.stores.files);
         assert!(matches!(menu.choose(), Verdict::Do(Action::Command(line)) if line == "workflow ship"));

@@ -71,7 +71,7 @@ fn markup(plan: &str) -> Vec<(Range<usize>, &'static str)> {
             Event::Code(_) => both_ends(run_of(&['`']), ""),
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => both_ends(run_of(&['`', '~']), "───"),
             Event::Start(Tag::Heading { .. }) if source.starts_with('#') => {
-                found.push((start(run_of(&['#', ' '])), ""))
+                found.push((start(run_of(&['#', ' '])), ""));
             }
             Event::Start(Tag::Item) if source.trim_start().starts_with(['-', '*', '+']) => {
                 let bullet = range.start + run_of(&[' ']);
