@@ -45,11 +45,15 @@ impl Listed {
         Self { name: format!("/{line}"), args, help: help.to_owned(), menu_key: "", action: Action::Command(line) }
     }
 
-    /// The place of its group in [`GROUPS`].
-    pub fn group(&self) -> usize {
+    /// The place of its group in [`GROUPS`], and its own place in that group.
+    pub fn place(&self) -> (usize, usize) {
         let first_word = self.name.split(' ').next().unwrap_or_default();
-        let is_member = |(_, names): &(&str, &str)| names.split(' ').any(|name| name == first_word);
-        GROUPS.iter().position(is_member).unwrap_or(GROUPS.len() - 1)
+        for (group, (_, names)) in GROUPS.iter().enumerate() {
+            if let Some(place) = names.split(' ').position(|name| name == first_word) {
+                return (group, place);
+            }
+        }
+        (GROUPS.len() - 1, 0)
     }
 
     pub fn is_known_as(&self, word: &str) -> bool {
@@ -83,7 +87,7 @@ pub const GROUPS: [(&str, &str); 8] = [
     ("Plan", "/plan /plan:run /plan:retry /plan:restore plan /plan:tools /plan:exit /checklist"),
     ("Review and undo", "/changes /report /timeline /rewind"),
     ("Run", "/workflow /workflow-stop run /workflow-edit /wal"),
-    ("Come and go", "/detach /agents quit"),
+    ("Come and go", "/detach /agents /attach-agent quit"),
     ("The window", "focus toggle zoom wider narrower scroll-up scroll-down"),
     ("Plans in a file", "/revdiff-plan-mode /revdiff-plan-abort /revdiff-plan-status"),
     (

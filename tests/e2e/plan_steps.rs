@@ -100,7 +100,7 @@ fn a_review_says_what_it_waits_for_and_the_user_ticks_and_skips() {
     tui.press(" ", "✓ 2 Look in the browser");
     tui.press(" ", "▶ 2 Look in the browser");
     tui.press(" ", "Plan 2/3");
-    tui.press("js", "Answer to two.");
+    tui.press("jn", "Answer to two.");
 }
 
 #[test]

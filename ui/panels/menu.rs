@@ -77,7 +77,9 @@ impl Menu {
             ("Recent", recent.filter_map(|name| named(name)).collect()),
         ];
         for (group, (heading, _)) in GROUPS.into_iter().enumerate() {
-            sections.push((heading, (0..self.all.len()).filter(|&index| self.all[index].group() == group).collect()));
+            let mut members: Vec<usize> = (0..self.all.len()).filter(|&at| self.all[at].place().0 == group).collect();
+            members.sort_by_key(|&index| self.all[index].place());
+            sections.push((heading, members));
         }
         let mut rows = Vec::new();
         for (heading, members) in sections.into_iter().filter(|(_, members)| !members.is_empty()) {

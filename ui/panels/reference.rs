@@ -33,6 +33,25 @@ fn code(text: &str) -> String {
     if text.is_empty() { String::new() } else { format!("`{text}`") }
 }
 
+const PANELS: &[(&str, Kind)] = &[
+    ("A running workflow", Kind::Run),
+    ("The workflow editor", Kind::Editor),
+    ("The checklist", Kind::Checklist),
+    ("Adding a task", Kind::AddTask),
+    ("The checklist's settings", Kind::ChecklistSettings),
+    ("The plan's menu", Kind::PlanMenu),
+    ("The plan's tools", Kind::PlanTools),
+    ("The plan's reviewer", Kind::Review),
+    ("The plan's steps", Kind::Plan),
+    ("The form for items", Kind::ItemForm),
+    ("The form for a workflow's values", Kind::Values),
+    ("A run's report", Kind::Report),
+    ("The timeline", Kind::Timeline),
+    ("The review of changes", Kind::Changes),
+    ("The rewind's question", Kind::Rewind),
+    ("The WAL preview", Kind::Recording),
+];
+
 #[test]
 fn the_workflow_schema() {
     assert_current("workflow.schema.json", &format!("{:#}\n", pi_suite::workflow::schema::schema()));
@@ -62,6 +81,7 @@ fn the_keys() {
                     these.\n\n"
             .to_owned();
     body += &table(["Action", "Key", "In the menu", "Does"], rows);
+    body += "\nIn every panel Esc leaves. Unless you are typing, so does `q`, `j` and `k` move, and `?` is help.\n";
     body += "\nA panel's keys work while it has the focus. Some change with its state, and `?` lists those of the moment.\n";
 
     let (mut desk, _) = Desk::with_column();
@@ -70,28 +90,25 @@ fn the_keys() {
     rewinding.tell(Event::Command("msg 1".into()));
     rewinding.answer();
     rewinding.tell(Event::Command("rewind".into()));
-    for (title, kind) in [
-        ("A running workflow", Kind::Run),
-        ("The workflow editor", Kind::Editor),
-        ("The checklist", Kind::Checklist),
-        ("Adding a task", Kind::AddTask),
-        ("The checklist's settings", Kind::ChecklistSettings),
-        ("The plan's menu", Kind::PlanMenu),
-        ("The plan's tools", Kind::PlanTools),
-        ("The plan's reviewer", Kind::Review),
-        ("The plan's steps", Kind::Plan),
-        ("The form for items", Kind::ItemForm),
-        ("The form for a workflow's values", Kind::Values),
-        ("A run's report", Kind::Report),
-        ("The timeline", Kind::Timeline),
-        ("The review of changes", Kind::Changes),
-        ("The rewind's question", Kind::Rewind),
-        ("The WAL preview", Kind::Recording),
-    ] {
+    for &(title, kind) in PANELS {
         let view = if kind == Kind::Rewind { rewinding.view() } else { desk.view() };
         let hints = super::create(kind, view).hints(view);
         let rows = hints.into_iter().map(|(keys, what)| [code(keys), what.to_owned()]);
         body += &format!("\n## {title}\n\n{}", table(["Key", "Does"], rows));
     }
     assert_current("keys.md", &page("Keys", &body));
+}
+
+#[test]
+fn the_same_keys_leave_every_panel() {
+    let (desk, _) = Desk::with_column();
+    for &(title, kind) in PANELS {
+        for key in ["esc", "q"] {
+            let mut panel = super::create(kind, desk.view());
+            if key == "esc" || !panel.is_typing() {
+                let requests = panel.key(desk.view(), Key::parse(key).unwrap());
+                assert!(requests.iter().any(|request| matches!(request, super::Request::Leave)), "{key}: {title}");
+            }
+        }
+    }
 }

@@ -114,7 +114,7 @@ impl Panel for PlanProgress {
     fn hints(&self, _view: View) -> Vec<Hint> {
         vec![
             ("Space", "tick, or untick"),
-            ("s", "skip, or take the skip back"),
+            ("n", "skip, or take the skip back"),
             ("Esc", "back, to pi"),
             ("j k", "move"),
             ("X", "stop tracking"),
@@ -161,7 +161,7 @@ impl Panel for PlanProgress {
             KeyCode::Esc | KeyCode::Char('q') => vec![Request::Leave],
             KeyCode::Char('X') => vec![Request::Leave, Request::command("revdiff-plan-abort")],
             KeyCode::Char(' ') => self.toggle(&steps, StepStatus::Done),
-            KeyCode::Char('s') => self.toggle(&steps, StepStatus::Skipped),
+            KeyCode::Char('n') => self.toggle(&steps, StepStatus::Skipped),
             _ => {
                 self.cursor.key(key, steps.len());
                 self.select(self.cursor.index, &steps);
