@@ -150,12 +150,23 @@ impl Engine {
         }
     }
 
+    fn revert_range(&mut self) -> Result<(), Refusal> {
+        let range = self.features.review.range().clone();
+        let run_began = match range {
+            Range::Item { .. } => self.features.runs.run().and_then(|run| run.notes.began),
+            Range::ReportedItem { .. } => self.features.reports.shown().map(|report| report.began),
+            _ => None,
+        };
+        let (rows, changes) = (self.rows_of(&range), self.changes_of(&range));
+        let cx = &mut self.shared.context();
+        match run_began {
+            Some(since) => self.features.timeline.revert_item(cx, &range.to_string(), changes, since),
+            None => self.features.timeline.revert_rows(cx, &rows),
+        }
+    }
+
     fn try_review_action(&mut self, action: ReviewAction) -> Result<(), Refusal> {
         let is_working = self.turn_is_running || self.features.runs.active_run().is_some();
-        let rows = match action {
-            ReviewAction::RevertRange => self.rows_of(self.features.review.range()),
-            _ => Vec::new(),
-        };
         let Features { review, timeline, .. } = &mut self.features;
         let cx = &mut self.shared.context();
         match action {
@@ -166,7 +177,7 @@ impl Engine {
             ReviewAction::SendNotes => review.send_notes(cx)?,
             ReviewAction::MarkReviewed => review.mark_reviewed(cx),
             ReviewAction::Revert(pick) => timeline.revert_pick(cx, pick)?,
-            ReviewAction::RevertRange => timeline.revert_rows(cx, &rows)?,
+            ReviewAction::RevertRange => self.revert_range()?,
             ReviewAction::UndoRevert => timeline.undo_revert(cx)?,
             ReviewAction::Stage(_) | ReviewAction::Commit(_) if is_working => return Err(ReviewError::Working.into()),
             ReviewAction::Stage(pick) => review.stage(cx, pick),

@@ -52,7 +52,7 @@ impl Range {
 
     /// Whether it is a part of the timeline that can be reverted as a whole.
     pub fn is_revertible(&self) -> bool {
-        matches!(self, Self::LastTurn | Self::Run | Self::Rows { .. })
+        matches!(self, Self::LastTurn | Self::Run | Self::Rows { .. } | Self::Item { .. } | Self::ReportedItem { .. })
     }
 }
 

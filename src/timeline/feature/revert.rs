@@ -1,6 +1,8 @@
 //! Reverts a hunk, a file, or some rows from the middle of the timeline. A revert is a rewind of the files alone whose
 //! span points at its own row. So later rewinds take it for a change like any other, and it can be finished or undone.
 
+use jiff::Timestamp;
+
 use super::rewind::RewindError;
 use super::{Purpose, Timeline, rewind_text};
 use crate::diff::Pick;
@@ -8,7 +10,8 @@ use crate::feature::{Context, Refusal, Show};
 use crate::pi::protocol::Level;
 use crate::text;
 use crate::timeline::{
-    self, CheckpointDone, CheckpointJob, Method, NoCheckpoint, Reason, RewindPlan, RewindRequest, Span, SpanKind, Turn,
+    self, Change, CheckpointDone, CheckpointJob, Method, NoCheckpoint, Reason, RewindPlan, RewindRequest, Span,
+    SpanKind, Turn,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -73,7 +76,20 @@ impl Timeline {
         if rows.len() > 1 {
             what += &format!(" and of {} after it", text::count(rows.len() - 1, "step"));
         }
-        self.plan_reversal(cx, rows, Reverted { what, undoes: None })
+        self.plan_reversal(cx, RewindRequest::of(rows, Method::Reverse), Reverted { what, undoes: None })
+    }
+
+    /// The same for the changes of a plan's item, which `name` names and which began no earlier than `since`.
+    pub fn revert_item(
+        &mut self,
+        cx: &mut Context,
+        name: &str,
+        changes: Vec<Change>,
+        since: Timestamp,
+    ) -> Result<(), Refusal> {
+        let request = RewindRequest { changes, method: Method::Reverse, since, cut_off: None };
+        let reverted = Reverted { what: format!("the changes of {name}"), undoes: None };
+        self.plan_reversal(cx, Some(request).filter(|request| !request.changes.is_empty()), reverted)
     }
 
     /// Undoes the latest revert that has not been undone.
@@ -87,7 +103,11 @@ impl Timeline {
                 }
                 (Some(Reverted { what, .. }), _) if !undone.contains(&&turn.key) => {
                     let undoing = Reverted { what: what.clone(), undoes: Some(turn.key.clone()) };
-                    return self.plan_reversal(cx, std::slice::from_ref(turn), undoing);
+                    return self.plan_reversal(
+                        cx,
+                        RewindRequest::of(std::slice::from_ref(turn), Method::Reverse),
+                        undoing,
+                    );
                 }
                 _ => {}
             }
@@ -95,12 +115,17 @@ impl Timeline {
         Err(RevertError::NothingToUndo.into())
     }
 
-    fn plan_reversal(&mut self, cx: &mut Context, rows: &[Turn], reverted: Reverted) -> Result<(), Refusal> {
+    fn plan_reversal(
+        &mut self,
+        cx: &mut Context,
+        request: Option<RewindRequest>,
+        reverted: Reverted,
+    ) -> Result<(), Refusal> {
         self.permit_revert(cx)?;
         if self.is_closing_a_span() {
             return Err(RevertError::Working.into());
         }
-        let request = RewindRequest::of(rows, Method::Reverse).ok_or(RewindError::NoCheckpoint)?;
+        let request = request.ok_or(RewindError::NoCheckpoint)?;
         self.request(cx, CheckpointJob::Plan(request, None), Purpose::Revert(reverted));
         Ok(())
     }

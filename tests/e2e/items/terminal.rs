@@ -30,6 +30,20 @@ fn the_form_starts_a_run_whose_items_can_be_read_restored_and_retried() {
 }
 
 #[test]
+fn one_done_item_is_taken_back_and_the_later_one_stays() {
+    let world = project("Check: `true`\n\n- [ ] A\n  try1: echo a > a.txt\n- [ ] B\n  try1: echo b > b.txt\n");
+    let tui = world.enter("/plan:run PLAN.md");
+    tui.wait_words("2 items to do");
+    tui.press("\r", "Succeeded");
+    tui.says("/changes item 1", "Item 1 (A)");
+    tui.wait_for("+1 -0");
+    tui.press("T", "Revert all of");
+    tui.send("y");
+    wait_until("the revert", || !world.project.join("a.txt").exists());
+    assert_eq!(world.read("b.txt"), "b\n");
+}
+
+#[test]
 fn a_skipped_item_is_set_aside_and_the_run_goes_on() {
     let world = project("Check: `true`\n\n- [ ] A\n  try1: echo a > a.txt; echo $$ > ../waiting; sleep 600\n- [ ] B\n");
     let tui = world.enter("/plan:run PLAN.md");
