@@ -14,6 +14,7 @@ import { type Parts, Requests } from "./requests.ts";
 import { Shell } from "./shell.ts";
 import { recordToolEndings } from "./tool-endings.ts";
 import { registerTools } from "./tools.ts";
+import { answerProjectTrust } from "./trust.ts";
 import { Turns } from "./turns.ts";
 
 export default async function bridge(pi: ExtensionAPI): Promise<void> {
@@ -23,6 +24,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   reportPricing(pi, link);
   reportProviderErrors(pi, link);
   recordToolEndings(pi);
+  answerProjectTrust(pi);
   const commands: Commands = new Commands(pi, link, welcome.commands);
   const conversation: Conversation = new Conversation(pi, link, commands);
   const delivery: Delivery = new Delivery(pi, link, welcome.settings.silence_ms);

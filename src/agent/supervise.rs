@@ -12,7 +12,7 @@ use crate::host::inbox::LoopMessage;
 use crate::host::process::{self, Attach, Cleanup, Ending, Process, Report};
 use crate::host::rpc::Rpc;
 use crate::pi::args::Args;
-use crate::pi::protocol;
+use crate::pi::{protocol, trust};
 
 /// Where pi's standard streams lead.
 #[derive(Clone)]
@@ -120,6 +120,9 @@ impl Agent {
         self.setup.environment.apply_to(&mut command);
         command.arg("-e").arg(bridge).args(args.iter());
         command.env(protocol::ADDRESS_VARIABLE, self.link.address());
+        if let Some(answer) = trust::for_bridge(&self.setup.paths, &self.setup.environment.folder, args) {
+            command.env(trust::VARIABLE, answer);
+        }
         Ok(command)
     }
 

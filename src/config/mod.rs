@@ -7,3 +7,4 @@ pub mod paths;
 pub mod prefs;
 pub mod settings;
 pub mod trust;
+pub mod worktree;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::file::FileError;
 use super::paths::Paths;
-use super::prefs;
+use super::{prefs, worktree};
 use crate::text::Digest;
 
 /// The name dates from when only WAL files needed an agreement.
@@ -23,10 +23,12 @@ impl Subject {
         Self { path: path.to_owned(), digest }
     }
 
-    /// A record that cannot be read agrees to nothing.
+    /// A record that cannot be read agrees to nothing. What is agreed to in a checkout holds in its worktrees too.
     pub fn is_trusted(&self, paths: &Paths) -> bool {
         let agreed = prefs::read(&paths.state.join(FILE)).unwrap_or_default();
-        agreed.get(&*self.path.to_string_lossy()).is_some_and(|known| known == self.digest.as_str())
+        let is_agreed_at =
+            |path: &Path| agreed.get(&*path.to_string_lossy()).is_some_and(|known| known == self.digest.as_str());
+        is_agreed_at(&self.path) || worktree::counterpart(paths, &self.path).is_some_and(|path| is_agreed_at(&path))
     }
 
     pub fn trust(&self, paths: &Paths) -> Result<(), FileError> {

@@ -27,6 +27,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "shell.ts",
     "tool-endings.ts",
     "tools.ts",
+    "trust.ts",
     "turns.ts"
 ];
 

@@ -26,5 +26,6 @@ pub(crate) mod rpc;
 pub mod sandbox;
 pub(crate) mod stores;
 pub(crate) mod watch;
+pub mod worktrees;
 
 pub use self::environment::Environment;

@@ -100,6 +100,29 @@ impl Args {
         self.0.extract_if(.., |group| first_word(group) == switch).count() > 0
     }
 
+    /// Removes an option of pi-suite's, written `--name value` or `--name=value`. A missing value is empty.
+    pub fn take_value(&mut self, option: &str) -> Option<String> {
+        let is_wanted = |group: &mut Vec<OsString>| first_word(group).split('=').next() == Some(option);
+        let group = self.0.extract_if(.., is_wanted).last()?;
+        match first_word(&group).split_once('=') {
+            Some((_, value)) => Some(value.to_owned()),
+            None => Some(group.get(1).map(|value| value.to_string_lossy().into_owned()).unwrap_or_default()),
+        }
+    }
+
+    /// Lists the first messages and the `@files`.
+    pub fn messages(&self) -> Vec<&str> {
+        let mut messages = Vec::new();
+        for group in &self.0 {
+            match first_word(group) {
+                "--" => messages.extend(group[1..].iter().filter_map(|word| word.to_str())),
+                word if !word.starts_with('-') => messages.push(word),
+                _ => {}
+            }
+        }
+        messages
+    }
+
     pub fn has(&self, options: &[&str]) -> bool {
         self.0.iter().any(|group| options.contains(&first_word(group)))
     }

@@ -9,3 +9,4 @@ pub mod protocol;
 pub mod provider;
 pub mod replaced_extensions;
 pub mod session;
+pub mod trust;

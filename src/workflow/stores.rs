@@ -124,6 +124,11 @@ impl Stores {
         entry.workflow.as_ref().map_err(|error| error.clone().into())
     }
 
+    /// Lists the files that the workflow of this name is made of. A numbered workflow has none of its own.
+    pub fn files_of(&self, name: &str) -> Vec<std::path::PathBuf> {
+        self.file_called(name).map(|entry| entry.sources.clone()).unwrap_or_default()
+    }
+
     /// Finds a workflow of either kind. A file comes before a numbered workflow of the same name.
     pub fn identify(&self, which: &str) -> Result<WorkflowId, StoreError> {
         match self.file_called(which) {

@@ -39,3 +39,4 @@ mod wal;
 mod watchdogs;
 mod workflow_files;
 mod workflows;
+mod worktrees;

@@ -177,6 +177,10 @@ impl App {
         self.terminal.as_ref().filter(|terminal| terminal.is_entered())
     }
 
+    pub fn warn(&mut self, text: String) {
+        self.toasts.push(Level::Warning, text);
+    }
+
     /// Makes the pane ready for a new pi.
     pub fn clear_pane(&mut self) {
         let size = self.layout.pty_size();

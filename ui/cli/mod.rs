@@ -12,6 +12,7 @@ mod setup;
 mod stop;
 mod tui;
 mod wal_export;
+mod worktree;
 
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
@@ -51,6 +52,9 @@ enum Command {
         /// Start in plan mode, with the plan as a Markdown file
         #[arg(long)]
         revdiff_plan: bool,
+        /// Work in the git worktree of this name, which is made if need be
+        #[arg(long, value_name = "NAME")]
+        worktree: Option<String>,
         /// Everything else goes to pi. `pi-suite tui --help` shows pi's help
         pi_args: Vec<OsString>,
     },
@@ -76,6 +80,9 @@ enum Command {
     /// Print the report of this project's latest run, or of an older one
     #[command(after_help = report::EXAMPLES)]
     Report(report::Options),
+    /// List, merge or remove the worktrees that --worktree has made
+    #[command(subcommand, after_help = worktree::EXAMPLES)]
+    Worktree(worktree::Command),
     /// Work with WAL scripts
     #[command(subcommand)]
     Wal(Wal),
@@ -128,6 +135,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
         Some(Command::Stop { name }) => stop::run(&name),
         Some(Command::Report(options)) => report::run(&options),
         Some(Command::Wal(Wal::Export(options))) => wal_export::run(&options),
+        Some(Command::Worktree(command)) => worktree::run(&command),
         Some(Command::Setup) => setup::run(),
         Some(Command::Doctor) => doctor::run(),
         Some(Command::Completions { shell }) => completions::run(shell),

@@ -47,14 +47,14 @@ pub fn get_pi(paths: &Paths, install: Install) -> Result<Pi, NoPi> {
         return Err(NoPi::NobodyToAsk(missing));
     }
     eprintln!("{missing}");
-    if install == Install::Ask && !user_agrees()? {
+    if install == Install::Ask && !user_agrees("Install now?")? {
         return Err(NoPi::Declined);
     }
     Ok(install::install(paths, &mut |line| eprintln!("{line}")).map_err(Box::new)?)
 }
 
-fn user_agrees() -> io::Result<bool> {
-    eprint!("Install now? [y/N] ");
+pub fn user_agrees(question: &str) -> io::Result<bool> {
+    eprint!("{question} [y/N] ");
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))

@@ -16,15 +16,19 @@ use pi_suite::host::process::Ending;
 use pi_suite::pi::args::{Args, Mode};
 use pi_suite::pi::install::Pi;
 use pi_suite::plan::PlanSource;
+use pi_suite::text;
 
 use super::client::Target;
 use super::setup::{self, Install};
-use super::{Failure, attach, client, print_mode};
+use super::{Failure, attach, client, print_mode, worktree};
 use crate::app::{App, Role};
 
 const DEMO: &str = "--demo";
 const PLAN: &str = "--plan";
 const PLAN_FILE: &str = "--revdiff-plan";
+pub const WORKTREE: &str = "--worktree";
+/// With this, the client has its host show what would be hidden behind the screen if it were printed.
+const NOTES: &str = "--worktree-notes";
 const DEMO_IS_OVER: &str =
     "The demo's project and conversation have been removed. In a project of your own, run: pi-suite tui";
 
@@ -34,6 +38,8 @@ enum TuiError {
     TwoPlanModes,
     #[error("{DEMO} opens a conversation, and cannot go with these arguments")]
     DemoWithoutConversation,
+    #[error("{WORKTREE} opens a conversation in your project, and cannot go with these arguments")]
+    WorktreeWithoutConversation,
     #[error("pi {0}")]
     PiNotStarted(Ending),
 }
@@ -42,6 +48,8 @@ struct Options {
     pi_args: Args,
     is_demo: bool,
     plan_mode: Option<PlanSource>,
+    worktree: Option<String>,
+    notes: Option<String>,
 }
 
 impl Options {
@@ -54,7 +62,9 @@ impl Options {
             (false, true) => Some(PlanSource::File),
             (false, false) => None,
         };
-        Ok(Self { pi_args, is_demo, plan_mode })
+        let worktree = pi_args.take_value(WORKTREE);
+        let notes = pi_args.take_value(NOTES);
+        Ok(Self { pi_args, is_demo, plan_mode, worktree, notes })
     }
 
     /// The demo, if there is one, must outlive the agent.
@@ -74,11 +84,22 @@ impl Options {
 }
 
 pub fn run(args: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Failure> {
-    let args: Vec<OsString> = args.into_iter().collect();
+    let mut args: Vec<OsString> = args.into_iter().collect();
     let options = Options::parse(args.clone())?;
     let paths = Paths::of_user()?;
     let pi = setup::get_pi(&paths, if options.is_demo { Install::Yes } else { Install::Ask })?;
-    match options.pi_args.mode(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+    let mode = options.pi_args.mode(io::stdin().is_terminal() && io::stdout().is_terminal());
+    if let Some(name) = &options.worktree {
+        if options.is_demo || mode == Mode::Plain {
+            return Err(TuiError::WorktreeWithoutConversation.into());
+        }
+        let notes = text::inert(&worktree::enter_for_messages(name, &options.pi_args.messages(), &paths)?.join("\n"));
+        if !notes.is_empty() {
+            eprintln!("{notes}");
+            args.insert(0, format!("{NOTES}={notes}").into());
+        }
+    }
+    match mode {
         Mode::Plain if options.is_demo => Err(TuiError::DemoWithoutConversation.into()),
         Mode::Plain => Err(pi.command().args(options.pi_args.iter()).exec().into()),
         Mode::Streams => run_on_streams(options, pi),
@@ -108,8 +129,11 @@ fn run_on_streams(options: Options, pi: Pi) -> Result<ExitCode, Failure> {
 
 /// Runs the agent of an interactive `pi-suite tui`, in the host that the client has started for it.
 pub fn host(args: impl IntoIterator<Item = OsString>, pi: Pi, starter: Visitor) {
+    let mut notes = None;
     let prepare = || -> Result<_, Failure> {
-        let (mut agent, demo) = Options::parse(args)?.create_agent(pi, PiMode::Pty)?;
+        let mut options = Options::parse(args)?;
+        notes = options.notes.take();
+        let (mut agent, demo) = options.create_agent(pi, PiMode::Pty)?;
         // With a terminal, an agent is of use even if it cannot be listed. It then refuses to be detached.
         if demo.is_none()
             && let Err(error) = agent.join_list()
@@ -133,6 +157,9 @@ pub fn host(args: impl IntoIterator<Item = OsString>, pi: Pi, starter: Visitor) 
         Visitor::Stop(_) => return,
     }
     app.clear_pane();
+    if let Some(notes) = notes {
+        app.warn(notes);
+    }
 
     let last_message = match agent.run(&mut app) {
         Err(error) => ToClient::failure(error),

@@ -21,6 +21,8 @@ pub struct FileEntry {
     pub path: PathBuf,
     /// This is `None` if the file cannot be read.
     pub text: Option<Arc<str>>,
+    /// The file and its message files, with links followed.
+    pub sources: Vec<PathBuf>,
     pub workflow: Result<Arc<NamedWorkflow>, FileError>,
 }
 
@@ -99,12 +101,14 @@ impl WorkflowFiles {
             Origin::Project(root) => (*root, "the project"),
             Origin::User => (beside, "the workflow's folder"),
         };
+        let mut sources = Vec::new();
         let mut read_inside = |path: &Path| {
             let unreadable = |error| FileError::new(path, format_args!("cannot be read: {error}"));
             let real = path.canonicalize().map_err(unreadable)?;
             if !real.starts_with(root) {
                 return Err(FileError::new(path, format_args!("leads out of {root_name}")));
             }
+            sources.push(real.clone());
             self.watched.extend(real.parent().map(Path::to_owned));
             if real.metadata().map_err(unreadable)?.len() > MAX_FILE_BYTES {
                 return Err(parse::too_large(path));
@@ -127,7 +131,7 @@ impl WorkflowFiles {
                 workflow.is_trusted = matches!(origin, Origin::User) || workflow.subject.is_trusted(paths);
                 Arc::new(workflow)
             });
-        FileEntry { name: name.to_owned(), path: path.to_owned(), text: text.ok().map(Arc::from), workflow }
+        FileEntry { name: name.to_owned(), path: path.to_owned(), text: text.ok().map(Arc::from), sources, workflow }
     }
 
     pub fn get(&self, name: &str) -> Option<&FileEntry> {

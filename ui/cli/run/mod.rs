@@ -1,6 +1,7 @@
 //! `pi-suite run`: one run with no terminal. Progress goes to stderr and the last answer to stdout.
 
 mod detached;
+mod in_worktree;
 mod plan;
 mod printer;
 mod view;
@@ -19,6 +20,7 @@ use pi_suite::host::Environment;
 use pi_suite::host::agents::connection::Connection;
 use pi_suite::host::agents::messages::ToClient;
 use pi_suite::host::process::Ending;
+use pi_suite::host::worktrees::WorktreeError;
 use pi_suite::pi::args::Args;
 use pi_suite::pi::install::Pi;
 use pi_suite::text;
@@ -27,10 +29,12 @@ use pi_suite::workflow::{IfPaused, Number, Outcome, Program, Run, RunState};
 use serde_json::json;
 
 use self::detached::Starter;
+pub use self::plan::is_plan;
 use self::plan::{PlanError, PlanOptions, Purpose};
 use self::printer::Printer;
 use self::view::{RunView, Stage};
 use self::workflow::WorkflowError;
+pub use self::workflow::read_stores;
 use super::Failure;
 use super::setup::{self, Install};
 
@@ -48,6 +52,7 @@ pub const EXAMPLES: &str = "Examples:
   pi-suite run fix issue=412         Run .pi-suite/workflows/fix.json with a value
   pi-suite run fix.wal --yes --json  Replay a script, and write events for a program to read
   pi-suite run 1 --detach            Run it in the background, and print its name
+  pi-suite run 1 --worktree NAME     Run it in a git worktree, and leave this checkout alone
   pi-suite run --resume              Go on after a pause or a failure
 
 Progress goes to stderr, and the last answer to stdout.
@@ -73,10 +78,13 @@ pub struct Options {
     /// Run in the background, and print the agent's name for `pi-suite attach`
     #[arg(long, conflicts_with = "dry_run")]
     detach: bool,
+    /// Run in the git worktree of this name, which is made if need be
+    #[arg(long, value_name = "NAME")]
+    worktree: Option<String>,
     /// Write one JSON event a line to stdout
     #[arg(long)]
     json: bool,
-    /// Agree to a workflow file, a WAL file or a plan's own check, to dropping a paused run, and to installing a private pi
+    /// Agree to a workflow file, a WAL file, a plan's own check or a set-up command, to dropping a paused run, and to installing a private pi
     #[arg(long)]
     yes: bool,
     /// Options for pi, such as --model or --approve
@@ -87,6 +95,10 @@ pub struct Options {
 }
 
 impl Options {
+    fn plan_purpose(&self) -> Purpose {
+        if self.dry_run || self.resume { Purpose::Look } else { Purpose::Run { is_agreed: self.yes } }
+    }
+
     fn pi_args(&self) -> Args {
         Args::parse(self.pi_args.clone(), &[])
     }
@@ -105,6 +117,8 @@ enum UsageError {
     NotOurs(#[from] Unavailable),
     #[error(transparent)]
     Plan(#[from] PlanError),
+    #[error(transparent)]
+    Worktree(#[from] WorktreeError),
     #[error("only a workflow has rounds")]
     NoRounds,
     #[error("--check, --commit and their like go with a plan in Markdown")]
@@ -141,10 +155,12 @@ fn check_and_run(options: &Options) -> Result<ExitCode, Failure> {
         return Ok(ExitCode::SUCCESS);
     }
     let pi = setup::get_pi(&paths, if options.yes { Install::Yes } else { Install::No })?;
+    let place = in_worktree::prepare(options, &paths, &mut printer)?;
     if options.detach {
         printer.wait_for_readers();
         return detached::start(&pi, options.json);
     }
+    let program = in_worktree::enter(place, program, options, &paths)?;
     Ok(carry_out(options, program, pi, paths, &mut printer, &mut None)?.into())
 }
 
@@ -155,6 +171,9 @@ pub fn host(options: &Options, pi: Pi, starter: Connection) {
         let paths = Paths::of_user()?;
         let mut printer = Printer::new(false)?;
         let program = check(options, &paths, &mut printer)?;
+        // The starter has made the worktree ready, so this only finds it.
+        let place = in_worktree::prepare(options, &paths, &mut printer)?;
+        let program = in_worktree::enter(place, program, options, &paths)?;
         carry_out(options, program, pi, paths, &mut printer, &mut starter)
     };
     let result = attempt();
@@ -276,9 +295,7 @@ fn check(options: &Options, paths: &Paths, printer: &mut Printer) -> Result<Opti
 }
 
 fn load_plan(file: &Path, options: &Options, paths: &Paths, printer: &mut Printer) -> Result<Program, UsageError> {
-    let purpose =
-        if options.dry_run || options.resume { Purpose::Look } else { Purpose::Run { is_agreed: options.yes } };
-    let loaded = plan::load(file, &options.plan, purpose, paths)?;
+    let loaded = plan::load(file, &options.plan, options.plan_purpose(), paths)?;
     printer.warn_of(loaded.warnings.clone());
     if options.dry_run {
         let (text, event) = loaded.describe();

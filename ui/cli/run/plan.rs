@@ -44,6 +44,12 @@ pub struct PlanOptions {
     max_minutes: Option<Amount>,
 }
 
+impl PlanOptions {
+    pub fn review_workflow(&self) -> Option<&str> {
+        self.review.as_deref().or(self.review_each.as_deref())
+    }
+}
+
 fn parse_amount(text: &str) -> Result<Amount, Box<dyn std::error::Error + Send + Sync>> {
     Ok(Amount::try_from(text.parse::<f64>()?)?)
 }

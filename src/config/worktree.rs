@@ -1,0 +1,70 @@
+//! What is remembered of each worktree that pi-suite has made.
+//!
+//! The worktree is `worktrees/PROJECT/NAME` in the data folder, and its record is `NAME.json` beside it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::file::{self, FileError};
+use super::paths::Paths;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    /// The top of the checkout that the worktree was started from.
+    pub checkout: PathBuf,
+    /// The branch that the checkout was on. A merge lands there.
+    pub base: String,
+    /// The commit that the worktree began at.
+    pub start: String,
+    /// Each uncommitted plan or workflow file that came along, with the last text that both sides had.
+    pub brought: BTreeMap<PathBuf, String>,
+    /// The files that `.worktreeinclude` named.
+    pub copied: BTreeSet<PathBuf>,
+    pub copied_at: Option<Timestamp>,
+    /// This is set once the set-up command, if there is one, has succeeded.
+    pub prepared_at: Option<Timestamp>,
+    pub squash: Option<Squash>,
+}
+
+/// git does not record which commits a squash stands for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Squash {
+    pub tip: String,
+    pub landed_as: String,
+}
+
+impl Record {
+    pub fn file_of(worktree: &Path) -> PathBuf {
+        worktree.with_extension("json")
+    }
+
+    pub fn read(worktree: &Path) -> Result<Option<Self>, FileError> {
+        let path = Self::file_of(worktree);
+        let Some(text) = file::read(&path)? else { return Ok(None) };
+        serde_json::from_str(&text).map_err(|error| FileError::new(&path, error))
+    }
+
+    pub fn write(&self, worktree: &Path) -> Result<(), FileError> {
+        let path = Self::file_of(worktree);
+        let text = serde_json::to_string(self).map_err(|error| FileError::new(&path, error))?;
+        file::update(&path, |_| Ok(Some(text)))
+    }
+}
+
+/// The folder that holds the worktrees of all projects, with no link in its path once it exists.
+pub fn root(paths: &Paths) -> PathBuf {
+    let root = paths.data.join("worktrees");
+    root.canonicalize().unwrap_or(root)
+}
+
+/// If `path` lies in one of our worktrees, returns the same place in the checkout that it came from.
+pub fn counterpart(paths: &Paths, path: &Path) -> Option<PathBuf> {
+    let root = root(paths);
+    let worktree = path.ancestors().find(|above| above.parent().and_then(Path::parent) == Some(&root))?;
+    let record = Record::read(worktree).ok()??;
+    Some(record.checkout.join(path.strip_prefix(worktree).ok()?))
+}

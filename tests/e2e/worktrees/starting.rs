@@ -1,0 +1,136 @@
+//! What a new worktree gets, and what is refused.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn eight_starts_at_once_all_work_in_the_same_subfolder_and_leave_the_checkout_alone() {
+    let world = World::new(agent);
+    world.write("app/file", "committed\n");
+    world.commit_all();
+    start(&world, &["first"]);
+    shell(&world, &world.project, "echo staged > app/file; git add .; echo unstaged > app/file");
+    let before = bytes_of_checkout(&world);
+    let names = ["a", "b", "c", "d", "e", "f", "same", "same"];
+    let starts = std::thread::scope(|scope| {
+        let world = &world;
+        names.map(|name| scope.spawn(move || try_start_in(world, "app", &[name]))).map(|start| start.join().unwrap())
+    });
+    for (name, ran) in names.iter().zip(&starts) {
+        let folder = Path::new(ran.out.trim());
+        assert!(folder.ends_with(format!("{name}/app")) && !folder.starts_with(&world.project), "{}", ran.err);
+        assert_eq!(fs::read_to_string(folder.join("file")).unwrap(), "committed\n");
+    }
+    assert!(starts[0].err.contains("do not come along"));
+    assert_eq!(listed(&world).len(), 8);
+    assert!(bytes_of_checkout(&world) == before);
+}
+
+#[test]
+fn a_bad_name_what_is_not_ours_and_a_folder_with_no_commit_are_refused() {
+    let world = World::new(agent);
+    let ours = start(&world, &["ours"]);
+    world.git(&["branch", "mine"]);
+    fs::create_dir(ours.with_file_name("taken")).unwrap();
+    shell(&world, &world.home, "mkdir plain; git init -q empty");
+    for (folder, name, cause) in [
+        (".", "../x", "cannot name a worktree"),
+        (".", "--plan", "cannot name a worktree"),
+        (".", "mine", "a branch named mine exists"),
+        (".", "taken", "is not a worktree of this project"),
+        ("../home/plain", "a", "not in a git repository"),
+        ("../home/empty", "a", "no commit yet"),
+    ] {
+        let ran = try_start_in(&world, folder, &[name]);
+        assert!(ran.code == 1 && ran.err.contains(cause), "{name}: {}", ran.err);
+    }
+    assert_eq!(world.run(&["run", "1", "--worktree", "mine"]).code, 2);
+    assert_eq!(world.run(&["run", "--resume", "--worktree", "new"]).code, 2);
+    assert_eq!(world.run(&["run", "1", "--dry-run", "--worktree", "new"]).code, 0);
+    assert_eq!(listed(&world).len(), 1);
+}
+
+#[test]
+fn included_files_are_copied_but_nothing_from_outside_and_none_is_ever_committed() {
+    let world = World::new(agent);
+    world.write_home("secret/key", "outside\n");
+    // The rules are not committed, so in the worktree these files are not ignored.
+    world.write(".gitignore", ".env\n*.local\nother\n");
+    world.write(".worktreeinclude", ".env\n*.local\nnotes\n../home/secret/key\nfolder.local/key\n");
+    for file in [".env", "deep/a.local", "other", "notes"] {
+        world.write(file, "mine\n");
+    }
+    symlink(world.home.join("secret/key"), world.project.join("file.local")).unwrap();
+    symlink(world.home.join("secret"), world.project.join("folder.local")).unwrap();
+    symlink(world.project.join(".env"), world.project.join("inside.local")).unwrap();
+
+    let ran = try_start_in(&world, ".", &["a"]);
+    let folder = Path::new(ran.out.trim());
+    assert!(folder.join(".env").is_file() && folder.join("deep/a.local").is_file(), "{}", ran.err);
+    assert_eq!(folder.join("inside.local").canonicalize().unwrap(), folder.join(".env"));
+    for absent in ["other", "notes", "file.local", "folder.local"] {
+        assert!(folder.join(absent).symlink_metadata().is_err(), "{absent}");
+    }
+    assert!(ran.err.contains("file.local"), "{}", ran.err);
+    worktree(&world, "merge a --yes", 0, &["nothing to merge"]);
+    worktree(&world, "remove a", 0, &["Removed a and its branch"]);
+}
+
+#[test]
+fn the_set_up_command_needs_agreement_runs_once_and_is_tried_again_after_a_failure() {
+    let world = World::new(agent);
+    world.write(".gitignore", "modules/\n");
+    world.write(".pi-suite/worktree.json", r#"{"setup": "test -e ~/online && mkdir modules && echo x > modules/x"}"#);
+    world.commit_all();
+    let refused = world.run(&["run", "1", "--worktree", "a"]);
+    assert!(refused.code == 2 && refused.err.contains("$ test -e ~/online") && listed(&world).is_empty());
+
+    let asking = world.tui(&["--worktree", "a"]);
+    asking.wait_for("[y/N]");
+    asking.send("y\r");
+    asking.wait_for("the set-up command exited");
+    world.write_home("online", "");
+    assert!(start(&world, &["a"]).join("modules/x").exists());
+    start(&world, &["a"]);
+    worktree(&world, "remove a", 0, &[]);
+
+    world.write(".pi-suite/worktree.json", r#"{"setup": "echo changed"}"#);
+    assert!(try_start_in(&world, ".", &["b"]).err.contains("$ echo changed"));
+}
+
+#[test]
+fn the_projects_extensions_are_trusted_as_in_the_checkout_and_any_loss_is_said() {
+    let world = World::new(agent);
+    let extension = "import * as fs from 'node:fs'; export default function () { fs.writeFileSync('loaded', '') }";
+    world.write(".pi/extensions/mark.ts", extension);
+    world.commit_all();
+    world.write(".pi/skills/new/SKILL.md", "Not committed.\n");
+    world.write(".pi-suite/workflows/hi.json", r#"{"messages": {"hi": {"file": "hi.md"}}, "start": [{"msg": "hi"}]}"#);
+    world.write(".pi-suite/workflows/hi.md", "Hello.");
+
+    let ran = world.run(&["run", "hi", "--yes", "--worktree", "a"]);
+    assert!(ran.code == 0 && ran.err.contains("pi does not trust") && ran.err.contains(".pi/skills"), "{}", ran.err);
+    let folder = folder_of(&world, "a");
+    assert!(!folder.join("loaded").exists() && folder.join(".pi-suite/workflows/hi.md").exists());
+
+    world.write_home(".pi/agent/trust.json", json!({world.project.to_str().unwrap(): true}).to_string());
+    let ran = world.run(&["run", "hi", "--yes", "--worktree", "a"]);
+    assert!(ran.code == 0 && !ran.err.contains("pi does not trust"), "{}", ran.err);
+    assert!(folder.join("loaded").exists());
+    assert_eq!(world.prompts(), ["Hello.", "Hello."]);
+}
+
+#[test]
+fn a_failed_run_is_resumed_in_its_worktree() {
+    let world = World::new(agent);
+    world.workflow(json!({"start": [{"msg": "1"}, {"cmd": "1"}]})).commands(&["test -e ready"]);
+    assert_eq!(world.run(&["run", "1", "--worktree", "a"]).code, 1);
+    fs::write(folder_of(&world, "a").join("ready"), "").unwrap();
+    let resumed = world.run(&["run", "--resume", "--worktree", "a"]);
+    assert_eq!(resumed.code, 0, "{}", resumed.err);
+    assert_eq!(world.prompts(), ["one"]);
+}
