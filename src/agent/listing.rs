@@ -1,10 +1,12 @@
 //! The agent's entry in the user's list of agents, and the clients that it brings.
 
 use std::io;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 
 use super::{Agent, PiState, View, ViewEvent};
+use crate::config::paths::Paths;
 use crate::engine::Event;
 use crate::host::agents::connection::{Connection, Visitor};
 use crate::host::agents::messages::ToClient;
@@ -17,12 +19,14 @@ use crate::workflow::{Run, RunState};
 #[derive(Debug, thiserror::Error)]
 #[error("{} cannot be used, so nobody could attach to this agent: {cause}", folder.display())]
 pub struct NotListed {
-    folder: std::path::PathBuf,
+    folder: PathBuf,
     cause: io::Error,
 }
 
 pub(super) struct Listing {
     registration: Option<Registration>,
+    /// With `None`, the list is in the agent's own folders.
+    paths: Option<Paths>,
     started: Timestamp,
     is_attached: bool,
     is_dialog_open: bool,
@@ -33,6 +37,7 @@ impl Listing {
     pub fn new() -> Self {
         Self {
             registration: None,
+            paths: None,
             started: Timestamp::now(),
             is_attached: false,
             is_dialog_open: false,
@@ -60,12 +65,25 @@ impl Listing {
 }
 
 impl Agent {
+    /// Has [`Agent::join_list`] use the list in `paths`. The demo has folders of its own, but is on the user's list.
+    pub fn use_list_in(&mut self, paths: Paths) {
+        self.listing.paths = Some(paths);
+    }
+
+    fn list_paths(&self) -> &Paths {
+        self.listing.paths.as_ref().unwrap_or(self.paths())
+    }
+
+    pub fn list_folder(&self) -> PathBuf {
+        registry::folder(self.list_paths())
+    }
+
     /// Puts the agent on the user's list. From then on, its view gets [`ViewEvent::Attach`] for each client.
     pub fn join_list(&mut self) -> Result<(), NotListed> {
-        let paths = self.paths();
+        let paths = self.list_paths();
         let registration =
             Registration::new(paths, self.link.folder(), self.status(), self.clock(), self.inbox.sender())
-                .map_err(|cause| NotListed { folder: registry::folder(paths), cause })?;
+                .map_err(|cause| NotListed { folder: self.list_folder(), cause })?;
         self.listing.registration = Some(registration);
         Ok(())
     }

@@ -37,6 +37,8 @@ pub struct Demo {
     home: PathBuf,
     project: PathBuf,
     model: Model,
+    /// These folders of the user's are made only for the demo. The innermost comes first.
+    new_folders: Vec<PathBuf>,
     _folder: TempDir,
 }
 
@@ -53,7 +55,7 @@ impl Demo {
         let project = home.join("tally");
         let script = Script::new(project.clone(), paced);
         let model = Model::serve(move |request| script.answer(request))?;
-        let demo = Self { home, project, model, _folder: folder };
+        let demo = Self { home, project, model, new_folders: Vec::new(), _folder: folder };
 
         demo.model.write_config(&demo.agent_dir())?;
         fs::write(demo.home.join(".gitconfig"), GIT_CONFIG)?;
@@ -65,6 +67,12 @@ impl Demo {
         demo.git(&["add", "."])?;
         demo.git(&["commit", "--quiet", "--message", "Add tally"])?;
         Ok(demo)
+    }
+
+    /// Notes which of `folder` and its parents do not exist yet. Those are removed with the demo, if they are empty.
+    pub fn remove_later_if_new(&mut self, folder: &Path) {
+        let missing = folder.ancestors().take_while(|folder| !folder.exists());
+        self.new_folders.extend(missing.map(Path::to_owned));
     }
 
     pub fn project(&self) -> &Path {
@@ -119,6 +127,15 @@ impl Demo {
             Err(error) => error.to_string(),
         };
         Err(DemoError::Git { command: args.join(" "), cause })
+    }
+}
+
+impl Drop for Demo {
+    fn drop(&mut self) {
+        for folder in &self.new_folders {
+            // A folder that something else has begun to use is not empty, and stays.
+            let _ = fs::remove_dir(folder);
+        }
     }
 }
 

@@ -54,7 +54,7 @@ struct Edit {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Answer {
-    /// The numbers of default messages, or `plan` or `implement`.
+    /// The numbers of default messages, `plan`, `implement`, `notes`, or an item's title with its try.
     messages: Vec<String>,
     #[serde(default)]
     changes: Vec<String>,
@@ -96,7 +96,7 @@ impl Script {
 
     fn scripted(&self, request: &Request) -> Option<Reply> {
         let cue = self.cue(request)?;
-        let answer = self.text.answers.iter().find(|answer| answer.messages.iter().any(|known| known == cue))?;
+        let answer = self.text.answers.iter().find(|answer| answer.messages.contains(&cue))?;
 
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         if request.replies_so_far() == 0 {
@@ -107,14 +107,18 @@ impl Script {
         Some(self.play(lines.get(request.replies_so_far())?, &changes, &request.tool_results().join("\n")))
     }
 
-    fn cue(&self, request: &Request) -> Option<&str> {
+    fn cue(&self, request: &Request) -> Option<String> {
         let prompt = request.last_user();
         if request.system().contains("<proposed_plan>") {
-            Some("plan")
+            Some("plan".to_owned())
         } else if prompt.starts_with("Implement the plan.") {
-            Some("implement")
+            Some("implement".to_owned())
+        } else if prompt.starts_with("I have reviewed the changes.") {
+            Some("notes".to_owned())
+        } else if let Some((number, _)) = self.messages.iter().find(|(_, text)| **text == prompt) {
+            Some(number.clone())
         } else {
-            self.messages.iter().find(|(_, text)| **text == prompt).map(|(number, _)| &**number)
+            item_cue(request)
         }
     }
 
@@ -150,6 +154,19 @@ impl Script {
             .chain(calls)
             .fold(Reply::text(text), |reply, (name, input)| reply.and_tool(name, input))
     }
+}
+
+/// Gives a cue such as "Show the total in dollars, try 2", if the last message asks for work on a plan's item.
+fn item_cue(request: &Request) -> Option<String> {
+    let prompts = request.user_texts();
+    let (_, item) = prompts.first()?.split_once("<item>\n")?;
+    let title = item.lines().next()?.trim_start_matches("- [ ] ");
+    if prompts.len() == 1 {
+        return Some(format!("{title}, try 1"));
+    }
+    let (_, rest) = prompts.last()?.rsplit_once("This is try ")?;
+    let (number, _) = rest.split_once(' ')?;
+    Some(format!("{title}, try {number}"))
 }
 
 fn numbered<'a>(items: impl Iterator<Item = &'a String>) -> String {

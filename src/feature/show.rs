@@ -74,5 +74,4 @@ pub enum Panel {
     Rewind,
     Report,
     Question,
-    Tour,
 }

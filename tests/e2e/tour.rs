@@ -1,42 +1,176 @@
-//! Every feature in one flow, by following the demo's tour.
+//! The demo: its tour from the first stop to the last, and the features that the tour only names.
 
 use std::fs;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::Pid;
+use serde_json::Value;
 
 use crate::fixtures::echo;
-use crate::harness::World;
+use crate::harness::{Tui, World, family_of, is_running, wait_until};
+
+const PI_SUITE: &str = env!("CARGO_BIN_EXE_pi-suite");
+const END_KEY: &str = "\x1b[F";
+const UP_KEY: &str = "\x1b[A";
+const DOWN_KEY: &str = "\x1b[B";
+
+/// A running demo, as the user's `pi-suite ls` shows it.
+struct Listed {
+    name: String,
+    project: PathBuf,
+    host: Pid,
+}
+
+impl Listed {
+    fn in_world(world: &World) -> Self {
+        let agent: Value = serde_json::from_str(&world.run(&["ls", "--json"]).out).unwrap();
+        Self {
+            name: agent["name"].as_str().unwrap().to_owned(),
+            project: agent["project"].as_str().unwrap().into(),
+            host: Pid::from_raw(agent["pid"].as_i64().unwrap() as i32),
+        }
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.project.join(file)).unwrap()
+    }
+}
+
+fn quick_world() -> World {
+    let mut world = World::new(echo);
+    world.env("PI_SUITE_DEMO_PACE", "0");
+    world
+}
+
+fn start_demo(world: &World, columns: u16, rows: u16) -> Tui {
+    let tui = world.spawn(PI_SUITE, &["tui", "--demo"], columns, rows);
+    tui.ready().wait_for("Tour 1/9");
+    tui
+}
+
+fn paths_under(folder: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            paths.extend(paths_under(&path));
+        }
+        paths.push(path);
+    }
+    paths.sort();
+    paths
+}
+
+/// Ends the demo with `end`, and checks that no process, file or entry of it is left.
+fn assert_nothing_is_left(world: &World, home_before: &[PathBuf], end: impl FnOnce(&Listed)) {
+    let demo = Listed::in_world(world);
+    let family = family_of(demo.host);
+    end(&demo);
+    wait_until("every process to end", || !family.iter().any(|&pid| is_running(pid)));
+    assert_eq!(world.run(&["ls", "--json"]).out, "");
+    assert_eq!(paths_under(&world.home), home_before);
+    assert_eq!(paths_under(&world.home.with_file_name("tmp")), Vec::<PathBuf>::new());
+}
+
+fn follow_the_tour(columns: u16, rows: u16) {
+    let world = quick_world();
+    let home_before = paths_under(&world.home);
+    let tui = start_demo(&world, columns, rows);
+    let demo = Listed::in_world(&world);
+    let original = demo.read("tally.sh");
+
+    tui.says("/plan add a count", "Implement this plan");
+    tui.wait_for("Tour 2/9");
+    tui.press(&format!("{END_KEY}{UP_KEY}\r"), "Tour 3/9");
+    tui.wait_for("3 items to do");
+    assert_eq!(demo.read("tally.sh"), original);
+
+    tui.press("\r", "Tour 5/9");
+    assert!(demo.read("README.md").contains("`count`"));
+    assert!(demo.read("tally.sh").contains("count() {"));
+    assert!(demo.read("tally.sh").contains("echo \"$sum\""), "the failed item is set aside");
+
+    tui.says("/report", "Tour 6/9");
+    tui.wait_words("2 done, 1 failed");
+    tui.send("\x1b");
+    tui.wait_gone("Report ·");
+    tui.says("/changes", "Tour 7/9");
+    tui.wait_for("+echo \"DEBUG");
+    tui.press("]]r", "Revert the hunk at tally.sh:4?");
+    tui.press("y", "Tour 8/9");
+    tui.wait_gone("+echo \"DEBUG");
+    assert!(!demo.read("tally.sh").contains("DEBUG"));
+
+    tui.press("]cAdd a test\r", "✎ Add a test");
+    tui.press("s", "Tour 9/9");
+    tui.submit("/detach");
+    assert!(tui.wait_exit().success());
+    wait_until("the test that the note asks for", || demo.read("test.sh").contains("check count"));
+
+    let tui = world.spawn(PI_SUITE, &["attach"], columns, rows);
+    tui.wait_for("That is the tour");
+    tui.wait_words("has a test now, and it passes");
+    assert_nothing_is_left(&world, &home_before, |_| {
+        tui.submit("/quit");
+        assert!(tui.wait_exit().success());
+    });
+}
+
+#[test]
+fn the_tour_can_be_followed_in_a_large_window() {
+    follow_the_tour(160, 45);
+}
+
+#[test]
+fn the_tour_can_be_followed_in_a_small_window() {
+    follow_the_tour(80, 24);
+}
+
+#[test]
+fn a_detached_demo_that_is_stopped_leaves_nothing_behind() {
+    let world = quick_world();
+    let home_before = paths_under(&world.home);
+    let tui = start_demo(&world, 160, 45);
+    tui.submit("/detach");
+    assert!(tui.wait_exit().success());
+    assert_nothing_is_left(&world, &home_before, |demo| {
+        assert_eq!(world.run(&["stop", &demo.name]).out, format!("Stopped {}.\n", demo.name));
+    });
+}
 
 #[test]
 fn plan_review_checklist_workflow_timeline_rewind_and_wal() {
-    let mut world = World::new(echo);
-    let tui = world.env("PI_SUITE_DEMO_PACE", "0").open(&["--demo"]);
-    let project = fs::read_link(format!("/proc/{}/cwd", tui.pi_pid())).unwrap();
-    let read = |file: &str| fs::read_to_string(project.join(file)).unwrap();
-    let original = read("tally.sh");
+    let world = quick_world();
+    let tui = start_demo(&world, 160, 45);
+    let demo = Listed::in_world(&world);
+    let original = demo.read("tally.sh");
 
-    tui.wait_for("Tour 1/8");
     tui.says("/plan add a count", "Implement this plan");
-    tui.wait_for("Tour 2/8");
-    tui.press("\x1b[B\x1b[B\x1b[B\x1b[B\r", "approve");
-    tui.press("cSkip blank lines\r", "Tour 3/8");
-    assert_eq!(read("tally.sh"), original);
+    tui.press(&format!("{}\r", DOWN_KEY.repeat(4)), "A approve");
+    tui.press("cSkip blank lines\r", "✎ Skip blank lines");
+    assert_eq!(demo.read("tally.sh"), original);
 
     tui.press("A", "Approve the plan");
     tui.press("y", "count is in");
     tui.wait_for("Checklist 4/4");
-    tui.wait_for("Tour 5/8");
-    tui.says("/workflow", "Tour 6/8");
-    assert!(read("tally.sh").contains("sort -n | head"));
+    tui.wait_for("Tour 6/9");
+    tui.says("/workflow", "18 steps: 18 done");
+    assert!(demo.read("tally.sh").contains("sort -n | head"));
 
     tui.says("/timeline", "Timeline");
     tui.press("gj\r", "+count() {");
-    tui.press("q", "Tour 7/8");
+    tui.send("q");
+    tui.wait_gone("Changes ·");
     tui.press("r", "y both");
-    tui.press("y", "Tour 8/8");
+    tui.send("y");
     tui.wait_words("Rewound. 3 files put back.");
-    assert_eq!(read("tally.sh"), original);
+    assert_eq!(demo.read("tally.sh"), original);
     tui.wait_gone("Checklist 4/4");
 
-    tui.press("\x1bOQwal save\r", "That is the tour");
-    let saved = fs::read_dir(project.join("tmp/wal")).unwrap().next().unwrap().unwrap().path();
-    assert!(fs::read_to_string(saved).unwrap().ends_with("\n- add a count\n"));
+    tui.send("\x1bOQwal save\r");
+    let saved_script = || {
+        let file = fs::read_dir(demo.project.join("tmp/wal")).ok()?.next()?.ok()?;
+        fs::read_to_string(file.path()).ok()
+    };
+    wait_until("the saved script", || saved_script().is_some_and(|text| text.ends_with("\n- add a count\n")));
 }

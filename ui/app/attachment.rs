@@ -27,6 +27,9 @@ impl App {
         self.keyboard = Keyboard::new(facts.is_remote);
         self.acquaintance = Acquaintance::Unknown;
         self.keep_run_in_view(agent);
+        if let Some(tour) = &mut self.tour {
+            tour.on_attach();
+        }
         agent.stay();
         agent.set_attached(true);
         self.take_terminal(agent);
@@ -78,6 +81,8 @@ impl App {
         let from = agent.name();
         if other.name == from {
             self.toasts.push(Level::Info, format!("This is {from}."));
+        } else if self.role == Role::Demo {
+            self.toasts.push(Level::Error, "The demo knows none of your other agents. Type /detach first.".to_owned());
         } else if self.may_be_left(agent) {
             self.release_terminal(agent, &ToClient::SwitchTo { to: other.name.clone(), from });
             // A second copy of the other's conversation is of no further use.
@@ -113,10 +118,8 @@ impl App {
 
     /// Tells the user if nobody could come back to this agent.
     fn may_be_left(&mut self, agent: &Agent) -> bool {
-        if self.role == Role::Demo {
-            self.toasts.push(Level::Error, "The demo leaves nothing behind, so it cannot be detached.".to_owned());
-        } else if !agent.is_listed() {
-            let folder = agents::registry::folder(agent.paths());
+        if !agent.is_listed() {
+            let folder = agent.list_folder();
             let reason = format!("Not detached: {} cannot be written, so you could not return.", folder.display());
             self.toasts.push(Level::Error, reason);
         }

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 use pi_suite::agent::{Agent, PiState, PtySize};
 use pi_suite::workflow::Run;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::{Position, Rect, Size};
 
 use super::{App, Role, view};
 use crate::actions::Action;
 use crate::layout::{Choice, Layout};
 use crate::panels::status::{self, Status};
+use crate::panels::tour::Tour;
 use crate::tty::Terminal;
 use crate::tty::paint::{Cursor, Frame, Painter};
 use crate::widgets;
@@ -76,7 +77,10 @@ impl App {
     pub(super) fn arrange(&mut self, agent: &mut Agent) {
         let view = view(agent);
         let choice = Choice { zoomed: self.choice.zoomed || self.role == Role::RunPanel, ..self.choice };
-        self.layout = Layout::new(self.layout.window, choice, |width| self.column.demand(view, width));
+        let window = self.layout.window;
+        let tour_rows = if self.tour.is_some() { Tour::rows(window) } else { 0 };
+        let above_tour = Size::new(window.width, window.height - tour_rows);
+        self.layout = Layout { window, ..Layout::new(above_tour, choice, |width| self.column.demand(view, width)) };
         let size = self.layout.pty_size();
         // A dead pi cannot draw again, so its last screen keeps its size.
         if self.pane.size() != (size.width, size.height) && !matches!(agent.state(), PiState::Crashed(_)) {
@@ -178,6 +182,10 @@ impl App {
             crash: if let PiState::Crashed(ending) = agent.state() { Some(ending) } else { None },
         };
         widgets::draw_lines([status::line(view, &status, layout.status.width)], layout.status, buffer);
+        if let Some(tour) = &self.tour {
+            let top = layout.status.bottom();
+            tour.draw(Rect::new(0, top, layout.window.width, layout.window.height - top), buffer);
+        }
         // Over pi where there is room, so that it does not hide the panel that it speaks of.
         let beside =
             if layout.floating { Rect { y: above_status.height * 2 / 3, ..above_status } } else { layout.pane };

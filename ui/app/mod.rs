@@ -32,6 +32,7 @@ use crate::panels::View;
 use crate::panels::column::Column;
 use crate::panels::menu::Menu;
 use crate::panels::toasts::Toasts;
+use crate::panels::tour::Tour;
 use crate::tty::Terminal;
 
 /// A frame that pi opens and never closes is shown after this long.
@@ -73,6 +74,8 @@ pub struct App {
     column: Column,
     menu: Option<Menu>,
     toasts: Toasts,
+    /// Only the demo has a tour.
+    tour: Option<Tour>,
     external: Option<ExternalProgram>,
 }
 
@@ -95,6 +98,9 @@ impl agent::View for App {
                 let requests = self.column.sync(view(agent));
                 self.grant(agent, requests);
                 self.offer_to_attach(agent);
+                if let Some(tour) = &mut self.tour {
+                    tour.sync(agent.engine());
+                }
                 self.screen.touch_soon();
             }
             ViewEvent::PiEnded => {
@@ -163,11 +169,9 @@ impl App {
             column: Column::new(view(agent)),
             menu: None,
             toasts,
+            tour: (role == Role::Demo).then(Tour::default),
             external: None,
         };
-        if role == Role::Demo {
-            app.show(agent, Show::Reveal(Panel::Tour));
-        }
         app.arrange(agent);
         app
     }

@@ -133,10 +133,13 @@ pub fn host(args: impl IntoIterator<Item = OsString>, pi: Pi, starter: Visitor) 
     let prepare = || -> Result<_, Failure> {
         let mut options = Options::parse(args)?;
         notes = options.notes.take();
-        let (mut agent, demo) = options.create_agent(pi, PiMode::Pty)?;
+        let (mut agent, mut demo) = options.create_agent(pi, PiMode::Pty)?;
+        if let Some(demo) = &mut demo {
+            agent.use_list_in(Paths::of_user()?);
+            demo.remove_later_if_new(&agent.list_folder());
+        }
         // With a terminal, an agent is of use even if it cannot be listed. It then refuses to be detached.
-        if demo.is_none()
-            && let Err(error) = agent.join_list()
+        if let Err(error) = agent.join_list()
             && !matches!(starter, Visitor::Attach(_))
         {
             return Err(error.into());

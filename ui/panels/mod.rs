@@ -20,7 +20,7 @@ pub mod status;
 pub mod tests;
 mod timeline;
 pub mod toasts;
-mod tour;
+pub mod tour;
 mod values;
 
 use std::path::PathBuf;
@@ -137,7 +137,7 @@ pub trait Panel {
 }
 
 /// These are always there, and appear in this order when they have something to show. Any other is opened and closed.
-const DOCKED: [Kind; 4] = [Kind::Run, Kind::Plan, Kind::Checklist, Kind::Tour];
+const DOCKED: [Kind; 3] = [Kind::Run, Kind::Plan, Kind::Checklist];
 
 fn create(kind: Kind, view: View) -> Box<dyn Panel> {
     match kind {
@@ -157,8 +157,6 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::Changes => Box::new(changes::Changes::new(view)),
         Kind::Rewind => Box::new(rewind::RewindQuestion::new(view)),
         Kind::Report => Box::new(report::ReportPanel::new(view)),
-        Kind::Tour => Box::<tour::Tour>::default(),
-
         Kind::Editor => Box::<editor::Editor>::default(),
         Kind::Question => Box::<question::Question>::default(),
     }

@@ -1,94 +1,133 @@
-//! The demo's guide: says what to try next, and moves on when it has been done.
+//! The demo's guide: it says what to try next, and moves on when that has been done.
+//!
+//! It has the window's last rows to itself, so it stays in view whichever panel is open.
 
-use crossterm::event::KeyCode;
 use pi_suite::engine::Engine;
 use pi_suite::plan::PlanPhase;
+use pi_suite::review::{Range, Shown};
 use pi_suite::timeline::{self, SpanKind};
+use pi_suite::workflow::Run;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
-use ratatui::text::Line;
+use ratatui::layout::{Constraint, Layout, Rect, Size};
+use ratatui::text::{Line, Span};
 
-use super::{Hint, Panel, Request, View};
-use crate::keymap::Key;
 use crate::{theme, widgets};
 
-/// What to do, and how to tell that it is done.
-type Stop = (&'static str, fn(&Engine) -> bool);
+struct Stop {
+    text: &'static str,
+    is_done: fn(&Engine) -> bool,
+}
 
-const STOPS: [Stop; 8] = [
-    ("Type /plan add a count. The agent can then read, and cannot write.", |engine| {
-        engine.features().plan.state().plan.is_some()
-    }),
-    ("Choose Show latest proposed plan. Press c, write a note, and Enter.", |engine| {
-        !engine.features().plan.state().notes.is_empty()
-    }),
-    ("Press A, then y, to approve the plan with your note.", |engine| {
-        engine.features().plan.state().phase == PlanPhase::Executing
-    }),
-    ("Watch the plan and the checklist fill.", |engine| engine.features().plan.state().is_complete()),
-    ("Type /workflow, and watch two rounds of review.", |engine| {
-        engine.features().runs.run().is_some_and(|run| run.current().is_none())
-    }),
-    ("Type /timeline. Enter on a turn shows what it changed, and q comes back.", |engine| {
-        matches!(engine.features().review.shown(), pi_suite::review::Shown::Files(_))
-    }),
-    ("Press r and y, to rewind to before that turn.", |engine| {
-        timeline::turns(engine.session()).iter().any(|turn| matches!(turn.kind(), SpanKind::Rewind { .. }))
-    }),
-    ("Press F2, type wal save, and Enter, to keep this conversation as a script.", |engine| {
-        engine.features().wal.has_saved()
-    }),
+const STOPS: [Stop; 9] = [
+    Stop {
+        text: "Type \"/plan add a count\" and press Enter. While it plans, the agent can read your files, and cannot write.",
+        is_done: |engine| engine.features().plan.state().plan.is_some(),
+    },
+    Stop {
+        text: "Approve the plan: go down to \"Implement item by item\" with the arrow keys, and press Enter. Or type /plan:run.",
+        is_done: |engine| engine.features().items.draft().is_some(),
+    },
+    Stop {
+        text: "An item counts as done only once the check, sh test.sh, has passed. Press Enter to start.",
+        is_done: |engine| run_of_items(engine).is_some(),
+    },
+    Stop {
+        text: "Watch item 2. The agent says that it is done, and the check says no. After three tries its changes are set aside.",
+        is_done: |engine| run_of_items(engine).is_some_and(|run| !run.is_active()),
+    },
+    Stop {
+        text: "This is what you would find in the morning. Type /report to read what was done, and what needs you.",
+        is_done: |engine| {
+            let is_report_open = run_of_items(engine).is_some() && engine.features().reports.shown().is_some();
+            is_report_open || is_implemented_in_one_turn(engine)
+        },
+    },
+    Stop {
+        text: "When you have read it, press Esc. Then type /changes to review what the agent has changed.",
+        is_done: is_reviewing_the_plans_changes,
+    },
+    Stop {
+        text: "The agent has left a DEBUG line behind. Press ] until you are on it. Then press r and y to revert that hunk.",
+        is_done: has_reverted,
+    },
+    Stop {
+        text: "Press ] to go to count(). Press c, write \"Add a test\", and press Enter. Then s sends your note to the agent.",
+        is_done: |engine| engine.features().review.record().last_review.is_some(),
+    },
+    Stop {
+        text: "Type /detach. The agent goes on without you. In your shell, run \"pi-suite ls\" and then \"pi-suite attach\".",
+        // The engine knows nothing of terminals, so `Tour::on_attach` ends this stop.
+        is_done: |_| false,
+    },
 ];
-const END: &str = "That is the tour. F2 finds everything else, and /quit leaves.";
+const END: &str =
+    "That is the tour. Try /workflow or /timeline, or press F2 for everything else. /quit removes the demo.";
+/// This fits " Tour 1/9 " and a space.
+const LABEL_WIDTH: u16 = 11;
+
+fn run_of_items(engine: &Engine) -> Option<&Run> {
+    engine.features().runs.run().filter(|run| run.item_plan().is_some())
+}
+
+/// Whether the user has chosen "Implement this plan", which leaves no report, and the agent has finished.
+fn is_implemented_in_one_turn(engine: &Engine) -> bool {
+    let plan = engine.features().plan.state();
+    let has_progress = plan.phase == PlanPhase::Executing && plan.steps().iter().any(|step| !step.is_open());
+    has_progress && run_of_items(engine).is_none() && !engine.is_turn_running()
+}
+
+fn is_reviewing_the_plans_changes(engine: &Engine) -> bool {
+    let review = &engine.features().review;
+    let is_open = matches!(review.range(), Range::Conversation) && matches!(review.shown(), Shown::Files(_));
+    is_open && (run_of_items(engine).is_some() || is_implemented_in_one_turn(engine))
+}
+
+/// A revert is a rewind that points at its own row. Setting an item aside points at the item's turn.
+fn has_reverted(engine: &Engine) -> bool {
+    let turns = timeline::turns(engine.session());
+    turns.iter().any(|turn| matches!(turn.kind(), SpanKind::Rewind { to, .. } if *to == turn.key))
+}
+
+fn lines(text: &str, window_width: u16) -> Vec<Line<'static>> {
+    widgets::wrap(text, window_width.saturating_sub(LABEL_WIDTH), "", theme::STRONG)
+}
 
 #[derive(Default)]
 pub struct Tour {
-    /// The stop that is shown, once the tour has begun. A user who runs ahead skips those between.
-    at: Option<usize>,
+    /// The index of the stop that is shown. After the last stop, it is their number.
+    at: usize,
 }
 
 impl Tour {
-    fn lines(&self, width: u16) -> Vec<Line<'static>> {
-        let text = |at: usize| STOPS.get(at).map_or(END, |stop| stop.0);
-        self.at.iter().flat_map(|&at| widgets::wrap(text(at), width, "", theme::warning())).collect()
-    }
-}
-
-impl Panel for Tour {
-    fn title(&self, _view: View) -> String {
-        format!("Tour {}/{}", STOPS.len().min(self.at.unwrap_or_default() + 1), STOPS.len())
+    /// Every stop gets the rows that the longest needs, so that pi keeps its size.
+    pub fn rows(window: Size) -> u16 {
+        let longest = STOPS.iter().map(|stop| lines(stop.text, window.width).len()).max().unwrap_or_default();
+        (longest as u16).min(window.height / 4)
     }
 
-    fn rows(&self, _view: View, width: u16) -> u16 {
-        self.lines(width).len().try_into().unwrap_or(u16::MAX)
-    }
-
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        vec![("Esc", "back, to pi"), ("X", "end the tour")]
-    }
-
-    fn draw(&mut self, _view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        widgets::draw_lines(self.lines(area.width), area, buffer);
-        None
-    }
-
-    fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
-        match key.0 {
-            KeyCode::Char('X') => self.at = None,
-            KeyCode::Esc | KeyCode::Char('q') => {}
-            _ => return Vec::new(),
+    /// A user who runs ahead skips the stops in between.
+    pub fn sync(&mut self, engine: &Engine) {
+        for (index, stop) in STOPS.iter().enumerate().skip(self.at) {
+            if (stop.is_done)(engine) {
+                self.at = index + 1;
+            }
         }
-        vec![Request::Leave]
     }
 
-    fn reveal(&mut self) {
-        self.at = Some(0);
-    }
-
-    fn sync(&mut self, view: View) -> Vec<Request> {
-        if let Some(at) = &mut self.at {
-            *at += STOPS[*at..].iter().rposition(|(_, is_done)| is_done(view.engine)).map_or(0, |done| done + 1);
+    pub fn on_attach(&mut self) {
+        if self.at + 1 == STOPS.len() {
+            self.at += 1;
         }
-        Vec::new()
+    }
+
+    pub fn draw(&self, area: Rect, buffer: &mut Buffer) {
+        let (label, text) = match STOPS.get(self.at) {
+            Some(stop) => (format!(" Tour {}/{} ", self.at + 1, STOPS.len()), stop.text),
+            None => (" The end  ".to_owned(), END),
+        };
+        let [left, right] = area.layout(&Layout::horizontal([Constraint::Length(LABEL_WIDTH), Constraint::Fill(1)]));
+        let label = Span::styled(label, theme::accent().reversed());
+        widgets::draw_lines([Line::from(label)], left, buffer);
+        widgets::draw_lines(lines(text, area.width), right, buffer);
     }
 }
