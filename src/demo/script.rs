@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use super::model::{Reply, Request};
 
 const CHUNK_CHARS: usize = 4;
+/// Each item clears the screen, so its words come slowly enough to be read first.
+const ITEM_CHUNK_CHARS: usize = 2;
 const CHUNK_DELAY: Duration = Duration::from_millis(44);
 
 pub(super) struct Script {
@@ -91,7 +93,9 @@ impl Script {
     }
 
     pub fn answer(&self, request: &Request) -> Reply {
-        self.scripted(request).unwrap_or_else(|| Reply::text(&self.text.unscripted)).paced(CHUNK_CHARS, self.delay)
+        let reply = self.scripted(request).unwrap_or_else(|| Reply::text(&self.text.unscripted));
+        let chunk_chars = if item_cue(request).is_some() { ITEM_CHUNK_CHARS } else { CHUNK_CHARS };
+        reply.paced(chunk_chars, self.delay)
     }
 
     fn scripted(&self, request: &Request) -> Option<Reply> {
