@@ -34,7 +34,7 @@ enum Screen {
     Text(Page),
 }
 
-fn head_lines(report: &Report, width: u16) -> Vec<Line<'static>> {
+fn head_lines(view: View, report: &Report, width: u16) -> Vec<Line<'static>> {
     let colour = match report.outcome {
         Outcome::Running => theme::accent(),
         Outcome::Succeeded => theme::success(),
@@ -46,7 +46,11 @@ fn head_lines(report: &Report, width: u16) -> Vec<Line<'static>> {
         lines.extend(widgets::wrap(&format!("! {need}"), width, "", theme::warning()));
     }
     if let Some(command) = report.resume_command() {
-        let advice = format!("Go on with /workflow resume in its conversation, or with: {command}");
+        let advice = if view.engine.info().is_some_and(|info| info.id == report.conversation) {
+            "Go on with /workflow resume.".to_owned()
+        } else {
+            format!("Go on with /workflow resume in its conversation, or with: {command}")
+        };
         lines.extend(widgets::wrap(&advice, width, "", theme::PLAIN));
     }
     lines.extend(widgets::wrap(&report.totals.join("\n"), width, "", theme::DIM));
@@ -106,8 +110,8 @@ impl ReportPanel {
         panel
     }
 
-    fn draw_steps(&mut self, report: &Report, focused: bool, area: Rect, buffer: &mut Buffer) {
-        let mut head = head_lines(report, area.width);
+    fn draw_steps(&mut self, view: View, report: &Report, focused: bool, area: Rect, buffer: &mut Buffer) {
+        let mut head = head_lines(view, report, area.width);
         let room = usize::from(area.height / 2).max(1);
         if head.len() > room {
             head.truncate(room - 1);
@@ -207,7 +211,7 @@ impl Panel for ReportPanel {
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         match &mut self.screen {
-            Screen::Steps => self.draw_steps(view.features.reports.shown()?, focused, area, buffer),
+            Screen::Steps => self.draw_steps(view, view.features.reports.shown()?, focused, area, buffer),
             Screen::Text(page) => page.draw(area, buffer),
         }
         None
