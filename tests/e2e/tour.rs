@@ -10,8 +10,6 @@ use crate::fixtures::echo;
 use crate::harness::{Tui, World, family_of, is_running, wait_until};
 
 const PI_SUITE: &str = env!("CARGO_BIN_EXE_pi-suite");
-const END_KEY: &str = "\x1b[F";
-const UP_KEY: &str = "\x1b[A";
 const DOWN_KEY: &str = "\x1b[B";
 
 /// A running demo, as the user's `pi-suite ls` shows it.
@@ -55,7 +53,10 @@ fn paths_under(folder: &Path) -> Vec<PathBuf> {
         if path.is_dir() {
             paths.extend(paths_under(&path));
         }
-        paths.push(path);
+        // Finding pi leaves this note for the next start, before there is a demo.
+        if !path.ends_with(".cache/pi-suite/node-version.json") {
+            paths.push(path);
+        }
     }
     paths.sort();
     paths
@@ -81,7 +82,7 @@ fn follow_the_tour(columns: u16, rows: u16) {
 
     tui.says("/plan add a count", "Implement this plan");
     tui.wait_for("Tour 2/9");
-    tui.press(&format!("{END_KEY}{UP_KEY}\r"), "Tour 3/9");
+    tui.press(&format!("{}\r", DOWN_KEY.repeat(7)), "Tour 3/9");
     tui.wait_for("3 items to do");
     assert_eq!(demo.read("tally.sh"), original);
 
