@@ -59,6 +59,7 @@ impl Demo {
 
         demo.model.write_config(&demo.agent_dir())?;
         fs::write(demo.home.join(".gitconfig"), GIT_CONFIG)?;
+        fs::create_dir(demo.temporary_folder())?;
         fs::create_dir(&demo.project)?;
         for (name, text) in PROJECT {
             fs::write(demo.project.join(name), text)?;
@@ -90,10 +91,12 @@ impl Demo {
 
     /// Variables to set, or with `None` to remove, so that pi and commands see nothing of the user's.
     pub fn env(&self) -> Vec<(OsString, Option<OsString>)> {
-        let set: [(&str, OsString); 8] = [
+        let set: [(&str, OsString); 9] = [
             ("HOME", self.home.clone().into()),
             ("PWD", self.project.clone().into()),
             ("PI_CODING_AGENT_DIR", self.agent_dir().into()),
+            // pi keeps a compiled copy of the bridge there.
+            ("TMPDIR", self.temporary_folder().into()),
             ("PI_OFFLINE", "1".into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
             ("XDG_CONFIG_HOME", self.home.join(".config").into()),
@@ -111,6 +114,10 @@ impl Demo {
 
     fn agent_dir(&self) -> PathBuf {
         self.home.join(".pi/agent")
+    }
+
+    fn temporary_folder(&self) -> PathBuf {
+        self.home.join("tmp")
     }
 
     fn git(&self, args: &[&str]) -> Result<(), DemoError> {
