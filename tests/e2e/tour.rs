@@ -62,20 +62,24 @@ fn paths_under(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// Lists all that is in the user's home and temporary folder.
+fn users_files(world: &World) -> Vec<PathBuf> {
+    [paths_under(&world.home), paths_under(&world.home.with_file_name("tmp"))].concat()
+}
+
 /// Ends the demo with `end`, and checks that no process, file or entry of it is left.
-fn assert_nothing_is_left(world: &World, home_before: &[PathBuf], end: impl FnOnce(&Listed)) {
+fn assert_nothing_is_left(world: &World, files_before: &[PathBuf], end: impl FnOnce(&Listed)) {
     let demo = Listed::in_world(world);
     let family = family_of(demo.host);
     end(&demo);
     wait_until("every process to end", || !family.iter().any(|&pid| is_running(pid)));
     assert_eq!(world.run(&["ls", "--json"]).out, "");
-    assert_eq!(paths_under(&world.home), home_before);
-    assert_eq!(paths_under(&world.home.with_file_name("tmp")), Vec::<PathBuf>::new());
+    assert_eq!(users_files(world), files_before);
 }
 
 fn follow_the_tour(columns: u16, rows: u16) {
     let world = quick_world();
-    let home_before = paths_under(&world.home);
+    let files_before = users_files(&world);
     let tui = start_demo(&world, columns, rows);
     let demo = Listed::in_world(&world);
     let original = demo.read("tally.sh");
@@ -111,7 +115,7 @@ fn follow_the_tour(columns: u16, rows: u16) {
     let tui = world.spawn(PI_SUITE, &["attach"], columns, rows);
     tui.wait_for("That is the tour");
     tui.wait_words("has a test now, and it passes");
-    assert_nothing_is_left(&world, &home_before, |_| {
+    assert_nothing_is_left(&world, &files_before, |_| {
         tui.submit("/quit");
         assert!(tui.wait_exit().success());
     });
@@ -130,11 +134,11 @@ fn the_tour_can_be_followed_in_a_small_window() {
 #[test]
 fn a_detached_demo_that_is_stopped_leaves_nothing_behind() {
     let world = quick_world();
-    let home_before = paths_under(&world.home);
+    let files_before = users_files(&world);
     let tui = start_demo(&world, 160, 45);
     tui.submit("/detach");
     assert!(tui.wait_exit().success());
-    assert_nothing_is_left(&world, &home_before, |demo| {
+    assert_nothing_is_left(&world, &files_before, |demo| {
         assert_eq!(world.run(&["stop", &demo.name]).out, format!("Stopped {}.\n", demo.name));
     });
 }
@@ -151,7 +155,7 @@ fn plan_review_checklist_workflow_timeline_rewind_and_wal() {
     tui.press("cSkip blank lines\r", "✎ Skip blank lines");
     assert_eq!(demo.read("tally.sh"), original);
 
-    tui.press("A", "Approve the plan");
+    tui.press("A", "Approve the plan, with 1 note?");
     tui.press("y", "count is in");
     tui.wait_for("Checklist 4/4");
     tui.wait_for("Tour 6/9");
