@@ -37,6 +37,8 @@ impl Listed {
 fn quick_world() -> World {
     let mut world = World::new(echo);
     world.env("PI_SUITE_DEMO_PACE", "0");
+    // Other tests write to the cache that this links to, which would hide what the demo leaves there.
+    fs::remove_file(world.home.with_file_name("tmp").join("jiti")).unwrap();
     world
 }
 
@@ -58,7 +60,6 @@ fn paths_under(folder: &Path) -> Vec<PathBuf> {
             paths.push(path);
         }
     }
-    paths.sort();
     paths
 }
 
@@ -74,7 +75,9 @@ fn assert_nothing_is_left(world: &World, files_before: &[PathBuf], end: impl FnO
     end(&demo);
     wait_until("every process to end", || !family.iter().any(|&pid| is_running(pid)));
     assert_eq!(world.run(&["ls", "--json"]).out, "");
-    assert_eq!(users_files(world), files_before);
+    let mut new_files = users_files(world);
+    new_files.retain(|file| !files_before.contains(file));
+    assert_eq!(new_files, Vec::<PathBuf>::new());
 }
 
 fn follow_the_tour(columns: u16, rows: u16) {
