@@ -135,6 +135,17 @@ fn the_tour_can_be_followed_in_a_small_window() {
 }
 
 #[test]
+fn the_tour_goes_on_after_a_workflow_that_it_did_not_ask_for() {
+    let world = quick_world();
+    let tui = start_demo(&world, 160, 45);
+    tui.says("/plan add a count", "Implement this plan");
+    tui.says("/plan:run", "3 items to do");
+    tui.press("\r", "Tour 5/9");
+    tui.says("/workflow", "18 steps: 18 done");
+    tui.says("/changes", "Tour 7/9");
+}
+
+#[test]
 fn a_detached_demo_that_is_stopped_leaves_nothing_behind() {
     let world = quick_world();
     let files_before = users_files(&world);

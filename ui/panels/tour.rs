@@ -33,18 +33,17 @@ const STOPS: [Stop; 9] = [
     },
     Stop {
         text: "Watch item 2. The agent says that it is done, and the check says no. After three tries its changes are set aside.",
-        is_done: |engine| run_of_items(engine).is_some_and(|run| !run.is_active()),
-    },
-    Stop {
-        text: "This is what you would find in the morning. Type /report to read what was done, and what needs you.",
         is_done: |engine| {
-            let is_report_open = run_of_items(engine).is_some() && engine.features().reports.shown().is_some();
-            is_report_open || is_implemented_in_one_turn(engine)
+            run_of_items(engine).is_some_and(|run| !run.is_active()) || is_implemented_in_one_turn(engine)
         },
     },
     Stop {
+        text: "This is what you would find in the morning. Type /report to read what was done, and what needs you.",
+        is_done: |engine| engine.features().reports.shown().is_some() || is_implemented_in_one_turn(engine),
+    },
+    Stop {
         text: "When you have read it, press Esc. Then type /changes to review what the agent has changed.",
-        is_done: is_reviewing_the_plans_changes,
+        is_done: is_reviewing_changes,
     },
     Stop {
         text: "The agent has left a DEBUG line behind. Press ] until you are on it. Then press r and y to revert that hunk.",
@@ -62,6 +61,8 @@ const STOPS: [Stop; 9] = [
 ];
 const END: &str =
     "That is the tour. Try /workflow or /timeline, or press F2 for everything else. /quit removes the demo.";
+/// The stops from this index on are about what the plan has changed, so nobody gets to them before it is implemented.
+const FIRST_STOP_AFTER_RUN: usize = 4;
 /// This fits " Tour 1/9 " and a space.
 const LABEL_WIDTH: u16 = 11;
 
@@ -76,10 +77,9 @@ fn is_implemented_in_one_turn(engine: &Engine) -> bool {
     has_progress && run_of_items(engine).is_none() && !engine.is_turn_running()
 }
 
-fn is_reviewing_the_plans_changes(engine: &Engine) -> bool {
+fn is_reviewing_changes(engine: &Engine) -> bool {
     let review = &engine.features().review;
-    let is_open = matches!(review.range(), Range::Conversation) && matches!(review.shown(), Shown::Files(_));
-    is_open && (run_of_items(engine).is_some() || is_implemented_in_one_turn(engine))
+    matches!(review.range(), Range::Conversation) && matches!(review.shown(), Shown::Files(_))
 }
 
 /// A revert is a rewind that points at its own row. Setting an item aside points at the item's turn.
@@ -108,6 +108,9 @@ impl Tour {
     /// A user who runs ahead skips the stops in between.
     pub fn sync(&mut self, engine: &Engine) {
         for (index, stop) in STOPS.iter().enumerate().skip(self.at) {
+            if index == FIRST_STOP_AFTER_RUN && self.at < index {
+                break;
+            }
             if (stop.is_done)(engine) {
                 self.at = index + 1;
             }
