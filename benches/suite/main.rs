@@ -17,6 +17,7 @@ mod relay;
 mod review;
 mod runs;
 mod soak;
+mod worktrees;
 
 const PARTS: &[(&str, fn())] = &[
     ("pane-start", pane::start),
@@ -30,6 +31,8 @@ const PARTS: &[(&str, fn())] = &[
     ("items", items::long_plan),
     ("checkpoints", checkpoints::large_tree),
     ("review", review::large_change),
+    ("worktree-start", worktrees::start),
+    ("worktree-idle", worktrees::idle_panel),
     ("soak", soak::soak),
 ];
 

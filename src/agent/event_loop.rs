@@ -92,6 +92,7 @@ impl Agent {
                 self.on_message(message);
             }
             self.take_report_results();
+            self.take_overview_news();
             if self.engine_is_due() {
                 self.tell(Event::Tick);
             }

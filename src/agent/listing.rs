@@ -109,6 +109,7 @@ impl Agent {
 
     pub fn set_attached(&mut self, is_attached: bool) {
         self.listing.is_attached = is_attached;
+        self.watch_others(is_attached);
         self.update_listing();
     }
 

@@ -6,6 +6,7 @@ mod event_loop;
 pub mod launch;
 mod leaving;
 mod listing;
+pub mod overview;
 mod pty;
 mod signals;
 mod supervise;
@@ -21,6 +22,7 @@ pub use self::event_loop::READ_BUDGET;
 use self::leaving::Leaving;
 use self::listing::Listing;
 pub use self::listing::NotListed;
+use self::overview::Overview;
 use self::pty::Pty;
 pub use self::pty::PtySize;
 use self::signals::Signals;
@@ -102,6 +104,7 @@ pub struct Agent {
 
     inbox: Inbox,
     listing: Listing,
+    overview: Overview,
     link: Link,
     ownership: Ownership,
     store_worker: StoreWorker,
@@ -138,6 +141,7 @@ impl Agent {
             is_pi_suspended: false,
             leaving: Leaving::No,
             listing: Listing::new(),
+            overview: Overview::new(),
             stoppers: Vec::new(),
             pi: None,
             pty: None,

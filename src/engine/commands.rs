@@ -169,6 +169,9 @@ pub const COMMANDS: &[Command] = &[
             ("run <file>", "Replay a WAL script"),
             ("import <file>", "Turn a WAL script into a workflow"),
         ]),
+    Command::new("agents", "", "Start, visit and merge the project's agents and worktrees", |_, cx, _| {
+        cx.open(Panel::Agents)
+    }),
     Command::new("detach", "", "Return to the shell, and leave pi running", |_, cx, args| {
         if !args.trim().is_empty() {
             return Err(Refusal::unknown(args));

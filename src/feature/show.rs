@@ -73,5 +73,6 @@ pub enum Panel {
     Changes,
     Rewind,
     Report,
+    Agents,
     Question,
 }

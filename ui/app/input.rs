@@ -243,6 +243,8 @@ impl App {
                 Request::EditFile { path, line } => self.edit_file(agent, &path, line),
                 Request::Leave if self.role == Role::RunPanel && panel == Panel::Run => self.detach(agent),
                 Request::Leave => self.column.leave(panel),
+                Request::Overview(request) => agent.ask_overview(request),
+                Request::AttachAgent(name) => self.hand_over_by_name(agent, &name),
                 Request::PassToPi => {}
             }
             self.screen.touch();
@@ -257,9 +259,14 @@ impl App {
         }
     }
 
-    /// These two commands concern only the terminal, so they also work where the engine has no panels.
+    /// These commands concern only the terminal, so they also work where the engine has no panels.
     fn run_command(&mut self, agent: &mut Agent, line: String) {
         match text::first_word(&line) {
+            ("agents", "") if self.role == Role::RunPanel => {
+                self.column.open(Panel::Agents, view(agent));
+                let requests = self.column.sync(view(agent));
+                self.grant(agent, requests);
+            }
             ("detach", "") => self.detach(agent),
             ("attach-agent", name) => self.hand_over_by_name(agent, name),
             _ => self.tell(agent, Event::Command(line)),

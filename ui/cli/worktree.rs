@@ -170,7 +170,7 @@ pub fn start(
         }
         setup.subject.trust(paths)?;
     }
-    repository.start(&Start { name, files, agreed: setup.as_ref() })
+    repository.start(&Start { name, files, agreed: setup.as_ref(), setup_output: None })
 }
 
 /// Moves this process into a worktree, with the plans and workflows that pi's first messages name. Returns the notes.

@@ -1,5 +1,6 @@
 //! What a panel is. Each has a module of its own.
 
+mod agents;
 mod changes;
 mod checklist;
 pub mod column;
@@ -26,6 +27,7 @@ mod values;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use pi_suite::agent::overview::{Board, OverviewRequest};
 use pi_suite::engine::{Engine, Event, Features, Panel as Kind};
 use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
@@ -38,6 +40,7 @@ use crate::keymap::Key;
 pub struct View<'a> {
     pub engine: &'a Engine,
     pub features: &'a Features,
+    pub board: &'a Board,
     pub now: Timestamp,
 }
 
@@ -52,6 +55,9 @@ pub enum Request {
         path: PathBuf,
         line: usize,
     },
+    Overview(OverviewRequest),
+    /// Move the terminal to the agent of this name.
+    AttachAgent(String),
     /// The key was meant for pi.
     PassToPi,
     /// Give the focus back to pi, and close the panel unless it is docked.
@@ -157,6 +163,7 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::Changes => Box::new(changes::Changes::new(view)),
         Kind::Rewind => Box::new(rewind::RewindQuestion::new(view)),
         Kind::Report => Box::new(report::ReportPanel::new(view)),
+        Kind::Agents => Box::<agents::Agents>::default(),
         Kind::Editor => Box::<editor::Editor>::default(),
         Kind::Question => Box::<question::Question>::default(),
     }

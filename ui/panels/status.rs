@@ -53,6 +53,12 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
             .pending_switch()
             .map(|on| format!("plan mode {} after this turn", if on { "on" } else { "off" }).into()),
     );
+    let waiting: Vec<_> = view.board.rows.iter().flatten().filter(|row| row.needs_user()).collect();
+    match waiting[..] {
+        [] => {}
+        [only] => parts.push(Span::styled(format!("{} needs you: /agents", only.name()), theme::warning())),
+        _ => parts.push(Span::styled(format!("{} agents need you: /agents", waiting.len()), theme::warning())),
+    }
     if status.scrolled > 0 {
         parts.push(Span::styled(format!("↑ {} lines back", status.scrolled), theme::warning()));
     }

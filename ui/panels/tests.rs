@@ -25,6 +25,7 @@ use super::{Request, View};
 use crate::keymap::Key;
 
 pub struct Desk {
+    pub board: pi_suite::agent::overview::Board,
     pub engine: Engine,
     pub stores: Stores,
     pub now: Timestamp,
@@ -106,6 +107,7 @@ impl Desk {
         let engine = Engine::new(true);
         let mut desk = Self {
             engine,
+            board: Default::default(),
             stores: stores(),
             now: Timestamp::UNIX_EPOCH,
             effects: Vec::new(),
@@ -135,7 +137,7 @@ impl Desk {
     }
 
     pub fn view(&self) -> View<'_> {
-        View { engine: &self.engine, features: self.engine.features(), now: self.now }
+        View { engine: &self.engine, features: self.engine.features(), board: &self.board, now: self.now }
     }
 
     pub fn bridge(&mut self, message: Value) {

@@ -11,6 +11,7 @@ use super::status::Change;
 use super::{Repository, Worktree, WorktreeError, unwritable};
 use crate::config::file;
 use crate::config::worktree::Record;
+use crate::host::agents;
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Obstacle {
@@ -61,6 +62,12 @@ impl Repository {
         }
         let record = Record::file_of(&worktree.folder);
         fs::remove_file(&record).map_err(|error| unwritable(&record, &error))?;
+        for agent in agents::list(&self.paths).agents {
+            if agent.project.starts_with(&worktree.folder) {
+                // Nobody can go back to it now. If this fails, it only stays in `pi-suite ls`.
+                let _ = agent.dismiss(&self.paths);
+            }
+        }
         // git refuses to delete a branch that the user has checked out elsewhere.
         if self.tip_of(name).is_none() || (!keeps_branch && self.git(&["branch", "-D", name]).is_ok()) {
             Ok(format!("Removed {name} and its branch."))

@@ -1,7 +1,7 @@
 //! Makes a worktree ready for an agent: the checkout, the included files, the plan, and the set-up command.
 
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -51,6 +51,8 @@ pub struct Start<'a> {
     pub files: &'a [PathBuf],
     /// A set-up command that the user has agreed to for this start only.
     pub agreed: Option<&'a SetupCommand>,
+    /// The set-up command prints here, or else to our stderr.
+    pub setup_output: Option<&'a File>,
 }
 
 pub struct Started {
@@ -79,7 +81,7 @@ impl Repository {
         Ok(settings.setup.map(|line| SetupCommand { subject: Subject::new(&path, Digest::of(&line)), line }))
     }
 
-    /// Makes the worktree, or reuses ours of that name. The set-up command prints to our stderr.
+    /// Makes the worktree, or reuses ours of that name.
     pub fn start(&mut self, start: &Start) -> Result<Started, WorktreeError> {
         if self.store.starts_with(&self.top) {
             return Err(WorktreeError::StoreInCheckout(worktree::root(&self.paths)));
@@ -102,7 +104,7 @@ impl Repository {
             notes.extend(self.bring(file, &mut worktree)?);
         }
         if worktree.record.prepared_at.is_none() {
-            self.run_setup(&worktree, start.agreed)?;
+            self.run_setup(&worktree, start)?;
             worktree.record.prepared_at = Some(Timestamp::now());
             worktree.save()?;
         }
@@ -170,14 +172,20 @@ impl Repository {
         }
     }
 
-    fn run_setup(&self, worktree: &Worktree, agreed: Option<&SetupCommand>) -> Result<(), WorktreeError> {
+    fn run_setup(&self, worktree: &Worktree, start: &Start) -> Result<(), WorktreeError> {
         let Some(setup) = self.setup_command()? else { return Ok(()) };
-        if agreed != Some(&setup) && !setup.subject.is_trusted(&self.paths) {
+        if start.agreed != Some(&setup) && !setup.subject.is_trusted(&self.paths) {
             return Err(WorktreeError::SetupNeedsConsent(setup.consent_text()));
         }
         let mut shell = self.here.at(&worktree.folder).command("sh");
         shell.args(["-c", &setup.line]).stdin(Stdio::null()).stdout(io::stderr());
-        let ending = match shell.status() {
+        let mut run = || {
+            if let Some(output) = start.setup_output {
+                shell.stdout(output.try_clone()?).stderr(output.try_clone()?);
+            }
+            shell.status()
+        };
+        let ending = match run() {
             Ok(status) if status.success() => return Ok(()),
             Ok(status) => status.code().map_or_else(|| Ending::Signal(status.signal().unwrap_or(0)), Ending::Exit),
             Err(error) => Ending::NotStarted(error.to_string()),

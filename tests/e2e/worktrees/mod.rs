@@ -1,6 +1,7 @@
 //! Agents in worktrees. The scripted agent runs the shell command that its prompt or its item gives after "do: ".
 
 mod landing;
+mod panel;
 mod starting;
 
 use std::collections::BTreeMap;

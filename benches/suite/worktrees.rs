@@ -1,0 +1,71 @@
+//! What a start in a worktree costs beyond git's own work, and whether an idle `/agents` sleeps.
+
+use std::time::{Duration, Instant};
+
+use crate::fixtures::echo;
+use crate::harness::World;
+use crate::probe::{Counters, Probe, percentile};
+
+/// A build with debug assertions is only run to see that the benchmark works.
+const FILES: usize = if cfg!(debug_assertions) { 50 } else { 5000 };
+const ROUNDS: usize = if cfg!(debug_assertions) { 2 } else { 11 };
+const AGENTS: usize = if cfg!(debug_assertions) { 2 } else { 8 };
+
+/// Returns once pi has echoed a key.
+fn open(command: &std::process::Command) -> Probe {
+    let probe = Probe::start(command);
+    probe.send("Ω");
+    probe.wait_for_all(&["───", "Ω"]);
+    probe
+}
+
+pub fn start() {
+    let world = World::new(echo);
+    for number in 0..FILES {
+        world.write(&format!("src/{}/{number}.txt", number % 100), format!("Line {number}\n").repeat(100));
+    }
+    world.write(".gitignore", ".env\n");
+    world.write(".worktreeinclude", ".env\n");
+    world.write(".env", "KEY=1\n");
+    world.commit_all();
+
+    let mut by_hand = Vec::new();
+    let mut ours = Vec::new();
+    for round in 0..ROUNDS {
+        let folder = world.home.join(format!("by-hand-{round}"));
+        let began = Instant::now();
+        world.git(&["worktree", "add", "--quiet", folder.to_str().unwrap()]);
+        let probe = open(world.command(&["tui"]).current_dir(&folder));
+        by_hand.push(began.elapsed());
+        drop(probe);
+
+        let began = Instant::now();
+        let probe = open(&world.command(&["tui", "--worktree", &format!("ours-{round}")]));
+        ours.push(began.elapsed());
+        drop(probe);
+    }
+    // The first round fills pi's compile caches.
+    let [by_hand, ours] = [by_hand, ours].map(|times| percentile(&times[1..], 50));
+    println!(
+        "start to first echoed key with {FILES} files, median: git worktree add and a plain start {by_hand:.0} ms, \
+         --worktree {ours:.0} ms ({:.2}×)",
+        ours / by_hand
+    );
+}
+
+pub fn idle_panel() {
+    let world = World::new(echo);
+    let start_other = |number| open(&world.command(&["tui", "--worktree", &format!("tree-{number}")]));
+    let _others: Vec<Probe> = (1..=AGENTS).map(start_other).collect();
+    let probe = open(&world.command(&["tui"]));
+    probe.send("\x1c/agents\r");
+    probe.wait_for(&format!("tree-{AGENTS}"));
+    probe.settle(Duration::from_secs(3));
+    let counters = Counters::of_pi_suite(probe.pid());
+    let before = counters.wakeups();
+    let bytes = probe.settle(Duration::from_secs(5));
+    println!(
+        "/agents with {AGENTS} other agents, idle for 5 s: {bytes} bytes, {} wake-ups",
+        counters.wakeups() - before
+    );
+}

@@ -1,0 +1,110 @@
+//! The list of agents and worktrees. The selection stays on its row while the order changes.
+
+use pi_suite::agent::overview::Row;
+use pi_suite::host::agents::State;
+use pi_suite::report::Outcome;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use crate::keymap::Key;
+use crate::theme;
+use crate::widgets::{self, Selection};
+
+#[derive(Default)]
+pub struct List {
+    rows: Vec<Row>,
+    selection: Selection,
+    /// Until the user has chosen a row, the first one is selected, whichever that is.
+    has_moved: bool,
+}
+
+impl List {
+    pub fn selected(&self) -> Option<&Row> {
+        self.rows.get(self.selection.index)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn update(&mut self, all: &[Row], query: &str) {
+        let chosen = self.selected().filter(|_| self.has_moved).cloned();
+        let texts = all.iter().map(|row| format!("{} {}", row.name(), state_of(row).0));
+        self.rows = widgets::ranked(query, texts).into_iter().map(|index| all[index].clone()).collect();
+        let index = chosen.and_then(|chosen| {
+            let agent_of = |row: &Row| row.agent.as_ref().map(|agent| agent.name.clone());
+            let same_agent =
+                self.rows.iter().position(|row| row.name() == chosen.name() && agent_of(row) == agent_of(&chosen));
+            same_agent.or_else(|| self.rows.iter().position(|row| row.name() == chosen.name()))
+        });
+        self.selection.select(index.unwrap_or(0), self.rows.len());
+    }
+
+    pub fn key(&mut self, key: Key) {
+        self.has_moved = true;
+        self.selection.key(key, self.rows.len());
+    }
+
+    pub fn click(&mut self, row: u16) {
+        self.has_moved = true;
+        self.selection.click(row, self.rows.len());
+    }
+
+    pub fn draw(&mut self, focused: bool, area: Rect, buffer: &mut Buffer) {
+        let (list, detail) = widgets::with_detail(area, self.rows.len());
+        let visible = self.selection.visible(self.rows.len(), list.height);
+        let lines = visible.map(|index| {
+            widgets::selected_if(index == self.selection.index, focused, line(&self.rows[index], list.width))
+        });
+        widgets::draw_lines(lines, list, buffer);
+        if let Some(row) = self.selected() {
+            widgets::draw_detail(&details(row), detail, buffer);
+        }
+    }
+}
+
+/// Returns a mark with the words for how the row's agent stands, and their colour.
+fn state_of(row: &Row) -> (&'static str, Style) {
+    let Some(agent) = &row.agent else { return ("· no agent", theme::DIM) };
+    match (agent.state, agent.outcome) {
+        (State::Waiting, _) => ("! waits for you", theme::warning()),
+        (State::Paused, _) => ("‖ paused", theme::warning()),
+        (State::Interrupted, _) => ("‖ interrupted", theme::warning()),
+        (State::Finished, Some(Outcome::Failed)) => ("✗ failed", theme::error()),
+        (State::Finished, Some(Outcome::Stopped)) => ("■ stopped", theme::warning()),
+        (State::Finished, _) => ("✓ finished", theme::success()),
+        (State::Working, _) => ("▶ working", theme::accent()),
+        (State::Idle, _) => ("· idle", theme::DIM),
+    }
+}
+
+fn line(row: &Row, width: u16) -> Line<'static> {
+    let (state, colour) = state_of(row);
+    let mut left = vec![Span::styled(format!("{state:<16}"), colour), Span::raw(row.name().to_owned())];
+    if row.is_this_agent() {
+        left.push(Span::styled(" (this one)", theme::DIM));
+    }
+    if let Some(summary) = &row.summary {
+        left.push(Span::styled(format!("  {summary}"), theme::DIM));
+    }
+    let cost = row.agent.as_ref().filter(|agent| agent.cost > 0.0).map(|agent| format!("${:.2}", agent.cost));
+    widgets::ends(left, Span::styled(cost.unwrap_or_default(), theme::DIM), width)
+}
+
+fn details(row: &Row) -> String {
+    let mut lines = Vec::new();
+    if let Some(agent) = &row.agent {
+        let step = agent.step.as_ref().map(|step| format!(", at {step}")).unwrap_or_default();
+        let exited = if agent.is_live() { "" } else { ", has exited" };
+        lines.push(format!("Agent {}{exited}{step}", agent.name));
+    }
+    match &row.summary {
+        Some(summary) => lines.push(format!("Branch {}, from {}: {summary}", summary.name, summary.base)),
+        None if row.worktree.is_none() => lines.push("It works in your checkout.".to_owned()),
+        None => {}
+    }
+    lines.push(row.folder.display().to_string());
+    lines.join("\n")
+}

@@ -1,0 +1,328 @@
+//! `/agents`: the project's agents and worktrees, and all that can be done with them.
+
+mod form;
+mod list;
+
+use crossterm::event::{KeyCode, KeyModifiers};
+use pi_suite::agent::overview::{Answer, Choice, Job, OverviewRequest, Row, Task};
+use pi_suite::pi::protocol::Level;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+use self::form::{Form, Kind};
+use self::list::List;
+use super::{Hint, Panel, Request, View};
+use crate::keymap::Key;
+use crate::theme;
+use crate::widgets::{self, Field, Page};
+
+const NO_WORKTREE: &str = "It works in your checkout, and has no worktree.";
+
+#[derive(Default)]
+pub struct Agents {
+    list: List,
+    query: String,
+    screen: Screen,
+    /// The form whose job is under way. The user gets it back if the job fails.
+    sent_form: Option<Box<Form>>,
+    /// The agent has been asked for the whole list.
+    has_asked: bool,
+}
+
+#[derive(Default)]
+enum Screen {
+    #[default]
+    List,
+    Search(Box<Field>),
+    Form(Box<Form>),
+    Busy,
+    /// With choices, this is a question.
+    Page {
+        title: String,
+        page: Page,
+        choices: Vec<Choice>,
+    },
+}
+
+impl Agents {
+    fn begin(&mut self, job: Job) -> Vec<Request> {
+        self.screen = Screen::Busy;
+        vec![Request::Overview(OverviewRequest::Do(job))]
+    }
+
+    fn back_to_list(&mut self) -> Vec<Request> {
+        self.screen = Screen::List;
+        self.sent_form = None;
+        vec![Request::Overview(OverviewRequest::Show)]
+    }
+
+    fn close_for(&mut self, request: Option<Request>) -> Vec<Request> {
+        self.screen = Screen::List;
+        [Request::Overview(OverviewRequest::Hide), Request::Leave].into_iter().chain(request).collect()
+    }
+
+    fn take_answer(&mut self, answer: Answer) -> Vec<Request> {
+        self.screen = match answer {
+            Answer::Done(text) => {
+                let mut requests = self.back_to_list();
+                requests.push(Request::Notice(Level::Info, text));
+                return requests;
+            }
+            Answer::Opened(name) => return self.close_for(Some(Request::AttachAgent(name))),
+            Answer::Failed(text) => {
+                Screen::Page { title: "Not done".to_owned(), page: Page::plain(&text), choices: Vec::new() }
+            }
+            Answer::Text { title, text } => Screen::Page { title, page: Page::plain(&text), choices: Vec::new() },
+            Answer::Patch { title, text } => Screen::Page { title, page: Page::patch(&text), choices: Vec::new() },
+            // A narrow frame cuts its title short, so the question also leads the text.
+            Answer::Ask { title, text, choices } => {
+                Screen::Page { title: "Agents".to_owned(), page: Page::plain(&format!("{title}\n\n{text}")), choices }
+            }
+        };
+        Vec::new()
+    }
+
+    fn list_key(&mut self, view: View, key: Key) -> Vec<Request> {
+        self.list.key(key);
+        if key.1.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) {
+            return Vec::new();
+        }
+        match key.0 {
+            KeyCode::Esc if !self.query.is_empty() => self.query.clear(),
+            KeyCode::Esc | KeyCode::Char('q') => return self.close_for(None),
+            KeyCode::Char('/') => self.screen = Screen::Search(Box::new(Field::line(&self.query))),
+            KeyCode::Char('a') => self.screen = Screen::Form(Box::new(Form::new(Kind::Prompt, view))),
+            KeyCode::Char('w') => self.screen = Screen::Form(Box::new(Form::new(Kind::Workflow, view))),
+            KeyCode::Char('p') => self.screen = Screen::Form(Box::new(Form::new(Kind::Plan, view))),
+            code => return self.list.selected().cloned().map(|row| self.row_key(row, code)).unwrap_or_default(),
+        }
+        Vec::new()
+    }
+
+    fn row_key(&mut self, row: Row, code: KeyCode) -> Vec<Request> {
+        let is_this_agent = row.is_this_agent();
+        match (code, row.agent, row.worktree) {
+            (KeyCode::Enter, ..) if is_this_agent => self.close_for(None),
+            (KeyCode::Enter, Some(agent), _) => self.close_for(Some(Request::AttachAgent(agent.name))),
+            (KeyCode::Enter, None, Some(worktree)) => self.begin(Job::Start { worktree, task: Task::Reopen }),
+            (KeyCode::Char('r'), agent, _) => {
+                self.begin(Job::Report { folder: row.folder, conversation: agent.and_then(|agent| agent.conversation) })
+            }
+            (KeyCode::Char('d'), _, Some(worktree)) => self.begin(Job::Changes(worktree)),
+            (KeyCode::Char('d'), ..) if is_this_agent => self.close_for(Some(Request::command("changes"))),
+            (KeyCode::Char('d'), ..) => {
+                Request::warning("It shares your checkout. For its own changes, go to it and use /changes.")
+            }
+            (KeyCode::Char('m'), _, Some(worktree)) => self.begin(Job::ProposeMerge(worktree)),
+            (KeyCode::Char('x'), _, Some(worktree)) => self.begin(Job::ProposeRemoval(worktree)),
+            (KeyCode::Char('m' | 'x'), ..) => Request::warning(NO_WORKTREE),
+            (KeyCode::Char('s'), ..) if is_this_agent => {
+                Request::warning("This is the agent that you are in. Quit pi to end it.")
+            }
+            (KeyCode::Char('s'), None, _) => Request::warning("No agent is running there."),
+            (KeyCode::Char('s'), Some(agent), _) => {
+                let text = if agent.is_live() {
+                    "Its run is paused, and its conversation and its files are kept."
+                } else {
+                    "It has exited, so this only takes it off the list."
+                };
+                let title = format!("Stop {}?", agent.name);
+                self.take_answer(Answer::ask(title, text.to_owned(), "stop", Job::Stop(Box::new(agent))))
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn update_list(&mut self, view: View) {
+        self.list.update(view.board.rows.as_deref().unwrap_or_default(), &self.query);
+    }
+}
+
+impl Panel for Agents {
+    fn title(&self, _view: View) -> String {
+        match &self.screen {
+            Screen::Form(form) => form.title().to_owned(),
+            Screen::Page { title, .. } => title.clone(),
+            _ if self.query.is_empty() => "Agents".to_owned(),
+            _ => format!("Agents: {}", self.query),
+        }
+    }
+
+    fn hints(&self, _view: View) -> Vec<Hint> {
+        match &self.screen {
+            Screen::List => vec![
+                ("Enter", "go to it"),
+                ("a", "add a prompt"),
+                ("m", "merge"),
+                ("d", "diff"),
+                ("r", "report"),
+                ("w", "add a workflow"),
+                ("p", "add a plan"),
+                ("s", "stop"),
+                ("x", "remove the worktree"),
+                ("/", "search"),
+                ("q", "close"),
+                ("j k", "move"),
+            ],
+            Screen::Search(_) => vec![("Enter", "keep"), ("Esc", "show all")],
+            Screen::Form(_) => vec![("Enter", "next, or start"), ("Tab", "other field"), ("Esc", "cancel")],
+            Screen::Busy => vec![("Esc", "back, while it goes on")],
+            Screen::Page { choices, .. } if choices.is_empty() => vec![("q", "back"), ("j k", "scroll")],
+            Screen::Page { choices, .. } => choices
+                .iter()
+                .map(|choice| (choice.key, choice.label))
+                .chain([("n", "cancel"), ("j k", "scroll")])
+                .collect(),
+        }
+    }
+
+    fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+        let mut say = |text: &str| widgets::draw_lines(widgets::wrap(text, area.width, "", theme::DIM), area, buffer);
+        match &mut self.screen {
+            Screen::Form(form) => return form.draw(area, buffer),
+            Screen::Page { page, .. } => page.draw(area, buffer),
+            Screen::Busy => say("Working on it…"),
+            Screen::Search(field) => {
+                self.list.draw(focused, Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area }, buffer);
+                return field.draw_prompted("/", Rect { height: 1, ..area }, buffer);
+            }
+            Screen::List if !self.list.is_empty() => self.list.draw(focused, area, buffer),
+            Screen::List if !self.query.is_empty() => say("Nothing matches. Esc shows all."),
+            Screen::List if view.board.rows.is_none() => say("Looking…"),
+            Screen::List => {
+                say("Start an agent in a worktree of its own: a for a prompt, w for a workflow, p for a plan.")
+            }
+        }
+        None
+    }
+
+    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
+        let goes_back = matches!(key.0, KeyCode::Esc | KeyCode::Char('q'));
+        let mut requests = Vec::new();
+        match &mut self.screen {
+            Screen::List => requests = self.list_key(view, key),
+            Screen::Search(_) if key.0 == KeyCode::Enter => self.screen = Screen::List,
+            Screen::Search(_) | Screen::Form(_) if key.0 == KeyCode::Esc => {
+                self.query.clear();
+                requests = self.back_to_list();
+            }
+            Screen::Search(field) => {
+                field.key(key);
+                self.query = field.text();
+            }
+            Screen::Form(form) => match form.key(key) {
+                Ok(Some(job)) => {
+                    if let Screen::Form(form) = std::mem::take(&mut self.screen) {
+                        self.sent_form = Some(form);
+                    }
+                    requests = self.begin(job);
+                }
+                Ok(None) => {}
+                Err(error) => requests = Request::warning(&error.to_string()),
+            },
+            Screen::Busy if goes_back => requests = self.back_to_list(),
+            Screen::Busy => {}
+            Screen::Page { .. } if goes_back || key == Key::plain('n') => match self.sent_form.take() {
+                Some(form) => self.screen = Screen::Form(form),
+                None => requests = self.back_to_list(),
+            },
+            Screen::Page { page, choices, .. } => {
+                match choices.iter().find(|choice| choice.key.chars().any(|letter| key == Key::plain(letter))) {
+                    Some(choice) => {
+                        let job = choice.job.clone();
+                        requests = self.begin(job);
+                    }
+                    None => page.key(key),
+                }
+            }
+        }
+        self.update_list(view);
+        requests
+    }
+
+    fn takes_whole_window(&self) -> bool {
+        matches!(&self.screen, Screen::Page { choices, .. } if choices.is_empty()) && self.sent_form.is_none()
+    }
+
+    fn is_typing(&self) -> bool {
+        matches!(self.screen, Screen::Form(_) | Screen::Search(_))
+    }
+
+    fn is_asking(&self, _view: View) -> bool {
+        matches!(&self.screen, Screen::Page { choices, .. } if !choices.is_empty())
+    }
+
+    fn paste(&mut self, text: &str) {
+        match &mut self.screen {
+            Screen::Form(form) => form.field().paste(text),
+            Screen::Search(field) => field.paste(text),
+            _ => {}
+        }
+    }
+
+    fn click(&mut self, _view: View, at: Position) {
+        if matches!(self.screen, Screen::List) {
+            self.list.click(at.y);
+        }
+    }
+
+    fn reveal(&mut self) {
+        self.has_asked = false;
+    }
+
+    fn sync(&mut self, view: View) -> Vec<Request> {
+        self.update_list(view);
+        match (&self.screen, &view.board.answer) {
+            (Screen::Busy, Some(answer)) => self.take_answer(answer.clone()),
+            (Screen::List, _) if !self.has_asked => {
+                self.has_asked = true;
+                vec![Request::Overview(OverviewRequest::Show)]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn unsaved(&self) -> Option<String> {
+        let Screen::Form(form) = &self.screen else { return None };
+        Some(form.task_text()).filter(|text| !text.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pi_suite::agent::overview::Row;
+    use pi_suite::engine::Panel;
+    use pi_suite::host::worktrees::Summary;
+
+    use crate::panels::tests::Desk;
+
+    fn worktree(name: &str, unmerged_commits: usize, folder_exists: bool) -> Row {
+        let base = "main".to_owned();
+        let summary = Summary {
+            name: name.to_owned(),
+            base,
+            folder_exists,
+            branch_exists: true,
+            unmerged_commits,
+            ..Summary::default()
+        };
+        Row {
+            folder: format!("/worktrees/{name}").into(),
+            agent: None,
+            worktree: Some(name.to_owned()),
+            summary: Some(summary),
+        }
+    }
+
+    #[test]
+    fn the_list_and_the_form() {
+        let (mut desk, mut column) = Desk::with_column();
+        desk.board.rows = Some(vec![worktree("parser", 3, true), worktree("docs", 0, false)]);
+        column.open(Panel::Agents, desk.view());
+        for (name, keys) in [("list", "j"), ("form", "p")] {
+            column.sync(desk.view());
+            desk.press(&mut column, keys);
+            insta::assert_snapshot!(name, desk.picture(&mut column));
+        }
+    }
+}
