@@ -42,11 +42,14 @@ fn inherited_decision(paths: &Paths, folder: &Path) -> Option<bool> {
     saved_decision(paths, &original.components().collect::<PathBuf>())
 }
 
-/// Whether a pi with nobody to ask would load the project's files in this folder of a worktree.
-pub fn is_trusted_unasked(paths: &Paths, folder: &Path) -> bool {
+/// Whether a pi with nobody to ask would leave out files of the project, in this folder of the worktree at `top`.
+pub fn has_untrusted_resources(paths: &Paths, folder: &Path, top: &Path) -> bool {
+    if project_resources(folder, top).is_empty() {
+        return false;
+    }
     let settings = prefs::read(&folders::agent(&paths.home).join("settings.json")).unwrap_or_default();
     let by_default = settings.get("defaultProjectTrust").is_some_and(|value| value == "always");
-    inherited_decision(paths, folder).or_else(|| saved_decision(paths, folder)).unwrap_or(by_default)
+    !inherited_decision(paths, folder).or_else(|| saved_decision(paths, folder)).unwrap_or(by_default)
 }
 
 /// Returns the answer that the bridge is to give a pi that is started in `folder`, as JSON.

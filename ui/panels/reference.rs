@@ -46,6 +46,7 @@ const PANELS: &[(&str, Kind)] = &[
     ("The form for items", Kind::ItemForm),
     ("The form for a workflow's values", Kind::Values),
     ("A run's report", Kind::Report),
+    ("The agents", Kind::Agents),
     ("The timeline", Kind::Timeline),
     ("The review of changes", Kind::Changes),
     ("The rewind's question", Kind::Rewind),

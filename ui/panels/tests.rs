@@ -218,6 +218,8 @@ impl Desk {
                     Request::Notice(_, text) | Request::Edit(text) => notices.push(text),
                     Request::EditFile { path, line } => notices.push(format!("{}:{line}", path.display())),
                     Request::Leave => column.leave(panel),
+                    Request::Overview(_) => {}
+                    Request::AttachAgent(name) => notices.push(format!("attached to {name}")),
                     Request::PassToPi => notices.push(format!("pi got {character}")),
                 }
             }

@@ -19,6 +19,7 @@ use crate::host::worktrees::start::{SetupCommand, Start};
 use crate::host::worktrees::{Repository, WorktreeError};
 use crate::host::{Environment, process};
 use crate::pi::install::Pi;
+use crate::pi::trust;
 
 /// Each refusal of `pi-suite run` that the user's agreement would lift names this option.
 const AGREEING: &str = "add --yes";
@@ -206,7 +207,7 @@ impl Place {
         };
         let log = tempfile::NamedTempFile::new()?;
         let start = Start { name: &name, files: &[], agreed: None, setup_output: Some(log.as_file()) };
-        let started = match repository.start(&start) {
+        let mut started = match repository.start(&start) {
             Ok(started) => started,
             Err(error) => return Ok(Answer::Failed(last_lines(&fs::read(log.path())?) + &error.to_string())),
         };
@@ -216,6 +217,12 @@ impl Place {
         let agent = launch::start_detached(host, &self.pi)?;
         if matches!(task, Task::Reopen) {
             return Ok(Answer::Opened(agent));
+        }
+        // pi asks this before it tells extensions anything, so the agent is not listed as waiting.
+        if trust::has_untrusted_resources(&self.paths, &started.folder, &started.worktree.folder) {
+            started
+                .notes
+                .insert(0, "Go to it now: pi may ask whether you trust the project, and waits until then.".to_owned());
         }
         Ok(Answer::Done(format!("Started {name}. {}", started.notes.join("\n"))))
     }

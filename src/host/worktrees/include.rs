@@ -1,5 +1,6 @@
 //! `.worktreeinclude`: the ignored files, such as `.env`, that are copied into a new worktree.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::os::unix::fs::symlink;
@@ -37,8 +38,23 @@ impl Repository {
             let list = path_lines(&skipped);
             notes.push(format!("These lead out of the project, or are no plain files, and were not copied:\n{list}"));
         }
+        notes.extend(self.note_on_unignored_copies(worktree)?);
         worktree.record.copied_at = Some(Timestamp::now());
         Ok(())
+    }
+
+    /// A rule in a `.gitignore` that is not committed does not hold in the worktree.
+    fn note_on_unignored_copies(&self, worktree: &Worktree) -> Result<Option<String>, WorktreeError> {
+        let mut copies = Vec::from_iter(worktree.record.copied.iter().cloned());
+        if copies.is_empty() {
+            return Ok(None);
+        }
+        let in_worktree = self.here.at(&worktree.folder);
+        let ignored = git::ask_allowing_none(&in_worktree, &["check-ignore", "-z", "--stdin"], &zero_ended(&copies))?;
+        let ignored: BTreeSet<_> = paths_of(&ignored).into_iter().collect();
+        copies.retain(|path| !ignored.contains(path));
+        let warning = "No committed rule ignores these copies, so the agent could commit them";
+        Ok((!copies.is_empty()).then(|| format!("{warning}:\n{}", path_lines(&copies))))
     }
 
     /// Returns whether the worktree now has the file. One that it had already is left alone.

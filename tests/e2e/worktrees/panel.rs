@@ -21,7 +21,7 @@ fn a_prompt_is_started_visited_stopped_merged_and_removed() {
     tui.wait_words("side 1 uncommitted file");
     tui.press("\r", "All done.");
     tui.submit("/attach-agent");
-    tui.wait_gone("All done.");
+    tui.wait_for("project (main)");
 
     tui.says("/agents", "(this one)");
     tui.press("/side\r", "Agents: side");

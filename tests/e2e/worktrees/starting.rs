@@ -55,7 +55,7 @@ fn a_bad_name_what_is_not_ours_and_a_folder_with_no_commit_are_refused() {
 }
 
 #[test]
-fn included_files_are_copied_but_nothing_from_outside_and_none_is_ever_committed() {
+fn included_files_are_copied_but_nothing_from_outside_and_none_is_offered_for_a_commit() {
     let world = World::new(agent);
     world.write_home("secret/key", "outside\n");
     // The rules are not committed, so in the worktree these files are not ignored.
@@ -75,7 +75,7 @@ fn included_files_are_copied_but_nothing_from_outside_and_none_is_ever_committed
     for absent in ["other", "notes", "file.local", "folder.local"] {
         assert!(folder.join(absent).symlink_metadata().is_err(), "{absent}");
     }
-    assert!(ran.err.contains("file.local"), "{}", ran.err);
+    assert!(ran.err.contains("file.local") && ran.err.contains("could commit them"), "{}", ran.err);
     worktree(&world, "merge a --yes", 0, &["nothing to merge"]);
     worktree(&world, "remove a", 0, &["Removed a and its branch"]);
 }

@@ -46,9 +46,8 @@ pub fn prepare(options: &Options, paths: &Paths, printer: &mut Printer) -> Resul
         Err(error) => return Err(UsageError::from(error).into()),
     };
     printer.warn_of(notes);
-    let has_pi_files = !trust::project_resources(&folder, &worktree.folder).is_empty();
     let is_decided = options.pi_args().has(&["--approve", "-a", "--no-approve", "-na"]);
-    if has_pi_files && !is_decided && !trust::is_trusted_unasked(paths, &folder) {
+    if !is_decided && trust::has_untrusted_resources(paths, &folder, &worktree.folder) {
         printer.warn_of([UNTRUSTED.to_owned()]);
     }
     Ok(Some(Place { plan: plan.map(|plan| repository.same_place_in(&worktree, plan)), folder }))

@@ -18,6 +18,8 @@ pub struct List {
     selection: Selection,
     /// Until the user has chosen a row, the first one is selected, whichever that is.
     has_moved: bool,
+    /// This worktree is being started, and is selected once it is listed.
+    pub awaited: Option<String>,
 }
 
 impl List {
@@ -39,11 +41,16 @@ impl List {
                 self.rows.iter().position(|row| row.name() == chosen.name() && agent_of(row) == agent_of(&chosen));
             same_agent.or_else(|| self.rows.iter().position(|row| row.name() == chosen.name()))
         });
-        self.selection.select(index.unwrap_or(0), self.rows.len());
+        let awaited = self.rows.iter().position(|row| row.worktree.is_some() && row.worktree == self.awaited);
+        if awaited.is_some() {
+            self.awaited = None;
+        }
+        self.selection.select(awaited.or(index).unwrap_or(0), self.rows.len());
     }
 
     pub fn key(&mut self, key: Key) {
         self.has_moved = true;
+        self.awaited = None;
         self.selection.key(key, self.rows.len());
     }
 

@@ -27,6 +27,8 @@ pub struct Agents {
     sent_form: Option<Box<Form>>,
     /// The agent has been asked for the whole list.
     has_asked: bool,
+    /// The page is a report or a diff.
+    shows_long_text: bool,
 }
 
 #[derive(Default)]
@@ -46,6 +48,9 @@ enum Screen {
 
 impl Agents {
     fn begin(&mut self, job: Job) -> Vec<Request> {
+        if let Job::Start { worktree, .. } = &job {
+            self.list.awaited = Some(worktree.clone());
+        }
         self.screen = Screen::Busy;
         vec![Request::Overview(OverviewRequest::Do(job))]
     }
@@ -62,6 +67,7 @@ impl Agents {
     }
 
     fn take_answer(&mut self, answer: Answer) -> Vec<Request> {
+        self.shows_long_text = matches!(answer, Answer::Text { .. } | Answer::Patch { .. });
         self.screen = match answer {
             Answer::Done(text) => {
                 let mut requests = self.back_to_list();
@@ -241,7 +247,7 @@ impl Panel for Agents {
     }
 
     fn takes_whole_window(&self) -> bool {
-        matches!(&self.screen, Screen::Page { choices, .. } if choices.is_empty()) && self.sent_form.is_none()
+        self.shows_long_text && matches!(self.screen, Screen::Page { .. })
     }
 
     fn is_typing(&self) -> bool {
