@@ -105,7 +105,7 @@ const EVERYDAY_WORDS: [(&str, &str); 12] = [
     ("/timeline", "history cost log"),
     ("/checklist", "todo tasks list"),
     ("/detach", "background leave disconnect"),
-    ("/agents", "parallel worktree branch background sessions"),
+    ("/agents", "parallel worktree branch sessions"),
     ("/plan:run", "overnight loop implement commit"),
     ("/report", "summary results morning"),
     ("/workflow resume", "continue"),
