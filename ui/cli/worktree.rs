@@ -180,7 +180,7 @@ pub fn enter_for_messages(name: &str, messages: &[&str], paths: &Paths) -> Resul
         match text::first_word(message) {
             ("/workflow", rest) => files.extend(read_stores(paths)?.files_of(text::first_word(rest).0)),
             ("/plan:run", file) => {
-                files.extend(text::unquoted(file).ok().filter(|file| is_plan(file)).map(PathBuf::from))
+                files.extend(text::unquoted(file).ok().filter(|file| is_plan(file)).map(PathBuf::from));
             }
             _ => files.extend(message.strip_prefix('@').filter(|file| is_plan(file)).map(PathBuf::from)),
         }

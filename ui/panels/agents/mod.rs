@@ -196,7 +196,7 @@ impl Panel for Agents {
             Screen::List if !self.query.is_empty() => say("Nothing matches. Esc shows all."),
             Screen::List if view.board.rows.is_none() => say("Looking…"),
             Screen::List => {
-                say("Start an agent in a worktree of its own: a for a prompt, w for a workflow, p for a plan.")
+                say("Start an agent in a worktree of its own: a for a prompt, w for a workflow, p for a plan.");
             }
         }
         None
