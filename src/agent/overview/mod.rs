@@ -42,7 +42,6 @@ pub(super) struct Overview {
     board: Board,
     /// The number of the latest request. The answer to an earlier one becomes a notice.
     request: u64,
-    is_shown: bool,
     sender: Sender<News>,
     news: Receiver<News>,
     lister: Option<Sender<Prompting>>,
@@ -51,7 +50,7 @@ pub(super) struct Overview {
 impl Overview {
     pub fn new() -> Self {
         let (sender, news) = mpsc::channel();
-        Self { board: Board::default(), request: 0, is_shown: false, sender, news, lister: None }
+        Self { board: Board::default(), request: 0, sender, news, lister: None }
     }
 
     fn prompt_lister(&self, prompting: Prompting) {
@@ -72,18 +71,15 @@ impl Agent {
         &self.overview.board
     }
 
-    /// Only an agent with a terminal has anybody to tell, so only such an agent watches the others.
+    /// Only an agent with a terminal has anybody to tell, so only such an agent lists the others. The watch itself is
+    /// begun once and kept, because its threads wait for the other agents' ends and cannot be called back.
     pub(super) fn watch_others(&mut self, is_wanted: bool) {
-        self.overview.prompt_lister(Prompting::End);
-        self.overview.lister = None;
-        if !is_wanted {
+        self.overview.prompt_lister(if is_wanted { Prompting::Resume } else { Prompting::Pause });
+        if !is_wanted || self.overview.lister.is_some() {
             return;
         }
         let (prompter, promptings) = mpsc::channel();
         self.overview.lister = Some(prompter.clone());
-        if self.overview.is_shown {
-            self.overview.prompt_lister(Prompting::Show(self.environment()));
-        }
         let mut lister = Lister::new(self.environment(), self.paths().clone());
         let paths = self.paths().clone();
         let is_listed = self.is_listed();
@@ -103,7 +99,6 @@ impl Agent {
     pub fn ask_overview(&mut self, request: OverviewRequest) {
         self.overview.request += 1;
         self.overview.board.answer = None;
-        self.overview.is_shown = !matches!(request, OverviewRequest::Hide);
         match request {
             OverviewRequest::Show => self.overview.prompt_lister(Prompting::Show(self.environment())),
             OverviewRequest::Hide => self.overview.prompt_lister(Prompting::Hide),

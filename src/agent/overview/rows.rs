@@ -58,6 +58,8 @@ pub(super) enum Prompting {
     WorktreesChanged,
     Show(Environment),
     Hide,
+    Pause,
+    Resume,
     End,
 }
 
@@ -90,11 +92,14 @@ impl Lister {
     pub fn serve(&mut self, promptings: &Receiver<Prompting>, publish: impl Fn(Vec<Row>)) {
         self.here = in_checkout(&self.here, &self.paths);
         let mut published = None;
+        let mut is_paused = false;
         loop {
-            let rows = self.list();
-            if published.as_ref() != Some(&rows) {
-                publish(rows.clone());
-                published = Some(rows);
+            if !is_paused {
+                let rows = self.list();
+                if published.as_ref() != Some(&rows) {
+                    publish(rows.clone());
+                    published = Some(rows);
+                }
             }
             let Ok(first) = promptings.recv() else { return };
             for prompting in [first].into_iter().chain(promptings.try_iter()) {
@@ -108,6 +113,8 @@ impl Lister {
                         self.known.clear();
                     }
                     Prompting::Hide => self.is_shown = false,
+                    Prompting::Pause => is_paused = true,
+                    Prompting::Resume => is_paused = false,
                     Prompting::End => return,
                 }
             }
