@@ -170,10 +170,8 @@ impl ItemStep {
 
     pub fn text(&self) -> &'static str {
         match self {
-            Self::Tick => "tick the item",
-            Self::Commit | Self::AfterCommit => "commit the item",
-            Self::SetAside(_) => "take the item's changes back, and keep them",
-            Self::Measure(_) => "count the item's changes",
+            Self::Tick => "the item's boxes",
+            Self::Commit | Self::AfterCommit | Self::SetAside(_) | Self::Measure(_) => "the item's changes",
             _ => "read the plan",
         }
     }

@@ -411,6 +411,10 @@ impl Feature for Planner {
     fn on_turn_began(&mut self, cx: &mut Context) {
         self.settled = false;
         self.has_prompted = true;
+        // The menu that a plan opens lists the workflows, and must not gain a row under the user's keys.
+        if self.state.source().is_some() && cx.is_interactive() {
+            self.requests.push(PlanRequest::ReadStores);
+        }
         if self.state.phase != PlanPhase::Idle {
             self.set_active_tools(cx, ToolSync::Differences);
         }
