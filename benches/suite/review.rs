@@ -32,7 +32,7 @@ pub fn large_change() {
     probe.time("\x1c/timeline\r", "-50000");
     probe.send("q");
     probe.settle(Duration::from_secs(1));
-    let memory = || Counters(vec![probe.pid()]).megabytes("VmRSS");
+    let memory = || Counters::of_host(probe.pid()).megabytes("VmRSS");
     let memory_before = memory();
 
     let mut peer = Vec::new();

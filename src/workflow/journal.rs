@@ -1,5 +1,7 @@
 //! A run's position as entries in pi's session. The first holds the program, and each later one what has changed.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::run::{Notes, Spent};
@@ -45,17 +47,21 @@ pub struct Journal {
     told: Option<(RunState, Notes)>,
     steps: Vec<Progress>,
     items: Vec<Item>,
+    /// No step before this one can have changed since the last update.
+    first_to_change: usize,
 }
 
 impl Journal {
     /// The entry that brings the session up to date, if one is needed.
     pub fn update(&mut self, conversation: &str, run: &Run) -> Option<Record> {
         let added = if self.told.is_some() { run.program.steps[self.steps.len()..].to_vec() } else { Vec::new() };
-        let items = self.changed_items(run);
         self.steps.resize_with(run.steps.len(), Progress::default);
         let mut steps = Vec::new();
         let mut with_new_status = Vec::new();
-        for (index, (now, told)) in run.steps.iter().zip(&mut self.steps).enumerate() {
+        // Only a run that is not active can go back to an earlier step.
+        let first =
+            std::mem::replace(&mut self.first_to_change, run.current().filter(|_| run.is_active()).unwrap_or(0));
+        for (index, (now, told)) in run.steps.iter().zip(&mut self.steps).enumerate().skip(first) {
             if now.status != told.status {
                 with_new_status.push(index);
             }
@@ -66,6 +72,11 @@ impl Journal {
                 steps.push((index, now.clone()));
             }
         }
+        // While a step runs, only its own item changes in a way that cannot wait for the next record.
+        let items = match run.current_item().filter(|_| steps.is_empty() && run.is_active()) {
+            Some(item) => self.changed_items(run, item..item + 1),
+            None => self.changed_items(run, 0..run.items.len()),
+        };
         let before = self.told.replace((run.state.clone(), run.notes.clone()));
         (before != self.told || !steps.is_empty() || !added.is_empty() || !items.is_empty()).then(|| Record {
             v: VERSION,
@@ -81,9 +92,9 @@ impl Journal {
         })
     }
 
-    fn changed_items(&mut self, run: &Run) -> Vec<(usize, Item)> {
+    fn changed_items(&mut self, run: &Run, among: Range<usize>) -> Vec<(usize, Item)> {
         let mut changed = Vec::new();
-        for (index, item) in run.items.iter().enumerate() {
+        for (index, item) in among.clone().zip(&run.items[among]) {
             if self.items.get(index) != Some(item) {
                 set_or_push(&mut self.items, index, item.clone());
                 changed.push((index, item.clone()));

@@ -110,6 +110,18 @@ pub struct Run {
     pub notes: Notes,
     /// The files that have changed since the run began, as of the last pause or the end.
     pub changed: Option<Vec<String>>,
+    steps_over: StepsOver,
+}
+
+/// At least this many steps at the run's start are over, so the search for the current one need not grow with the run.
+/// It says nothing that the steps do not, so it takes no part in comparing two runs.
+#[derive(Debug, Clone, Copy, Default)]
+struct StepsOver(usize);
+
+impl PartialEq for StepsOver {
+    fn eq(&self, _other: &Self) -> bool {
+        true
+    }
 }
 
 impl Run {
@@ -123,6 +135,7 @@ impl Run {
             spent: Spent::default(),
             notes: Notes::default(),
             changed: None,
+            steps_over: StepsOver::default(),
         }
     }
 
@@ -148,7 +161,8 @@ impl Run {
 
     /// The step that is running, or else the one that is due.
     pub fn current(&self) -> Option<usize> {
-        self.steps.iter().position(|step| matches!(step.status, Status::Waiting | Status::Running))
+        (self.steps_over.0..self.steps.len())
+            .find(|&index| matches!(self.steps[index].status, Status::Waiting | Status::Running))
     }
 
     pub fn current_step(&self) -> Option<&PlannedStep> {
@@ -229,6 +243,7 @@ impl Run {
     /// Ends the current step with `status`, and the run too if nothing is left or a halt was asked for.
     pub fn finish(&mut self, status: Status, now: Timestamp) {
         let Some(index) = self.current() else { return };
+        self.steps_over = StepsOver(index);
         let (planned, step) = (&self.program.steps[index], &mut self.steps[index]);
         step.took = step.started.filter(|_| step.status == Status::Running).map(|started| now.duration_since(started));
         step.status = match status {
@@ -284,6 +299,7 @@ impl Run {
 
     /// Goes on with a paused run, or with a failed one at the step that failed. Returns false for any other.
     pub fn resume(&mut self) -> bool {
+        self.steps_over = StepsOver::default();
         match (&self.state, self.failure()) {
             (RunState::Paused(_), _) => {}
             (RunState::Ended(Outcome::Failed), Some((failed, _))) => {
@@ -318,13 +334,14 @@ impl Run {
     }
 
     fn settle(&mut self) {
-        let failed = self.failure().is_some();
         self.state = match (self.current(), self.halt.take()) {
-            (None, _) if failed || self.undone_items() > 0 || self.misses_goal() => RunState::Ended(Outcome::Failed),
+            (None, _) if self.failure().is_some() || self.undone_items() > 0 || self.misses_goal() => {
+                RunState::Ended(Outcome::Failed)
+            }
             (None, _) => RunState::Ended(Outcome::Succeeded),
             (Some(_), Some(Halt::Stop)) => {
                 self.skip_rest(&SkipReason::Stopped, |_| true);
-                RunState::Ended(if failed { Outcome::Failed } else { Outcome::Stopped })
+                RunState::Ended(if self.failure().is_some() { Outcome::Failed } else { Outcome::Stopped })
             }
             (Some(_), Some(Halt::Pause(why))) => RunState::Paused(why),
             (Some(_), Some(Halt::Skip) | None) => return,
