@@ -96,7 +96,7 @@ fn the_morning_after_the_report_is_mentioned_and_shows_a_steps_diff() {
 
     let tui = world.open(&["-c"]);
     tui.wait_words("Workflow 1 has an unread report (succeeded). /report shows it.");
-    tui.press("\x1c", "Show the latest run");
+    tui.press("\x1c", "type to search");
     tui.press("Show the latest run\r", "Workflow 1 succeeded");
     tui.press("j\r", "+a fresh line");
     wait_until("the mark", || listed(&world)[0]["read"] == true);

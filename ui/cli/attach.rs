@@ -95,7 +95,7 @@ pub fn offer(pi_args: &Args, paths: &Paths) -> io::Result<Option<ListedAgent>> {
     let is_owner = |agent: &ListedAgent| {
         agent.conversation.as_ref().is_some_and(|id| agent.name == agents::name_for(&agent.project, id))
     };
-    let Some(agent) = live.into_iter().find(is_owner) else { return Ok(None) };
+    let Some(agent) = live.into_iter().find(is_owner).filter(ListedAgent::answers) else { return Ok(None) };
 
     eprintln!("This conversation is open in {} ({}).", text::inert(&agent.name), agent.state);
     if !pi_args.are_only_options() {

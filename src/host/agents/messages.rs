@@ -29,7 +29,7 @@ impl Hello {
 pub enum Request {
     /// The terminal's input and output come with this message, and the terminal is in raw mode.
     Attach(TerminalFacts),
-    /// Whoever has started the host has no terminal for it, and waits for [`ToClient::Started`].
+    /// The client has no terminal for the host, and waits for [`ToClient::Started`] to know that it is there.
     Start,
     /// The host closes the connection once it has let go of its conversation.
     Stop,

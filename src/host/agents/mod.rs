@@ -29,6 +29,7 @@ use crate::text::{self, Digest};
 
 /// This allows for the pause of a run, pi's exit and the `notify` program.
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
+const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_NAME_CHARACTERS: usize = 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -168,6 +169,15 @@ impl ListedAgent {
 
     fn unreachable(&self, cause: io::Error) -> AgentError {
         AgentError::Unreachable { name: self.name.clone(), cause }
+    }
+
+    /// Whether the host is still there. One that was killed a moment ago holds its entry until its last thread has ended,
+    /// and then closes this connection unanswered. One that is only slow counts as there.
+    pub fn answers(&self) -> bool {
+        let Ok(mut host) = self.connect() else { return false };
+        host.set_patience(ANSWER_PATIENCE);
+        let answer = host.send(&Hello::new(Request::Start)).and_then(|()| host.wait_for_message::<serde_json::Value>());
+        answer.map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |_| true)
     }
 
     /// Asks a live agent to pause its run and end, and waits until it has. No process is sent a signal.
