@@ -132,13 +132,13 @@ pub fn conclude(checkpoints: &Checkpoints, request: &CommitRequest) -> Result<Co
     let (Some((first, ..)), Some((_, last, _)), Some(head)) = (states.first(), states.last(), head_of(&git)?) else {
         return Ok(Committed::default());
     };
-    let short_hash = text_of(git::ask(&git, &["rev-parse", "--short", &head], b"")?);
+    let short_hash = git::ask_for_id(&git, &["rev-parse", "--short", &head], b"")?;
     if last.head.as_ref() == Some(&head) {
         return Ok(Committed { by_agent: (first.head != last.head).then_some(short_hash), ..Committed::default() });
     }
     let base = match &last.head {
         Some(base) => base.clone(),
-        None => text_of(git::ask(&git, &["hash-object", "-t", "tree", "--stdin"], b"")?),
+        None => git::ask_for_id(&git, &["hash-object", "-t", "tree", "--stdin"], b"")?,
     };
 
     let staged = differences(&git, &["diff-index", "--cached", &head])?;
@@ -169,12 +169,9 @@ pub fn conclude(checkpoints: &Checkpoints, request: &CommitRequest) -> Result<Co
     Ok(Committed { new: Some(short_hash), by_agent: None, index_kept })
 }
 
-fn text_of(output: Vec<u8>) -> String {
-    String::from_utf8_lossy(&output).trim_end().to_owned()
-}
-
 fn head_of(git: &Environment) -> Result<Option<String>, GitError> {
-    let head = text_of(git::ask_allowing_none(git, &["rev-parse", "--quiet", "--verify", "HEAD"], b"")?);
+    let output = git::ask_allowing_none(git, &["rev-parse", "--quiet", "--verify", "HEAD"], b"")?;
+    let head = String::from_utf8_lossy(&output).trim_end().to_owned();
     Ok((!head.is_empty()).then_some(head))
 }
 
@@ -266,7 +263,7 @@ fn blob_id(git: &Environment, store: &Store, path: &[u8], node: Node, keep: bool
     if keep {
         return Ok(index::store_blob(git, &filters, &bytes)?);
     }
-    Ok(text_of(git::ask(git, &[OsStr::new("hash-object"), OsStr::new("--stdin"), &filters], &bytes)?))
+    Ok(git::ask_for_id(git, &[OsStr::new("hash-object"), OsStr::new("--stdin"), &filters], &bytes)?)
 }
 
 fn read_blob(git: &Environment, entry: &Entry) -> Result<Vec<u8>, GitError> {

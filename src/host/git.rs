@@ -15,6 +15,11 @@ pub fn ask(environment: &Environment, args: &[impl AsRef<OsStr>], input: &[u8]) 
     run(environment, args, input, &[0])
 }
 
+/// Like [`ask`], for the commands that print one object's id.
+pub fn ask_for_id(environment: &Environment, args: &[impl AsRef<OsStr>], input: &[u8]) -> Result<String, GitError> {
+    Ok(String::from_utf8_lossy(&ask(environment, args, input)?).trim().to_owned())
+}
+
 /// Like [`ask`], for the commands that answer "none" with status 1.
 pub fn ask_allowing_none(
     environment: &Environment,

@@ -9,7 +9,7 @@ use super::intake::Intake;
 use super::record::Staged;
 use super::users_git::fields;
 use crate::host::Environment;
-use crate::host::git::ask;
+use crate::host::git::{ask, ask_for_id};
 use crate::timeline::{CheckpointError, GitError};
 
 const SUBMODULE: u32 = 0o160000;
@@ -25,9 +25,7 @@ pub type Differences = BTreeMap<Vec<u8>, Staged>;
 pub fn differences(environment: &Environment, head: Option<&str>) -> Result<Differences, GitError> {
     let base = match head {
         Some(head) => head.to_owned(),
-        None => {
-            String::from_utf8_lossy(&ask(environment, &["hash-object", "-ttree", "--stdin"], b"")?).trim().to_owned()
-        }
+        None => ask_for_id(environment, &["hash-object", "-ttree", "--stdin"], b"")?,
     };
     let mut differences = diff_index(environment, &base, "--ita-visible-in-index")?;
     // What `git add -N` put in the index looks like an empty file, until git is told to hide it.

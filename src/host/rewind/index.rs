@@ -299,7 +299,7 @@ impl IndexEdit {
 
 pub fn store_blob(environment: &Environment, filters: &OsStr, bytes: &[u8]) -> Result<String, GitError> {
     let args = [OsStr::new("hash-object"), OsStr::new("-w"), OsStr::new("--stdin"), filters];
-    Ok(String::from_utf8_lossy(&git::ask(environment, &args, bytes)?).trim().to_owned())
+    git::ask_for_id(environment, &args, bytes)
 }
 
 /// Gives the repository's index the entries that `to` has and `from` has not.

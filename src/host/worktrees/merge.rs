@@ -204,7 +204,7 @@ impl Repository {
         let mut environment = self.here.at(&worktree.folder);
         environment.env.push(("GIT_INDEX_FILE".into(), Some(copy.as_os_str().to_owned())));
         stage(&environment, uncommitted)?;
-        Ok(String::from_utf8_lossy(&git::ask(&environment, &["write-tree"], b"")?).trim().to_owned())
+        Ok(git::ask_for_id(&environment, &["write-tree"], b"")?)
     }
 
     /// No branch ever points at this commit, so it needs nobody's name.
