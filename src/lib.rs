@@ -1,22 +1,18 @@
 //! Everything of pi-suite that needs no terminal. `docs/architecture.md` explains the layers.
 
 pub mod agent;
-pub mod checklist;
+pub mod checkpoint;
 pub mod config;
 pub mod demo;
+pub mod detach;
 pub mod diff;
 pub mod engine;
-pub mod feature;
-pub mod host;
+pub mod features;
+pub mod git;
 #[cfg(test)]
 mod hostile;
-pub mod items;
+pub mod os;
 pub mod pi;
-pub mod plan;
-pub mod queue;
-pub mod report;
-pub mod review;
+pub mod sandbox;
 pub mod text;
-pub mod timeline;
-pub mod wal;
-pub mod workflow;
+pub mod worktree;

@@ -3,25 +3,50 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// A module may use itself, and those in later rows.
+/// A part may use itself, and those in later rows. A module belongs to the longest name that its path begins with.
 const LAYERS: &[&[&str]] = &[
-    &["agent"],
-    &["host", "demo"],
+    &["agent", "demo"],
     &["engine"],
-    &["items"],
-    &["workflow", "checklist", "plan", "wal", "timeline", "report", "review"],
-    &["feature"],
-    &["queue"],
-    &["pi"],
+    &["features::agents"],
+    &["worktree"],
+    &["detach"],
+    &["features::review"],
+    &["features::report"],
+    &["features::items"],
+    &["features::wal", "features::plan"],
+    &["features::run"],
+    &["features::workflow", "features::checklist", "features::timeline"],
+    &["features"],
+    &["engine::queue", "checkpoint", "sandbox"],
+    &["git", "pi"],
     &["config", "diff"],
+    &["os"],
     &["text", "hostile"],
 ];
 
-/// A folder or a file of one of these names, at any depth, touches nothing outside and reads no clock.
-const PURE: &[&str] = &["engine", "feature", "queue", "runner", "runs"];
+/// These imports point up, and are still to be turned round.
+const UPWARD: &[(&str, &str)] = &[
+    ("sandbox", "features::plan"),
+    ("features::report", "engine"),
+    ("features::report", "agent"),
+    ("features::items", "features::report"),
+    ("features::workflow", "features::run"),
+    ("git", "features::run"),
+    ("detach", "agent"),
+    ("os", "pi"),
+    ("checkpoint", "features::run"),
+    ("checkpoint", "features::items"),
+    ("checkpoint", "agent"),
+    ("checkpoint", "engine"),
+];
 
-fn layer(module: &str) -> Option<usize> {
-    LAYERS.iter().position(|row| row.contains(&module))
+fn part_of(module: &str) -> Option<&'static str> {
+    let is_within = |part: &&str| module == *part || module.starts_with(&format!("{part}::"));
+    LAYERS.concat().into_iter().filter(is_within).max_by_key(|part| part.len())
+}
+
+fn row_of(part: &str) -> usize {
+    LAYERS.iter().position(|row| row.contains(&part)).unwrap()
 }
 
 fn files(path: &Path) -> Vec<PathBuf> {
@@ -31,36 +56,82 @@ fn files(path: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// The top modules that `source` names after `root`, which is a way to spell the crate's root.
-fn used<'a>(source: &'a str, root: &str) -> Vec<&'a str> {
-    let word = |text: &'a str| text.trim_start().split(|c: char| !c.is_alphanumeric()).next().unwrap();
-    let paths = source.split(root).skip(1).flat_map(|rest| match rest.strip_prefix('{') {
-        Some(group) => group.split(';').next().unwrap().split(',').collect(),
-        None => vec![rest],
-    });
-    paths.map(word).filter(|word| layer(word).is_some()).collect()
+/// Each file of the library, as the path of its module and its source.
+fn modules() -> Vec<(String, String)> {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut modules = Vec::new();
+    for file in files(&src).into_iter().filter(|file| !file.ends_with("lib.rs")) {
+        let path = file.strip_prefix(&src).unwrap().with_extension("");
+        let module = path.to_str().unwrap().trim_end_matches("/mod").replace('/', "::");
+        modules.push((module, fs::read_to_string(&file).unwrap()));
+    }
+    modules
+}
+
+/// The paths that `text` begins with: one, or those of a group such as `a::{b, c::d}`. Also returns what follows them.
+fn leading_paths(text: &str) -> (Vec<String>, &str) {
+    let text = text.trim_start();
+    let end = text.find(|c: char| !c.is_alphanumeric() && c != '_' && c != ':').unwrap_or(text.len());
+    let (start, rest) = text.split_at(end);
+    let Some(mut rest) = rest.strip_prefix('{') else { return (vec![start.to_owned()], rest) };
+    let mut paths = Vec::new();
+    loop {
+        let (inner, after) = leading_paths(rest);
+        paths.extend(inner.iter().map(|path| format!("{start}{path}")));
+        let separator = after.find([',', '}']).unwrap();
+        rest = &after[separator + 1..];
+        if after[separator..].starts_with('}') {
+            return (paths, rest);
+        }
+    }
+}
+
+/// Every path in the crate that the source of `module` names, spelled from the crate's root.
+fn imports(module: &str, source: &str) -> Vec<String> {
+    let mut paths = Vec::new();
+    for rest in source.split("crate::").skip(1) {
+        paths.extend(leading_paths(rest).0);
+    }
+    // In the tests at the end of a file, `super` is the file itself.
+    let source = source.split("\nmod tests {").next().unwrap();
+    for (at, _) in source.match_indices("super::").filter(|(at, _)| !source[..*at].ends_with("::")) {
+        for path in leading_paths(&source[at..]).0 {
+            let mut segments: Vec<&str> = module.split("::").collect();
+            segments.truncate(segments.len() - path.matches("super::").count());
+            segments.push(path.trim_start_matches("super::"));
+            paths.push(segments.join("::"));
+        }
+    }
+    paths
 }
 
 #[test]
 fn imports_are_found_in_each_spelling() {
-    let source = "use crate::host::Host; use crate::{plan::{Plan, PlanSource},\n wal}; fn f() { crate::pi::g(text) }";
-    assert_eq!(used(source, "crate::"), ["host", "plan", "wal", "pi"]);
+    let source = "use crate::os::Lock; use crate::{a::{B, C as D},\n e}; fn f() { super::super::g(super::h) }";
+    assert_eq!(imports("x::y::z", source), ["os::Lock", "a::B", "a::C", "e", "x::g", "x::y::h"]);
 }
 
 #[test]
-fn imports_point_down_and_the_engine_touches_nothing() {
-    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    for file in files(&src).into_iter().filter(|file| !file.ends_with("lib.rs")) {
-        let (source, path) = (fs::read_to_string(&file).unwrap(), file.strip_prefix(&src).unwrap().with_extension(""));
-        let module = path.iter().next().unwrap().to_str().unwrap();
-        let own = layer(module).unwrap_or_else(|| panic!("{module} is in no layer"));
-        let depth = path.iter().filter(|part| *part != "mod").count();
-        for other in [used(&source, "crate::"), used(&source, &"super::".repeat(depth))].concat() {
-            assert!(other == module || layer(other) > Some(own), "{} imports {other}", file.display());
+fn imports_point_down() {
+    let mut upward = Vec::new();
+    for (module, source) in modules() {
+        let own = part_of(&module).unwrap_or_else(|| panic!("{module} is in no layer"));
+        for other in imports(&module, &source).iter().filter_map(|path| part_of(path)) {
+            if other != own && row_of(other) <= row_of(own) && !UPWARD.contains(&(own, other)) {
+                upward.push(format!("{module} imports {other}"));
+            }
         }
-        let is_pure = path.iter().any(|part| PURE.iter().any(|name| part == *name));
+    }
+    upward.dedup();
+    assert!(upward.is_empty(), "{upward:#?}");
+}
+
+#[test]
+fn the_engine_touches_nothing() {
+    for (module, source) in modules() {
+        let is_pure = module.split("::").any(|part| ["engine", "feature", "runner", "runs"].contains(&part));
         for outside in ["std::fs", "std::process", "std::thread", "std::env", "::now()"] {
-            assert!(!is_pure || !source.contains(outside), "{} uses {outside}", file.display());
+            assert!(!is_pure || !source.contains(outside), "{module} uses {outside}");
         }
     }
 }

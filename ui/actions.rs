@@ -5,8 +5,8 @@ use std::path::Path;
 use pi_suite::config::file;
 use pi_suite::engine::Engine;
 use pi_suite::engine::commands::COMMANDS;
-use pi_suite::timeline::Span;
-use pi_suite::workflow::RunState;
+use pi_suite::features::run::RunState;
+use pi_suite::features::timeline::Span;
 
 const RECENT_FILE: &str = "recent-actions";
 const RECENT_ACTIONS: usize = 3;

@@ -17,8 +17,9 @@ mod widgets;
 
 use std::process::ExitCode;
 
-use pi_suite::agent::launch;
-use pi_suite::host::{keeper, sandbox};
+use pi_suite::detach::launch;
+use pi_suite::os::keeper;
+use pi_suite::sandbox;
 
 fn main() -> ExitCode {
     let mut args = std::env::args_os().skip(1).peekable();

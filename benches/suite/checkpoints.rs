@@ -5,9 +5,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use pi_suite::checkpoint::snapshot::{Checkpoints, Folders};
 use pi_suite::config::settings::CheckpointLimits;
-use pi_suite::host::Environment;
-use pi_suite::host::checkpoints::{Checkpoints, Folders};
+use pi_suite::os::Environment;
 
 use crate::probe::percentile;
 

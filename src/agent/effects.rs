@@ -4,14 +4,17 @@ use std::path::PathBuf;
 use std::thread;
 
 use super::{Agent, Pending};
+use crate::agent::programs;
+use crate::checkpoint::changes::Site;
+use crate::checkpoint::snapshot::Folders;
 use crate::config::prefs;
 use crate::engine::{Effect, Event};
-use crate::host::changes::Site;
-use crate::host::checkpoints::Folders;
-use crate::host::{descendants, git, items, process, programs, sandbox, watch};
+use crate::features::items::io;
+use crate::features::{plan, wal};
+use crate::os::{descendants, process, watch};
 use crate::pi::ending::Ending;
 use crate::pi::protocol::{Gate, Reply, Ticket, ToBridge};
-use crate::{plan, wal};
+use crate::{git, sandbox};
 
 /// This file in the state folder lists what the user has been told once.
 const SAID_FILE: &str = "said.json";
@@ -42,7 +45,7 @@ impl Agent {
                 let environment = self.environment();
                 let has_checkpoints = self.settings.checkpoints.enabled;
                 self.store_worker.run(move |sender| {
-                    sender.event(Event::ItemJobDone(ticket, items::perform(job, &environment, has_checkpoints)));
+                    sender.event(Event::ItemJobDone(ticket, io::perform(job, &environment, has_checkpoints)));
                 });
             }
             Effect::WatchPlan(file) => self.watch_plan(file),

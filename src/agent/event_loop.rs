@@ -12,7 +12,7 @@ use nix::sys::time::{TimeVal, TimeValLike};
 
 use super::{Agent, PiState, Pty, View, ViewEvent};
 use crate::engine::Event;
-use crate::host::process::Ending;
+use crate::os::process::Ending;
 
 /// How much of pi's output is taken before the keys are looked at again.
 pub const READ_BUDGET: usize = 16 << 10;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use nix::libc::SIGTERM;
 
 use super::{Agent, PiMode, PiState, View};
+use crate::agent::drafts;
 use crate::engine::Event;
-use crate::host::drafts;
 use crate::pi::protocol::{SessionInfo, ToBridge};
 
 /// A turn that goes on after the run, such as one whose tool ignores an abort, is waited for this long.

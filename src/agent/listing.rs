@@ -7,14 +7,14 @@ use jiff::Timestamp;
 
 use super::{Agent, PiState, View, ViewEvent};
 use crate::config::paths::Paths;
+use crate::detach::connection::{Connection, Visitor};
+use crate::detach::messages::ToClient;
+use crate::detach::registry::{self, Clock, Registration, Status};
+use crate::detach::{self, State};
 use crate::engine::Event;
-use crate::host::agents::connection::{Connection, Visitor};
-use crate::host::agents::messages::ToClient;
-use crate::host::agents::registry::{self, Clock, Registration, Status};
-use crate::host::agents::{self, State};
+use crate::features::run::{Run, RunState};
 use crate::pi::owner::OtherOwner;
 use crate::pi::protocol::{Activity, FromBridge};
-use crate::workflow::{Run, RunState};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{} cannot be used, so nobody could attach to this agent: {cause}", folder.display())]
@@ -96,9 +96,9 @@ impl Agent {
     pub fn name(&self) -> String {
         let process = std::process::id().to_string();
         match self.engine.info() {
-            Some(info) if self.listing.other_owner.is_none() => agents::name_for(&info.cwd, &info.id),
-            Some(info) => agents::name_for(&info.cwd, &process),
-            None => agents::name_for(&self.setup.environment.folder, &process),
+            Some(info) if self.listing.other_owner.is_none() => detach::name_for(&info.cwd, &info.id),
+            Some(info) => detach::name_for(&info.cwd, &process),
+            None => detach::name_for(&self.setup.environment.folder, &process),
         }
     }
 

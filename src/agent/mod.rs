@@ -1,14 +1,23 @@
 //! One supervised pi with its engine. It needs no terminal: a [`View`] shows it and steers it.
 
-pub mod client;
+pub mod bridge;
+mod drafts;
 mod effects;
 mod event_loop;
-pub mod launch;
+mod follower;
+pub mod inbox;
+pub mod keep_awake;
 mod leaving;
+mod link;
 mod listing;
+pub mod log;
 pub mod overview;
+pub(crate) mod ownership;
+mod programs;
 mod pty;
+mod rpc;
 mod signals;
+mod stores;
 mod supervise;
 mod view;
 
@@ -25,25 +34,26 @@ pub use self::listing::NotListed;
 use self::overview::Overview;
 use self::pty::Pty;
 pub use self::pty::PtySize;
-use self::signals::Signals;
 pub use self::supervise::{PiMode, PiState};
 pub use self::view::{UserActivity, View, ViewEvent, Watched};
+use crate::agent::inbox::{Inbox, LoopMessage};
+use crate::agent::keep_awake::KeepAwake;
+use crate::agent::link::{Link, SocketError};
+use crate::agent::log::{Log, LogError};
+use crate::agent::ownership::Ownership;
+use crate::agent::rpc::Rpc;
+use crate::agent::stores::StoreWorker;
+use crate::checkpoint::changes::{self, CheckpointWorker};
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
 use crate::config::settings::Settings;
+use crate::detach::connection::{Connection, Visitor};
 use crate::engine::{Engine, Event, Show};
-use crate::host::Environment;
-use crate::host::agents::connection::{Connection, Visitor};
-use crate::host::changes::{self, CheckpointWorker};
-use crate::host::inbox::{Inbox, LoopMessage, Waker};
-use crate::host::keep_awake::KeepAwake;
-use crate::host::link::{Link, SocketError};
-use crate::host::log::{Log, LogError};
-use crate::host::ownership::Ownership;
-use crate::host::process::{Process, Report};
-use crate::host::reports::ReportWorker;
-use crate::host::rpc::Rpc;
-use crate::host::stores::StoreWorker;
+use crate::features::report::io::ReportWorker;
+use crate::os::Environment;
+use crate::os::process::{Process, Report};
+use crate::os::signals::Signals;
+use crate::os::wake::Waker;
 use crate::pi::args::Args;
 use crate::pi::install::Pi;
 use crate::pi::protocol::{FromBridge, Ticket, ToBridge};
@@ -118,6 +128,7 @@ pub struct Agent {
     stoppers: Vec<Connection>,
     /// This is dropped last, so that no signal cuts the other fields' cleanup short.
     signals: Signals,
+    first_ending_signal: Option<i32>,
 }
 
 impl Agent {
@@ -129,6 +140,7 @@ impl Agent {
         let activity_log = changes::new_log_path(&setup.paths.data);
         Ok(Self {
             signals: Signals::watch(&[], &inbox.waker())?,
+            first_ending_signal: None,
             link: Link::listen(inbox.sender())?,
             ownership: Ownership::new(&setup.paths.state, setup.command, inbox.sender()),
             store_worker: StoreWorker::start(setup.paths.clone(), inbox.sender()),

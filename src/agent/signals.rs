@@ -1,100 +1,20 @@
 //! What each signal does, however pi runs.
 
-use std::fs::File;
-use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use nix::libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use nix::sys::signal::{self, SaFlags, SigAction, SigHandler, SigSet, Signal};
-use nix::unistd::Pid;
+use nix::libc::{SIGHUP, SIGINT};
 
 use super::{Agent, PiMode, PiState, View};
 use crate::engine::Event;
-use crate::host::inbox::Waker;
-
-const ENDING_SIGNALS: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
-
-/// Notes signals for the loop. Once this is dropped, the ending signals end the process again.
-pub(super) struct Signals {
-    raised: Vec<(i32, Arc<AtomicBool>)>,
-    first_ending: Option<i32>,
-    began_with_terminal: bool,
-    is_dropped: Arc<AtomicBool>,
-}
-
-impl Signals {
-    /// Watches the ending signals, and `others`.
-    pub fn watch(others: &[i32], waker: &Waker) -> io::Result<Self> {
-        let is_dropped = Arc::new(AtomicBool::new(false));
-        let mut watched = Vec::new();
-        for signal in ENDING_SIGNALS {
-            signal_hook::flag::register_conditional_default(signal, Arc::clone(&is_dropped))?;
-            watched.push(signal);
-        }
-        watched.extend(others);
-        let mut raised = Vec::new();
-        for signal in watched {
-            let flag = Arc::new(AtomicBool::new(false));
-            signal_hook::flag::register(signal, Arc::clone(&flag))?;
-            waker.wake_on_signal(signal)?;
-            raised.push((signal, flag));
-        }
-        Ok(Self { raised, first_ending: None, began_with_terminal: has_controlling_terminal(), is_dropped })
-    }
-
-    /// Counts a watched signal as raised.
-    pub fn note(&self, signal: i32) {
-        if let Some((_, flag)) = self.raised.iter().find(|(watched, _)| *watched == signal) {
-            flag.store(true, Ordering::SeqCst);
-        }
-    }
-
-    /// Returns those raised since the last call. Call it after the inbox has been emptied, or a wake-up is lost.
-    pub fn take(&self) -> Vec<i32> {
-        let mut signals = Vec::new();
-        for (signal, flag) in &self.raised {
-            if flag.swap(false, Ordering::SeqCst) {
-                signals.push(*signal);
-            }
-        }
-        signals
-    }
-}
-
-fn has_controlling_terminal() -> bool {
-    File::open("/dev/tty").is_ok()
-}
-
-impl Drop for Signals {
-    fn drop(&mut self) {
-        self.is_dropped.store(true, Ordering::SeqCst);
-    }
-}
-
-/// Stops this process's job as Ctrl+Z would, and returns when the shell continues it.
-pub(super) fn suspend_job() {
-    let default_action = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
-    // SAFETY: the default action, and then the handler that was there, are both sound for this signal.
-    unsafe {
-        if let Ok(ours) = signal::sigaction(Signal::SIGTSTP, &default_action) {
-            // The whole job must stop, or the shell goes on waiting for a wrapper such as `cargo run`.
-            let _ = signal::kill(Pid::from_raw(0), Signal::SIGTSTP);
-            let _ = signal::sigaction(Signal::SIGTSTP, &ours);
-        }
-    }
-}
 
 impl Agent {
     /// The first signal that asked pi-suite to end, if one has.
     pub fn ending_signal(&self) -> Option<i32> {
-        self.signals.first_ending
+        self.first_ending_signal
     }
 
     pub(super) fn handle_signals(&mut self, view: &mut dyn View) {
         for signal in self.signals.take() {
             // A run outlives its terminal. A SIGHUP that has any other cause asks for the end.
-            let is_terminal_lost = signal == SIGHUP && self.signals.began_with_terminal && !has_controlling_terminal();
+            let is_terminal_lost = signal == SIGHUP && self.signals.has_lost_terminal();
             let is_headless_run = matches!(self.setup.mode, PiMode::Rpc) && self.engine.is_working();
             if !(is_terminal_lost && is_headless_run) {
                 self.on_ending_signal(signal, view);
@@ -103,8 +23,8 @@ impl Agent {
     }
 
     pub(super) fn on_ending_signal(&mut self, signal: i32, view: &mut dyn View) {
-        let is_first = self.signals.first_ending.is_none();
-        self.signals.first_ending.get_or_insert(signal);
+        let is_first = self.first_ending_signal.is_none();
+        self.first_ending_signal.get_or_insert(signal);
         let is_quitting = !matches!(self.state, PiState::Running | PiState::Finishing(_));
         match (&self.setup.mode, &self.pi) {
             // pi reacts as it would with no pi-suite around it.

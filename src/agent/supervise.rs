@@ -1,16 +1,15 @@
 //! pi's process: its start, its crash and restart, and its end.
 
-use std::io;
 use std::process::Command;
-use std::thread;
+use std::{io, thread};
 
 use nix::libc::{SIGCONT, SIGTERM};
 
 use super::{Agent, Leaving, Pty, READ_BUDGET, View, ViewEvent};
-use crate::host::bridge;
-use crate::host::inbox::LoopMessage;
-use crate::host::process::{self, Attach, Cleanup, Ending, Process, Report};
-use crate::host::rpc::Rpc;
+use crate::agent::bridge;
+use crate::agent::inbox::LoopMessage;
+use crate::agent::rpc::Rpc;
+use crate::os::process::{self, Attach, Cleanup, Ending, Process, Report};
 use crate::pi::args::Args;
 use crate::pi::{protocol, trust};
 

@@ -4,11 +4,11 @@ use std::os::fd::BorrowedFd;
 use std::time::Instant;
 
 use super::Agent;
+use crate::detach::connection::ClientTerminal;
 use crate::engine::Show;
-use crate::host::agents::connection::ClientTerminal;
 
 /// The agent's loop calls these methods, so none of them may wait. A view writes through an
-/// [`Outlet`](crate::host::outlet::Outlet), and leaves out what its reader has no room for.
+/// [`Outlet`](crate::os::outlet::Outlet), and leaves out what its reader has no room for.
 pub trait View {
     fn handle(&mut self, agent: &mut Agent, event: ViewEvent);
 

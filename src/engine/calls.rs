@@ -7,11 +7,11 @@ use super::commands::{COMMANDS, Command};
 use super::{Effect, Engine, handoffs, wal};
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
-use crate::feature::WorkflowId;
+use crate::engine::queue::Owner;
+use crate::features::WorkflowId;
+use crate::features::wal::files::Script;
+use crate::features::workflow::{Number, StoreJob};
 use crate::pi::protocol::{Level, Question, Reply, Ticket};
-use crate::queue::Owner;
-use crate::wal::files::Script;
-use crate::workflow::{Number, StoreJob};
 
 pub(super) enum Call {
     /// A command that was typed in pi has a question, to which pi awaits the reply.

@@ -2,20 +2,21 @@
 //! reference.
 
 use super::handoffs;
-use crate::checklist::ChecklistFeature;
-use crate::feature::{Context, Feature, Panel, Refusal, Show};
-use crate::items::Items;
+use crate::engine::queue::Owner;
+use crate::features::checklist::ChecklistFeature;
+use crate::features::items::Items;
+use crate::features::plan::Planner;
+use crate::features::report::Reports;
+use crate::features::review::Review;
+use crate::features::run::{ManualSteps, Runs};
+use crate::features::timeline::Timeline;
+use crate::features::wal::Wal;
+use crate::features::workflow::commands::{entry_choices, workflow_choices};
+use crate::features::workflow::named::Launcher;
+use crate::features::workflow::named::arguments::key_choices;
+use crate::features::workflow::{Library, StepKind, Store};
+use crate::features::{Context, Feature, Panel, Refusal, Show};
 use crate::pi::protocol::{CommandInfo, Completion, Level};
-use crate::plan::Planner;
-use crate::queue::Owner;
-use crate::report::Reports;
-use crate::review::Review;
-use crate::timeline::Timeline;
-use crate::wal::Wal;
-use crate::workflow::commands::{entry_choices, workflow_choices};
-use crate::workflow::named::Launcher;
-use crate::workflow::named::arguments::key_choices;
-use crate::workflow::{Library, ManualSteps, Runs, StepKind, Store};
 
 /// More would only slow pi's list down. Typing a digit narrows them.
 const MOST_COMPLETIONS: usize = 200;

@@ -1,14 +1,13 @@
 //! Keeps the features in step with pi's conversation: as it opens, moves in its tree, and is left.
 
 use super::{Effect, Engine};
-use crate::feature::{Link, Opening, Ownership};
+use crate::engine::queue::{AfterMove, Loss};
+use crate::features::run::{PauseReason, journal};
+use crate::features::{Link, Opening, Ownership, timeline};
 use crate::pi::owner::OtherOwner;
 use crate::pi::protocol::{Position, SessionInfo};
 use crate::pi::replaced_extensions;
 use crate::pi::session::{Entry, Kind, Session};
-use crate::queue::{AfterMove, Loss};
-use crate::timeline;
-use crate::workflow::{PauseReason, journal};
 
 /// pi writes nothing for a move in the tree, so without an entry after it a restart would undo it.
 const MOVE_ENTRY: &str = "pi-suite-move";

@@ -3,25 +3,27 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::checklist::HandEdit;
+use crate::checkpoint::{CheckpointDone, CheckpointJob, NoCheckpoint};
 use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
-use crate::feature::Show;
-use crate::items::ItemAction;
-use crate::items::jobs::{ItemJob, ItemJobDone};
-use crate::items::setup::SetupError;
+use crate::features::Show;
+use crate::features::checklist::HandEdit;
+use crate::features::items::ItemAction;
+use crate::features::items::jobs::{ItemJob, ItemJobDone};
+use crate::features::items::setup::SetupError;
+use crate::features::plan::gate::{Confinement, NoSandbox};
+use crate::features::plan::{self, Decision};
+use crate::features::report::{LoadPurpose, ProjectReports, ReportJob};
+use crate::features::review::ReviewAction;
+use crate::features::run::{IfPaused, WorkTree};
+use crate::features::timeline::RewindAction;
+use crate::features::wal::{self, Recording};
+use crate::features::workflow::named::Values;
+use crate::features::workflow::{Program, StoreJob, Stores};
+use crate::git::GitError;
 use crate::pi::ending::Ending;
 use crate::pi::protocol::{FromBridge, Level, ProcessMark, Question, ShellSettings, Ticket, ToBridge};
 use crate::pi::session::Entry;
-use crate::plan;
-use crate::plan::Decision;
-use crate::plan::gate::{Confinement, NoSandbox};
-use crate::report::{LoadPurpose, ProjectReports, ReportJob};
-use crate::review::ReviewAction;
-use crate::timeline::{CheckpointDone, CheckpointJob, GitError, NoCheckpoint, RewindAction};
-use crate::wal::{self, Recording};
-use crate::workflow::named::Values;
-use crate::workflow::{IfPaused, Program, StoreJob, Stores, WorkTree};
 
 #[derive(Debug, strum::IntoStaticStr)]
 pub enum Event {

@@ -2,18 +2,18 @@
 
 use super::calls::Call;
 use super::{Effect, Engine, Features, wal};
-use crate::feature::{Context, Refusal, WorkflowId};
-use crate::items::{ItemRequest, Items, Partners};
+use crate::checkpoint::CheckpointJob;
+use crate::features::items::{ItemRequest, Items, Partners};
+use crate::features::plan::PlanRequest;
+use crate::features::run::{FileQuery, FilesSeen, IfPaused, JumpDuringRun, PauseReason, RunError, WorkTree};
+use crate::features::wal::{WalCommand, WalRequest};
+use crate::features::workflow::commands::{self, WorkflowCommand};
+use crate::features::workflow::named::arguments::{FileCall, Intent};
+use crate::features::workflow::named::{FileRun, Launch};
+use crate::features::workflow::{Program, Source, StepKind, StoreJob};
+use crate::features::{Context, Refusal, WorkflowId};
+use crate::git::GitError;
 use crate::pi::protocol::Level;
-use crate::plan::PlanRequest;
-use crate::timeline::{CheckpointJob, GitError};
-use crate::wal::{WalCommand, WalRequest};
-use crate::workflow::commands::{self, WorkflowCommand};
-use crate::workflow::named::arguments::{FileCall, Intent};
-use crate::workflow::named::{FileRun, Launch};
-use crate::workflow::{
-    FileQuery, FilesSeen, IfPaused, JumpDuringRun, PauseReason, Program, RunError, Source, StepKind, StoreJob, WorkTree,
-};
 
 impl Engine {
     /// Returns whether any feature had something.

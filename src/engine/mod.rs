@@ -7,6 +7,7 @@ mod conversation;
 mod event;
 mod handoffs;
 mod programs;
+pub mod queue;
 mod reports;
 mod review;
 #[cfg(test)]
@@ -22,16 +23,15 @@ use self::calls::{Call, Calls};
 pub use self::commands::Features;
 pub use self::event::{Effect, Event};
 use self::programs::Program;
-use crate::checklist;
-use crate::feature::{Ask, Feature, Order, Shared, Unavailable};
-pub use crate::feature::{Panel, Show};
+use crate::engine::queue::{Loss, Queue};
+use crate::features::plan::PlanSource;
+use crate::features::workflow::StoreJob;
+use crate::features::{Ask, Feature, Order, Shared, Unavailable, checklist};
+pub use crate::features::{Panel, Show};
 use crate::pi::protocol::{
     self, BridgeSettings, FromBridge, Level, Question, Reply, SessionInfo, Ticket, ToBridge, Welcome,
 };
 use crate::pi::session::Session;
-use crate::plan::PlanSource;
-use crate::queue::{Loss, Queue};
-use crate::workflow::StoreJob;
 
 #[derive(Default)]
 pub struct Engine {
@@ -170,8 +170,12 @@ impl Engine {
             cx.notify(Level::Error, "pi loaded the bridge of another pi-suite version. Restart pi-suite.");
         }
         let tools = self.features.all().iter().flat_map(|feature| feature.tools()).collect();
-        let welcome =
-            Welcome { commands, tools, guard: crate::plan::gate::guard(), settings: BridgeSettings::default() };
+        let welcome = Welcome {
+            commands,
+            tools,
+            guard: crate::features::plan::gate::guard(),
+            settings: BridgeSettings::default(),
+        };
         cx.reply(id, Reply::Welcome(welcome));
     }
 

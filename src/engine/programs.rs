@@ -1,11 +1,11 @@
 //! The programs that features run. Each starts once the checkpoint before it is safe, and reports to its owner alone.
 
 use super::{Effect, Engine};
-use crate::feature::ProgramEvent;
+use crate::engine::queue::Owner;
+use crate::features::ProgramEvent;
+use crate::features::timeline::SpanOutcome;
 use crate::pi::ending::Ending;
 use crate::pi::protocol::Ticket;
-use crate::queue::Owner;
-use crate::timeline::SpanOutcome;
 
 pub(super) struct Program {
     owner: Owner,

@@ -7,15 +7,16 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Effect, Engine};
-use crate::feature::{Feature, Show};
-use crate::items;
-use crate::pi::session::Session;
-use crate::report::{
+use crate::checkpoint::{Authorship, Change, SpanId};
+use crate::features::report::{
     self, CheckpointPair, FileReport, Outcome, Report, ReportedItem, StepCounts, StepReport, StepStatus,
 };
+use crate::features::run::{Run, RunState, Status, StatusKind};
+use crate::features::timeline::{self, Span};
+use crate::features::workflow::{self, Action};
+use crate::features::{Feature, Show, items, run};
+use crate::pi::session::Session;
 use crate::text;
-use crate::timeline::{self, Authorship, Change, Span, SpanId};
-use crate::workflow::{self, Action, Run, RunState, Status, StatusKind};
 
 /// Changes to an active run are gathered for this long, or for a millisecond a step if that is longer. So no report is
 /// built between two steps for their sake, and a long run spends no greater share of its time on it than a short one.
@@ -235,9 +236,9 @@ impl Draft {
         let outcome = match run.state {
             RunState::Active => Outcome::Running,
             RunState::Paused(_) => Outcome::Paused,
-            RunState::Ended(workflow::Outcome::Succeeded) => Outcome::Succeeded,
-            RunState::Ended(workflow::Outcome::Failed) => Outcome::Failed,
-            RunState::Ended(workflow::Outcome::Stopped) => Outcome::Stopped,
+            RunState::Ended(run::Outcome::Succeeded) => Outcome::Succeeded,
+            RunState::Ended(run::Outcome::Failed) => Outcome::Failed,
+            RunState::Ended(run::Outcome::Stopped) => Outcome::Stopped,
         };
         let current_step = run.current().map(|index| run.program.place(index));
         let summary = match &current_step {
@@ -322,7 +323,7 @@ fn needs_of(run: &Run, items: &[ReportedItem]) -> Vec<String> {
     let mut needs = Vec::new();
     if let Some((index, why)) = run.failure() {
         needs.push(format!("{} failed: {why}", run.program.place(index)));
-    } else if run.state == RunState::Ended(workflow::Outcome::Failed) && run.misses_goal() {
+    } else if run.state == RunState::Ended(run::Outcome::Failed) && run.misses_goal() {
         needs.push("The until command never passed".to_owned());
     }
     if let RunState::Paused(why) = &run.state {

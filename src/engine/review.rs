@@ -1,13 +1,14 @@
 //! Joins the review to the timeline, which knows the turns of each range and carries out reverts.
 
 use super::{Effect, Engine, Features, Show};
-use crate::feature::{Context, Refusal};
-use crate::items::summary::reported_items;
+use crate::checkpoint::{Change, CheckpointJob, Compared};
+use crate::features::items::summary::reported_items;
+use crate::features::report::ReportedItem;
+use crate::features::review::{Range, ReviewAction, ReviewError, ReviewJob};
+use crate::features::timeline::{self, SpanKind, Turn};
+use crate::features::{Context, Refusal};
 use crate::pi::protocol::{Level, Ticket};
-use crate::report::ReportedItem;
-use crate::review::{Range, ReviewAction, ReviewError, ReviewJob};
 use crate::text;
-use crate::timeline::{self, Change, CheckpointJob, Compared, SpanKind, Turn};
 
 pub(super) fn command(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Refusal> {
     let range = match args {

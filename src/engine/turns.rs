@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::Engine;
-use crate::feature::topic;
-use crate::items;
+use crate::checkpoint::{CheckpointDone, NoCheckpoint};
+use crate::engine::queue::Owner;
+use crate::features::run::FilesSeen;
+use crate::features::timeline::{Cleared, Origin};
+use crate::features::{items, topic};
 use crate::pi::protocol::{Activity, Briefing, PromptReply, Question, Reply, Ticket, ToolCall, ToolOutcome};
 use crate::pi::session::Expansion;
-use crate::queue::Owner;
 use crate::text::Digest;
-use crate::timeline::{CheckpointDone, Cleared, NoCheckpoint, Origin};
-use crate::workflow::{self, FilesSeen};
 
 impl Engine {
     /// `typed` became `prompt` through a template, a skill or another extension. `tools` are the active ones.
@@ -128,7 +128,7 @@ impl Engine {
     }
 
     pub(super) fn origin_of_command(&self, owner: Owner) -> Option<Origin> {
-        self.running_step(false).filter(|_| owner == workflow::RUN_OWNER)
+        self.running_step(false).filter(|_| owner == crate::features::run::RUN_OWNER)
     }
 
     /// The step of the run that is under way, if it is a message or else if it is not.

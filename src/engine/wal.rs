@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Features;
-use crate::feature::Refusal;
-use crate::text;
-use crate::wal::Step;
-use crate::wal::files::Script;
-use crate::workflow::draft::Draft;
-use crate::workflow::named::export;
-use crate::workflow::save::Change;
-use crate::workflow::{
+use crate::features::Refusal;
+use crate::features::wal::Step;
+use crate::features::wal::files::Script;
+use crate::features::workflow::draft::Draft;
+use crate::features::workflow::named::export;
+use crate::features::workflow::save::Change;
+use crate::features::workflow::{
     self, Action, Entries, Number, OnFail, Phase, PlannedStep, Program, Source, StepKind, Store, StoreJob, Stores,
     Workflow, command_line,
 };
+use crate::text;
 
 /// A shell step that fails does not stop the replay, as it did not stop the recording. But nothing comes
 /// after the last step to put it right, so its failure is the replay's.

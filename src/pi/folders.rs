@@ -1,9 +1,8 @@
 //! Where pi keeps its files, for the commands that do not start it.
 
 use std::cmp::Reverse;
-use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use serde_json::Value;
 

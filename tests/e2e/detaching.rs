@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use pi_suite::agent::launch;
+use pi_suite::detach::launch;
 use pi_suite::pi::install::PRIVATE_PI;
 use serde_json::{Value, json};
 

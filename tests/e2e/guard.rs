@@ -8,9 +8,9 @@ use std::process::{Command, Output};
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use pi_suite::host::sandbox::{self, Confinement};
+use pi_suite::features::plan::shell::{Verdict, judge};
 use pi_suite::pi::install::PRIVATE_PI;
-use pi_suite::plan::shell::{Verdict, judge};
+use pi_suite::sandbox::{self, Confinement};
 use proptest::prelude::*;
 use serde_json::Value;
 use tempfile::TempDir;

@@ -127,7 +127,7 @@ fn an_import_becomes_a_workflow_that_means_the_same() {
 /// A WAL file as pi-suite writes it, with these plain steps.
 fn script(steps: &[&str]) -> String {
     let lines: Vec<String> = steps.iter().map(|step| format!("- {step}\n")).collect();
-    pi_suite::wal::write(&[]) + &lines.concat()
+    pi_suite::features::wal::write(&[]) + &lines.concat()
 }
 
 #[test]

@@ -2,10 +2,10 @@
 
 use nix::libc::{SIGHUP, SIGTERM};
 use pi_suite::agent::Agent;
+use pi_suite::detach::connection::ClientTerminal;
+use pi_suite::detach::messages::{ToClient, ToHost};
+use pi_suite::detach::{self, ListedAgent};
 use pi_suite::engine::Panel;
-use pi_suite::host::agents::connection::ClientTerminal;
-use pi_suite::host::agents::messages::{ToClient, ToHost};
-use pi_suite::host::agents::{self, ListedAgent};
 use pi_suite::pi::protocol::Level;
 
 use super::input::Keyboard;
@@ -98,7 +98,7 @@ impl App {
             "" => owner_of_conversation(agent).map(|owner| owner.name).or(self.came_from.clone()),
             _ => Some(name.to_owned()),
         };
-        match name.map(|name| agents::find(agent.paths(), &name)) {
+        match name.map(|name| detach::find(agent.paths(), &name)) {
             Some(Ok(other)) => self.hand_over(agent, &other),
             Some(Err(error)) => self.toasts.push(Level::Error, format!("Not attached: {error}")),
             None => self.toasts.push(Level::Error, "Name an agent. pi-suite ls lists them.".to_owned()),
@@ -184,5 +184,5 @@ impl App {
 
 fn owner_of_conversation(agent: &Agent) -> Option<ListedAgent> {
     let pid = agent.other_owner()?.pid;
-    agents::live(agent.paths()).agents.into_iter().find(|listed| listed.pid == Some(pid))
+    detach::live(agent.paths()).agents.into_iter().find(|listed| listed.pid == Some(pid))
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use pi_suite::agent::{Agent, PiState, PtySize};
-use pi_suite::workflow::Run;
+use pi_suite::features::run::Run;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect, Size};
 

@@ -9,12 +9,12 @@ use nix::libc::SIGHUP;
 use pi_suite::agent::{Agent, PiState};
 use pi_suite::config::file;
 use pi_suite::config::settings::Reviewer;
+use pi_suite::detach::messages::{TerminalProgram, ToClient};
 use pi_suite::engine::Event;
-use pi_suite::host::agents::messages::{TerminalProgram, ToClient};
-use pi_suite::host::process::Ending;
+use pi_suite::features::plan::Decision;
+use pi_suite::features::review::ReviewAction;
+use pi_suite::os::process::Ending;
 use pi_suite::pi::protocol::Level;
-use pi_suite::plan::Decision;
-use pi_suite::review::ReviewAction;
 use tempfile::NamedTempFile;
 
 use super::App;

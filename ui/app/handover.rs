@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use pi_suite::agent::Agent;
 use pi_suite::config::file;
-use pi_suite::host::agents::messages::ToClient;
-use pi_suite::host::outlet::EXIT_PATIENCE;
+use pi_suite::detach::messages::ToClient;
+use pi_suite::os::outlet::EXIT_PATIENCE;
 use pi_suite::text;
 
 use super::App;

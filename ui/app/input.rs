@@ -7,8 +7,8 @@ use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButto
 use nix::libc::SIGTERM;
 use pi_suite::agent::{Agent, PiState};
 use pi_suite::engine::{Event, Panel};
+use pi_suite::features::plan::Decision;
 use pi_suite::pi::protocol::Level;
-use pi_suite::plan::Decision;
 use pi_suite::text;
 use ratatui::layout::Position;
 

@@ -2,7 +2,7 @@
 //! when pi has asked while there was none.
 
 use pi_suite::agent::Agent;
-use pi_suite::agent::client::{STATUS_QUERY, STATUS_REPLY};
+use pi_suite::detach::client::{STATUS_QUERY, STATUS_REPLY};
 
 use super::App;
 use crate::pane;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use pi_suite::config::paths::Paths;
-use pi_suite::host::agents::{self, ListedAgent};
+use pi_suite::detach::{self, ListedAgent};
 use pi_suite::pi::args::Args;
 use pi_suite::pi::folders;
 use pi_suite::text;
@@ -30,7 +30,7 @@ pub fn run(name: Option<&str>) -> Result<ExitCode, Failure> {
     }
     let paths = Paths::of_user()?;
     let agent = match name {
-        Some(name) => agents::find(&paths, name)?,
+        Some(name) => detach::find(&paths, name)?,
         None => choose(&paths)?,
     };
     client::run(Target::of(&agent, &paths, Install::Ask)?, &paths)
@@ -39,10 +39,10 @@ pub fn run(name: Option<&str>) -> Result<ExitCode, Failure> {
 fn choose(paths: &Paths) -> Result<ListedAgent, Failure> {
     // A folder that has been removed is no project's.
     let here = std::env::current_dir().unwrap_or_default();
-    if let Some(agent) = only_one_in(&agents::live(paths).agents, &here) {
+    if let Some(agent) = only_one_in(&detach::live(paths).agents, &here) {
         return Ok(agent);
     }
-    let mut all = agents::list(paths).agents;
+    let mut all = detach::list(paths).agents;
     match all.len() {
         0 => return Err(AttachError::NoAgents.into()),
         1 => return Ok(all.remove(0)),
@@ -59,7 +59,7 @@ fn choose(paths: &Paths) -> Result<ListedAgent, Failure> {
     match answer.parse::<usize>() {
         Ok(number) if (1..=all.len()).contains(&number) => Ok(all.remove(number - 1)),
         _ if answer.is_empty() => Err(AttachError::NotChosen.into()),
-        _ => Ok(agents::find(paths, &answer)?),
+        _ => Ok(detach::find(paths, &answer)?),
     }
 }
 
@@ -83,7 +83,7 @@ pub fn offer(pi_args: &Args, paths: &Paths) -> io::Result<Option<ListedAgent>> {
     if !pi_args.chooses_conversation() || !io::stderr().is_terminal() {
         return Ok(None);
     }
-    let mut live = agents::live(paths).agents;
+    let mut live = detach::live(paths).agents;
     if live.is_empty() {
         return Ok(None);
     }
@@ -93,7 +93,7 @@ pub fn offer(pi_args: &Args, paths: &Paths) -> io::Result<Option<ListedAgent>> {
     });
     // Of several that have it open, the owner is the one that is named after it.
     let is_owner = |agent: &ListedAgent| {
-        agent.conversation.as_ref().is_some_and(|id| agent.name == agents::name_for(&agent.project, id))
+        agent.conversation.as_ref().is_some_and(|id| agent.name == detach::name_for(&agent.project, id))
     };
     let Some(agent) = live.into_iter().find(is_owner).filter(ListedAgent::answers) else { return Ok(None) };
 

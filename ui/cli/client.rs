@@ -4,13 +4,12 @@ use std::io;
 use std::os::fd::AsFd;
 use std::process::{Command, ExitCode};
 
-use pi_suite::agent::client::{Client, Parting};
-use pi_suite::agent::launch;
 use pi_suite::config::paths::Paths;
-use pi_suite::host::agents::connection::Connection;
-use pi_suite::host::agents::{self, ListedAgent, State};
-use pi_suite::host::outlet::{EXIT_PATIENCE, Outlet};
-use pi_suite::host::process::Ending;
+use pi_suite::detach::client::{Client, Parting};
+use pi_suite::detach::connection::Connection;
+use pi_suite::detach::{self, ListedAgent, State, launch};
+use pi_suite::os::outlet::{EXIT_PATIENCE, Outlet};
+use pi_suite::os::process::Ending;
 use pi_suite::pi::install::Pi;
 use pi_suite::text;
 
@@ -63,7 +62,7 @@ impl Target {
     }
 
     fn named(name: &str, paths: &Paths) -> Result<Self, Failure> {
-        Self::of(&agents::find(paths, name)?, paths, Install::No)
+        Self::of(&detach::find(paths, name)?, paths, Install::No)
     }
 }
 

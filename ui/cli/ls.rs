@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use jiff::SignedDuration;
 use pi_suite::config::paths::Paths;
-use pi_suite::host::agents::{self, ListedAgent};
-use pi_suite::report::Outcome;
+use pi_suite::detach::{self, ListedAgent};
+use pi_suite::features::report::Outcome;
 use pi_suite::text;
 use unicode_width::UnicodeWidthStr;
 
@@ -17,7 +17,7 @@ const MAX_STEP_CHARACTERS: usize = 32;
 
 pub fn run(json: bool) -> Result<ExitCode, Failure> {
     let paths = Paths::of_user()?;
-    let list = agents::list(&paths);
+    let list = detach::list(&paths);
     for error in &list.unreadable {
         eprintln!("pi-suite: {}", text::inert(&error.to_string()));
     }

@@ -22,9 +22,9 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
-use pi_suite::agent::launch;
-use pi_suite::host::agents::connection::Visitor;
-use pi_suite::host::agents::messages::ToClient;
+use pi_suite::detach::connection::Visitor;
+use pi_suite::detach::launch;
+use pi_suite::detach::messages::ToClient;
 use pi_suite::pi::args as pi_args;
 
 use crate::doctor;

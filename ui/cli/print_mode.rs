@@ -5,8 +5,8 @@ use std::os::fd::AsFd;
 
 use pi_suite::agent::{Agent, View, ViewEvent};
 use pi_suite::engine::Show;
-use pi_suite::host::outlet::{EXIT_PATIENCE, Outlet};
-use pi_suite::host::process::Ending;
+use pi_suite::os::outlet::{EXIT_PATIENCE, Outlet};
+use pi_suite::os::process::Ending;
 
 /// Notices are left out while the reader of stderr is this many bytes behind.
 const MAX_BACKLOG: usize = 1 << 20;

@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use pi_suite::config::paths::Paths;
-use pi_suite::host::reports::store::ReportStore;
-use pi_suite::report::StoredReport;
+use pi_suite::features::report::StoredReport;
+use pi_suite::features::report::io::store::ReportStore;
 use pi_suite::text;
 
 use super::{Failure, print};

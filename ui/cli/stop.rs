@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use pi_suite::config::paths::Paths;
-use pi_suite::host::agents::{self, State};
+use pi_suite::detach::{self, State};
 use pi_suite::text;
 
 use super::{Failure, print};
@@ -14,11 +14,11 @@ struct NotStoppable(String);
 
 pub fn run(name: &str) -> Result<ExitCode, Failure> {
     let paths = Paths::of_user()?;
-    let agent = agents::find(&paths, name)?;
+    let agent = detach::find(&paths, name)?;
     let name = &agent.name;
     let message = if agent.is_live() {
         agent.stop()?;
-        match agents::find(&paths, name).ok().and_then(|exited| exited.resume) {
+        match detach::find(&paths, name).ok().and_then(|exited| exited.resume) {
             Some(command) => format!("Stopped {name}. To go on with its run:\n  {command}\n"),
             None => format!("Stopped {name}.\n"),
         }

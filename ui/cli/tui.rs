@@ -5,17 +5,18 @@ use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use pi_suite::agent::{Agent, PiMode, Setup, launch};
+use pi_suite::agent::{Agent, PiMode, Setup};
 use pi_suite::config::paths::Paths;
 use pi_suite::demo::Demo;
+use pi_suite::detach::connection::Visitor;
+use pi_suite::detach::launch;
+use pi_suite::detach::messages::ToClient;
 use pi_suite::engine::Engine;
-use pi_suite::host::Environment;
-use pi_suite::host::agents::connection::Visitor;
-use pi_suite::host::agents::messages::ToClient;
-use pi_suite::host::process::Ending;
+use pi_suite::features::plan::PlanSource;
+use pi_suite::os::Environment;
+use pi_suite::os::process::Ending;
 use pi_suite::pi::args::{Args, Mode};
 use pi_suite::pi::install::Pi;
-use pi_suite::plan::PlanSource;
 use pi_suite::text;
 
 use super::client::Target;

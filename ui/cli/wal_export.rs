@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use pi_suite::config::paths::Paths;
+use pi_suite::features::wal::{self, files};
 use pi_suite::pi::folders;
-use pi_suite::wal::{self, files};
 
 use super::Failure;
 

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use pi_suite::config::paths::Paths;
-use pi_suite::host::worktrees::merge::Method;
-use pi_suite::host::worktrees::remove::{Obstacle, Unsaved};
-use pi_suite::host::worktrees::start::{Start, Started};
-use pi_suite::host::worktrees::{Repository, WorktreeError};
-use pi_suite::host::{Environment, agents};
-use pi_suite::text;
+use pi_suite::os::Environment;
+use pi_suite::worktree::merge::Method;
+use pi_suite::worktree::remove::{Obstacle, Unsaved};
+use pi_suite::worktree::start::{Start, Started};
+use pi_suite::worktree::{Repository, WorktreeError};
+use pi_suite::{detach, text};
 
 use super::run::{is_plan, read_stores};
 use super::{Failure, print, tui};
@@ -78,7 +78,7 @@ fn list(repository: &Repository, paths: &Paths, json: bool) -> Result<ExitCode, 
     if worktrees.is_empty() && !json {
         eprintln!("This project has no worktrees. Start one with: pi-suite tui --worktree NAME");
     }
-    let agents = agents::list(paths).agents;
+    let agents = detach::list(paths).agents;
     for worktree in &worktrees {
         let summary = repository.summarize(worktree);
         if json {

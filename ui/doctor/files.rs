@@ -3,16 +3,16 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use pi_suite::agent::log::{self, Detail};
 use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
 use pi_suite::config::prefs::{self, Prefs};
 use pi_suite::config::settings::{self, Settings};
-use pi_suite::host::log::{self, Detail};
+use pi_suite::features::plan::tool_choice::ToolChoice;
+use pi_suite::features::workflow::named::WorkflowFiles;
+use pi_suite::features::workflow::{Action, Program, StepKind, Store, Stores, defaults};
+use pi_suite::features::{checklist, plan};
 use pi_suite::pi::folders;
-use pi_suite::plan::tool_choice::ToolChoice;
-use pi_suite::workflow::named::WorkflowFiles;
-use pi_suite::workflow::{Action, Program, StepKind, Store, Stores, defaults};
-use pi_suite::{checklist, plan};
 
 use super::{Finding, Report};
 use crate::keymap::{self, Keymap};

@@ -7,7 +7,7 @@ use nix::libc::SIGTERM;
 use pi_suite::agent::{Agent, PiMode, PiState, Setup, View, ViewEvent, Watched};
 use pi_suite::config::paths::Paths;
 use pi_suite::engine::{Engine, Show};
-use pi_suite::host::Environment;
+use pi_suite::os::Environment;
 use pi_suite::pi::args::Args;
 use pi_suite::pi::install::Pi;
 use pi_suite::pi::protocol::{Level, SessionInfo};

@@ -5,10 +5,12 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::Command;
 
+use pi_suite::checkpoint::snapshot;
 use pi_suite::config::paths::Paths;
-use pi_suite::host::sandbox::{self, NoSandbox};
-use pi_suite::host::{Environment, checkpoints, git};
+use pi_suite::git;
+use pi_suite::os::Environment;
 use pi_suite::pi::install::{self, Missing, OLDEST_NODE, OLDEST_PI, Pi};
+use pi_suite::sandbox::{self, NoSandbox};
 
 use super::Finding;
 
@@ -76,7 +78,7 @@ pub fn git() -> Finding {
         Ok(answer) => String::from_utf8_lossy(&answer).trim().replace("git version ", ""),
         Err(why) => return Finding::fault(why, "Install git. Checkpoints, the review workflows and the demo need it."),
     };
-    match checkpoints::locate(&environment) {
+    match snapshot::locate(&environment) {
         Ok(Some([top, _])) => Finding::ok(format!("{version}, in the work tree {}", top.display())),
         Ok(None) => Finding::warning(
             format!("{version}, but this folder is not in a work tree, so there are no checkpoints to rewind to"),

@@ -1,7 +1,7 @@
 //! The leader key's menu: what is useful now, the recent actions and then all by group, or what a search finds.
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::workflow::named::WorkflowFiles;
+use pi_suite::features::workflow::named::WorkflowFiles;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
+use pi_suite::features::wal::{Recording, Step};
 use pi_suite::pi::protocol::Level;
 use pi_suite::text;
-use pi_suite::wal::{Recording, Step};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Span;

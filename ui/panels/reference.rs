@@ -55,8 +55,11 @@ const PANELS: &[(&str, Kind)] = &[
 
 #[test]
 fn the_workflow_schema() {
-    assert_current("workflow.schema.json", &format!("{:#}\n", pi_suite::workflow::schema::schema()));
-    assert_current("workflow-file.schema.json", &format!("{:#}\n", pi_suite::workflow::schema::file_schema()));
+    assert_current("workflow.schema.json", &format!("{:#}\n", pi_suite::features::workflow::schema::schema()));
+    assert_current(
+        "workflow-file.schema.json",
+        &format!("{:#}\n", pi_suite::features::workflow::schema::file_schema()),
+    );
 }
 
 #[test]

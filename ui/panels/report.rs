@@ -1,10 +1,10 @@
 //! A run's report: the outcome and what needs the user, then the steps, each with its diff.
 
 use crossterm::event::KeyCode;
+use pi_suite::features::report::{Outcome, Report, StepReport, StepStatus};
+use pi_suite::features::review::{Range, ReviewAction};
 use pi_suite::pi::protocol::Level;
 use pi_suite::pi::session::Usage;
-use pi_suite::report::{Outcome, Report, StepReport, StepStatus};
-use pi_suite::review::{Range, ReviewAction};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -255,7 +255,7 @@ impl Panel for ReportPanel {
 #[cfg(test)]
 mod tests {
     use pi_suite::engine::{Event, Panel};
-    use pi_suite::report::{LoadPurpose, ProjectReports, StoredReport};
+    use pi_suite::features::report::{LoadPurpose, ProjectReports, StoredReport};
 
     use crate::panels::tests::Desk;
 

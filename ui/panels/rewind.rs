@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
+use pi_suite::checkpoint::{FileAction, Included, Method, RewindFile, Scope};
 use pi_suite::diff::Comparison;
 use pi_suite::engine::Event;
+use pi_suite::features::review::{Range, ReviewAction};
+use pi_suite::features::timeline::{OfferedFiles, RewindAction, RewindOffer};
 use pi_suite::pi::protocol::Level;
-use pi_suite::review::{Range, ReviewAction};
 use pi_suite::text;
-use pi_suite::timeline::{FileAction, Included, Method, OfferedFiles, RewindAction, RewindFile, RewindOffer, Scope};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};

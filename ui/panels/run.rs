@@ -1,8 +1,8 @@
 //! The run panel: each step with its state and time, and the summary.
 
 use crossterm::event::{KeyCode, KeyModifiers};
+use pi_suite::features::run::{Halt, Outcome, Run, RunState, Status};
 use pi_suite::text;
-use pi_suite::workflow::{Halt, Outcome, Run, RunState, Status};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;

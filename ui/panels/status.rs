@@ -1,11 +1,10 @@
 //! The status line.
 
-use pi_suite::checklist::settings::DisplayMode;
-use pi_suite::host::process::Ending;
-use pi_suite::plan::PlanPhase;
-use pi_suite::plan::ShellGuard;
+use pi_suite::features::checklist::settings::DisplayMode;
+use pi_suite::features::plan::{PlanPhase, ShellGuard};
+use pi_suite::features::run::RunState;
+use pi_suite::os::process::Ending;
 use pi_suite::text;
-use pi_suite::workflow::RunState;
 use ratatui::text::{Line, Span};
 
 use super::{View, run};

@@ -4,17 +4,16 @@ use std::path::Path;
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use jiff::{SignedDuration, Timestamp};
-use pi_suite::diff::{self, Comparison, FileDiff, FileKind};
+use pi_suite::checkpoint::{
+    CheckpointDone, CheckpointJob, FileAction, FileVersion, NoCheckpoint, NotHeld, Preview, Reason, Remark, RewindFile,
+    RewindPlan, SpanEnd, Tally, Written,
+};
+use pi_suite::diff::{self, CheckpointId, Comparison, FileDiff, FileKind};
 use pi_suite::engine::{Effect, Engine, Event, Panel};
+use pi_suite::features::workflow::{Store, StoreJob, Stores};
 use pi_suite::pi::ending::Ending;
 use pi_suite::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use pi_suite::pi::session::Entry;
-use pi_suite::timeline::{
-    CheckpointDone, CheckpointId, CheckpointJob, FileAction, FileVersion, NoCheckpoint, NotHeld, Preview, Reason,
-    Remark, RewindFile, RewindPlan, SpanEnd, Tally, Written,
-};
-use pi_suite::workflow::StoreJob;
-use pi_suite::workflow::{Store, Stores};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use serde_json::{Value, json};

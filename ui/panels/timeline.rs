@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use crossterm::event::KeyCode;
+use pi_suite::checkpoint::Method;
 use pi_suite::engine::Event;
+use pi_suite::features::review::{self, ReviewAction};
+use pi_suite::features::timeline::{self, Origin, RewindAction, SpanKind, SpanOutcome, Turn};
 use pi_suite::pi::session::{EntryId, Usage};
-use pi_suite::review::{self, ReviewAction};
 use pi_suite::text;
-use pi_suite::timeline::{self, Method, Origin, RewindAction, SpanKind, SpanOutcome, Turn};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};

@@ -3,10 +3,10 @@
 //! It has the window's last rows to itself, so it stays in view whichever panel is open.
 
 use pi_suite::engine::Engine;
-use pi_suite::plan::PlanPhase;
-use pi_suite::review::{Range, Shown};
-use pi_suite::timeline::{self, SpanKind};
-use pi_suite::workflow::Run;
+use pi_suite::features::plan::PlanPhase;
+use pi_suite::features::review::{Range, Shown};
+use pi_suite::features::run::Run;
+use pi_suite::features::timeline::{self, SpanKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect, Size};
 use ratatui::text::{Line, Span};

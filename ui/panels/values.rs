@@ -2,8 +2,8 @@
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::engine::Event;
+use pi_suite::features::workflow::named::Values;
 use pi_suite::text;
-use pi_suite::workflow::named::Values;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Span;

@@ -16,11 +16,11 @@ use std::time::Duration;
 
 use nix::libc;
 use nix::sys::termios::{self, LocalFlags};
-use pi_suite::host::agents::connection::{ClientTerminal, Connection};
-use pi_suite::host::agents::messages::ToClient;
-use pi_suite::host::inbox::Waker;
-use pi_suite::host::keeper;
-use pi_suite::host::outlet::Outlet;
+use pi_suite::detach::connection::{ClientTerminal, Connection};
+use pi_suite::detach::messages::ToClient;
+use pi_suite::os::keeper;
+use pi_suite::os::outlet::Outlet;
+use pi_suite::os::wake::Waker;
 
 /// Saves the title; then the alternate screen, no autowrap, bracketed paste and the mouse.
 const ENTER: &str = "\x1b[22;0t\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1000h\x1b[?1002h\x1b[?1006h";

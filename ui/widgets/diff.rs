@@ -1,7 +1,7 @@
 //! A short diff as lines of text, for a preview within a panel.
 
+use pi_suite::checkpoint::ChangedFile;
 use pi_suite::diff::{Body, FileDiff, FileKind, LineKind};
-use pi_suite::timeline::ChangedFile;
 use ratatui::style::Style;
 
 use crate::theme;

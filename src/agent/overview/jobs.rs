@@ -1,25 +1,24 @@
 //! What `/agents` does to an agent or a worktree. Each job may take long, and ends in one answer.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::{fs, io};
 
 use serde_json::Value;
 
 use super::rows::in_checkout;
-use crate::agent::launch::{self, DetachedStartError};
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
-use crate::host::agents::{AgentError, ListedAgent};
-use crate::host::reports::store::ReportStore;
-use crate::host::worktrees::merge::{Method, Proposal};
-use crate::host::worktrees::remove::{Obstacle, Unsaved};
-use crate::host::worktrees::start::{SetupCommand, Start};
-use crate::host::worktrees::{Repository, WorktreeError};
-use crate::host::{Environment, process};
+use crate::detach::launch::{self, DetachedStartError};
+use crate::detach::{AgentError, ListedAgent};
+use crate::features::report::io::store::ReportStore;
+use crate::os::{Environment, process};
 use crate::pi::install::Pi;
 use crate::pi::trust;
+use crate::worktree::merge::{Method, Proposal};
+use crate::worktree::remove::{Obstacle, Unsaved};
+use crate::worktree::start::{SetupCommand, Start};
+use crate::worktree::{Repository, WorktreeError};
 
 /// Each refusal of `pi-suite run` that the user's agreement would lift names this option.
 const AGREEING: &str = "add --yes";

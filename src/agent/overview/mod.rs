@@ -12,8 +12,8 @@ pub use self::jobs::{Answer, Choice, Job, Task};
 pub use self::rows::Row;
 use self::rows::{Lister, Prompting};
 use super::{Agent, Pending};
+use crate::detach;
 use crate::engine::Show;
-use crate::host::agents;
 use crate::pi::protocol::Level;
 
 /// What a view draws from.
@@ -88,7 +88,7 @@ impl Agent {
         thread::spawn(move || {
             // Without a watcher, the list is still made anew each time that it is shown.
             let on_change = move || drop(prompter.send(Prompting::AgentsChanged));
-            let _watcher = is_listed.then(|| agents::watch(&paths, on_change));
+            let _watcher = is_listed.then(|| detach::watch(&paths, on_change));
             lister.serve(&promptings, |rows| {
                 let _ = sender.send(News::Rows(rows));
                 waker.wake();

@@ -6,9 +6,9 @@ use std::sync::mpsc::Receiver;
 
 use crate::config::paths::Paths;
 use crate::config::worktree;
-use crate::host::Environment;
-use crate::host::agents::{self, ListedAgent, State};
-use crate::host::worktrees::{Repository, Summary};
+use crate::detach::{self, ListedAgent, State};
+use crate::os::Environment;
+use crate::worktree::{Repository, Summary};
 
 /// An agent, a worktree, or an agent in a worktree.
 #[derive(Debug, Clone, PartialEq)]
@@ -128,7 +128,7 @@ impl Lister {
         let worktrees = self.repository.as_ref().and_then(|found| found.worktrees().ok()).unwrap_or_default();
         // The whole list reads every report, which the status line needs only for worktrees.
         let needs_reports = self.is_shown || !worktrees.is_empty();
-        let mut agents = if needs_reports { agents::list(&self.paths) } else { agents::live(&self.paths) }.agents;
+        let mut agents = if needs_reports { detach::list(&self.paths) } else { detach::live(&self.paths) }.agents;
 
         let mut rows = Vec::new();
         for worktree in worktrees {

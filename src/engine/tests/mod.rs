@@ -6,9 +6,9 @@ use serde_json::json;
 
 use self::sim::{Happening, Sim};
 use super::Event;
+use crate::features::run::{Outcome, PauseReason, RunState};
 use crate::pi::owner::OtherOwner;
 use crate::pi::session::tests::seeded;
-use crate::workflow::{Outcome, PauseReason, RunState};
 
 const SUCCEEDED: Option<RunState> = Some(RunState::Ended(Outcome::Succeeded));
 

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::checkpoint::{CheckpointDone, CheckpointJob, NoCheckpoint, RewindPlan, SpanEnd, Written};
 use crate::diff::CheckpointId;
 use crate::engine::{Effect, Engine, Event};
-use crate::feature::Show;
+use crate::features::Show;
+use crate::features::run::{Run, RunState, WorkTree};
+use crate::features::workflow::{Store, Stores};
 use crate::pi::ending::Ending;
 use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use crate::pi::session::tests::Transcript;
-use crate::timeline::{CheckpointDone, CheckpointJob, NoCheckpoint, RewindPlan, SpanEnd, Written};
-use crate::workflow::{Run, RunState, Store, Stores, WorkTree};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Happening {

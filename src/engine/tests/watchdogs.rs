@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::sim::{Happening, Sim};
 use crate::engine::Event;
-use crate::workflow::{Outcome, RunState, Status};
+use crate::features::run::{Outcome, RunState, Status};
 
 fn in_first_turn(workflow: &Value) -> Sim {
     let mut sim = Sim::start(workflow);

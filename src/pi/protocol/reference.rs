@@ -12,7 +12,7 @@ use super::*;
 const UPDATE: &str = "UPDATE_DOCS=1 cargo test reference";
 
 /// Returns an example of each question, with the TypeScript type of its reply. `tsc` fails on a question that is
-/// missing here, and a test in `host/bridge.rs` puts each example to the engine.
+/// missing here, and a test in `agent/bridge.rs` puts each example to the engine.
 pub fn questions() -> Vec<(Value, &'static str)> {
     vec![
         (json!({"type": "hello", "version": VERSION}), "Welcome"),

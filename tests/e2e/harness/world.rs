@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use pi_suite::config::paths::Paths;
 use pi_suite::demo::model::{Model, Reply, Request};
-use pi_suite::host::agents;
+use pi_suite::detach;
 use pi_suite::pi::install::{OLDEST_PI, PRIVATE_PI, Pi};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -91,7 +91,7 @@ impl World {
     /// and to one folder for what pi makes of it.
     fn share_compiled_bridge(&self) {
         let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled");
-        let bridge = pi_suite::host::bridge::unpack(&shared).unwrap().with_file_name("");
+        let bridge = pi_suite::agent::bridge::unpack(&shared).unwrap().with_file_name("");
         let cache = pi_suite::config::paths::Paths::under(&self.home).cache;
         fs::create_dir_all(&cache).unwrap();
         fs::create_dir_all(shared.join("jiti")).unwrap();
@@ -214,7 +214,7 @@ impl World {
 impl Drop for World {
     /// A detached agent is no terminal's descendant, so nothing else would end it.
     fn drop(&mut self) {
-        for agent in agents::live(&Paths::under(&self.home)).agents {
+        for agent in detach::live(&Paths::under(&self.home)).agents {
             agent.stop().ok();
         }
     }

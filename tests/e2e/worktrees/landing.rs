@@ -3,7 +3,7 @@
 use std::fs;
 
 use pi_suite::config::paths::Paths;
-use pi_suite::host::agents;
+use pi_suite::detach;
 
 use super::*;
 use crate::harness::{Gate, wait_until};
@@ -29,7 +29,7 @@ fn two_runs_at_once_both_land_with_the_ticks_of_their_uncommitted_plans() {
     worktree(&world, "merge a --yes", 1, &["still at work"]);
     worktree(&world, "remove a --force", 1, &["a live agent"]);
     gate.open();
-    wait_until("both runs to end", || agents::live(&Paths::under(&world.home)).agents.is_empty());
+    wait_until("both runs to end", || detach::live(&Paths::under(&world.home)).agents.is_empty());
     assert!(bytes_of_checkout(&world) == before);
 
     worktree(&world, "merge a", 1, &["Write a", "a.txt", "add --yes"]);

@@ -2,10 +2,10 @@
 
 use std::process::ExitCode;
 
-use pi_suite::agent::launch::{self, DetachedStartError};
-use pi_suite::host::agents::connection::Connection;
-use pi_suite::host::agents::messages::ToClient;
-use pi_suite::host::process::Ending;
+use pi_suite::detach::connection::Connection;
+use pi_suite::detach::launch::{self, DetachedStartError};
+use pi_suite::detach::messages::ToClient;
+use pi_suite::os::process::Ending;
 use pi_suite::pi::install::Pi;
 use pi_suite::text;
 use serde_json::json;

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use pi_suite::config::paths::Paths;
-use pi_suite::host::Environment;
-use pi_suite::host::worktrees::start::Started;
-use pi_suite::host::worktrees::{Repository, WorktreeError};
+use pi_suite::features::workflow::Program;
+use pi_suite::os::Environment;
 use pi_suite::pi::trust;
-use pi_suite::workflow::Program;
+use pi_suite::worktree::start::Started;
+use pi_suite::worktree::{Repository, WorktreeError};
 
 use super::printer::Printer;
 use super::{Options, UsageError, plan, workflow};

@@ -14,18 +14,19 @@ use std::process::ExitCode;
 use pi_suite::agent::{Agent, PiMode, Setup};
 use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
+use pi_suite::detach::connection::Connection;
+use pi_suite::detach::messages::ToClient;
 use pi_suite::engine::{Engine, wal};
-use pi_suite::feature::Unavailable;
-use pi_suite::host::Environment;
-use pi_suite::host::agents::connection::Connection;
-use pi_suite::host::agents::messages::ToClient;
-use pi_suite::host::process::Ending;
-use pi_suite::host::worktrees::WorktreeError;
+use pi_suite::features::Unavailable;
+use pi_suite::features::run::{IfPaused, Outcome, Run, RunState};
+use pi_suite::features::wal::files;
+use pi_suite::features::workflow::{Number, Program};
+use pi_suite::os::Environment;
+use pi_suite::os::process::Ending;
 use pi_suite::pi::args::Args;
 use pi_suite::pi::install::Pi;
 use pi_suite::text;
-use pi_suite::wal::files;
-use pi_suite::workflow::{IfPaused, Number, Outcome, Program, Run, RunState};
+use pi_suite::worktree::WorktreeError;
 use serde_json::json;
 
 use self::detached::Starter;
@@ -309,6 +310,6 @@ fn load_wal(file: &Path, options: &Options, paths: &Paths) -> Result<Program, Us
     if options.yes || options.dry_run || options.resume || script.trusted {
         Ok(wal::program_of(&script))
     } else {
-        Err(UsageError::NeedsConsent { question: pi_suite::wal::consent_text(&script) })
+        Err(UsageError::NeedsConsent { question: pi_suite::features::wal::consent_text(&script) })
     }
 }

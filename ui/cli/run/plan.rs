@@ -5,12 +5,12 @@ use std::path::Path;
 use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
 use pi_suite::config::settings::Settings;
-use pi_suite::host::{Environment, items};
-use pi_suite::items::check;
-use pi_suite::items::setup::{CANNOT_UNDO, Choices, SetupError, Work};
-use pi_suite::plan::file::PlanFileError;
+use pi_suite::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Work};
+use pi_suite::features::items::{check, io};
+use pi_suite::features::plan::file::PlanFileError;
+use pi_suite::features::workflow::{Amount, Budget, Program, ReviewAfter, StoreError};
+use pi_suite::os::Environment;
 use pi_suite::text;
-use pi_suite::workflow::{Amount, Budget, Program, ReviewAfter, StoreError};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "For a plan")]
@@ -94,7 +94,7 @@ pub fn is_plan(name: &str) -> bool {
 
 pub fn load(file: &Path, options: &PlanOptions, purpose: Purpose, paths: &Paths) -> Result<LoadedPlan, PlanError> {
     let environment = Environment::here()?;
-    let survey = items::survey(Some(file), &environment, Settings::load(&paths.config)?.checkpoints.enabled)?;
+    let survey = io::survey(Some(file), &environment, Settings::load(&paths.config)?.checkpoints.enabled)?;
     let (source, text) = survey.file.clone().ok_or(SetupError::File(PlanFileError::Missing(file.into())))?;
     let work = Work::of_file(source, text);
     work.require_items()?;
@@ -121,7 +121,7 @@ pub fn load(file: &Path, options: &PlanOptions, purpose: Purpose, paths: &Paths)
         return Err(PlanError::ReviewNeedsConsent(review.consent_text()));
     }
     if let Some(program) = choices.check_program().map_err(SetupError::from)?.filter(|_| purpose != Purpose::Look) {
-        items::require_program(&program, &environment)?;
+        io::require_program(&program, &environment)?;
     }
 
     let mut warnings = work.listing.warnings.clone();

@@ -5,10 +5,10 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use pi_suite::engine::Show;
-use pi_suite::feature::StepUpdate;
-use pi_suite::host::outlet::{EXIT_PATIENCE, Outlet};
+use pi_suite::features::StepUpdate;
+use pi_suite::features::report::Report;
+use pi_suite::os::outlet::{EXIT_PATIENCE, Outlet};
 use pi_suite::pi::protocol::Level;
-use pi_suite::report::Report;
 use pi_suite::text;
 use serde_json::{Value, json};
 

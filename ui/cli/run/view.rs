@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use nix::libc::SIGTERM;
 use pi_suite::agent::{Agent, PiState, View, ViewEvent, Watched};
 use pi_suite::engine::{Engine, Event, Show};
-use pi_suite::workflow::{IfPaused, Program};
+use pi_suite::features::run::IfPaused;
+use pi_suite::features::workflow::Program;
 
 use super::UsageError;
 use super::detached::Starter;

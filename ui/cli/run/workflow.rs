@@ -1,10 +1,12 @@
 //! `pi-suite run WORKFLOW key=value`: a numbered workflow, or a workflow file.
 
 use pi_suite::config::paths::Paths;
-use pi_suite::feature::WorkflowId;
-use pi_suite::workflow::named::FileRun;
-use pi_suite::workflow::named::arguments::{self, ArgumentError};
-use pi_suite::workflow::{DefinitionError, Number, Program, ResolveError, StoreError, Stores, Workflow, defaults};
+use pi_suite::features::WorkflowId;
+use pi_suite::features::workflow::named::FileRun;
+use pi_suite::features::workflow::named::arguments::{self, ArgumentError};
+use pi_suite::features::workflow::{
+    DefinitionError, Number, Program, ResolveError, StoreError, Stores, Workflow, defaults,
+};
 
 use super::Options;
 

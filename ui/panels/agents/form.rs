@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyCode;
 use pi_suite::agent::overview::{Job, Task};
-use pi_suite::host::worktrees::{self, WorktreeError};
+use pi_suite::worktree::{self, WorktreeError};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
@@ -65,7 +65,7 @@ impl Form {
             KeyCode::Tab | KeyCode::BackTab | KeyCode::Up | KeyCode::Down => self.is_on_task = !self.is_on_task,
             KeyCode::Enter => {
                 let worktree = self.name.text().trim().to_owned();
-                worktrees::check_name(&worktree)?;
+                worktree::check_name(&worktree)?;
                 if self.is_on_task {
                     return Ok(Some(Job::Start { worktree, task: self.task()? }));
                 }

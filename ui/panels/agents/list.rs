@@ -1,8 +1,8 @@
 //! The list of agents and worktrees. The selection stays on its row while the order changes.
 
 use pi_suite::agent::overview::Row;
-use pi_suite::host::agents::State;
-use pi_suite::report::Outcome;
+use pi_suite::detach::State;
+use pi_suite::features::report::Outcome;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;

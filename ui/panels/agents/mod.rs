@@ -298,7 +298,7 @@ impl Panel for Agents {
 mod tests {
     use pi_suite::agent::overview::Row;
     use pi_suite::engine::Panel;
-    use pi_suite::host::worktrees::Summary;
+    use pi_suite::worktree::Summary;
 
     use crate::panels::tests::Desk;
 

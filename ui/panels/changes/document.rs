@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pi_suite::diff::notes::Anchor;
 use pi_suite::diff::{Comparison, FileDiff, LineKind, Pick};
-use pi_suite::review::{Place, Record, ReviewNote};
+use pi_suite::features::review::{Place, Record, ReviewNote};
 use pi_suite::text;
 
 use super::section::{self, DiffLine, PlacedNote, Row, Section};

@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use pi_suite::checkpoint::ChangedFile;
 use pi_suite::diff::{self, FileDiff, LineKind};
-use pi_suite::review::{Record, ReviewNote};
+use pi_suite::features::review::{Record, ReviewNote};
 use pi_suite::text;
-use pi_suite::timeline::ChangedFile;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::engine::Event;
-use pi_suite::review::{Edit, Range, ReviewAction, ReviewNote};
+use pi_suite::features::review::{Edit, Range, ReviewAction, ReviewNote};
 use pi_suite::text;
 
 use super::section::Row;
@@ -187,7 +187,7 @@ impl Changes {
         if file.new.is_none() {
             return Request::warning(&format!("{} has been deleted.", file.path));
         }
-        let path = pi_suite::host::checkpoints::listing::on_disk(&self.document.comparison.top, &file.path.0);
+        let path = pi_suite::checkpoint::snapshot::listing::on_disk(&self.document.comparison.top, &file.path.0);
         vec![Request::EditFile { path, line: self.document.current_line() }]
     }
 

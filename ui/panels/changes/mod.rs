@@ -11,7 +11,7 @@ mod tests;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use pi_suite::review::{Range, ReviewAction, ReviewNote, Shown};
+use pi_suite::features::review::{Range, ReviewAction, ReviewNote, Shown};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};

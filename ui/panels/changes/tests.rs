@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use pi_suite::diff::{self, Comparison, ContentId, Contents, FileDiff, FileKind};
 use pi_suite::engine::{Event, Panel};
-use pi_suite::review::{Range, ReviewAction};
+use pi_suite::features::review::{Range, ReviewAction};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Modifier;

@@ -3,8 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::checklist::{HandEdit, TaskId};
 use pi_suite::engine::Event;
+use pi_suite::features::checklist::{HandEdit, TaskId};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};

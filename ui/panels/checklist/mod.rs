@@ -10,9 +10,9 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::checklist::settings::DisplayMode;
-use pi_suite::checklist::{Checklist, HandEdit, Status, Task, TaskId};
 use pi_suite::engine::Event;
+use pi_suite::features::checklist::settings::DisplayMode;
+use pi_suite::features::checklist::{Checklist, HandEdit, Status, Task, TaskId};
 use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};

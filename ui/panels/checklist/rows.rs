@@ -1,7 +1,7 @@
 //! One task as a row, in each of the three styles.
 
-use pi_suite::checklist::settings::StatusStyle;
-use pi_suite::checklist::{Checklist, Settings, Standing, Task};
+use pi_suite::features::checklist::settings::StatusStyle;
+use pi_suite::features::checklist::{Checklist, Settings, Standing, Task};
 use ratatui::text::{Line, Span};
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;

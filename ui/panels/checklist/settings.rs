@@ -1,9 +1,9 @@
 //! The checklist's settings, with a live preview.
 
 use crossterm::event::KeyCode;
-use pi_suite::checklist::Checklist;
-use pi_suite::checklist::settings::{ALL, DisplayMode};
 use pi_suite::engine::Event;
+use pi_suite::features::checklist::Checklist;
+use pi_suite::features::checklist::settings::{ALL, DisplayMode};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};

@@ -1,7 +1,7 @@
 //! The questions that the editor asks before it drops, deletes or overwrites something.
 
 use crossterm::event::KeyCode;
-use pi_suite::workflow::{Number, Store};
+use pi_suite::features::workflow::{Number, Store};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 

@@ -1,7 +1,7 @@
 //! The Messages and Commands tabs.
 
 use crossterm::event::KeyCode;
-use pi_suite::workflow::{Number, StepKind, Store, save};
+use pi_suite::features::workflow::{Number, StepKind, Store, save};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};

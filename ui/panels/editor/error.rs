@@ -1,8 +1,8 @@
 //! The reasons why a key in the editor changes nothing. The user sees each as a warning.
 
 use pi_suite::config::file::FileError;
-use pi_suite::workflow::named::export::ExportError;
-use pi_suite::workflow::{DefinitionError, MAX_ROUNDS, ResolveError, StepEditError};
+use pi_suite::features::workflow::named::export::ExportError;
+use pi_suite::features::workflow::{DefinitionError, MAX_ROUNDS, ResolveError, StepEditError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EditorError {

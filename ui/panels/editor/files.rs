@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::engine::Event;
-use pi_suite::workflow::StoreJob;
-use pi_suite::workflow::named::{self, FileEntry, FileRun, export};
+use pi_suite::features::workflow::StoreJob;
+use pi_suite::features::workflow::named::{self, FileEntry, FileRun, export};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;

@@ -17,9 +17,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
+use pi_suite::features::workflow::draft::Draft;
+use pi_suite::features::workflow::{Number, Store, Stores, Workflow};
 use pi_suite::pi::protocol::Level;
-use pi_suite::workflow::draft::Draft;
-use pi_suite::workflow::{Number, Store, Stores, Workflow};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};

@@ -1,7 +1,7 @@
 //! The dialog in which the user picks a message, a command or a workflow, by its number or by searching.
 
 use crossterm::event::KeyCode;
-use pi_suite::workflow::{Number, Section, Step, StepKind};
+use pi_suite::features::workflow::{Number, Section, Step, StepKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use pi_suite::engine::Event;
+use pi_suite::features::workflow::draft::{Draft, Edit, Edits};
+use pi_suite::features::workflow::save::Change;
+use pi_suite::features::workflow::{Number, Store, StoreError, StoreJob, Stores, Workflow};
 use pi_suite::pi::protocol::Level;
-use pi_suite::workflow::StoreJob;
-use pi_suite::workflow::draft::{Draft, Edit, Edits};
-use pi_suite::workflow::save::Change;
-use pi_suite::workflow::{Number, Store, StoreError, Stores, Workflow};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 

@@ -1,6 +1,6 @@
 //! The fields of a workflow and of a step that are edited as rows. The file's own types decide what is valid.
 
-use pi_suite::workflow::{Step, StepOptions, Workflow};
+use pi_suite::features::workflow::{Step, StepOptions, Workflow};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};

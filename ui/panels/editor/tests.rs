@@ -1,7 +1,6 @@
 use pi_suite::engine::{Effect, Event, Panel};
-use pi_suite::workflow::Number;
-use pi_suite::workflow::StoreJob;
-use pi_suite::workflow::save::Change;
+use pi_suite::features::workflow::save::Change;
+use pi_suite::features::workflow::{Number, StoreJob};
 use proptest::prelude::*;
 
 use crate::panels::column::Column;

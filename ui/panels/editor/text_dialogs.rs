@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::workflow::save::{self, EntryError};
-use pi_suite::workflow::{Number, Store};
+use pi_suite::features::workflow::save::{self, EntryError};
+use pi_suite::features::workflow::{Number, Store};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 

@@ -1,7 +1,7 @@
 //! The Workflow tab.
 
 use crossterm::event::KeyCode;
-use pi_suite::workflow::{Number, Program, Section, Step, StepKind, Stores, Workflow, Workflows};
+use pi_suite::features::workflow::{Number, Program, Section, Step, StepKind, Stores, Workflow, Workflows};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};

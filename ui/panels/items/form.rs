@@ -2,11 +2,12 @@
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::engine::Event;
-use pi_suite::feature::WorkflowId;
-use pi_suite::items::setup::{CANNOT_UNDO, Choices};
-use pi_suite::items::{Draft, ItemAction};
+use pi_suite::features::WorkflowId;
+use pi_suite::features::items::setup::{CANNOT_UNDO, Choices};
+use pi_suite::features::items::{Draft, ItemAction};
+use pi_suite::features::run::RunState;
+use pi_suite::features::workflow::{Amount, Budget, ReviewAfter};
 use pi_suite::text;
-use pi_suite::workflow::{Amount, Budget, ReviewAfter, RunState};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};

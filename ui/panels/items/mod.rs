@@ -3,8 +3,8 @@
 pub mod form;
 pub mod run;
 
+use pi_suite::features::report::{ItemStatus, ReportedItem};
 use pi_suite::pi::session::Usage;
-use pi_suite::report::{ItemStatus, ReportedItem};
 use pi_suite::text;
 use ratatui::text::{Line, Span};
 

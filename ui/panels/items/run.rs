@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::items::summary::reported_items;
-use pi_suite::report::ReportedItem;
-use pi_suite::workflow::Run;
+use pi_suite::features::items::summary::reported_items;
+use pi_suite::features::report::ReportedItem;
+use pi_suite::features::run::Run;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;

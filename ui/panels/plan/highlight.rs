@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pi_suite::plan::markdown;
+use pi_suite::features::plan::markdown;
 use pi_suite::text;
 use pulldown_cmark::{CodeBlockKind, Event, Tag};
 use ratatui::style::Style;

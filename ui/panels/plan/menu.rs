@@ -1,9 +1,8 @@
 //! What to do with a plan. It may open by itself, so no character chooses anything: typing goes on to pi.
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::feature::WorkflowId;
-use pi_suite::plan::Decision;
-use pi_suite::plan::markdown;
+use pi_suite::features::WorkflowId;
+use pi_suite::features::plan::{Decision, markdown};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};

@@ -9,8 +9,8 @@ mod tests;
 pub mod tools;
 
 use pi_suite::engine::Event;
-use pi_suite::plan::Decision;
-use pi_suite::plan::outline::Outline;
+use pi_suite::features::plan::Decision;
+use pi_suite::features::plan::outline::Outline;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;

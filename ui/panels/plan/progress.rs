@@ -1,8 +1,7 @@
 //! The steps of the plan that is being carried out, under their headings. The user can tick, untick and skip them.
 
 use crossterm::event::KeyCode;
-use pi_suite::plan::Decision;
-use pi_suite::plan::{PlanPhase, StepId, StepStatus, TrackedStep, markdown};
+use pi_suite::features::plan::{Decision, PlanPhase, StepId, StepStatus, TrackedStep, markdown};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};

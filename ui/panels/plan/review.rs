@@ -4,8 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::plan::Decision;
-use pi_suite::plan::{Note, PlanState, markdown};
+use pi_suite::features::plan::{Decision, Note, PlanState, markdown};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};

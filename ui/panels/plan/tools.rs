@@ -1,7 +1,7 @@
 //! Which further tools the agent may use while planning.
 
 use crossterm::event::KeyCode;
-use pi_suite::plan::Decision;
+use pi_suite::features::plan::Decision;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;

@@ -1,0 +1,98 @@
+//! The checkpoint worker's jobs for a review: comparing a range, and reverting or staging a part of it.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::compare::{self, DIFF_ROOM, Lookup};
+use super::{ChangeTracker, Site, uncommitted};
+use crate::checkpoint::rewind::{self, picks};
+use crate::checkpoint::snapshot::Store;
+use crate::checkpoint::snapshot::listing::Node;
+use crate::checkpoint::{Compared, Method, NoCheckpoint, RewindPlan, RewindRequest};
+use crate::diff::notes::{Anchor, Followed, LineMap};
+use crate::diff::{CheckpointId, Comparison, FilePath, Pick, Staging};
+
+impl ChangeTracker {
+    pub(super) fn compare(
+        &mut self,
+        site: &Site,
+        compared: Compared,
+        anchors: Vec<Anchor>,
+    ) -> Result<Comparison, NoCheckpoint> {
+        let (files, now) = match compared {
+            Compared::Standing(changes) => {
+                let request =
+                    RewindRequest { changes, method: Method::Reverse, since: Timestamp::now(), cut_off: None };
+                let (checkpoints, now) = self.take_for_rewind(site, &request)?;
+                let store = checkpoints.store()?;
+                let mut pairs = picks::standing(&store, &request, &store.find(&now)?)?;
+                pairs.retain(|pair| checkpoints.covers(&pair.path));
+                (compare::diff(&store, &pairs, DIFF_ROOM), now)
+            }
+            Compared::Recorded(changes) => {
+                let files = self.diff(site, &changes)?;
+                self.open(site, None)?;
+                (files, self.take(&BTreeSet::new())?)
+            }
+            Compared::Uncommitted => {
+                self.open(site, None)?;
+                let now = self.take(&BTreeSet::new())?;
+                let checkpoints = self.checkpoints()?;
+                let store = checkpoints.store()?;
+                let pairs = uncommitted::pairs(checkpoints, &store, &store.find(&now)?)?;
+                (compare::diff(&store, &pairs, DIFF_ROOM), now)
+            }
+        };
+
+        let checkpoints = self.checkpoints()?;
+        let store = checkpoints.store()?;
+        let present = store.find(&now)?;
+        let mut comparison =
+            Comparison { files, top: checkpoints.top().to_owned(), now: Some(now), ..Comparison::default() };
+        if let Some(repository) = present.repositories.iter().find(|repository| repository.folder.is_empty()) {
+            comparison.staged = repository.staged.keys().cloned().map(FilePath).collect();
+        }
+        let mut lookup = Lookup::new(&store, present.top);
+        for anchor in anchors {
+            let is_its_path = |path: &FilePath| path.to_text() == anchor.path;
+            let file = comparison.files.iter().find(|file| is_its_path(&file.path));
+            let shown = file.and_then(|file| picks::object_id(file.contents.new_id.as_ref()?).ok());
+            // A name that is not UTF-8 is whole only in the diff.
+            let path = file.map_or(anchor.path.as_bytes(), |file| &file.path.0);
+            if let Some(followed) = follow(&store, &anchor, lookup.node(path)?.and_then(Node::content)) {
+                comparison.notes_in_project.insert(anchor.clone(), followed);
+            }
+            if let Some(followed) = follow(&store, &anchor, shown) {
+                comparison.notes_in_diff.insert(anchor, followed);
+            }
+        }
+        Ok(comparison)
+    }
+
+    pub(super) fn plan_revert(&mut self, site: &Site, pick: &Pick) -> Result<RewindPlan, NoCheckpoint> {
+        let now = self.take_with(site, pick)?;
+        let checkpoints = self.checkpoints()?;
+        let request = picks::request_to_revert(&checkpoints.store()?, pick, &now)?;
+        Ok(rewind::plan(checkpoints, &request, &now, None)?)
+    }
+
+    pub(super) fn stage(&mut self, site: &Site, pick: &Pick) -> Result<Staging, NoCheckpoint> {
+        let now = self.take_with(site, pick)?;
+        self.recent = None;
+        Ok(picks::stage(self.checkpoints()?, pick, &now)?)
+    }
+
+    /// Takes a checkpoint that holds the pick's file, even if that is ignored by now.
+    fn take_with(&mut self, site: &Site, pick: &Pick) -> Result<CheckpointId, NoCheckpoint> {
+        self.open(site, None)?;
+        let file = pick.file();
+        self.take(&file.renamed_from.iter().chain([&file.path]).map(|path| path.0.clone()).collect())
+    }
+}
+
+/// Returns `None` if there is no such version, or if one of the two can no longer be read.
+fn follow(store: &Store, anchor: &Anchor, version: Option<git2::Oid>) -> Option<Followed> {
+    let written_on = store.read(picks::object_id(&anchor.version).ok()?).ok()?;
+    Some(LineMap::between(&written_on, &store.read(version?).ok()?).follow(&anchor.lines))
+}

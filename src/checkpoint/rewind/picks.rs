@@ -1,0 +1,97 @@
+//! The rewind's merge as a review uses it: to find what stands of some changes, and to revert or stage one part.
+
+use git2::Oid;
+
+use super::graft::{Edits, graft};
+use super::history::{History, Step};
+use super::index;
+use super::reverse::{Reversal, reverse};
+use crate::checkpoint::changes::compare::{Lookup, Pair};
+use crate::checkpoint::snapshot::listing::{Node, join};
+use crate::checkpoint::snapshot::{Checkpoint, Checkpoints, Store};
+use crate::checkpoint::{Authorship, Change, CheckpointError, Method, RewindRequest};
+use crate::diff::{CheckpointId, ContentId, FileKind, Pick, Staging};
+
+/// How the present files differ from what they would be without the request's changes. The user's own edits are on
+/// both sides, so they do not show, and neither does what has been reverted.
+pub fn standing(store: &Store, request: &RewindRequest, now: &Checkpoint) -> Result<Vec<Pair>, CheckpointError> {
+    let mut present = Lookup::new(store, now.top);
+    let mut pairs = Vec::new();
+    for (path, mut steps) in History::read(store, request, now)?.steps {
+        // A reason keeps a change from being rewound, but not from being shown.
+        for step in &mut steps {
+            step.reason = None;
+        }
+        let to = present.node(&path)?;
+        let from = match reverse(store, &steps, to) {
+            Reversal::Nothing => continue,
+            Reversal::To { wanted, .. } | Reversal::Partly { wanted, .. } => wanted,
+            Reversal::Impossible(_) => steps.last().and_then(|step| step.before),
+        };
+        if from != to {
+            pairs.push(Pair { path, from, to });
+        }
+    }
+    Ok(pairs)
+}
+
+pub fn object_id(id: &ContentId) -> Result<Oid, CheckpointError> {
+    id.0.parse().map_err(|_| CheckpointError::damaged(&id.0))
+}
+
+fn node(store: &Store, kind: Option<FileKind>, id: Option<&ContentId>) -> Result<Option<Node>, CheckpointError> {
+    Ok(match (kind, id) {
+        (None, _) => None,
+        (Some(FileKind::File(mode)), Some(id)) => Some(Node::File(object_id(id)?, mode)),
+        (Some(FileKind::Link), Some(id)) => Some(Node::Link(object_id(id)?)),
+        (Some(FileKind::Folder(mode)), _) => Some(Node::Folder(store.write(b"")?, mode)),
+        (Some(_), _) => return Err(CheckpointError::NoCopy),
+    })
+}
+
+/// The change that consists of the pick alone. A rename has two paths.
+fn pairs_of(store: &Store, pick: &Pick) -> Result<Vec<Pair>, CheckpointError> {
+    let file = pick.file();
+    let path = file.path.0.clone();
+    let from = node(store, file.old, file.contents.old_id.as_ref())?;
+    let to = node(store, file.new, file.contents.new_id.as_ref())?;
+    Ok(match (pick.hunk(), to, &file.renamed_from) {
+        (Some(hunk), Some(Node::File(id, mode)), _) => {
+            let without_hunk = store.write(&hunk.reversed_in(&store.read(id)?))?;
+            vec![Pair { path, from: Some(Node::File(without_hunk, mode)), to }]
+        }
+        (_, _, Some(old_path)) => {
+            vec![Pair { path: old_path.0.clone(), from, to: None }, Pair { path, from: None, to }]
+        }
+        _ => vec![Pair { path, from, to }],
+    })
+}
+
+/// The request that takes back the pick alone. Its two checkpoints are the present files without and with the pick.
+pub fn request_to_revert(store: &Store, pick: &Pick, now: &CheckpointId) -> Result<RewindRequest, CheckpointError> {
+    let pairs = pairs_of(store, pick)?;
+    let mut now = store.find(now)?;
+    // In neither checkpoint is the pick staged. So if it is staged now, the rewind takes it out of the index too.
+    for repository in &mut now.repositories {
+        repository.staged.retain(|path, _| pairs.iter().all(|pair| pair.path != join(&repository.folder, path)));
+    }
+    let record = |side: fn(&Pair) -> Option<Node>| {
+        let edits: Edits = pairs.iter().map(|pair| (pair.path.clone(), side(pair))).collect();
+        let grafted = graft(store, now.top, &edits)?;
+        if !grafted.blocked.is_empty() {
+            return Err(CheckpointError::InTheWay);
+        }
+        store.record(&Checkpoint { top: grafted.top, repositories: now.repositories.clone() })
+    };
+    let change = Change::between(record(|pair| pair.from)?, record(|pair| pair.to)?, Authorship::default());
+    Ok(RewindRequest { changes: vec![change], method: Method::Reverse, since: jiff::Timestamp::now(), cut_off: None })
+}
+
+/// Merges the pick into git's index, and leaves the rest of each entry as it is.
+pub fn stage(checkpoints: &Checkpoints, pick: &Pick, now: &CheckpointId) -> Result<Staging, CheckpointError> {
+    let store = checkpoints.store()?;
+    // Reversing the opposite of a change makes that change.
+    let opposite = |pair: Pair| (pair.path, Step { before: pair.to, after: pair.from, reason: None });
+    let steps: Vec<_> = pairs_of(&store, pick)?.into_iter().map(opposite).collect();
+    index::reverse_now(checkpoints, &store, &store.find(now)?, &steps)
+}

@@ -1,0 +1,118 @@
+//! Finds what a checkpoint covers: the project's own repository, and then each one that is nested in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::{fs, mem};
+
+use super::coverage::Coverage;
+use super::listing::{Skip, on_disk};
+use super::repository::Repository;
+use super::stamp::Began;
+use super::store::{REPOSITORY, Store, replace};
+use super::users_git;
+use super::walk::{Folder, Root, Seen, Walk};
+use crate::checkpoint::CheckpointError;
+use crate::git::GitError;
+use crate::os::Environment;
+
+pub struct Scanner {
+    /// This is at the top of the work tree.
+    environment: Environment,
+    pub coverage: Coverage,
+    /// The repositories that the last scan met, by their folder.
+    repositories: BTreeMap<Vec<u8>, Repository>,
+}
+
+impl Scanner {
+    pub fn new(environment: Environment, coverage: Coverage) -> Self {
+        Self { environment, coverage, repositories: BTreeMap::new() }
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.environment.folder
+    }
+
+    pub fn git_at(&self, folder: &[u8]) -> Environment {
+        if folder.is_empty() {
+            return self.environment.clone();
+        }
+        let top = on_disk(self.top(), folder);
+        users_git::at_other(&self.environment, &top, &top.join(".git"))
+    }
+
+    pub fn repositories(&mut self) -> impl Iterator<Item = &mut Repository> {
+        self.repositories.values_mut()
+    }
+
+    /// Where those repositories keep their objects.
+    pub fn object_folders(&self) -> Vec<PathBuf> {
+        self.repositories.values().filter_map(Repository::objects).collect()
+    }
+
+    /// Each folder of the result comes after its parent.
+    pub fn scan(
+        &mut self,
+        store: &Store,
+        keep: &BTreeSet<Vec<u8>>,
+        largest: u64,
+    ) -> Result<Vec<Folder>, CheckpointError> {
+        let began = Began::now();
+        let mut known = mem::take(&mut self.repositories);
+        let mut walk =
+            Walk { top: &self.environment.folder, coverage: &self.coverage, largest, began, folders: Vec::new() };
+        let mut due = vec![Root { also_tracked: keep.iter().cloned().collect(), ..Root::default() }];
+        while let Some(root) = due.pop() {
+            let new = || Repository::new(root.path.clone(), self.git_at(&root.path));
+            let mut repository = known.remove(&root.path).unwrap_or_else(new);
+            let refreshed = repository.refresh(&self.coverage, began);
+            if let Some(slot) = root.slot {
+                // A nested repository that is broken, or vanishes just now, must not cost the project its checkpoint.
+                let walked_before = walk.folders.len();
+                if refreshed.is_ok()
+                    && let Ok(nested) = walk.repository(&root, &mut repository)
+                {
+                    due.extend(nested);
+                } else {
+                    walk.folders.truncate(walked_before);
+                    walk.set(slot, Seen::Skipped(Skip::Repository));
+                    continue;
+                }
+            } else {
+                match refreshed {
+                    Ok(()) => save_excludes(store, &repository)?,
+                    Err(GitError::NotARepository) => repository = self.stand_in(store)?,
+                    Err(error) => return Err(error.into()),
+                }
+                due.extend(walk.repository(&root, &mut repository)?);
+            }
+            // A stand-in has no objects, and is not kept.
+            if repository.objects().is_some() {
+                self.repositories.insert(root.path, repository);
+            }
+        }
+        Ok(walk.folders)
+    }
+
+    /// When `.git` is gone, git reads the ignore rules with the store's repository in its place, and what the newest
+    /// checkpoint holds counts as tracked. The stand-in lasts for one scan, so a new `.git` is noticed.
+    fn stand_in(&self, store: &Store) -> Result<Repository, CheckpointError> {
+        let ours = store.folder().join(REPOSITORY);
+        // git insists on this folder, and a copy of the store may have left it out because it is empty.
+        fs::create_dir_all(ours.join("refs")).map_err(CheckpointError::io("write in", &ours))?;
+        let environment = users_git::at_other(&self.environment, self.top(), &ours);
+        let mut repository = Repository::new(Vec::new(), environment);
+        repository.tracked = store.newest_paths()?;
+        repository.tracked.sort();
+        Ok(repository)
+    }
+}
+
+/// Keeps the ignore rules that would vanish with `.git` where the stand-in finds them.
+fn save_excludes(store: &Store, repository: &Repository) -> Result<(), CheckpointError> {
+    let path = store.folder().join(REPOSITORY).join("info/exclude");
+    let excludes = repository.excludes();
+    if fs::read(&path).is_ok_and(|saved| saved == excludes) {
+        return Ok(());
+    }
+    replace(&path, &excludes).map_err(CheckpointError::io("write", &path))
+}

@@ -1,0 +1,21 @@
+//! Works through a plan item by item. Each item gets a fresh context and a check, and then a tick or is set aside.
+//!
+//! It is a run like any other. Its steps are not known beforehand, so each [`ItemStep`](crate::features::workflow::ItemStep) ends
+//! by adding those that follow.
+
+pub mod check;
+pub mod commit;
+mod dependencies;
+mod feature;
+pub mod io;
+pub mod jobs;
+pub mod listing;
+mod marks;
+mod prompts;
+mod sequence;
+pub mod setup;
+pub mod summary;
+#[cfg(test)]
+mod tests;
+
+pub use feature::{Draft, ItemAction, ItemRequest, Items, Partners, changes_of_item, origin_at};

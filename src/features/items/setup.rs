@@ -1,0 +1,168 @@
+//! From the user's choices to a program. What cannot work is refused here, before anything is sent.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::listing::Listing;
+use super::sequence::item_step;
+use crate::features::WorkflowId;
+use crate::features::plan::file::PlanFileError;
+use crate::features::workflow::command_line::{self, SplitError};
+use crate::features::workflow::named::NamedWorkflow;
+use crate::features::workflow::{
+    Action, Amount, Budget, ItemId, ItemPlan, ItemReview, ItemSource, ItemStep, Phase, PlannedStep, Program,
+    ResolveError, ReviewAfter, Source, Stores,
+};
+use crate::text;
+
+/// How many seconds a check or a commit may take.
+pub const DEFAULT_TIMEOUT: Amount = Amount::whole(3600);
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error(transparent)]
+    File(#[from] PlanFileError),
+    #[error("{0} has no items. Give it headings such as \"### Task 1: …\", or boxes such as \"- [ ] …\"")]
+    NoItems(String),
+    #[error("Every item of {0} is finished already")]
+    AllFinished(String),
+    #[error("The check cannot run: {0}")]
+    BadCheck(#[from] SplitError),
+    #[error("The check cannot be started: there is no program \"{}\" that may be run", text::spelt_out(.0))]
+    NoSuchProgram(String),
+    #[error("Nothing can be committed: {0}")]
+    CannotCommit(#[from] NoCommits),
+    #[error(transparent)]
+    Review(#[from] ResolveError),
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum NoCommits {
+    #[error("this folder is not in a git work tree")]
+    OutsideGit,
+    #[error("checkpoints are switched off, so an item's changes cannot be told from yours")]
+    NoCheckpoints,
+    #[error("git does not know who you are. Set user.name and user.email")]
+    NoIdentity,
+}
+
+/// What the host has found out about the project.
+#[derive(Debug, Clone)]
+pub struct Survey {
+    /// The plan file that was asked about, and its text.
+    pub file: Option<(ItemSource, Arc<str>)>,
+    pub proposed_check: Option<String>,
+    pub no_commits: Option<NoCommits>,
+}
+
+impl Survey {
+    pub fn can_undo(&self) -> bool {
+        !matches!(self.no_commits, Some(NoCommits::OutsideGit | NoCommits::NoCheckpoints))
+    }
+}
+
+pub const CANNOT_UNDO: &str = "There are no checkpoints here, so nothing can be undone: a failed item's changes stay in \
+                               your files, and the run stops at it.";
+
+/// What is to be worked through.
+#[derive(Debug, Clone)]
+pub struct Work {
+    pub source: ItemSource,
+    pub listing: Listing,
+    pub notes: String,
+    pub done_before: Vec<ItemId>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Choices {
+    pub check: Option<String>,
+    pub check_timeout: Option<Amount>,
+    pub commits: bool,
+    pub review: Option<(WorkflowId, ReviewAfter)>,
+    pub budget: Budget,
+}
+
+impl Choices {
+    /// Returns the review's workflow file, if the user has yet to agree to it.
+    pub fn untrusted_review<'a>(&self, stores: &'a Stores) -> Option<&'a Arc<NamedWorkflow>> {
+        let Some((WorkflowId::File(name), _)) = &self.review else { return None };
+        stores.file(name).ok().filter(|workflow| !workflow.is_trusted)
+    }
+
+    /// The program that the check starts.
+    pub fn check_program(&self) -> Result<Option<String>, SplitError> {
+        let argv = self.check.as_deref().map(command_line::split).transpose()?;
+        Ok(argv.and_then(|argv| argv.into_iter().next()))
+    }
+}
+
+impl Work {
+    pub fn of_file(source: ItemSource, text: Arc<str>) -> Self {
+        Self { source, listing: Listing::of_plan(text), notes: String::new(), done_before: Vec::new() }
+    }
+
+    pub fn title(&self) -> String {
+        match &self.source {
+            ItemSource::File { path, .. } => {
+                text::preview(&path.file_name().map(PathBuf::from).unwrap_or_default().to_string_lossy(), 60)
+            }
+            ItemSource::Text(_) => "The plan".to_owned(),
+            ItemSource::Checklist => "The checklist".to_owned(),
+        }
+    }
+
+    /// The number and the title of each item that is not finished.
+    pub fn open_items(&self) -> Vec<(usize, &str)> {
+        let numbered = (1..).zip(&self.listing.entries);
+        let open = numbered.filter(|(_, entry)| !entry.is_finished && !self.done_before.contains(&entry.id));
+        open.map(|(number, entry)| (number, entry.title.as_str())).collect()
+    }
+
+    pub fn require_items(&self) -> Result<(), SetupError> {
+        if self.listing.entries.is_empty() {
+            return Err(SetupError::NoItems(self.title()));
+        }
+        Ok(())
+    }
+
+    pub fn require_open_items(&self) -> Result<(), SetupError> {
+        self.require_items()?;
+        if self.open_items().is_empty() {
+            return Err(SetupError::AllFinished(self.title()));
+        }
+        Ok(())
+    }
+
+    /// `stores` is read only if a review is chosen.
+    pub fn program(&self, choices: &Choices, survey: &Survey, stores: &Stores) -> Result<Program, SetupError> {
+        if let Some(why) = survey.no_commits.clone().filter(|_| choices.commits) {
+            return Err(why.into());
+        }
+        let mut check = None;
+        if let Some(line) = &choices.check {
+            let action = Action::Run { line: line.trim().into(), argv: command_line::split(line)? };
+            let step = check.insert(PlannedStep::new(Phase::Items, "check", action));
+            step.options.timeout = choices.check_timeout.or(Some(DEFAULT_TIMEOUT));
+        }
+        let mut review = None;
+        let mut rounds = 0;
+        if let Some((workflow, after)) = choices.review.clone() {
+            let program = Source::review(&workflow).resolve(stores)?;
+            rounds = program.rounds;
+            review = Some(ItemReview { after, steps: program.steps });
+        }
+
+        let first_check = check.clone().map(|step| PlannedStep { phase: Phase::Start, ..step });
+        let steps = first_check.into_iter().chain([item_step(ItemStep::Choose { follows_failure: false })]).collect();
+        let plan = ItemPlan {
+            source: self.source.clone(),
+            check,
+            commits: choices.commits,
+            review,
+            notes: self.notes.clone(),
+            done_before: self.done_before.clone(),
+        };
+        let program = Program::of_steps(Source::Items(Arc::new(plan)), self.title(), steps);
+        Ok(Program { rounds, budget: choices.budget, ..program })
+    }
+}

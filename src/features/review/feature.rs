@@ -1,0 +1,304 @@
+//! The review at work: it has the range compared, stores the user's edits, sends their notes, and commits.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::sync::Arc;
+
+use super::record::{self, StoredEdit};
+use super::{Edit, LastReview, Range, Record, ReviewNote};
+use crate::diff::{Comparison, Pick, Staging};
+use crate::engine::queue::{Job, JobResult, Loss, Owner};
+use crate::features::{Context, Feature, Opening, Panel, ProgramEvent, Refusal, Show};
+use crate::pi::ending::Ending;
+use crate::pi::protocol::{Level, Ticket};
+use crate::text;
+
+const OWNER: Owner = Owner("the review");
+/// Of what git and its hooks print, this many bytes from the end are kept.
+const KEPT_OUTPUT: usize = 2000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReviewError {
+    #[error("The latest run has no item {0}.")]
+    NoSuchItem(String),
+    #[error("There are no notes. c adds one.")]
+    NoNotes,
+    #[error("Your notes are on their way.")]
+    Sending,
+    #[error("Nothing is staged or committed while a turn or a run is at work. Let it end, or stop it.")]
+    Working,
+    #[error("A commit is under way.")]
+    Committing,
+    #[error("A commit needs a message.")]
+    NoMessage,
+}
+
+/// Work for the checkpoint worker. The engine finds the turns that a range stands for.
+#[derive(Debug)]
+pub enum ReviewJob {
+    Compare(Range),
+    /// Find the notes' lines in the present files.
+    FollowNotes,
+    Stage(Box<Pick>),
+}
+
+#[derive(Debug, Default)]
+pub enum Shown {
+    #[default]
+    Closed,
+    Comparing,
+    Files(Arc<Comparison>),
+    /// This sentence says why there is no diff.
+    Unavailable(String),
+}
+
+#[derive(Default)]
+enum Sending {
+    #[default]
+    Nothing,
+    Following(Ticket),
+    Queued {
+        ticket: Ticket,
+        review: LastReview,
+        notes: Vec<ReviewNote>,
+    },
+}
+
+struct Commit {
+    message: String,
+    output: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Review {
+    range: Range,
+    shown: Shown,
+    record: Record,
+    /// These edits were made while pi was away.
+    unstored: Vec<Edit>,
+    jobs: Vec<(Ticket, ReviewJob)>,
+    /// The latest comparison that was asked for. The results of earlier ones are dropped.
+    comparing: Option<Ticket>,
+    /// What each job is staging, in words.
+    staging: HashMap<Ticket, String>,
+    sending: Sending,
+    commit: Option<Commit>,
+    refused_message: String,
+}
+
+/// The review covers pi's transcript, so it speaks through notices of its own.
+fn say(cx: &mut Context, level: Level, text: &str) {
+    cx.show(Show::Notice(level, text::inert(text)));
+}
+
+impl Review {
+    pub fn range(&self) -> &Range {
+        &self.range
+    }
+
+    pub fn shown(&self) -> &Shown {
+        &self.shown
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    /// The message of the last commit, if that failed.
+    pub fn refused_message(&self) -> &str {
+        &self.refused_message
+    }
+
+    pub fn take_jobs(&mut self) -> Vec<(Ticket, ReviewJob)> {
+        std::mem::take(&mut self.jobs)
+    }
+
+    fn request(&mut self, cx: &mut Context, job: ReviewJob) -> Ticket {
+        let ticket = cx.ticket();
+        self.jobs.push((ticket, job));
+        ticket
+    }
+
+    pub fn open(&mut self, cx: &mut Context, range: Range) -> Result<(), Refusal> {
+        cx.open(Panel::Changes)?;
+        self.shown = match &range {
+            Range::Rewind(comparison) => Shown::Files(Arc::clone(comparison)),
+            _ => Shown::Comparing,
+        };
+        self.range = range;
+        self.comparing = None;
+        self.refresh(cx);
+        Ok(())
+    }
+
+    /// What is shown stays until the new comparison has come.
+    pub fn refresh(&mut self, cx: &mut Context) {
+        if !matches!(self.shown, Shown::Closed) && !matches!(self.range, Range::Rewind(_)) {
+            self.comparing = Some(self.request(cx, ReviewJob::Compare(self.range.clone())));
+        }
+    }
+
+    pub fn close(&mut self) {
+        self.range = Range::default();
+        self.shown = Shown::Closed;
+        self.comparing = None;
+    }
+
+    pub fn edit(&mut self, cx: &mut Context, edit: Edit) {
+        self.record.apply(edit.clone());
+        self.unstored.push(edit);
+        self.store_edits(cx);
+    }
+
+    fn store_edits(&mut self, cx: &mut Context) {
+        if cx.is_linked() {
+            for edit in std::mem::take(&mut self.unstored) {
+                cx.store(record::ENTRY, &StoredEdit::from(edit));
+            }
+        }
+    }
+
+    pub fn mark_reviewed(&mut self, cx: &mut Context) {
+        let Shown::Files(comparison) = &self.shown else { return };
+        let review = LastReview { at: cx.now(), files: comparison.now.clone() };
+        self.edit(cx, Edit::Reviewed { review, sent: Vec::new() });
+        say(cx, Level::Info, "Marked as reviewed. /changes review shows what changes from here on.");
+    }
+
+    pub fn send_notes(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+        cx.require_pi()?;
+        if !matches!(self.sending, Sending::Nothing) {
+            return Err(ReviewError::Sending.into());
+        }
+        if self.record.notes.is_empty() {
+            return Err(ReviewError::NoNotes.into());
+        }
+        self.sending = Sending::Following(self.request(cx, ReviewJob::FollowNotes));
+        Ok(())
+    }
+
+    /// The notes stay until pi has taken the message.
+    fn queue_notes(&mut self, cx: &mut Context, present: &Comparison) {
+        let notes = self.record.notes.clone();
+        let ticket = cx.queue(OWNER, Job::FollowUp(record::message(&notes, present).into()));
+        let review = LastReview { at: cx.now(), files: present.now.clone() };
+        self.sending = Sending::Queued { ticket, review, notes };
+    }
+
+    pub fn stage(&mut self, cx: &mut Context, pick: Box<Pick>) {
+        let what = pick.to_string();
+        let ticket = self.request(cx, ReviewJob::Stage(pick));
+        self.staging.insert(ticket, what);
+    }
+
+    /// git itself commits, so the user's hooks and settings apply.
+    pub fn commit(&mut self, cx: &mut Context, message: String) -> Result<(), ReviewError> {
+        if self.commit.is_some() {
+            return Err(ReviewError::Committing);
+        }
+        if message.trim().is_empty() {
+            return Err(ReviewError::NoMessage);
+        }
+        let argv = ["git", "commit", "--message", &message].map(String::from).into();
+        cx.spawn(OWNER, format!("git commit: {message}").into(), argv);
+        self.commit = Some(Commit { message, output: Vec::new() });
+        Ok(())
+    }
+
+    fn is_following_notes(&self, job: Ticket) -> bool {
+        matches!(self.sending, Sending::Following(ticket) if ticket == job)
+    }
+
+    pub fn on_compared(&mut self, cx: &mut Context, job: Ticket, comparison: Comparison) {
+        if self.is_following_notes(job) {
+            self.queue_notes(cx, &comparison);
+        } else if self.comparing == Some(job) {
+            self.shown = Shown::Files(Arc::new(comparison));
+        }
+    }
+
+    pub fn on_staged(&mut self, cx: &mut Context, job: Ticket, staging: Staging) {
+        let Some(what) = self.staging.remove(&job) else { return };
+        match staging {
+            Staging::Done => say(cx, Level::Info, &format!("Staged {what}.")),
+            Staging::AlreadyStaged => say(cx, Level::Info, &format!("The index already has {what}.")),
+            Staging::Conflict => {
+                let advice = "Stage what came before it first, or use the range \"everything uncommitted\".";
+                say(cx, Level::Warning, &format!("Nothing was staged: {what} does not apply to the index. {advice}"));
+            }
+        }
+        self.refresh(cx);
+    }
+
+    /// A job that is not the review's is passed over.
+    pub fn on_failed(&mut self, cx: &mut Context, job: Ticket, why: &dyn Error) {
+        if self.is_following_notes(job) {
+            // The notes still have their quotes, and are sent as outdated.
+            self.queue_notes(cx, &Comparison::default());
+        } else if self.comparing == Some(job) {
+            self.shown = Shown::Unavailable(why.to_string());
+        } else if self.staging.remove(&job).is_some() {
+            say(cx, Level::Error, &format!("Nothing was staged. {why}"));
+        }
+    }
+
+    fn on_commit_ended(&mut self, cx: &mut Context, ending: &Ending) {
+        let Some(Commit { message, output }) = self.commit.take() else { return };
+        if *ending == Ending::Exit(0) {
+            say(cx, Level::Info, &format!("Committed: {}", text::preview(&message, 72)));
+            self.refused_message.clear();
+        } else {
+            let output = String::from_utf8_lossy(&output);
+            say(cx, Level::Error, &format!("The commit failed: git {ending}.\n{}", output.trim_end()));
+            self.refused_message = message;
+        }
+    }
+}
+
+impl Feature for Review {
+    fn owner(&self) -> Option<Owner> {
+        Some(OWNER)
+    }
+
+    fn on_job(&mut self, cx: &mut Context, job: Ticket, result: JobResult) {
+        match std::mem::take(&mut self.sending) {
+            Sending::Queued { ticket, review, notes } if ticket == job => {
+                if result.is_ok() {
+                    self.edit(cx, Edit::Reviewed { review, sent: notes });
+                }
+                cx.report_sending("Your notes", result);
+            }
+            other => self.sending = other,
+        }
+    }
+
+    fn on_program(&mut self, cx: &mut Context, _ticket: Ticket, event: ProgramEvent) {
+        match (event, &mut self.commit) {
+            (ProgramEvent::Printed(bytes), Some(commit)) => {
+                commit.output.extend(bytes);
+                commit.output.drain(..commit.output.len().saturating_sub(KEPT_OUTPUT));
+            }
+            (ProgramEvent::Ended(ending), _) => self.on_commit_ended(cx, &ending),
+            _ => {}
+        }
+    }
+
+    fn on_opened(&mut self, cx: &mut Context, opening: &Opening) {
+        if *opening == Opening::Anew {
+            self.record = Record::stored_in(cx.session());
+            self.unstored.clear();
+            self.refresh(cx);
+        }
+        self.store_edits(cx);
+    }
+
+    fn on_loss(&mut self, _cx: &mut Context, loss: Loss) {
+        if loss == Loss::Conversation {
+            self.sending = Sending::Nothing;
+        }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.commit.is_some() || !self.staging.is_empty()
+    }
+}

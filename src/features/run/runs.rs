@@ -1,0 +1,395 @@
+//! The conversation's run: starting one, finding one that was interrupted, and the user's controls.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::journal::{self, Journal};
+use super::runner::{FileQuery, FilesSeen, OWNER, Runner};
+use super::{Halt, PauseReason, Run, RunState, Status};
+use crate::diff::CheckpointId;
+use crate::engine::queue::{JobResult, Loss, Owner};
+use crate::features::workflow::{Item, ItemReport, Program};
+use crate::features::{Ask, Context, Feature, Opening, Panel, ProgramEvent, Refusal, Show, Unavailable};
+use crate::pi::protocol::{Activity, CallResult, Level, ProcessMark, Reply, Ticket, Watch};
+use crate::pi::provider::ProviderError;
+use crate::pi::session::{Kind, Usage};
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error("{0} is running. Stop it first with /workflow-stop.")]
+    AnotherIsRunning(String),
+    #[error("{0} is running.")]
+    StillRunning(String),
+    #[error("No workflow is running.")]
+    NotRunning,
+    #[error("There is no run to go on with.")]
+    NoRun,
+    #[error("The run has ended, and has no step to go on with.")]
+    NothingLeft,
+    #[error("That run belongs to another conversation. Open it with pi's /resume first.")]
+    Elsewhere,
+    #[error("The last run has yet to put your model back. Try again when pi is idle.")]
+    ModelNotRestored,
+}
+
+/// What to do if the conversation has a paused run when another is to start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IfPaused {
+    Ask,
+    Replace,
+}
+
+#[derive(Default)]
+pub struct Runs {
+    /// The latest run, whether or not it is over.
+    runner: Option<Runner>,
+    /// This program replaces the paused run if the user agrees.
+    proposed: Option<Program>,
+    agreed: Option<Program>,
+}
+
+impl Runs {
+    pub fn run(&self) -> Option<&Run> {
+        self.runner.as_ref().map(Runner::run)
+    }
+
+    pub fn active_run(&self) -> Option<&Run> {
+        self.run().filter(|run| run.is_active())
+    }
+
+    pub fn belongs_to(&self, conversation: &str) -> bool {
+        self.runner.as_ref().is_some_and(|runner| runner.belongs_to(conversation))
+    }
+
+    /// The last lines of the command that a step is running.
+    pub fn live_output(&self, lines: usize) -> Option<String> {
+        self.runner.as_ref()?.live_output(lines)
+    }
+
+    /// When a step that waits for its provider will be tried again.
+    pub fn retries_at(&self) -> Option<Timestamp> {
+        self.runner.as_ref()?.retries_at()
+    }
+
+    pub fn start(&mut self, cx: &mut Context, program: Program, if_paused: IfPaused) -> Result<(), Refusal> {
+        if let Some(other) = self.active_run() {
+            return Err(RunError::AnotherIsRunning(other.program.title.clone()).into());
+        }
+        cx.require_pi()?;
+        cx.require_ownership()?;
+        for step in program.steps.iter().filter(|step| step.action.asks_model()) {
+            program.budget.check_price(cx.pricing(), step.options.model.as_deref())?;
+        }
+        if let Some(runner) = self.runner.as_ref().filter(|runner| runner.is_at_home(cx)) {
+            if runner.is_on_other_model() {
+                return Err(RunError::ModelNotRestored.into());
+            }
+            if matches!(runner.run().state, RunState::Paused(_)) && if_paused == IfPaused::Ask {
+                let text = format!(
+                    "{}.\n\nIf you start {}, the paused run can no longer be resumed.",
+                    runner.run().headline(),
+                    program.title
+                );
+                self.proposed = Some(program);
+                let ask =
+                    Ask { title: "Drop the paused run?".to_owned(), text, answers: &[("y", "drop it, and start")] };
+                return cx.ask(OWNER, ask, "To drop it, add --yes. To go on with it, resume it.");
+            }
+        }
+        let mut run = Run::new(program);
+        run.notes.began = Some(cx.now());
+        self.runner = Some(Runner::new(run, Journal::default(), cx.conversation()));
+        cx.show(Show::Reveal(Panel::Run));
+        Ok(())
+    }
+
+    /// The program that the user has agreed to start in a paused run's place.
+    pub fn take_agreed_start(&mut self) -> Option<Program> {
+        self.agreed.take()
+    }
+
+    /// Goes on at the step that was interrupted or failed, or with `skip` at the one after it. Returns the program, if
+    /// the run was not active before.
+    pub fn resume(&mut self, cx: &mut Context, skip: bool) -> Result<Option<&Program>, Refusal> {
+        cx.require_pi()?;
+        cx.require_ownership()?;
+        let runner = self.runner.as_mut().ok_or(RunError::NoRun)?;
+        let was_active = runner.run().is_active();
+        if !was_active {
+            if !runner.is_at_home(cx) {
+                return Err(RunError::Elsewhere.into());
+            }
+            runner.resume(cx, !skip)?;
+        }
+        if skip {
+            runner.halt(cx, Halt::Skip, true);
+        } else if was_active {
+            runner.press_on()?;
+        }
+        if was_active {
+            return Ok(None);
+        }
+        cx.show(Show::Reveal(Panel::Run));
+        Ok(self.run().map(|run| &run.program))
+    }
+
+    pub fn mention_changed_source(&self, cx: &mut Context) {
+        if let Some(run) = self.run() {
+            let title = &run.program.title;
+            let text = format!("{title} has changed since this run began. The run keeps the steps that it began with.");
+            cx.notify(Level::Warning, &text);
+        }
+    }
+
+    pub fn pause(&mut self, cx: &mut Context, at_once: bool) -> Result<(), RunError> {
+        self.active_run().ok_or(RunError::NotRunning)?;
+        self.halt_and_say(cx, Halt::Pause(PauseReason::Asked), at_once);
+        Ok(())
+    }
+
+    pub fn stop(&mut self, cx: &mut Context, at_once: bool) -> Result<(), RunError> {
+        self.run().filter(|run| !matches!(run.state, RunState::Ended(_))).ok_or(RunError::NotRunning)?;
+        self.halt_and_say(cx, Halt::Stop, at_once);
+        Ok(())
+    }
+
+    fn halt_and_say(&mut self, cx: &mut Context, halt: Halt, at_once: bool) {
+        let Some(runner) = &mut self.runner else { return };
+        let verb = if halt == Halt::Stop { "stop" } else { "pause" };
+        runner.halt(cx, halt, at_once);
+        if !at_once && runner.run().is_active() {
+            cx.notify(Level::Info, &format!("The run will {verb} after its current step."));
+        }
+    }
+
+    /// Pauses an active run after its step, unless it is halting anyway.
+    pub fn pause_for(&mut self, cx: &mut Context, reason: PauseReason) {
+        if let Some(runner) =
+            self.runner.as_mut().filter(|runner| runner.run().is_active() && runner.run().halt.is_none())
+        {
+            runner.halt(cx, Halt::Pause(reason), false);
+        }
+    }
+
+    /// Pauses an active run now, because the conversation is no longer where the run left it.
+    pub fn interrupt(&mut self, cx: &mut Context, reason: PauseReason) {
+        if let Some(runner) = &mut self.runner {
+            runner.interrupt(cx, reason);
+        }
+    }
+
+    pub fn on_escape(&mut self, cx: &mut Context) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_escape(cx);
+        }
+    }
+
+    pub fn on_provider_error(&mut self, error: ProviderError) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_provider_error(error);
+        }
+    }
+
+    /// Says what the bridge is to watch in the turn that begins. Outside a run, that is nothing.
+    pub fn watch_for_turn(&self) -> Option<Watch> {
+        let has_limit = self.active_run()?.program.tool_timeout.limit().is_some();
+        let intercept = if has_limit { vec!["bash"] } else { Vec::new() };
+        Some(Watch { intercept, mark_variable: ProcessMark::VARIABLE })
+    }
+
+    pub fn on_activity(&mut self, cx: &mut Context, activity: Activity, is_own_tool: bool) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_activity(cx, activity, is_own_tool);
+        }
+    }
+
+    pub fn on_call_result(&mut self, cx: &mut Context, result: CallResult) {
+        let id = result.id;
+        let note = self.runner.as_mut().and_then(|runner| runner.on_call_result(cx, result));
+        cx.reply(id, Reply::Note(note));
+    }
+
+    pub fn on_tools_ended(&mut self) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_tools_ended();
+        }
+    }
+
+    pub fn count_time(&mut self, passed: SignedDuration) {
+        if let Some(runner) = &mut self.runner {
+            runner.count_time(passed);
+        }
+    }
+
+    pub fn count_usage(&mut self, cx: &Context, usage: Usage) {
+        if let Some(runner) = &mut self.runner {
+            runner.count_usage(cx, usage);
+        }
+    }
+
+    pub fn take_file_query(&mut self) -> Option<(Ticket, FileQuery)> {
+        self.runner.as_mut()?.take_file_query()
+    }
+
+    pub fn on_files(&mut self, cx: &mut Context, ticket: Ticket, seen: FilesSeen) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_files(cx, ticket, seen);
+        }
+    }
+
+    /// A run that version 1 stored does not name its first checkpoint. `find` gets the time at which the run began.
+    pub fn supply_first_checkpoint(&mut self, find: impl FnOnce(Timestamp) -> Option<CheckpointId>) {
+        if let Some(runner) = self.runner.as_mut().filter(|runner| runner.run().notes.files_at_start.is_none())
+            && let Some(checkpoint) = runner.run().notes.began.and_then(find)
+        {
+            runner.assume_first_checkpoint(checkpoint);
+        }
+    }
+
+    /// Takes up the unfinished run of the conversation that pi has open, if it has one and no other pi-suite is at it.
+    pub fn adopt(&mut self, cx: &mut Context) {
+        if self.active_run().is_some() {
+            return;
+        }
+        if let Err(why) = cx.require_ownership() {
+            self.runner.take_if(|runner| runner.belongs_to(cx.conversation()));
+            if matches!(why, Unavailable::OwnedByAnother { .. }) && cx.is_interactive() {
+                cx.notify(Level::Warning, &format!("{why} Until then, nothing is run or rewound here."));
+            }
+            return;
+        }
+        if self.belongs_to(cx.conversation()) {
+            return;
+        }
+        let (mut run, journal) = match Journal::restore(cx.conversation(), cx.session()) {
+            Ok(Some(found)) => found,
+            Ok(None) => return,
+            Err(why) => {
+                return cx.notify(Level::Warning, &format!("This conversation's last run cannot be resumed: {why}."));
+            }
+        };
+        run.notes.began.get_or_insert(cx.now());
+        if run.is_active() {
+            run.interrupt(PauseReason::FoundActive, cx.now());
+        }
+        // A failure that the user has talked past is old news, though it can still be retried.
+        let mut since_run =
+            cx.session().entries().iter().rev().take_while(|entry| entry.custom(journal::ENTRY).is_none());
+        let is_old_news =
+            matches!(run.state, RunState::Ended(_)) && since_run.any(|entry| matches!(entry.kind, Kind::User { .. }));
+        if !is_old_news {
+            cx.show(Show::Reveal(Panel::Run));
+            cx.notify(Level::Warning, &format!("{}. Go on with /workflow resume.", run.headline()));
+        }
+        self.runner = Some(Runner::new(run, journal, cx.conversation()));
+    }
+}
+
+/// What the `items` feature needs of the runner.
+impl Runs {
+    pub fn handed_over(&self) -> Option<Ticket> {
+        self.runner.as_ref()?.handed_over()
+    }
+
+    pub fn end_item_step(&mut self, cx: &mut Context, decide: impl FnOnce(&mut Run) -> Status) {
+        if let Some(runner) = &mut self.runner {
+            runner.end_item_step(cx, decide);
+        }
+    }
+
+    pub fn continue_as_command(&mut self, cx: &mut Context, line: Arc<str>, argv: Vec<String>) {
+        if let Some(runner) = &mut self.runner {
+            runner.continue_as_command(cx, line, argv);
+        }
+    }
+
+    pub fn current_item_mut(&mut self) -> Option<&mut Item> {
+        self.runner.as_mut()?.current_item_mut()
+    }
+
+    pub fn take_item_report(&mut self, cx: &mut Context, report: ItemReport) -> bool {
+        self.runner.as_mut().is_some_and(|runner| runner.take_report(cx, report))
+    }
+
+    /// Makes the item due again, and goes on with the run unless it is active.
+    pub fn retry_item(&mut self, cx: &mut Context, index: usize, hint: &str) -> Result<(), Refusal> {
+        cx.require_pi()?;
+        cx.require_ownership()?;
+        let runner = self.runner.as_mut().filter(|runner| runner.is_at_home(cx)).ok_or(RunError::Elsewhere)?;
+        if let Some(item) = runner.item_mut(index) {
+            item.reopen(hint);
+        }
+        if !runner.run().is_active() {
+            runner.resume(cx, false)?;
+        }
+        cx.show(Show::Reveal(Panel::Run));
+        Ok(())
+    }
+}
+
+impl Feature for Runs {
+    fn owner(&self) -> Option<Owner> {
+        Some(OWNER)
+    }
+
+    fn on_job(&mut self, cx: &mut Context, ticket: Ticket, result: JobResult) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_job(cx, ticket, result);
+        }
+    }
+
+    fn on_program(&mut self, cx: &mut Context, ticket: Ticket, event: ProgramEvent) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_program(cx, ticket, event);
+        }
+    }
+
+    fn on_answer(&mut self, _cx: &mut Context, key: Option<char>) {
+        self.agreed = self.proposed.take().filter(|_| key.is_some());
+    }
+
+    fn on_opened(&mut self, cx: &mut Context, opening: &Opening) {
+        if let (Opening::InPlaceOf(earlier), Some(runner)) = (opening, &mut self.runner)
+            && runner.belongs_to(earlier)
+        {
+            runner.move_to(cx.conversation());
+        }
+        self.adopt(cx);
+    }
+
+    fn on_loss(&mut self, cx: &mut Context, loss: Loss) {
+        let Some(runner) = &mut self.runner else { return };
+        match loss {
+            Loss::Link => runner.on_link_lost(),
+            Loss::Pi | Loss::Conversation => runner.interrupt(cx, loss.into()),
+        }
+    }
+
+    fn on_turn_began(&mut self, _cx: &mut Context) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_turn_began();
+        }
+    }
+
+    fn on_turn_ended(&mut self, cx: &mut Context, aborted: bool) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_turn_ended(cx, aborted);
+        }
+    }
+
+    fn advance(&mut self, cx: &mut Context) {
+        match &mut self.runner {
+            Some(runner) => runner.advance(cx),
+            None => cx.release(OWNER),
+        }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.runner.as_ref().is_some_and(Runner::is_busy)
+    }
+
+    fn deadline(&self, now: Timestamp) -> Option<Timestamp> {
+        self.runner.as_ref()?.deadline(now)
+    }
+}

@@ -1,0 +1,188 @@
+//! Reverts a hunk, a file, or some rows from the middle of the timeline. A revert is a rewind of the files alone whose
+//! span points at its own row. So later rewinds take it for a change like any other, and it can be finished or undone.
+
+use jiff::Timestamp;
+
+use super::rewind::RewindError;
+use super::{Purpose, Timeline, rewind_text};
+use crate::checkpoint::{
+    Change, CheckpointDone, CheckpointJob, Method, NoCheckpoint, Reason, RewindPlan, RewindRequest,
+};
+use crate::diff::Pick;
+use crate::features::timeline::{self, Span, SpanKind, Turn};
+use crate::features::{Context, Refusal, Show};
+use crate::pi::protocol::Level;
+use crate::text;
+
+#[derive(Debug, thiserror::Error)]
+enum RevertError {
+    #[error("Nothing is reverted while a turn, a command or a workflow runs. Let it end, or stop it.")]
+    Working,
+    #[error("A rewind was cut off. /rewind finishes it or undoes it.")]
+    CutOff,
+    #[error("No revert is left to undo.")]
+    NothingToUndo,
+    #[error("Nothing was reverted: the files no longer have that change.")]
+    AlreadyGone,
+    #[error("Nothing was reverted.\n{0}")]
+    DoesNotApply(String),
+}
+
+/// What a revert's span says about it.
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Reverted {
+    /// Such as "the hunk at src/main.rs:12".
+    pub what: String,
+    /// The key of the revert that this one undoes.
+    pub undoes: Option<String>,
+}
+
+impl Reverted {
+    /// Such as "reverted the hunk at src/main.rs:12".
+    pub fn describe(&self) -> String {
+        format!("{} {}", if self.undoes.is_some() { "brought back" } else { "reverted" }, self.what)
+    }
+}
+
+fn reverted(turn: &Turn) -> Option<&Reverted> {
+    turn.span.as_ref()?.reverted.as_ref()
+}
+
+/// A revert goes through whole or not at all. Only what is not the turn's own to take back may stay.
+fn check_applies(plan: &RewindPlan) -> Result<(), RevertError> {
+    let is_obstacle = |reason: &Reason| matches!(reason, Reason::Conflict | Reason::InTheWay | Reason::Damaged);
+    let changes_nothing = plan.from == plan.to;
+    if changes_nothing && plan.left_alone.is_empty() {
+        return Err(RevertError::AlreadyGone);
+    }
+    if changes_nothing || plan.left_alone.iter().any(|(_, reason)| is_obstacle(reason)) {
+        return Err(RevertError::DoesNotApply(rewind_text::what_stayed(plan).join("\n")));
+    }
+    Ok(())
+}
+
+impl Timeline {
+    pub fn revert_pick(&mut self, cx: &mut Context, pick: Box<Pick>) -> Result<(), Refusal> {
+        self.permit_revert(cx)?;
+        let reverted = Reverted { what: pick.to_string(), undoes: None };
+        self.request(cx, CheckpointJob::PlanRevert(pick), Purpose::Revert(reverted));
+        Ok(())
+    }
+
+    /// Reverses what these rows did, and keeps what later ones did.
+    pub fn revert_rows(&mut self, cx: &mut Context, rows: &[Turn]) -> Result<(), Refusal> {
+        let first = rows.first().ok_or(RewindError::NoCheckpoint)?;
+        let mut what = format!("the changes of “{}”", text::preview(&first.about, 80));
+        if rows.len() > 1 {
+            what += &format!(" and of {} after it", text::count(rows.len() - 1, "step"));
+        }
+        self.plan_reversal(cx, RewindRequest::of(rows, Method::Reverse), Reverted { what, undoes: None })
+    }
+
+    /// The same for the changes of a plan's item, which `name` names and which began no earlier than `since`.
+    pub fn revert_item(
+        &mut self,
+        cx: &mut Context,
+        name: &str,
+        changes: Vec<Change>,
+        since: Timestamp,
+    ) -> Result<(), Refusal> {
+        let request = RewindRequest { changes, method: Method::Reverse, since, cut_off: None };
+        let reverted = Reverted { what: format!("the changes of {name}"), undoes: None };
+        self.plan_reversal(cx, Some(request).filter(|request| !request.changes.is_empty()), reverted)
+    }
+
+    /// Undoes the latest revert that has not been undone.
+    pub fn undo_revert(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+        let turns = self.turns(cx);
+        let mut undone = Vec::new();
+        for turn in turns.iter().rev() {
+            match (reverted(turn), turn.kind()) {
+                (Some(Reverted { undoes: Some(key), .. }), _) | (None, SpanKind::Rewind { to: key, .. }) => {
+                    undone.push(key);
+                }
+                (Some(Reverted { what, .. }), _) if !undone.contains(&&turn.key) => {
+                    let undoing = Reverted { what: what.clone(), undoes: Some(turn.key.clone()) };
+                    return self.plan_reversal(
+                        cx,
+                        RewindRequest::of(std::slice::from_ref(turn), Method::Reverse),
+                        undoing,
+                    );
+                }
+                _ => {}
+            }
+        }
+        Err(RevertError::NothingToUndo.into())
+    }
+
+    fn plan_reversal(
+        &mut self,
+        cx: &mut Context,
+        request: Option<RewindRequest>,
+        reverted: Reverted,
+    ) -> Result<(), Refusal> {
+        self.permit_revert(cx)?;
+        if self.is_closing_a_span() {
+            return Err(RevertError::Working.into());
+        }
+        let request = request.ok_or(RewindError::NoCheckpoint)?;
+        self.request(cx, CheckpointJob::Plan(request, None), Purpose::Revert(reverted));
+        Ok(())
+    }
+
+    fn permit_revert(&self, cx: &Context) -> Result<(), Refusal> {
+        if self.is_working(cx) {
+            return Err(RevertError::Working.into());
+        }
+        self.refuse_while_working(cx)?;
+        if timeline::unfinished_rewind(&self.turns(cx)).is_some() {
+            return Err(RevertError::CutOff.into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn on_revert_planned(
+        &mut self,
+        cx: &mut Context,
+        reverted: Reverted,
+        done: Result<CheckpointDone, NoCheckpoint>,
+    ) {
+        let result = match done {
+            Ok(CheckpointDone::Planned(plan)) => self.begin_revert(cx, reverted, plan),
+            Ok(_) => Ok(()),
+            Err(why) => Err(RevertError::DoesNotApply(why.to_string()).into()),
+        };
+        if let Err(refusal) = result {
+            cx.show(Show::Notice(Level::Warning, refusal.message(None)));
+        }
+    }
+
+    fn begin_revert(&mut self, cx: &mut Context, reverted: Reverted, plan: RewindPlan) -> Result<(), Refusal> {
+        // A turn may have begun while the plan was being made.
+        self.permit_revert(cx)?;
+        check_applies(&plan)?;
+        let mut span = Span::begin(cx.ticket().0, SpanKind::Turn, None, cx.session(), cx.now());
+        span.kind = SpanKind::Rewind { to: span.id.to_string(), files: true, conversation: false };
+        span.reverted = Some(reverted);
+        self.record_revert(cx, span, plan);
+        Ok(())
+    }
+}
+
+/// What the user is told when a revert has been written, and the level for it.
+pub(super) fn outcome(reverted: &Reverted, plan: &RewindPlan) -> (Level, String) {
+    let stayed = rewind_text::what_stayed(plan);
+    let headline = match reverted.undoes {
+        _ if plan.tally.files + plan.unstaged == 0 => "Nothing was reverted.".to_owned(),
+        Some(_) => format!("Brought back {}.", reverted.what),
+        None => format!("Reverted {}. u undoes that.", reverted.what),
+    };
+    let level = if stayed.is_empty() { Level::Info } else { Level::Warning };
+    (level, [vec![headline], stayed].concat().join("\n"))
+}
+
+pub(super) fn news_for_model(reverted: &Reverted, plan: &RewindPlan) -> String {
+    let headline =
+        format!("In their review, the user has {}. Read files again before you rely on them.", reverted.describe());
+    [vec![headline], rewind_text::what_stayed(plan)].concat().join("\n")
+}

@@ -1,0 +1,13 @@
+//! What each turn did to the files, and how to go back.
+
+mod changes;
+mod feature;
+mod span;
+#[cfg(test)]
+mod tests;
+mod turns;
+
+pub use changes::{changes, changes_of_agent};
+pub use feature::{Cleared, OfferedFiles, Reverted, RewindAction, RewindOffer, TakenBack, Timeline};
+pub use span::{ENTRY, Origin, Span, SpanKind, SpanOutcome};
+pub use turns::{Turn, first_checkpoint_of_run, turns, turns_after, unfinished_rewind};

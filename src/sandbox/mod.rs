@@ -1,0 +1,142 @@
+//! Confines a command in the kernel, so that it can write to one private folder and nowhere else.
+
+mod availability;
+mod denial;
+#[cfg(target_os = "linux")]
+mod kernel;
+mod relay;
+mod trial;
+
+#[cfg(not(target_os = "linux"))]
+mod kernel {
+    pub fn restrict(_private: &std::path::Path, _closed: bool) -> Result<(), super::ConfineError> {
+        Err(super::ConfineError::Landlock(super::NoSandbox::NotLinux.into()))
+    }
+}
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+pub use availability::check;
+pub use trial::probe;
+
+pub use crate::features::plan::gate::{Confinement, NoSandbox};
+use crate::pi::protocol::ShellSettings;
+
+/// The first argument of a pi-suite that is to confine a command.
+pub const ARGUMENT: &str = "__confine";
+const ALLOWLISTED: &str = "allowlisted";
+const CLOSED: &str = "closed";
+/// A shell's status for a command that it found and could not run.
+const NOT_RUN: u8 = 126;
+
+/// Keeps programs that read from updating caches, logs and themselves on the way.
+const QUIET: &str = "export GIT_OPTIONAL_LOCKS=0 GIT_PAGER=cat PYTHONDONTWRITEBYTECODE=1 RUSTUP_AUTO_INSTALL=0 \
+    GOTOOLCHAIN=local COREPACK_ENABLE_AUTO_PIN=0 npm_config_logs_max=0 npm_config_update_notifier=false";
+/// `git diff` rewrites the index whatever GIT_OPTIONAL_LOCKS says, and `python -m` prefers the project's modules to
+/// its own. Both settings can change an answer, so they are left out where the kernel stops the write.
+const UNCONFINED: &str = "export PYTHONSAFEPATH=1 \"GIT_CONFIG_KEY_${GIT_CONFIG_COUNT:-0}=diff.autoRefreshIndex\" \
+    \"GIT_CONFIG_VALUE_${GIT_CONFIG_COUNT:-0}=false\" \"GIT_CONFIG_COUNT=$((${GIT_CONFIG_COUNT:-0} + 1))\"";
+
+/// Each of these defines a bash function `git` that stands in for the program.
+const SANDBOXED_GIT: &str = concat!(include_str!("git-subcommand.bash"), include_str!("git-sandboxed.bash"));
+const UNCONFINED_GIT: &str = concat!(include_str!("git-subcommand.bash"), include_str!("git-unconfined.bash"));
+/// A shell command's word for bash, even where pi's shell is another.
+const BASH: &str = "\"${BASH:-bash}\"";
+
+/// Why the confining process did not run its command, or why its trial failed.
+#[derive(Debug, thiserror::Error)]
+enum ConfineError {
+    #[error("the sandbox was given the wrong arguments")]
+    Usage,
+    #[error("Landlock of Linux 6.2 or newer is not available: {0}")]
+    Landlock(Box<dyn Error>),
+    #[cfg(target_os = "linux")]
+    #[error("seccomp is not available: {0}")]
+    Seccomp(Box<dyn Error>),
+    #[error("the sandbox's private folder cannot be written: {0}")]
+    PrivateFolder(io::Error),
+    #[error("cannot run {}: {error}", program.display())]
+    Spawn { program: OsString, error: io::Error },
+    #[error("the sandbox stops reading: {0}")]
+    StopsReading(io::Error),
+    #[error("the sandbox does not stop {0}")]
+    Leaks(&'static str),
+}
+
+/// The text for pi's shell that runs the user's prefix and `command` under `confinement`. `program` is pi-suite itself.
+pub fn wrap(program: &Path, command: &str, shell: &ShellSettings, confinement: Confinement, scratch: &Path) -> String {
+    let prefix = &shell.prefix;
+    let program = quoted(&program.to_string_lossy());
+    let scratch = quoted(&scratch.to_string_lossy());
+    let environment = format!("{QUIET} PI_SUITE_SCRATCH={scratch}");
+    let (mode, functions) = match confinement {
+        Confinement::Allowlisted if command.contains("git") => (ALLOWLISTED, SANDBOXED_GIT),
+        Confinement::Allowlisted => (ALLOWLISTED, ""),
+        Confinement::Closed => (CLOSED, ""),
+        Confinement::None => {
+            let functions = if command.contains("diff") { UNCONFINED_GIT } else { "" };
+            // Only the verdict protects the project here, so the prefix's aliases must not change what the words mean.
+            return format!("{prefix}\n{environment}\n{UNCONFINED}\nexec {}", new_bash(functions, command));
+        }
+    };
+    let confined = match &shell.path {
+        _ if prefix.is_empty() => new_bash(functions, command),
+        // The prefix is written for the user's shell, and the command was judged as bash.
+        Some(path) if !path.ends_with("bash") => {
+            let script = format!("{prefix}\nexec {}", new_bash(functions, command));
+            format!("{} -c {}", quoted(&path.to_string_lossy()), quoted(&script))
+        }
+        _ => new_bash(functions, &format!("{prefix}\n{command}")),
+    };
+    format!("{environment}\nexec {program} {ARGUMENT} {mode} {scratch} {confined}")
+}
+
+/// The words that run `script` in a new bash, which inherits the functions that `functions` exports.
+fn new_bash(functions: &str, script: &str) -> String {
+    if functions.is_empty() {
+        return format!("{BASH} -c -- {}", quoted(script));
+    }
+    let starter = format!("{functions}exec \"$BASH\" -c -- \"$0\"");
+    format!("{BASH} -c {} {}", quoted(&starter), quoted(script))
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// `args` are the mode, the scratch folder, a program and its arguments. This is a `main`, so it does print.
+pub fn confine(mut args: impl Iterator<Item = OsString>) -> ExitCode {
+    let mode = args.next().unwrap_or_default();
+    let outcome = match mode.to_str() {
+        Some(ALLOWLISTED) => run(false, args),
+        Some(CLOSED) => run(true, args),
+        Some(trial::MODE) => trial::attempt(args).map(|()| 0),
+        _ => Err(ConfineError::Usage),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|reason| {
+        let _ = writeln!(io::stderr(), "{reason}");
+        NOT_RUN
+    }))
+}
+
+fn run(closed: bool, mut args: impl Iterator<Item = OsString>) -> Result<u8, ConfineError> {
+    let (Some(scratch), Some(program)) = (args.next(), args.next()) else {
+        return Err(ConfineError::Usage);
+    };
+    let private = PathBuf::from(scratch).join("tmp");
+    fs::create_dir_all(&private).map_err(ConfineError::PrivateFolder)?;
+    kernel::restrict(&private, closed)?;
+
+    let mut command = Command::new(&program);
+    command.args(args).env("TMPDIR", &private);
+    let ended = relay::run(command, closed).map_err(|error| ConfineError::Spawn { program, error })?;
+    if let Some(denial) = ended.denial {
+        let _ = writeln!(io::stderr(), "\n{}", denial.note(&private, closed));
+    }
+    Ok(ended.status)
+}

@@ -1,0 +1,80 @@
+//! `.worktreeinclude`: the ignored files, such as `.env`, that are copied into a new worktree.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::{fs, io};
+
+use jiff::Timestamp;
+
+use super::error::path_lines;
+use super::{Repository, Worktree, WorktreeError, passes_a_link, paths_of, unwritable, zero_ended};
+use crate::git;
+
+const FILE: &str = ".worktreeinclude";
+
+impl Repository {
+    /// git matches the patterns against what it finds in the checkout, so none can name anything outside it.
+    pub(super) fn copy_included(&self, worktree: &mut Worktree, notes: &mut Vec<String>) -> Result<(), WorktreeError> {
+        let mut skipped = Vec::new();
+        if passes_a_link(&self.top, Path::new(FILE)) && self.path_from_top(&self.top.join(FILE)).is_none() {
+            skipped.push(FILE.into());
+        } else if self.top.join(FILE).is_file() {
+            let at_top = self.here.at(&self.top);
+            let matching =
+                git::ask(&at_top, &["ls-files", "-z", "--others", "--ignored", "--exclude-from", FILE], b"")?;
+            let candidates = zero_ended(&paths_of(&matching));
+            let ignored = git::ask_allowing_none(&at_top, &["check-ignore", "-z", "--stdin"], &candidates)?;
+            for path in paths_of(&ignored) {
+                match self.copy(&path, worktree) {
+                    Ok(true) => drop(worktree.record.copied.insert(path)),
+                    Ok(false) => skipped.push(path),
+                    Err(error) => return Err(unwritable(&worktree.folder.join(path), &error)),
+                }
+            }
+        }
+        if !skipped.is_empty() {
+            let list = path_lines(&skipped);
+            notes.push(format!("These lead out of the project, or are no plain files, and were not copied:\n{list}"));
+        }
+        notes.extend(self.note_on_unignored_copies(worktree)?);
+        worktree.record.copied_at = Some(Timestamp::now());
+        Ok(())
+    }
+
+    /// A rule in a `.gitignore` that is not committed does not hold in the worktree.
+    fn note_on_unignored_copies(&self, worktree: &Worktree) -> Result<Option<String>, WorktreeError> {
+        let mut copies = Vec::from_iter(worktree.record.copied.iter().cloned());
+        if copies.is_empty() {
+            return Ok(None);
+        }
+        let in_worktree = self.here.at(&worktree.folder);
+        let ignored = git::ask_allowing_none(&in_worktree, &["check-ignore", "-z", "--stdin"], &zero_ended(&copies))?;
+        let ignored: BTreeSet<_> = paths_of(&ignored).into_iter().collect();
+        copies.retain(|path| !ignored.contains(path));
+        let warning = "No committed rule ignores these copies, so the agent could commit them";
+        Ok((!copies.is_empty()).then(|| format!("{warning}:\n{}", path_lines(&copies))))
+    }
+
+    /// Returns whether the worktree now has the file. One that it had already is left alone.
+    fn copy(&self, path: &Path, worktree: &Worktree) -> io::Result<bool> {
+        let source = self.top.join(path);
+        let target = worktree.folder.join(path);
+        let folder = path.parent().unwrap_or(path);
+        let Some(real) = self.path_from_top(&source) else { return Ok(false) };
+        if passes_a_link(&worktree.folder, folder) || !(source.is_symlink() || source.is_file()) {
+            return Ok(false);
+        }
+        if target.symlink_metadata().is_ok() {
+            return Ok(true);
+        }
+        fs::create_dir_all(worktree.folder.join(folder))?;
+        if source.is_symlink() {
+            // The link is aimed at the worktree's own file, so that no write through it reaches the checkout.
+            symlink(worktree.folder.join(real), target)?;
+        } else {
+            fs::copy(source, target)?;
+        }
+        Ok(true)
+    }
+}

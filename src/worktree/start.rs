@@ -1,0 +1,212 @@
+//! Makes a worktree ready for an agent: the checkout, the included files, the plan, and the set-up command.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::{io, thread};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::error::path_lines;
+use super::{Repository, Worktree, WorktreeError, paths_of, unwritable};
+use crate::config::file::{self, FileError};
+use crate::config::json::Document;
+use crate::config::trust::Subject;
+use crate::config::worktree::{self, Record};
+use crate::features::run::WorkTree;
+use crate::git;
+use crate::os::process::Ending;
+use crate::pi::trust;
+use crate::text::{self, Digest};
+
+const SETTINGS_FILE: &str = ".pi-suite/worktree.json";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    setup: Option<String>,
+}
+
+/// The command that the project wants run in each new worktree, such as `npm ci`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SetupCommand {
+    line: String,
+    pub subject: Subject,
+}
+
+impl SetupCommand {
+    pub fn consent_text(&self) -> String {
+        format!("{SETTINGS_FILE} runs this command as you, in each new worktree:\n  $ {}", text::spelt_out(&self.line))
+    }
+}
+
+pub struct Start<'a> {
+    pub name: &'a str,
+    /// These go along, committed or not. A relative path starts at the user's folder.
+    pub files: &'a [PathBuf],
+    /// A set-up command that the user has agreed to for this start only.
+    pub agreed: Option<&'a SetupCommand>,
+    /// The set-up command prints here, or else to our stderr.
+    pub setup_output: Option<&'a File>,
+}
+
+pub struct Started {
+    pub worktree: Worktree,
+    /// The agent starts here.
+    pub folder: PathBuf,
+    /// What the user should know, such as what did not come along.
+    pub notes: Vec<String>,
+}
+
+impl Repository {
+    /// Returns the set-up command that a start would run, if the user has yet to agree to it.
+    pub fn setup_to_agree_to(&self, name: &str) -> Result<Option<SetupCommand>, WorktreeError> {
+        if self.look_up(name)?.is_some_and(|found| found.record.prepared_at.is_some() && found.has_folder()) {
+            return Ok(None);
+        }
+        Ok(self.setup_command()?.filter(|command| !command.subject.is_trusted(&self.paths)))
+    }
+
+    fn setup_command(&self) -> Result<Option<SetupCommand>, FileError> {
+        let path = self.top.join(SETTINGS_FILE);
+        let text = file::read(&path)?.unwrap_or_default();
+        let document = Document::parse(&path, &text)?;
+        let fields = document.settings().map(|(key, value)| (key.clone(), value.clone())).collect();
+        let settings: Settings = document.decode(&[], &Value::Object(fields))?;
+        Ok(settings.setup.map(|line| SetupCommand { subject: Subject::new(&path, Digest::of(&line)), line }))
+    }
+
+    /// Makes the worktree, or reuses ours of that name.
+    pub fn start(&mut self, start: &Start) -> Result<Started, WorktreeError> {
+        if self.store.starts_with(&self.top) {
+            return Err(WorktreeError::StoreInCheckout(worktree::root(&self.paths)));
+        }
+        let _lock = self.lock_worktree(start.name)?;
+        // Agents name their folder with no link in its path.
+        self.store = self.store.canonicalize().map_err(|error| unwritable(&self.store, &error))?;
+        let mut notes = Vec::new();
+        let mut worktree = match self.look_up(start.name)? {
+            Some(found) if found.has_folder() && self.owns_folder_of(&found) => found,
+            Some(found) if found.has_folder() => return Err(WorktreeError::ForeignFolder(found.folder)),
+            Some(found) if self.tip_of(start.name).is_some() => self.restore(found)?,
+            _ => self.create(start.name, &mut notes)?,
+        };
+        if worktree.record.copied_at.is_none() {
+            self.copy_included(&mut worktree, &mut notes)?;
+            worktree.save()?;
+        }
+        for file in start.files {
+            notes.extend(self.bring(file, &mut worktree)?);
+        }
+        if worktree.record.prepared_at.is_none() {
+            self.run_setup(&worktree, start)?;
+            worktree.record.prepared_at = Some(Timestamp::now());
+            worktree.save()?;
+        }
+        let folder = self.same_folder_in(&worktree);
+        fs::create_dir_all(&folder).map_err(|error| unwritable(&folder, &error))?;
+        notes.extend(self.note_on_missing_pi_files(&folder)?);
+        Ok(Started { worktree, folder, notes })
+    }
+
+    fn owns_folder_of(&self, worktree: &Worktree) -> bool {
+        let found = Self::of(&self.here.at(&worktree.folder), &self.paths);
+        found.is_ok_and(|found| found.top == worktree.folder && found.git_folder == self.git_folder)
+    }
+
+    fn create(&self, name: &str, notes: &mut Vec<String>) -> Result<Worktree, WorktreeError> {
+        let start = self.git_in(&self.top, &["rev-parse", "--verify", "HEAD"]).map_err(|_| WorktreeError::NoCommit)?;
+        let base = self.branch_in(&self.top).ok_or(WorktreeError::NoBranch)?;
+        let folder = self.store.join(name);
+        if folder.symlink_metadata().is_ok() {
+            return Err(WorktreeError::ForeignFolder(folder));
+        }
+        if self.tip_of(name).is_some() {
+            return Err(WorktreeError::ForeignBranch(name.to_owned()));
+        }
+        let record = Record { checkout: self.top.clone(), base, start, ..Record::default() };
+        let worktree = Worktree { name: name.to_owned(), folder, record };
+        // The record comes first, so that whatever a kill leaves behind is known to be ours.
+        worktree.save()?;
+        let (added, checkout) = thread::scope(|scope| {
+            let checkout = scope.spawn(|| git::work_tree(&self.here));
+            (self.add(&worktree, &["-b", name], &worktree.record.start), checkout.join())
+        });
+        if added.is_err() && self.tip_of(name).is_none() {
+            let _ = fs::remove_file(Record::file_of(&worktree.folder));
+        }
+        added?;
+        if matches!(checkout, Ok(Ok(WorkTree::Changed))) {
+            notes.push("Your uncommitted changes stay in your checkout, and do not come along.".to_owned());
+        }
+        Ok(worktree)
+    }
+
+    /// Checks the branch out again, after its folder has been deleted by hand.
+    fn restore(&self, mut worktree: Worktree) -> Result<Worktree, WorktreeError> {
+        let Record { checkout, base, start, squash, .. } = worktree.record;
+        worktree.record = Record { checkout, base, start, squash, ..Record::default() };
+        worktree.save()?;
+        self.add(&worktree, &[], &worktree.name)?;
+        Ok(worktree)
+    }
+
+    fn add(&self, worktree: &Worktree, options: &[&str], commit: &str) -> Result<(), WorktreeError> {
+        let _lock = self.lock_repository()?;
+        self.forget_deleted_folder(worktree);
+        let mut args: Vec<&OsStr> = ["worktree", "add", "--quiet"].iter().chain(options).map(OsStr::new).collect();
+        args.extend([worktree.folder.as_os_str(), OsStr::new(commit)]);
+        self.git_in(&self.top, &args)?;
+        Ok(())
+    }
+
+    /// git goes on listing a worktree whose folder is gone. `git worktree prune` would also drop the user's own.
+    pub(super) fn forget_deleted_folder(&self, worktree: &Worktree) {
+        if !worktree.has_folder() {
+            let _ = self.git(&[OsStr::new("worktree"), OsStr::new("remove"), worktree.folder.as_os_str()]);
+        }
+    }
+
+    fn run_setup(&self, worktree: &Worktree, start: &Start) -> Result<(), WorktreeError> {
+        let Some(setup) = self.setup_command()? else { return Ok(()) };
+        if start.agreed != Some(&setup) && !setup.subject.is_trusted(&self.paths) {
+            return Err(WorktreeError::SetupNeedsConsent(setup.consent_text()));
+        }
+        let mut shell = self.here.at(&worktree.folder).command("sh");
+        shell.args(["-c", &setup.line]).stdin(Stdio::null()).stdout(io::stderr());
+        let mut run = || {
+            if let Some(output) = start.setup_output {
+                shell.stdout(output.try_clone()?).stderr(output.try_clone()?);
+            }
+            shell.status()
+        };
+        let ending = match run() {
+            Ok(status) if status.success() => return Ok(()),
+            Ok(status) => status.code().map_or_else(|| Ending::Signal(status.signal().unwrap_or(0)), Ending::Exit),
+            Err(error) => Ending::NotStarted(error.to_string()),
+        };
+        Err(WorktreeError::SetupFailed { name: worktree.name.clone(), ending })
+    }
+
+    /// Names the extensions, skills and settings of the project that are not in git, and so not in the worktree.
+    fn note_on_missing_pi_files(&self, folder: &Path) -> Result<Option<String>, WorktreeError> {
+        let resources = trust::project_resources(&self.here.folder, &self.top);
+        if resources.is_empty() {
+            return Ok(None);
+        }
+        let mut args =
+            ["ls-files", "-z", "--others", "--directory", "--no-empty-directory", "--"].map(PathBuf::from).to_vec();
+        args.extend(resources);
+        let mut missing = paths_of(&git::ask(&self.here, &args, b"")?);
+        missing.retain(|path| !folder.join(path).exists());
+        if missing.is_empty() {
+            return Ok(None);
+        }
+        let advice = "Commit them, or name ignored ones in .worktreeinclude";
+        Ok(Some(format!("pi runs without these files of the project. {advice}:\n{}", path_lines(&missing))))
+    }
+}
