@@ -26,14 +26,10 @@ const LAYERS: &[&[&str]] = &[
 
 /// These imports point up, and are still to be turned round.
 const UPWARD: &[(&str, &str)] = &[
-    ("sandbox", "features::plan"),
     ("features::report", "engine"),
-    ("features::report", "agent"),
     ("features::items", "features::report"),
     ("features::workflow", "features::run"),
     ("git", "features::run"),
-    ("detach", "agent"),
-    ("os", "pi"),
     ("checkpoint", "features::run"),
     ("checkpoint", "features::items"),
     ("checkpoint", "agent"),

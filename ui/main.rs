@@ -26,6 +26,7 @@ fn main() -> ExitCode {
     if args.next_if(|arg| arg == keeper::ARGUMENT).is_some() {
         return if keeper::keep(args).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
+    keeper::make_available();
     if args.next_if(|arg| arg == sandbox::ARGUMENT).is_some() {
         return sandbox::confine(args);
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::features::report::io::store::write_privately;
+use crate::os::atomic::{self, Durability};
 use crate::text::Digest;
 
 fn path_of(state_folder: &Path, conversation: &str) -> PathBuf {
@@ -11,7 +11,7 @@ fn path_of(state_folder: &Path, conversation: &str) -> PathBuf {
 }
 
 pub fn store(state_folder: &Path, conversation: &str, text: &str) -> io::Result<()> {
-    write_privately(&path_of(state_folder, conversation), text.as_bytes(), true)
+    atomic::replace(&path_of(state_folder, conversation), text.as_bytes(), Durability::Flushed)
 }
 
 /// Returns the conversation's draft, if it has one, and removes it.

@@ -11,9 +11,9 @@ use crate::config::prefs;
 use crate::engine::{Effect, Event};
 use crate::features::items::io;
 use crate::features::{plan, wal};
+use crate::os::process::Ending;
 use crate::os::{descendants, process, watch};
-use crate::pi::ending::Ending;
-use crate::pi::protocol::{Gate, Reply, Ticket, ToBridge};
+use crate::pi::protocol::{Gate, ProcessMark, Reply, Ticket, ToBridge};
 use crate::{git, sandbox};
 
 /// This file in the state folder lists what the user has been told once.
@@ -70,7 +70,9 @@ impl Agent {
                 self.link.send(ToBridge::Reply { id, value: Reply::Gate(gate) });
             }
             Effect::Spawn(ticket, argv) => self.start_program(ticket, &argv),
-            Effect::KillMarked(marks) => drop(thread::spawn(move || descendants::kill_marked(&marks))),
+            Effect::KillMarked(marks) => {
+                thread::spawn(move || descendants::kill_marked(ProcessMark::VARIABLE, &marks));
+            }
             Effect::Kill(ticket) => {
                 if let Some(program) = self.programs.get(&ticket) {
                     program.end();

@@ -1,11 +1,9 @@
 //! Keeps the machine from idle sleep, through the system's own program for that.
 
-use std::fs::File;
-use std::process::Stdio;
-use std::{io, thread};
+use std::io;
 
 use crate::os::Environment;
-use crate::os::process::{self, Attach, Cleanup, Process};
+use crate::os::process::{self, Process};
 
 /// Each of these holds sleep off for as long as it runs. The first that is installed is used.
 const INHIBITORS: &[(&str, &[&str])] = &[
@@ -34,12 +32,5 @@ impl KeepAwake {
 fn start_inhibitor(environment: &Environment) -> io::Result<Process> {
     let installed = INHIBITORS.iter().find(|(name, _)| which::which(name).is_ok());
     let (name, args) = installed.ok_or(io::ErrorKind::NotFound)?;
-    let mut command = environment.command(name);
-    command.args(*args);
-    let nowhere = File::options().write(true).open("/dev/null")?;
-    let attach = Attach::Pipes { stdin: Stdio::null(), stdout: nowhere.into(), stderr: Stdio::null() };
-    let (inhibitor, reports) = process::spawn(&command, attach, Cleanup::default())?;
-    // Reading the reports to their end reaps the keeper.
-    thread::spawn(move || reports.last());
-    Ok(inhibitor)
+    process::spawn_in_background(environment.command(name).args(*args), |_| {}, |_| {})
 }

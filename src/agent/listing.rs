@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+use super::inbox::LoopMessage;
 use super::{Agent, PiState, View, ViewEvent};
 use crate::config::paths::Paths;
 use crate::detach::connection::{Connection, Visitor};
@@ -81,9 +82,10 @@ impl Agent {
     /// Puts the agent on the user's list. From then on, its view gets [`ViewEvent::Attach`] for each client.
     pub fn join_list(&mut self) -> Result<(), NotListed> {
         let paths = self.list_paths();
-        let registration =
-            Registration::new(paths, self.link.folder(), self.status(), self.clock(), self.inbox.sender())
-                .map_err(|cause| NotListed { folder: self.list_folder(), cause })?;
+        let sender = self.inbox.sender();
+        let on_visitor = move |visitor| sender.send(LoopMessage::Visitor(visitor));
+        let registration = Registration::new(paths, self.link.folder(), self.status(), self.clock(), on_visitor)
+            .map_err(|cause| NotListed { folder: self.list_folder(), cause })?;
         self.listing.registration = Some(registration);
         Ok(())
     }

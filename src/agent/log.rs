@@ -11,8 +11,7 @@ use jiff::Timestamp;
 
 use crate::config::paths::Paths;
 use crate::engine::{Effect, Event, Show};
-use crate::os::process::Report;
-use crate::pi::ending::Ending;
+use crate::os::process::{Ending, Report};
 use crate::pi::install::Pi;
 use crate::pi::protocol::{FromBridge, Question, Ticket, ToBridge, ToolCall};
 use crate::text;

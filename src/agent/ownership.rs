@@ -4,7 +4,7 @@
 //! process that holds a file's lock may remove that file.
 
 use std::collections::HashSet;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -13,10 +13,9 @@ use std::{process, thread};
 use tempfile::NamedTempFile;
 
 use super::inbox::{LoopMessage, LoopSender};
-use crate::pi::owner::OtherOwner;
-use crate::text::Digest;
+use crate::os::lock::FileLock;
+use crate::pi::owner::{self, OtherOwner};
 
-const FOLDER: &str = "owners";
 /// An attempt is repeated only after a dead owner's file was removed, or when an owner left in that very moment.
 const MAX_ATTEMPTS: usize = 20;
 
@@ -27,7 +26,7 @@ pub struct Ownership {
     sender: LoopSender,
     /// The id of the conversation that pi has open.
     current: Option<String>,
-    lock: Option<Lock>,
+    lock: Option<OwnerFile>,
     /// The conversations for whose owner a thread is waiting. That thread stays when the conversation is left.
     awaited: HashSet<String>,
 }
@@ -35,7 +34,7 @@ pub struct Ownership {
 impl Ownership {
     pub fn new(state_folder: &Path, command: &str, sender: LoopSender) -> Self {
         Self {
-            folder: state_folder.join(FOLDER),
+            folder: owner::folder(state_folder),
             us: OtherOwner { pid: process::id(), command: command.to_owned() },
             sender,
             current: None,
@@ -54,7 +53,7 @@ impl Ownership {
         if self.lock.is_some() {
             return None;
         }
-        let path = lock_path(&self.folder, conversation);
+        let path = owner::lock_path(&self.folder, conversation);
         match claim(&self.folder, &path, &self.us) {
             Ok(Claim::Ours(lock)) => {
                 self.lock = Some(lock);
@@ -82,62 +81,43 @@ impl Ownership {
         let conversation = conversation.to_owned();
         let sender = self.sender.clone();
         thread::spawn(move || {
-            if file.lock().is_ok() {
-                drop(Lock { file, path });
+            if let Ok(lock) = FileLock::on(file) {
+                drop(OwnerFile { lock, path });
                 sender.send(LoopMessage::OwnerLeft { conversation });
             }
         });
     }
 }
 
-/// An id can be any text, so it cannot name a file.
-fn lock_path(folder: &Path, conversation: &str) -> PathBuf {
-    folder.join(format!("{}.lock", Digest::of(conversation).as_str()))
-}
-
-/// Whether the pi-suite with this process id is alive, and owns the conversation.
-pub fn is_owned_by(state_folder: &Path, conversation: &str, pid: u32) -> bool {
-    let Ok(file) = File::open(lock_path(&state_folder.join(FOLDER), conversation)) else { return false };
-    let names_it = serde_json::from_reader(&file).is_ok_and(|owner: OtherOwner| owner.pid == pid);
-    if !names_it {
-        return false;
-    }
-    let is_locked = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-    let _ = file.unlock();
-    is_locked
-}
-
-/// A locked file. Dropping this removes it, unless another file has taken its place.
-struct Lock {
-    file: File,
+/// A conversation's locked file. Dropping this removes it, unless another file has taken its place.
+struct OwnerFile {
+    lock: FileLock,
     path: PathBuf,
 }
 
-impl Drop for Lock {
+impl Drop for OwnerFile {
     fn drop(&mut self) {
-        if let (Ok(ours), Ok(in_place)) = (self.file.metadata(), fs::metadata(&self.path))
+        if let (Ok(ours), Ok(in_place)) = (self.lock.file().metadata(), fs::metadata(&self.path))
             && ours.ino() == in_place.ino()
         {
             let _ = fs::remove_file(&self.path);
         }
-        // Closing is not enough while a child that is being started still has a copy of the descriptor.
-        let _ = self.file.unlock();
     }
 }
 
 enum Claim {
-    Ours(Lock),
+    Ours(OwnerFile),
     Theirs { file: File, owner: OtherOwner },
 }
 
 fn claim(folder: &Path, path: &Path, us: &OtherOwner) -> io::Result<Claim> {
     fs::create_dir_all(folder)?;
     let mut ours = NamedTempFile::new_in(folder)?;
-    ours.as_file().lock()?;
+    let lock = FileLock::on(ours.as_file().try_clone()?)?;
     serde_json::to_writer(&mut ours, us)?;
     for _ in 0..MAX_ATTEMPTS {
         match ours.persist_noclobber(path) {
-            Ok(file) => return Ok(Claim::Ours(Lock { file, path: path.to_owned() })),
+            Ok(_) => return Ok(Claim::Ours(OwnerFile { lock, path: path.to_owned() })),
             Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => ours = refused.file,
             Err(refused) => return Err(refused.error),
         }
@@ -147,15 +127,12 @@ fn claim(folder: &Path, path: &Path, us: &OtherOwner) -> io::Result<Claim> {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             Err(error) => return Err(error),
         };
-        match file.try_lock() {
-            // Its owner is gone, so the file is removed.
-            Ok(()) => drop(Lock { file, path: path.to_owned() }),
-            Err(TryLockError::WouldBlock) => {
-                let owner = serde_json::from_reader(&file)?;
-                return Ok(Claim::Theirs { file, owner });
-            }
-            Err(TryLockError::Error(error)) => return Err(error),
-        }
+        let Some(abandoned) = FileLock::try_on(&file)? else {
+            let owner = serde_json::from_reader(&file)?;
+            return Ok(Claim::Theirs { file, owner });
+        };
+        // Its owner is gone, so the file is removed.
+        drop(OwnerFile { lock: abandoned, path: path.to_owned() });
     }
     Err(ErrorKind::ResourceBusy.into())
 }

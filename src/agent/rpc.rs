@@ -10,24 +10,24 @@ use serde_json::{Value, json};
 
 use super::inbox::{LoopMessage, LoopSender};
 use crate::engine::Event;
-use crate::os::process::{self, Attach, Cleanup, Process, Report};
+use crate::os::process::{self, Attach, Cleanup, Process, Report, Streams};
 use crate::pi::protocol::{Done, Failure, FromBridge, Ticket, ToBridge};
 
 const DIALOGS: &[&str] = &["select", "confirm", "input", "editor"];
 
 /// What the thread that writes to pi's stdin is to do.
-enum Input {
+enum RpcInput {
     Line(Value),
     Close,
 }
 
 pub struct Rpc {
-    input: Sender<Input>,
+    input: Sender<RpcInput>,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Line {
+enum RpcLine {
     ExtensionUiRequest { id: String, method: String, title: Option<String> },
     Response { id: String, error: Option<String>, data: Option<Printed> },
 }
@@ -43,9 +43,8 @@ impl Rpc {
         let (their_stdin, stdin) = io::pipe()?;
         let (stdout, their_stdout) = io::pipe()?;
         let (stderr, their_stderr) = io::pipe()?;
-        let attach =
-            Attach::Pipes { stdin: their_stdin.into(), stdout: their_stdout.into(), stderr: their_stderr.into() };
-        let (pi, reports) = process::spawn(command, attach, cleanup)?;
+        let streams = Streams { stdin: their_stdin.into(), stdout: their_stdout.into(), stderr: their_stderr.into() };
+        let (pi, reports) = process::spawn(command, Attach::Pipes(streams), cleanup)?;
 
         let (input, queued_input) = mpsc::channel();
         thread::spawn(move || write_input(&queued_input, stdin));
@@ -55,9 +54,8 @@ impl Rpc {
             move || read_output(BufReader::new(stdout), &input, &sender)
         });
         thread::spawn(move || {
-            let on_output = |bytes| sender.send(LoopMessage::PiStderr(bytes));
-            let on_end = |ending| sender.send(LoopMessage::PiReport(Report::Ended(ending)));
-            reports.relay(stderr, on_output, on_end);
+            let ending = reports.relay(stderr, |bytes| sender.send(LoopMessage::PiStderr(bytes.to_vec())));
+            sender.send(LoopMessage::PiReport(Report::Ended(ending)));
         });
         Ok((pi, Self { input }))
     }
@@ -71,37 +69,38 @@ impl Rpc {
             ToBridge::AbortShell => json!({"type": "abort_bash"}),
             _ => return false,
         };
-        let _ = self.input.send(Input::Line(line));
+        let _ = self.input.send(RpcInput::Line(line));
         true
     }
 
     /// pi exits when its input ends.
     pub fn close(&self) {
-        let _ = self.input.send(Input::Close);
+        let _ = self.input.send(RpcInput::Close);
     }
 }
 
-fn write_input(queued: &Receiver<Input>, mut stdin: PipeWriter) -> io::Result<()> {
-    while let Ok(Input::Line(line)) = queued.recv() {
+fn write_input(queued: &Receiver<RpcInput>, mut stdin: PipeWriter) -> io::Result<()> {
+    while let Ok(RpcInput::Line(line)) = queued.recv() {
         writeln!(stdin, "{line}")?;
     }
     Ok(())
 }
 
-fn read_output(stdout: impl BufRead, input: &Sender<Input>, sender: &LoopSender) {
+fn read_output(stdout: impl BufRead, input: &Sender<RpcInput>, sender: &LoopSender) {
     for line in stdout.split(b'\n').map_while(Result::ok) {
         // Each update of a streaming answer repeats all of it, and is not worth parsing.
         if line.starts_with(br#"{"type":"message_update""#) {
             continue;
         }
         match serde_json::from_slice(&line) {
-            Ok(Line::ExtensionUiRequest { id, method, title }) if DIALOGS.contains(&method.as_str()) => {
-                let _ = input.send(Input::Line(json!({"type": "extension_ui_response", "id": id, "cancelled": true})));
+            Ok(RpcLine::ExtensionUiRequest { id, method, title }) if DIALOGS.contains(&method.as_str()) => {
+                let _ =
+                    input.send(RpcInput::Line(json!({"type": "extension_ui_response", "id": id, "cancelled": true})));
                 let title = title.unwrap_or_default();
                 let notice = format!("An extension's question was declined, as nobody is here: {title}");
                 sender.event(Event::Trouble(notice));
             }
-            Ok(Line::Response { id, error, data }) => {
+            Ok(RpcLine::Response { id, error, data }) => {
                 let Ok(ticket) = id.parse().map(Ticket) else { continue };
                 if let Some(printed) = data {
                     sender.event(Event::Output(ticket, printed.output.into_bytes()));

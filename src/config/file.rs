@@ -1,10 +1,12 @@
 //! Reading users' text files, and replacing them atomically under a lock.
 
 use std::fmt::{self, Display};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+
+use crate::os::atomic::{Durability, FileDraft};
+use crate::os::lock::FileLock;
 
 /// The largest file that is read whole.
 pub const MAX_BYTES: u64 = 64 << 20;
@@ -63,8 +65,7 @@ pub fn update(
     let folder = target.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(folder).map_err(failed)?;
     // The file itself is replaced on each write, so a lock on it would not hold.
-    let lock = File::open(folder).map_err(failed)?;
-    lock.lock().map_err(failed)?;
+    let _lock = File::open(folder).and_then(FileLock::on).map_err(failed)?;
     match change(read(path)?)? {
         Some(text) => replace(&target, folder, &text).map_err(failed),
         None => Ok(()),
@@ -82,49 +83,18 @@ pub fn link_target(path: &Path) -> PathBuf {
     path
 }
 
-/// Waits until the file is on the disk. On macOS, network and FUSE file systems refuse the call that does that, and some
-/// file systems cannot flush a folder at all. They get as much as they can do.
-pub fn flush(file: &fs::File) -> io::Result<()> {
-    file.sync_all().or_else(|error| if is_unsupported(&error) { flush_to_drive(file) } else { Err(error) })
-}
-
-/// Hands the file to the drive. On macOS it may then still be in the drive's own cache.
-pub fn flush_to_drive(file: &fs::File) -> io::Result<()> {
-    nix::unistd::fsync(file)
-        .map_err(io::Error::from)
-        .or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
-}
-
-fn is_unsupported(error: &io::Error) -> bool {
-    use nix::libc::{EINVAL, ENOTSUP, ENOTTY, EOPNOTSUPP};
-    error.raw_os_error().is_some_and(|code| [EINVAL, ENOTSUP, EOPNOTSUPP, ENOTTY].contains(&code))
-}
-
 fn replace(target: &Path, folder: &Path, text: &str) -> io::Result<()> {
-    let old = fs::metadata(target).ok().map(|meta| meta.permissions());
-    if old.as_ref().is_some_and(Permissions::readonly) {
-        return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
-    }
-    let mode = old.clone().unwrap_or_else(|| Permissions::from_mode(0o666));
-    let mut draft = tempfile::Builder::new().prefix(".pi-suite-").permissions(mode).tempfile_in(folder)?;
-    draft.as_file_mut().write_all(text.as_bytes())?;
-    if let Some(old) = old {
-        // The umask may have taken some of these permissions away when the draft was created.
-        draft.as_file().set_permissions(old)?;
-    }
-    flush(draft.as_file())?;
-    draft.persist(target).map(drop).map_err(|failure| failure.error)
+    let mut draft = FileDraft::like(target, folder)?;
+    draft.file().write_all(text.as_bytes())?;
+    draft.put_at(target, Durability::Flushed)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
 
-    #[test]
-    fn what_cannot_be_flushed_is_no_failure() {
-        let device = fs::File::open("/dev/null").unwrap();
-        assert!(device.sync_all().is_err() && flush(&device).is_ok());
-    }
+    use super::*;
 
     #[test]
     fn a_symlink_and_its_targets_mode_survive() {

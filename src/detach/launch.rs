@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::{io, thread};
@@ -31,8 +30,7 @@ pub struct HostProcess(Option<Child>);
 
 impl HostProcess {
     pub fn wait(mut self) -> Option<Ending> {
-        let status = self.0.take()?.wait().ok()?;
-        status.code().map(Ending::Exit).or(status.signal().map(Ending::Signal))
+        self.0.take()?.wait().ok().map(Ending::from)
     }
 }
 

@@ -5,7 +5,7 @@
 //!
 //! The folder is not in `$XDG_RUNTIME_DIR`, which is removed at the last logout, or in `/tmp`, which is cleaned by age.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
@@ -19,10 +19,11 @@ use nix::unistd;
 use serde::{Deserialize, Serialize};
 
 use super::State;
-use super::connection::Connection;
-use crate::agent::inbox::{LoopMessage, LoopSender};
+use super::connection::{Connection, Visitor};
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
+use crate::os::atomic::{self, Durability};
+use crate::os::lock::{self, FileLock};
 use crate::text::Digest;
 
 /// A client that has connected gets this long for its hello.
@@ -61,7 +62,7 @@ pub(super) struct Entry {
     pub clock: Clock,
 }
 
-enum Job {
+enum EntryJob {
     Write(Box<Entry>),
     /// Answer when all earlier jobs are done.
     Confirm(Sender<()>),
@@ -72,25 +73,24 @@ pub struct Registration {
     entry: Entry,
     file: PathBuf,
     /// This is `None` only while the registration is dropped.
-    writer: Option<(Sender<Job>, JoinHandle<()>)>,
-    _lock: File,
+    writer: Option<(Sender<EntryJob>, JoinHandle<()>)>,
+    _lock: FileLock,
 }
 
 impl Registration {
-    /// Each client arrives as a [`LoopMessage::Visitor`]. The socket is made in `spare_folder`, which must be private,
+    /// A thread calls `on_visitor` with each client. The socket is made in `spare_folder`, which must be private,
     /// if the state folder's path is too long for a socket, or its file system has no sockets.
     pub fn new(
         paths: &Paths,
         spare_folder: &Path,
         status: Status,
         clock: Clock,
-        sender: LoopSender,
+        on_visitor: impl Fn(Visitor) + Send + 'static,
     ) -> io::Result<Self> {
         let pid = std::process::id();
         let key = Digest::of(format!("{pid} {}", Timestamp::now().as_nanosecond()));
         let file = private_folder(paths)?.join(&key.as_str()[..12]).with_extension("json");
-        let lock = File::create_new(file.with_extension("lock"))?;
-        lock.lock()?;
+        let lock = FileLock::on(File::create_new(file.with_extension("lock"))?)?;
 
         let mut socket = file.with_extension("sock");
         let listener = UnixListener::bind(&socket).or_else(|_| {
@@ -105,7 +105,7 @@ impl Registration {
 
         let listener = listener?;
         write_entry(&registration.entry, &registration.file)?;
-        thread::spawn(move || accept_clients(&listener, &sender));
+        thread::spawn(move || accept_clients(&listener, on_visitor));
         Ok(registration)
     }
 
@@ -114,18 +114,18 @@ impl Registration {
         if status != self.entry.status {
             self.entry.status = status;
             self.entry.clock = clock;
-            self.queue(Job::Write(Box::new(self.entry.clone())));
+            self.queue(EntryJob::Write(Box::new(self.entry.clone())));
         }
     }
 
     /// Waits until other processes can see the last update.
     pub fn wait_until_written(&self) {
         let (sender, done) = mpsc::channel();
-        self.queue(Job::Confirm(sender));
+        self.queue(EntryJob::Confirm(sender));
         let _ = done.recv();
     }
 
-    fn queue(&self, job: Job) {
+    fn queue(&self, job: EntryJob) {
         if let Some((jobs, _)) = &self.writer {
             let _ = jobs.send(job);
         }
@@ -142,23 +142,21 @@ impl Drop for Registration {
     }
 }
 
-fn write_entries(jobs: &Receiver<Job>, file: &Path) {
+fn write_entries(jobs: &Receiver<EntryJob>, file: &Path) {
     for job in jobs {
         match job {
             // On a full disk, the list goes on showing the last status.
-            Job::Write(entry) => drop(write_entry(&entry, file)),
-            Job::Confirm(done) => done.send(()).unwrap_or_default(),
+            EntryJob::Write(entry) => drop(write_entry(&entry, file)),
+            EntryJob::Confirm(done) => done.send(()).unwrap_or_default(),
         }
     }
 }
 
 fn write_entry(entry: &Entry, file: &Path) -> io::Result<()> {
-    let draft = file.with_extension("new");
-    fs::write(&draft, serde_json::to_vec(entry)?)?;
-    fs::rename(draft, file)
+    atomic::replace(file, &serde_json::to_vec(entry)?, Durability::Cached)
 }
 
-fn accept_clients(listener: &UnixListener, sender: &LoopSender) {
+fn accept_clients(listener: &UnixListener, on_visitor: impl Fn(Visitor)) {
     for stream in listener.incoming() {
         let Ok(stream) = stream else {
             thread::sleep(PAUSE_AFTER_FAILURE);
@@ -167,7 +165,7 @@ fn accept_clients(listener: &UnixListener, sender: &LoopSender) {
         let Ok(connection) = Connection::new(stream) else { continue };
         connection.set_patience(HELLO_PATIENCE);
         if let Some(visitor) = connection.into_visitor() {
-            sender.send(LoopMessage::Visitor(visitor));
+            on_visitor(visitor);
         }
     }
 }
@@ -198,12 +196,12 @@ pub(super) fn live_files(folder: &Path) -> Vec<PathBuf> {
         if file.extension().is_none_or(|extension| extension != "json") {
             continue;
         }
-        match File::open(file.with_extension("lock")).map(|lock| lock.try_lock_shared()) {
-            Ok(Err(TryLockError::WouldBlock)) => files.push(file),
-            Ok(Ok(())) => remove(&file),
+        match File::open(file.with_extension("lock")).and_then(|lock_file| lock::is_held(&lock_file)) {
+            Ok(true) => files.push(file),
+            Ok(false) => remove(&file),
             Err(error) if error.kind() == ErrorKind::NotFound => remove(&file),
             // Nothing is known about this agent, so its files stay.
-            Ok(Err(TryLockError::Error(_))) | Err(_) => {}
+            Err(_) => {}
         }
     }
     files
@@ -218,13 +216,11 @@ pub(super) fn read(file: &Path) -> Result<Option<Entry>, FileError> {
 
 /// Returns when the agent of this entry file has ended, in whatever way.
 pub(super) fn wait_for_end(file: &Path) {
-    if let Ok(lock) = File::open(file.with_extension("lock")) {
-        let _ = lock.lock_shared();
-    }
+    let _ = File::open(file.with_extension("lock")).and_then(|lock_file| lock::wait_for_release(&lock_file));
 }
 
 fn remove(file: &Path) {
-    for extension in ["json", "new", "sock", "lock"] {
+    for extension in ["json", "sock", "lock"] {
         let _ = fs::remove_file(file.with_extension(extension));
     }
 }

@@ -4,7 +4,6 @@ use std::sync::mpsc;
 
 use super::registry::{Clock, Registration, Status};
 use super::*;
-use crate::agent::inbox::Inbox;
 use crate::features::report::Report;
 use crate::features::report::tests::report;
 
@@ -24,7 +23,7 @@ fn status(project: &Path, conversation: &str, state: State) -> Status {
 }
 
 fn register(paths: &Paths, spare: &Path, status: Status) -> Registration {
-    Registration::new(paths, spare, status, STILL, Inbox::new().unwrap().sender()).unwrap()
+    Registration::new(paths, spare, status, STILL, drop).unwrap()
 }
 
 fn states(paths: &Paths) -> Vec<State> {

@@ -11,7 +11,6 @@ use crate::features::checklist::HandEdit;
 use crate::features::items::ItemAction;
 use crate::features::items::jobs::{ItemJob, ItemJobDone};
 use crate::features::items::setup::SetupError;
-use crate::features::plan::gate::{Confinement, NoSandbox};
 use crate::features::plan::{self, Decision};
 use crate::features::report::{LoadPurpose, ProjectReports, ReportJob};
 use crate::features::review::ReviewAction;
@@ -21,9 +20,10 @@ use crate::features::wal::{self, Recording};
 use crate::features::workflow::named::Values;
 use crate::features::workflow::{Program, StoreJob, Stores};
 use crate::git::GitError;
-use crate::pi::ending::Ending;
+use crate::os::process::Ending;
 use crate::pi::protocol::{FromBridge, Level, ProcessMark, Question, ShellSettings, Ticket, ToBridge};
 use crate::pi::session::Entry;
+use crate::sandbox::{Confinement, NoSandbox};
 
 #[derive(Debug, strum::IntoStaticStr)]
 pub enum Event {

@@ -4,7 +4,7 @@ use super::{Effect, Engine};
 use crate::engine::queue::Owner;
 use crate::features::ProgramEvent;
 use crate::features::timeline::SpanOutcome;
-use crate::pi::ending::Ending;
+use crate::os::process::Ending;
 use crate::pi::protocol::Ticket;
 
 pub(super) struct Program {

@@ -28,7 +28,7 @@ pub use self::topic::Topic;
 pub use self::workflow_id::WorkflowId;
 use crate::config::prefs::Prefs;
 use crate::engine::queue::{JobResult, Loss, Owner};
-use crate::pi::ending::Ending;
+use crate::os::process::Ending;
 use crate::pi::protocol::{Question, Ticket, ToolInfo};
 use crate::pi::session::Entry;
 

@@ -6,8 +6,6 @@ use std::fs;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpid};
 
-use crate::pi::protocol::ProcessMark;
-
 /// A process may start another just before it is killed, so the search is repeated, but not for ever.
 const MAX_SEARCHES: usize = 10;
 
@@ -41,11 +39,11 @@ pub(super) fn variable_of(pid: Pid, name: &str) -> Option<Vec<u8>> {
     environment.split(|&byte| byte == 0).find_map(|pair| pair.strip_prefix(prefix.as_bytes())).map(<[u8]>::to_vec)
 }
 
-/// Kills each descendant that has one of the marks, with its own descendants. This reaches a daemon that has left its
-/// process group and lost its parent, because pi's keeper adopts such orphans.
-pub fn kill_marked(marks: &[ProcessMark]) {
+/// Kills each descendant in whose environment `variable` is one of `marks`, with its own descendants. This reaches a
+/// daemon that has left its process group and lost its parent, because a keeper adopts such orphans.
+pub fn kill_marked(variable: &str, marks: &[impl AsRef<str>]) {
     for _ in 0..MAX_SEARCHES {
-        let marked = find_marked(marks);
+        let marked = find_marked(variable, marks);
         if marked.is_empty() {
             return;
         }
@@ -56,10 +54,10 @@ pub fn kill_marked(marks: &[ProcessMark]) {
 }
 
 /// Parents come before their children, so that no shell lives to see one command die and start the next.
-fn find_marked(marks: &[ProcessMark]) -> Vec<Pid> {
+fn find_marked(variable: &str, marks: &[impl AsRef<str>]) -> Vec<Pid> {
     let has_mark = |pid| {
-        let value = variable_of(pid, ProcessMark::VARIABLE);
-        value.is_some_and(|value| marks.iter().any(|mark| mark.0.as_bytes() == value))
+        let value = variable_of(pid, variable);
+        value.is_some_and(|value| marks.iter().any(|mark| mark.as_ref().as_bytes() == value))
     };
     let mut children = children_by_parent();
     let mut marked = Vec::new();

@@ -4,13 +4,11 @@
 //! program with all that it started. It also leads the PTY's session, because Ctrl+Z hangs a pi that leads its own.
 
 use std::ffi::OsString;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::{BorrowedFd, FromRawFd, RawFd};
-use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -34,7 +32,19 @@ pub const ARGUMENT: &str = "__keep";
 /// On the socket, asks for the end. Any other byte is a signal to pass on.
 pub(super) const END: u8 = 0;
 /// How long a program gets between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(2);
+pub(super) const GRACE: Duration = Duration::from_secs(2);
+
+static IS_AVAILABLE: AtomicBool = AtomicBool::new(false);
+
+/// Says that this program calls [`keep`] when it is given [`ARGUMENT`]. One that only links the library, such as a test,
+/// does not, and so runs [timed programs](super::timed) with no keeper.
+pub fn make_available() {
+    IS_AVAILABLE.store(true, Ordering::Relaxed);
+}
+
+pub(super) fn is_available() -> bool {
+    IS_AVAILABLE.load(Ordering::Relaxed)
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Placement {
@@ -43,20 +53,13 @@ pub(super) enum Placement {
     /// In the host's own process group, where the terminal's signals reach it.
     Shared,
     /// With no terminal, so that it cannot prompt over the user's screen.
-    #[serde(rename = "Apart")]
     NoTerminal,
 }
 
-/// Its JSON names must not change: after an upgrade, a host that is still running starts the new binary as its keeper.
 #[derive(Serialize, Deserialize)]
 pub(super) struct KeeperConfig {
     pub lifeline: RawFd,
-    #[serde(rename = "seat")]
     pub placement: Placement,
-    /// A terminal, and what to write to it if the host is killed. Only version 0.1, which has no client, sets this.
-    #[serde(rename = "last_words")]
-    pub terminal_reset: Option<(PathBuf, String)>,
-    #[serde(rename = "chores")]
     pub cleanup: Cleanup,
 }
 
@@ -112,7 +115,7 @@ fn watch(child: Pid, config: KeeperConfig, lifeline: &mut UnixStream) -> io::Res
     let told_to_end = Arc::new(AtomicBool::new(false));
     let listening = lifeline.try_clone()?;
     let flag = Arc::clone(&told_to_end);
-    thread::spawn(move || follow_host(listening, target, &config, &flag));
+    thread::spawn(move || follow_host(listening, target, &config.cleanup, &flag));
     let ending = loop {
         match waitpid(None, Some(WaitPidFlag::WUNTRACED)) {
             Ok(WaitStatus::Exited(pid, code)) if pid == child => break Ending::Exit(code),
@@ -136,7 +139,7 @@ fn watch(child: Pid, config: KeeperConfig, lifeline: &mut UnixStream) -> io::Res
     Ok(ending)
 }
 
-fn follow_host(mut lifeline: UnixStream, target: Pid, config: &KeeperConfig, told_to_end: &AtomicBool) {
+fn follow_host(mut lifeline: UnixStream, target: Pid, cleanup: &Cleanup, told_to_end: &AtomicBool) {
     let mut order = [END];
     let host_is_gone = loop {
         match lifeline.read_exact(&mut order) {
@@ -145,27 +148,17 @@ fn follow_host(mut lifeline: UnixStream, target: Pid, config: &KeeperConfig, tol
             Err(_) => break true,
         }
     };
-    if let Some(stamp) = &config.cleanup.stamp {
+    if let Some(stamp) = &cleanup.stamp {
         let _ = File::open(stamp).and_then(|file| file.set_modified(SystemTime::now()));
     }
-    if host_is_gone {
-        tidy_after_host(config);
+    if host_is_gone && let Some(folder) = &cleanup.scratch {
+        let _ = fs::remove_dir_all(folder);
     }
     told_to_end.store(true, Ordering::SeqCst);
     let _ = signal::kill(target, Signal::SIGTERM);
     let _ = signal::kill(target, Signal::SIGCONT);
     thread::sleep(GRACE);
     let _ = signal::kill(target, Signal::SIGKILL);
-}
-
-fn tidy_after_host(config: &KeeperConfig) {
-    if let Some((terminal, reset)) = &config.terminal_reset {
-        let terminal = OpenOptions::new().write(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(terminal);
-        let _ = terminal.and_then(|terminal| restore_terminal(&terminal, reset));
-    }
-    if let Some(folder) = &config.cleanup.scratch {
-        let _ = fs::remove_dir_all(folder);
-    }
 }
 
 /// Puts a terminal right for a process that was killed while it had it in raw mode.

@@ -1,11 +1,16 @@
 //! What any program needs from the operating system. Nothing here knows of pi or of a feature.
 
+pub mod atomic;
 pub mod descendants;
+mod ending;
 mod environment;
 pub mod keeper;
+pub mod lock;
 pub mod outlet;
+mod pipes;
 pub mod process;
 pub mod signals;
+pub mod timed;
 pub mod wake;
 pub mod watch;
 

@@ -2,25 +2,26 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
+use std::io::{self, BufRead, BufReader, PipeReader, Write};
 use std::net::Shutdown;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
+use std::thread;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
+pub use super::ending::Ending;
 use super::keeper::{self, KeeperConfig, Placement};
-pub use crate::pi::ending::Ending;
+use super::pipes::{self, OutputPipe};
 
-/// This is at least what a pipe holds, so that one read after a program's end gets all that is left.
-const READ_BYTES: usize = 64 << 10;
+/// A keeper that reports no ending was killed, and only SIGKILL can do that.
+const SILENCED: Ending = Ending::Signal(Signal::SIGKILL as i32);
 
 /// Looked up once, because the answer changes when an upgrade replaces the file.
 static THIS_PROGRAM: LazyLock<PathBuf> =
@@ -36,8 +37,22 @@ pub enum Attach {
     Pty { device: File },
     /// pi-suite's own streams and terminal.
     Shared,
-    /// No terminal.
-    Pipes { stdin: Stdio, stdout: OwnedFd, stderr: Stdio },
+    /// Other streams, and pi-suite's own terminal.
+    Terminal(Streams),
+    /// Other streams, and no terminal.
+    Pipes(Streams),
+}
+
+pub struct Streams {
+    pub stdin: Stdio,
+    pub stdout: Stdio,
+    pub stderr: Stdio,
+}
+
+impl Streams {
+    pub(super) fn connect(self, command: &mut Command) {
+        command.stdin(self.stdin).stdout(self.stdout).stderr(self.stderr);
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,31 +90,18 @@ pub struct Reports {
 }
 
 impl Reports {
-    /// Passes on what a program with no terminal writes to `output`, and then how it ended. The program is over when it
-    /// exits, and not when the pipe closes, because a daemon that it started may keep the pipe open.
-    pub fn relay(self, mut output: PipeReader, on_output: impl Fn(Vec<u8>), on_end: impl FnOnce(Ending)) {
-        let mut buffer = vec![0; READ_BYTES];
-        loop {
-            let mut ready = [self.as_fd(), output.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-            if poll(&mut ready, PollTimeout::NONE).is_err() {
-                continue;
-            }
-            let [has_ended, has_printed] = ready.map(|fd| fd.any() == Some(true));
-            if has_printed {
-                match output.read(&mut buffer) {
-                    Ok(0) | Err(_) => break,
-                    Ok(length) => on_output(buffer[..length].to_vec()),
-                }
-            }
-            if has_ended {
-                break;
-            }
+    /// Passes on what a program with no terminal writes to `output`, until it ends.
+    pub fn relay(self, output: PipeReader, mut on_output: impl FnMut(&[u8])) -> Ending {
+        pipes::read_until(self.as_fd(), vec![OutputPipe { reader: output, on_output: &mut on_output }], None);
+        self.ending()
+    }
+
+    /// Waits for the program's end.
+    pub fn ending(self) -> Ending {
+        match self.last() {
+            Some(Report::Ended(ending)) => ending,
+            Some(Report::Suspended) | None => SILENCED,
         }
-        if let Some(Report::Ended(ending)) = self.last() {
-            on_end(ending);
-        }
-        // Such a daemon would die of SIGPIPE if nobody read on.
-        let _ = io::copy(&mut output, &mut io::sink());
     }
 }
 
@@ -119,8 +121,7 @@ impl Iterator for Reports {
         if report != Some(Report::Suspended) {
             let _ = self.keeper.take()?.wait();
         }
-        // Only SIGKILL silences a keeper.
-        Some(report.unwrap_or(Report::Ended(Ending::Signal(Signal::SIGKILL as i32))))
+        Some(report.unwrap_or(Report::Ended(SILENCED)))
     }
 }
 
@@ -142,12 +143,16 @@ pub fn spawn(program: &Command, attach: Attach, cleanup: Cleanup) -> io::Result<
             Placement::Pty
         }
         Attach::Shared => Placement::Shared,
-        Attach::Pipes { stdin, stdout, stderr } => {
-            keeper.stdin(stdin).stdout(stdout).stderr(stderr);
+        Attach::Terminal(streams) => {
+            streams.connect(&mut keeper);
+            Placement::Shared
+        }
+        Attach::Pipes(streams) => {
+            streams.connect(&mut keeper);
             Placement::NoTerminal
         }
     };
-    let config = KeeperConfig { lifeline: theirs.as_raw_fd(), placement, terminal_reset: None, cleanup };
+    let config = KeeperConfig { lifeline: theirs.as_raw_fd(), placement, cleanup };
     keeper.arg(keeper::ARGUMENT).arg(serde_json::to_string(&config)?);
     keeper.arg(program.get_program()).args(program.get_args());
     keeper.current_dir(program.get_current_dir().unwrap_or(Path::new(".")));
@@ -157,6 +162,19 @@ pub fn spawn(program: &Command, attach: Attach, cleanup: Cleanup) -> io::Result<
     unsafe { keeper.pre_exec(move || Ok(fcntl(&theirs, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?)) };
     let reports = Reports { lines: BufReader::new(ours.try_clone()?), keeper: Some(keeper.spawn()?) };
     Ok((Process(ours), reports))
+}
+
+/// Starts a program with no input and no terminal. A thread passes on all that it prints, and then how it ended.
+pub fn spawn_in_background(
+    program: &Command,
+    on_output: impl FnMut(&[u8]) + Send + 'static,
+    on_end: impl FnOnce(Ending) + Send + 'static,
+) -> io::Result<Process> {
+    let (output, writer) = io::pipe()?;
+    let streams = Streams { stdin: Stdio::null(), stdout: writer.try_clone()?.into(), stderr: writer.into() };
+    let (process, reports) = spawn(program, Attach::Pipes(streams), Cleanup::default())?;
+    thread::spawn(move || on_end(reports.relay(output, on_output)));
+    Ok(process)
 }
 
 /// `None` removes a variable.

@@ -64,7 +64,7 @@ impl Signals {
     }
 }
 
-fn has_controlling_terminal() -> bool {
+pub(super) fn has_controlling_terminal() -> bool {
     File::open("/dev/tty").is_ok()
 }
 

@@ -1,7 +1,6 @@
 //! What pi-suite knows about pi itself.
 
 pub mod args;
-pub mod ending;
 pub mod folders;
 pub mod install;
 pub mod owner;

@@ -1,6 +1,5 @@
 //! Confines a command in the kernel, so that it can write to one private folder and nowhere else.
 
-mod availability;
 mod denial;
 #[cfg(target_os = "linux")]
 mod kernel;
@@ -21,10 +20,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-pub use availability::check;
-pub use trial::probe;
+pub use trial::{check, probe};
 
-pub use crate::features::plan::gate::{Confinement, NoSandbox};
 use crate::pi::protocol::ShellSettings;
 
 /// The first argument of a pi-suite that is to confine a command.
@@ -47,6 +44,30 @@ const SANDBOXED_GIT: &str = concat!(include_str!("git-subcommand.bash"), include
 const UNCONFINED_GIT: &str = concat!(include_str!("git-subcommand.bash"), include_str!("git-unconfined.bash"));
 /// A shell command's word for bash, even where pi's shell is another.
 const BASH: &str = "\"${BASH:-bash}\"";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Confinement {
+    /// No writes.
+    Allowlisted,
+    /// No writes, and no network, outside sockets or signals to other processes.
+    Closed,
+    /// There is no sandbox, so only the environment changes.
+    None,
+}
+
+/// Why commands cannot be confined on this machine.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NoSandbox {
+    #[error("PI_SUITE_NO_SANDBOX is set")]
+    SwitchedOff,
+    #[error("the sandbox needs Linux")]
+    NotLinux,
+    #[error("the sandbox could not be tested: {0}")]
+    Untestable(String),
+    /// The trial failed, and this is what it printed.
+    #[error("{0}")]
+    Failed(String),
+}
 
 /// Why the confining process did not run its command, or why its trial failed.
 #[derive(Debug, thiserror::Error)]

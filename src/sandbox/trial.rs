@@ -2,30 +2,42 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
-use std::io;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
+use std::{env, io};
 
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, truncate};
 
 use super::{ARGUMENT, CLOSED, ConfineError, NoSandbox};
+use crate::os::process::this_program;
+use crate::os::timed::{TimedProgram, Unfinished};
 
 pub(super) const MODE: &str = "trial";
 const FILE: &str = "file";
 const SOCKET: &str = "s";
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+/// Whether plan mode can use the sandbox here. This waits for the probe, which makes its files below `scratch`.
+pub fn check(scratch: &Path) -> Result<(), NoSandbox> {
+    // Only allowlisted commands run then, so this is the stricter choice.
+    if env::var_os("PI_SUITE_NO_SANDBOX").is_some() {
+        return Err(NoSandbox::SwitchedOff);
+    }
+    probe(this_program(), scratch)
+}
 
 /// Blocks until the child has ended. `program` is pi-suite itself, and the error says why there is no sandbox.
 pub fn probe(program: &Path, scratch: &Path) -> Result<(), NoSandbox> {
     if !cfg!(target_os = "linux") {
         return Err(NoSandbox::NotLinux);
     }
-    let run = || -> io::Result<_> {
+    let run = || -> Result<_, Unfinished> {
         let folder = tempfile::tempdir_in(scratch)?;
         fs::write(folder.path().join(FILE), "kept")?;
         let _unix = UnixListener::bind(socket_in(&File::open(folder.path())?))?;
@@ -33,16 +45,17 @@ pub fn probe(program: &Path, scratch: &Path) -> Result<(), NoSandbox> {
         let mut command = Command::new(program);
         command.args([ARGUMENT, CLOSED]).arg(folder.path());
         command.arg(program).args([ARGUMENT, MODE]).arg(folder.path());
-        command.args([tcp.local_addr()?.port().to_string(), process::id().to_string()]).output()
+        command.args([tcp.local_addr()?.port().to_string(), process::id().to_string()]);
+        TimedProgram::new(command, TIME_LIMIT).run()
     };
-    let output = run().map_err(|error| NoSandbox::Untestable(error.to_string()))?;
-    if output.status.success() {
+    let output = run().map_err(|error| NoSandbox::Untestable(format!("its trial {error}")))?;
+    if output.ending.is_success() {
         return Ok(());
     }
     let said = String::from_utf8_lossy(&output.stderr);
     Err(NoSandbox::Failed(match said.lines().next() {
         Some(line) => line.to_owned(),
-        None => format!("the sandbox's test ended with {}", output.status),
+        None => format!("the sandbox's test {}", output.ending),
     }))
 }
 

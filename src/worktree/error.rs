@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use super::remove::Obstacle;
 use crate::config::file::FileError;
 use crate::git::GitError;
-use crate::os::process::Ending;
 use crate::text;
 
 const MAX_LISTED: usize = 20;
@@ -37,8 +36,10 @@ pub enum WorktreeError {
     StoreInCheckout(PathBuf),
     #[error("{0}\nTo agree, add --yes to pi-suite run, or start from a terminal.")]
     SetupNeedsConsent(String),
-    #[error("the set-up command {ending}. The worktree {name} is kept, and its next start runs the command again.")]
-    SetupFailed { name: String, ending: Ending },
+    #[error(
+        "the set-up command {what_happened}. The worktree {name} is kept, and its next start runs the command again."
+    )]
+    SetupFailed { name: String, what_happened: String },
 
     #[error("{0} is still at work in the worktree. Wait for it, or end it with: pi-suite stop {0}")]
     AgentAtWork(String),

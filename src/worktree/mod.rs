@@ -9,7 +9,7 @@ pub mod start;
 mod status;
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -21,6 +21,7 @@ use crate::config::worktree::{self, Record};
 use crate::detach::{self, ListedAgent};
 use crate::git::{self, GitError};
 use crate::os::Environment;
+use crate::os::lock::FileLock;
 use crate::text::Digest;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -114,25 +115,19 @@ impl Repository {
     }
 
     /// Waits until no other pi-suite is making, merging or removing this worktree.
-    fn lock_worktree(&self, name: &str) -> Result<File, WorktreeError> {
+    fn lock_worktree(&self, name: &str) -> Result<FileLock, WorktreeError> {
         check_name(name)?;
         self.lock(&format!("{name}.lock"))
     }
 
     /// git can fail on a worktree that another git is in the middle of adding, so such commands take turns.
-    fn lock_repository(&self) -> Result<File, WorktreeError> {
+    fn lock_repository(&self) -> Result<FileLock, WorktreeError> {
         self.lock(".lock")
     }
 
-    fn lock(&self, name: &str) -> Result<File, WorktreeError> {
+    fn lock(&self, name: &str) -> Result<FileLock, WorktreeError> {
         let path = self.store.join(name);
-        let attempt = || {
-            fs::create_dir_all(&self.store)?;
-            let file = File::create(&path)?;
-            file.lock()?;
-            Ok(file)
-        };
-        attempt().map_err(|error| unwritable(&path, &error))
+        FileLock::at(&path).map_err(|error| unwritable(&path, &error))
     }
 
     /// Runs git in `folder`, and returns what it printed, without the last line break.

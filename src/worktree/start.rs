@@ -2,9 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::os::unix::process::ExitStatusExt;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::time::Duration;
 use std::{io, thread};
 
 use jiff::Timestamp;
@@ -19,15 +19,17 @@ use crate::config::trust::Subject;
 use crate::config::worktree::{self, Record};
 use crate::features::run::WorkTree;
 use crate::git;
-use crate::os::process::Ending;
+use crate::os::lock::FileLock;
+use crate::os::timed::{ProgramInput, Supervision, TimedProgram};
 use crate::pi::trust;
 use crate::text::{self, Digest};
 
 const SETTINGS_FILE: &str = ".pi-suite/worktree.json";
+const SETUP_LIMIT: Duration = Duration::from_hours(1);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Settings {
+struct WorktreeSettings {
     setup: Option<String>,
 }
 
@@ -76,7 +78,7 @@ impl Repository {
         let text = file::read(&path)?.unwrap_or_default();
         let document = Document::parse(&path, &text)?;
         let fields = document.settings().map(|(key, value)| (key.clone(), value.clone())).collect();
-        let settings: Settings = document.decode(&[], &Value::Object(fields))?;
+        let settings: WorktreeSettings = document.decode(&[], &Value::Object(fields))?;
         Ok(settings.setup.map(|line| SetupCommand { subject: Subject::new(&path, Digest::of(&line)), line }))
     }
 
@@ -85,7 +87,7 @@ impl Repository {
         if self.store.starts_with(&self.top) {
             return Err(WorktreeError::StoreInCheckout(worktree::root(&self.paths)));
         }
-        let _lock = self.lock_worktree(start.name)?;
+        let lock = self.lock_worktree(start.name)?;
         // Agents name their folder with no link in its path.
         self.store = self.store.canonicalize().map_err(|error| unwritable(&self.store, &error))?;
         let mut notes = Vec::new();
@@ -103,7 +105,7 @@ impl Repository {
             notes.extend(self.bring(file, &mut worktree)?);
         }
         if worktree.record.prepared_at.is_none() {
-            self.run_setup(&worktree, start)?;
+            self.run_setup(&worktree, start, &lock)?;
             worktree.record.prepared_at = Some(Timestamp::now());
             worktree.save()?;
         }
@@ -171,25 +173,32 @@ impl Repository {
         }
     }
 
-    fn run_setup(&self, worktree: &Worktree, start: &Start) -> Result<(), WorktreeError> {
+    fn run_setup(&self, worktree: &Worktree, start: &Start, lock: &FileLock) -> Result<(), WorktreeError> {
         let Some(setup) = self.setup_command()? else { return Ok(()) };
         if start.agreed != Some(&setup) && !setup.subject.is_trusted(&self.paths) {
             return Err(WorktreeError::SetupNeedsConsent(setup.consent_text()));
         }
         let mut shell = self.here.at(&worktree.folder).command("sh");
-        shell.args(["-c", &setup.line]).stdin(Stdio::null()).stdout(io::stderr());
-        let mut run = || {
-            if let Some(output) = start.setup_output {
-                shell.stdout(output.try_clone()?).stderr(output.try_clone()?);
-            }
-            shell.status()
+        shell.args(["-c", &setup.line]);
+        let run = || {
+            let output = match start.setup_output {
+                Some(file) => file.try_clone()?.into(),
+                None => io::stderr().as_fd().try_clone_to_owned()?,
+            };
+            let mut program = TimedProgram::new(shell, SETUP_LIMIT);
+            program.supervision = Supervision::KeeperAndTerminal;
+            program.prints_to = Some(output);
+            // The lock's file is empty. As the command's input it stays locked after a kill, until the keeper has ended
+            // the command, so the next start cannot run a second one beside it.
+            program.input = ProgramInput::File(lock.file().try_clone()?);
+            program.run()
         };
-        let ending = match run() {
-            Ok(status) if status.success() => return Ok(()),
-            Ok(status) => status.code().map_or_else(|| Ending::Signal(status.signal().unwrap_or(0)), Ending::Exit),
-            Err(error) => Ending::NotStarted(error.to_string()),
+        let what_happened = match run() {
+            Ok(output) if output.ending.is_success() => return Ok(()),
+            Ok(output) => output.ending.to_string(),
+            Err(unfinished) => unfinished.to_string(),
         };
-        Err(WorktreeError::SetupFailed { name: worktree.name.clone(), ending })
+        Err(WorktreeError::SetupFailed { name: worktree.name.clone(), what_happened })
     }
 
     /// Names the extensions, skills and settings of the project that are not in git, and so not in the worktree.

@@ -4,15 +4,19 @@ use std::env;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use pi_suite::checkpoint::snapshot;
 use pi_suite::config::paths::Paths;
 use pi_suite::git;
 use pi_suite::os::Environment;
+use pi_suite::os::timed::TimedProgram;
 use pi_suite::pi::install::{self, Missing, OLDEST_NODE, OLDEST_PI, Pi};
 use pi_suite::sandbox::{self, NoSandbox};
 
 use super::Finding;
+
+const NODE_LIMIT: Duration = Duration::from_secs(30);
 
 pub fn pi(found: &Result<Pi, Missing>, paths: &Paths) -> Finding {
     match found {
@@ -56,8 +60,10 @@ pub fn node(found: &Result<Pi, Missing>) -> Finding {
 
 fn node_version(node: &Path) -> Finding {
     let remedy = format!("Install Node {OLDEST_NODE} or newer again.");
-    match Command::new(node).arg("--version").output() {
-        Ok(output) if output.status.success() => {
+    let mut command = Command::new(node);
+    command.arg("--version");
+    match TimedProgram::new(command, NODE_LIMIT).run() {
+        Ok(output) if output.ending.is_success() => {
             let version = String::from_utf8_lossy(&output.stdout);
             Finding::ok(format!("{} at {}", version.trim().trim_start_matches('v'), node.display()))
         }
@@ -65,7 +71,7 @@ fn node_version(node: &Path) -> Finding {
             let complaint = String::from_utf8_lossy(&output.stderr);
             Finding::fault(format!("{} failed: {}", node.display(), complaint.trim()), remedy)
         }
-        Err(error) => Finding::fault(format!("{} cannot be run: {error}", node.display()), remedy),
+        Err(why) => Finding::fault(format!("{} {why}", node.display()), remedy),
     }
 }
 

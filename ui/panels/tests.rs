@@ -11,7 +11,7 @@ use pi_suite::checkpoint::{
 use pi_suite::diff::{self, CheckpointId, Comparison, FileDiff, FileKind};
 use pi_suite::engine::{Effect, Engine, Event, Panel};
 use pi_suite::features::workflow::{Store, StoreJob, Stores};
-use pi_suite::pi::ending::Ending;
+use pi_suite::os::process::Ending;
 use pi_suite::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use pi_suite::pi::session::Entry;
 use ratatui::buffer::Buffer;

@@ -1,20 +1,27 @@
 //! When each span could write, and where. Every pi-suite appends this to a log of its own, so that it can tell its
 //! agent's changes from the user's and from another pi-suite's, also after it has been killed.
+//!
+//! An empty line in a log is a pause: every span before it has ended. So a reader starts at the log's end, and goes back
+//! only to the last pause before the time that concerns it.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::snapshot::store::make_private;
 use crate::checkpoint::{Reach, SpanId};
+use crate::os::lock::{self, FileLock};
 
 const FOLDER: &str = "activity";
+/// This much of a log's end is read first, and then twice as much each time.
+const FIRST_READ_BYTES: u64 = 8 << 10;
 /// The kernel stamps files from a clock that lags by up to one of its ticks.
 pub const CLOCK_LAG: SignedDuration = SignedDuration::from_millis(10);
 /// pi-suite notes a write of its own once it is done, and that write began at most this long before.
@@ -37,7 +44,7 @@ pub enum Note {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct LogLine {
     span: SpanId,
     at: Timestamp,
     note: Note,
@@ -108,7 +115,7 @@ impl Activity {
 pub struct ActivityLog {
     path: PathBuf,
     /// The file is made with the first note, and stays locked while this process lives.
-    file: Option<File>,
+    file: Option<FileLock>,
     open_spans: HashMap<SpanId, Activity>,
 }
 
@@ -134,7 +141,7 @@ impl ActivityLog {
         let Some(activity) = self.open_spans.get_mut(span) else { return };
         activity.add(at, note.clone());
         // This process decides from its memory, so a log that cannot be written must not stop its checkpoints.
-        let _ = self.append(&Record { span: span.clone(), at, note });
+        let _ = self.append(&LogLine { span: span.clone(), at, note });
     }
 
     pub fn end(&mut self, span: &SpanId, at: Timestamp) -> Option<Activity> {
@@ -142,17 +149,18 @@ impl ActivityLog {
         self.open_spans.remove(span)
     }
 
-    fn append(&mut self, record: &Record) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
+    fn append(&mut self, record: &LogLine) -> io::Result<()> {
+        let is_pause = matches!(record.note, Note::Ended) && self.open_spans.len() == 1;
+        let line = serde_json::to_string(record)? + if is_pause { "\n\n" } else { "\n" };
+        let locked = match &mut self.file {
+            Some(locked) => locked,
             None => {
                 make_private(self.folder())?;
                 let file = File::options().append(true).create(true).mode(0o600).open(&self.path)?;
-                file.lock()?;
-                self.file.insert(file)
+                self.file.insert(FileLock::on(file)?)
             }
         };
-        file.write_all((serde_json::to_string(record)? + "\n").as_bytes())
+        locked.file().write_all(line.as_bytes())
     }
 
     fn folder(&self) -> &Path {
@@ -164,14 +172,14 @@ impl ActivityLog {
         entries.map(|entry| entry.path()).filter(|path| *path != self.path)
     }
 
-    /// The spans of every other pi-suite that is alive, or that was alive at `since` or later.
+    /// The spans of every other pi-suite that were open at `since` or later. A few earlier ones may be among them.
     pub fn of_others(&self, since: Timestamp) -> HashMap<SpanId, Activity> {
         self.other_logs().filter_map(|path| read_log(&path, since).ok()).flatten().collect()
     }
 
     pub fn remove_logs_older_than(&self, age: Duration) {
         for path in self.other_logs() {
-            let Ok(Some(ended)) = end_of_owner(&path) else { continue };
+            let Ok(Some(ended)) = File::open(&path).and_then(|log| end_of_owner(&log)) else { continue };
             if ended.duration_until(Timestamp::now()).unsigned_abs() > age {
                 let _ = fs::remove_file(path);
             }
@@ -180,26 +188,22 @@ impl ActivityLog {
 }
 
 /// When the log's pi-suite ended, or `None` if it is alive.
-fn end_of_owner(log: &Path) -> io::Result<Option<Timestamp>> {
-    let file = File::open(log)?;
-    match file.try_lock_shared() {
-        Ok(()) => Ok(Some(Timestamp::try_from(file.metadata()?.modified()?).map_err(io::Error::other)?)),
-        Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error),
+fn end_of_owner(log: &File) -> io::Result<Option<Timestamp>> {
+    if lock::is_held(log)? {
+        return Ok(None);
     }
+    Timestamp::try_from(log.metadata()?.modified()?).map(Some).map_err(io::Error::other)
 }
 
 fn read_log(path: &Path, since: Timestamp) -> io::Result<HashMap<SpanId, Activity>> {
     let mut spans = HashMap::<SpanId, Activity>::new();
-    let owner_ended = end_of_owner(path)?;
+    let log = File::open(path)?;
+    let owner_ended = end_of_owner(&log)?;
     if owner_ended.is_some_and(|ended| ended + CLOCK_LAG < since) {
         return Ok(spans);
     }
-    // A kill may have cut the last line short.
-    for line in fs::read(path)?.split(|&byte| byte == b'\n') {
-        if let Ok(Record { span, at, note }) = serde_json::from_slice(line) {
-            spans.entry(span).or_default().add(at, note);
-        }
+    for LogLine { span, at, note } in records_since(&log, since)? {
+        spans.entry(span).or_default().add(at, note);
     }
     if let Some(ended) = owner_ended {
         for activity in spans.values_mut() {
@@ -207,4 +211,105 @@ fn read_log(path: &Path, since: Timestamp) -> io::Result<HashMap<SpanId, Activit
         }
     }
     Ok(spans)
+}
+
+/// The records that follow the last pause before `since`, the oldest first.
+fn records_since(log: &File, since: Timestamp) -> io::Result<Vec<LogLine>> {
+    let length = log.metadata()?.len();
+    let mut wanted = FIRST_READ_BYTES.min(length);
+    loop {
+        let mut tail = vec![0; wanted as usize];
+        log.read_exact_at(&mut tail, length - wanted)?;
+        let mut records = Vec::new();
+        let mut is_before_pause = false;
+        for line in tail.lines().rev() {
+            // A kill may have cut the last line short, and the first may begin before the tail does.
+            match serde_json::from_slice::<LogLine>(line) {
+                Ok(record) if is_before_pause && record.at + CLOCK_LAG < since => {
+                    records.reverse();
+                    return Ok(records);
+                }
+                Ok(record) => records.push(record),
+                Err(_) => {}
+            }
+            is_before_pause = line.is_empty();
+        }
+        if wanted == length {
+            records.reverse();
+            return Ok(records);
+        }
+        wanted = (wanted * 2).min(length);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn second(number: usize) -> Timestamp {
+        Timestamp::from_second(number as i64).unwrap()
+    }
+
+    fn begin(log: &mut ActivityLog, span: &SpanId, at: Timestamp) {
+        log.note(span, at, Note::Began { top: "/project".into(), folder: "/project".into() });
+        log.note(span, at, Note::Started(Reach::Anything));
+    }
+
+    #[cfg(target_os = "linux")]
+    fn bytes_read_by_this_thread() -> u64 {
+        let counters = fs::read_to_string("/proc/thread-self/io").unwrap();
+        counters.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap()
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_turns_end_reads_no_more_as_another_agents_log_grows() {
+        let data = tempfile::tempdir().unwrap();
+        let mut other = ActivityLog::new(data.path().join("other.jsonl"));
+        for turn in 0..5000 {
+            let span = SpanId(turn.to_string());
+            begin(&mut other, &span, second(turn));
+            other.end(&span, second(turn));
+        }
+        let before = bytes_read_by_this_thread();
+        let spans = ActivityLog::new(data.path().join("own.jsonl")).of_others(second(4998));
+        let read = bytes_read_by_this_thread() - before;
+        assert!(read < 2 * FIRST_READ_BYTES, "{read} bytes were read");
+        assert_eq!(spans.len(), 2);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        /// Each second, one of three lanes begins a span or ends the one that it has.
+        #[test]
+        fn every_span_that_was_open_since_then_is_read_whole(
+            lanes in prop::collection::vec(0..3usize, 0..400),
+            since in 0..400usize,
+        ) {
+            let data = tempfile::tempdir().unwrap();
+            let mut other = ActivityLog::new(data.path().join("other.jsonl"));
+            let mut open = HashMap::new();
+            let mut expected = HashMap::new();
+            for (now, lane) in lanes.into_iter().enumerate() {
+                if let Some(span) = open.remove(&lane) {
+                    let activity = other.end(&span, second(now)).unwrap();
+                    expected.insert(span, (activity.began, activity.ended));
+                } else {
+                    let span = SpanId(now.to_string());
+                    begin(&mut other, &span, second(now));
+                    expected.insert(span.clone(), (second(now), None));
+                    open.insert(lane, span);
+                }
+            }
+            expected.retain(|_, (_, ended)| ended.is_none_or(|ended| ended >= second(since)));
+            let found = ActivityLog::new(data.path().join("own.jsonl")).of_others(second(since));
+            for (span, times) in expected {
+                prop_assert_eq!(found.get(&span).map(|activity| (activity.began, activity.ended)), Some(times));
+            }
+        }
+    }
 }

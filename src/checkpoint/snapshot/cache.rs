@@ -9,7 +9,8 @@ use sha2::{Digest, Sha256};
 use super::intake::Holders;
 use super::listing::{self, Listing, Node, field, number, put_field};
 use super::stamp::{self, Stamp};
-use super::store::{Store, replace};
+use super::store::Store;
+use crate::os::atomic::{self, Durability};
 
 const FILE: &str = "stamps";
 const VERSION: &[u8] = b"stamps 2\n";
@@ -97,7 +98,9 @@ impl Cache {
     }
 
     pub fn save_if_worthwhile(&mut self, store: &Store) {
-        if self.unsaved_bytes > MOST_UNSAVED_BYTES && replace(&store.folder().join(FILE), &self.encode()).is_ok() {
+        let path = store.folder().join(FILE);
+        if self.unsaved_bytes > MOST_UNSAVED_BYTES && atomic::replace(&path, &self.encode(), Durability::Cached).is_ok()
+        {
             self.unsaved_bytes = 0;
         }
     }

@@ -17,6 +17,7 @@ use sha1::{Digest, Sha1};
 
 use super::store::{REPOSITORY, entries};
 use crate::checkpoint::CheckpointError;
+use crate::os::atomic::{Durability, FileDraft};
 
 fn header(bytes: &[u8]) -> String {
     format!("blob {}\0", bytes.len())
@@ -67,12 +68,13 @@ pub fn write(store: &Path, id: Oid, bytes: &[u8]) -> Result<(), CheckpointError>
     }
     let path = path(store, id);
     let attempt = || -> io::Result<()> {
-        let mut encoder = ZlibEncoder::new(tempfile::NamedTempFile::new_in(folder(store))?, Compression::fast());
+        let mut draft = FileDraft::private_in(&folder(store))?;
+        let mut encoder = ZlibEncoder::new(draft.file(), Compression::fast());
         encoder.write_all(header(bytes).as_bytes())?;
         encoder.write_all(bytes)?;
+        encoder.finish()?;
         fs::create_dir_all(path.parent().unwrap_or(store))?;
-        encoder.finish()?.persist(&path)?;
-        Ok(())
+        draft.put_at(&path, Durability::Cached)
     };
     attempt().map_err(CheckpointError::io("write", &path))
 }

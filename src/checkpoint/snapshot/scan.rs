@@ -8,12 +8,13 @@ use super::coverage::Coverage;
 use super::listing::{Skip, on_disk};
 use super::repository::Repository;
 use super::stamp::Began;
-use super::store::{REPOSITORY, Store, replace};
+use super::store::{REPOSITORY, Store};
 use super::users_git;
 use super::walk::{Folder, Root, Seen, Walk};
 use crate::checkpoint::CheckpointError;
 use crate::git::GitError;
 use crate::os::Environment;
+use crate::os::atomic::{self, Durability};
 
 pub struct Scanner {
     /// This is at the top of the work tree.
@@ -114,5 +115,5 @@ fn save_excludes(store: &Store, repository: &Repository) -> Result<(), Checkpoin
     if fs::read(&path).is_ok_and(|saved| saved == excludes) {
         return Ok(());
     }
-    replace(&path, &excludes).map_err(CheckpointError::io("write", &path))
+    atomic::replace(&path, &excludes, Durability::Cached).map_err(CheckpointError::io("write", &path))
 }

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, DirBuilder, DirEntry, File, Permissions};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -18,8 +18,8 @@ use super::loose;
 use super::pack::Pack;
 use super::record::Checkpoint;
 use crate::checkpoint::CheckpointError;
-use crate::config::file;
 use crate::diff::CheckpointId;
+use crate::os::atomic;
 
 pub const REPOSITORY: &str = "repository";
 pub const TAKEN: &str = "taken";
@@ -48,16 +48,6 @@ pub(super) fn entries(folder: &Path) -> Result<Vec<DirEntry>, CheckpointError> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         result => result.map_err(CheckpointError::io("read", folder)),
     }
-}
-
-/// Writes a file so that a reader sees all of the old bytes or all of the new.
-pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(bytes)?;
-    draft.persist(path)?;
-    Ok(())
 }
 
 /// The checkpoints of the store in `folder`, each with when it was last taken, the newest first.
@@ -225,12 +215,12 @@ impl Store {
         }
         for path in paths.iter().rev() {
             File::open(path)
-                .and_then(|opened| file::flush_to_drive(&opened))
+                .and_then(|opened| atomic::flush_to_drive(&opened))
                 .map_err(CheckpointError::io("flush", path))?;
         }
         // On macOS only this call empties the drive's own cache, and it is too slow to make for each file.
         File::open(&self.folder)
-            .and_then(|folder| file::flush(&folder))
+            .and_then(|folder| atomic::flush(&folder))
             .map_err(CheckpointError::io("flush", &self.folder))
     }
 }

@@ -13,7 +13,7 @@ use crate::engine::{Effect, Engine, Event};
 use crate::features::Show;
 use crate::features::run::{Run, RunState, WorkTree};
 use crate::features::workflow::{Store, Stores};
-use crate::pi::ending::Ending;
+use crate::os::process::Ending;
 use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use crate::pi::session::tests::Transcript;
 

@@ -11,6 +11,7 @@ use super::shell::{self, Verdict};
 use super::state::{ENTRY, PI_PLAN_ENTRY};
 use crate::pi::protocol::{Guard, Stage, ToolCall};
 use crate::pi::session::{Kind, Session};
+use crate::sandbox::Confinement;
 use crate::text::Digest;
 
 pub const SUBMIT: &str = "revdiff_submit_plan";
@@ -23,30 +24,6 @@ pub const READ_TOOLS: [&str; 2] = ["read", BASH];
 /// Planning adds these where both [`READ_TOOLS`] are on, since they can then show nothing new.
 pub const SEARCH_TOOLS: [&str; 3] = ["grep", "find", "ls"];
 pub const FILE_TOOLS: [&str; 2] = ["edit", "write"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Confinement {
-    /// No writes.
-    Allowlisted,
-    /// No writes, and no network, outside sockets or signals to other processes.
-    Closed,
-    /// There is no sandbox, so only the environment changes.
-    None,
-}
-
-/// Why commands cannot be confined on this machine.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum NoSandbox {
-    #[error("PI_SUITE_NO_SANDBOX is set")]
-    SwitchedOff,
-    #[error("the sandbox needs Linux")]
-    NotLinux,
-    #[error("the sandbox could not be tested: {0}")]
-    Untestable(String),
-    /// The trial failed, and this is what it printed.
-    #[error("{0}")]
-    Failed(String),
-}
 
 /// What a path must lead to, for `edit` or `write` to be allowed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

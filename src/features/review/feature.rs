@@ -9,7 +9,7 @@ use super::{Edit, LastReview, Range, Record, ReviewNote};
 use crate::diff::{Comparison, Pick, Staging};
 use crate::engine::queue::{Job, JobResult, Loss, Owner};
 use crate::features::{Context, Feature, Opening, Panel, ProgramEvent, Refusal, Show};
-use crate::pi::ending::Ending;
+use crate::os::process::Ending;
 use crate::pi::protocol::{Level, Ticket};
 use crate::text;
 

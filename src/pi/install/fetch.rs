@@ -1,18 +1,21 @@
 //! Downloads Node and pi. Each is built in a staging folder, run once, and only then renamed into place.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::Command;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
-use std::{env, iter, thread};
+use std::{env, io, iter, panic, thread};
 
 use super::search::{ask_version, check_node, installed_in};
 use super::{Missing, OLDEST_NODE, PACKAGE, Pi, ProgramError, Search, node_in, private_node, private_pi};
 use crate::config::paths::Paths;
+use crate::os::lock::{self, FileLock};
+use crate::os::process::Ending;
+use crate::os::timed::{ProgramOutput, Supervision, TimedProgram, Unfinished};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
+const TIME_LIMIT: Duration = Duration::from_hours(1);
 const QUOTED_LINES: usize = 15;
 
 /// Why an install did not end with a pi to start.
@@ -33,10 +36,10 @@ pub enum FetchError {
     NoNpm,
     #[error(transparent)]
     BadPath(#[from] env::JoinPathsError),
-    #[error("{tool} did not run: {cause}")]
-    DidNotRun { tool: &'static str, cause: io::Error },
-    #[error("{tool} failed ({status}):\n{last_lines}")]
-    Failed { tool: &'static str, status: ExitStatus, last_lines: String },
+    #[error("{tool} {cause}")]
+    Unfinished { tool: &'static str, cause: Unfinished },
+    #[error("{tool} {ending}:\n{last_lines}")]
+    Failed { tool: &'static str, ending: Ending, last_lines: String },
     #[error("npm finished without installing it")]
     NotInstalled,
     #[error("the Node from {tool} {problem}")]
@@ -170,38 +173,30 @@ impl Fetch<'_> {
         command
     }
 
-    /// Runs a downloader to its end. A failure quotes its last lines.
-    fn run(&mut self, tool: &'static str, command: Command) -> Result<(), FetchError> {
-        let (status, output) = self.run_logged(tool, command).map_err(|cause| FetchError::DidNotRun { tool, cause })?;
-        if status.success() {
+    /// Runs a downloader to its end. The user hears from it now and then, and a failure quotes its last lines.
+    fn run(&mut self, tool: &'static str, mut command: Command) -> Result<(), FetchError> {
+        command.current_dir(self.stage).env("TMPDIR", self.stage);
+        let supervision = Supervision::KeeperAndTerminal;
+        let downloader = TimedProgram { supervision, ..TimedProgram::new(command, TIME_LIMIT) };
+        let (finished, heartbeats) = mpsc::channel::<()>();
+        let downloading = thread::spawn(move || {
+            let _finished = finished;
+            downloader.run()
+        });
+        let start = Instant::now();
+        while heartbeats.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+            (self.progress)(&format!("{tool} is still working ({} s)", start.elapsed().as_secs()));
+        }
+        let outcome = downloading.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
+        let ProgramOutput { ending, stdout, stderr } =
+            outcome.map_err(|cause| FetchError::Unfinished { tool, cause })?;
+        if ending.is_success() {
             return Ok(());
         }
-        let output = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&output));
+        let output = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&[stdout, stderr].concat()));
         let lines: Vec<_> = output.lines().collect();
         let last_lines = lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n");
-        Err(FetchError::Failed { tool, status, last_lines })
-    }
-
-    /// Returns the command's status and all that it printed. While it runs, the user hears from it now and then.
-    fn run_logged(&mut self, tool: &str, mut command: Command) -> io::Result<(ExitStatus, Vec<u8>)> {
-        let mut log = tempfile::tempfile_in(self.stage)?;
-        command.current_dir(self.stage).env("TMPDIR", self.stage);
-        let mut child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
-        let (sender, ended) = mpsc::channel();
-        thread::spawn(move || sender.send(child.wait()));
-        let start = Instant::now();
-        let status = loop {
-            match ended.recv_timeout(HEARTBEAT) {
-                Err(RecvTimeoutError::Timeout) => {
-                    (self.progress)(&format!("{tool} is still working ({} s)", start.elapsed().as_secs()));
-                }
-                status => break status.map_err(io::Error::other)??,
-            }
-        };
-        let mut output = Vec::new();
-        log.rewind()?;
-        log.read_to_end(&mut output)?;
-        Ok((status, output))
+        Err(FetchError::Failed { tool, ending, last_lines })
     }
 
     fn put_in_place(&self, staged: &Path, home: &Path) -> Result<(), InstallError> {
@@ -213,14 +208,12 @@ impl Fetch<'_> {
     }
 }
 
-fn lock(folder: &Path, progress: &mut dyn FnMut(&str)) -> io::Result<File> {
-    fs::create_dir_all(folder)?;
-    let file = File::create(folder.join("install.lock"))?;
-    if file.try_lock().is_err() {
+fn lock(folder: &Path, progress: &mut dyn FnMut(&str)) -> io::Result<FileLock> {
+    let path = folder.join("install.lock");
+    if File::open(&path).and_then(|file| lock::is_held(&file)).unwrap_or(false) {
         progress("Waiting for another pi-suite to finish installing");
-        file.lock()?;
     }
-    Ok(file)
+    FileLock::at(&path)
 }
 
 fn disk_error(path: &Path) -> impl FnOnce(io::Error) -> InstallError {

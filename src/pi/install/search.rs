@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::process::Command;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -18,10 +16,13 @@ use super::{
     private_pi,
 };
 use crate::config::paths::Paths;
+use crate::os::atomic::{self, Durability};
+use crate::os::timed::{TimedProgram, Unfinished};
 
 /// This variable is set for a program that is asked its version, so that a `pi` script which starts pi-suite can't loop.
 const PROBING: &str = "PI_SUITE_PROBING";
 const PROBE_LIMIT: Duration = Duration::from_secs(30);
+const PROBE_BYTES: usize = 4096;
 
 /// Where to look for pi, Node and the tools that install them.
 #[derive(Debug, Clone)]
@@ -193,16 +194,6 @@ struct CachedVersion {
     version: String,
 }
 
-impl CachedVersion {
-    fn save(&self, folder: &Path, record: &Path) -> io::Result<()> {
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(&serde_json::to_vec(self)?)?;
-        draft.persist(record)?;
-        Ok(())
-    }
-}
-
 /// Only a version that will do is kept: an upgrade behind a shim leaves the shim's time unchanged.
 fn cached_version(name: &str, file: &Path, oldest: &Version, paths: &Paths) -> Result<Version, ProgramError> {
     let meta = fs::metadata(file).map_err(ProgramError::Unreadable)?;
@@ -217,20 +208,20 @@ fn cached_version(name: &str, file: &Path, oldest: &Version, paths: &Paths) -> R
     let version = at_least(ask_version(Command::new(file))?, oldest)?;
     let known = CachedVersion { file: file.to_owned(), modified, version: version.to_string() };
     // A cache that can't be written only makes the next start slower.
-    known.save(&paths.cache, &record).ok();
+    if let Ok(bytes) = serde_json::to_vec(&known) {
+        let _ = atomic::replace(&record, &bytes, Durability::Cached);
+    }
     Ok(version)
 }
 
 pub(super) fn ask_version(mut command: Command) -> Result<Version, ProgramError> {
-    command.arg("--version").env(PROBING, "1").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut child = command.spawn().map_err(ProgramError::DoesNotStart)?;
-    let stdout = child.stdout.take().expect("stdout is piped");
-    let (sender, answer) = mpsc::channel();
-    thread::spawn(move || sender.send(io::read_to_string(stdout.take(4096)).unwrap_or_default()));
-    let answer = answer.recv_timeout(PROBE_LIMIT);
-    child.kill().ok();
-    child.wait().ok();
-    parse_version(&answer.map_err(|_| ProgramError::NoAnswer { waited: PROBE_LIMIT })?)
+    command.arg("--version").env(PROBING, "1");
+    let probe = TimedProgram { kept_bytes: PROBE_BYTES, ..TimedProgram::new(command, PROBE_LIMIT) };
+    match probe.run() {
+        Ok(output) => parse_version(&String::from_utf8_lossy(&output.stdout)),
+        Err(Unfinished::NotStarted(error)) => Err(ProgramError::DoesNotStart(error)),
+        Err(Unfinished::TimedOut(waited)) => Err(ProgramError::NoAnswer { waited }),
+    }
 }
 
 fn parse_version(text: &str) -> Result<Version, ProgramError> {

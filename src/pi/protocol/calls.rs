@@ -15,6 +15,12 @@ pub struct CallId(pub String);
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ProcessMark(pub String);
 
+impl AsRef<str> for ProcessMark {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
 impl ProcessMark {
     pub const VARIABLE: &str = "PI_SUITE_CALL";
 }

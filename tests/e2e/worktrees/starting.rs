@@ -3,9 +3,12 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use nix::sys::signal::{Signal, kill};
 use serde_json::json;
 
 use super::*;
+use crate::fixtures::pid_in;
+use crate::harness::is_running;
 
 #[test]
 fn eight_starts_at_once_all_work_in_the_same_subfolder_and_leave_the_checkout_alone() {
@@ -100,6 +103,42 @@ fn the_set_up_command_needs_agreement_runs_once_and_is_tried_again_after_a_failu
 
     world.write(".pi-suite/worktree.json", r#"{"setup": "echo changed"}"#);
     assert!(try_start_in(&world, ".", &["b"]).err.contains("$ echo changed"));
+}
+
+#[test]
+fn a_kill_ends_the_set_up_command_before_the_next_start_runs_it_again() {
+    let world = World::new(agent);
+    // The first run outlasts SIGTERM, and the second fails if the first is still there.
+    let script = r#"if [ -e "$PID_FILE" ]; then ! kill -0 $(cat "$PID_FILE")
+                    else trap '' TERM; tail -f /dev/null & echo $! > "$PID_FILE"; wait; fi"#;
+    let setup = script.replace("$PID_FILE", world.project.join("pid").to_str().unwrap());
+    world.write(".pi-suite/worktree.json", json!({"setup": setup}).to_string());
+    world.workflow(json!({"start": [{"msg": "1"}]}));
+    let args = ["run", "1", "--yes", "--worktree", "a"];
+    let mut first = world.command(&args).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let child_of_setup = pid_in(&world, "pid");
+    first.kill().unwrap();
+    first.wait().unwrap();
+
+    let second = world.run(&args);
+    let has_lived_on = is_running(child_of_setup);
+    if has_lived_on {
+        kill(child_of_setup, Signal::SIGKILL).unwrap();
+    }
+    assert!(!has_lived_on && second.code == 0, "{}", second.err);
+}
+
+#[test]
+fn the_set_up_command_can_ask_on_the_terminal() {
+    let world = World::new(agent);
+    world.write(
+        ".pi-suite/worktree.json",
+        r#"{"setup": "echo Asks $((6 * 7)); read word < /dev/tty; echo Got $word; false"}"#,
+    );
+    let tui = world.tui(&["--worktree", "a"]);
+    tui.wait_for("[y/N]");
+    tui.press("y\r", "Asks 42");
+    tui.press("secret\r", "Got secret");
 }
 
 #[test]

@@ -8,9 +8,10 @@ use serde_json::json;
 use super::{OWNER, PlanRequest, Planner, Purpose};
 use crate::features::plan::Plan;
 use crate::features::plan::file::{Job, PlanFileError};
-use crate::features::plan::gate::{NoSandbox, PathRule, Ruling, names_file, refusal, rule, users_own};
+use crate::features::plan::gate::{PathRule, Ruling, names_file, refusal, rule, users_own};
 use crate::features::{Ask, Context};
 use crate::pi::protocol::{Gate, Level, Question, Reply, Stage, ToolCall};
+use crate::sandbox::NoSandbox;
 use crate::text;
 
 #[derive(Debug, Default, PartialEq, Eq)]

@@ -19,10 +19,11 @@ use self::tools::ToolSync;
 use crate::config::prefs::Prefs;
 use crate::engine::queue::{Job as QueueJob, JobError, JobResult, Loss, Owner};
 use crate::features::plan::file::{Job, Outcome, PlanFileError};
-use crate::features::plan::gate::{Confinement, MARK_DONE, TOOLS_FILE};
+use crate::features::plan::gate::{MARK_DONE, TOOLS_FILE};
 use crate::features::plan::{self, PlanPhase, PlanSource, PlanState, prompts};
 use crate::features::{Context, Feature, Opening, Panel, Refusal, Show, Topic, WorkflowId};
 use crate::pi::protocol::{Level, Question, ShellSettings, Ticket, ToolInfo};
+use crate::sandbox::Confinement;
 
 const OWNER: Owner = Owner("the plan");
 

@@ -6,18 +6,18 @@
 
 use std::collections::HashSet;
 use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
-use crate::agent::ownership;
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
 use crate::features::report::{self, Outcome, ProjectReports, Report, StoredReport};
+use crate::os::atomic::{self, Durability};
+use crate::pi::owner;
 use crate::text::Digest;
 
 const KEPT_PER_PROJECT: usize = 50;
@@ -58,7 +58,8 @@ impl ReportStore {
     pub fn save(&self, report: &Report) -> io::Result<()> {
         let bytes = serde_json::to_vec(&ReportFile { report, pid: std::process::id() })?;
         // A report that is soon written again is not worth a wait for the disk.
-        write_privately(&self.path_of(report), &bytes, report.outcome != Outcome::Running)
+        let durability = if report.outcome == Outcome::Running { Durability::Cached } else { Durability::Flushed };
+        atomic::replace(&self.path_of(report), &bytes, durability)
     }
 
     /// A run that is still going on stays unread, since it may be killed before it is written again.
@@ -66,11 +67,16 @@ impl ReportStore {
         if report.outcome == Outcome::Running {
             return Ok(());
         }
-        write_privately(&self.path_of(report).with_extension("read"), report.updated.to_string().as_bytes(), false)
+        self.mark(report, "read")
     }
 
     pub fn dismiss(&self, report: &Report) -> io::Result<()> {
-        write_privately(&self.path_of(report).with_extension("dismissed"), report.updated.to_string().as_bytes(), false)
+        self.mark(report, "dismissed")
+    }
+
+    fn mark(&self, report: &Report, extension: &str) -> io::Result<()> {
+        let path = self.path_of(report).with_extension(extension);
+        atomic::replace(&path, report.updated.to_string().as_bytes(), Durability::Cached)
     }
 
     pub fn is_dismissed(&self, report: &Report) -> bool {
@@ -132,7 +138,7 @@ impl ReportStore {
     }
 
     fn is_alive(&self, stored: &ReportFile<Report>) -> bool {
-        ownership::is_owned_by(&self.state, &stored.report.conversation, stored.pid)
+        owner::is_owned_by(&self.state, &stored.report.conversation, stored.pid)
     }
 
     /// Removes what is beyond the limits, in all projects. Whatever cannot be removed is tried again with the next run.
@@ -194,18 +200,6 @@ fn read(path: &Path) -> Result<Option<ReportFile<Report>>, FileError> {
         return Err(FileError::new(path, "this report is from a newer pi-suite"));
     }
     serde_json::from_str(&text).map(Some).map_err(damaged)
-}
-
-pub(crate) fn write_privately(path: &Path, bytes: &[u8], waits_for_disk: bool) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut draft = NamedTempFile::new_in(folder)?;
-    draft.write_all(bytes)?;
-    if waits_for_disk {
-        file::flush(draft.as_file())?;
-    }
-    draft.persist(path)?;
-    Ok(())
 }
 
 #[cfg(test)]

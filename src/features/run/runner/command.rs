@@ -9,7 +9,7 @@ use crate::features::run::output::Output;
 use crate::features::run::{PauseReason, Status, command_report};
 use crate::features::workflow::{Action, Phase};
 use crate::features::{Context, ProgramEvent, Show};
-use crate::pi::ending::Ending;
+use crate::os::process::Ending;
 use crate::pi::protocol::{Level, Ticket};
 use crate::pi::session::Kind;
 use crate::text::{self, Digest};

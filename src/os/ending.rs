@@ -1,6 +1,8 @@
-//! How a process ended: pi, or a program that a step ran.
+//! How a process ended: with a status, by a signal, or before it began.
 
 use std::fmt::{self, Display};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
@@ -24,6 +26,15 @@ impl Ending {
             Self::Exit(code) => *code as u8,
             Self::Signal(signal) => 128 + *signal as u8,
             Self::NotStarted(_) => 127,
+        }
+    }
+}
+
+impl From<ExitStatus> for Ending {
+    fn from(status: ExitStatus) -> Self {
+        match status.code() {
+            Some(code) => Self::Exit(code),
+            None => Self::Signal(status.signal().unwrap_or_default()),
         }
     }
 }
