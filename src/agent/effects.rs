@@ -57,7 +57,7 @@ impl Agent {
             Effect::Checkpoint(ticket, job) => self.checkpoint_worker.queue(ticket, self.checkpoint_site(), job),
             Effect::CheckChanges(ticket) => {
                 let environment = self.environment();
-                self.in_background(move || Event::Changes(ticket, git::work_tree(&environment)));
+                self.in_background(move || Event::Changes(ticket, git::Git::new(&environment).work_tree()));
             }
             Effect::Report(job) => self.report_worker.queue(job, self.environment()),
             Effect::ProbeSandbox => {

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{self, FileError};
 use super::paths::Paths;
+use crate::git::ObjectId;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     /// The top of the checkout that the worktree was started from.
@@ -19,7 +20,7 @@ pub struct Record {
     /// The branch that the checkout was on. A merge lands there.
     pub base: String,
     /// The commit that the worktree began at.
-    pub start: String,
+    pub start: ObjectId,
     /// Each uncommitted plan or workflow file that came along, with the last text that both sides had.
     pub brought: BTreeMap<PathBuf, String>,
     /// The files that `.worktreeinclude` named.
@@ -33,11 +34,17 @@ pub struct Record {
 /// git does not record which commits a squash stands for.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Squash {
-    pub tip: String,
-    pub landed_as: String,
+    pub tip: ObjectId,
+    pub landed_as: ObjectId,
 }
 
 impl Record {
+    /// The record of a worktree that has yet to get its files and its set-up.
+    pub fn new(checkout: PathBuf, base: String, start: ObjectId) -> Self {
+        let (brought, copied) = Default::default();
+        Self { checkout, base, start, brought, copied, copied_at: None, prepared_at: None, squash: None }
+    }
+
     pub fn file_of(worktree: &Path) -> PathBuf {
         worktree.with_extension("json")
     }

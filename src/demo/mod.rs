@@ -5,12 +5,13 @@ mod script;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs, io};
 
 use tempfile::TempDir;
 
 use crate::config::paths::Paths;
+use crate::git::{Git, GitError};
+use crate::os::Environment;
 use model::Model;
 use script::Script;
 
@@ -27,8 +28,8 @@ const GIT_CONFIG: &str = "[user]\nname = pi-suite demo\nemail = demo@example.inv
 pub enum DemoError {
     #[error("Can't set up the demo in {}: {}", env::temp_dir().display(), .0)]
     Io(#[from] io::Error),
-    #[error("The demo needs git, and `git {command}` failed: {cause}")]
-    Git { command: String, cause: String },
+    #[error("The demo needs git, and {0}")]
+    Git(#[from] GitError),
 }
 
 /// Everything the demo runs in. Dropping it stops the model and removes the files.
@@ -64,9 +65,8 @@ impl Demo {
         for (name, text) in PROJECT {
             fs::write(demo.project.join(name), text)?;
         }
-        demo.git(&["init", "--quiet"])?;
-        demo.git(&["add", "."])?;
-        demo.git(&["commit", "--quiet", "--message", "Add tally"])?;
+        let environment = Environment { folder: demo.project.clone(), env: demo.env() };
+        Git::new(&environment).init_with_commit("Add tally")?;
         Ok(demo)
     }
 
@@ -118,22 +118,6 @@ impl Demo {
 
     fn temporary_folder(&self) -> PathBuf {
         self.home.join("tmp")
-    }
-
-    fn git(&self, args: &[&str]) -> Result<(), DemoError> {
-        let mut git = Command::new("git");
-        for (name, value) in self.env() {
-            match value {
-                Some(value) => git.env(name, value),
-                None => git.env_remove(name),
-            };
-        }
-        let cause = match git.args(args).current_dir(&self.project).output() {
-            Ok(output) if output.status.success() => return Ok(()),
-            Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
-            Err(error) => error.to_string(),
-        };
-        Err(DemoError::Git { command: args.join(" "), cause })
     }
 }
 

@@ -5,14 +5,14 @@ use super::{Effect, Engine, Features, wal};
 use crate::checkpoint::CheckpointJob;
 use crate::features::items::{ItemRequest, Items, Partners};
 use crate::features::plan::PlanRequest;
-use crate::features::run::{FileQuery, FilesSeen, IfPaused, JumpDuringRun, PauseReason, RunError, WorkTree};
+use crate::features::run::{FileQuery, FilesSeen, IfPaused, JumpDuringRun, PauseReason, RunError};
 use crate::features::wal::{WalCommand, WalRequest};
 use crate::features::workflow::commands::{self, WorkflowCommand};
 use crate::features::workflow::named::arguments::{FileCall, Intent};
 use crate::features::workflow::named::{FileRun, Launch};
 use crate::features::workflow::{Program, Source, StepKind, StoreJob};
 use crate::features::{Context, Refusal, WorkflowId};
-use crate::git::GitError;
+use crate::git::{GitError, WorkTree};
 use crate::pi::protocol::Level;
 
 impl Engine {

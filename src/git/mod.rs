@@ -1,91 +1,120 @@
-//! Asks the user's own git, which alone knows their sparse checkout, split index and filters.
+//! Every call of the user's own git, which alone knows their sparse checkout, split index and filters.
+//!
+//! [`Git`] is git in one folder. Its methods are grouped by subject in this module's files, and each of them blocks.
+//! A path within a repository is bytes, because a file's name need not be text.
 
-use std::ffi::OsStr;
-use std::io::{self, Write};
-use std::process::Stdio;
-use std::thread;
+mod call;
+mod commits;
+mod diff;
+mod error;
+mod index;
+mod layout;
+mod objects;
+mod status;
+#[cfg(test)]
+mod tests;
+mod worktrees;
 
-use crate::features::run::WorkTree;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use bstr::{BStr, ByteSlice};
+
+pub use self::commits::{CommitTitle, MergedTree};
+pub use self::diff::{IntentToAdd, RawDifference};
+pub use self::error::GitError;
+pub use self::layout::{Location, RepositoryLayout};
+pub use self::objects::{FileMode, ObjectId, TreeEntry};
+pub use self::status::{PathState, StatusEntry, StatusScope, WorkTree};
 use crate::os::Environment;
-use crate::text;
 
-#[derive(Debug, thiserror::Error)]
-pub enum GitError {
-    #[error("git cannot be run: {0}")]
-    NotRun(io::Error),
-    #[error("this folder is not in a git repository")]
-    NotARepository,
-    #[error("git is in the middle of a {0}. Finish it or abort it first")]
-    InTheMiddleOf(&'static str),
-    /// Holds the start of what git printed.
-    #[error("git failed: {0}")]
-    Failed(String),
+#[derive(Clone)]
+pub struct Git {
+    environment: Environment,
+    /// Each of these is given to git with `-c`, and overrules the user's own setting.
+    settings: Vec<&'static str>,
 }
 
-/// Runs git with `input` on its standard input, and returns what it printed. Only status 0 is success.
-pub fn ask(environment: &Environment, args: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>, GitError> {
-    run(environment, args, input, &[0])
-}
-
-/// Like [`ask`], for the commands that print one object's id.
-pub fn ask_for_id(environment: &Environment, args: &[impl AsRef<OsStr>], input: &[u8]) -> Result<String, GitError> {
-    Ok(String::from_utf8_lossy(&ask(environment, args, input)?).trim().to_owned())
-}
-
-/// Like [`ask`], for the commands that answer "none" with status 1.
-pub fn ask_allowing_none(
-    environment: &Environment,
-    args: &[impl AsRef<OsStr>],
-    input: &[u8],
-) -> Result<Vec<u8>, GitError> {
-    run(environment, args, input, &[0, 1])
-}
-
-fn run(
-    environment: &Environment,
-    args: &[impl AsRef<OsStr>],
-    input: &[u8],
-    successes: &[i32],
-) -> Result<Vec<u8>, GitError> {
-    let mut git = environment.command("git");
-    git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(args);
-    // Errors must be in English, since one is told apart by its words.
-    git.env("LC_ALL", "C").env("GIT_FLUSH", "0");
-    // A partial clone would otherwise fetch the objects that it lacks.
-    git.env("GIT_NO_LAZY_FETCH", "1");
-    // These change what a path means, and check-ignore refuses to run with any of them.
-    for kind in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
-        git.env_remove(format!("GIT_{kind}_PATHSPECS"));
+impl Git {
+    /// git finds the repository as it would for the user, from this folder and these variables.
+    pub fn new(environment: &Environment) -> Self {
+        Self { environment: environment.clone(), settings: vec!["core.fsmonitor=false"] }
     }
-    git.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
-    let mut child = git.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(GitError::NotRun)?;
-    let output = thread::scope(|scope| {
-        if let Some(mut stdin) = child.stdin.take() {
-            // If git stops reading, its status says why.
-            scope.spawn(move || stdin.write_all(input));
+
+    /// The folder that git runs in.
+    pub fn folder(&self) -> &Path {
+        &self.environment.folder
+    }
+
+    /// The same git in another folder.
+    pub fn at(&self, folder: &Path) -> Self {
+        Self { environment: self.environment.at(folder), settings: self.settings.clone() }
+    }
+
+    /// git in a repository's own folder, for the commands that need no checkout.
+    pub fn in_git_folder(&self, git_folder: &Path) -> Self {
+        self.at(git_folder).with_variable("GIT_DIR", git_folder)
+    }
+
+    /// git at the top of a work tree. Both folders are named outright, since the user's own variables may be relative
+    /// to the folder that they started in.
+    pub fn at_top(&self, top: &Path, git_folder: &Path) -> Self {
+        self.at(top).with_variable("GIT_WORK_TREE", top).with_variable("GIT_DIR", git_folder)
+    }
+
+    /// Like [`Self::at_top`], for a repository that the user's variables are not about.
+    pub fn at_other(&self, top: &Path, git_folder: &Path) -> Self {
+        let mut git = self.at_top(top, git_folder);
+        for name in ["GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"] {
+            git.environment.env.push((name.into(), None));
         }
-        child.wait_with_output()
-    });
-    let output = output.map_err(GitError::NotRun)?;
-    if output.status.code().is_some_and(|code| successes.contains(&code)) {
-        return Ok(output.stdout);
+        git
     }
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    if complaint.contains("not a git repository") {
-        return Err(GitError::NotARepository);
+
+    /// The value that git gets for an environment variable, unless that is empty.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let value = match self.environment.env.iter().rfind(|(set, _)| set == name) {
+            Some((_, value)) => value.clone(),
+            None => std::env::var_os(name),
+        };
+        value.filter(|value| !value.is_empty())
     }
-    Err(GitError::Failed(text::preview(&complaint, 300)))
+
+    /// git's version, such as `2.47.3`.
+    pub fn version(&self) -> Result<String, GitError> {
+        Ok(self.quick("version").text()?.replace("git version ", ""))
+    }
+
+    /// Makes the folder a new repository, with all of its files in the first commit.
+    pub fn init_with_commit(&self, message: &str) -> Result<(), GitError> {
+        self.quick("init").arg("--quiet").run()?;
+        self.slow("add").arg(".").run()?;
+        self.commit(message)
+    }
+
+    fn with_variable(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        let mut git = self.clone();
+        git.environment.env.push((name.into(), Some(value.as_ref().into())));
+        git
+    }
+
+    fn with_settings(&self, settings: &[&'static str]) -> Self {
+        let mut git = self.clone();
+        git.settings.extend(settings);
+        git
+    }
 }
 
-/// Whether git sees uncommitted changes. The options overrule the settings that hide some from `git status`.
-pub fn work_tree(environment: &Environment) -> Result<WorkTree, GitError> {
-    // Unlike an option, a setting also reaches the `git status` that git runs in each submodule.
-    let settings = ["-c", "status.showUntrackedFiles=normal", "-c", "diff.ignoreSubmodules=none"];
-    let status = ["status", "--porcelain", "--ignore-submodules=none", "--no-renames"];
-    match ask(environment, &[settings, status].concat(), b"") {
-        Ok(changes) if changes.is_empty() => Ok(WorkTree::Clean),
-        Ok(_) => Ok(WorkTree::Changed),
-        Err(GitError::NotARepository) => Ok(WorkTree::NotGit),
-        Err(error) => Err(error),
-    }
+pub fn path_of(bytes: impl AsRef<[u8]>) -> PathBuf {
+    OsStr::from_bytes(bytes.as_ref()).into()
+}
+
+pub fn bytes_of(path: &Path) -> &BStr {
+    path.as_os_str().as_bytes().as_bstr()
+}
+
+/// Splits output in which a zero byte closes each field.
+fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split_str("\0").filter(|field| !field.is_empty())
 }

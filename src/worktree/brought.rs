@@ -2,12 +2,12 @@
 //!
 //! It stays uncommitted on both sides. Each way is a three-way merge from the last text that both had.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Repository, Worktree, WorktreeError, passes_a_link};
 use crate::config::file::{self, FileError};
-use crate::git;
+use crate::diff::{self, OnConflict};
+use crate::git::{self, GitError};
 
 /// A file that came along and has changed in the worktree, on its way back to the checkout.
 pub(super) struct Returning {
@@ -31,11 +31,10 @@ impl Repository {
         if present.as_ref() == Some(&users) {
             return Ok(None);
         }
-        let shared = worktree.record.brought.get(&path).cloned().or_else(|| self.text_at_start(worktree, &path));
-        let text = match (shared, present) {
+        let text = match (self.shared_text(worktree, &path)?, present) {
             (Some(shared), Some(_)) if shared == users => return Ok(None),
             (_, None) => Some(users.clone()),
-            (shared, Some(present)) => self.merge_texts(&shared.unwrap_or_default(), &present, &users),
+            (shared, Some(present)) => merge_texts(&shared.unwrap_or_default(), &present, &users),
         };
         let Some(text) = text else {
             return Ok(Some(format!("{} has changed on both sides, so the worktree keeps its own.", path.display())));
@@ -46,9 +45,16 @@ impl Repository {
         Ok(None)
     }
 
-    fn text_at_start(&self, worktree: &Worktree, path: &Path) -> Option<String> {
-        let object = format!("{}:{}", worktree.record.start, path.to_str()?);
-        String::from_utf8(git::ask(&self.here.at(&self.top), &["cat-file", "--filters", &object], b"").ok()?).ok()
+    /// The last text of `path` that the checkout and the worktree both had.
+    fn shared_text(&self, worktree: &Worktree, path: &Path) -> Result<Option<String>, GitError> {
+        if let Some(text) = worktree.record.brought.get(path) {
+            return Ok(Some(text.clone()));
+        }
+        let git = self.git_in(&self.top);
+        let path = git::bytes_of(path).to_vec();
+        let at_start = git.entries_in(&worktree.record.start, &[path.clone()].into())?;
+        let Some(entry) = at_start.get(&path) else { return Ok(None) };
+        Ok(String::from_utf8(git.read_as_file(&entry.id, &path)?).ok())
     }
 
     /// Lists the files that came along, and that both sides still have.
@@ -61,25 +67,20 @@ impl Repository {
             if let Some(in_checkout) = read(&worktree.record.checkout, path)
                 && let Some(in_worktree) = read(&worktree.folder, path)
             {
-                let merged = self.merge_texts(shared, &in_checkout, &in_worktree);
+                let merged = merge_texts(shared, &in_checkout, &in_worktree);
                 returning.push(Returning { path: path.clone(), in_checkout, in_worktree, merged });
             }
         }
         returning
     }
+}
 
-    /// Returns `None` if the two have changed the same lines of `shared`.
-    fn merge_texts(&self, shared: &str, ours: &str, theirs: &str) -> Option<String> {
-        if ours == shared || ours == theirs {
-            return Some(theirs.to_owned());
-        }
-        let scratch = tempfile::tempdir_in(&self.store).ok()?;
-        for (name, text) in [("shared", shared), ("ours", ours), ("theirs", theirs)] {
-            fs::write(scratch.path().join(name), text).ok()?;
-        }
-        let merged = git::ask(&self.here.at(scratch.path()), &["merge-file", "-p", "ours", "shared", "theirs"], b"");
-        String::from_utf8(merged.ok()?).ok()
+/// Returns `None` if the two have changed the same lines of `shared`.
+fn merge_texts(shared: &str, ours: &str, theirs: &str) -> Option<String> {
+    if ours == shared || ours == theirs {
+        return Some(theirs.to_owned());
     }
+    String::from_utf8(diff::merge(shared.as_bytes(), theirs.as_bytes(), ours.as_bytes(), OnConflict::Refuse)?).ok()
 }
 
 pub(super) fn write(path: &Path, text: String) -> Result<(), FileError> {

@@ -1,6 +1,5 @@
 //! `.worktreeinclude`: the ignored files, such as `.env`, that are copied into a new worktree.
 
-use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{fs, io};
@@ -8,7 +7,7 @@ use std::{fs, io};
 use jiff::Timestamp;
 
 use super::error::path_lines;
-use super::{Repository, Worktree, WorktreeError, passes_a_link, paths_of, unwritable, zero_ended};
+use super::{Repository, Worktree, WorktreeError, passes_a_link, unwritable};
 use crate::git;
 
 const FILE: &str = ".worktreeinclude";
@@ -20,12 +19,8 @@ impl Repository {
         if passes_a_link(&self.top, Path::new(FILE)) && self.path_from_top(&self.top.join(FILE)).is_none() {
             skipped.push(FILE.into());
         } else if self.top.join(FILE).is_file() {
-            let at_top = self.here.at(&self.top);
-            let matching =
-                git::ask(&at_top, &["ls-files", "-z", "--others", "--ignored", "--exclude-from", FILE], b"")?;
-            let candidates = zero_ended(&paths_of(&matching));
-            let ignored = git::ask_allowing_none(&at_top, &["check-ignore", "-z", "--stdin"], &candidates)?;
-            for path in paths_of(&ignored) {
+            let git = self.git_in(&self.top);
+            for path in git.ignored(&git.untracked_matching(FILE)?)?.iter().map(git::path_of) {
                 match self.copy(&path, worktree) {
                     Ok(true) => drop(worktree.record.copied.insert(path)),
                     Ok(false) => skipped.push(path),
@@ -45,13 +40,9 @@ impl Repository {
     /// A rule in a `.gitignore` that is not committed does not hold in the worktree.
     fn note_on_unignored_copies(&self, worktree: &Worktree) -> Result<Option<String>, WorktreeError> {
         let mut copies = Vec::from_iter(worktree.record.copied.iter().cloned());
-        if copies.is_empty() {
-            return Ok(None);
-        }
-        let in_worktree = self.here.at(&worktree.folder);
-        let ignored = git::ask_allowing_none(&in_worktree, &["check-ignore", "-z", "--stdin"], &zero_ended(&copies))?;
-        let ignored: BTreeSet<_> = paths_of(&ignored).into_iter().collect();
-        copies.retain(|path| !ignored.contains(path));
+        let paths: Vec<_> = copies.iter().map(|path| git::bytes_of(path)).collect();
+        let ignored = self.git_in(&worktree.folder).ignored(&paths)?;
+        copies.retain(|path| !ignored.contains(git::bytes_of(path)));
         let warning = "No committed rule ignores these copies, so the agent could commit them";
         Ok((!copies.is_empty()).then(|| format!("{warning}:\n{}", path_lines(&copies))))
     }

@@ -8,7 +8,6 @@ pub mod remove;
 pub mod start;
 mod status;
 
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -19,7 +18,7 @@ use crate::config::file::FileError;
 use crate::config::paths::Paths;
 use crate::config::worktree::{self, Record};
 use crate::detach::{self, ListedAgent};
-use crate::git::{self, GitError};
+use crate::git::{Git, GitError, Location, ObjectId};
 use crate::os::Environment;
 use crate::os::lock::FileLock;
 use crate::text::Digest;
@@ -55,17 +54,13 @@ impl Repository {
         if let Some(name) = REDIRECTING_VARIABLES.into_iter().find(|name| std::env::var_os(name).is_some()) {
             return Err(WorktreeError::Redirected(name));
         }
-        let question = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"];
-        let answer = git::ask(here, &question, b"")?;
-        let lines: Vec<&[u8]> = answer.split(|&byte| byte == b'\n').collect();
-        let [top, git_folder, _] = lines[..] else { return Err(WorktreeError::UnusablePath) };
-        let git_folder = path_of(git_folder);
+        let Location { top, git_folder } = Git::new(here).locate_shared()?.ok_or(WorktreeError::UnusablePath)?;
         let project = if git_folder.ends_with(".git") { git_folder.parent() } else { None }.unwrap_or(&git_folder);
         let digest = Digest::of(git_folder.as_os_str().as_bytes());
         let mut store_name = project.file_name().unwrap_or_default().to_owned();
         store_name.push(format!("-{}", &digest.as_str()[..8]));
         let store = worktree::root(paths).join(store_name);
-        Ok(Self { paths: paths.clone(), here: here.clone(), top: path_of(top), git_folder, store })
+        Ok(Self { paths: paths.clone(), here: here.clone(), top, git_folder, store })
     }
 
     /// Returns the worktrees in the order of their names.
@@ -130,32 +125,21 @@ impl Repository {
         FileLock::at(&path).map_err(|error| unwritable(&path, &error))
     }
 
-    /// Runs git in `folder`, and returns what it printed, without the last line break.
-    fn git_in(&self, folder: &Path, args: &[impl AsRef<OsStr>]) -> Result<String, GitError> {
-        let output = git::ask(&self.here.at(folder), args, b"")?;
-        Ok(String::from_utf8_lossy(&output).trim_end_matches('\n').to_owned())
+    fn git_in(&self, folder: &Path) -> Git {
+        Git::new(&self.here).at(folder)
     }
 
-    /// Runs a git command that needs no checkout.
-    fn git(&self, args: &[impl AsRef<OsStr>]) -> Result<String, GitError> {
-        let mut all = vec![OsStr::new("--git-dir"), self.git_folder.as_os_str()];
-        all.extend(args.iter().map(AsRef::as_ref));
-        self.git_in(&self.git_folder, &all)
+    /// git for the commands that need no checkout.
+    fn git(&self) -> Git {
+        Git::new(&self.here).in_git_folder(&self.git_folder)
     }
 
-    /// Returns the commit that a branch is at, if there is such a branch.
-    fn tip_of(&self, branch: &str) -> Option<String> {
-        self.git(&["show-ref", "--verify", "--hash", &format!("refs/heads/{branch}")]).ok()
+    fn require_tip_of(&self, branch: &str) -> Result<ObjectId, WorktreeError> {
+        self.git().tip_of(branch)?.ok_or_else(|| WorktreeError::BranchGone(branch.to_owned()))
     }
 
-    fn is_ancestor(&self, commit: &str, of: &str) -> bool {
-        self.git(&["merge-base", "--is-ancestor", commit, of]).is_ok()
-    }
-
-    /// Returns the branch that the checkout at `folder` is on.
-    fn branch_in(&self, folder: &Path) -> Option<String> {
-        let reference = self.git_in(folder, &["symbolic-ref", "--quiet", "HEAD"]).ok()?;
-        reference.strip_prefix("refs/heads/").map(str::to_owned)
+    fn is_on_its_branch(&self, worktree: &Worktree) -> Result<bool, GitError> {
+        Ok(self.git_in(&worktree.folder).branch()?.as_ref() == Some(&worktree.name))
     }
 }
 
@@ -180,25 +164,6 @@ pub fn check_name(name: &str) -> Result<(), WorktreeError> {
     }
 }
 
-fn path_of(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
-}
-
-/// Reads git's output of paths that each end with a zero byte.
-fn paths_of(output: &[u8]) -> Vec<PathBuf> {
-    output.split(|&byte| byte == 0).filter(|field| !field.is_empty()).map(path_of).collect()
-}
-
-/// Writes paths as git reads them with `-z --stdin`.
-fn zero_ended(paths: &[PathBuf]) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for path in paths {
-        bytes.extend(path.as_os_str().as_bytes());
-        bytes.push(0);
-    }
-    bytes
-}
-
 /// Whether `path`, or a folder on the way to it from `top`, is a link.
 fn passes_a_link(top: &Path, path: &Path) -> bool {
     path.ancestors().any(|part| !part.as_os_str().is_empty() && top.join(part).is_symlink())
@@ -218,7 +183,7 @@ mod tests {
         #[test]
         fn a_name_that_is_accepted_is_one_folder_and_a_valid_branch(name in "[-_./@ \\\\aHEAD1é]{0,5}") {
             if check_name(&name).is_ok() {
-                prop_assert_eq!(Path::new(&name).file_stem(), Some(OsStr::new(&name)));
+                prop_assert_eq!(Path::new(&name).file_stem(), Some(name.as_ref()));
                 prop_assert!(git2::Branch::name_is_valid(&name).unwrap());
             }
         }

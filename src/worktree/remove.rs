@@ -1,24 +1,23 @@
 //! Removes a worktree and its branch, unless they hold something that exists nowhere else.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::status::Change;
 use super::{Repository, Worktree, WorktreeError, unwritable};
 use crate::config::file;
 use crate::config::worktree::Record;
 use crate::detach;
+use crate::git::{self, CommitTitle, PathState, StatusScope};
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Obstacle {
     #[error("a live agent: {0}")]
     Agent(String),
     #[error("an unmerged commit: {0}")]
-    Unmerged(String),
+    Unmerged(CommitTitle),
     #[error("an uncommitted change: {}", .0.display())]
     Uncommitted(PathBuf),
     #[error("an untracked file: {}", .0.display())]
@@ -55,10 +54,9 @@ impl Repository {
 
         let _repository_lock = self.lock_repository()?;
         if worktree.has_folder() {
-            // git would take a plan that came along for unsaved work.
-            self.git(&[OsStr::new("worktree"), "remove".as_ref(), "--force".as_ref(), worktree.folder.as_ref()])?;
+            self.git().remove_worktree(&worktree.folder)?;
         } else {
-            self.forget_deleted_folder(&worktree);
+            self.forget_deleted_folder(&worktree)?;
         }
         let record = Record::file_of(&worktree.folder);
         fs::remove_file(&record).map_err(|error| unwritable(&record, &error))?;
@@ -69,7 +67,7 @@ impl Repository {
             }
         }
         // git refuses to delete a branch that the user has checked out elsewhere.
-        if self.tip_of(name).is_none() || (!keeps_branch && self.git(&["branch", "-D", name]).is_ok()) {
+        if self.git().tip_of(name)?.is_none() || (!keeps_branch && self.git().delete_branch(name).is_ok()) {
             Ok(format!("Removed {name} and its branch."))
         } else {
             Ok(format!("Removed {name}. Its branch is kept, until you run: git branch -D {name}"))
@@ -78,42 +76,39 @@ impl Repository {
 
     /// Lists all that stands in the way of a removal.
     pub fn obstacles(&self, worktree: &Worktree) -> Result<Vec<Obstacle>, WorktreeError> {
-        let Worktree { name, folder, record } = worktree;
+        let Worktree { folder, record, .. } = worktree;
         let mut obstacles: Vec<_> =
             self.live_agents_in(worktree).into_iter().map(|agent| Obstacle::Agent(agent.name)).collect();
         if !worktree.has_folder() {
             return Ok(obstacles);
         }
         obstacles.extend(self.unmerged_commits(worktree)?.into_iter().map(Obstacle::Unmerged));
-        if self.branch_in(folder).as_ref() != Some(name) {
+        if !self.is_on_its_branch(worktree)? {
             obstacles.push(Obstacle::OffBranch);
         }
-        if folder.join(self.git_in(folder, &["rev-parse", "--git-path", "modules"])?).exists() {
+        let git = self.git_in(folder);
+        if git.path_in_git_folder("modules")?.exists() {
             obstacles.push(Obstacle::Submodules);
         }
         for entry in self.uncommitted_work(worktree)? {
-            let is_untracked = entry.change == Change::Untracked;
-            obstacles.push(if is_untracked {
-                Obstacle::Untracked(entry.path)
-            } else {
-                Obstacle::Uncommitted(entry.path)
-            });
+            let path = git::path_of(entry.path);
+            let is_untracked = entry.state == PathState::Untracked;
+            obstacles.push(if is_untracked { Obstacle::Untracked(path) } else { Obstacle::Uncommitted(path) });
         }
 
-        let status = self.status(folder)?;
+        let status = git.status(StatusScope::Everything)?;
         for (path, shared) in &record.brought {
-            let is_uncommitted = status.iter().any(|entry| path.starts_with(&entry.path));
+            let is_uncommitted = status.iter().any(|entry| path.starts_with(git::path_of(&entry.path)));
             if is_uncommitted && file::read(&folder.join(path))?.is_some_and(|text| text != *shared) {
                 obstacles.push(Obstacle::Brought(path.clone()));
             }
         }
-        let mut ignored = Vec::new();
         for entry in &status {
-            if entry.change == Change::Ignored || record.copied.contains(&entry.path) {
-                ignored.extend(first_changed(worktree, &entry.path));
+            let path = git::path_of(&entry.path);
+            if entry.state == PathState::Ignored || record.copied.contains(&path) {
+                obstacles.extend(first_changed(worktree, &path).map(Obstacle::Ignored));
             }
         }
-        obstacles.extend(ignored.into_iter().map(Obstacle::Ignored));
         Ok(obstacles)
     }
 }

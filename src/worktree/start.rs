@@ -1,6 +1,5 @@
 //! Makes a worktree ready for an agent: the checkout, the included files, the plan, and the set-up command.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
@@ -12,13 +11,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::error::path_lines;
-use super::{Repository, Worktree, WorktreeError, paths_of, unwritable};
+use super::{Repository, Worktree, WorktreeError, unwritable};
 use crate::config::file::{self, FileError};
 use crate::config::json::Document;
 use crate::config::trust::Subject;
 use crate::config::worktree::{self, Record};
-use crate::features::run::WorkTree;
-use crate::git;
+use crate::git::{self, Git, GitError, ObjectId, WorkTree};
 use crate::os::lock::FileLock;
 use crate::os::timed::{ProgramInput, Supervision, TimedProgram};
 use crate::pi::trust;
@@ -92,9 +90,9 @@ impl Repository {
         self.store = self.store.canonicalize().map_err(|error| unwritable(&self.store, &error))?;
         let mut notes = Vec::new();
         let mut worktree = match self.look_up(start.name)? {
-            Some(found) if found.has_folder() && self.owns_folder_of(&found) => found,
+            Some(found) if found.has_folder() && self.owns_folder_of(&found)? => found,
             Some(found) if found.has_folder() => return Err(WorktreeError::ForeignFolder(found.folder)),
-            Some(found) if self.tip_of(start.name).is_some() => self.restore(found)?,
+            Some(found) if self.git().tip_of(start.name)?.is_some() => self.restore(found)?,
             _ => self.create(start.name, &mut notes)?,
         };
         if worktree.record.copied_at.is_none() {
@@ -115,30 +113,33 @@ impl Repository {
         Ok(Started { worktree, folder, notes })
     }
 
-    fn owns_folder_of(&self, worktree: &Worktree) -> bool {
-        let found = Self::of(&self.here.at(&worktree.folder), &self.paths);
-        found.is_ok_and(|found| found.top == worktree.folder && found.git_folder == self.git_folder)
+    fn owns_folder_of(&self, worktree: &Worktree) -> Result<bool, WorktreeError> {
+        match self.git_in(&worktree.folder).locate_shared() {
+            Ok(Some(found)) => Ok(found.top == worktree.folder && found.git_folder == self.git_folder),
+            Ok(None) | Err(GitError::NotARepository) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
     }
 
     fn create(&self, name: &str, notes: &mut Vec<String>) -> Result<Worktree, WorktreeError> {
-        let start = self.git_in(&self.top, &["rev-parse", "--verify", "HEAD"]).map_err(|_| WorktreeError::NoCommit)?;
-        let base = self.branch_in(&self.top).ok_or(WorktreeError::NoBranch)?;
+        let start = self.git_in(&self.top).head()?.ok_or(WorktreeError::NoCommit)?;
+        let base = self.git_in(&self.top).branch()?.ok_or(WorktreeError::NoBranch)?;
         let folder = self.store.join(name);
         if folder.symlink_metadata().is_ok() {
             return Err(WorktreeError::ForeignFolder(folder));
         }
-        if self.tip_of(name).is_some() {
+        if self.git().tip_of(name)?.is_some() {
             return Err(WorktreeError::ForeignBranch(name.to_owned()));
         }
-        let record = Record { checkout: self.top.clone(), base, start, ..Record::default() };
+        let record = Record::new(self.top.clone(), base, start);
         let worktree = Worktree { name: name.to_owned(), folder, record };
         // The record comes first, so that whatever a kill leaves behind is known to be ours.
         worktree.save()?;
         let (added, checkout) = thread::scope(|scope| {
-            let checkout = scope.spawn(|| git::work_tree(&self.here));
-            (self.add(&worktree, &["-b", name], &worktree.record.start), checkout.join())
+            let checkout = scope.spawn(|| Git::new(&self.here).work_tree());
+            (self.add(&worktree, Some(&worktree.record.start)), checkout.join())
         });
-        if added.is_err() && self.tip_of(name).is_none() {
+        if added.is_err() && self.git().tip_of(name)?.is_none() {
             let _ = fs::remove_file(Record::file_of(&worktree.folder));
         }
         added?;
@@ -151,25 +152,28 @@ impl Repository {
     /// Checks the branch out again, after its folder has been deleted by hand.
     fn restore(&self, mut worktree: Worktree) -> Result<Worktree, WorktreeError> {
         let Record { checkout, base, start, squash, .. } = worktree.record;
-        worktree.record = Record { checkout, base, start, squash, ..Record::default() };
+        worktree.record = Record { squash, ..Record::new(checkout, base, start) };
         worktree.save()?;
-        self.add(&worktree, &[], &worktree.name)?;
+        self.add(&worktree, None)?;
         Ok(worktree)
     }
 
-    fn add(&self, worktree: &Worktree, options: &[&str], commit: &str) -> Result<(), WorktreeError> {
+    /// With `start`, the branch is first made at that commit.
+    fn add(&self, worktree: &Worktree, start: Option<&ObjectId>) -> Result<(), WorktreeError> {
         let _lock = self.lock_repository()?;
-        self.forget_deleted_folder(worktree);
-        let mut args: Vec<&OsStr> = ["worktree", "add", "--quiet"].iter().chain(options).map(OsStr::new).collect();
-        args.extend([worktree.folder.as_os_str(), OsStr::new(commit)]);
-        self.git_in(&self.top, &args)?;
-        Ok(())
+        self.forget_deleted_folder(worktree)?;
+        Ok(self.git_in(&self.top).add_worktree(&worktree.folder, &worktree.name, start)?)
     }
 
     /// git goes on listing a worktree whose folder is gone. `git worktree prune` would also drop the user's own.
-    pub(super) fn forget_deleted_folder(&self, worktree: &Worktree) {
-        if !worktree.has_folder() {
-            let _ = self.git(&[OsStr::new("worktree"), OsStr::new("remove"), worktree.folder.as_os_str()]);
+    pub(super) fn forget_deleted_folder(&self, worktree: &Worktree) -> Result<(), GitError> {
+        if worktree.has_folder() {
+            return Ok(());
+        }
+        match self.git().remove_worktree(&worktree.folder) {
+            // git does not list it.
+            Err(GitError::Failed(_)) => Ok(()),
+            forgotten => forgotten,
         }
     }
 
@@ -207,10 +211,7 @@ impl Repository {
         if resources.is_empty() {
             return Ok(None);
         }
-        let mut args =
-            ["ls-files", "-z", "--others", "--directory", "--no-empty-directory", "--"].map(PathBuf::from).to_vec();
-        args.extend(resources);
-        let mut missing = paths_of(&git::ask(&self.here, &args, b"")?);
+        let mut missing = Vec::from_iter(Git::new(&self.here).untracked_in(&resources)?.iter().map(git::path_of));
         missing.retain(|path| !folder.join(path).exists());
         if missing.is_empty() {
             return Ok(None);

@@ -1,29 +1,13 @@
 //! What a checkout or a worktree holds that is not committed, or not merged.
 
 use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Repository, Worktree, WorktreeError, path_of};
-use crate::git::{self, GitError};
+use super::{Repository, Worktree, WorktreeError};
+use crate::git::{self, CommitTitle, GitError, ObjectId, PathState, StatusEntry, StatusScope};
 use crate::text;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Change {
-    /// The index differs from HEAD. The file may differ from both.
-    Staged,
-    Unstaged,
-    Untracked,
-    Ignored,
-    Conflicted,
-}
-
-pub(super) struct Entry {
-    /// An ignored folder and a nested repository are each one entry.
-    pub path: PathBuf,
-    pub change: Change,
-}
 
 /// How a worktree stands. Its JSON is a line of `pi-suite worktree list --json`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -66,10 +50,12 @@ impl Repository {
             folder: worktree.folder.clone(),
             base: worktree.record.base.clone(),
             folder_exists: worktree.has_folder(),
-            branch_exists: self.tip_of(&worktree.name).is_some(),
+            // If git cannot say, the branch is not reported as deleted.
+            branch_exists: true,
             ..Summary::default()
         };
         let mut count = || -> Result<(), WorktreeError> {
+            summary.branch_exists = self.git().tip_of(&worktree.name)?.is_some();
             summary.unmerged_commits = self.unmerged_commits(worktree)?.len();
             summary.uncommitted_files = self.uncommitted_work(worktree)?.len();
             Ok(())
@@ -78,52 +64,42 @@ impl Repository {
         summary
     }
 
-    /// The options overrule the settings that hide some changes. The index is not written.
-    pub(super) fn status(&self, folder: &Path) -> Result<Vec<Entry>, GitError> {
-        let options = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=none", "--no-renames"];
-        let output = git::ask(&self.here.at(folder), &[&["status", "--porcelain", "-z"], &options[..]].concat(), b"")?;
-        let mut entries = Vec::new();
-        for line in output.split(|&byte| byte == 0) {
-            let [in_index, in_files, b' ', path @ ..] = line else { continue };
-            let change = match (in_index, in_files) {
-                (b'?', _) => Change::Untracked,
-                (b'!', _) => Change::Ignored,
-                (b'U', _) | (_, b'U') | (b'A', b'A') | (b'D', b'D') => Change::Conflicted,
-                (b' ', _) => Change::Unstaged,
-                _ => Change::Staged,
-            };
-            entries.push(Entry { path: path_of(path), change });
-        }
-        Ok(entries)
-    }
-
     /// Lists what a merge offers to commit. The files that pi-suite put into the worktree are not among it.
-    pub(super) fn uncommitted_work(&self, worktree: &Worktree) -> Result<Vec<Entry>, GitError> {
+    pub(super) fn uncommitted_work(&self, worktree: &Worktree) -> Result<Vec<StatusEntry>, GitError> {
         if !worktree.has_folder() {
             return Ok(Vec::new());
         }
         let record = &worktree.record;
-        let mut entries = self.status(&worktree.folder)?;
-        entries.retain(|entry| match entry.change {
-            Change::Ignored => false,
-            Change::Staged | Change::Conflicted => true,
-            Change::Unstaged => !record.brought.contains_key(&entry.path),
-            Change::Untracked => !record.brought.contains_key(&entry.path) && !record.copied.contains(&entry.path),
+        let mut entries = self.git_in(&worktree.folder).status(StatusScope::Everything)?;
+        entries.retain(|entry| {
+            let path = git::path_of(&entry.path);
+            match entry.state {
+                PathState::Ignored => false,
+                PathState::Staged | PathState::Conflicted => true,
+                PathState::Unstaged => !record.brought.contains_key(&path),
+                PathState::Untracked => !record.brought.contains_key(&path) && !record.copied.contains(&path),
+            }
         });
         Ok(entries)
     }
 
-    /// Returns one line for each commit of the worktree's branch that its base lacks, the oldest first.
-    pub(super) fn unmerged_commits(&self, worktree: &Worktree) -> Result<Vec<String>, GitError> {
-        let Some(tip) = self.tip_of(&worktree.name) else { return Ok(Vec::new()) };
-        let base = self.tip_of(&worktree.record.base).unwrap_or_else(|| worktree.record.start.clone());
-        let mut args = vec!["log", "--reverse", "--no-show-signature", "--format=%h %s", &tip, "--not", &base];
-        if let Some(squash) = &worktree.record.squash
-            && self.is_ancestor(&squash.landed_as, &base)
-        {
-            args.push(&squash.tip);
-        }
-        args.push("--");
-        Ok(self.git(&args)?.lines().map(str::to_owned).collect())
+    /// Returns the commits of the worktree's branch that its base lacks, the oldest first.
+    pub(super) fn unmerged_commits(&self, worktree: &Worktree) -> Result<Vec<CommitTitle>, GitError> {
+        let git = self.git();
+        let Some(tip) = git.tip_of(&worktree.name)? else { return Ok(Vec::new()) };
+        let base = git.tip_of(&worktree.record.base)?.unwrap_or_else(|| worktree.record.start.clone());
+        let mut landed = vec![&base];
+        landed.extend(self.tip_squashed_into(&base, worktree)?);
+        git.commits_beyond(&tip, &landed)
+    }
+
+    /// Returns the commit that the worktree's last squash stands for, if `base` has that squash.
+    pub(super) fn tip_squashed_into<'a>(
+        &self,
+        base: &ObjectId,
+        worktree: &'a Worktree,
+    ) -> Result<Option<&'a ObjectId>, GitError> {
+        let Some(squash) = &worktree.record.squash else { return Ok(None) };
+        Ok(self.git().is_ancestor(&squash.landed_as, base)?.then_some(&squash.tip))
     }
 }

@@ -10,6 +10,7 @@ mod editor;
 mod endings;
 mod faults;
 mod fixtures;
+mod git_faults;
 mod guard;
 mod harness;
 mod headless;

@@ -6,9 +6,8 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use pi_suite::checkpoint::snapshot;
 use pi_suite::config::paths::Paths;
-use pi_suite::git;
+use pi_suite::git::Git;
 use pi_suite::os::Environment;
 use pi_suite::os::timed::TimedProgram;
 use pi_suite::pi::install::{self, Missing, OLDEST_NODE, OLDEST_PI, Pi};
@@ -76,16 +75,16 @@ fn node_version(node: &Path) -> Finding {
 }
 
 pub fn git() -> Finding {
-    let environment = match Environment::here() {
-        Ok(environment) => environment,
+    let git = match Environment::here() {
+        Ok(environment) => Git::new(&environment),
         Err(error) => return Finding::fault(format!("this folder cannot be used: {error}"), "Start in another."),
     };
-    let version = match git::ask(&environment, &["--version"], b"") {
-        Ok(answer) => String::from_utf8_lossy(&answer).trim().replace("git version ", ""),
+    let version = match git.version() {
+        Ok(version) => version,
         Err(why) => return Finding::fault(why, "Install git. Checkpoints, the review workflows and the demo need it."),
     };
-    match snapshot::locate(&environment) {
-        Ok(Some([top, _])) => Finding::ok(format!("{version}, in the work tree {}", top.display())),
+    match git.locate() {
+        Ok(Some(location)) => Finding::ok(format!("{version}, in the work tree {}", location.top.display())),
         Ok(None) => Finding::warning(
             format!("{version}, but this folder is not in a work tree, so there are no checkpoints to rewind to"),
             "Start in a project's folder, or run `git init`.",

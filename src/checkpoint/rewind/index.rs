@@ -1,8 +1,6 @@
 //! Takes back what the turns did to git's index. This is the only part of a repository that a rewind changes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use super::history::{History, Step, reason_for};
 use super::reverse::{Merged, reverse_all};
@@ -10,12 +8,7 @@ use crate::checkpoint::snapshot::listing::{Node, join};
 use crate::checkpoint::snapshot::{Checkpoint, Checkpoints, RepositoryState, Staged, Store};
 use crate::checkpoint::{CheckpointError, Doubt, Reason};
 use crate::diff::Staging;
-use crate::git::{self, GitError};
-use crate::os::Environment;
-
-pub const FILE: u32 = 0o100644;
-pub const PROGRAM: u32 = 0o100755;
-pub const LINK: u32 = 0o120000;
+use crate::git::{self, FileMode, Git, GitError, ObjectId, TreeEntry};
 
 /// What a rewind does with the index entry of one path.
 pub struct IndexEdit {
@@ -63,7 +56,7 @@ pub fn edits(
         for (before, after, _) in &states {
             paths.extend(differing_paths(before, after).cloned());
         }
-        let mut index = Index { environment: checkpoints.git_at(folder), paths: &paths, commits: HashMap::new() };
+        let mut index = IndexHistory { git: checkpoints.git_at(folder), paths: &paths, commits: HashMap::new() };
 
         for path in &paths {
             let full_path = join(folder, path);
@@ -71,6 +64,7 @@ pub fn edits(
             let (wanted, reason) = match index.reverse(store, path, &states, repository, steps) {
                 Ok(Some(found)) => found,
                 Ok(None) => continue,
+                Err(CheckpointError::Git(error)) if error.is_timeout() => return Err(error.into()),
                 // A commit that has been collected as garbage takes its entries with it.
                 Err(_) => (Wanted::Stuck, None),
             };
@@ -96,8 +90,8 @@ pub fn reverse_now(
             let Some(path) = path_in_repository(now, &repository.folder, full_path) else { continue };
             is_in_a_repository = true;
             let paths = BTreeSet::from([path.clone()]);
-            let environment = checkpoints.git_at(&repository.folder);
-            let mut index = Index { environment, paths: &paths, commits: HashMap::new() };
+            let git = checkpoints.git_at(&repository.folder);
+            let mut index = IndexHistory { git, paths: &paths, commits: HashMap::new() };
             let entry = match index.entry(repository, &path)? {
                 Staged::Unmerged => return Ok(Staging::Conflict),
                 Staged::IntentToAdd => Staged::Removed,
@@ -153,14 +147,14 @@ fn same_entry(one: &Staged, other: &Staged) -> bool {
 }
 
 /// Reads the entries that one repository's index had at different times.
-struct Index<'a> {
-    environment: Environment,
+struct IndexHistory<'a> {
+    git: Git,
     paths: &'a BTreeSet<Vec<u8>>,
     /// The entries of `paths` in each commit that has been read. It is `None` for a commit that git no longer has.
-    commits: HashMap<String, Option<HashMap<Vec<u8>, Staged>>>,
+    commits: HashMap<ObjectId, Option<HashMap<Vec<u8>, TreeEntry>>>,
 }
 
-impl Index<'_> {
+impl IndexHistory<'_> {
     /// `states` holds the index before and after each interval, oldest first, with the doubt about who changed it.
     fn reverse(
         &mut self,
@@ -210,17 +204,16 @@ impl Index<'_> {
                 return Ok(Some(Wanted::Entry(Staged::Removed)));
             }
             (Staged::Entry { id, .. }, Some(node)) if has_id(node, id) => newest,
-            (Staged::Entry { mode: LINK, id, .. }, _) => {
-                Some(Node::Link(store.write(&git::ask(&self.environment, &["cat-file", "blob", id], b"")?)?))
+            (Staged::Entry { mode: FileMode::LINK, id, .. }, _) => {
+                Some(Node::Link(store.write(&self.git.read_blob(id)?)?))
             }
-            (Staged::Entry { mode: mode @ (FILE | PROGRAM), id, .. }, _) => {
-                let args = [OsStr::new("cat-file"), OsStr::new("--filters"), &path_option(path), OsStr::new(id)];
+            (Staged::Entry { mode, id, .. }, _) if mode.is_file() => {
                 // git keeps only whether a file may be run, so the other bits are taken to be as the turn left them.
                 let bits = match newest {
-                    Some(Node::File(_, bits)) if git_mode(bits) == *mode => bits,
-                    _ => mode & 0o777,
+                    Some(Node::File(_, bits)) if FileMode::of_file(bits) == *mode => bits,
+                    _ => mode.0 & 0o777,
                 };
-                Some(Node::File(store.write(&git::ask(&self.environment, &args, b"")?)?, bits))
+                Some(Node::File(store.write(&self.git.read_as_file(id, path)?)?, bits))
             }
             _ => return Ok(None),
         };
@@ -245,110 +238,70 @@ impl Index<'_> {
     fn committed(&mut self, state: &RepositoryState, path: &[u8]) -> Result<Staged, CheckpointError> {
         let Some(head) = &state.head else { return Ok(Staged::Removed) };
         if !self.commits.contains_key(head) {
-            self.commits.insert(head.clone(), entries_in(&self.environment, head, self.paths).ok());
+            let entries = match self.git.entries_in(head, self.paths) {
+                Err(error) if error.is_timeout() => return Err(error.into()),
+                entries => entries.ok(),
+            };
+            self.commits.insert(head.clone(), entries);
         }
         let entries = self.commits[head].as_ref().ok_or_else(|| CheckpointError::damaged(head))?;
-        Ok(entries.get(path).cloned().unwrap_or(Staged::Removed))
+        Ok(entries.get(path).cloned().map_or(Staged::Removed, Staged::from))
     }
 }
 
-/// The entries that the commit has for these paths.
-pub fn entries_in(
-    environment: &Environment,
-    commit: &str,
-    paths: &BTreeSet<Vec<u8>>,
-) -> Result<HashMap<Vec<u8>, Staged>, GitError> {
-    let output = git::ask(environment, &["ls-tree", "-r", "-z", "--full-tree", commit], b"")?;
-    // A line reads "100644 blob 4b825d…", a tab, and the path.
-    let parse = |line: &[u8]| {
-        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'\t')?);
-        let path = paths.get(&path[1..])?.clone();
-        let mut fields = str::from_utf8(fields).ok()?.split(' ');
-        let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
-        Some((path, Staged::Entry { mode, id: fields.nth(1)?.to_owned(), copy: None }))
-    };
-    Ok(output.split(|&byte| byte == 0).filter_map(parse).collect())
-}
-
 /// Whether the user's repository calls this content `id`, which shows that no filter changes it.
-pub fn has_id(node: Node, id: &str) -> bool {
-    node.content().is_some_and(|content| content.to_string() == id)
-}
-
-pub fn git_mode(bits: u32) -> u32 {
-    if bits & 0o100 == 0 { FILE } else { PROGRAM }
-}
-
-pub fn path_option(path: &[u8]) -> OsString {
-    OsString::from_vec([b"--path=", path].concat())
+pub fn has_id(node: Node, id: &ObjectId) -> bool {
+    node.content().is_some_and(|content| content.to_string() == id.as_str())
 }
 
 impl IndexEdit {
     /// The entry to write. Merged content is stored in the user's repository for it, as `git add` would store it.
     pub fn entry(&self, checkpoints: &Checkpoints, store: &Store) -> Result<Option<Staged>, CheckpointError> {
-        let (content, mode, filters) = match self.wanted {
+        let git = checkpoints.git_at(&self.repository);
+        let (content, mode, id) = match self.wanted {
             Wanted::Entry(ref entry) => return Ok(Some(entry.clone())),
-            Wanted::Content(Node::File(content, bits)) => (content, git_mode(bits), path_option(&self.path)),
-            Wanted::Content(Node::Link(content)) => (content, LINK, "--no-filters".into()),
+            Wanted::Content(Node::File(content, bits)) => {
+                (content, FileMode::of_file(bits), git.write_as_file(&store.read(content)?, &self.path)?)
+            }
+            Wanted::Content(Node::Link(content)) => (content, FileMode::LINK, git.write_blob(&store.read(content)?)?),
             Wanted::Content(_) | Wanted::Stuck => return Ok(None),
         };
-        let id = store_blob(&checkpoints.git_at(&self.repository), &filters, &store.read(content)?)?;
-        let copy = (id == content.to_string()).then_some(content);
+        let copy = (id.as_str() == content.to_string()).then_some(content);
         Ok(Some(Staged::Entry { mode, id, copy }))
     }
 }
 
-pub fn store_blob(environment: &Environment, filters: &OsStr, bytes: &[u8]) -> Result<String, GitError> {
-    let args = [OsStr::new("hash-object"), OsStr::new("-w"), OsStr::new("--stdin"), filters];
-    git::ask_for_id(environment, &args, bytes)
-}
-
 /// Gives the repository's index the entries that `to` has and `from` has not.
-pub fn write(
-    environment: &Environment,
-    store: &Store,
-    from: &RepositoryState,
-    to: &RepositoryState,
-) -> Result<(), CheckpointError> {
+pub fn write(git: &Git, store: &Store, from: &RepositoryState, to: &RepositoryState) -> Result<(), CheckpointError> {
     let mut removed = Vec::new();
     let mut intended = Vec::new();
     let mut entries = Vec::new();
-    let mut blobs = Vec::new();
+    let mut copies = BTreeMap::new();
     for (path, staged) in to.staged.iter().filter(|(path, staged)| from.staged.get(*path) != Some(staged)) {
-        let closed_path = [path, &b"\0"[..]].concat();
         match staged {
             Staged::Entry { mode, id, copy } => {
-                entries.extend(format!("{mode:o} {id}\t").bytes().chain(closed_path));
-                blobs.extend(copy.map(|copy| (id, copy)));
+                entries.push((path, TreeEntry { mode: *mode, id: id.clone() }));
+                copies.extend(copy.map(|copy| (id, copy)));
             }
             Staged::IntentToAdd => {
-                removed.extend(&closed_path);
-                if environment.folder.join(OsStr::from_bytes(path)).symlink_metadata().is_ok() {
-                    intended.extend(closed_path);
+                removed.push(path);
+                if git.folder().join(git::path_of(path)).symlink_metadata().is_ok() {
+                    intended.push(path);
                 }
             }
-            Staged::Removed => removed.extend(closed_path),
+            Staged::Removed => removed.push(path),
             Staged::Unmerged => {}
         }
     }
 
     // What was staged before the turns may have been collected as garbage since.
-    let ids: String = blobs.iter().map(|(id, _)| format!("{id}\n")).collect();
-    let answers = git::ask(environment, &["cat-file", "--batch-check"], ids.as_bytes())?;
-    for ((_, copy), answer) in blobs.iter().zip(answers.split(|&byte| byte == b'\n')) {
-        if answer.ends_with(b" missing") {
-            store_blob(environment, OsStr::new("--no-filters"), &store.read(*copy)?)?;
+    let present = git.blob_sizes(&Vec::from_iter(copies.keys().copied()))?;
+    for (id, copy) in copies {
+        if !present.contains_key(id) {
+            git.write_blob(&store.read(copy)?)?;
         }
     }
-
-    let intend = ["--literal-pathspecs", "add", "-N", "-f", "--pathspec-from-file=-", "--pathspec-file-nul"];
-    let commands: [(&[&str], Vec<u8>); 3] = [
-        (&["update-index", "--force-remove", "-z", "--stdin"], removed),
-        (&["update-index", "--add", "--replace", "-z", "--index-info"], entries),
-        (&intend, intended),
-    ];
-    for (args, input) in commands.iter().filter(|(_, input)| !input.is_empty()) {
-        git::ask(environment, args, input)?;
-    }
-    Ok(())
+    git.remove_entries(&removed)?;
+    git.set_entries(&entries)?;
+    Ok(git.intend_to_add(&intended)?)
 }

@@ -26,7 +26,6 @@ mod store_tests;
 pub mod take;
 #[cfg(test)]
 pub(crate) mod testing;
-mod users_git;
 mod walk;
 
 use std::collections::BTreeSet;
@@ -41,10 +40,10 @@ use self::coverage::Coverage;
 pub use self::record::{Checkpoint, RepositoryState, Staged};
 use self::scan::Scanner;
 pub use self::store::Store;
-pub use self::users_git::{Layout, locate};
 use crate::checkpoint::CheckpointError;
 use crate::config::settings::CheckpointLimits;
 use crate::diff::CheckpointId;
+use crate::git::{Git, Location};
 use crate::os::Environment;
 use crate::text::Digest;
 
@@ -78,8 +77,8 @@ impl Checkpoints {
         folders: &Folders,
         limits: CheckpointLimits,
     ) -> Result<Option<Self>, CheckpointError> {
-        let Some([top, repository]) = users_git::locate(environment)? else { return Ok(None) };
-        Self::at(environment, &real(&top)?, &real(&repository)?, folders, limits).map(Some)
+        let Some(Location { top, git_folder }) = Git::new(environment).locate()? else { return Ok(None) };
+        Self::at(environment, &real(&top)?, &real(&git_folder)?, folders, limits).map(Some)
     }
 
     /// Opens the store that has `checkpoint`, among those of the place's folder and the folders above it. The work tree
@@ -95,8 +94,9 @@ impl Checkpoints {
         let Some(top) = working_folder.ancestors().find(|top| store::holds(&store_of(&stores, top), checkpoint)) else {
             return Ok(None);
         };
-        let repository = match users_git::locate(environment) {
-            Ok(Some([found, repository])) if real(&found)? == top => real(&repository)?,
+        let repository = match Git::new(environment).locate() {
+            Ok(Some(found)) if real(&found.top)? == top => real(&found.git_folder)?,
+            Err(error) if error.is_timeout() => return Err(error.into()),
             _ => top.join(".git"),
         };
         Self::at(environment, top, &repository, folders, limits).map(Some)
@@ -122,9 +122,10 @@ impl Checkpoints {
         let coverage = Coverage::new(top, &real(&environment.folder)?, repository, folders);
         // Going through `.git` finds the new repository too, if that is ever deleted and made again.
         let dot_git = top.join(".git");
-        let through_dot_git = dot_git.exists() && users_git::variable(environment, "GIT_DIR").is_none();
-        let environment = users_git::at_top(environment, top, if through_dot_git { &dot_git } else { repository });
-        Ok(Self { scanner: Scanner::new(environment, coverage), store, limits, cache: None, _scratch: scratch })
+        let git = Git::new(environment);
+        let through_dot_git = dot_git.exists() && git.variable("GIT_DIR").is_none();
+        let git = git.at_top(top, if through_dot_git { &dot_git } else { repository });
+        Ok(Self { scanner: Scanner::new(git, coverage), store, limits, cache: None, _scratch: scratch })
     }
 
     /// The paths in `keep` count as tracked, so they are held even if they are ignored. `progress` hears of the files
@@ -159,8 +160,8 @@ impl Checkpoints {
         self.scanner.coverage.covers(path)
     }
 
-    /// Where to run git for the repository whose work tree is `folder`. The project's own has the empty path.
-    pub fn git_at(&self, folder: &[u8]) -> Environment {
+    /// git in the repository whose work tree is `folder`. The project's own has the empty path.
+    pub fn git_at(&self, folder: &[u8]) -> Git {
         self.scanner.git_at(folder)
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use git2::Oid;
 
 use super::listing::{field, id, number, put_field};
+use crate::git::{FileMode, ObjectId, TreeEntry};
 
 /// Follows the top listing's id. Version 1 has the text of HEAD there, which never starts with a zero byte.
 const VERSION_2: &[u8] = b"\0\x02";
@@ -22,7 +23,7 @@ pub struct RepositoryState {
     /// The top of the repository's work tree, which is empty for the project's own.
     pub folder: Vec<u8>,
     /// The commit's id, or `None` before the first commit.
-    pub head: Option<String>,
+    pub head: Option<ObjectId>,
     /// How the index differs from HEAD, by the path within this repository.
     pub staged: BTreeMap<Vec<u8>, Staged>,
 }
@@ -33,9 +34,9 @@ pub enum Staged {
     Unmerged,
     IntentToAdd,
     Entry {
-        mode: u32,
+        mode: FileMode,
         /// The object's id in the user's repository.
-        id: String,
+        id: ObjectId,
         /// The same blob in our store. A submodule's commit and an oversized blob have no copy.
         copy: Option<Oid>,
     },
@@ -64,7 +65,7 @@ impl Checkpoint {
         let mut bytes = [self.top.as_bytes(), VERSION_2].concat();
         for repository in &self.repositories {
             put_field(&mut bytes, &repository.folder);
-            put_field(&mut bytes, repository.head.as_deref().unwrap_or_default().as_bytes());
+            put_field(&mut bytes, repository.head.as_ref().map_or("", ObjectId::as_str).as_bytes());
             bytes.extend((repository.staged.len() as u32).to_le_bytes());
             for (path, staged) in &repository.staged {
                 put_field(&mut bytes, path);
@@ -77,13 +78,13 @@ impl Checkpoint {
     pub fn decode(mut bytes: &[u8]) -> Option<Self> {
         let top = id(&mut bytes)?;
         let Some(mut bytes) = bytes.strip_prefix(VERSION_2) else {
-            let own = RepositoryState { head: head(bytes), ..RepositoryState::default() };
+            let own = RepositoryState { head: ObjectId::parse(bytes).ok(), ..RepositoryState::default() };
             return Some(Self { top, repositories: vec![own] });
         };
         let mut repositories = Vec::new();
         while !bytes.is_empty() {
             let folder = field(&mut bytes)?.to_vec();
-            let head = head(field(&mut bytes)?);
+            let head = ObjectId::parse(field(&mut bytes)?).ok();
             let mut staged = BTreeMap::new();
             for _ in 0..number(&mut bytes)? {
                 let path = field(&mut bytes)?.to_vec();
@@ -95,10 +96,10 @@ impl Checkpoint {
     }
 }
 
-/// Reads the id of HEAD as git prints it, which is nothing before the first commit.
-pub(super) fn head(text: &[u8]) -> Option<String> {
-    let text = text.trim_ascii();
-    if text.is_empty() { None } else { Some(String::from_utf8_lossy(text).into_owned()) }
+impl From<TreeEntry> for Staged {
+    fn from(TreeEntry { mode, id }: TreeEntry) -> Self {
+        if mode == FileMode::ABSENT { Self::Removed } else { Self::Entry { mode, id, copy: None } }
+    }
 }
 
 impl Staged {
@@ -109,8 +110,8 @@ impl Staged {
             Self::IntentToAdd => bytes.push(b'i'),
             Self::Entry { mode, id, copy } => {
                 bytes.push(b'e');
-                bytes.extend(mode.to_le_bytes());
-                put_field(bytes, id.as_bytes());
+                bytes.extend(mode.0.to_le_bytes());
+                put_field(bytes, id.as_str().as_bytes());
                 put_field(bytes, copy.as_ref().map(Oid::as_bytes).unwrap_or_default());
             }
         }
@@ -122,8 +123,8 @@ impl Staged {
             b'u' => Some(Self::Unmerged),
             b'i' => Some(Self::IntentToAdd),
             b'e' => {
-                let mode = number(bytes)?;
-                let users_id = String::from_utf8(field(bytes)?.to_vec()).ok()?;
+                let mode = FileMode(number(bytes)?);
+                let users_id = ObjectId::parse(field(bytes)?).ok()?;
                 let copy = id(&mut field(bytes)?);
                 Some(Self::Entry { mode, id: users_id, copy })
             }

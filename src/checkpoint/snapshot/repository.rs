@@ -4,22 +4,22 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::{fs, mem, panic, thread};
 
+use bstr::ByteSlice;
+
 use super::coverage::Coverage;
 use super::intake::Intake;
 use super::listing::join;
 use super::record::RepositoryState;
 use super::staged::{self, Copies};
 use super::stamp::{self, Began, Stamp, UNSETTLED};
-use super::users_git::{self, Layout};
 use crate::checkpoint::CheckpointError;
-use crate::git::GitError;
-use crate::os::Environment;
+use crate::git::{Git, GitError, RepositoryLayout};
 
 /// All paths here start from the top of the project, also in a nested repository.
-pub struct Repository {
+pub struct ScannedRepository {
     folder: Vec<u8>,
-    environment: Environment,
-    layout: Option<Layout>,
+    git: Git,
+    layout: Option<RepositoryLayout>,
     /// The stamp of the files that `layout` came from.
     settings: Stamp,
     /// The stamp of the files that `tracked` and `state` came from.
@@ -34,17 +34,12 @@ pub struct Repository {
     copies: Copies,
 }
 
-impl Repository {
-    pub fn new(folder: Vec<u8>, environment: Environment) -> Self {
+impl ScannedRepository {
+    pub fn new(folder: Vec<u8>, git: Git) -> Self {
         Self {
-            ignores: Ignores {
-                environment: environment.clone(),
-                folder: folder.clone(),
-                old: HashMap::new(),
-                new: HashMap::new(),
-            },
+            ignores: Ignores { git: git.clone(), folder: folder.clone(), old: HashMap::new(), new: HashMap::new() },
             folder,
-            environment,
+            git,
             layout: None,
             settings: UNSETTLED,
             index_and_head: UNSETTLED,
@@ -60,7 +55,7 @@ impl Repository {
         let layout = match self.layout.take() {
             Some(layout) if stamp::matches(self.settings, began.stamp_files(&layout.settings)) => layout,
             _ => {
-                let layout = Layout::of(&self.environment)?;
+                let layout = self.git.layout()?;
                 self.settings = began.stamp_files(&layout.settings);
                 layout
             }
@@ -78,25 +73,28 @@ impl Repository {
     }
 
     fn read_index(&mut self, coverage: &Coverage) -> Result<(), GitError> {
-        let environment = &self.environment;
+        let git = &self.git;
         let (tracked, state) = thread::scope(|scope| {
-            let tracked = scope.spawn(|| users_git::tracked(environment));
-            let state = users_git::head(environment).and_then(|head| {
-                let mut staged = staged::differences(environment, head.as_deref())?;
+            let tracked = scope.spawn(|| git.tracked());
+            let state = git.head().and_then(|head| {
+                let mut staged = staged::differences(git, head.as_ref())?;
                 staged.retain(|path, _| coverage.covers(&join(&self.folder, path)));
                 Ok(RepositoryState { folder: self.folder.clone(), head, staged })
             });
             (tracked.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), state)
         });
-        self.tracked = users_git::fields(&tracked?).map(|path| join(&self.folder, path)).collect();
+        self.tracked = tracked?.iter().map(|path| join(&self.folder, path)).collect();
         // A repository that has lost objects is a good reason to have a checkpoint of the files.
-        self.state = state.ok();
+        self.state = match state {
+            Err(error) if error.is_timeout() => return Err(error),
+            state => state.ok(),
+        };
         Ok(())
     }
 
     pub fn copy_staged(&mut self, intake: &mut Intake, largest: u64) -> Result<(), CheckpointError> {
         let Some(state) = &mut self.state else { return Ok(()) };
-        match self.copies.fill_in(&mut state.staged, &self.environment, intake, largest) {
+        match self.copies.fill_in(&mut state.staged, &self.git, intake, largest) {
             // git cannot read its own blobs. The entries are recorded all the same, and the next checkpoint tries again.
             Err(CheckpointError::Git(GitError::Failed(_))) => {
                 state.forget_copies();
@@ -122,45 +120,45 @@ impl Repository {
 }
 
 /// An untracked path, with a stamp of all that decides whether it is ignored.
-pub struct Question {
+pub struct IgnoreQuestion {
     pub path: Vec<u8>,
     pub rules: Stamp,
 }
 
 #[derive(Clone, Copy)]
-struct Answer {
+struct IgnoreAnswer {
     rules: Stamp,
     ignored: bool,
 }
 
 /// Which untracked paths are ignored.
 pub struct Ignores {
-    environment: Environment,
+    git: Git,
     folder: Vec<u8>,
     /// The answers of the last scan.
-    old: HashMap<Vec<u8>, Answer>,
+    old: HashMap<Vec<u8>, IgnoreAnswer>,
     /// The answers of this scan.
-    new: HashMap<Vec<u8>, Answer>,
+    new: HashMap<Vec<u8>, IgnoreAnswer>,
 }
 
 impl Ignores {
     /// Says for each of `questions` whether the path is ignored.
-    pub fn answer(&mut self, questions: &[Question]) -> Result<Vec<bool>, GitError> {
+    pub fn answer(&mut self, questions: &[IgnoreQuestion]) -> Result<Vec<bool>, GitError> {
         let prefix = if self.folder.is_empty() { 0 } else { self.folder.len() + 1 };
-        let remembered = |question: &Question| {
+        let remembered = |question: &IgnoreQuestion| {
             self.old.get(&question.path).filter(|answer| stamp::matches(answer.rules, question.rules))
         };
         let open = questions.iter().filter(|question| remembered(question).is_none());
         let open: Vec<_> = open.map(|question| &question.path[prefix..]).collect();
-        let matched = users_git::ignored(&self.environment, &open)?;
+        let matched = self.git.matching_ignore_rules(&open)?;
 
         let mut answers = Vec::new();
         for question in questions {
             let ignored = match remembered(question) {
                 Some(answer) => answer.ignored,
-                None => matched.contains(&question.path[prefix..]),
+                None => matched.contains(question.path[prefix..].as_bstr()),
             };
-            self.new.insert(question.path.clone(), Answer { rules: question.rules, ignored });
+            self.new.insert(question.path.clone(), IgnoreAnswer { rules: question.rules, ignored });
             answers.push(ignored);
         }
         Ok(answers)

@@ -6,48 +6,46 @@ use std::{fs, mem};
 
 use super::coverage::Coverage;
 use super::listing::{Skip, on_disk};
-use super::repository::Repository;
+use super::repository::ScannedRepository;
 use super::stamp::Began;
 use super::store::{REPOSITORY, Store};
-use super::users_git;
 use super::walk::{Folder, Root, Seen, Walk};
 use crate::checkpoint::CheckpointError;
-use crate::git::GitError;
-use crate::os::Environment;
+use crate::git::{Git, GitError};
 use crate::os::atomic::{self, Durability};
 
 pub struct Scanner {
     /// This is at the top of the work tree.
-    environment: Environment,
+    git: Git,
     pub coverage: Coverage,
     /// The repositories that the last scan met, by their folder.
-    repositories: BTreeMap<Vec<u8>, Repository>,
+    repositories: BTreeMap<Vec<u8>, ScannedRepository>,
 }
 
 impl Scanner {
-    pub fn new(environment: Environment, coverage: Coverage) -> Self {
-        Self { environment, coverage, repositories: BTreeMap::new() }
+    pub fn new(git: Git, coverage: Coverage) -> Self {
+        Self { git, coverage, repositories: BTreeMap::new() }
     }
 
     pub fn top(&self) -> &Path {
-        &self.environment.folder
+        self.git.folder()
     }
 
-    pub fn git_at(&self, folder: &[u8]) -> Environment {
+    pub fn git_at(&self, folder: &[u8]) -> Git {
         if folder.is_empty() {
-            return self.environment.clone();
+            return self.git.clone();
         }
         let top = on_disk(self.top(), folder);
-        users_git::at_other(&self.environment, &top, &top.join(".git"))
+        self.git.at_other(&top, &top.join(".git"))
     }
 
-    pub fn repositories(&mut self) -> impl Iterator<Item = &mut Repository> {
+    pub fn repositories(&mut self) -> impl Iterator<Item = &mut ScannedRepository> {
         self.repositories.values_mut()
     }
 
     /// Where those repositories keep their objects.
     pub fn object_folders(&self) -> Vec<PathBuf> {
-        self.repositories.values().filter_map(Repository::objects).collect()
+        self.repositories.values().filter_map(ScannedRepository::objects).collect()
     }
 
     /// Each folder of the result comes after its parent.
@@ -59,11 +57,10 @@ impl Scanner {
     ) -> Result<Vec<Folder>, CheckpointError> {
         let began = Began::now();
         let mut known = mem::take(&mut self.repositories);
-        let mut walk =
-            Walk { top: &self.environment.folder, coverage: &self.coverage, largest, began, folders: Vec::new() };
+        let mut walk = Walk { top: self.git.folder(), coverage: &self.coverage, largest, began, folders: Vec::new() };
         let mut due = vec![Root { also_tracked: keep.iter().cloned().collect(), ..Root::default() }];
         while let Some(root) = due.pop() {
-            let new = || Repository::new(root.path.clone(), self.git_at(&root.path));
+            let new = || ScannedRepository::new(root.path.clone(), self.git_at(&root.path));
             let mut repository = known.remove(&root.path).unwrap_or_else(new);
             let refreshed = repository.refresh(&self.coverage, began);
             if let Some(slot) = root.slot {
@@ -96,12 +93,12 @@ impl Scanner {
 
     /// When `.git` is gone, git reads the ignore rules with the store's repository in its place, and what the newest
     /// checkpoint holds counts as tracked. The stand-in lasts for one scan, so a new `.git` is noticed.
-    fn stand_in(&self, store: &Store) -> Result<Repository, CheckpointError> {
+    fn stand_in(&self, store: &Store) -> Result<ScannedRepository, CheckpointError> {
         let ours = store.folder().join(REPOSITORY);
         // git insists on this folder, and a copy of the store may have left it out because it is empty.
         fs::create_dir_all(ours.join("refs")).map_err(CheckpointError::io("write in", &ours))?;
-        let environment = users_git::at_other(&self.environment, self.top(), &ours);
-        let mut repository = Repository::new(Vec::new(), environment);
+        let git = self.git.at_other(self.top(), &ours);
+        let mut repository = ScannedRepository::new(Vec::new(), git);
         repository.tracked = store.newest_paths()?;
         repository.tracked.sort();
         Ok(repository)
@@ -109,7 +106,7 @@ impl Scanner {
 }
 
 /// Keeps the ignore rules that would vanish with `.git` where the stand-in finds them.
-fn save_excludes(store: &Store, repository: &Repository) -> Result<(), CheckpointError> {
+fn save_excludes(store: &Store, repository: &ScannedRepository) -> Result<(), CheckpointError> {
     let path = store.folder().join(REPOSITORY).join("info/exclude");
     let excludes = repository.excludes();
     if fs::read(&path).is_ok_and(|saved| saved == excludes) {

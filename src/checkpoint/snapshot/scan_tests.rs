@@ -9,8 +9,7 @@ use super::listing::{Node, Skip};
 use super::testing::{LIMITS, Project, contents};
 use super::{CheckpointLimits, Checkpoints, Folders, Staged};
 use crate::diff::CheckpointId;
-use crate::features::run::WorkTree;
-use crate::git;
+use crate::git::{FileMode, Git, ObjectId, WorkTree};
 
 impl Project {
     fn reopen_with(&mut self, folder: &str, folders: &Folders) {
@@ -33,8 +32,8 @@ impl Project {
         self.git("commit -qm submodule");
     }
 
-    fn head_in(&self, folder: &str) -> Option<String> {
-        Some(self.git(&format!("-C {folder} rev-parse HEAD")).trim().to_owned())
+    fn head_in(&self, folder: &str) -> Option<ObjectId> {
+        Some(ObjectId::parse(self.git(&format!("-C {folder} rev-parse HEAD")).as_bytes()).unwrap())
     }
 }
 
@@ -166,7 +165,7 @@ fn scans_submodules_and_nested_repositories_by_their_own_rules() {
     }
     project.store = project.open("").unwrap();
     assert_eq!(project.take(), id);
-    assert_eq!(git::ask(&project.store.git_at(b"lib/inner"), &["ls-files"], b"").unwrap(), b"b.o\n");
+    assert_eq!(project.store.git_at(b"lib/inner").tracked().unwrap(), ["b.o"]);
 }
 
 #[test]
@@ -194,7 +193,7 @@ fn records_how_the_index_differs_from_head() {
     let id = project.take();
     let entry = |path: &str, has_copy: bool| {
         let id = project.git(&format!("rev-parse :{path}")).trim().to_owned();
-        Staged::Entry { mode: 0o100644, copy: id.parse().ok().filter(|_| has_copy), id }
+        Staged::Entry { mode: FileMode::FILE, copy: id.parse().ok().filter(|_| has_copy), id: id.try_into().unwrap() }
     };
     let expected = [
         ("big", entry("big", false)),
@@ -322,11 +321,11 @@ fn uncommitted_changes_are_seen_whatever_git_is_set_to_show() {
         .write("../.gitconfig", "[status]\nshowUntrackedFiles = no\nbranch = true\n[diff]\nignoreSubmodules = all\n");
     project.git("config submodule.lib.ignore all");
     for name in ["new", "lib/new"] {
-        assert!(matches!(git::work_tree(&project.environment), Ok(WorkTree::Clean)));
+        assert!(matches!(Git::new(&project.environment).work_tree(), Ok(WorkTree::Clean)));
         project.write(name, "");
         assert_eq!(project.git("status --porcelain"), "");
-        assert!(matches!(git::work_tree(&project.environment), Ok(WorkTree::Changed)), "{name}");
+        assert!(matches!(Git::new(&project.environment).work_tree(), Ok(WorkTree::Changed)), "{name}");
         fs::remove_file(project.path(name)).unwrap();
     }
-    assert!(matches!(git::work_tree(&project.environment.at(project.home.path())), Ok(WorkTree::NotGit)));
+    assert!(matches!(Git::new(&project.environment).at(project.home.path()).work_tree(), Ok(WorkTree::NotGit)));
 }

@@ -17,6 +17,7 @@ use super::pack::Pack;
 use super::testing::Project;
 use super::{Checkpoint, RepositoryState, Staged};
 use crate::checkpoint::CheckpointError;
+use crate::git::{FileMode, ObjectId};
 
 fn cut_short(path: &Path) {
     let bytes = fs::read(path).unwrap();
@@ -290,7 +291,7 @@ fn a_new_process_uses_the_stamps_on_disk_unless_they_or_the_store_are_damaged() 
 fn reads_the_formats_of_version_1() {
     let top = id_of(b"");
     let commit = "a".repeat(40);
-    for (text, head) in [(format!("{commit}\n"), Some(commit.clone())), (String::new(), None)] {
+    for (text, head) in [(format!("{commit}\n"), Some(commit.try_into().unwrap())), (String::new(), None)] {
         let repositories = vec![RepositoryState { head, ..RepositoryState::default() }];
         assert_eq!(
             Checkpoint::decode(&[top.as_bytes(), text.as_bytes()].concat()),
@@ -301,11 +302,19 @@ fn reads_the_formats_of_version_1() {
     assert_eq!(listing, Some(vec![(b"big".to_vec(), Node::Skipped(Skip::Oversized))]));
 }
 
+fn object_id(digits: &'static str) -> impl Strategy<Value = ObjectId> {
+    digits.prop_map(|id| id.try_into().unwrap())
+}
+
 fn repository_state() -> impl Strategy<Value = RepositoryState> {
-    let entry = (any::<u32>(), "[0-9a-f]{40}", prop::option::of(Just(id_of(b"copy"))))
+    let entry = (any::<u32>().prop_map(FileMode), object_id("[0-9a-f]{40}"), prop::option::of(Just(id_of(b"copy"))))
         .prop_map(|(mode, id, copy)| Staged::Entry { mode, id, copy });
     let staged = prop_oneof![Just(Staged::Removed), Just(Staged::Unmerged), Just(Staged::IntentToAdd), entry];
-    (any::<Vec<u8>>(), prop::option::of("[0-9a-f]{64}"), prop::collection::btree_map(any::<Vec<u8>>(), staged, 0..4))
+    (
+        any::<Vec<u8>>(),
+        prop::option::of(object_id("[0-9a-f]{64}")),
+        prop::collection::btree_map(any::<Vec<u8>>(), staged, 0..4),
+    )
         .prop_map(|(folder, head, staged)| RepositoryState { folder, head, staged })
 }
 

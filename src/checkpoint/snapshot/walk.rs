@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::coverage::Coverage;
 use super::listing::{Skip, join, on_disk};
 use super::parallel::in_parallel;
-use super::repository::{Question, Repository};
+use super::repository::{IgnoreQuestion, ScannedRepository};
 use super::stamp::{self, Began, Stamp};
 use crate::checkpoint::CheckpointError;
 
@@ -83,7 +83,11 @@ struct Visited<'a> {
 
 impl Walk<'_> {
     /// Adds the folders of one repository, and returns the repositories that are nested in it.
-    pub fn repository(&mut self, root: &Root, repository: &mut Repository) -> Result<Vec<Root>, CheckpointError> {
+    pub fn repository(
+        &mut self,
+        root: &Root,
+        repository: &mut ScannedRepository,
+    ) -> Result<Vec<Root>, CheckpointError> {
         let mut tracked: Vec<&[u8]> = repository.tracked.iter().chain(&root.also_tracked).map(Vec::as_slice).collect();
         if !root.also_tracked.is_empty() {
             tracked.sort();
@@ -151,11 +155,11 @@ impl Walk<'_> {
         matches!(self.folders[slot.folder].entries[slot.entry].1, Seen::Folder { .. })
     }
 
-    fn question(&self, slot: Slot, rules: Stamp) -> Question {
+    fn question(&self, slot: Slot, rules: Stamp) -> IgnoreQuestion {
         let folder = &self.folders[slot.folder];
         // A rule such as `build/` matches only a folder.
         let rules = if self.is_folder(slot) { stamp::combine(&[rules]) } else { rules };
-        Question { path: join(&folder.path, &folder.entries[slot.entry].0), rules }
+        IgnoreQuestion { path: join(&folder.path, &folder.entries[slot.entry].0), rules }
     }
 
     fn read<'t>(&self, visit: &Visit<'t>) -> io::Result<Visited<'t>> {

@@ -11,8 +11,9 @@ use crate::checkpoint::{CheckpointDone, CheckpointJob, NoCheckpoint, RewindPlan,
 use crate::diff::CheckpointId;
 use crate::engine::{Effect, Engine, Event};
 use crate::features::Show;
-use crate::features::run::{Run, RunState, WorkTree};
+use crate::features::run::{Run, RunState};
 use crate::features::workflow::{Store, Stores};
+use crate::git::WorkTree;
 use crate::os::process::Ending;
 use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use crate::pi::session::tests::Transcript;

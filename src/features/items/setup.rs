@@ -40,6 +40,9 @@ pub enum SetupError {
 pub enum NoCommits {
     #[error("this folder is not in a git work tree")]
     OutsideGit,
+    /// git refuses the folder or does not answer, and this says why.
+    #[error("{0}")]
+    GitFailed(String),
     #[error("checkpoints are switched off, so an item's changes cannot be told from yours")]
     NoCheckpoints,
     #[error("git does not know who you are. Set user.name and user.email")]
@@ -57,7 +60,7 @@ pub struct Survey {
 
 impl Survey {
     pub fn can_undo(&self) -> bool {
-        !matches!(self.no_commits, Some(NoCommits::OutsideGit | NoCommits::NoCheckpoints))
+        !matches!(self.no_commits, Some(NoCommits::OutsideGit | NoCommits::GitFailed(_) | NoCommits::NoCheckpoints))
     }
 }
 

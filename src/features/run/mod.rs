@@ -19,5 +19,5 @@ pub use items::ItemCost;
 pub use manual_steps::{JumpDuringRun, ManualSteps};
 pub use progress::{Halt, Outcome, Progress, Run, RunState, Status, StatusKind, command_report};
 pub use reasons::{PauseReason, SkipReason};
-pub use runner::{FileQuery, FilesSeen, OWNER as RUN_OWNER, WorkTree};
+pub use runner::{FileQuery, FilesSeen, OWNER as RUN_OWNER};
 pub use runs::{IfPaused, RunError, Runs};

@@ -3,49 +3,32 @@
 //! The changes are merged onto HEAD in an index of our own, from which `git commit` then makes the commit. Afterwards
 //! the user's index is told of it. Each half does nothing if it has been done already.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use crate::checkpoint::changes::compare::{has_content, not_held};
 use crate::checkpoint::rewind::history::{History, Step};
-use crate::checkpoint::rewind::index::{self, FILE, LINK, PROGRAM};
+use crate::checkpoint::rewind::index;
 use crate::checkpoint::rewind::reverse::{Merged, reverse_all};
 use crate::checkpoint::snapshot::listing::Node;
-use crate::checkpoint::snapshot::{Checkpoint, Checkpoints, RepositoryState, Staged, Store};
+use crate::checkpoint::snapshot::{Checkpoint, Checkpoints, RepositoryState, Store};
 use crate::checkpoint::{CheckpointError, NotHeld, Reason};
 use crate::diff::{self, CheckpointId, FilePath, OnConflict};
 use crate::features::items::commit::{CommitRequest, Committed, PlanTicks, PreparedCommit};
 use crate::features::items::listing::Listing;
 use crate::features::plan::progress;
 use crate::features::workflow::ItemId;
-use crate::git::{self, GitError};
-use crate::os::Environment;
+use crate::git::{FileMode, Git, GitError, IntentToAdd, ObjectId, RawDifference, TreeEntry};
 
-/// While one of these files exists, a commit would conclude what the user has begun.
-const UNFINISHED_OPERATIONS: [(&str, &str); 5] = [
-    ("MERGE_HEAD", "merge"),
-    ("CHERRY_PICK_HEAD", "cherry-pick"),
-    ("REVERT_HEAD", "revert"),
-    ("rebase-merge", "rebase"),
-    ("rebase-apply", "rebase"),
-];
 /// Editors hold git's index for a moment now and then.
 const INDEX_TRIES: u32 = 10;
 const INDEX_PAUSE: Duration = Duration::from_millis(200);
 
-/// An entry of a commit or of an index. A mode of 0 says that there is none.
-#[derive(Debug, Clone, PartialEq, Eq)]
-struct Entry {
-    mode: u32,
-    id: String,
-}
-
 enum Applied {
     AlreadyThere,
-    As(Entry),
+    As(TreeEntry),
     Conflict,
 }
 
@@ -56,20 +39,16 @@ pub fn prepare(
     index_file: &Path,
 ) -> Result<PreparedCommit, CheckpointError> {
     let git = checkpoints.git_at(b"");
-    let users_index = find_index_unless_busy(&git)?;
+    git.require_nothing_unfinished()?;
     let store = checkpoints.store()?;
     let history = History::of_changes(&store, &request.changes, &store.find(now)?)?;
     let mut paths: BTreeSet<Vec<u8>> = history.steps.keys().cloned().collect();
     paths.extend(request.ticks.iter().map(|ticks| ticks.path.clone().into_bytes()));
-    let head = head_of(&git)?;
-    let mut committed = BTreeMap::new();
-    if let Some(head) = &head {
-        for (path, staged) in index::entries_in(&git, head, &paths)? {
-            if let Staged::Entry { mode, id, .. } = staged {
-                committed.insert(path, Entry { mode, id });
-            }
-        }
-    }
+    let head = git.head()?;
+    let committed = match &head {
+        Some(head) => git.entries_in(head, &paths)?,
+        None => HashMap::new(),
+    };
 
     let mut entries = BTreeMap::new();
     let mut left_out = Vec::new();
@@ -101,19 +80,9 @@ pub fn prepare(
         return Ok(PreparedCommit { index: None, left_out });
     }
 
-    // A copy of the user's index knows which files are unchanged, which spares git and the hooks reading them all.
-    let _ = fs::remove_file(index_file.with_extension("lock"));
-    let _ = fs::remove_file(index_file);
-    if users_index.exists() {
-        fs::copy(&users_index, index_file).map_err(CheckpointError::io("copy", &users_index))?;
-    }
-    let mut ours = git.clone();
-    ours.env.push(("GIT_INDEX_FILE".into(), Some(index_file.into())));
-    match &head {
-        Some(head) => git::ask(&ours, &["read-tree", "--reset", "-i", head], b"")?,
-        None => git::ask(&ours, &["read-tree", "--empty"], b"")?,
-    };
-    set_entries(&ours, &entries)?;
+    let ours = git.with_copy_of_index(index_file)?;
+    ours.read_tree(&tree_of(&git, head)?)?;
+    ours.set_entries(&Vec::from_iter(entries))?;
     Ok(PreparedCommit { index: Some(index_file.to_owned()), left_out })
 }
 
@@ -128,58 +97,48 @@ pub fn conclude(checkpoints: &Checkpoints, request: &CommitRequest) -> Result<Co
         let after = change.after.as_ref().unwrap_or(&change.before);
         states.push((own_state(store.find(&change.before)?), own_state(store.find(after)?), change.authorship.index));
     }
-    let (Some((first, ..)), Some((_, last, _)), Some(head)) = (states.first(), states.last(), head_of(&git)?) else {
+    let (Some((first, ..)), Some((_, last, _)), Some(head)) = (states.first(), states.last(), git.head()?) else {
         return Ok(Committed::default());
     };
-    let short_hash = git::ask_for_id(&git, &["rev-parse", "--short", &head], b"")?;
+    let short_hash = git.short_id(&head)?;
     if last.head.as_ref() == Some(&head) {
         return Ok(Committed { by_agent: (first.head != last.head).then_some(short_hash), ..Committed::default() });
     }
-    let base = match &last.head {
-        Some(base) => base.clone(),
-        None => git::ask_for_id(&git, &["hash-object", "-t", "tree", "--stdin"], b"")?,
-    };
+    let base = tree_of(&git, last.head.clone())?;
 
-    let staged = differences(&git, &["diff-index", "--cached", &head])?;
-    let mut entries = BTreeMap::new();
+    let staged = git.diff_index(&head, IntentToAdd::AsEmptyFile)?;
+    let staged: HashMap<_, _> = staged.into_iter().map(|difference| (difference.path, difference.new)).collect();
+    let mut entries = Vec::new();
     let mut index_kept = Vec::new();
-    for (path, (old, new)) in differences(&git, &["diff-tree", "-r", &base, &head])? {
-        let Some((_, in_index)) = staged.get(&path) else { continue };
+    for RawDifference { path, old, new, .. } in git.diff_trees(&base, &head)? {
+        let Some(in_index) = staged.get(&path) else { continue };
+        let path = Vec::from(path);
         let agent_staged_it = !first.staged.contains_key(&path)
             && states
                 .iter()
                 .any(|(before, after, doubt)| doubt.is_none() && before.staged.get(&path) != after.staged.get(&path));
         if *in_index == old || agent_staged_it {
-            entries.insert(path, new);
+            entries.push((path, new));
         } else if let Some(merged) = merge_entries(&git, &old, &new, in_index)? {
-            entries.insert(path, merged);
+            entries.push((path, merged));
         } else {
             index_kept.push(FilePath(path));
         }
     }
-    let mut result = set_entries(&git, &entries);
+    let mut result = git.set_entries(&entries);
     for _ in 1..INDEX_TRIES {
-        if result.is_err() {
+        if matches!(result, Err(GitError::Failed(_))) {
             thread::sleep(INDEX_PAUSE);
-            result = set_entries(&git, &entries);
+            result = git.set_entries(&entries);
         }
     }
     result?;
     Ok(Committed { new: Some(short_hash), by_agent: None, index_kept })
 }
 
-fn head_of(git: &Environment) -> Result<Option<String>, GitError> {
-    let output = git::ask_allowing_none(git, &["rev-parse", "--quiet", "--verify", "HEAD"], b"")?;
-    let head = String::from_utf8_lossy(&output).trim_end().to_owned();
-    Ok((!head.is_empty()).then_some(head))
-}
-
-fn find_index_unless_busy(git: &Environment) -> Result<std::path::PathBuf, GitError> {
-    let layout = crate::checkpoint::snapshot::Layout::of(git)?;
-    match UNFINISHED_OPERATIONS.iter().find(|(file, _)| layout.git_folder.join(file).exists()) {
-        Some((_, operation)) => Err(GitError::InTheMiddleOf(operation)),
-        None => Ok(layout.index),
-    }
+/// Before the first commit, the empty tree stands for HEAD.
+fn tree_of(git: &Git, head: Option<ObjectId>) -> Result<ObjectId, GitError> {
+    head.map_or_else(|| git.empty_tree(), Ok)
 }
 
 fn own_state(checkpoint: Checkpoint) -> RepositoryState {
@@ -212,19 +171,18 @@ fn own_steps(steps: &[Step]) -> Result<Vec<Step>, Reason> {
 
 /// `turned` comes from [`own_steps`], so the file was its first `after`, and has become its last `before`.
 fn apply(
-    git: &Environment,
+    git: &Git,
     store: &Store,
     path: &[u8],
     turned: &[Step],
-    committed: Option<&Entry>,
+    committed: Option<&TreeEntry>,
 ) -> Result<Applied, CheckpointError> {
     let (original, newest) = (turned[0].after, turned[turned.len() - 1].before);
     if original == newest {
         return Ok(Applied::AlreadyThere);
     }
     let is_committed = |node: Option<Node>| match (node, committed) {
-        (Some(node), Some(entry)) if index::has_id(node, &entry.id) => Ok(true),
-        (Some(node), Some(entry)) => Ok::<_, CheckpointError>(blob_id(git, store, path, node, false)? == entry.id),
+        (Some(node), Some(entry)) => is_stored_as(git, store, path, node, entry),
         (node, entry) => Ok(node.is_none() && entry.is_none()),
     };
     let has_same_content = original.and_then(Node::content) == newest.and_then(Node::content);
@@ -232,10 +190,9 @@ fn apply(
         _ if is_committed(original)? => original,
         _ if !has_same_content && is_committed(newest)? => return Ok(Applied::AlreadyThere),
         None => None,
-        Some(Entry { mode: FILE | PROGRAM, id }) => {
-            let args = [OsStr::new("cat-file"), OsStr::new("--filters"), &index::path_option(path), OsStr::new(id)];
+        Some(TreeEntry { mode, id }) if mode.is_file() => {
             let Some(Node::File(_, bits)) = original else { return Ok(Applied::Conflict) };
-            Some(Node::File(store.write(&git::ask(git, &args, b"")?)?, bits))
+            Some(Node::File(store.write(&git.read_as_file(id, path)?)?, bits))
         }
         Some(_) => return Ok(Applied::Conflict),
     };
@@ -243,39 +200,41 @@ fn apply(
     let Merged::Clean(merged) = reverse_all(store, turned, present)? else { return Ok(Applied::Conflict) };
     let entry = match (merged, present, committed) {
         (None, _, None) => return Ok(Applied::AlreadyThere),
-        (None, _, Some(old)) => Entry { mode: 0, id: old.id.clone() },
+        (None, _, Some(old)) => TreeEntry { mode: FileMode::ABSENT, id: old.id.clone() },
         (Some(node @ Node::File(_, bits)), Some(Node::File(_, old_bits)), Some(old)) if bits == old_bits => {
-            Entry { mode: old.mode, id: blob_id(git, store, path, node, true)? }
+            TreeEntry { mode: old.mode, id: git.write_as_file(&content_of(store, node)?, path)? }
         }
         (Some(node @ Node::File(_, bits)), ..) => {
-            Entry { mode: index::git_mode(bits), id: blob_id(git, store, path, node, true)? }
+            TreeEntry { mode: FileMode::of_file(bits), id: git.write_as_file(&content_of(store, node)?, path)? }
         }
-        (Some(link), ..) => Entry { mode: LINK, id: blob_id(git, store, path, link, true)? },
+        (Some(link), ..) => write_blob(git, FileMode::LINK, &content_of(store, link)?)?,
     };
     Ok(if Some(&entry) == committed { Applied::AlreadyThere } else { Applied::As(entry) })
 }
 
-/// The id that `git add` would give this content at `path`. With `keep`, the repository gets the blob.
-fn blob_id(git: &Environment, store: &Store, path: &[u8], node: Node, keep: bool) -> Result<String, CheckpointError> {
-    let bytes = node.content().map(|content| store.read(content)).transpose()?.unwrap_or_default();
-    let filters = if matches!(node, Node::Link(_)) { "--no-filters".into() } else { index::path_option(path) };
-    if keep {
-        return Ok(index::store_blob(git, &filters, &bytes)?);
+fn content_of(store: &Store, node: Node) -> Result<Vec<u8>, CheckpointError> {
+    Ok(node.content().map(|content| store.read(content)).transpose()?.unwrap_or_default())
+}
+
+/// Whether `git add` would give this content at `path` the entry's id.
+fn is_stored_as(git: &Git, store: &Store, path: &[u8], node: Node, entry: &TreeEntry) -> Result<bool, CheckpointError> {
+    if index::has_id(node, &entry.id) {
+        return Ok(true);
     }
-    Ok(git::ask_for_id(git, &[OsStr::new("hash-object"), OsStr::new("--stdin"), &filters], &bytes)?)
+    let content = content_of(store, node)?;
+    Ok(match node {
+        Node::Link(_) => entry.mode == FileMode::LINK && git.read_blob(&entry.id)? == content,
+        _ => git.id_as_file(&content, path)? == entry.id,
+    })
 }
 
-fn read_blob(git: &Environment, entry: &Entry) -> Result<Vec<u8>, GitError> {
-    git::ask(git, &["cat-file", "blob", &entry.id], b"")
-}
-
-fn write_blob(git: &Environment, mode: u32, bytes: &[u8]) -> Result<Entry, GitError> {
-    Ok(Entry { mode, id: index::store_blob(git, OsStr::new("--no-filters"), bytes)? })
+fn write_blob(git: &Git, mode: FileMode, bytes: &[u8]) -> Result<TreeEntry, GitError> {
+    Ok(TreeEntry { mode, id: git.write_blob(bytes)? })
 }
 
 /// The committed plan with these items ticked, if that changes it.
-fn with_ticks(git: &Environment, plan: &Entry, ticks: &PlanTicks) -> Result<Option<Entry>, GitError> {
-    let Ok(mut text) = String::from_utf8(read_blob(git, plan)?) else { return Ok(None) };
+fn with_ticks(git: &Git, plan: &TreeEntry, ticks: &PlanTicks) -> Result<Option<TreeEntry>, GitError> {
+    let Ok(mut text) = String::from_utf8(git.read_blob(&plan.id)?) else { return Ok(None) };
     let items: Vec<ItemId> = ticks.items.iter().cloned().map(ItemId).collect();
     let offsets = progress::boxes_to_change(&text, &Listing::of_plan(text.as_str().into()).boxes_of(&items), true);
     for &offset in &offsets {
@@ -284,43 +243,21 @@ fn with_ticks(git: &Environment, plan: &Entry, ticks: &PlanTicks) -> Result<Opti
     if offsets.is_empty() { Ok(None) } else { write_blob(git, plan.mode, text.as_bytes()).map(Some) }
 }
 
-fn merge_entries(git: &Environment, old: &Entry, new: &Entry, staged: &Entry) -> Result<Option<Entry>, GitError> {
-    if [old, new, staged].iter().any(|entry| !matches!(entry.mode, FILE | PROGRAM)) {
+fn merge_entries(
+    git: &Git,
+    old: &TreeEntry,
+    new: &TreeEntry,
+    staged: &TreeEntry,
+) -> Result<Option<TreeEntry>, GitError> {
+    if [old, new, staged].iter().any(|entry| !entry.mode.is_file()) {
         return Ok(None);
     }
-    let merged =
-        diff::merge(&read_blob(git, old)?, &read_blob(git, new)?, &read_blob(git, staged)?, OnConflict::Refuse);
+    let merged = diff::merge(
+        &git.read_blob(&old.id)?,
+        &git.read_blob(&new.id)?,
+        &git.read_blob(&staged.id)?,
+        OnConflict::Refuse,
+    );
     let mode = if staged.mode == old.mode { new.mode } else { staged.mode };
     merged.map(|bytes| write_blob(git, mode, &bytes)).transpose()
-}
-
-/// Runs one of git's raw diffs, and returns both sides of each path.
-fn differences(git: &Environment, command: &[&str]) -> Result<BTreeMap<Vec<u8>, (Entry, Entry)>, GitError> {
-    let output = git::ask(git, &[&command[..1], &["-z", "--no-renames", "--no-abbrev"], &command[1..]].concat(), b"")?;
-    let fields: Vec<&[u8]> = output.split(|&byte| byte == 0).collect();
-    let mut found = BTreeMap::new();
-    // Each path comes after a field such as ":100644 100644 bcd1234… 0123456… M".
-    for [header, path] in fields.as_chunks().0 {
-        let header = String::from_utf8_lossy(header);
-        if let [old_mode, new_mode, old_id, new_id, _] =
-            header.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..]
-        {
-            let entry = |mode, id: &str| Entry { mode: u32::from_str_radix(mode, 8).unwrap_or(0), id: id.to_owned() };
-            found.insert(path.to_vec(), (entry(old_mode, old_id), entry(new_mode, new_id)));
-        }
-    }
-    Ok(found)
-}
-
-fn set_entries(git: &Environment, entries: &BTreeMap<Vec<u8>, Entry>) -> Result<(), GitError> {
-    let mut lines = Vec::new();
-    for (path, Entry { mode, id }) in entries {
-        lines.extend(format!("{mode:o} {id}\t").bytes());
-        lines.extend(path);
-        lines.push(0);
-    }
-    if !lines.is_empty() {
-        git::ask(git, &["update-index", "--add", "--replace", "-z", "--index-info"], &lines)?;
-    }
-    Ok(())
 }

@@ -5,14 +5,13 @@ pub(crate) mod commit;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::checkpoint::snapshot;
 use crate::features::items::check;
 use crate::features::items::jobs::{BoxEdit, ItemJob, ItemJobDone};
 use crate::features::items::listing::Listing;
 use crate::features::items::setup::{NoCommits, SetupError, Survey};
 use crate::features::plan::file::{self, PlanFileError};
 use crate::features::workflow::ItemSource;
-use crate::git;
+use crate::git::{Git, GitError};
 use crate::os::Environment;
 
 pub fn perform(job: ItemJob, environment: &Environment, has_checkpoints: bool) -> Result<ItemJobDone, SetupError> {
@@ -35,28 +34,40 @@ pub fn require_program(program: &str, environment: &Environment) -> Result<(), S
 }
 
 pub fn survey(plan: Option<&Path>, environment: &Environment, has_checkpoints: bool) -> Result<Survey, SetupError> {
-    let top = snapshot::locate(environment).ok().flatten().map(|[top, _]| top);
-    let knows = |role: &str| git::ask(environment, &["var", role], b"").is_ok();
-    let no_commits = match top {
-        None => Some(NoCommits::OutsideGit),
-        Some(_) if !has_checkpoints => Some(NoCommits::NoCheckpoints),
-        Some(_) if !knows("GIT_AUTHOR_IDENT") || !knows("GIT_COMMITTER_IDENT") => Some(NoCommits::NoIdentity),
-        Some(_) => None,
+    let git = Git::new(environment);
+    let (top, no_commits) = match git.locate() {
+        Ok(None) => (None, Some(NoCommits::OutsideGit)),
+        Ok(Some(location)) => (Some(location.top), obstacle_to_commits(&git, has_checkpoints)),
+        Err(error) => (None, Some(git_failed(&error))),
     };
     let mut found = None;
     if let Some(plan) = plan {
         let text = file::read(&environment.folder.join(plan))?.text;
         let path = environment.folder.join(plan).canonicalize().map_err(|_| PlanFileError::Missing(plan.into()))?;
-        let in_checkpoints = top.and_then(|top| path_in_checkpoints(&path, &top, environment));
+        let in_checkpoints = top.and_then(|top| path_in_checkpoints(&path, &git.at(&top)));
         found = Some((ItemSource::File { path, in_checkpoints }, text));
     }
     Ok(Survey { file: found, proposed_check: check::proposed_for(&environment.folder), no_commits })
 }
 
-fn path_in_checkpoints(path: &Path, top: &Path, environment: &Environment) -> Option<String> {
-    let from_top = path.strip_prefix(top.canonicalize().ok()?).ok()?.to_str()?;
-    let ignored = git::ask_allowing_none(&environment.at(top), &["check-ignore", "--", from_top], b"").ok()?;
-    ignored.is_empty().then(|| from_top.to_owned())
+fn obstacle_to_commits(git: &Git, has_checkpoints: bool) -> Option<NoCommits> {
+    if !has_checkpoints {
+        return Some(NoCommits::NoCheckpoints);
+    }
+    match git.knows_identity() {
+        Ok(true) => None,
+        Ok(false) => Some(NoCommits::NoIdentity),
+        Err(error) => Some(git_failed(&error)),
+    }
+}
+
+fn git_failed(error: &GitError) -> NoCommits {
+    NoCommits::GitFailed(error.to_string())
+}
+
+fn path_in_checkpoints(path: &Path, at_top: &Git) -> Option<String> {
+    let from_top = path.strip_prefix(at_top.folder().canonicalize().ok()?).ok()?.to_str()?;
+    at_top.ignored(&[from_top]).ok()?.is_empty().then(|| from_top.to_owned())
 }
 
 fn edit_boxes(path: &Path, edit: BoxEdit) -> Result<Arc<str>, PlanFileError> {

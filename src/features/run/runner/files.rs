@@ -7,6 +7,7 @@ use crate::diff::{CheckpointId, Look, Scan};
 use crate::features::Context;
 use crate::features::run::{SkipReason, Status};
 use crate::features::workflow::{Action, Phase};
+use crate::git::WorkTree;
 use crate::pi::protocol::Ticket;
 
 const CANNOT_TELL: &str = "cannot tell what changed, so the loop goes on";
@@ -23,14 +24,6 @@ pub enum FilesSeen {
     Look(Look),
     WorkTree(WorkTree),
     Failed(Box<dyn Error>),
-}
-
-/// Whether git sees uncommitted changes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum WorkTree {
-    Changed,
-    Clean,
-    NotGit,
 }
 
 #[derive(Clone, Copy)]

@@ -17,7 +17,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use self::command::RunningCommand;
 use self::files::LookFor;
-pub use self::files::{FileQuery, FilesSeen, WorkTree};
+pub use self::files::{FileQuery, FilesSeen};
 use self::wait::UncountedWait;
 use self::watchdog::Watchdog;
 use super::journal::{self, Journal};
