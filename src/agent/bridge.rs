@@ -50,7 +50,7 @@ mod tests {
     use jiff::Timestamp;
     use serde_json::{Value, json};
 
-    use crate::checkpoint::NoCheckpoint;
+    use crate::engine::tests::sim::result_of;
     use crate::engine::{Effect, Engine, Event};
     use crate::features::workflow::Stores;
     use crate::pi::protocol::ToBridge;
@@ -68,11 +68,9 @@ mod tests {
             for effect in engine.handle(event, Timestamp::UNIX_EPOCH) {
                 match effect {
                     Effect::Bridge(ToBridge::Reply { value, .. }) => types.push(typescript_type(&value)),
-                    Effect::Checkpoint(ticket, _) => {
-                        events.push(Event::Checkpoint(ticket, Err(NoCheckpoint::SwitchedOff)));
+                    Effect::Work(ticket, errand) => {
+                        events.push(Event::Finished(ticket, result_of(errand.name, &empty_stores())))
                     }
-                    Effect::Prefs { ticket, .. } => events.push(Event::Prefs(ticket, Ok(None))),
-                    Effect::Stores(ticket, _) => events.push(Event::Stores(Some(ticket), empty_stores())),
                     _ => {}
                 }
             }

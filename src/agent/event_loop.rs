@@ -10,8 +10,10 @@ use nix::errno::Errno;
 use nix::sys::select::{FdSet, select};
 use nix::sys::time::{TimeVal, TimeValLike};
 
+use super::inbox::LoopMessage;
 use super::{Agent, PiState, Pty, View, ViewEvent};
 use crate::engine::Event;
+use crate::features::report::REPORT_OWNER;
 use crate::os::process::Ending;
 
 /// How much of pi's output is taken before the keys are looked at again.
@@ -60,16 +62,18 @@ impl Agent {
     fn finish_reports(&mut self, view: &mut dyn View) {
         self.listing.withdraw();
         self.tell(Event::Exiting);
-        self.report_worker.finish();
-        self.take_report_results();
+        // Any other result is dropped, since it could lead to more work.
+        while let awaited = self.engine.requests_of(REPORT_OWNER)
+            && !awaited.is_empty()
+        {
+            if let LoopMessage::Event(Event::Finished(ticket, finished)) = self.inbox.wait()
+                && awaited.contains(&ticket)
+            {
+                self.tell(Event::Finished(ticket, finished));
+            }
+        }
         while !self.pending.is_empty() {
             self.update_view(view);
-        }
-    }
-
-    fn take_report_results(&mut self) {
-        for event in self.report_worker.take_results() {
-            self.tell(event);
         }
     }
 
@@ -91,8 +95,6 @@ impl Agent {
             for message in self.inbox.take() {
                 self.on_message(message);
             }
-            self.take_report_results();
-            self.take_overview_news();
             if self.engine_is_due() {
                 self.tell(Event::Tick);
             }

@@ -72,6 +72,10 @@ impl Inbox {
         self.wakeups.as_fd()
     }
 
+    pub fn wait(&self) -> LoopMessage {
+        self.messages.recv().expect("the inbox has a sender of its own")
+    }
+
     /// Returns the messages that are here now. Each that comes later wakes the loop again.
     pub fn take(&self) -> Vec<LoopMessage> {
         self.wakeups.clear();

@@ -7,6 +7,7 @@ use nix::libc::SIGTERM;
 use super::{Agent, PiMode, PiState, View};
 use crate::agent::drafts;
 use crate::engine::Event;
+use crate::features::RunControl;
 use crate::pi::protocol::{SessionInfo, ToBridge};
 
 /// A turn that goes on after the run, such as one whose tool ignores an abort, is waited for this long.
@@ -61,8 +62,8 @@ impl Agent {
         }
         self.continue_pi();
         let mut deadline = Instant::now();
-        if self.engine.features().runs.active_run().is_some() {
-            self.tell(Event::Command("workflow pause now".to_owned()));
+        if self.engine.underway().run {
+            self.tell(Event::Run(RunControl::PauseNow));
             deadline += PAUSE_PATIENCE;
         }
         self.leaving = Leaving::WhenIdle(deadline);
@@ -73,10 +74,10 @@ impl Agent {
             return;
         }
         let now = Instant::now();
-        if self.leaving == Leaving::AfterRun && !self.engine.is_working() {
+        if self.leaving == Leaving::AfterRun && !self.engine.underway().holds_exit() {
             self.leaving = Leaving::WhenIdle(now + TURN_PATIENCE);
         }
-        let is_idle = !self.engine.is_working() && !self.engine.is_turn_running();
+        let is_idle = self.engine.underway().is_nothing();
         match self.leaving {
             Leaving::WhenIdle(deadline) if is_idle || deadline <= now => {
                 if self.state == PiState::Running && self.engine.info().is_some() {

@@ -13,6 +13,7 @@ use crate::detach::messages::ToClient;
 use crate::detach::registry::{self, Clock, Registration, Status};
 use crate::detach::{self, State};
 use crate::engine::Event;
+use crate::features::agents::AgentsAction;
 use crate::features::run::{Run, RunState};
 use crate::pi::owner::OtherOwner;
 use crate::pi::protocol::{Activity, FromBridge};
@@ -111,7 +112,7 @@ impl Agent {
 
     pub fn set_attached(&mut self, is_attached: bool) {
         self.listing.is_attached = is_attached;
-        self.watch_others(is_attached);
+        self.tell(Event::Agents(AgentsAction::Watch(is_attached)));
         self.update_listing();
     }
 
@@ -175,12 +176,9 @@ impl Agent {
             || self.engine.question().is_some()
             || features.plan.review_is_awaited()
             || matches!(self.state, PiState::Crashed(_));
-        let is_working = features.runs.active_run().is_some()
-            || self.engine.is_turn_running()
-            || features.manual_steps.running_command().is_some();
         if is_user_awaited && self.engine.is_interactive() {
             State::Waiting
-        } else if is_working {
+        } else if self.engine.underway().is_at_work() {
             State::Working
         } else if self.open_run().is_some() {
             State::Paused

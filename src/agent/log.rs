@@ -118,10 +118,6 @@ fn ticket(Ticket(number): &Ticket) -> String {
     format!("ticket={number}")
 }
 
-fn outcome<T, E>(result: &Result<T, E>) -> &'static str {
-    if result.is_ok() { "ok" } else { "failed" }
-}
-
 /// How a process ended. The cause of a failed start, after the colon, names the command.
 fn without_cause(ending: &str) -> &str {
     ending.split(':').next().unwrap_or_default()
@@ -137,13 +133,7 @@ fn event_outline(event: &Event) -> String {
         // The cause of a failed start names the command.
         Event::Exited(id, Ending::NotStarted(_)) => format!("{} could not be started", ticket(id)),
         Event::Exited(id, ending) => format!("{} {ending}", ticket(id)),
-        Event::Stores(Some(id), _) => ticket(id),
-        Event::Checkpoint(id, result) => format!("{} {}", ticket(id), outcome(result)),
-        Event::Wal(id, result) => format!("{} {}", ticket(id), outcome(result)),
-        Event::PlanFile(id, result) => format!("{} {}", ticket(id), outcome(result)),
-        Event::Prefs(id, result) => format!("{} {}", ticket(id), outcome(result)),
-        Event::Changes(id, result) => format!("{} {}", ticket(id), outcome(result)),
-        Event::Sandbox(result) => outcome(result).to_owned(),
+        Event::Finished(id, finished) => format!("{} {}", ticket(id), if finished.is_ok { "ok" } else { "failed" }),
         _ => String::new(),
     }
 }
@@ -176,15 +166,8 @@ fn effect_outline(effect: &Effect) -> String {
         Effect::Bridge(message) => format!("{} {}", kind(message), outgoing_outline(message)),
         Effect::Show(Show::Step(step)) => format!("Step {} {}", step.index, step.status),
         Effect::Show(show) => kind(show).to_owned(),
-        Effect::Confine { id, confinement, .. } => format!("{} {confinement:?}", question(id)),
-        Effect::Stores(id, _)
-        | Effect::PlanFile(id, _)
-        | Effect::Checkpoint(id, _)
-        | Effect::Wal(id, _)
-        | Effect::Prefs { ticket: id, .. }
-        | Effect::Spawn(id, _)
-        | Effect::Kill(id)
-        | Effect::CheckChanges(id) => ticket(id),
+        Effect::Work(id, errand) => format!("{} {}", ticket(id), errand.name),
+        Effect::Spawn(id, _) | Effect::Kill(id) => ticket(id),
         _ => String::new(),
     }
 }

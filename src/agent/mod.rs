@@ -7,17 +7,16 @@ mod event_loop;
 mod follower;
 pub mod inbox;
 pub mod keep_awake;
+mod lanes;
 mod leaving;
 mod link;
 mod listing;
 pub mod log;
-pub mod overview;
 pub(crate) mod ownership;
 mod programs;
 mod pty;
 mod rpc;
 mod signals;
-mod stores;
 mod supervise;
 mod view;
 
@@ -28,10 +27,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 pub use self::event_loop::READ_BUDGET;
+use self::lanes::Lanes;
 use self::leaving::Leaving;
 use self::listing::Listing;
 pub use self::listing::NotListed;
-use self::overview::Overview;
 use self::pty::Pty;
 pub use self::pty::PtySize;
 pub use self::supervise::{PiMode, PiState};
@@ -42,14 +41,12 @@ use crate::agent::link::{Link, SocketError};
 use crate::agent::log::{Log, LogError};
 use crate::agent::ownership::Ownership;
 use crate::agent::rpc::Rpc;
-use crate::agent::stores::StoreWorker;
-use crate::checkpoint::changes::{self, CheckpointWorker};
+use crate::checkpoint::changes;
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
 use crate::config::settings::Settings;
 use crate::detach::connection::{Connection, Visitor};
 use crate::engine::{Engine, Event, Show};
-use crate::features::report::io::ReportWorker;
 use crate::os::Environment;
 use crate::os::process::{Process, Report};
 use crate::os::signals::Signals;
@@ -114,13 +111,9 @@ pub struct Agent {
 
     inbox: Inbox,
     listing: Listing,
-    overview: Overview,
     link: Link,
     ownership: Ownership,
-    store_worker: StoreWorker,
-    checkpoint_worker: CheckpointWorker,
-    report_worker: ReportWorker,
-    plan_watcher: Option<notify::RecommendedWatcher>,
+    lanes: Lanes,
     keep_awake: KeepAwake,
     activity_log: PathBuf,
     log: Log,
@@ -143,17 +136,13 @@ impl Agent {
             first_ending_signal: None,
             link: Link::listen(inbox.sender())?,
             ownership: Ownership::new(&setup.paths.state, setup.command, inbox.sender()),
-            store_worker: StoreWorker::start(setup.paths.clone(), inbox.sender()),
-            checkpoint_worker: CheckpointWorker::start(settings.checkpoints, activity_log.clone(), inbox.sender()),
-            report_worker: ReportWorker::start(&setup.paths, settings.notify.clone(), inbox.waker()),
-            plan_watcher: None,
+            lanes: Lanes::default(),
             keep_awake: KeepAwake::default(),
             pending: VecDeque::new(),
             state: PiState::Running,
             is_pi_suspended: false,
             leaving: Leaving::No,
             listing: Listing::new(),
-            overview: Overview::new(),
             stoppers: Vec::new(),
             pi: None,
             pty: None,
@@ -201,13 +190,15 @@ impl Agent {
         self.listing.note(&event);
         match &event {
             Event::Unlinked => self.pending.push_back(Pending::ReleaseKeys),
-            Event::Exited(ticket, _) => drop(self.programs.remove(ticket)),
+            Event::Exited(ticket, _) => {
+                self.programs.remove(ticket);
+            }
             _ => {}
         }
         for effect in self.engine.handle(event, Timestamp::now()) {
             self.perform(effect);
         }
-        self.keep_awake.set(self.engine.features().runs.active_run().is_some(), &self.setup.environment);
+        self.keep_awake.set(self.engine.underway().run, &self.setup.environment);
     }
 
     /// Passes on all that the engine and pi have for the view.

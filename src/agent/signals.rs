@@ -4,6 +4,7 @@ use nix::libc::{SIGHUP, SIGINT};
 
 use super::{Agent, PiMode, PiState, View};
 use crate::engine::Event;
+use crate::features::RunControl;
 
 impl Agent {
     /// The first signal that asked pi-suite to end, if one has.
@@ -15,7 +16,7 @@ impl Agent {
         for signal in self.signals.take() {
             // A run outlives its terminal. A SIGHUP that has any other cause asks for the end.
             let is_terminal_lost = signal == SIGHUP && self.signals.has_lost_terminal();
-            let is_headless_run = matches!(self.setup.mode, PiMode::Rpc) && self.engine.is_working();
+            let is_headless_run = matches!(self.setup.mode, PiMode::Rpc) && self.engine.underway().holds_exit();
             if !(is_terminal_lost && is_headless_run) {
                 self.on_ending_signal(signal, view);
             }
@@ -30,10 +31,9 @@ impl Agent {
             // pi reacts as it would with no pi-suite around it.
             (PiMode::SharedStreams, Some(pi)) => pi.signal(signal),
             // This holds also when pi has died, and a step's command is still running.
-            (PiMode::Rpc, _) if is_first && !is_quitting && self.engine.is_working() => {
+            (PiMode::Rpc, _) if is_first && !is_quitting && self.engine.underway().holds_exit() => {
                 // A machine that shuts down has not decided against the run, so that run can be resumed.
-                let command = if signal == SIGINT { "workflow-stop now" } else { "workflow pause now" };
-                self.tell(Event::Command(command.to_owned()));
+                self.tell(Event::Run(if signal == SIGINT { RunControl::StopNow } else { RunControl::PauseNow }));
                 self.update_view(view);
             }
             _ => self.quit(signal),

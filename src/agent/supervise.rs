@@ -180,7 +180,9 @@ impl Agent {
     /// Ends the agent once nothing that outlived pi is left to wait for.
     pub(super) fn end_when_finished(&mut self) {
         match &self.state {
-            PiState::Finishing(ending) if !self.engine.is_working() => self.state = PiState::Over(ending.clone()),
+            PiState::Finishing(ending) if !self.engine.underway().holds_exit() => {
+                self.state = PiState::Over(ending.clone())
+            }
             PiState::EndingCommands(ending) if self.programs.is_empty() => self.state = PiState::Over(ending.clone()),
             PiState::EndingCommands(_) => {
                 for program in self.programs.values() {

@@ -1,8 +1,9 @@
 //! What can go wrong with checkpoints.
 
-use crate::git::GitError;
 use std::io;
 use std::path::{Path, PathBuf};
+
+use crate::git::GitError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CheckpointError {

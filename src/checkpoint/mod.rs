@@ -1,15 +1,15 @@
 //! Snapshots of the work tree: storing them, comparing them, and rewinding to them.
 
+mod change;
 pub mod changes;
 mod error;
-mod jobs;
 pub(crate) mod rewind;
 pub mod snapshot;
 mod tally;
 mod whose;
 
+pub use self::change::{Change, Compared, NoCheckpoint, Reach, SpanEnd};
 pub use self::error::CheckpointError;
-pub use self::jobs::{Change, CheckpointDone, CheckpointJob, Compared, NoCheckpoint, Reach, SpanEnd};
 pub use self::rewind::plan::{
     FileAction, FileVersion, Included, Method, NotHeld, Preview, Reason, Remark, RewindFile, RewindPlan, RewindRequest,
     Scope, Written,

@@ -7,13 +7,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use model::Model;
+use script::Script;
 use tempfile::TempDir;
 
 use crate::config::paths::Paths;
 use crate::git::{Git, GitError};
 use crate::os::Environment;
-use model::Model;
-use script::Script;
 
 const PROJECT: [(&str, &str); 4] = [
     ("README.md", include_str!("../../assets/demo/project/README.md")),

@@ -1,21 +1,16 @@
 //! Commands take effect in the order given, also when one has to wait for a file to be read or written.
 
-use std::collections::{HashMap, VecDeque};
-use std::path::PathBuf;
+use std::collections::VecDeque;
 
+use super::Engine;
 use super::commands::{COMMANDS, Command};
-use super::{Effect, Engine, handoffs, wal};
-use crate::config::file::FileError;
-use crate::config::prefs::Prefs;
-use crate::engine::queue::Owner;
-use crate::features::WorkflowId;
-use crate::features::wal::files::Script;
-use crate::features::workflow::{Number, StoreJob};
-use crate::pi::protocol::{Level, Question, Reply, Ticket};
+use crate::features::workflow::{Library, StoreJob};
+use crate::features::{RunControl, run};
+use crate::pi::protocol::{Level, Question, Reply};
 
 pub(super) enum Call {
     /// A command that was typed in pi has a question, to which pi awaits the reply.
-    Run {
+    Command {
         id: Option<Question>,
         name: String,
         args: String,
@@ -26,25 +21,20 @@ pub(super) enum Call {
         prefix: String,
     },
     Ping(Question),
-    /// Run this workflow's rounds on a plan that has been implemented.
-    Review(WorkflowId),
-    /// With a name, the script becomes a workflow file.
-    Import(Script, Option<String>),
-    /// Show the workflow that an import has just saved.
-    ShowImport(Number),
+    Control(RunControl),
 }
 
 impl Call {
     pub fn from_line(line: &str) -> Self {
         let (name, args) = line.split_once(' ').unwrap_or((line, ""));
-        Self::Run { id: None, name: name.to_owned(), args: args.to_owned() }
+        Self::Command { id: None, name: name.to_owned(), args: args.to_owned() }
     }
 
     fn needs_stores(&self) -> bool {
         match self {
-            Self::Run { name, .. } | Self::Complete { name, .. } => find(name).is_some_and(Command::reads_stores),
-            Self::Review(_) | Self::Import(..) => true,
-            Self::Ping(_) | Self::ShowImport(_) => false,
+            Self::Command { name, .. } | Self::Complete { name, .. } => find(name).is_some_and(Command::reads_stores),
+            Self::Control(control) => run::commands::reads_stores(control),
+            Self::Ping(_) => false,
         }
     }
 }
@@ -53,16 +43,9 @@ fn find(name: &str) -> Option<&'static Command> {
     COMMANDS.iter().find(|command| command.name == name)
 }
 
-enum FileInUse {
-    Stores,
-    Prefs(Owner, PathBuf),
-}
-
 #[derive(Default)]
 pub(super) struct Calls {
     waiting: VecDeque<Call>,
-    /// No call is taken until these readings and writings are done.
-    files: HashMap<Ticket, FileInUse>,
     /// The stores have been read for the first call that waits.
     stores_are_fresh: bool,
 }
@@ -71,28 +54,22 @@ impl Calls {
     pub fn push(&mut self, call: Call) {
         self.waiting.push_back(call);
     }
-
-    pub fn on_stores_read(&mut self, ticket: Ticket) {
-        self.files.remove(&ticket);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty() && self.files.is_empty()
-    }
 }
 
 impl Engine {
-    /// Returns whether a call was taken.
+    /// Returns whether anything was done for a call.
     pub(super) fn take_call(&mut self) -> bool {
-        let Some(next) = self.calls.waiting.front().filter(|_| self.calls.files.is_empty()) else { return false };
-        if next.needs_stores() && !self.calls.stores_are_fresh {
-            self.calls.stores_are_fresh = true;
-            self.use_stores(StoreJob::Load);
+        if self.shared.underway.storing {
             return false;
         }
-        self.calls.stores_are_fresh = false;
-        if let Some(call) = self.calls.waiting.pop_front() {
-            self.execute(call);
+        let Some(next) = self.calls.waiting.pop_front() else { return false };
+        if next.needs_stores() && !self.calls.stores_are_fresh {
+            self.calls.stores_are_fresh = true;
+            self.calls.waiting.push_front(next);
+            Library::request(&mut self.shared.context(), StoreJob::Load);
+        } else {
+            self.calls.stores_are_fresh = false;
+            self.execute(next);
         }
         true
     }
@@ -101,7 +78,7 @@ impl Engine {
         let features = &mut self.features;
         let cx = &mut self.shared.context();
         match call {
-            Call::Run { id, name, args } => {
+            Call::Command { id, name, args } => {
                 match find(&name) {
                     Some(command) => command.run(features, cx, args.trim()),
                     None => cx.notify(Level::Error, &format!("There is no command /{name}.")),
@@ -117,51 +94,10 @@ impl Engine {
                 cx.reply(id, Reply::Completions(completions.unwrap_or_default()));
             }
             Call::Ping(id) => cx.reply(id, Reply::Nothing),
-            Call::Review(workflow) => {
-                let started = handoffs::start_review(features, cx, &workflow);
-                cx.report(started);
+            Call::Control(control) => {
+                let result = run::commands::control(features, cx, control);
+                cx.report(result);
             }
-            Call::Import(script, Some(name)) => {
-                let imported = wal::import_as_file(features, &script, &name);
-                cx.report(imported);
-            }
-            Call::Import(script, None) => match wal::import(features, &script) {
-                Ok(number) => self.calls.waiting.push_front(Call::ShowImport(number)),
-                Err(refusal) => cx.report(Err(refusal)),
-            },
-            Call::ShowImport(number) => features.library.show_in_editor(cx, number),
-        }
-    }
-
-    pub(super) fn use_stores(&mut self, job: StoreJob) {
-        let ticket = self.shared.context().ticket();
-        self.calls.files.insert(ticket, FileInUse::Stores);
-        self.effects.push(Effect::Stores(ticket, job));
-    }
-
-    /// Reads a feature's settings file in pi's folder, or sets some of its fields.
-    pub(super) fn use_prefs(&mut self, owner: Owner, file: PathBuf, changes: Option<Prefs>) {
-        let Some(path) = self.info().map(|info| info.agent_dir.join(&file)) else { return };
-        let ticket = self.shared.context().ticket();
-        self.calls.files.insert(ticket, FileInUse::Prefs(owner, file));
-        self.effects.push(Effect::Prefs { ticket, path, changes });
-    }
-
-    /// `read` is `None` after a write.
-    pub(super) fn on_prefs(&mut self, ticket: Ticket, read: Result<Option<Prefs>, FileError>) {
-        let Some(FileInUse::Prefs(owner, file)) = self.calls.files.remove(&ticket) else { return };
-        let path = self.info().map(|info| info.agent_dir.join(&file)).unwrap_or_default();
-        let cx = &mut self.shared.context();
-        let feature = self.features.owned_by(owner);
-        let flaws = match (read, feature) {
-            (Ok(Some(prefs)), Some(feature)) => {
-                feature.on_prefs(cx, &file, prefs).into_iter().map(|flaw| FileError::new(&path, flaw)).collect()
-            }
-            (Ok(_), _) => Vec::new(),
-            (Err(error), _) => vec![error],
-        };
-        for flaw in flaws {
-            cx.notify(Level::Warning, &format!("{flaw}. The file is left as it is."));
         }
     }
 }

@@ -1,63 +1,21 @@
-//! The features, and the table of their commands. The table feeds pi's slash commands, Tab completion, the menu and the
-//! reference.
+//! The table of commands. It feeds pi's slash commands, Tab completion, the menu and the reference.
 
-use super::handoffs;
 use crate::engine::queue::Owner;
 use crate::features::checklist::ChecklistFeature;
-use crate::features::items::Items;
-use crate::features::plan::Planner;
+use crate::features::items::{self, Items};
 use crate::features::report::Reports;
-use crate::features::review::Review;
-use crate::features::run::{ManualSteps, Runs};
-use crate::features::timeline::Timeline;
-use crate::features::wal::Wal;
+use crate::features::run::commands::{manual_step, workflow, workflow_stop};
 use crate::features::workflow::commands::{entry_choices, workflow_choices};
-use crate::features::workflow::named::Launcher;
 use crate::features::workflow::named::arguments::key_choices;
 use crate::features::workflow::{Library, StepKind, Store};
-use crate::features::{Context, Feature, Panel, Refusal, Show};
+use crate::features::{Context, Feature, Features, Panel, Problem, Show, review, wal};
 use crate::pi::protocol::{CommandInfo, Completion, Level};
 
 /// More would only slow pi's list down. Typing a digit narrows them.
 const MOST_COMPLETIONS: usize = 200;
 
-/// Declares the struct of all features, and the lists through which the engine tells each of them what happens.
-macro_rules! features {
-    ($($field:ident: $feature:ty,)*) => {
-        #[derive(Default)]
-        pub struct Features {
-            $(pub $field: $feature,)*
-        }
-
-        impl Features {
-            pub(super) fn all(&self) -> Vec<&dyn Feature> {
-                vec![$(&self.$field),*]
-            }
-
-            pub(super) fn all_mut(&mut self) -> Vec<&mut dyn Feature> {
-                vec![$(&mut self.$field),*]
-            }
-        }
-    };
-}
-
-// They hear of each event in this order.
-features! {
-    timeline: Timeline,
-    checklist: ChecklistFeature,
-    library: Library,
-    launcher: Launcher,
-    runs: Runs,
-    manual_steps: ManualSteps,
-    plan: Planner,
-    items: Items,
-    wal: Wal,
-    reports: Reports,
-    review: Review,
-}
-
 pub const COMMANDS: &[Command] = &[
-    Command::new("workflow", "[workflow] [rounds]", "Run a workflow, by default 1", handoffs::workflow_command)
+    Command::new("workflow", "[workflow] [rounds]", "Run a workflow, by default 1", workflow)
         .with_stores(|f| f.library.stores().map(|stores| workflow_choices(stores)).unwrap_or_default())
         .with_next_words(|f, typed| f.library.stores().map(|stores| key_choices(stores, typed)).unwrap_or_default())
         .with_forms(&[
@@ -68,39 +26,35 @@ pub const COMMANDS: &[Command] = &[
             ("retry", "Try the step that failed again"),
             ("skip", "Leave out the current or failed step, and go on"),
         ]),
-    Command::new("workflow-stop", "[now]", "Stop the run after its current step", handoffs::stop_command)
+    Command::new("workflow-stop", "[now]", "Stop the run after its current step", workflow_stop)
         .with_forms(&[("now", "Stop the run at once, ending its turn or command")]),
     Command::new("workflow-edit", "", "Edit the workflows, messages and commands", |_, cx, _| cx.open(Panel::Editor))
         .with_stores(|_| Vec::new()),
-    Command::new("workflow-reset", "", "Put the default stores back, keeping a backup", |f, cx, args| {
-        f.library.reset(cx, args)
+    Command::new("workflow-reset", "", "Put the default stores back, keeping a backup", |_, cx, args| {
+        Library::reset(cx, args)
     }),
-    Command::new("msg", "<number>", "Send a stored message", |f, cx, args| {
-        handoffs::manual_step(f, cx, StepKind::Msg, args)
-    })
-    .with_stores(message_choices),
+    Command::new("msg", "<number>", "Send a stored message", |f, cx, args| manual_step(f, cx, StepKind::Msg, args))
+        .with_stores(message_choices),
     Command::new("show-msg", "[number]", "Show a stored message, or list them", |f, cx, args| {
         f.library.show(cx, Store::Messages, args)
     })
     .with_stores(message_choices),
-    Command::new("change-msg", "<number> \"<content>\"", "Create or change a stored message", |f, _, args| {
-        f.library.change(Store::Messages, args)
+    Command::new("change-msg", "<number> \"<content>\"", "Create or change a stored message", |f, cx, args| {
+        f.library.change(cx, Store::Messages, args)
     })
     .with_stores(message_choices),
-    Command::new("cmd", "<number>", "Run a stored command", |f, cx, args| {
-        handoffs::manual_step(f, cx, StepKind::Cmd, args)
-    })
-    .with_stores(command_choices),
+    Command::new("cmd", "<number>", "Run a stored command", |f, cx, args| manual_step(f, cx, StepKind::Cmd, args))
+        .with_stores(command_choices),
     Command::new("show-cmd", "[number]", "Show a stored command, or list them", |f, cx, args| {
         f.library.show(cx, Store::Commands, args)
     })
     .with_stores(command_choices),
-    Command::new("change-cmd", "<number> \"<content>\"", "Create or change a stored command", |f, _, args| {
-        f.library.change(Store::Commands, args)
+    Command::new("change-cmd", "<number> \"<content>\"", "Create or change a stored command", |f, cx, args| {
+        f.library.change(cx, Store::Commands, args)
     })
     .with_stores(command_choices),
     Command::new("tree-jump", "<number>", "Go back to the answer to a stored message", |f, cx, args| {
-        handoffs::manual_step(f, cx, StepKind::Tree, args)
+        manual_step(f, cx, StepKind::Tree, args)
     })
     .with_stores(message_choices),
     Command::new("checklist", "[action]", "Show the whole checklist", |f, cx, args| f.checklist.command(cx, args))
@@ -117,18 +71,16 @@ pub const COMMANDS: &[Command] = &[
     }),
     Command::new("plan:tools", "", "Choose further tools for planning", |f, cx, _| f.plan.choose_tools(cx)),
     Command::new("plan:exit", "", "Leave plan mode", |f, cx, _| f.plan.exit(cx)),
-    Command::new("plan:run", "[file]", "Work through a plan item by item, with a check for each", |f, cx, args| {
-        let (items, partners) = f.items_with_partners();
-        items.run_command(cx, &partners, args)
-    })
-    .with_stores(|_| Vec::new()),
-    Command::new("plan:retry", "<item> [hint]", "Try an item that was set aside again", |f, cx, args| {
-        Items::retry_command(cx, &mut f.items_with_partners().1, args)
-    })
-    .with_choices(|f| Items::choices(&f.runs)),
-    Command::new("plan:restore", "<item>", "Bring back the changes of an item that was set aside", |f, cx, args| {
-        Items::restore_command(cx, &mut f.items_with_partners().1, args)
-    })
+    Command::new("plan:run", "[file]", "Work through a plan item by item, with a check for each", items::commands::run)
+        .with_stores(|_| Vec::new()),
+    Command::new("plan:retry", "<item> [hint]", "Try an item that was set aside again", items::commands::retry)
+        .with_choices(|f| Items::choices(&f.runs)),
+    Command::new(
+        "plan:restore",
+        "<item>",
+        "Bring back the changes of an item that was set aside",
+        items::commands::restore,
+    )
     .with_choices(|f| Items::choices(&f.runs)),
     Command::new("revdiff-plan-mode", "", "Switch planning in a Markdown file on or off", |f, cx, _| {
         f.plan.toggle_file_planning(cx)
@@ -139,22 +91,17 @@ pub const COMMANDS: &[Command] = &[
     Command::new("revdiff-plan-status", "", "Show the plan's phase, file and open steps", |f, cx, _| {
         f.plan.show_status(cx)
     }),
-    Command::new("report", "[number]", "Show the report of the latest run, or of an older one", |f, cx, args| {
-        f.reports.command(cx, args)
+    Command::new("report", "[number]", "Show the report of the latest run, or of an older one", |_, cx, args| {
+        Reports::open(cx, args)
     }),
-    Command::new(
-        "changes",
-        "[range]",
-        "Review what the agent has changed in this conversation",
-        super::review::command,
-    )
-    .with_forms(&[
-        ("review", "Review what has changed since your last review"),
-        ("turn", "Review the last turn"),
-        ("run", "Review the latest run"),
-        ("item <number>", "Review one item of the latest run"),
-        ("uncommitted", "Review everything that is not committed"),
-    ]),
+    Command::new("changes", "[range]", "Review what the agent has changed in this conversation", review::command)
+        .with_forms(&[
+            ("review", "Review what has changed since your last review"),
+            ("turn", "Review the last turn"),
+            ("run", "Review the latest run"),
+            ("item <number>", "Review one item of the latest run"),
+            ("uncommitted", "Review everything that is not committed"),
+        ]),
     Command::new("timeline", "", "Show what each turn cost and changed", |_, cx, _| cx.open(Panel::Timeline)),
     Command::new(
         "rewind",
@@ -163,19 +110,18 @@ pub const COMMANDS: &[Command] = &[
         |f, cx, args| f.timeline.rewind_command(cx, args),
     )
     .with_forms(&[("undo", "Take the last rewind back")]),
-    Command::new("wal", "<action> [file]", "Save, preview, run or import a WAL script", handoffs::wal_command)
-        .with_forms(&[
-            ("save", "Save this conversation as a WAL script"),
-            ("preview", "Look through this conversation's steps, and drop some before saving"),
-            ("run <file>", "Replay a WAL script"),
-            ("import <file>", "Turn a WAL script into a workflow"),
-        ]),
+    Command::new("wal", "<action> [file]", "Save, preview, run or import a WAL script", wal::command).with_forms(&[
+        ("save", "Save this conversation as a WAL script"),
+        ("preview", "Look through this conversation's steps, and drop some before saving"),
+        ("run <file>", "Replay a WAL script"),
+        ("import <file>", "Turn a WAL script into a workflow"),
+    ]),
     Command::new("agents", "", "Start, visit and merge the project's agents and worktrees", |_, cx, _| {
         cx.open(Panel::Agents)
     }),
     Command::new("detach", "", "Return to the shell, and leave pi running", |_, cx, args| {
         if !args.trim().is_empty() {
-            return Err(Refusal::unknown(args));
+            return Err(Problem::unknown(args));
         }
         ask_of_terminal(cx, Show::Detach)
     }),
@@ -184,7 +130,7 @@ pub const COMMANDS: &[Command] = &[
     }),
 ];
 
-fn ask_of_terminal(cx: &mut Context, request: Show) -> Result<(), Refusal> {
+fn ask_of_terminal(cx: &mut Context, request: Show) -> Result<(), Problem> {
     cx.require_panels()?;
     cx.show(request);
     Ok(())
@@ -208,7 +154,7 @@ impl Features {
     }
 }
 
-type Handler = fn(&mut Features, &mut Context, &str) -> Result<(), Refusal>;
+type Handler = fn(&mut Features, &mut Context, &str) -> Result<(), Problem>;
 type Choices = fn(&Features) -> Vec<Completion>;
 type NextWords = fn(&Features, &str) -> Vec<Completion>;
 
@@ -267,8 +213,8 @@ impl Command {
     }
 
     pub(super) fn run(&self, features: &mut Features, cx: &mut Context, args: &str) {
-        if let Err(refusal) = (self.handler)(features, cx, args) {
-            cx.notify(Level::Error, &refusal.message(Some(&self.usage())));
+        if let Err(problem) = (self.handler)(features, cx, args) {
+            cx.notify(Level::Error, &problem.in_command(&self.usage()).to_string());
         }
     }
 

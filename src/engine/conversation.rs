@@ -1,9 +1,9 @@
 //! Keeps the features in step with pi's conversation: as it opens, moves in its tree, and is left.
 
-use super::{Effect, Engine};
+use super::Engine;
 use crate::engine::queue::{AfterMove, Loss};
 use crate::features::run::{PauseReason, journal};
-use crate::features::{Link, Opening, Ownership, timeline};
+use crate::features::{Link, Opening, Ownership};
 use crate::pi::owner::OtherOwner;
 use crate::pi::protocol::{Position, SessionInfo};
 use crate::pi::replaced_extensions;
@@ -14,7 +14,7 @@ const MOVE_ENTRY: &str = "pi-suite-move";
 
 /// How the features' state stands to the conversation.
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct Restoration {
     /// The state has been taken from this conversation, and is at least as new as what it stores.
     is_restored: bool,
     /// The conversation that pi had open when it ended, until another pi opens one.
@@ -46,9 +46,9 @@ impl Engine {
         self.turn_is_running = false;
         // A restart goes to the last entry, so after a move that was never stored our state is another branch's.
         let Position { leaf, last } = self.session().position();
-        self.standing.is_restored &= leaf == last;
+        self.restoration.is_restored &= leaf == last;
         let was_answered = self.session().entries().iter().any(|entry| matches!(entry.kind, Kind::Assistant(_)));
-        self.standing.abandoned = Some(Abandoned { conversation: self.shared.conversation.clone(), was_answered });
+        self.restoration.abandoned = Some(Abandoned { conversation: self.shared.conversation.clone(), was_answered });
     }
 
     pub(super) fn on_conversation(&mut self, id: String) {
@@ -59,7 +59,7 @@ impl Engine {
         self.shared.conversation = id;
         self.shared.session = Session::default();
         self.shared.ownership = Ownership::Ours;
-        self.standing.is_restored = false;
+        self.restoration.is_restored = false;
     }
 
     /// `other` is `None` once the conversation is ours.
@@ -77,7 +77,7 @@ impl Engine {
     }
 
     pub(super) fn on_entries(&mut self, entries: Vec<Entry>) {
-        if self.standing.is_restored {
+        if self.restoration.is_restored {
             self.note_other_owners_work(entries.iter().any(is_of_a_run));
         }
         let usage_before = self.session().usage();
@@ -103,14 +103,14 @@ impl Engine {
         self.note_other_owners_work(self.session().after(info.position.last.as_ref()).iter().any(is_of_a_run));
         if self.is_interactive() && !info.replaced_extensions.is_empty() {
             let topics = info.replaced_extensions.iter().map(ToString::to_string).collect();
-            self.effects.push(Effect::SayOnce { topics, text: replaced_extensions::notice(&info.replaced_extensions) });
+            self.shared.context().warn_once(topics, replaced_extensions::notice(&info.replaced_extensions));
         }
         self.turn_is_running &= !info.idle;
         self.shared.link = Link::Open(info);
         self.pi_signal = None;
 
         let opening = self.opening();
-        self.standing.is_restored = true;
+        self.restoration.is_restored = true;
         if opening == Opening::Anew {
             self.restore_state();
         } else {
@@ -120,14 +120,11 @@ impl Engine {
         for feature in self.features.all_mut() {
             feature.on_opened(&mut self.shared.context(), &opening);
         }
-        self.features
-            .runs
-            .supply_first_checkpoint(|began| timeline::first_checkpoint_of_run(&self.shared.session, began));
     }
 
     fn opening(&mut self) -> Opening {
         let is_empty = !self.session().entries().iter().any(|entry| entry.kind.is_message());
-        match self.standing.abandoned.take() {
+        match self.restoration.abandoned.take() {
             // pi cannot reopen a conversation that it never wrote, and starts an empty one instead.
             Some(earlier) if earlier.conversation != self.shared.conversation && is_empty => {
                 if earlier.was_answered {
@@ -136,7 +133,7 @@ impl Engine {
                     Opening::InPlaceOf(earlier.conversation)
                 }
             }
-            _ if self.standing.is_restored => Opening::Again,
+            _ if self.restoration.is_restored => Opening::Again,
             _ => Opening::Anew,
         }
     }

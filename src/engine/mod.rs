@@ -1,33 +1,34 @@
-//! State + Event -> Effects. The engine routes each event to the features, and passes on what one has for another.
-//! Nothing here touches the outside world or reads a clock.
+//! State + Event -> Effects. The engine routes each event to the features, and carries out their orders. Nothing here
+//! touches the outside world or reads a clock.
 
 mod calls;
 pub mod commands;
 mod conversation;
 mod event;
-mod handoffs;
 mod programs;
 pub mod queue;
-mod reports;
-mod review;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod turns;
-pub mod wal;
 
 use std::collections::HashMap;
 
 use jiff::Timestamp;
 
 use self::calls::{Call, Calls};
-pub use self::commands::Features;
 pub use self::event::{Effect, Event};
-use self::programs::Program;
-use crate::engine::queue::{Loss, Queue};
+use self::programs::RunningProgram;
+use crate::engine::queue::{Loss, Owner, Queue};
 use crate::features::plan::PlanSource;
-use crate::features::workflow::StoreJob;
-use crate::features::{Ask, Feature, Order, Shared, Unavailable, checklist};
-pub use crate::features::{Panel, Show};
+use crate::features::report::Reports;
+use crate::features::review::Ranges;
+use crate::features::wal::Wal;
+use crate::features::work::{Finished, Holds};
+use crate::features::workflow::{Library, StoreJob};
+use crate::features::{
+    Ask, OpenQuestion, Order, Shared, Unavailable, Underway, checklist, items, report, review, run, wal,
+};
+pub use crate::features::{Features, Panel, Show};
 use crate::pi::protocol::{
     self, BridgeSettings, FromBridge, Level, Question, Reply, SessionInfo, Ticket, ToBridge, Welcome,
 };
@@ -39,9 +40,8 @@ pub struct Engine {
     features: Features,
     effects: Vec<Effect>,
     calls: Calls,
-    programs: HashMap<Ticket, Program>,
-    standing: conversation::Standing,
-    report_draft: Option<reports::Draft>,
+    programs: HashMap<Ticket, RunningProgram>,
+    restoration: conversation::Restoration,
     turn_is_running: bool,
     /// A pi with no terminal exits once it has these replies, so they wait until the work is done.
     held_replies: Vec<Question>,
@@ -68,7 +68,8 @@ impl Engine {
         self.shared.now = now;
         self.route(event);
         self.settle();
-        self.keep_report();
+        report::keep_current(&mut self.features, &mut self.shared.context());
+        self.carry_out_orders();
         std::mem::take(&mut self.effects)
     }
 
@@ -83,46 +84,55 @@ impl Engine {
             Event::Ownership(other) => self.on_ownership(other),
             Event::Entries(entries) => self.on_entries(entries),
             Event::Command(line) => self.calls.push(Call::from_line(&line)),
-            Event::Start(program, if_paused) => {
-                let started = handoffs::start_run(features, cx, *program, if_paused);
-                cx.report(started);
-            }
             Event::Answer(key) => self.on_answer(key),
-            Event::Output(ticket, bytes) => self.on_output(ticket, bytes),
-            Event::Exited(ticket, ending) => self.on_exited(ticket, ending),
-            Event::Store(job) => features.library.request_from_editor(job),
-            Event::LookAtStores => features.library.request(StoreJob::Look),
-            Event::Values(values) => features.launcher.on_values(values),
-            Event::Stored(level, text) => features.library.on_stored(cx, level, &text),
-            Event::Stores(ticket, stores) => {
-                features.library.on_read(stores);
-                if let Some(ticket) = ticket {
-                    self.calls.on_stores_read(ticket);
-                }
+            Event::Start(start) => {
+                let result = run::start(features, cx, *start);
+                cx.report(result);
             }
-            Event::Prefs(ticket, read) => self.on_prefs(ticket, read),
-            Event::Checkpoint(ticket, done) => self.on_checkpoint(ticket, done),
-            Event::CheckpointProgress(done, all) => features.timeline.set_progress(Some((done, all))),
-            Event::Changes(ticket, result) => features.runs.on_files(cx, ticket, handoffs::work_tree_seen(result)),
-            Event::Review(action) => self.on_review_action(action),
+            Event::Run(control) => self.calls.push(Call::Control(control)),
+            Event::Values(values) => {
+                let result = run::take_values(features, cx, values);
+                cx.report(result);
+            }
+            Event::Store(job) => Library::request_from_editor(cx, job),
+            Event::LookAtStores => Library::request(cx, StoreJob::Look),
+            Event::Review(action) => {
+                let result = review::act(features, cx, action);
+                cx.report_in_panel(result);
+            }
             Event::Rewind(action) => {
                 let result = features.timeline.act(cx, action);
                 cx.report(result);
             }
-            Event::SaveWal(recording, path) => features.wal.save(cx, recording, path),
-            Event::Wal(ticket, done) => features.wal.on_file(cx, ticket, done),
             Event::Checklist(edit) => features.checklist.on_hand_edit(cx, edit),
             Event::ChecklistSetting(word) => features.checklist.on_setting(cx, word),
-            Event::Plan(decision) => features.plan.decide(cx, decision),
-            Event::PlanFile(ticket, result) => features.plan.on_file(cx, ticket, result),
-            Event::Items(action) => features.items.act(cx, action),
-            Event::ItemJobDone(ticket, done) => features.items.on_job_done(ticket, done),
-            Event::PlanFileSaved => features.plan.on_file_saved(cx),
-            Event::Sandbox(result) => features.plan.on_sandbox(cx, result),
-            Event::Reports(purpose, project) => features.reports.on_loaded(cx, purpose, &project),
-            Event::Exiting => self.close_report(),
+            Event::Plan(decision) => {
+                let result = features.plan.decide(cx, decision);
+                cx.report_in_panel(result);
+            }
+            Event::Items(action) => {
+                let result = items::act(features, cx, action);
+                cx.report(result);
+            }
+            Event::SaveWal(recording, path) => Wal::save(cx, recording, path),
+            Event::OpenReport => {
+                let result = Reports::open(cx, "");
+                cx.report(result);
+            }
+            Event::Agents(action) => features.agents.act(cx, action),
+            Event::Finished(ticket, finished) => self.on_finished(ticket, finished),
+            Event::News(news) => news.0(features, cx),
+            Event::Output(ticket, bytes) => self.on_output(ticket, bytes),
+            Event::Exited(ticket, ending) => self.on_exited(ticket, ending),
+            Event::Exiting => report::close(features, cx),
             Event::Trouble(text) => cx.notify(Level::Warning, &text),
             Event::Tick => {}
+        }
+    }
+
+    fn on_finished(&mut self, ticket: Ticket, finished: Finished) {
+        if let Some(then) = self.shared.requests.remove(&ticket).and_then(|request| request.then) {
+            then(&mut self.features, &mut self.shared.context(), finished);
         }
     }
 
@@ -133,7 +143,7 @@ impl Engine {
             FromBridge::Session(info) => self.on_session(info),
             FromBridge::Moved(position) => self.on_moved(&position),
             FromBridge::Done { ticket, result } => self.shared.queue.on_done(ticket, result),
-            FromBridge::Command { id, name, args } => self.calls.push(Call::Run { id: Some(id), name, args }),
+            FromBridge::Command { id, name, args } => self.calls.push(Call::Command { id: Some(id), name, args }),
             FromBridge::Complete { id, name, prefix } => self.calls.push(Call::Complete { id, name, prefix }),
             FromBridge::Ping { id } => self.calls.push(Call::Ping(id)),
             FromBridge::Prompt { id, typed, prompt, tools } => self.on_prompt(id, &typed, &prompt, &tools),
@@ -180,21 +190,21 @@ impl Engine {
     }
 
     fn on_answer(&mut self, key: char) {
-        let Some((owner, ask)) = self.shared.question.take() else { return };
+        let Some(OpenQuestion { ask, then, .. }) = self.shared.question.take() else { return };
         let agrees = ask.answers.iter().any(|(answer, _)| answer.starts_with(key));
-        if let Some(feature) = self.features.owned_by(owner) {
-            feature.on_answer(&mut self.shared.context(), agrees.then_some(key));
-        }
+        then(&mut self.features, &mut self.shared.context(), agrees);
     }
 
     /// Lets the consequences of an event run their course, and only then starts the next job. So whatever a feature
     /// stores reaches pi before the job that follows from it.
     fn settle(&mut self) {
         loop {
+            self.take_stock();
             for feature in self.features.all_mut() {
                 feature.advance(&mut self.shared.context());
             }
-            if !(self.deliver_job_result() || self.carry_out_orders() || self.hand_over() || self.take_call()) {
+            self.take_stock();
+            if !(self.deliver_job_result() || self.carry_out_orders() || self.advance_together() || self.take_call()) {
                 break;
             }
         }
@@ -204,6 +214,28 @@ impl Engine {
             self.effects.push(Effect::Bridge(request));
         }
         self.release_replies();
+    }
+
+    fn take_stock(&mut self) {
+        let Shared { requests, queue, .. } = &self.shared;
+        let is_held = |what: Holds| requests.values().any(|request| request.holds == what);
+        self.shared.underway = Underway {
+            turn: self.turn_is_running,
+            run: self.features.runs.active_run().is_some(),
+            command: !self.programs.is_empty(),
+            storing: is_held(Holds::Commands),
+            chores: !queue.is_empty() || is_held(Holds::Exit) || self.features.all().iter().any(|it| it.is_busy()),
+        };
+    }
+
+    /// Advances the features that are built on others. Returns whether that led to anything.
+    fn advance_together(&mut self) -> bool {
+        let cx = &mut self.shared.context();
+        run::pause_for_planning(&mut self.features, cx);
+        let has_stepped = items::advance(&mut self.features, cx);
+        review::advance(&mut self.features, cx);
+        wal::notice_resumed_replay(&mut self.features, cx);
+        has_stepped || !self.shared.orders.is_empty()
     }
 
     /// Returns whether there was a result.
@@ -222,11 +254,20 @@ impl Engine {
         for order in orders {
             match order {
                 Order::Bridge(message) => self.effects.push(Effect::Bridge(message)),
-                Order::Show(show) => self.effects.push(Effect::Show(show)),
+                Order::Show(show) => {
+                    if let Show::Alert(alert) = &show {
+                        self.features.reports.on_alert(alert);
+                    }
+                    self.effects.push(Effect::Show(show));
+                }
                 Order::Spawn { owner, ticket, line, argv } => self.prepare_program(owner, ticket, &line, argv),
                 Order::Kill(ticket) => self.kill_program(ticket),
                 Order::KillMarked(marks) => self.effects.push(Effect::KillMarked(marks)),
-                Order::Prefs { owner, file, changes } => self.use_prefs(owner, file, changes),
+                Order::ClearProgram(ticket) => self.start_program(ticket),
+                Order::ClearTool(call) => self.features.plan.gate(&mut self.shared.context(), call),
+                Order::Work(ticket, errand) => self.effects.push(Effect::Work(ticket, errand)),
+                Order::Control(control) => self.calls.push(Call::Control(control)),
+                Order::Then(then) => then(&mut self.features, &mut self.shared.context(), ()),
             }
         }
         any
@@ -234,10 +275,10 @@ impl Engine {
 
     fn release_replies(&mut self) {
         let mut replies = Vec::new();
-        if !self.is_working() && !self.turn_is_running {
+        if self.underway().is_nothing() {
             replies.append(&mut self.held_replies);
         }
-        if !self.features.timeline.is_busy() {
+        if !self.shared.context().awaits_checkpoints() {
             replies.extend(self.exit_question.take());
         }
         for id in replies {
@@ -270,7 +311,7 @@ impl Engine {
     /// When the engine next needs an event, if only [`Event::Tick`].
     pub fn deadline(&self) -> Option<Timestamp> {
         let features = self.features.all();
-        features.iter().filter_map(|feature| feature.deadline(self.shared.now)).chain(self.report_deadline()).min()
+        features.iter().filter_map(|feature| feature.deadline(self.shared.now)).min()
     }
 
     pub fn session(&self) -> &Session {
@@ -288,23 +329,27 @@ impl Engine {
     }
 
     pub fn question(&self) -> Option<&Ask> {
-        self.shared.question.as_ref().map(|(_, ask)| ask)
+        self.shared.question.as_ref().map(|question| &question.ask)
     }
 
-    pub fn is_turn_running(&self) -> bool {
-        self.turn_is_running
+    pub fn underway(&self) -> Underway {
+        self.shared.underway
     }
 
-    /// Whether something that the user asked for is still going on.
-    pub fn is_working(&self) -> bool {
-        !self.shared.queue.is_empty()
-            || self.is_storing()
-            || self.features.all().iter().any(|feature| feature.is_busy())
+    /// The requests of `owner` that have not finished.
+    pub fn requests_of(&self, owner: Owner) -> Vec<Ticket> {
+        self.shared.requests.iter().filter(|(_, request)| request.owner == owner).map(|(ticket, _)| *ticket).collect()
     }
 
-    /// Whether the stores or a settings file are being read or written.
-    pub fn is_storing(&self) -> bool {
-        !self.calls.is_empty()
+    /// The ranges that the review can show.
+    pub fn ranges(&self) -> Ranges<'_> {
+        Ranges { features: &self.features, session: self.session() }
+    }
+
+    /// Whether the conversation's run finished before the conversation was opened, so that its report is all there is.
+    pub fn has_only_a_report(&self) -> bool {
+        let has_run = self.underway().run || self.features.runs.belongs_to(&self.shared.conversation);
+        !has_run && self.features.reports.conversation_has_report()
     }
 
     /// Whether any of pi-suite's commands or runs has been refused or has failed.

@@ -7,7 +7,7 @@ use crate::features::timeline::SpanOutcome;
 use crate::os::process::Ending;
 use crate::pi::protocol::Ticket;
 
-pub(super) struct Program {
+pub(super) struct RunningProgram {
     owner: Owner,
     stage: Stage,
 }
@@ -21,7 +21,7 @@ enum Stage {
 
 impl Engine {
     pub(super) fn prepare_program(&mut self, owner: Owner, ticket: Ticket, line: &str, argv: Vec<String>) {
-        self.programs.insert(ticket, Program { owner, stage: Stage::Waiting(argv) });
+        self.programs.insert(ticket, RunningProgram { owner, stage: Stage::Waiting(argv) });
         let origin = self.origin_of_command(owner);
         self.features.timeline.begin_program(&mut self.shared.context(), ticket, line, origin);
     }

@@ -3,12 +3,10 @@
 use serde_json::Value;
 
 use super::Engine;
-use crate::checkpoint::{CheckpointDone, NoCheckpoint};
 use crate::engine::queue::Owner;
-use crate::features::run::FilesSeen;
-use crate::features::timeline::{Cleared, Origin};
-use crate::features::{items, topic};
-use crate::pi::protocol::{Activity, Briefing, PromptReply, Question, Reply, Ticket, ToolCall, ToolOutcome};
+use crate::features::timeline::Origin;
+use crate::features::{run, topic};
+use crate::pi::protocol::{Activity, Briefing, PromptReply, Question, Reply, ToolCall, ToolOutcome};
 use crate::pi::session::Expansion;
 use crate::text::Digest;
 
@@ -64,16 +62,12 @@ impl Engine {
 
     /// Every call waits for its checkpoint, and then passes plan mode's gate. Our own tools need no checkpoint.
     pub(super) fn before_tool(&mut self, call: ToolCall) {
-        let is_ours = self.features.with_tool(&call.name).is_some();
-        let cleared =
-            if is_ours { Some(call) } else { self.features.timeline.before_tool(&mut self.shared.context(), call) };
-        if let Some(call) = cleared {
-            self.gate(call);
+        let cx = &mut self.shared.context();
+        if self.features.with_tool(&call.name).is_some() {
+            self.features.plan.gate(cx, call);
+        } else {
+            self.features.timeline.before_tool(cx, call);
         }
-    }
-
-    fn gate(&mut self, call: ToolCall) {
-        self.features.plan.gate(&mut self.shared.context(), call);
     }
 
     pub(super) fn on_tool(&mut self, id: Question, name: &str, input: &Value) {
@@ -97,43 +91,13 @@ impl Engine {
         self.features.timeline.begin_shell_command(&mut self.shared.context(), id, line, origin);
     }
 
-    pub(super) fn on_checkpoint(&mut self, ticket: Ticket, done: Result<CheckpointDone, NoCheckpoint>) {
-        let cx = &mut self.shared.context();
-        self.features.timeline.set_progress(None);
-        if self.features.timeline.awaits(ticket) {
-            // A revert that is refused has met files that the review does not show yet.
-            if matches!(done, Ok(CheckpointDone::Ended(_) | CheckpointDone::Planned(_) | CheckpointDone::Written(_))) {
-                self.features.review.refresh(cx);
-            }
-            match self.features.timeline.on_checkpoint(cx, ticket, done) {
-                Some(Cleared::Tool(call)) => self.gate(call),
-                Some(Cleared::Program(program)) => self.start_program(program),
-                None => {}
-            }
-            return;
-        }
-        if self.features.items.awaits(ticket) {
-            return self.features.items.on_checkpoint(ticket, done);
-        }
-        match done {
-            Ok(CheckpointDone::Looked(look)) => self.features.runs.on_files(cx, ticket, FilesSeen::Look(look)),
-            Ok(CheckpointDone::Compared(comparison)) => self.features.review.on_compared(cx, ticket, *comparison),
-            Ok(CheckpointDone::Staged(staging)) => self.features.review.on_staged(cx, ticket, staging),
-            Ok(_) => {}
-            Err(why) => {
-                self.features.review.on_failed(cx, ticket, &why);
-                self.features.runs.on_files(cx, ticket, FilesSeen::Failed(why.into()));
-            }
-        }
-    }
-
     pub(super) fn origin_of_command(&self, owner: Owner) -> Option<Origin> {
-        self.running_step(false).filter(|_| owner == crate::features::run::RUN_OWNER)
+        self.running_step(false).filter(|_| owner == run::RUN_OWNER)
     }
 
     /// The step of the run that is under way, if it is a message or else if it is not.
     fn running_step(&self, is_message: bool) -> Option<Origin> {
         let run = self.features.runs.active_run().filter(|run| run.message().is_some() == is_message)?;
-        items::origin_at(run, run.running()?)
+        run::origin_at(run, run.running()?)
     }
 }

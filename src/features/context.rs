@@ -1,117 +1,26 @@
 //! What a feature may read and do. It reaches the rest of pi-suite through this alone.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::shared::{OpenQuestion, OpenRequest, Order, Shared, Underway};
+use super::work::{Finished, Holds, Lane, Work};
+use super::{Ask, Features, Panel, Problem, RunControl, Show, Unavailable, io};
+use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
-use crate::engine::queue::{Job, JobError, JobResult, Owner, Queue};
-use crate::features::{Ask, Panel, Refusal, Show, Unavailable};
-use crate::pi::owner::OtherOwner;
+use crate::engine::queue::{Job, JobError, JobResult, Owner};
+use crate::os::worker::Crash;
 use crate::pi::protocol::{Level, ModelChoice, ProcessMark, Question, Reply, SessionInfo, Ticket, ToBridge};
 use crate::pi::provider::Pricing;
 use crate::pi::session::Session;
 use crate::text;
 
-/// The state that the engine keeps for all features.
-#[derive(Default)]
-pub struct Shared {
-    pub now: Timestamp,
-    /// pi has a terminal of ours, so there are panels, and notices go into its transcript.
-    pub interactive: bool,
-    pub link: Link,
-    /// The id of the conversation that pi has open, or had when it ended.
-    pub conversation: String,
-    pub ownership: Ownership,
-    pub session: Session,
-    pub model: ModelChoice,
-    pub pricing: Pricing,
-    pub queue: Queue,
-    /// The question that the user has yet to answer, and whose it is.
-    pub question: Option<(Owner, Ask)>,
-    /// What features have asked for, which the engine has yet to carry out.
-    pub orders: Vec<Order>,
-    /// A command was refused, or something failed.
-    pub troubled: bool,
-    last_ticket: u64,
-}
+const PREFS: Owner = Owner("the settings");
 
-#[derive(Default)]
-pub enum Link {
-    /// pi has not opened a conversation yet.
-    #[default]
-    Awaited,
-    Open(SessionInfo),
-    Lost(SessionInfo),
-}
-
-/// Only a conversation's one owner may run or rewind it.
-#[derive(Default)]
-pub enum Ownership {
-    #[default]
-    Ours,
-    /// With whether that owner has stored anything since our pi read the conversation.
-    Others { owner: OtherOwner, has_written: bool },
-    /// The other owner has gone, but our pi does not know what it did.
-    Outdated,
-}
-
-pub enum Order {
-    Bridge(ToBridge),
-    Show(Show),
-    /// Run a program in the project, with no shell and no input, once the checkpoint before it is safe.
-    Spawn {
-        owner: Owner,
-        ticket: Ticket,
-        line: Arc<str>,
-        argv: Vec<String>,
-    },
-    /// End that program and all that it started.
-    Kill(Ticket),
-    /// Kill the processes that the tool calls with these marks have started.
-    KillMarked(Vec<ProcessMark>),
-    /// Read a settings file in pi's folder, or set these fields in it.
-    Prefs {
-        owner: Owner,
-        file: PathBuf,
-        changes: Option<Prefs>,
-    },
-}
-
-impl Shared {
-    pub fn new(interactive: bool) -> Self {
-        Self { interactive, ..Self::default() }
-    }
-
-    pub fn context(&mut self) -> Context<'_> {
-        Context(self)
-    }
-
-    pub fn info(&self) -> Option<&SessionInfo> {
-        match &self.link {
-            Link::Awaited => None,
-            Link::Open(info) | Link::Lost(info) => Some(info),
-        }
-    }
-
-    pub fn is_linked(&self) -> bool {
-        matches!(self.link, Link::Open(_))
-    }
-
-    pub fn require_ownership(&self) -> Result<(), Unavailable> {
-        match &self.ownership {
-            Ownership::Ours => Ok(()),
-            Ownership::Others { owner, .. } => {
-                Err(Unavailable::OwnedByAnother { command: owner.command.clone(), pid: owner.pid })
-            }
-            Ownership::Outdated => Err(Unavailable::Outdated),
-        }
-    }
-}
-
-pub struct Context<'a>(&'a mut Shared);
+pub struct Context<'a>(pub(super) &'a mut Shared);
 
 impl Context<'_> {
     /// The time of the event that is being handled.
@@ -189,31 +98,99 @@ impl Context<'_> {
     /// What the program does comes to [`super::Feature::on_program`].
     pub fn spawn(&mut self, owner: Owner, line: Arc<str>, argv: Vec<String>) -> Ticket {
         let ticket = self.ticket();
-        self.0.orders.push(Order::Spawn { owner, ticket, line, argv });
+        self.order(Order::Spawn { owner, ticket, line, argv });
         ticket
     }
 
     pub fn kill(&mut self, program: Ticket) {
-        self.0.orders.push(Order::Kill(program));
+        self.order(Order::Kill(program));
     }
 
     pub fn kill_marked(&mut self, marks: Vec<ProcessMark>) {
-        self.0.orders.push(Order::KillMarked(marks));
+        self.order(Order::KillMarked(marks));
     }
 
-    /// `file` is a path in pi's folder. Its fields come to [`super::Feature::on_prefs`], and later commands wait for that.
-    pub fn read_prefs(&mut self, owner: Owner, file: impl Into<PathBuf>) {
-        self.0.orders.push(Order::Prefs { owner, file: file.into(), changes: None });
+    /// Has `work` done outside. Its result goes to `then`, and to nothing else.
+    pub fn request<T: 'static, E: From<Crash> + 'static>(
+        &mut self,
+        owner: Owner,
+        work: Work<T, E>,
+        then: impl FnOnce(&mut Features, &mut Context, Result<T, E>) + 'static,
+    ) -> Ticket {
+        let ticket = self.ticket();
+        let Work { errand, holds, .. } = work;
+        let then = move |features: &mut Features, cx: &mut Context, finished: Finished| {
+            then(features, cx, finished.into_result());
+        };
+        self.0.requests.insert(ticket, OpenRequest { owner, lane: errand.lane, holds, then: Some(Box::new(then)) });
+        self.order(Order::Work(ticket, errand));
+        ticket
     }
 
-    /// Later commands wait until the file is written.
-    pub fn write_prefs(&mut self, owner: Owner, file: impl Into<PathBuf>, changes: Prefs) {
-        self.0.orders.push(Order::Prefs { owner, file: file.into(), changes: Some(changes) });
+    /// Whether `owner` is still to get the result of a request.
+    pub fn awaits(&self, owner: Owner) -> bool {
+        self.0.requests.values().any(|request| request.owner == owner && request.then.is_some())
+    }
+
+    /// The work that `owner` has requested is still done, and its results are dropped.
+    pub fn abandon(&mut self, owner: Owner) {
+        for request in self.0.requests.values_mut().filter(|request| request.owner == owner) {
+            request.then = None;
+        }
+    }
+
+    /// Whether the checkpoints have yet to catch up with what has happened.
+    pub fn awaits_checkpoints(&self) -> bool {
+        self.0.requests.values().any(|request| request.lane == Lane::Checkpoints && request.holds != Holds::Nothing)
+    }
+
+    pub fn underway(&self) -> Underway {
+        self.0.underway
+    }
+
+    pub fn control_run(&mut self, control: RunControl) {
+        self.order(Order::Control(control));
+    }
+
+    /// Goes on with other features at hand, as soon as the one that is at work has returned.
+    pub fn then(&mut self, go_on: impl FnOnce(&mut Features, &mut Context) + 'static) {
+        self.order(Order::Then(Box::new(|features, cx, ()| go_on(features, cx))));
+    }
+
+    pub(super) fn order(&mut self, order: Order) {
+        self.0.orders.push(order);
+    }
+
+    /// `file` is a path in pi's folder. `take` gets its fields, and returns what is wrong with them.
+    pub fn read_prefs(&mut self, file: impl AsRef<Path>, take: fn(&mut Features, &mut Context, Prefs) -> Vec<String>) {
+        let Some(path) = self.info().map(|info| info.agent_dir.join(file)) else { return };
+        self.request(PREFS, io::read_prefs(path.clone()), move |features, cx, read| match read {
+            Ok(prefs) => {
+                for flaw in take(features, cx, prefs) {
+                    cx.warn_of_prefs(&FileError::new(&path, flaw).into());
+                }
+            }
+            Err(problem) => cx.warn_of_prefs(&problem),
+        });
+    }
+
+    /// Sets these fields of a file in pi's folder.
+    pub fn write_prefs(&mut self, file: impl AsRef<Path>, changes: Prefs) {
+        let Some(path) = self.info().map(|info| info.agent_dir.join(file)) else { return };
+        self.request(PREFS, io::write_prefs(path, changes), |_, cx, written| {
+            if let Err(problem) = written {
+                cx.warn_of_prefs(&problem);
+            }
+        });
+    }
+
+    fn warn_of_prefs(&mut self, problem: &Problem) {
+        self.notify(Level::Warning, &format!("{problem}. The file is left as it is."));
     }
 
     /// This is for what pi does at once and does not answer, such as an abort. Anything else is a job for the queue.
     pub fn tell_bridge(&mut self, message: ToBridge) {
-        self.0.orders.push(Order::Bridge(message));
+        self.order(Order::Bridge(message));
     }
 
     pub fn reply(&mut self, id: Question, value: Reply) {
@@ -228,7 +205,7 @@ impl Context<'_> {
     }
 
     pub fn show(&mut self, show: Show) {
-        self.0.orders.push(Order::Show(show));
+        self.order(Order::Show(show));
     }
 
     /// Tells the user, in pi's transcript if there is one.
@@ -242,10 +219,26 @@ impl Context<'_> {
         }
     }
 
-    /// Tells the user of a refusal that did not come from a slash command.
-    pub fn report(&mut self, result: Result<(), Refusal>) {
-        if let Err(refusal) = result {
-            self.notify(Level::Error, &refusal.message(None));
+    /// Warns with `text`, unless the user has been told of all these topics before, in any conversation.
+    pub fn warn_once(&mut self, topics: Vec<String>, text: String) {
+        self.request(PREFS, io::note_as_said(topics), move |_, cx, is_new| {
+            if is_new.unwrap_or(true) {
+                cx.notify(Level::Warning, &text);
+            }
+        });
+    }
+
+    /// Tells the user of a problem that did not come from a slash command.
+    pub fn report(&mut self, result: Result<(), Problem>) {
+        if let Err(problem) = result {
+            self.notify(Level::Error, &problem.to_string());
+        }
+    }
+
+    /// The same for what the user has asked of a panel, which may cover pi's transcript.
+    pub fn report_in_panel(&mut self, result: Result<(), Problem>) {
+        if let Err(problem) = result {
+            self.show(Show::Notice(Level::Warning, problem.to_string()));
         }
     }
 
@@ -260,7 +253,7 @@ impl Context<'_> {
         }
     }
 
-    pub fn open(&mut self, panel: Panel) -> Result<(), Refusal> {
+    pub fn open(&mut self, panel: Panel) -> Result<(), Problem> {
         self.require_panels()?;
         self.show(Show::Open(panel));
         Ok(())
@@ -268,27 +261,38 @@ impl Context<'_> {
 
     /// The question that the user has yet to answer, whoever asked it.
     pub fn question(&self) -> Option<&Ask> {
-        self.0.question.as_ref().map(|(_, ask)| ask)
+        self.0.question.as_ref().map(|question| &question.ask)
     }
 
-    /// Asks a question that the agent caused, unless another is open.
-    pub fn offer_question(&mut self, owner: Owner, ask: Ask) {
+    /// Asks a question that the agent caused, unless another is open. `then` is told whether the user agrees.
+    pub fn offer_question(&mut self, ask: Ask, then: impl FnOnce(&mut Features, &mut Context, bool) + 'static) {
         if self.0.question.is_none() {
-            self.0.question = Some((owner, ask));
+            self.0.question = Some(OpenQuestion { ask, is_offered: true, then: Box::new(then) });
             self.show(Show::Offer(Panel::Question));
         }
     }
 
-    pub fn withdraw_question(&mut self, owner: Owner) {
-        self.0.question.take_if(|(asker, _)| *asker == owner);
+    pub fn withdraw_offered_question(&mut self) {
+        self.0.question.take_if(|question| question.is_offered);
     }
 
-    /// The answer comes to [`super::Feature::on_answer`]. `hint` says what to do where there is nobody to ask.
-    pub fn ask(&mut self, owner: Owner, ask: Ask, hint: &'static str) -> Result<(), Refusal> {
+    /// `if_agreed` follows a yes. `hint` says what to do where there is nobody to ask.
+    pub fn ask(
+        &mut self,
+        ask: Ask,
+        hint: &str,
+        if_agreed: impl FnOnce(&mut Features, &mut Context) -> Result<(), Problem> + 'static,
+    ) -> Result<(), Problem> {
         if !self.is_interactive() {
-            return Err(Unavailable::NobodyToAsk { question: ask.text, hint }.into());
+            return Err(Problem::from(Unavailable::NobodyToAsk(ask.text)).with_hint(hint));
         }
-        self.0.question = Some((owner, ask));
+        let then = |features: &mut Features, cx: &mut Context, agrees: bool| {
+            if agrees {
+                let result = if_agreed(features, cx);
+                cx.report(result);
+            }
+        };
+        self.0.question = Some(OpenQuestion { ask, is_offered: false, then: Box::new(then) });
         self.open(Panel::Question)
     }
 }

@@ -1,32 +1,36 @@
 //! What a feature is. Each is a struct with private state, which hears of what happens through this trait and acts
-//! through a [`Context`]. Features do not know each other: where two meet, one returns a value and the engine passes it on.
+//! through a [`Context`]. Only its `io` module touches the outside.
 
+pub mod agents;
+mod all;
 pub mod checklist;
 mod context;
+mod control;
+pub mod io;
 pub mod items;
 pub mod plan;
-mod refusal;
+mod problem;
 pub mod report;
 pub mod review;
 pub mod run;
+mod shared;
 mod show;
 pub mod timeline;
 pub mod topic;
 pub mod wal;
+pub mod work;
 pub mod workflow;
-mod workflow_id;
-
-use std::path::Path;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use self::context::{Context, Link, Order, Ownership, Shared};
-pub use self::refusal::{Refusal, Unavailable};
+pub use self::all::Features;
+pub use self::context::Context;
+pub use self::control::{RunControl, WorkflowId};
+pub use self::problem::{Problem, Unavailable};
+pub use self::shared::{Link, OpenQuestion, Order, Ownership, Shared, Underway};
 pub use self::show::{Ask, Panel, Show, StepUpdate};
 pub use self::topic::Topic;
-pub use self::workflow_id::WorkflowId;
-use crate::config::prefs::Prefs;
 use crate::engine::queue::{JobResult, Loss, Owner};
 use crate::os::process::Ending;
 use crate::pi::protocol::{Question, Ticket, ToolInfo};
@@ -35,7 +39,7 @@ use crate::pi::session::Entry;
 /// Every method has a default that does nothing, so a feature implements only those that concern it.
 #[allow(unused_variables)]
 pub trait Feature {
-    /// The name under which it queues jobs, runs programs and asks questions. Their results come to it alone.
+    /// The name under which it queues jobs and runs programs. Their results come to it alone.
     fn owner(&self) -> Option<Owner> {
         None
     }
@@ -43,9 +47,6 @@ pub trait Feature {
     fn on_job(&mut self, cx: &mut Context, ticket: Ticket, result: JobResult) {}
 
     fn on_program(&mut self, cx: &mut Context, ticket: Ticket, event: ProgramEvent) {}
-
-    /// The user has answered its question with one of the keys that agree, or has declined.
-    fn on_answer(&mut self, cx: &mut Context, key: Option<char>) {}
 
     /// Takes its state from the session's current branch.
     fn restore_state(&mut self, cx: &mut Context) {}
@@ -69,7 +70,7 @@ pub trait Feature {
     /// Does what its state calls for. It is called at least once after every event, before any job starts.
     fn advance(&mut self, cx: &mut Context) {}
 
-    /// Whether it is in the middle of something that the queue does not know of.
+    /// Whether it is in the middle of something that is neither a job nor a request.
     fn is_busy(&self) -> bool {
         false
     }
@@ -95,11 +96,6 @@ pub trait Feature {
     /// Its moving state, of which the model is told only if its context lacks it.
     fn topic(&mut self, cx: &mut Context, active_tools: &[String]) -> Option<Topic> {
         None
-    }
-
-    /// A settings file that it asked for has been read. Returns what is wrong with the fields, in words.
-    fn on_prefs(&mut self, cx: &mut Context, file: &Path, prefs: Prefs) -> Vec<String> {
-        Vec::new()
     }
 }
 

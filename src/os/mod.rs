@@ -13,5 +13,6 @@ pub mod signals;
 pub mod timed;
 pub mod wake;
 pub mod watch;
+pub mod worker;
 
 pub use self::environment::Environment;

@@ -1,14 +1,14 @@
 //! Tells when files change on disk.
 
 use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 /// An editor's save is several changes, with a missing or half-written file between them.
-pub const SETTLE: Duration = Duration::from_millis(50);
+const SETTLE: Duration = Duration::from_millis(50);
 
 /// Makes a watcher that reports every change but a mere read. It watches nothing until it is given a path.
 pub fn watcher(on_change: impl Fn(notify::Event) + Send + 'static) -> notify::Result<RecommendedWatcher> {
@@ -18,29 +18,32 @@ pub fn watcher(on_change: impl Fn(notify::Event) + Send + 'static) -> notify::Re
     })
 }
 
-/// Calls `on_saved` once the watch has begun, and then after each save of `file`, until the watcher is dropped.
+/// Makes a watcher that calls `on_settled` once the changes that `matter` have come to rest.
+pub fn settled(
+    matter: impl Fn(&notify::Event) -> bool + Send + 'static,
+    on_settled: impl Fn() + Send + 'static,
+) -> notify::Result<RecommendedWatcher> {
+    let (sender, changes) = mpsc::channel();
+    thread::spawn(move || {
+        while changes.recv().is_ok() {
+            while changes.recv_timeout(SETTLE).is_ok() {}
+            on_settled();
+        }
+    });
+    watcher(move |change| {
+        if change.need_rescan() || matter(&change) {
+            let _ = sender.send(());
+        }
+    })
+}
+
+/// Calls `on_saved` after each save of `file`, until the watcher is dropped.
 ///
 /// It watches the folder, because an editor that saves by rename leaves a watched file behind.
 pub fn saves_of(file: &Path, on_saved: impl Fn() + Send + 'static) -> notify::Result<RecommendedWatcher> {
-    let (sender, changes) = mpsc::channel();
     let name = file.file_name().map(ToOwned::to_owned);
-    let mut watcher = watcher(move |change| {
-        if change.need_rescan() || change.paths.iter().any(|path| path.file_name() == name.as_deref()) {
-            let _ = sender.send(());
-        }
-    })?;
+    let is_of_file = move |change: &notify::Event| change.paths.iter().any(|path| path.file_name() == name.as_deref());
+    let mut watcher = settled(is_of_file, on_saved)?;
     watcher.watch(file.parent().unwrap_or(file), RecursiveMode::NonRecursive)?;
-    thread::spawn(move || {
-        loop {
-            match changes.recv_timeout(SETTLE) {
-                Ok(()) => continue,
-                Err(RecvTimeoutError::Timeout) => on_saved(),
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
-            if changes.recv().is_err() {
-                return;
-            }
-        }
-    });
     Ok(watcher)
 }

@@ -243,7 +243,6 @@ impl App {
                 Request::EditFile { path, line } => self.edit_file(agent, &path, line),
                 Request::Leave if self.role == Role::RunPanel && panel == Panel::Run => self.detach(agent),
                 Request::Leave => self.column.leave(panel),
-                Request::Overview(request) => agent.ask_overview(request),
                 Request::AttachAgent(name) => self.hand_over_by_name(agent, &name),
                 Request::PassToPi => {}
             }

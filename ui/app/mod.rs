@@ -81,7 +81,7 @@ pub struct App {
 
 /// What the panels draw from.
 fn view(agent: &Agent) -> View<'_> {
-    View { engine: agent.engine(), features: agent.engine().features(), board: agent.board(), now: Timestamp::now() }
+    View { engine: agent.engine(), features: agent.engine().features(), now: Timestamp::now() }
 }
 
 impl agent::View for App {

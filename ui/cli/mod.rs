@@ -24,9 +24,9 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 use pi_suite::detach::connection::Visitor;
 use pi_suite::detach::launch;
-use pi_suite::detach::messages::ToClient;
 use pi_suite::pi::args as pi_args;
 
+pub use self::run::request_in as run_request_in;
 use crate::doctor;
 
 /// Any subcommand's error, on its way to being printed.
@@ -110,12 +110,8 @@ pub fn run_host(args: Vec<OsString>) -> ExitCode {
         tui::host(args.into_iter().skip(1), pi, starter);
         return ExitCode::SUCCESS;
     }
-    let Visitor::Start(starter) = starter else { return ExitCode::FAILURE };
-    match Cli::try_parse_from([OsString::from("pi-suite")].into_iter().chain(args)) {
-        Ok(Cli { command: Some(Command::Run(options)) }) => run::host(&options, pi, starter),
-        Ok(_) => drop(starter.send(&ToClient::failure("only tui and run can be started in the background"))),
-        Err(error) => drop(starter.send(&ToClient::failure(error))),
-    }
+    let (Visitor::Start(starter), [_, file]) = (starter, &args[..]) else { return ExitCode::FAILURE };
+    run::host(file.as_ref(), pi, starter);
     ExitCode::SUCCESS
 }
 

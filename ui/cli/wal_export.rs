@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use pi_suite::config::paths::Paths;
-use pi_suite::features::wal::{self, files};
+use pi_suite::features::wal;
 use pi_suite::pi::folders;
 
 use super::Failure;
@@ -37,7 +37,7 @@ pub fn run(options: &Options) -> Result<ExitCode, Failure> {
         Some(wanted) => folders::find_session(wanted, &project, &home)?,
         None => folders::latest_session(&project, &home)?,
     };
-    let (recording, damaged) = files::record(&session, None)?;
+    let (recording, damaged) = wal::io::record(&session, None)?;
     if let Some(line) = damaged.first() {
         eprintln!("{}, line {line}: this is damaged, so steps before it may be missing.", session.display());
     }
@@ -51,7 +51,7 @@ pub fn run(options: &Options) -> Result<ExitCode, Failure> {
         io::stdout().write_all(wal::write(&recording.steps).as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     };
-    if let files::Done::Exists(path) = files::save(path, &recording.steps, options.force)? {
+    if let wal::io::Saved::Exists(path) = wal::io::save(path, &recording.steps, options.force)? {
         return Err(ExportError::Exists { path }.into());
     }
     Ok(ExitCode::SUCCESS)

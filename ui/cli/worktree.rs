@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use pi_suite::config::paths::Paths;
+use pi_suite::features::agents::is_plan;
+use pi_suite::features::workflow;
 use pi_suite::os::Environment;
 use pi_suite::worktree::merge::Method;
 use pi_suite::worktree::remove::{Obstacle, Unsaved};
@@ -13,7 +15,6 @@ use pi_suite::worktree::start::{Start, Started};
 use pi_suite::worktree::{Repository, WorktreeError};
 use pi_suite::{detach, text};
 
-use super::run::{is_plan, read_stores};
 use super::{Failure, print, tui};
 
 pub const EXAMPLES: &str = "Examples:
@@ -178,7 +179,9 @@ pub fn enter_for_messages(name: &str, messages: &[&str], paths: &Paths) -> Resul
     let mut files = Vec::new();
     for message in messages {
         match text::first_word(message) {
-            ("/workflow", rest) => files.extend(read_stores(paths)?.files_of(text::first_word(rest).0)),
+            ("/workflow", rest) => {
+                files.extend(workflow::io::read(paths, &std::env::current_dir()?).files_of(text::first_word(rest).0))
+            }
             ("/plan:run", file) => {
                 files.extend(text::unquoted(file).ok().filter(|file| is_plan(file)).map(PathBuf::from));
             }

@@ -9,8 +9,9 @@ use pi_suite::config::paths::Paths;
 use pi_suite::config::prefs::{self, Prefs};
 use pi_suite::config::settings::{self, Settings};
 use pi_suite::features::plan::tool_choice::ToolChoice;
+use pi_suite::features::workflow::io::defaults;
 use pi_suite::features::workflow::named::WorkflowFiles;
-use pi_suite::features::workflow::{Action, Program, StepKind, Store, Stores, defaults};
+use pi_suite::features::workflow::{Action, Program, StepKind, Store, Stores};
 use pi_suite::features::{checklist, plan};
 use pi_suite::pi::folders;
 

@@ -17,11 +17,10 @@ pub mod tests;
 mod view;
 mod width;
 
+use emulator::Emulator;
 pub use grid::panic_is_contained;
 pub use mouse::MouseOutcome;
 pub use stand_in::answer_without_terminal;
-
-use emulator::Emulator;
 use stream::Stream;
 use view::Selection;
 

@@ -27,7 +27,6 @@ mod values;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use pi_suite::agent::overview::{Board, OverviewRequest};
 use pi_suite::engine::{Engine, Event, Features, Panel as Kind};
 use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
@@ -40,7 +39,6 @@ use crate::keymap::Key;
 pub struct View<'a> {
     pub engine: &'a Engine,
     pub features: &'a Features,
-    pub board: &'a Board,
     pub now: Timestamp,
 }
 
@@ -55,7 +53,6 @@ pub enum Request {
         path: PathBuf,
         line: usize,
     },
-    Overview(OverviewRequest),
     /// Move the terminal to the agent of this name.
     AttachAgent(String),
     /// The key was meant for pi.

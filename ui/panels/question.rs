@@ -7,7 +7,6 @@ use ratatui::layout::{Position, Rect};
 
 use super::{Hint, Panel, Request, View};
 use crate::keymap::Key;
-
 use crate::widgets::Page;
 
 #[derive(Default)]

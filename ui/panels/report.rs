@@ -158,7 +158,7 @@ impl ReportPanel {
         } else {
             Range::Step { subject: report.step_details.get(index)?.place(), index }
         };
-        Some(range).filter(|range| !view.engine.changes_of(range).is_empty())
+        Some(range).filter(|range| !view.engine.ranges().changes_of(range).is_empty())
     }
 
     fn key_in_steps(&mut self, view: View, report: &Report, key: Key) -> Vec<Request> {

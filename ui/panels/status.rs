@@ -52,7 +52,7 @@ pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
             .pending_switch()
             .map(|on| format!("plan mode {} after this turn", if on { "on" } else { "off" }).into()),
     );
-    let waiting: Vec<_> = view.board.rows.iter().flatten().filter(|row| row.needs_user()).collect();
+    let waiting: Vec<_> = view.features.agents.rows().into_iter().flatten().filter(|row| row.needs_user()).collect();
     match waiting[..] {
         [] => {}
         [only] => parts.push(Span::styled(format!("{} needs you: /agents", only.name()), theme::warning())),

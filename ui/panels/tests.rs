@@ -24,7 +24,6 @@ use super::{Request, View};
 use crate::keymap::Key;
 
 pub struct Desk {
-    pub board: pi_suite::agent::overview::Board,
     pub engine: Engine,
     pub stores: Stores,
     pub now: Timestamp,

@@ -124,15 +124,15 @@ impl Timeline {
         Some(lines.join("\n"))
     }
 
-    fn why_no_diff<'a>(&self, view: View<'a>) -> &'a str {
+    fn why_no_diff<'a>(&self, view: View<'a>) -> String {
         let general = "It has no diff. Checkpoints are taken only under pi-suite, in a git work tree, around a turn that has ended.";
-        view.features.timeline.checkpoint_absence().unwrap_or(general)
+        view.features.timeline.checkpoint_absence().map_or(general.to_owned(), ToString::to_string)
     }
 
     fn open_diff(&self, view: View) -> Vec<Request> {
         let Some((row, turns)) = self.selected() else { return Vec::new() };
         if timeline::changes(turns).is_empty() {
-            return Request::warning(self.why_no_diff(view));
+            return Request::warning(&self.why_no_diff(view));
         }
         let subject = row.heading.as_deref().unwrap_or(&turns[0].about).trim_start_matches("· ").to_owned();
         let keys = turns.iter().map(|turn| turn.key.clone()).collect();

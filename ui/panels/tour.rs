@@ -74,7 +74,7 @@ fn run_of_items(engine: &Engine) -> Option<&Run> {
 fn is_implemented_in_one_turn(engine: &Engine) -> bool {
     let plan = engine.features().plan.state();
     let has_progress = plan.phase == PlanPhase::Executing && plan.steps().iter().any(|step| !step.is_open());
-    has_progress && run_of_items(engine).is_none() && !engine.is_turn_running()
+    has_progress && run_of_items(engine).is_none() && !engine.underway().turn
 }
 
 fn is_reviewing_changes(engine: &Engine) -> bool {

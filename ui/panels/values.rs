@@ -81,7 +81,7 @@ impl Panel for ValuesForm {
     fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let launcher = &view.features.launcher;
         let heading = match launcher.problem() {
-            Some(problem) => widgets::wrap(problem, area.width, "", theme::error()),
+            Some(problem) => widgets::wrap(&problem.to_string(), area.width, "", theme::error()),
             None => widgets::wrap(&launcher.form()?.workflow.about(), area.width, "", theme::PLAIN),
         };
         let [top, mut rest] =

@@ -5,7 +5,6 @@ mod authorship;
 pub mod compare;
 mod review;
 mod uncommitted;
-mod worker;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -17,31 +16,27 @@ use jiff::Timestamp;
 pub use self::activity::new_log_path;
 use self::activity::{Activity, ActivityLog, Note};
 use self::compare::{Lookup, Pair, has_content};
-pub use self::worker::CheckpointWorker;
 use super::rewind;
 use super::snapshot::listing::{Node, Skip, join};
 use super::snapshot::{Checkpoints, Folders};
 use crate::checkpoint::{
-    Authorship, Change, CheckpointDone, CheckpointError, CheckpointJob, Doubt, NoCheckpoint, Reach, RewindRequest,
+    Authorship, Change, CheckpointError, Doubt, Included, NoCheckpoint, Preview, Reach, RewindPlan, RewindRequest,
     SpanEnd, SpanId, Tally, Written,
 };
 use crate::config::settings::CheckpointLimits;
 use crate::diff::{CheckpointId, FileDiff, FilePath, Look, Scan};
-use crate::features::items::io::commit;
 use crate::os::Environment;
 
 /// A scan that ended longer ago than this is never used again.
 const SHARED_SCAN_AGE: Duration = Duration::from_millis(500);
 
-/// The project that a job is about.
+/// The project whose changes are tracked.
 #[derive(Clone)]
-pub struct Site {
+pub struct Tracked {
     pub environment: Environment,
     pub folders: Folders,
     /// A rewind flushes this file before it writes, because its own record is in there.
     pub session_file: Option<PathBuf>,
-    /// A private folder that is removed when pi-suite ends.
-    pub scratch: PathBuf,
 }
 
 /// Hears of the files stored so far, and of all that are to be, while a checkpoint takes long.
@@ -54,118 +49,124 @@ struct RecentScan {
 }
 
 pub struct ChangeTracker {
+    project: Tracked,
     limits: CheckpointLimits,
     progress: Progress,
     log: ActivityLog,
-    /// The checkpoints in use, with the working folder and the other folders that they were opened for.
-    open: Option<(PathBuf, Folders, Checkpoints)>,
+    /// The project's checkpoints, once they have been opened.
+    open: Option<Checkpoints>,
     /// The latest scan, until something begins that may write.
     recent: Option<RecentScan>,
 }
 
 impl ChangeTracker {
-    pub fn new(limits: CheckpointLimits, log: PathBuf, progress: Progress) -> Self {
-        Self { limits, progress, log: ActivityLog::new(log), open: None, recent: None }
+    pub fn new(project: Tracked, limits: CheckpointLimits, log: PathBuf, progress: Progress) -> Self {
+        let log = ActivityLog::new(log);
+        Self { project, limits, progress, log, open: None, recent: None }
     }
 
-    pub fn perform(&mut self, site: &Site, job: CheckpointJob) -> Result<CheckpointDone, NoCheckpoint> {
-        if !self.limits.enabled && !matches!(job, CheckpointJob::Look { .. }) {
-            self.recent = None;
-            return Err(NoCheckpoint::SwitchedOff);
+    /// pi may have opened another conversation, or one in another folder.
+    pub fn follow(&mut self, project: Tracked) {
+        if project.environment.folder != self.project.environment.folder || project.folders != self.project.folders {
+            self.open = None;
         }
-        Ok(match job {
-            CheckpointJob::Begin { span, scan, is_command } => {
-                CheckpointDone::Began(self.begin(site, &span, scan, is_command)?)
-            }
-            CheckpointJob::StartWriting { span, reach } => {
-                self.start_writing(site, &span, reach);
-                CheckpointDone::Noted
-            }
-            CheckpointJob::StopWriting { span, at } => {
-                self.log.note(&span, at, Note::Stopped);
-                CheckpointDone::Noted
-            }
-            CheckpointJob::Wrote { span, file, at } => {
-                self.log.note(&span, at, Note::Wrote(resolve(site, &file)));
-                CheckpointDone::Noted
-            }
-            CheckpointJob::End { span, before } => {
-                let activity = self.log.end(&span, Timestamp::now());
-                CheckpointDone::Ended(self.end(site, &before, activity)?)
-            }
-            CheckpointJob::Recover { span, before } => match self.log.of_others(Timestamp::MIN).remove(&span) {
-                Some(Activity { ended: None, .. }) => CheckpointDone::StillRunning,
-                activity => CheckpointDone::Ended(self.end(site, &before, activity)?),
-            },
-            CheckpointJob::Look { since, scan } => CheckpointDone::Looked(self.look(site, since.as_ref(), scan)?),
-            CheckpointJob::Diff(changes) => CheckpointDone::Diff(self.diff(site, &changes)?),
-            CheckpointJob::Compare(compared, anchors) => {
-                CheckpointDone::Compared(Box::new(self.compare(site, compared, anchors)?))
-            }
-            CheckpointJob::Stage(pick) => CheckpointDone::Staged(self.stage(site, &pick)?),
-            CheckpointJob::PlanRevert(pick) => CheckpointDone::Planned(self.plan_revert(site, &pick)?),
-            CheckpointJob::Preview(request) => {
-                let (checkpoints, now) = self.take_for_rewind(site, &request)?;
-                CheckpointDone::Previewed(rewind::preview(checkpoints, &request, &now)?)
-            }
-            CheckpointJob::Plan(request, included) => {
-                let (checkpoints, now) = self.take_for_rewind(site, &request)?;
-                CheckpointDone::Planned(rewind::plan(checkpoints, &request, &now, included.as_ref())?)
-            }
-            CheckpointJob::Write { span, from, to } => CheckpointDone::Written(self.write(site, &span, &from, &to)?),
-            CheckpointJob::PrepareCommit(request) => {
-                self.open(site, None)?;
-                let now = self.scan(Scan::Shared)?.files.clone();
-                // The plan has been ticked since that scan, so it is of no use to the next span.
-                self.recent = None;
-                let index = site.scratch.join("commit-index");
-                CheckpointDone::CommitPrepared(commit::prepare(self.checkpoints()?, &request, &now, &index)?)
-            }
-            CheckpointJob::ConcludeCommit(request) => {
-                self.recent = None;
-                CheckpointDone::Committed(commit::conclude(self.open(site, None)?, &request)?)
-            }
-        })
+        self.project = project;
+    }
+
+    /// Only [`Self::look`] works with checkpoints switched off. It keeps no content then.
+    pub fn require_enabled(&mut self) -> Result<(), NoCheckpoint> {
+        if self.limits.enabled {
+            return Ok(());
+        }
+        self.recent = None;
+        Err(NoCheckpoint::SwitchedOff)
+    }
+
+    /// All the tools of the span that had started have ended.
+    pub fn stop_writing(&mut self, span: &SpanId, at: Timestamp) {
+        self.log.note(span, at, Note::Stopped);
+    }
+
+    /// pi-suite has written this file on the agent's behalf.
+    pub fn note_write(&mut self, span: &SpanId, file: &Path, at: Timestamp) {
+        self.log.note(span, at, Note::Wrote(resolve(&self.project, file)));
+    }
+
+    /// Takes the checkpoint after a span, and finds out whose each change is.
+    pub fn end(&mut self, span: &SpanId, before: &CheckpointId) -> Result<SpanEnd, NoCheckpoint> {
+        let activity = self.log.end(span, Timestamp::now());
+        self.judge_span(before, activity)
+    }
+
+    /// The same for a span whose pi-suite was killed. Returns `None` if that pi-suite is in fact still at work.
+    pub fn recover(&mut self, span: &SpanId, before: &CheckpointId) -> Result<Option<SpanEnd>, NoCheckpoint> {
+        match self.log.of_others(Timestamp::MIN).remove(span) {
+            Some(Activity { ended: None, .. }) => Ok(None),
+            activity => self.judge_span(before, activity).map(Some),
+        }
+    }
+
+    pub fn preview_rewind(&mut self, request: &RewindRequest) -> Result<Preview, NoCheckpoint> {
+        let (checkpoints, now) = self.take_for_rewind(request)?;
+        Ok(rewind::preview(checkpoints, request, &now)?)
+    }
+
+    /// Works out the files after a rewind, and makes safe what it will overwrite. With no list, the defaults apply.
+    pub fn plan_rewind(
+        &mut self,
+        request: &RewindRequest,
+        included: Option<&Included>,
+    ) -> Result<RewindPlan, NoCheckpoint> {
+        let (checkpoints, now) = self.take_for_rewind(request)?;
+        Ok(rewind::plan(checkpoints, request, &now, included)?)
+    }
+
+    /// The files as the latest scan saw them, for a caller that is about to change them.
+    pub fn take_last_scan(&mut self) -> Result<CheckpointId, NoCheckpoint> {
+        self.open(None)?;
+        let files = self.scan(Scan::Shared)?.files.clone();
+        self.recent = None;
+        Ok(files)
+    }
+
+    /// The checkpoints, for a caller that changes the repository. No earlier scan is used again.
+    pub fn lend(&mut self) -> Result<&mut Checkpoints, NoCheckpoint> {
+        self.recent = None;
+        self.open(None)
     }
 
     pub fn prune(&mut self) -> Result<(), CheckpointError> {
         self.log.remove_logs_older_than(Duration::from_hours(24 * u64::from(self.limits.max_days)));
         match &mut self.open {
-            Some((_, _, checkpoints)) => checkpoints.prune(),
+            Some(checkpoints) => checkpoints.prune(),
             None => Ok(()),
         }
     }
 
-    /// Opens the site's checkpoints. With `holding`, that is the store which has this checkpoint, even if the
+    /// Opens the project's checkpoints. With `holding`, that is the store which has this checkpoint, even if the
     /// project's repository has been deleted since.
-    fn open(&mut self, site: &Site, holding: Option<&CheckpointId>) -> Result<&mut Checkpoints, NoCheckpoint> {
-        let is_open = self
-            .open
-            .as_ref()
-            .is_some_and(|(folder, folders, _)| *folder == site.environment.folder && *folders == site.folders);
-        // Outside git this is tried for each job, since the agent may run `git init`.
-        if !is_open {
+    fn open(&mut self, holding: Option<&CheckpointId>) -> Result<&mut Checkpoints, NoCheckpoint> {
+        // Outside git this is tried each time, since the agent may run `git init`.
+        if self.open.is_none() {
             self.recent = None;
-            let mut checkpoints = None;
+            let Tracked { environment, folders, .. } = &self.project;
             if let Some(id) = holding {
-                checkpoints = Checkpoints::open_holding(&site.environment, &site.folders, self.limits, id)?;
+                self.open = Checkpoints::open_holding(environment, folders, self.limits, id)?;
             }
-            if checkpoints.is_none() {
-                checkpoints = Checkpoints::open(&site.environment, &site.folders, self.limits)?;
+            if self.open.is_none() {
+                self.open = Checkpoints::open(environment, folders, self.limits)?;
             }
-            self.open =
-                checkpoints.map(|checkpoints| (site.environment.folder.clone(), site.folders.clone(), checkpoints));
         }
         self.checkpoints()
     }
 
     fn checkpoints(&mut self) -> Result<&mut Checkpoints, NoCheckpoint> {
-        self.open.as_mut().map(|(_, _, checkpoints)| checkpoints).ok_or(NoCheckpoint::OutsideGit)
+        self.open.as_mut().ok_or(NoCheckpoint::OutsideGit)
     }
 
     /// The paths in `keep` are held even if they are ignored now.
     fn take(&mut self, keep: &BTreeSet<Vec<u8>>) -> Result<CheckpointId, NoCheckpoint> {
-        let (_, _, checkpoints) = self.open.as_mut().ok_or(NoCheckpoint::OutsideGit)?;
+        let checkpoints = self.open.as_mut().ok_or(NoCheckpoint::OutsideGit)?;
         Ok(checkpoints.take(keep, &mut self.progress)?)
     }
 
@@ -182,28 +183,24 @@ impl ChangeTracker {
         Ok(self.recent.insert(recent))
     }
 
-    fn begin(
-        &mut self,
-        site: &Site,
-        span: &SpanId,
-        scan: Scan,
-        is_command: bool,
-    ) -> Result<CheckpointId, NoCheckpoint> {
-        let top = self.open(site, None)?.top().to_owned();
+    /// Takes the checkpoint before a span. A command starts to write at once, and a turn with its first tool.
+    pub fn begin(&mut self, span: &SpanId, scan: Scan, is_command: bool) -> Result<CheckpointId, NoCheckpoint> {
+        let top = self.open(None)?.top().to_owned();
         let recent = self.scan(scan)?;
         let (before, began) = (recent.files.clone(), recent.began);
         self.recent = None;
-        self.log.note(span, began, Note::Began { top, folder: resolve(site, Path::new(".")) });
+        self.log.note(span, began, Note::Began { top, folder: resolve(&self.project, Path::new(".")) });
         if is_command {
             self.log.note(span, Timestamp::now(), Note::Started(Reach::Anything));
         }
         Ok(before)
     }
 
-    fn start_writing(&mut self, site: &Site, span: &SpanId, reach: Reach) {
+    /// A tool of the span is about to run.
+    pub fn start_writing(&mut self, span: &SpanId, reach: Reach) {
         self.recent = None;
         let reach = match reach {
-            Reach::File(file) => Reach::File(resolve(site, &file)),
+            Reach::File(file) => Reach::File(resolve(&self.project, &file)),
             Reach::Anything => Reach::Anything,
         };
         if let (Reach::File(file), Some(own)) = (&reach, self.log.of_span(span))
@@ -214,8 +211,8 @@ impl ChangeTracker {
         self.log.note(span, Timestamp::now(), Note::Started(reach));
     }
 
-    fn end(&mut self, site: &Site, before: &CheckpointId, own: Option<Activity>) -> Result<SpanEnd, NoCheckpoint> {
-        self.open(site, Some(before))?;
+    fn judge_span(&mut self, before: &CheckpointId, own: Option<Activity>) -> Result<SpanEnd, NoCheckpoint> {
+        self.open(Some(before))?;
         let mut after = self.scan(Scan::Fresh)?.files.clone();
         let mut pairs = self.pairs(before, &after)?;
         // A span that edits a file and then ignores it must not hide the edit.
@@ -256,8 +253,9 @@ impl ChangeTracker {
         Ok(paths)
     }
 
-    fn look(&mut self, site: &Site, since: Option<&CheckpointId>, scan: Scan) -> Result<Look, NoCheckpoint> {
-        self.open(site, None)?;
+    /// Looks at the files for a run, and lists those that have changed `since`.
+    pub fn look(&mut self, since: Option<&CheckpointId>, scan: Scan) -> Result<Look, NoCheckpoint> {
+        self.open(None)?;
         let files = self.scan(scan)?.files.clone();
         let changed = match since.map(|since| self.pairs(since, &files)) {
             None | Some(Err(NoCheckpoint::Failed(CheckpointError::Pruned))) => None,
@@ -270,11 +268,11 @@ impl ChangeTracker {
     }
 
     /// The diff from before the first change to after the last, without the files that only the user changed.
-    fn diff(&mut self, site: &Site, changes: &[Change]) -> Result<Vec<FileDiff>, NoCheckpoint> {
+    pub fn diff(&mut self, changes: &[Change]) -> Result<Vec<FileDiff>, NoCheckpoint> {
         // An item's plan is ticked after this, so the next span must look for itself.
         self.recent = None;
         let (Some(first), Some(last)) = (changes.first(), changes.last()) else { return Ok(Vec::new()) };
-        self.open(site, Some(&first.before))?;
+        self.open(Some(&first.before))?;
         let end = match &last.after {
             Some(after) => after.clone(),
             None => self.take(&BTreeSet::new())?,
@@ -291,12 +289,8 @@ impl ChangeTracker {
     }
 
     /// Takes a checkpoint that holds each file which the rewind is about, even one that is ignored by now.
-    fn take_for_rewind(
-        &mut self,
-        site: &Site,
-        request: &RewindRequest,
-    ) -> Result<(&Checkpoints, CheckpointId), NoCheckpoint> {
-        let checkpoints = self.open(site, request.changes.first().map(|change| &change.before))?;
+    fn take_for_rewind(&mut self, request: &RewindRequest) -> Result<(&Checkpoints, CheckpointId), NoCheckpoint> {
+        let checkpoints = self.open(request.changes.first().map(|change| &change.before))?;
         let mut changed = rewind::changed_files(checkpoints, request)?;
         if let Some(span) = &request.cut_off {
             rewind::remove_drafts(checkpoints.top(), span, &changed);
@@ -313,19 +307,14 @@ impl ChangeTracker {
         Ok((self.checkpoints()?, now))
     }
 
-    fn write(
-        &mut self,
-        site: &Site,
-        span: &SpanId,
-        from: &CheckpointId,
-        to: &CheckpointId,
-    ) -> Result<Written, NoCheckpoint> {
+    /// Carries out a plan that the session has recorded as this span.
+    pub fn write(&mut self, span: &SpanId, from: &CheckpointId, to: &CheckpointId) -> Result<Written, NoCheckpoint> {
         self.recent = None;
-        if let Some(file) = &site.session_file {
+        if let Some(file) = &self.project.session_file {
             // pi may not have written the file yet, and some file systems cannot flush one that is open for reading.
             let _ = fs::File::open(file).and_then(|file| file.sync_all());
         }
-        let top = self.open(site, Some(from))?.top().to_owned();
+        let top = self.open(Some(from))?.top().to_owned();
         self.log.note(span, Timestamp::now(), Note::Began { top: top.clone(), folder: top });
         self.log.note(span, Timestamp::now(), Note::Started(Reach::Anything));
         let written = rewind::write(self.checkpoints()?, span, from, to);
@@ -335,13 +324,13 @@ impl ChangeTracker {
 }
 
 /// The file that pi's tools open when the model gives them this path. It need not exist yet.
-fn resolve(site: &Site, path: &Path) -> PathBuf {
+fn resolve(project: &Tracked, path: &Path) -> PathBuf {
     let spelt = path.to_string_lossy();
     let spelt = spelt.strip_prefix('@').unwrap_or(&spelt);
     let path = match (url::Url::parse(spelt).ok().and_then(|url| url.to_file_path().ok()), spelt.strip_prefix("~/")) {
         (Some(file), _) => file,
-        (None, Some(in_home)) => site.folders.home.join(in_home),
-        (None, None) => site.environment.folder.join(spelt),
+        (None, Some(in_home)) => project.folders.home.join(in_home),
+        (None, None) => project.environment.folder.join(spelt),
     };
     let real = path.ancestors().find_map(|existing| {
         let mut real = fs::canonicalize(existing).ok()?;

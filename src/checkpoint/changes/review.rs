@@ -1,11 +1,11 @@
-//! The checkpoint worker's jobs for a review: comparing a range, and reverting or staging a part of it.
+//! What a review asks of the checkpoints: comparing a range, and reverting or staging a part of it.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
 use super::compare::{self, DIFF_ROOM, Lookup};
-use super::{ChangeTracker, Site, uncommitted};
+use super::{ChangeTracker, uncommitted};
 use crate::checkpoint::rewind::{self, picks};
 use crate::checkpoint::snapshot::Store;
 use crate::checkpoint::snapshot::listing::Node;
@@ -14,29 +14,24 @@ use crate::diff::notes::{Anchor, Followed, LineMap};
 use crate::diff::{CheckpointId, Comparison, FilePath, Pick, Staging};
 
 impl ChangeTracker {
-    pub(super) fn compare(
-        &mut self,
-        site: &Site,
-        compared: Compared,
-        anchors: Vec<Anchor>,
-    ) -> Result<Comparison, NoCheckpoint> {
+    pub fn compare(&mut self, compared: Compared, anchors: Vec<Anchor>) -> Result<Comparison, NoCheckpoint> {
         let (files, now) = match compared {
-            Compared::Standing(changes) => {
+            Compared::Remaining(changes) => {
                 let request =
                     RewindRequest { changes, method: Method::Reverse, since: Timestamp::now(), cut_off: None };
-                let (checkpoints, now) = self.take_for_rewind(site, &request)?;
+                let (checkpoints, now) = self.take_for_rewind(&request)?;
                 let store = checkpoints.store()?;
                 let mut pairs = picks::standing(&store, &request, &store.find(&now)?)?;
                 pairs.retain(|pair| checkpoints.covers(&pair.path));
                 (compare::diff(&store, &pairs, DIFF_ROOM), now)
             }
             Compared::Recorded(changes) => {
-                let files = self.diff(site, &changes)?;
-                self.open(site, None)?;
+                let files = self.diff(&changes)?;
+                self.open(None)?;
                 (files, self.take(&BTreeSet::new())?)
             }
             Compared::Uncommitted => {
-                self.open(site, None)?;
+                self.open(None)?;
                 let now = self.take(&BTreeSet::new())?;
                 let checkpoints = self.checkpoints()?;
                 let store = checkpoints.store()?;
@@ -70,22 +65,22 @@ impl ChangeTracker {
         Ok(comparison)
     }
 
-    pub(super) fn plan_revert(&mut self, site: &Site, pick: &Pick) -> Result<RewindPlan, NoCheckpoint> {
-        let now = self.take_with(site, pick)?;
+    pub fn plan_revert(&mut self, pick: &Pick) -> Result<RewindPlan, NoCheckpoint> {
+        let now = self.take_with(pick)?;
         let checkpoints = self.checkpoints()?;
         let request = picks::request_to_revert(&checkpoints.store()?, pick, &now)?;
         Ok(rewind::plan(checkpoints, &request, &now, None)?)
     }
 
-    pub(super) fn stage(&mut self, site: &Site, pick: &Pick) -> Result<Staging, NoCheckpoint> {
-        let now = self.take_with(site, pick)?;
+    pub fn stage(&mut self, pick: &Pick) -> Result<Staging, NoCheckpoint> {
+        let now = self.take_with(pick)?;
         self.recent = None;
         Ok(picks::stage(self.checkpoints()?, pick, &now)?)
     }
 
     /// Takes a checkpoint that holds the pick's file, even if that is ignored by now.
-    fn take_with(&mut self, site: &Site, pick: &Pick) -> Result<CheckpointId, NoCheckpoint> {
-        self.open(site, None)?;
+    fn take_with(&mut self, pick: &Pick) -> Result<CheckpointId, NoCheckpoint> {
+        self.open(None)?;
         let file = pick.file();
         self.take(&file.renamed_from.iter().chain([&file.path]).map(|path| path.0.clone()).collect())
     }

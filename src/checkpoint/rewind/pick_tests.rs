@@ -6,26 +6,22 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::testing::Agent;
-use crate::checkpoint::{ChangedFile, CheckpointDone, CheckpointJob, Compared, Reason};
+use crate::checkpoint::{ChangedFile, Compared, Reason};
 use crate::diff::notes::{Anchor, Followed};
 use crate::diff::{Body, Comparison, FileDiff, Pick, Staging};
 
 impl Agent {
     fn compare(&mut self, compared: Compared, anchors: Vec<Anchor>) -> Comparison {
-        let CheckpointDone::Compared(comparison) = self.perform(CheckpointJob::Compare(compared, anchors)) else {
-            panic!()
-        };
-        *comparison
+        self.tracker.compare(compared, anchors).unwrap()
     }
 
     fn standing(&mut self) -> Vec<FileDiff> {
-        self.compare(Compared::Standing(self.changes.clone()), Vec::new()).files
+        self.compare(Compared::Remaining(self.changes.clone()), Vec::new()).files
     }
 
     /// Returns why files were left alone.
     fn revert(&mut self, file: &FileDiff, hunk: Option<usize>) -> Vec<Reason> {
-        let job = CheckpointJob::PlanRevert(Box::new(Pick::new(file.clone(), hunk)));
-        let CheckpointDone::Planned(plan) = self.perform(job) else { panic!() };
+        let plan = self.tracker.plan_revert(&Pick::new(file.clone(), hunk)).unwrap();
         let written = self.carry_out(&plan, 0);
         assert!(written.failed.is_empty() && written.changed_meanwhile.is_empty(), "{written:?}");
         self.changes.pop();
@@ -33,9 +29,7 @@ impl Agent {
     }
 
     fn stage(&mut self, file: &FileDiff, hunk: Option<usize>) -> Staging {
-        let job = CheckpointJob::Stage(Box::new(Pick::new(file.clone(), hunk)));
-        let CheckpointDone::Staged(staging) = self.perform(job) else { panic!() };
-        staging
+        self.tracker.stage(&Pick::new(file.clone(), hunk)).unwrap()
     }
 
     fn changed_lines(&self, diff: &str) -> Vec<String> {
@@ -147,7 +141,7 @@ fn staging_takes_the_pick_and_none_of_the_users_edits() {
 
     agent.git("reset -q");
     agent.turn("sed 's/^three$/drei/' a > c; mv c a");
-    let last_turn = agent.compare(Compared::Standing(agent.changes[2..].to_vec()), Vec::new()).files;
+    let last_turn = agent.compare(Compared::Remaining(agent.changes[2..].to_vec()), Vec::new()).files;
     assert_eq!(agent.stage(&last_turn[0], Some(0)), Staging::Conflict);
 }
 

@@ -1,22 +1,20 @@
-//! A real work tree in which tests play the agent and the user, through the same jobs that the engine uses.
+//! A real work tree in which tests play the agent and the user, through the same calls that the engine uses.
 
 use std::ops::Deref;
 use std::thread;
 
 use jiff::Timestamp;
 
-use crate::checkpoint::changes::{ChangeTracker, Site, new_log_path};
+use crate::checkpoint::changes::{ChangeTracker, Tracked, new_log_path};
 use crate::checkpoint::snapshot::testing::{LIMITS, Project};
 use crate::checkpoint::{
-    Change, CheckpointDone, CheckpointJob, Included, Method, Preview, Reach, Remark, RewindPlan, RewindRequest, SpanId,
-    Tally, Written,
+    Change, Included, Method, Preview, Reach, Remark, RewindPlan, RewindRequest, SpanId, Tally, Written,
 };
 use crate::diff::{CheckpointId, Scan};
 
 pub struct Agent {
     project: Project,
-    tracker: ChangeTracker,
-    site: Site,
+    pub tracker: ChangeTracker,
     since: Timestamp,
     /// What each turn and each rewind did, oldest first.
     pub changes: Vec<Change>,
@@ -38,18 +36,11 @@ pub fn let_time_pass() {
 impl Agent {
     pub fn new() -> Self {
         let project = Project::new();
-        let site = Site {
-            environment: project.environment.clone(),
-            folders: project.folders(),
-            session_file: None,
-            scratch: project.folders().data,
-        };
-        let tracker = ChangeTracker::new(LIMITS, new_log_path(&site.folders.data), Box::new(|_, _| {}));
-        Self { project, tracker, site, since: Timestamp::now(), changes: Vec::new() }
-    }
-
-    pub fn perform(&mut self, job: CheckpointJob) -> CheckpointDone {
-        self.tracker.perform(&self.site, job).unwrap()
+        let folders = project.folders();
+        let tracked =
+            Tracked { environment: project.environment.clone(), folders: folders.clone(), session_file: None };
+        let tracker = ChangeTracker::new(tracked, LIMITS, new_log_path(&folders.data), Box::new(|_, _| {}));
+        Self { project, tracker, since: Timestamp::now(), changes: Vec::new() }
     }
 
     fn span(&self) -> SpanId {
@@ -64,20 +55,17 @@ impl Agent {
 
     pub fn begin_turn(&mut self) -> CheckpointId {
         let_time_pass();
-        let job = CheckpointJob::Begin { span: self.span(), scan: Scan::Fresh, is_command: false };
-        let CheckpointDone::Began(before) = self.perform(job) else { panic!() };
-        before
+        self.tracker.begin(&self.span(), Scan::Fresh, false).unwrap()
     }
 
     pub fn tool(&mut self, reach: Reach, work: impl FnOnce(&Self)) {
-        self.perform(CheckpointJob::StartWriting { span: self.span(), reach });
+        self.tracker.start_writing(&self.span(), reach);
         work(self);
-        self.perform(CheckpointJob::StopWriting { span: self.span(), at: Timestamp::now() });
+        self.tracker.stop_writing(&self.span(), Timestamp::now());
     }
 
     pub fn end_turn(&mut self, before: CheckpointId) -> Tally {
-        let job = CheckpointJob::End { span: self.span(), before: before.clone() };
-        let CheckpointDone::Ended(end) = self.perform(job) else { panic!() };
+        let end = self.tracker.end(&self.span(), &before).unwrap();
         self.changes.push(Change {
             before,
             after: Some(end.after),
@@ -109,20 +97,15 @@ impl Agent {
     }
 
     pub fn preview(&mut self, request: &RewindRequest) -> Preview {
-        let CheckpointDone::Previewed(preview) = self.perform(CheckpointJob::Preview(request.clone())) else {
-            panic!()
-        };
-        preview
+        self.tracker.preview_rewind(request).unwrap()
     }
 
     pub fn plan(&mut self, request: RewindRequest, included: Option<Included>) -> RewindPlan {
-        let CheckpointDone::Planned(plan) = self.perform(CheckpointJob::Plan(request, included)) else { panic!() };
-        plan
+        self.tracker.plan_rewind(&request, included.as_ref()).unwrap()
     }
 
     pub fn carry_out(&mut self, plan: &RewindPlan, first: usize) -> Written {
-        let job = CheckpointJob::Write { span: self.span(), from: plan.from.clone(), to: plan.to.clone() };
-        let CheckpointDone::Written(written) = self.perform(job) else { panic!() };
+        let written = self.tracker.write(&self.span(), &plan.from, &plan.to).unwrap();
         let (before, after) = (plan.from.clone(), Some(plan.to.clone()));
         self.changes.push(Change {
             before,

@@ -1,4 +1,4 @@
-mod sim;
+pub mod sim;
 mod watchdogs;
 
 use proptest::prelude::*;
@@ -55,7 +55,7 @@ proptest! {
         }
         prop_assert_eq!(&sim.finished, &["a", "b", "make", "c", "c", "make", "c", "c", "d"]);
         prop_assert_eq!(sim.state(), SUCCEEDED);
-        prop_assert!(!sim.engine.is_working());
+        prop_assert!(!sim.engine.underway().holds_exit());
     }
 }
 

@@ -7,12 +7,16 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::checkpoint::{CheckpointDone, CheckpointJob, NoCheckpoint, RewindPlan, SpanEnd, Written};
-use crate::diff::CheckpointId;
+use crate::checkpoint::{NoCheckpoint, Preview, RewindPlan, SpanEnd, Written};
+use crate::config::prefs::Prefs;
+use crate::diff::{CheckpointId, Look};
 use crate::engine::{Effect, Engine, Event};
-use crate::features::Show;
+use crate::features::report::ProjectReports;
 use crate::features::run::{Run, RunState};
+use crate::features::work::Finished;
+use crate::features::workflow::io::Reading;
 use crate::features::workflow::{Store, Stores};
+use crate::features::{Problem, Show};
 use crate::git::WorkTree;
 use crate::os::process::Ending;
 use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
@@ -55,18 +59,24 @@ pub struct Sim {
     unrecorded: bool,
 }
 
-fn checkpoint(job: &CheckpointJob) -> Result<CheckpointDone, NoCheckpoint> {
+fn ok<T: Send + 'static>(done: T) -> Result<T, Problem> {
+    Ok(done)
+}
+
+fn checkpoint<T: Send + 'static>(done: T) -> Finished {
+    Finished::of(Ok::<T, NoCheckpoint>(done))
+}
+
+pub fn result_of(work: &str, stores: &Arc<Stores>) -> Finished {
     let id = || CheckpointId("c".into());
-    Ok(match job {
-        CheckpointJob::Begin { .. } => CheckpointDone::Began(id()),
-        CheckpointJob::End { .. } | CheckpointJob::Recover { .. } => CheckpointDone::Ended(SpanEnd {
-            after: id(),
-            tally: Default::default(),
-            authorship: Default::default(),
-            at: None,
-        }),
-        CheckpointJob::Preview(_) => CheckpointDone::Previewed(Default::default()),
-        CheckpointJob::Plan(..) => CheckpointDone::Planned(RewindPlan {
+    let end = || SpanEnd { after: id(), tally: Default::default(), authorship: Default::default(), at: None };
+    match work {
+        "begin span" => checkpoint(id()),
+        "end span" => checkpoint(end()),
+        "recover span" => checkpoint(Some(end())),
+        "note activity" | "prune" => checkpoint(()),
+        "preview rewind" => checkpoint(Preview::default()),
+        "plan rewind" => checkpoint(RewindPlan {
             from: id(),
             to: id(),
             tally: Default::default(),
@@ -74,10 +84,15 @@ fn checkpoint(job: &CheckpointJob) -> Result<CheckpointDone, NoCheckpoint> {
             left_alone: Vec::new(),
             remarks: Vec::new(),
         }),
-        CheckpointJob::Write { .. } => CheckpointDone::Written(Written::default()),
-        CheckpointJob::Look { .. } => return Err(NoCheckpoint::OutsideGit),
-        _ => CheckpointDone::Noted,
-    })
+        "write rewind" => checkpoint(Written::default()),
+        "look at files" => Finished::of(Err::<Look, _>(NoCheckpoint::OutsideGit)),
+        "use stores" => Finished::of(ok(Reading { stores: stores.clone(), saved: Ok(None), troubles: Vec::new() })),
+        "read settings" => Finished::of(ok(Prefs::new())),
+        "check work tree" => Finished::of(ok(WorkTree::Changed)),
+        "load reports" => Finished::of(ok(ProjectReports::default())),
+        "write settings" | "probe sandbox" | "save report" | "notify" => Finished::of(ok(())),
+        other => panic!("the simulation cannot {other}"),
+    }
 }
 
 impl Sim {
@@ -143,11 +158,7 @@ impl Sim {
                 Effect::Kill(ticket) if self.command.take() == Some(ticket) => {
                     Event::Exited(ticket, Ending::Signal(15))
                 }
-                Effect::Stores(ticket, _) => Event::Stores(Some(ticket), self.stores.clone()),
-                Effect::Prefs { ticket, .. } => Event::Prefs(ticket, Ok(None)),
-                Effect::Checkpoint(ticket, job) => Event::Checkpoint(ticket, checkpoint(&job)),
-                Effect::CheckChanges(ticket) => Event::Changes(ticket, Ok(WorkTree::Changed)),
-                Effect::ProbeSandbox => Event::Sandbox(Ok(())),
+                Effect::Work(ticket, errand) => Event::Finished(ticket, result_of(errand.name, &self.stores)),
                 _ => continue,
             };
             self.host_results.push_back(result);

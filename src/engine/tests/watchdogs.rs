@@ -8,7 +8,7 @@ use crate::features::run::{Outcome, RunState, Status};
 
 fn in_first_turn(workflow: &Value) -> Sim {
     let mut sim = Sim::start(workflow);
-    while !sim.engine.is_turn_running() {
+    while !sim.engine.underway().turn {
         sim.happen(Happening::Progress);
     }
     sim

@@ -8,14 +8,12 @@ pub mod commit;
 mod dependencies;
 mod feature;
 pub mod io;
-pub mod jobs;
 pub mod listing;
 mod marks;
 mod prompts;
 mod sequence;
 pub mod setup;
-pub mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use feature::{Draft, ItemAction, ItemRequest, Items, Partners, changes_of_item, origin_at};
+pub use feature::{Draft, ItemAction, Items, act, advance, changes_of_item, commands};

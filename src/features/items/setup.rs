@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::listing::Listing;
 use super::sequence::item_step;
 use crate::features::WorkflowId;
-use crate::features::plan::file::PlanFileError;
+use crate::features::plan::io::PlanFileError;
 use crate::features::workflow::command_line::{self, SplitError};
 use crate::features::workflow::named::NamedWorkflow;
 use crate::features::workflow::{

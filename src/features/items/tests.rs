@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use super::listing::Listing;
 use super::sequence::{self, ItemInRun, MAX_TRIES};
 use super::setup::{Choices, Survey, Work};
-use super::{check, marks};
+use super::{check, io, marks};
 use crate::diff::{self, FileDiff, FileKind};
 use crate::features::run::{Outcome, Run, RunState, Status};
 use crate::features::workflow::{Action, ItemReport, ItemSource, ItemState, ItemStep, Phase, ReportedStatus, Stores};
@@ -50,7 +50,7 @@ fn a_check_is_proposed_from_the_projects_files() {
     let folder = tempfile::tempdir().unwrap();
     let after_writing = |name: &str, text: &str| {
         std::fs::write(folder.path().join(name), text).unwrap();
-        check::proposed_for(folder.path())
+        io::proposed_check::proposed_for(folder.path())
     };
     assert_eq!(after_writing("package.json", r#"{"scripts": {"test": "echo no test specified"}}"#), None);
     assert_eq!(after_writing("Cargo.toml", "").unwrap(), "cargo test");

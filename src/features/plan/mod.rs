@@ -2,8 +2,8 @@
 
 mod blocks;
 mod feature;
-pub mod file;
 pub mod gate;
+pub mod io;
 pub mod markdown;
 pub mod outline;
 pub mod progress;
@@ -16,7 +16,7 @@ mod step_tests;
 mod tests;
 pub mod tool_choice;
 
-pub use feature::{Decision, PlanRequest, Planner, ShellGuard};
+pub use feature::{Decision, Planner, ShellGuard};
 pub use outline::StepId;
 pub use progress::{StepStatus, TrackedStep};
 pub use state::{ENTRY, Note, Plan, PlanPhase, PlanSource, PlanState};

@@ -6,7 +6,7 @@ use std::path::Path;
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::file::{Job, Outcome, PlanFileError, perform};
+use super::io::{self, PlanFileError, Ticked};
 use super::outline::{Outline, Warning};
 use super::*;
 use crate::features::WorkflowId;
@@ -27,9 +27,9 @@ fn approved(text: &str) -> PlanState {
     state
 }
 
-fn tick(project: &Path, state: &PlanState, number: usize) -> Result<Outcome, PlanFileError> {
+fn tick(project: &Path, state: &PlanState, number: usize) -> Result<Ticked, PlanFileError> {
     let steps = Vec::from_iter(state.progress.step_numbered(number).cloned());
-    perform(Job::Tick { path: "PLAN.md".into(), known: state.text(), steps, ticked: true }, project, project)
+    io::tick("PLAN.md", &state.text(), &steps, true, project, project)
 }
 
 #[test]

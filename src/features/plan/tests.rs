@@ -4,7 +4,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::file::{Job, judge, perform};
+use super::io::{self, judge};
 use super::outline::{Outline, Step};
 use super::*;
 use crate::hostile;
@@ -66,13 +66,8 @@ fn a_tick_changes_one_byte_of_the_same_file() {
     let text = "\u{feff}- [x] 漢字\r\n\r\n```\r\n- [ ] code\r\n```\r\n1. [ ] second\r\n   * [ ] nested";
     fs::write(&path, text).unwrap();
     let inode = fs::metadata(&path).unwrap().ino();
-    let steps = [0, 2].map(|index| boxes(text)[index].id.clone()).into();
-    perform(
-        Job::Tick { path: "PLAN.md".into(), known: text.into(), steps, ticked: true },
-        project.path(),
-        project.path(),
-    )
-    .unwrap();
+    let steps = [0, 2].map(|index| boxes(text)[index].id.clone());
+    io::tick("PLAN.md", text, &steps, true, project.path(), project.path()).unwrap();
     assert_eq!(
         (fs::read_to_string(&path).unwrap(), fs::metadata(&path).unwrap().ino()),
         (text.replace("[ ] nested", "[x] nested"), inode)
@@ -124,13 +119,7 @@ fn a_path_is_judged_by_the_file_that_it_leads_to() {
 #[test]
 fn saving_never_replaces_a_file_or_writes_through_a_link() {
     let project = tempfile::tempdir().unwrap();
-    let save = || {
-        perform(Job::Save("Intro\n# Fix: ../the Parser!".into()), project.path(), project.path())
-            .unwrap()
-            .plan
-            .path
-            .unwrap()
-    };
+    let save = || io::save("Intro\n# Fix: ../the Parser!", project.path()).unwrap();
     let first = save();
     assert!(first.to_str().unwrap().ends_with("-fix-the-parser.md"));
     fs::remove_file(&first).unwrap();

@@ -1,42 +1,127 @@
-//! Reports at work: `/report`, the line at the start, and what is handed to the host to store or to send.
+//! Reports at work: keeping the run's report current, `/report`, and the line at the start.
 
 use std::sync::Arc;
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{ProjectReports, Report};
-use crate::features::{Context, Feature, Opening, Panel, Refusal};
+use super::draft::ReportDraft;
+use super::{ProjectReports, Report, io};
+use crate::engine::queue::Owner;
+use crate::features::{Context, Feature, Features, Opening, Panel, Problem};
 use crate::pi::protocol::Level;
 
-/// The host does these in order, so a report is on disk before it is loaded or announced.
-#[derive(Debug)]
-pub enum ReportJob {
-    Save(Arc<Report>),
-    MarkRead(Arc<Report>),
-    /// Read the project's reports.
-    Load(LoadPurpose),
-    /// Give this to the user's `notify` program, if they have one.
-    Notify(Value),
-}
-
-#[derive(Debug)]
-pub enum LoadPurpose {
-    /// pi-suite has started, and has opened its first conversation.
-    Start,
-    OtherConversation,
-    /// `/report` was given, with this argument.
-    Show(String),
-}
+/// pi-suite exits only when this owner's reports are stored, and the user has been notified.
+pub const OWNER: Owner = Owner("the report");
+const READER: Owner = Owner("the list of reports");
+/// Changes to an active run are gathered for this long, or for a millisecond a step if that is longer. So no report is
+/// built between two steps for their sake, and a long run spends no greater share of its time on it than a short one.
+const SAVE_DELAY: SignedDuration = SignedDuration::from_millis(250);
 
 #[derive(Default)]
 pub struct Reports {
+    draft: Option<(ReportDraft, ReportStage)>,
+    /// The alerts since the report was last brought up to date.
+    alerts: Vec<String>,
     /// The report of the last run that this pi-suite has carried out.
     latest: Option<Arc<Report>>,
     /// The report that `/report` chose.
     shown: Option<Arc<Report>>,
     conversation_has_report: bool,
     has_started: bool,
-    jobs: Vec<ReportJob>,
+    has_told_of_store: bool,
+    has_told_of_notify: bool,
+}
+
+#[derive(PartialEq)]
+enum ReportStage {
+    /// The run is active. If it has changed since its report was stored, the report is due at this time.
+    Active { due: Option<Timestamp> },
+    /// The run has paused or ended with this headline, and its last checkpoints are still being compared.
+    Closing(String),
+    /// The report is complete. A run that was only found in the conversation starts here, and keeps its stored report.
+    Closed(String),
+    /// pi-suite is exiting, and has stored its last report.
+    Exited,
+}
+
+/// Stores the report when it is due, and has the user notified. It is called once after each event.
+pub fn keep_current(features: &mut Features, cx: &mut Context) {
+    let Features { reports, runs, timeline, .. } = features;
+    let mut alerts = std::mem::take(&mut reports.alerts);
+    let Some(run) = runs.run() else { return };
+    let Some(began) = run.notes.began else { return };
+    let headline = if run.is_active() { None } else { Some(run.headline()) };
+    if !run.is_active() {
+        alerts.clear();
+    }
+
+    reports.draft.take_if(|(draft, _)| draft.began != began);
+    let (draft, stage) = reports.draft.get_or_insert_with(|| {
+        (
+            ReportDraft::new(began),
+            headline.clone().map_or(ReportStage::Active { due: Some(began) }, ReportStage::Closed),
+        )
+    });
+    let is_closed = matches!(&*stage, ReportStage::Closed(told) if Some(told) == headline.as_ref());
+    if *stage == ReportStage::Exited || (is_closed && draft.knows_its_conversation()) {
+        return;
+    }
+    let mut has_changed = false;
+    if runs.belongs_to(cx.conversation()) {
+        has_changed = draft.gather(cx, timeline);
+    } else {
+        draft.leave_conversation();
+    }
+
+    let next = match (headline, &*stage) {
+        _ if is_closed => return,
+        (Some(headline), _) if runs.is_busy() || cx.awaits_checkpoints() => ReportStage::Closing(headline),
+        (Some(headline), _) => ReportStage::Closed(headline),
+        (None, ReportStage::Active { due: Some(due) }) if *due > cx.now() && alerts.is_empty() => return,
+        (None, ReportStage::Active { due: None }) if alerts.is_empty() => {
+            if has_changed {
+                let delay = SAVE_DELAY.max(SignedDuration::from_millis(run.steps.len() as i64));
+                *stage = ReportStage::Active { due: cx.now().checked_add(delay).ok() };
+            }
+            return;
+        }
+        (None, _) => ReportStage::Active { due: None },
+    };
+    if next == *stage && alerts.is_empty() {
+        return;
+    }
+    *stage = next;
+    let report = draft.build(run, cx.now());
+    let mut events: Vec<Value> = alerts.iter().map(|alert| report.alert_event(alert)).collect();
+    if matches!(stage, ReportStage::Closed(_)) {
+        events.push(report.end_event());
+    }
+    reports.publish(cx, report, events);
+}
+
+/// pi-suite is about to exit, so the report is completed with what is known.
+pub fn close(features: &mut Features, cx: &mut Context) {
+    let (Some(run), Some((draft, stage))) = (features.runs.run(), &mut features.reports.draft) else { return };
+    if matches!(std::mem::replace(stage, ReportStage::Exited), ReportStage::Closed(_) | ReportStage::Exited) {
+        return;
+    }
+    let mut report = draft.build(run, cx.now());
+    if run.is_active() {
+        report.mark_interrupted();
+    }
+    let end = report.end_event();
+    features.reports.publish(cx, report, vec![end]);
+}
+
+/// A failure that is likely to come again is told only the first time.
+fn warn_once(cx: &mut Context, has_told: &mut bool, result: Result<(), Problem>) {
+    if let Err(problem) = result
+        && !*has_told
+    {
+        *has_told = true;
+        cx.notify(Level::Warning, &problem.to_string());
+    }
 }
 
 impl Reports {
@@ -53,56 +138,51 @@ impl Reports {
         self.conversation_has_report
     }
 
-    /// Takes the present state of the run's report, and has it stored.
-    pub fn publish(&mut self, report: Report) {
+    pub fn on_alert(&mut self, alert: &str) {
+        self.alerts.push(alert.to_owned());
+    }
+
+    /// The `notify` program gets `events` only once the report is on the disk.
+    fn publish(&mut self, cx: &mut Context, report: Report, events: Vec<Value>) {
         let report = Arc::new(report);
         if self.shown.as_ref().is_some_and(|shown| shown.id == report.id) {
             self.shown = Some(Arc::clone(&report));
         }
-        self.jobs.push(ReportJob::Save(Arc::clone(&report)));
-        self.latest = Some(report);
+        let is_first = self.latest.as_ref().is_none_or(|latest| latest.id != report.id);
+        self.latest = Some(Arc::clone(&report));
+        cx.request(OWNER, io::save(report, is_first), |features, cx, saved| {
+            warn_once(cx, &mut features.reports.has_told_of_store, saved);
+            for event in events {
+                cx.request(OWNER, io::notify(event), |features, cx, notified| {
+                    warn_once(cx, &mut features.reports.has_told_of_notify, notified);
+                });
+            }
+        });
     }
 
-    pub fn notify_of_end(&mut self) {
-        if let Some(report) = &self.latest {
-            self.jobs.push(ReportJob::Notify(report.end_event()));
-        }
-    }
-
-    pub fn notify_of_alert(&mut self, alert: &str) {
-        if let Some(report) = &self.latest {
-            self.jobs.push(ReportJob::Notify(report.alert_event(alert)));
-        }
-    }
-
-    pub fn take_jobs(&mut self) -> Vec<ReportJob> {
-        std::mem::take(&mut self.jobs)
-    }
-
-    pub fn command(&mut self, cx: &mut Context, args: &str) -> Result<(), Refusal> {
+    /// `/report`, with its argument.
+    pub fn open(cx: &mut Context, wanted: &str) -> Result<(), Problem> {
         cx.require_panels()?;
-        self.jobs.push(ReportJob::Load(LoadPurpose::Show(args.to_owned())));
+        let wanted = wanted.to_owned();
+        Self::load(cx, move |reports, cx, project| reports.show(cx, &wanted, project));
         Ok(())
     }
 
-    pub fn on_loaded(&mut self, cx: &mut Context, purpose: LoadPurpose, project: &ProjectReports) {
-        self.conversation_has_report = project.latest_of(cx.conversation()).is_some();
-        match purpose {
-            LoadPurpose::Start => {
-                if let Some(line) = project.greeting(cx.conversation()) {
-                    cx.notify(Level::Info, &line);
-                }
-            }
-            LoadPurpose::OtherConversation => {}
-            LoadPurpose::Show(wanted) => {
-                let result = self.show(cx, &wanted, project);
-                cx.report(result);
-            }
-        }
+    fn load(
+        cx: &mut Context,
+        then: impl FnOnce(&mut Self, &mut Context, &ProjectReports) -> Result<(), Problem> + 'static,
+    ) {
+        cx.request(READER, io::load(), |features, cx, project| {
+            let result = project.and_then(|project| {
+                features.reports.conversation_has_report = project.latest_of(cx.conversation()).is_some();
+                then(&mut features.reports, cx, &project)
+            });
+            cx.report(result);
+        });
     }
 
     /// With no argument, the conversation's own report comes before the project's latest.
-    fn show(&mut self, cx: &mut Context, wanted: &str, project: &ProjectReports) -> Result<(), Refusal> {
+    fn show(&mut self, cx: &mut Context, wanted: &str, project: &ProjectReports) -> Result<(), Problem> {
         for error in &project.unreadable {
             cx.notify(Level::Warning, &error.to_string());
         }
@@ -112,7 +192,9 @@ impl Reports {
             _ => project.select(wanted)?,
         };
         let report = Arc::new(stored.report.clone());
-        self.jobs.push(ReportJob::MarkRead(Arc::clone(&report)));
+        cx.request(OWNER, io::mark_read(Arc::clone(&report)), |features, cx, marked| {
+            warn_once(cx, &mut features.reports.has_told_of_store, marked);
+        });
         self.shown = Some(report);
         cx.open(Panel::Report)
     }
@@ -120,11 +202,24 @@ impl Reports {
 
 impl Feature for Reports {
     fn on_opened(&mut self, cx: &mut Context, opening: &Opening) {
-        if *opening == Opening::Anew && cx.is_interactive() {
-            let purpose = if self.has_started { LoadPurpose::OtherConversation } else { LoadPurpose::Start };
-            self.has_started = true;
-            self.conversation_has_report = false;
-            self.jobs.push(ReportJob::Load(purpose));
+        if *opening != Opening::Anew || !cx.is_interactive() {
+            return;
+        }
+        let is_start = !self.has_started;
+        self.has_started = true;
+        self.conversation_has_report = false;
+        Self::load(cx, move |_, cx, project| {
+            if is_start && let Some(line) = project.greeting(cx.conversation()) {
+                cx.notify(Level::Info, &line);
+            }
+            Ok(())
+        });
+    }
+
+    fn deadline(&self, _now: Timestamp) -> Option<Timestamp> {
+        match self.draft {
+            Some((_, ReportStage::Active { due })) => due,
+            _ => None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The report that each run leaves. It is the one source of the `end` event, of what the `notify` program is given, and
 //! of `/report` and `pi-suite report`.
 
+mod draft;
 mod feature;
 pub mod io;
 mod items;
@@ -16,8 +17,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::feature::{LoadPurpose, ReportJob, Reports};
-pub use self::items::{ItemStatus, ReportedItem};
+pub use self::feature::{OWNER as REPORT_OWNER, Reports, close, keep_current};
+pub use self::items::{ItemStatus, ReportedItem, reported_items};
 pub use self::selection::{ProjectReports, SelectError, StoredReport};
 use crate::diff::CheckpointId;
 use crate::text::Digest;

@@ -1,19 +1,20 @@
 //! The review at work: it has the range compared, stores the user's edits, sends their notes, and commits.
 
-use std::collections::HashMap;
-use std::error::Error;
 use std::sync::Arc;
 
 use super::record::{self, StoredEdit};
-use super::{Edit, LastReview, Range, Record, ReviewNote};
+use super::{Edit, LastReview, Range, Record, ReviewNote, io};
+use crate::checkpoint::{Compared, NoCheckpoint};
 use crate::diff::{Comparison, Pick, Staging};
 use crate::engine::queue::{Job, JobResult, Loss, Owner};
-use crate::features::{Context, Feature, Opening, Panel, ProgramEvent, Refusal, Show};
+use crate::features::{Context, Feature, Opening, Panel, Problem, ProgramEvent, Show};
 use crate::os::process::Ending;
 use crate::pi::protocol::{Level, Ticket};
 use crate::text;
 
 const OWNER: Owner = Owner("the review");
+const COMPARISON: Owner = Owner("the comparison");
+const NOTES: Owner = Owner("the notes");
 /// Of what git and its hooks print, this many bytes from the end are kept.
 const KEPT_OUTPUT: usize = 2000;
 
@@ -33,30 +34,21 @@ pub enum ReviewError {
     NoMessage,
 }
 
-/// Work for the checkpoint worker. The engine finds the turns that a range stands for.
-#[derive(Debug)]
-pub enum ReviewJob {
-    Compare(Range),
-    /// Find the notes' lines in the present files.
-    FollowNotes,
-    Stage(Box<Pick>),
-}
-
 #[derive(Debug, Default)]
 pub enum Shown {
     #[default]
     Closed,
     Comparing,
     Files(Arc<Comparison>),
-    /// This sentence says why there is no diff.
-    Unavailable(String),
+    Unavailable(NoCheckpoint),
 }
 
 #[derive(Default)]
 enum Sending {
     #[default]
     Nothing,
-    Following(Ticket),
+    /// The notes' lines are being looked for in the present files.
+    Following,
     Queued {
         ticket: Ticket,
         review: LastReview,
@@ -76,11 +68,8 @@ pub struct Review {
     record: Record,
     /// These edits were made while pi was away.
     unstored: Vec<Edit>,
-    jobs: Vec<(Ticket, ReviewJob)>,
-    /// The latest comparison that was asked for. The results of earlier ones are dropped.
-    comparing: Option<Ticket>,
-    /// What each job is staging, in words.
-    staging: HashMap<Ticket, String>,
+    /// The timeline's revision when the range was last compared, unless it is to be compared again anyway.
+    compared_at: Option<u64>,
     sending: Sending,
     commit: Option<Commit>,
     refused_message: String,
@@ -109,39 +98,44 @@ impl Review {
         &self.refused_message
     }
 
-    pub fn take_jobs(&mut self) -> Vec<(Ticket, ReviewJob)> {
-        std::mem::take(&mut self.jobs)
-    }
-
-    fn request(&mut self, cx: &mut Context, job: ReviewJob) -> Ticket {
-        let ticket = cx.ticket();
-        self.jobs.push((ticket, job));
-        ticket
-    }
-
-    pub fn open(&mut self, cx: &mut Context, range: Range) -> Result<(), Refusal> {
+    pub fn open(&mut self, cx: &mut Context, range: Range) -> Result<(), Problem> {
         cx.open(Panel::Changes)?;
         self.shown = match &range {
             Range::Rewind(comparison) => Shown::Files(Arc::clone(comparison)),
             _ => Shown::Comparing,
         };
         self.range = range;
-        self.comparing = None;
-        self.refresh(cx);
+        cx.abandon(COMPARISON);
+        self.refresh();
         Ok(())
     }
 
-    /// What is shown stays until the new comparison has come.
-    pub fn refresh(&mut self, cx: &mut Context) {
-        if !matches!(self.shown, Shown::Closed) && !matches!(self.range, Range::Rewind(_)) {
-            self.comparing = Some(self.request(cx, ReviewJob::Compare(self.range.clone())));
-        }
+    pub fn refresh(&mut self) {
+        self.compared_at = None;
     }
 
-    pub fn close(&mut self) {
+    pub(super) fn is_current(&self, revision: u64) -> bool {
+        matches!(self.shown, Shown::Closed)
+            || matches!(self.range, Range::Rewind(_))
+            || self.compared_at == Some(revision)
+    }
+
+    /// What is shown stays until the new comparison has come.
+    pub(super) fn compare(&mut self, cx: &mut Context, compared: Compared, revision: u64) {
+        self.compared_at = Some(revision);
+        cx.abandon(COMPARISON);
+        cx.request(COMPARISON, io::compare(compared, self.record.anchors()), |features, _, comparison| {
+            features.review.shown = match comparison {
+                Ok(comparison) => Shown::Files(Arc::new(comparison)),
+                Err(why) => Shown::Unavailable(why),
+            };
+        });
+    }
+
+    pub fn close(&mut self, cx: &mut Context) {
         self.range = Range::default();
         self.shown = Shown::Closed;
-        self.comparing = None;
+        cx.abandon(COMPARISON);
     }
 
     pub fn edit(&mut self, cx: &mut Context, edit: Edit) {
@@ -165,7 +159,7 @@ impl Review {
         say(cx, Level::Info, "Marked as reviewed. /changes review shows what changes from here on.");
     }
 
-    pub fn send_notes(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn send_notes(&mut self, cx: &mut Context) -> Result<(), Problem> {
         cx.require_pi()?;
         if !matches!(self.sending, Sending::Nothing) {
             return Err(ReviewError::Sending.into());
@@ -173,7 +167,15 @@ impl Review {
         if self.record.notes.is_empty() {
             return Err(ReviewError::NoNotes.into());
         }
-        self.sending = Sending::Following(self.request(cx, ReviewJob::FollowNotes));
+        self.sending = Sending::Following;
+        cx.request(
+            NOTES,
+            io::compare(Compared::Recorded(Vec::new()), self.record.anchors()),
+            |features, cx, present| {
+                // Notes that cannot be followed still have their quotes, and are sent as outdated.
+                features.review.queue_notes(cx, &present.unwrap_or_default());
+            },
+        );
         Ok(())
     }
 
@@ -185,10 +187,24 @@ impl Review {
         self.sending = Sending::Queued { ticket, review, notes };
     }
 
-    pub fn stage(&mut self, cx: &mut Context, pick: Box<Pick>) {
+    pub fn stage(cx: &mut Context, pick: Box<Pick>) {
         let what = pick.to_string();
-        let ticket = self.request(cx, ReviewJob::Stage(pick));
-        self.staging.insert(ticket, what);
+        cx.request(OWNER, io::stage(pick), move |features, cx, staging| {
+            match staging {
+                Ok(Staging::Done) => say(cx, Level::Info, &format!("Staged {what}.")),
+                Ok(Staging::AlreadyStaged) => say(cx, Level::Info, &format!("The index already has {what}.")),
+                Ok(Staging::Conflict) => {
+                    let advice = "Stage what came before it first, or use the range \"everything uncommitted\".";
+                    say(
+                        cx,
+                        Level::Warning,
+                        &format!("Nothing was staged: {what} does not apply to the index. {advice}"),
+                    );
+                }
+                Err(why) => say(cx, Level::Error, &format!("Nothing was staged. {why}")),
+            }
+            features.review.refresh();
+        });
     }
 
     /// git itself commits, so the user's hooks and settings apply.
@@ -203,43 +219,6 @@ impl Review {
         cx.spawn(OWNER, format!("git commit: {message}").into(), argv);
         self.commit = Some(Commit { message, output: Vec::new() });
         Ok(())
-    }
-
-    fn is_following_notes(&self, job: Ticket) -> bool {
-        matches!(self.sending, Sending::Following(ticket) if ticket == job)
-    }
-
-    pub fn on_compared(&mut self, cx: &mut Context, job: Ticket, comparison: Comparison) {
-        if self.is_following_notes(job) {
-            self.queue_notes(cx, &comparison);
-        } else if self.comparing == Some(job) {
-            self.shown = Shown::Files(Arc::new(comparison));
-        }
-    }
-
-    pub fn on_staged(&mut self, cx: &mut Context, job: Ticket, staging: Staging) {
-        let Some(what) = self.staging.remove(&job) else { return };
-        match staging {
-            Staging::Done => say(cx, Level::Info, &format!("Staged {what}.")),
-            Staging::AlreadyStaged => say(cx, Level::Info, &format!("The index already has {what}.")),
-            Staging::Conflict => {
-                let advice = "Stage what came before it first, or use the range \"everything uncommitted\".";
-                say(cx, Level::Warning, &format!("Nothing was staged: {what} does not apply to the index. {advice}"));
-            }
-        }
-        self.refresh(cx);
-    }
-
-    /// A job that is not the review's is passed over.
-    pub fn on_failed(&mut self, cx: &mut Context, job: Ticket, why: &dyn Error) {
-        if self.is_following_notes(job) {
-            // The notes still have their quotes, and are sent as outdated.
-            self.queue_notes(cx, &Comparison::default());
-        } else if self.comparing == Some(job) {
-            self.shown = Shown::Unavailable(why.to_string());
-        } else if self.staging.remove(&job).is_some() {
-            say(cx, Level::Error, &format!("Nothing was staged. {why}"));
-        }
     }
 
     fn on_commit_ended(&mut self, cx: &mut Context, ending: &Ending) {
@@ -287,18 +266,15 @@ impl Feature for Review {
         if *opening == Opening::Anew {
             self.record = Record::stored_in(cx.session());
             self.unstored.clear();
-            self.refresh(cx);
+            self.refresh();
         }
         self.store_edits(cx);
     }
 
-    fn on_loss(&mut self, _cx: &mut Context, loss: Loss) {
+    fn on_loss(&mut self, cx: &mut Context, loss: Loss) {
         if loss == Loss::Conversation {
             self.sending = Sending::Nothing;
+            cx.abandon(NOTES);
         }
-    }
-
-    fn is_busy(&self) -> bool {
-        self.commit.is_some() || !self.staging.is_empty()
     }
 }

@@ -1,12 +1,17 @@
 //! The review of what has changed: which range is shown, the user's notes and viewed marks, and their commit.
 
+mod actions;
 mod feature;
+mod io;
+mod ranges;
 mod record;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-pub use self::feature::{Review, ReviewError, ReviewJob, Shown};
+pub use self::actions::{act, advance, command};
+pub use self::feature::{Review, ReviewError, Shown};
+pub use self::ranges::Ranges;
 pub use self::record::{Edit, LastReview, Place, Record, ReviewNote};
 use crate::diff::{Comparison, Pick};
 

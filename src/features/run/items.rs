@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::Run;
+use crate::features::timeline::Origin;
 use crate::features::workflow::{Action, Item, ItemPlan, ItemState, ItemStep, Source};
 use crate::pi::session::Usage;
 use crate::text;
@@ -83,4 +84,15 @@ impl Run {
         }
         format!("{}: {}", text::count(listed.len(), "item"), tallies.join(", "))
     }
+}
+
+/// The origin of a span that belongs to the step at `index`.
+pub fn origin_at(run: &Run, index: usize) -> Option<Origin> {
+    Some(Origin {
+        began: run.notes.began?,
+        run: run.program.title.clone(),
+        phase: run.program.stage_of(index),
+        step: run.program.steps[index].label.clone(),
+        index: Some(index),
+    })
 }

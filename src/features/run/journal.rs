@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::progress::{Notes, Spent};
 use super::{Outcome, Progress, Run, RunState};
+use crate::features::timeline;
 use crate::features::workflow::{Item, PlannedStep, Program};
 use crate::pi::session::Session;
 
@@ -105,7 +107,7 @@ impl Journal {
     }
 
     /// The conversation's latest run, if it can be resumed.
-    pub fn restore(conversation: &str, session: &Session) -> Result<Option<(Run, Self)>, JournalError> {
+    pub fn restore(conversation: &str, session: &Session, now: Timestamp) -> Result<Option<(Run, Self)>, JournalError> {
         let mut found: Result<Option<Run>, JournalError> = Ok(None);
 
         for entry in session.entries() {
@@ -130,11 +132,20 @@ impl Journal {
             RunState::Ended(outcome) => outcome == Outcome::Failed && run.failure().is_some(),
             _ => run.current().is_some(),
         });
-        Ok(resumable.map(|run| {
+        Ok(resumable.map(|mut run| {
+            upgrade(&mut run, session, now);
             let mut journal = Self::default();
             journal.update(conversation, &run);
             (run, journal)
         }))
+    }
+}
+
+/// The first release stored a run's beginning only with its first step, and its first checkpoint only in that step's span.
+fn upgrade(run: &mut Run, session: &Session, now: Timestamp) {
+    let began = *run.notes.began.get_or_insert(now);
+    if run.notes.files_at_start.is_none() {
+        run.notes.files_at_start = timeline::first_checkpoint_of_run(session, began);
     }
 }
 

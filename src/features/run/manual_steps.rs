@@ -7,7 +7,7 @@ use super::output::Output;
 use crate::engine::queue::{AfterMove, Job, JobError, JobResult, Loss, Owner};
 use crate::features::workflow::commands::number;
 use crate::features::workflow::{Action, Number, StepKind, Stores, anchor};
-use crate::features::{Context, Feature, ProgramEvent, Refusal};
+use crate::features::{Context, Feature, Problem, ProgramEvent};
 use crate::pi::protocol::{Level, Ticket};
 use crate::text;
 
@@ -54,7 +54,7 @@ impl ManualSteps {
         self.commands.first().map(|command| &*command.line)
     }
 
-    pub fn start(&mut self, cx: &mut Context, stores: &Stores, kind: StepKind, args: &str) -> Result<(), Refusal> {
+    pub fn start(&mut self, cx: &mut Context, stores: &Stores, kind: StepKind, args: &str) -> Result<(), Problem> {
         let number = number(args)?;
         let action = Action::resolve(stores, kind, number)?;
         cx.require_pi()?;
@@ -153,9 +153,5 @@ impl Feature for ManualSteps {
             Some(_) => {}
             None => cx.release(OWNER),
         }
-    }
-
-    fn is_busy(&self) -> bool {
-        !self.commands.is_empty()
     }
 }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::journal::{self, Journal};
-use super::runner::{FileQuery, FilesSeen, OWNER, Runner};
-use super::{Halt, PauseReason, Run, RunState, Status};
-use crate::diff::CheckpointId;
+use super::runner::{OWNER, Runner};
+use super::{Consent, Halt, PauseReason, Run, RunState, Status};
 use crate::engine::queue::{JobResult, Loss, Owner};
 use crate::features::workflow::{Item, ItemReport, Program};
-use crate::features::{Ask, Context, Feature, Opening, Panel, ProgramEvent, Refusal, Show, Unavailable};
+use crate::features::{Context, Feature, Opening, Panel, Problem, ProgramEvent, Show, Unavailable};
 use crate::pi::protocol::{Activity, CallResult, Level, ProcessMark, Reply, Ticket, Watch};
 use crate::pi::provider::ProviderError;
 use crate::pi::session::{Kind, Usage};
@@ -33,23 +32,18 @@ pub enum RunError {
     ModelNotRestored,
 }
 
-/// What to do if the conversation has a paused run when another is to start.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum IfPaused {
-    Ask,
-    Replace,
-}
-
 #[derive(Default)]
 pub struct Runs {
     /// The latest run, whether or not it is over.
     runner: Option<Runner>,
-    /// This program replaces the paused run if the user agrees.
-    proposed: Option<Program>,
-    agreed: Option<Program>,
+    resumptions: u64,
 }
 
 impl Runs {
+    pub(super) fn runner(&mut self) -> Option<&mut Runner> {
+        self.runner.as_mut()
+    }
+
     pub fn run(&self) -> Option<&Run> {
         self.runner.as_ref().map(Runner::run)
     }
@@ -72,46 +66,56 @@ impl Runs {
         self.runner.as_ref()?.retries_at()
     }
 
-    pub fn start(&mut self, cx: &mut Context, program: Program, if_paused: IfPaused) -> Result<(), Refusal> {
-        if let Some(other) = self.active_run() {
-            return Err(RunError::AnotherIsRunning(other.program.title.clone()).into());
+    /// This grows each time that a run goes on after a pause or a failure.
+    pub fn resumptions(&self) -> u64 {
+        self.resumptions
+    }
+
+    pub fn require_none_active(&self) -> Result<(), RunError> {
+        match self.active_run() {
+            Some(other) => Err(RunError::AnotherIsRunning(other.program.title.clone())),
+            None => Ok(()),
         }
+    }
+
+    pub(super) fn permit(&self, cx: &Context, program: &Program) -> Result<(), Problem> {
         cx.require_pi()?;
         cx.require_ownership()?;
         for step in program.steps.iter().filter(|step| step.action.asks_model()) {
             program.budget.check_price(cx.pricing(), step.options.model.as_deref())?;
         }
-        if let Some(runner) = self.runner.as_ref().filter(|runner| runner.is_at_home(cx)) {
-            if runner.is_on_other_model() {
-                return Err(RunError::ModelNotRestored.into());
-            }
-            if matches!(runner.run().state, RunState::Paused(_)) && if_paused == IfPaused::Ask {
-                let text = format!(
-                    "{}.\n\nIf you start {}, the paused run can no longer be resumed.",
-                    runner.run().headline(),
-                    program.title
-                );
-                self.proposed = Some(program);
-                let ask =
-                    Ask { title: "Drop the paused run?".to_owned(), text, answers: &[("y", "drop it, and start")] };
-                return cx.ask(OWNER, ask, "To drop it, add --yes. To go on with it, resume it.");
-            }
+        if self.runner.as_ref().is_some_and(|runner| runner.is_at_home(cx) && runner.is_on_other_model()) {
+            return Err(RunError::ModelNotRestored.into());
         }
+        Ok(())
+    }
+
+    /// What the user must agree to if `program` would take a paused run's place.
+    pub(super) fn consent_to_replace(&self, cx: &Context, program: &Program) -> Option<Consent> {
+        let run = self.runner.as_ref().filter(|runner| runner.is_at_home(cx))?.run();
+        matches!(run.state, RunState::Paused(_)).then(|| Consent {
+            title: "Drop the paused run?".to_owned(),
+            text: format!(
+                "{}.\n\nIf you start {}, the paused run can no longer be resumed.",
+                run.headline(),
+                program.title
+            ),
+            answers: &[("y", "drop it, and start")],
+            hint: "To drop it, add --yes. To go on with it, resume it.",
+            subject: None,
+        })
+    }
+
+    pub(super) fn begin(&mut self, cx: &mut Context, program: Program) {
         let mut run = Run::new(program);
         run.notes.began = Some(cx.now());
         self.runner = Some(Runner::new(run, Journal::default(), cx.conversation()));
         cx.show(Show::Reveal(Panel::Run));
-        Ok(())
-    }
-
-    /// The program that the user has agreed to start in a paused run's place.
-    pub fn take_agreed_start(&mut self) -> Option<Program> {
-        self.agreed.take()
     }
 
     /// Goes on at the step that was interrupted or failed, or with `skip` at the one after it. Returns the program, if
     /// the run was not active before.
-    pub fn resume(&mut self, cx: &mut Context, skip: bool) -> Result<Option<&Program>, Refusal> {
+    pub fn resume(&mut self, cx: &mut Context, skip: bool) -> Result<Option<&Program>, Problem> {
         cx.require_pi()?;
         cx.require_ownership()?;
         let runner = self.runner.as_mut().ok_or(RunError::NoRun)?;
@@ -130,6 +134,7 @@ impl Runs {
         if was_active {
             return Ok(None);
         }
+        self.resumptions += 1;
         cx.show(Show::Reveal(Panel::Run));
         Ok(self.run().map(|run| &run.program))
     }
@@ -228,25 +233,6 @@ impl Runs {
         }
     }
 
-    pub fn take_file_query(&mut self) -> Option<(Ticket, FileQuery)> {
-        self.runner.as_mut()?.take_file_query()
-    }
-
-    pub fn on_files(&mut self, cx: &mut Context, ticket: Ticket, seen: FilesSeen) {
-        if let Some(runner) = &mut self.runner {
-            runner.on_files(cx, ticket, seen);
-        }
-    }
-
-    /// A run that version 1 stored does not name its first checkpoint. `find` gets the time at which the run began.
-    pub fn supply_first_checkpoint(&mut self, find: impl FnOnce(Timestamp) -> Option<CheckpointId>) {
-        if let Some(runner) = self.runner.as_mut().filter(|runner| runner.run().notes.files_at_start.is_none())
-            && let Some(checkpoint) = runner.run().notes.began.and_then(find)
-        {
-            runner.assume_first_checkpoint(checkpoint);
-        }
-    }
-
     /// Takes up the unfinished run of the conversation that pi has open, if it has one and no other pi-suite is at it.
     pub fn adopt(&mut self, cx: &mut Context) {
         if self.active_run().is_some() {
@@ -262,14 +248,13 @@ impl Runs {
         if self.belongs_to(cx.conversation()) {
             return;
         }
-        let (mut run, journal) = match Journal::restore(cx.conversation(), cx.session()) {
+        let (mut run, journal) = match Journal::restore(cx.conversation(), cx.session(), cx.now()) {
             Ok(Some(found)) => found,
             Ok(None) => return,
             Err(why) => {
                 return cx.notify(Level::Warning, &format!("This conversation's last run cannot be resumed: {why}."));
             }
         };
-        run.notes.began.get_or_insert(cx.now());
         if run.is_active() {
             run.interrupt(PauseReason::FoundActive, cx.now());
         }
@@ -313,7 +298,7 @@ impl Runs {
     }
 
     /// Makes the item due again, and goes on with the run unless it is active.
-    pub fn retry_item(&mut self, cx: &mut Context, index: usize, hint: &str) -> Result<(), Refusal> {
+    pub fn retry_item(&mut self, cx: &mut Context, index: usize, hint: &str) -> Result<(), Problem> {
         cx.require_pi()?;
         cx.require_ownership()?;
         let runner = self.runner.as_mut().filter(|runner| runner.is_at_home(cx)).ok_or(RunError::Elsewhere)?;
@@ -343,10 +328,6 @@ impl Feature for Runs {
         if let Some(runner) = &mut self.runner {
             runner.on_program(cx, ticket, event);
         }
-    }
-
-    fn on_answer(&mut self, _cx: &mut Context, key: Option<char>) {
-        self.agreed = self.proposed.take().filter(|_| key.is_some());
     }
 
     fn on_opened(&mut self, cx: &mut Context, opening: &Opening) {

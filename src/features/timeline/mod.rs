@@ -2,12 +2,13 @@
 
 mod changes;
 mod feature;
+pub mod io;
 mod span;
 #[cfg(test)]
 mod tests;
 mod turns;
 
 pub use changes::{changes, changes_of_agent};
-pub use feature::{Cleared, OfferedFiles, Reverted, RewindAction, RewindOffer, TakenBack, Timeline};
+pub use feature::{OfferedFiles, Reverted, RewindAction, RewindOffer, TakenBack, Timeline};
 pub use span::{ENTRY, Origin, Span, SpanKind, SpanOutcome};
 pub use turns::{Turn, first_checkpoint_of_run, turns, turns_after, unfinished_rewind};

@@ -9,7 +9,6 @@ use crate::diff::CheckpointId;
 use crate::pi::session::{Entry, EntryId, Session};
 
 pub const ENTRY: &str = "pi-suite-span";
-/// Version 1 has no outcome and no authorship.
 const VERSION: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -113,7 +112,16 @@ impl Span {
     /// A span that cannot be read only costs its turn the diff.
     pub fn stored_in(entry: &Entry) -> Option<Self> {
         let span: Self = serde_json::from_str(entry.custom(ENTRY)?.get()).ok()?;
-        (span.v <= VERSION).then_some(span)
+        match span.v {
+            1 => Some(span.upgraded_from_version_1()),
+            VERSION => Some(span),
+            _ => None,
+        }
+    }
+
+    /// Version 1 stored no outcome. It kept nothing from which a span could be recovered, or a rewind finished.
+    fn upgraded_from_version_1(self) -> Self {
+        Self { v: VERSION, outcome: Some(SpanOutcome::Done), ..self }
     }
 
     pub fn end(&mut self, outcome: SpanOutcome, now: Timestamp) {
@@ -134,12 +142,12 @@ impl Span {
 
     /// Whether this is a rewind that began, and was killed or failed before its end.
     pub fn is_unfinished_rewind(&self) -> bool {
-        matches!(self.kind, SpanKind::Rewind { .. }) && self.v > 1 && self.outcome != Some(SpanOutcome::Done)
+        matches!(self.kind, SpanKind::Rewind { .. }) && self.outcome != Some(SpanOutcome::Done)
     }
 
     /// Whether this is a turn or a command that has its first checkpoint and still needs its second.
     pub fn lacks_its_end(&self) -> bool {
-        self.v > 1 && self.before.is_some() && self.outcome.is_none() && !self.is_unfinished_rewind()
+        self.before.is_some() && self.outcome.is_none() && !self.is_unfinished_rewind()
     }
 
     /// Whether this is a command that the user started by hand, and so is their own work.

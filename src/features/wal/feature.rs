@@ -1,16 +1,16 @@
 //! `/wal`: saves a conversation as a script, and loads one to replay it or to import it.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::files::{self, Done, Job, Script};
-use super::{Recording, Step};
-use crate::config::file::FileError;
+use super::io::{self, Saved};
+use super::{Recording, Script, convert};
 use crate::engine::queue::Owner;
-use crate::features::{Ask, Context, Feature, Panel, Refusal};
-use crate::pi::protocol::{Level, Ticket};
-use crate::text::{self, Digest};
+use crate::features::run::{self, Agreed, RunStart};
+use crate::features::workflow::{Library, Source, StoreJob};
+use crate::features::{Ask, Context, Feature, Features, Panel, Problem};
+use crate::pi::protocol::Level;
+use crate::text;
 
 const OWNER: Owner = Owner("the WAL file");
 
@@ -24,7 +24,7 @@ enum WalError {
     NothingToRecord,
 }
 
-pub enum WalCommand {
+enum WalCommand {
     Preview,
     /// With no path, the file goes to the default place.
     Save(Option<PathBuf>),
@@ -41,7 +41,7 @@ pub enum WalCommand {
 }
 
 impl WalCommand {
-    pub fn parse(args: &str) -> Result<Self, Refusal> {
+    fn parse(args: &str) -> Result<Self, Problem> {
         let (verb, rest) = text::first_word(args);
         let (name, rest) = match text::first_word(rest) {
             ("--as", rest) if verb == "import" => {
@@ -62,67 +62,112 @@ impl WalCommand {
             ("run", "--dry-run", Some(file)) => Ok(Self::DryRun(file)),
             ("run", flag, Some(file)) => Ok(Self::Run { file, said_yes: flag == "--yes" }),
             ("import", "", Some(file)) => Ok(Self::Import { file, name }),
-            ("run" | "import", _, None) => Err(Refusal::usage(WalError::NoFile)),
-            ("", ..) => Err(Refusal::usage(WalError::NoAction)),
-            _ => Err(Refusal::unknown(args)),
+            ("run" | "import", _, None) => Err(Problem::usage(WalError::NoFile)),
+            ("", ..) => Err(Problem::usage(WalError::NoAction)),
+            _ => Err(Problem::unknown(args)),
         }
     }
+}
 
-    pub fn runs_steps(&self) -> bool {
-        matches!(self, Self::Run { .. })
+pub fn command(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Problem> {
+    match WalCommand::parse(args)? {
+        WalCommand::Preview => return record(features, cx, |features, cx, recording| features.wal.show(cx, recording)),
+        WalCommand::Save(path) => {
+            return record(features, cx, |_, cx, recording| {
+                Wal::save(cx, recording, path);
+                Ok(())
+            });
+        }
+        WalCommand::DryRun(file) => load(cx, file, |_, cx, script| {
+            cx.notify(Level::Info, &script.program().describe(0));
+            Ok(())
+        }),
+        WalCommand::Run { file, said_yes } => {
+            features.plan.permit_runs()?;
+            load(cx, file, move |features, cx, script| {
+                let replay = RunStart::of(script.program(), Agreed::by_flag(said_yes)).needing(script.consent());
+                run::start(features, cx, replay)
+            });
+        }
+        WalCommand::Import { file, name } => load(cx, file, |_, cx, script| {
+            Library::request_then(cx, StoreJob::Load, move |features, cx| import(features, cx, &script, name));
+            Ok(())
+        }),
+    }
+    Ok(())
+}
+
+fn load(
+    cx: &mut Context,
+    file: PathBuf,
+    then: impl FnOnce(&mut Features, &mut Context, Script) -> Result<(), Problem> + 'static,
+) {
+    cx.request(OWNER, io::load_script(file), |features, cx, script| {
+        let result = script.and_then(|script| then(features, cx, script));
+        cx.report(result);
+    });
+}
+
+/// The engine keeps no texts of a session that has a file, so that file is read again.
+fn record(
+    features: &mut Features,
+    cx: &mut Context,
+    then: impl FnOnce(&mut Features, &mut Context, Recording) -> Result<(), Problem> + 'static,
+) -> Result<(), Problem> {
+    let unless_empty = |features: &mut Features, cx: &mut Context, recording: Recording| {
+        if recording.steps.is_empty() {
+            return Err(WalError::NothingToRecord.into());
+        }
+        then(features, cx, recording)
+    };
+    match (Recording::of(cx.session()), cx.info().and_then(|info| info.file.clone())) {
+        (None, Some(file)) => {
+            cx.request(OWNER, io::record_branch(file, cx.session().position()), |features, cx, recording| {
+                let result = recording.and_then(|recording| unless_empty(features, cx, recording));
+                cx.report(result);
+            });
+            Ok(())
+        }
+        (recording, _) => unless_empty(features, cx, recording.unwrap_or_default()),
     }
 }
 
-/// What the feature needs from the host, or has for another feature.
-pub enum WalRequest {
-    File(Ticket, Job),
-    Describe(Script),
-    /// The user has agreed to the script. `said_yes` is whether they did so with `--yes`.
-    Replay {
-        script: Script,
-        said_yes: bool,
-    },
-    Import(Script, Option<String>),
-    /// The file of a resumed run is no longer as it was.
-    SourceChanged,
+fn import(features: &Features, cx: &mut Context, script: &Script, name: Option<String>) -> Result<(), Problem> {
+    let stores = features.library.stores()?;
+    if let Some(name) = name {
+        Library::request(cx, convert::import_as_file(stores, script, &name)?);
+        return Ok(());
+    }
+    let (saving, number) = convert::import(stores, script)?;
+    Library::request_then(cx, saving, move |features, cx| {
+        features.library.show_in_editor(cx, number);
+        Ok(())
+    });
+    Ok(())
 }
 
-/// What a job on a file is for.
-enum Purpose {
-    Command(WalCommand),
-    Saving(Recording),
-    /// The digest is the one that a resumed run's file had.
-    Compare(Digest),
-    Trusting,
-}
-
-/// What a yes to the open question leads to.
-enum Proposal {
-    Overwrite(Recording, PathBuf),
-    Replay(Script),
+/// A replay that has been resumed keeps its steps, so the user is told if its file has changed since.
+pub fn notice_resumed_replay(features: &mut Features, cx: &mut Context) {
+    if features.wal.resumptions_seen == features.runs.resumptions() {
+        return;
+    }
+    features.wal.resumptions_seen = features.runs.resumptions();
+    let Some(Source::Wal { path, digest }) = features.runs.run().map(|run| run.program.source.clone()) else { return };
+    cx.request(OWNER, io::load_script(path), move |features, cx, script| {
+        if !script.is_ok_and(|script| script.digest == digest) {
+            features.runs.mention_changed_source(cx);
+        }
+    });
 }
 
 #[derive(Default)]
 pub struct Wal {
-    jobs: HashMap<Ticket, Purpose>,
-    requests: Vec<WalRequest>,
-    proposal: Option<Proposal>,
     preview: Arc<Recording>,
     has_saved: bool,
+    resumptions_seen: u64,
 }
 
-/// What the user agrees to by running the script.
-pub fn consent_text(script: &Script) -> String {
-    let mut commands = Vec::new();
-    for step in &script.steps {
-        if let Step::Shell(line) = step {
-            commands.push(format!("\n$ {}", text::spelt_out(line)));
-        }
-    }
-    let prompts = text::count(script.steps.len() - commands.len(), "prompt");
-    let runs = text::count(commands.len(), "shell command");
-    format!("{} sends the agent {prompts}, and runs {runs} as you.\n{}", script.path.display(), commands.concat())
-}
+impl Feature for Wal {}
 
 impl Wal {
     /// What `/wal preview` found.
@@ -134,61 +179,32 @@ impl Wal {
         self.has_saved
     }
 
-    pub fn take_requests(&mut self) -> Vec<WalRequest> {
-        std::mem::take(&mut self.requests)
-    }
-
-    fn request(&mut self, cx: &mut Context, job: Job, purpose: Purpose) {
-        let ticket = cx.ticket();
-        self.jobs.insert(ticket, purpose);
-        self.requests.push(WalRequest::File(ticket, job));
-    }
-
-    pub fn execute(&mut self, cx: &mut Context, command: WalCommand) -> Result<(), Refusal> {
-        let job = match &command {
-            WalCommand::DryRun(file) | WalCommand::Run { file, .. } | WalCommand::Import { file, .. } => {
-                Job::Load(file.clone())
-            }
-            // The engine keeps no texts of a session that has a file, so that file is read again.
-            WalCommand::Preview | WalCommand::Save(_) => {
-                match (Recording::of(cx.session()), cx.info().and_then(|info| info.file.clone())) {
-                    (None, Some(file)) => Job::Record(file, cx.session().position()),
-                    (recording, _) => return self.on_recorded(cx, command, recording.unwrap_or_default()),
-                }
-            }
-        };
-        self.request(cx, job, Purpose::Command(command));
-        Ok(())
+    fn show(&mut self, cx: &mut Context, recording: Recording) -> Result<(), Problem> {
+        if !cx.is_interactive() {
+            cx.notify(Level::Info, &super::write(&recording.steps));
+            return Ok(());
+        }
+        self.preview = Arc::new(recording);
+        cx.open(Panel::Recording)
     }
 
     /// With no path, the file goes to the default place. One that exists is replaced only after a question.
-    pub fn save(&mut self, cx: &mut Context, recording: Recording, path: Option<PathBuf>) {
+    pub fn save(cx: &mut Context, recording: Recording, path: Option<PathBuf>) {
         let session = cx.info().and_then(|info| info.file.as_deref());
-        let path = path.unwrap_or_else(|| files::default_path(session, cx.now()));
-        self.request(
-            cx,
-            Job::Save { path, steps: recording.steps.clone(), overwrite: false },
-            Purpose::Saving(recording),
-        );
+        let path = path.unwrap_or_else(|| io::default_path(session, cx.now()));
+        Self::write(cx, recording, path, false);
     }
 
-    pub fn compare(&mut self, cx: &mut Context, file: PathBuf, digest: Digest) {
-        self.request(cx, Job::Load(file), Purpose::Compare(digest));
+    fn write(cx: &mut Context, recording: Recording, path: PathBuf, overwrite: bool) {
+        cx.request(OWNER, io::save_script(path, recording.steps.clone(), overwrite), |features, cx, saved| {
+            let result = saved.and_then(|saved| features.wal.on_saved(cx, recording, saved));
+            cx.report(result);
+        });
     }
 
-    pub fn on_file(&mut self, cx: &mut Context, ticket: Ticket, done: Result<Done, FileError>) {
-        let Some(purpose) = self.jobs.remove(&ticket) else { return };
-        let result = match (purpose, done) {
-            (Purpose::Compare(digest), done) => {
-                if !matches!(done, Ok(Done::Loaded(script)) if script.digest == digest) {
-                    self.requests.push(WalRequest::SourceChanged);
-                }
-                Ok(())
-            }
-            (_, Err(error)) => Err(error.into()),
-            (Purpose::Command(command), Ok(Done::Recorded(recording))) => self.on_recorded(cx, command, recording),
-            (Purpose::Command(command), Ok(Done::Loaded(script))) => self.on_loaded(cx, &command, script),
-            (Purpose::Saving(recording), Ok(Done::Saved(path))) => {
+    fn on_saved(&mut self, cx: &mut Context, recording: Recording, saved: Saved) -> Result<(), Problem> {
+        match saved {
+            Saved::Written(path) => {
                 self.has_saved = true;
                 let mut lines =
                     vec![format!("Saved {} to {}", text::count(recording.steps.len(), "step"), path.display())];
@@ -196,70 +212,14 @@ impl Wal {
                 cx.notify(Level::Info, &lines.join("\n"));
                 Ok(())
             }
-            (Purpose::Saving(recording), Ok(Done::Exists(path))) => {
+            Saved::Exists(path) => {
                 let text = format!("{} exists already.", path.display());
-                self.proposal = Some(Proposal::Overwrite(recording, path));
                 let ask = Ask { title: "Replace the file?".to_owned(), text, answers: &[("y", "replace")] };
-                cx.ask(OWNER, ask, "Choose another path.")
+                cx.ask(ask, "Choose another path.", |_, cx| {
+                    Self::write(cx, recording, path, true);
+                    Ok(())
+                })
             }
-            (_, Ok(_)) => Ok(()),
-        };
-        cx.report(result);
-    }
-
-    fn on_recorded(&mut self, cx: &mut Context, command: WalCommand, recording: Recording) -> Result<(), Refusal> {
-        if recording.steps.is_empty() {
-            return Err(WalError::NothingToRecord.into());
         }
-        if let WalCommand::Save(path) = command {
-            self.save(cx, recording, path);
-        } else if cx.is_interactive() {
-            self.preview = Arc::new(recording);
-            cx.open(Panel::Recording)?;
-        } else {
-            cx.notify(Level::Info, &super::write(&recording.steps));
-        }
-        Ok(())
-    }
-
-    fn on_loaded(&mut self, cx: &mut Context, command: &WalCommand, script: Script) -> Result<(), Refusal> {
-        let request = match *command {
-            WalCommand::Run { said_yes, .. } if said_yes || script.trusted => WalRequest::Replay { script, said_yes },
-            WalCommand::Run { .. } => {
-                let ask =
-                    Ask { title: "Run this file?".to_owned(), text: consent_text(&script), answers: &[("y", "run")] };
-                self.proposal = Some(Proposal::Replay(script));
-                return cx.ask(OWNER, ask, "To agree: /wal run --yes FILE");
-            }
-            WalCommand::Import { ref name, .. } => WalRequest::Import(script, name.clone()),
-            _ => WalRequest::Describe(script),
-        };
-        self.requests.push(request);
-        Ok(())
-    }
-}
-
-impl Feature for Wal {
-    fn owner(&self) -> Option<Owner> {
-        Some(OWNER)
-    }
-
-    fn on_answer(&mut self, cx: &mut Context, key: Option<char>) {
-        match self.proposal.take().filter(|_| key.is_some()) {
-            Some(Proposal::Overwrite(recording, path)) => {
-                let job = Job::Save { path, steps: recording.steps.clone(), overwrite: true };
-                self.request(cx, job, Purpose::Saving(recording));
-            }
-            // The steps that were shown are run, whatever the file holds by now.
-            Some(Proposal::Replay(script)) => {
-                self.requests.push(WalRequest::Replay { script: script.clone(), said_yes: false });
-                self.request(cx, Job::Trust(script), Purpose::Trusting);
-            }
-            None => {}
-        }
-    }
-
-    fn is_busy(&self) -> bool {
-        !self.jobs.is_empty()
     }
 }

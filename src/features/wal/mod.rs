@@ -1,23 +1,36 @@
 //! A conversation's own side, as a WAL script: recording it, writing it, and reading it back.
 
+mod convert;
 mod feature;
-pub mod files;
+pub mod io;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use feature::{Wal, WalCommand, WalRequest, consent_text};
+pub use feature::{Wal, command, notice_resumed_replay};
 pub use syntax::{SyntaxError, parse, write};
 
 use crate::pi::session::{Kind, Session};
-use crate::text;
+use crate::text::{self, Digest};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Step {
     Prompt(Arc<str>),
     Shell(Arc<str>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Script {
+    /// This path is absolute.
+    pub path: PathBuf,
+    pub steps: Vec<Step>,
+    /// The digest covers only the steps, so a comment may change.
+    pub digest: Digest,
+    /// The user has agreed to these very steps at this path.
+    pub trusted: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

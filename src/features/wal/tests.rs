@@ -65,7 +65,7 @@ fn a_sessions_last_line_is_recorded_without_a_line_feed_or_named_as_damaged() {
     pi.user("two");
     let record = |text: &str| {
         std::fs::write(&file, text).unwrap();
-        files::record(file.path(), None).map(|(recording, damaged)| (recording.steps, damaged)).unwrap()
+        io::record(file.path(), None).map(|(recording, damaged)| (recording.steps, damaged)).unwrap()
     };
     let text = pi.lines.join("\n");
     assert_eq!(record(&text), (vec![prompt("one"), prompt("two")], vec![]));

@@ -2,8 +2,7 @@
 
 use super::named::arguments::FileCall;
 use super::{Number, Program, Store, Stores, Workflow};
-use crate::features::Refusal;
-use crate::features::run::IfPaused;
+use crate::features::{Problem, RunControl};
 use crate::pi::protocol::Completion;
 use crate::text;
 
@@ -31,39 +30,38 @@ pub enum ArgumentError {
 }
 
 pub enum WorkflowCommand {
-    Start(Program, IfPaused),
+    Start { program: Program, said_yes: bool },
     DryRun(Program),
     File(FileCall),
     List,
-    Pause { at_once: bool },
-    Resume { skip: bool },
+    Control(RunControl),
 }
 
 impl WorkflowCommand {
-    pub fn parse(args: &str, stores: &Stores) -> Result<Self, Refusal> {
+    pub fn parse(args: &str, stores: &Stores) -> Result<Self, Problem> {
         if let Some(call) = FileCall::parse(args, stores)? {
             return Ok(Self::File(call));
         }
         let mut words: Vec<&str> = args.split_whitespace().collect();
-        let if_paused = if text::take_flag(&mut words, "--yes") { IfPaused::Replace } else { IfPaused::Ask };
+        let said_yes = text::take_flag(&mut words, "--yes");
         let is_dry = text::take_flag(&mut words, "--dry-run") || take_word_dry(&mut words);
         let (number, rounds) = match words[..] {
             ["list"] if !is_dry => return Ok(Self::List),
-            ["pause"] if !is_dry => return Ok(Self::Pause { at_once: false }),
-            ["pause", "now"] if !is_dry => return Ok(Self::Pause { at_once: true }),
-            ["resume" | "retry"] if !is_dry => return Ok(Self::Resume { skip: false }),
-            ["skip"] if !is_dry => return Ok(Self::Resume { skip: true }),
+            ["pause"] if !is_dry => return Ok(Self::Control(RunControl::Pause)),
+            ["pause", "now"] if !is_dry => return Ok(Self::Control(RunControl::PauseNow)),
+            ["resume" | "retry"] if !is_dry => return Ok(Self::Control(RunControl::Resume)),
+            ["skip"] if !is_dry => return Ok(Self::Control(RunControl::Skip)),
             [] => (Number(1), None),
             [ref name @ .., last] => match last.parse::<Number>() {
                 Ok(rounds) if !name.is_empty() => {
-                    let rounds = Workflow::check_rounds(rounds).map_err(Refusal::usage)?;
+                    let rounds = Workflow::check_rounds(rounds).map_err(Problem::usage)?;
                     (workflow_number(stores, &name.join(" "))?, Some(rounds))
                 }
                 _ => (workflow_number(stores, &words.join(" "))?, None),
             },
         };
         let program = Program::resolve(stores, number, rounds)?;
-        Ok(if is_dry { Self::DryRun(program) } else { Self::Start(program, if_paused) })
+        Ok(if is_dry { Self::DryRun(program) } else { Self::Start { program, said_yes } })
     }
 }
 
@@ -76,31 +74,31 @@ fn take_word_dry(words: &mut Vec<&str>) -> bool {
     words.pop_if(|last| *last == "dry").is_some()
 }
 
-fn workflow_number(stores: &Stores, word: &str) -> Result<Number, Refusal> {
+fn workflow_number(stores: &Stores, word: &str) -> Result<Number, Problem> {
     stores.all_workflows()?;
     if let Some((first, _)) = word.split_once('=').filter(|_| stores.find_workflow(word).is_err())
         && let Some((name, _)) = first.rsplit_once(' ')
     {
-        stores.find_workflow(name).map_err(Refusal::usage)?;
+        stores.find_workflow(name).map_err(Problem::usage)?;
         return Err(ArgumentError::TakesNoValues.into());
     }
     stores.find_workflow(word).map_err(|unknown| {
         let nearest = text::nearest(word, NEAR_MISSES.map(|(word, _)| word));
         match NEAR_MISSES.iter().find(|(word, _)| Some(*word) == nearest) {
             Some((_, meant)) => ArgumentError::NearMiss { word: word.to_owned(), meant }.into(),
-            None => Refusal::usage(unknown),
+            None => Problem::usage(unknown),
         }
     })
 }
 
-pub fn number(args: &str) -> Result<Number, Refusal> {
+pub fn number(args: &str) -> Result<Number, Problem> {
     if args.is_empty() {
-        return Err(Refusal::usage(ArgumentError::NoNumber));
+        return Err(Problem::usage(ArgumentError::NoNumber));
     }
-    args.parse().map_err(Refusal::usage)
+    args.parse().map_err(Problem::usage)
 }
 
-pub fn list(stores: &Stores) -> Result<String, Refusal> {
+pub fn list(stores: &Stores) -> Result<String, Problem> {
     let mut rows = Vec::new();
     match stores.all_workflows() {
         Ok(workflows) => rows.extend(workflows.iter().map(|(number, workflow)| summary(*number, workflow))),

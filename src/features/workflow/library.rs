@@ -1,15 +1,16 @@
 //! The stored workflows, messages and commands as they were last read, and the commands that show and change them.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::commands::number;
 use super::draft::Edit;
+use super::io::{self, Reading};
 use super::save::{self, Change};
 use super::{Number, Store, Stores};
-use crate::config::trust::Subject;
 use crate::engine::queue::Owner;
-use crate::features::{Ask, Context, Feature, Panel, Refusal, Show};
+use crate::features::{Ask, Context, Feature, Features, Panel, Problem, Show};
 use crate::pi::protocol::Level;
 use crate::text;
 
@@ -23,7 +24,7 @@ pub enum LibraryError {
     #[error("The content needs at least {LEAST_CHARACTERS} characters")]
     TooShort,
     #[error("Not saved. {entry} {cause}")]
-    Invalid { entry: String, cause: Box<dyn std::error::Error> },
+    Invalid { entry: String, cause: save::EntryError },
 }
 
 /// Each job is followed by a fresh reading of the stores.
@@ -38,8 +39,6 @@ pub enum StoreJob {
         from: Option<Arc<str>>,
         text: String,
     },
-    /// Remember that the user has agreed to a workflow file.
-    Trust(Subject),
     /// The changes are saved in order, until one fails. `what` names them in the confirmation.
     Save {
         changes: Vec<Change>,
@@ -51,10 +50,8 @@ pub enum StoreJob {
 #[derive(Default)]
 pub struct Library {
     stores: Option<Arc<Stores>>,
-    /// The engine takes these, and makes later commands wait for them.
-    jobs: Vec<StoreJob>,
-    /// The results of this many saves are shown beside the editor, and not in pi's transcript.
-    saves_from_editor: usize,
+    /// The troubles with the defaults that the user has been told of.
+    told: HashSet<String>,
     imported: Option<Number>,
 }
 
@@ -63,30 +60,49 @@ impl Library {
         self.stores.as_ref().ok_or(LibraryError::NotRead)
     }
 
-    pub fn on_read(&mut self, stores: Arc<Stores>) {
+    pub fn request(cx: &mut Context, job: StoreJob) {
+        Self::request_then(cx, job, |_, _| Ok(()));
+    }
+
+    /// `then` follows once the stores have been read after the job, and before the user's next command.
+    pub fn request_then(
+        cx: &mut Context,
+        job: StoreJob,
+        then: impl FnOnce(&mut Features, &mut Context) -> Result<(), Problem> + 'static,
+    ) {
+        cx.request(OWNER, io::use_stores(job), |features, cx, reading| {
+            if let Some((level, text)) = features.library.on_read(cx, reading) {
+                cx.notify(level, &text);
+            }
+            let result = then(features, cx);
+            cx.report(result);
+        });
+    }
+
+    /// How the save went is shown beside the editor, and not in pi's transcript.
+    pub fn request_from_editor(cx: &mut Context, job: StoreJob) {
+        cx.request(OWNER, io::use_stores(job), |features, cx, reading| {
+            if let Some((level, text)) = features.library.on_read(cx, reading) {
+                cx.show(Show::Notice(level, text));
+            }
+        });
+    }
+
+    /// Returns what to tell the user of a save or a reset.
+    fn on_read(&mut self, cx: &mut Context, reading: Result<Reading, Problem>) -> Option<(Level, String)> {
+        let Reading { stores, saved, troubles } = match reading {
+            Ok(reading) => reading,
+            Err(problem) => return Some((Level::Error, problem.to_string())),
+        };
         self.stores = Some(stores);
-    }
-
-    pub fn request(&mut self, job: StoreJob) {
-        self.jobs.push(job);
-    }
-
-    pub fn request_from_editor(&mut self, job: StoreJob) {
-        self.saves_from_editor += 1;
-        self.request(job);
-    }
-
-    pub fn take_jobs(&mut self) -> Vec<StoreJob> {
-        std::mem::take(&mut self.jobs)
-    }
-
-    /// Tells the user how a save or a reset went.
-    pub fn on_stored(&mut self, cx: &mut Context, level: Level, text: &str) {
-        if self.saves_from_editor > 0 {
-            self.saves_from_editor -= 1;
-            cx.show(Show::Notice(level, text.to_owned()));
-        } else {
-            cx.notify(level, text);
+        for trouble in troubles.iter().map(ToString::to_string) {
+            if self.told.insert(trouble.clone()) {
+                cx.notify(Level::Warning, &trouble);
+            }
+        }
+        match saved {
+            Ok(done) => Some((Level::Info, done?)),
+            Err(error) => Some((Level::Error, format!("Not saved. {error}"))),
         }
     }
 
@@ -102,7 +118,7 @@ impl Library {
         }
     }
 
-    pub fn show(&self, cx: &mut Context, store: Store, args: &str) -> Result<(), Refusal> {
+    pub fn show(&self, cx: &mut Context, store: Store, args: &str) -> Result<(), Problem> {
         let stores = self.stores()?;
         let noun = store.noun();
         let shown = if !args.is_empty() {
@@ -120,52 +136,45 @@ impl Library {
         Ok(())
     }
 
-    pub fn change(&mut self, store: Store, args: &str) -> Result<(), Refusal> {
+    pub fn change(&self, cx: &mut Context, store: Store, args: &str) -> Result<(), Problem> {
         let (which, rest) = text::first_word(args);
         let number = number(which)?;
         let content = text::unquoted(rest).map_err(|why| match why {
-            text::QuoteError::Unclosed(_) => Refusal::usage(why),
+            text::QuoteError::Unclosed(_) => Problem::usage(why),
             text::QuoteError::Nested(_) => why.into(),
         })?;
         if content.trim().chars().count() < LEAST_CHARACTERS {
-            return Err(Refusal::usage(LibraryError::TooShort));
+            return Err(Problem::usage(LibraryError::TooShort));
         }
         let entry = format!("{} {number}", store.noun());
         if let Err(cause) = save::check_entry(store, content) {
-            return Err(LibraryError::Invalid { entry, cause: cause.into() }.into());
+            return Err(LibraryError::Invalid { entry, cause }.into());
         }
         let from = self.stores()?.entries(store)?.get(&number).cloned();
         let change = Change::Entries(store, [(number, Edit { from, to: Some(content.into()) })].into());
-        self.request(StoreJob::Save { changes: vec![change], what: entry.to_lowercase() });
+        Self::request(cx, StoreJob::Save { changes: vec![change], what: entry.to_lowercase() });
         Ok(())
     }
 
-    pub fn reset(&mut self, cx: &mut Context, args: &str) -> Result<(), Refusal> {
+    pub fn reset(cx: &mut Context, args: &str) -> Result<(), Problem> {
         match args {
             "" => {
                 let text = "This replaces your workflows, messages and commands with the defaults. Your files are \
                             copied to a backup folder first.";
                 let ask =
                     Ask { title: "Reset the stores?".to_owned(), text: text.to_owned(), answers: &[("y", "reset")] };
-                cx.ask(OWNER, ask, "To go ahead: /workflow-reset --yes")
+                cx.ask(ask, "To go ahead: /workflow-reset --yes", |_, cx| {
+                    Self::request(cx, StoreJob::Reset);
+                    Ok(())
+                })
             }
             "--yes" => {
-                self.request(StoreJob::Reset);
+                Self::request(cx, StoreJob::Reset);
                 Ok(())
             }
-            other => Err(Refusal::unknown(other)),
+            other => Err(Problem::unknown(other)),
         }
     }
 }
 
-impl Feature for Library {
-    fn owner(&self) -> Option<Owner> {
-        Some(OWNER)
-    }
-
-    fn on_answer(&mut self, _cx: &mut Context, key: Option<char>) {
-        if key.is_some() {
-            self.request(StoreJob::Reset);
-        }
-    }
-}
+impl Feature for Library {}

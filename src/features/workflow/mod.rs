@@ -3,10 +3,10 @@
 pub mod anchor;
 pub mod command_line;
 pub mod commands;
-pub mod defaults;
 mod definition;
 pub mod draft;
 mod editing;
+pub mod io;
 mod items;
 mod library;
 pub mod named;

@@ -7,7 +7,9 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::draft::{Draft, Edit};
-use super::save::{Change, save};
+use super::io::defaults;
+use super::io::saving::save;
+use super::save::Change;
 use super::*;
 use crate::config::file::FileError;
 use crate::config::paths::Paths;

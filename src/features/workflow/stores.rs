@@ -10,7 +10,6 @@ use super::named::{FileEntry, NamedWorkflow, WorkflowFiles};
 use super::{Number, Section, Workflow};
 use crate::config::file::FileError;
 use crate::config::json::Document;
-use crate::config::paths::Paths;
 use crate::features::WorkflowId;
 use crate::text;
 
@@ -107,11 +106,6 @@ impl Stores {
             invalid_workflows,
             files: WorkflowFiles::default(),
         }
-    }
-
-    /// Adds the workflow files that are found from `folder`.
-    pub fn with_files(self, paths: &Paths, folder: &Path) -> Self {
-        Self { files: WorkflowFiles::read(paths, folder), ..self }
     }
 
     /// A file with a name that is not allowed, such as `1.json` or `list.json`, takes nothing's place.

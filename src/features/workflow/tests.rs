@@ -1,5 +1,6 @@
 use std::path::Path;
 
+use super::io::defaults;
 use super::*;
 use crate::pi::session::tests::Transcript;
 

@@ -9,12 +9,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use semver::Version;
-
-use crate::config::paths::Paths;
 pub use fetch::{FetchError, InstallError};
 pub use problem::{NotOnPath, ProgramError};
 pub use search::Search;
+use semver::Version;
+
+use crate::config::paths::Paths;
 
 /// The oldest pi that the bridge works with.
 pub const OLDEST_PI: Version = Version::new(1, 3, 0);

@@ -9,12 +9,11 @@ pub(crate) mod reference;
 mod replies;
 mod to_bridge;
 
-use serde::{Deserialize, Serialize};
-
 pub use calls::*;
 pub use from_bridge::*;
 pub use gate::*;
 pub use replies::*;
+use serde::{Deserialize, Serialize};
 pub use to_bridge::*;
 
 pub const VERSION: u32 = 1;

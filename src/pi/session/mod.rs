@@ -9,10 +9,9 @@ mod usage;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+pub use entry::{Entry, EntryId, GO_ON, Kind, Stop};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-
-pub use entry::{Entry, EntryId, GO_ON, Kind, Stop};
 pub use tail::{Header, Tail};
 pub use usage::Usage;
 

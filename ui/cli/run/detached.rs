@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use pi_suite::detach::connection::Connection;
-use pi_suite::detach::launch::{self, DetachedStartError};
+use pi_suite::detach::launch::DetachedStartError;
 use pi_suite::detach::messages::ToClient;
+use pi_suite::features::agents::io::launch::CheckedRun;
 use pi_suite::os::process::Ending;
 use pi_suite::pi::install::Pi;
 use pi_suite::text;
@@ -16,10 +17,9 @@ use crate::cli::{Failure, client, print};
 /// Of what is said before the run begins, this much is kept for the starter.
 const MAX_KEPT_BYTES: usize = 16 << 10;
 
-/// Starts a host with our own command line, and prints the agent's name once its run has begun.
-pub fn start(pi: &Pi, json: bool) -> Result<ExitCode, Failure> {
-    let command = launch::host_command(".".as_ref(), std::env::args_os().skip(1));
-    match launch::start_detached(command, pi) {
+/// Starts a host for the run, and prints the agent's name once its run has begun.
+pub fn start(run: &CheckedRun, pi: &Pi, json: bool) -> Result<ExitCode, Failure> {
+    match run.start_detached(pi) {
         Ok(name) if json => print(&format!("{}\n", json!({"event": "detached", "name": name})))?,
         Ok(name) => print(&format!("{}\n", text::inert(&name)))?,
         Err(DetachedStartError::Ended { ending, message }) => return Ok(client::exit_as(&ending, &message)),

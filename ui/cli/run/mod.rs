@@ -1,43 +1,39 @@
 //! `pi-suite run`: one run with no terminal. Progress goes to stderr and the last answer to stdout.
 
 mod detached;
-mod in_worktree;
 mod plan;
 mod printer;
 mod view;
-mod workflow;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
+use clap::{Args, FromArgMatches};
 use pi_suite::agent::{Agent, PiMode, Setup};
-use pi_suite::config::file::FileError;
 use pi_suite::config::paths::Paths;
 use pi_suite::detach::connection::Connection;
 use pi_suite::detach::messages::ToClient;
-use pi_suite::engine::{Engine, wal};
+use pi_suite::engine::Engine;
 use pi_suite::features::Unavailable;
-use pi_suite::features::run::{IfPaused, Outcome, Run, RunState};
-use pi_suite::features::wal::files;
-use pi_suite::features::workflow::{Number, Program};
+use pi_suite::features::agents::io::launch::{self, CheckedRun, LaunchError};
+use pi_suite::features::agents::{ReadyRun, RunPurpose, RunRequest};
+use pi_suite::features::run::{Agreed, Outcome, Run, RunState};
+use pi_suite::features::workflow::Number;
 use pi_suite::os::Environment;
 use pi_suite::os::process::Ending;
-use pi_suite::pi::args::Args;
 use pi_suite::pi::install::Pi;
 use pi_suite::text;
-use pi_suite::worktree::WorktreeError;
+use pi_suite::worktree::{Repository, WorktreeError};
 use serde_json::json;
 
 use self::detached::Starter;
-pub use self::plan::is_plan;
-use self::plan::{PlanError, PlanOptions, Purpose};
+use self::plan::PlanOptions;
 use self::printer::Printer;
 use self::view::{RunView, Stage};
-use self::workflow::WorkflowError;
-pub use self::workflow::read_stores;
 use super::Failure;
 use super::setup::{self, Install};
+use super::worktree::{self, Consent};
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -96,40 +92,56 @@ pub struct Options {
 }
 
 impl Options {
-    fn plan_purpose(&self) -> Purpose {
-        if self.dry_run || self.resume { Purpose::Look } else { Purpose::Run { is_agreed: self.yes } }
+    fn request(&self) -> RunRequest {
+        let purpose = match (self.resume, self.dry_run) {
+            (true, _) => RunPurpose::Resume,
+            (_, true) => RunPurpose::DryRun,
+            _ => RunPurpose::Start,
+        };
+        RunRequest {
+            name: self.workflow.clone(),
+            values: self.values.clone(),
+            rounds: self.rounds,
+            plan: self.plan.request(),
+            pi_args: self.pi_args.clone(),
+            purpose,
+            agreed: Agreed::by_flag(self.yes),
+        }
     }
+}
 
-    fn pi_args(&self) -> Args {
-        Args::parse(self.pi_args.clone(), &[])
-    }
+/// Reads what the user has typed into the form of `/agents`, as `pi-suite run --detach --worktree NAME` would.
+pub fn request_in(worktree: &str, words: Vec<String>) -> Result<RunRequest, clap::Error> {
+    let fixed = ["run", "--detach", "--worktree", worktree].map(str::to_owned);
+    let matches =
+        Options::augment_args(clap::Command::new("run")).try_get_matches_from(fixed.into_iter().chain(words))?;
+    Ok(Options::from_arg_matches(&matches)?.request())
 }
 
 /// Why nothing is run. The exit status is [`BAD_USAGE`].
 #[derive(Debug, thiserror::Error)]
 enum UsageError {
-    #[error("after --, give pi only options: no message, subcommand or mode")]
-    NotOnlyOptions,
     #[error(transparent)]
-    Workflow(#[from] WorkflowError),
-    #[error(transparent)]
-    WalFile(#[from] FileError),
+    Refused(LaunchError),
+    #[error("{0}\nTo agree, add --yes.")]
+    NeedsConsent(LaunchError),
     #[error(transparent)]
     NotOurs(#[from] Unavailable),
     #[error(transparent)]
-    Plan(#[from] PlanError),
-    #[error(transparent)]
     Worktree(#[from] WorktreeError),
-    #[error("only a workflow has rounds")]
-    NoRounds,
-    #[error("--check, --commit and their like go with a plan in Markdown")]
-    NotAPlan,
-    #[error("{question}\nTo agree, add --yes.")]
-    NeedsConsent { question: String },
     #[error("the run to resume here is of {title}")]
     OtherRunToResume { title: String },
     #[error("this folder's last conversation has no run to resume")]
     NothingToResume,
+}
+
+impl From<LaunchError> for UsageError {
+    fn from(error: LaunchError) -> Self {
+        match error {
+            LaunchError::NeedsConsent(_) => Self::NeedsConsent(error),
+            _ => Self::Refused(error),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -149,34 +161,52 @@ pub fn run(options: &Options) -> Result<ExitCode, Failure> {
 fn check_and_run(options: &Options) -> Result<ExitCode, Failure> {
     let paths = Paths::of_user()?;
     let mut printer = Printer::new(options.json)?;
-    // What would be refused is refused before pi is started.
-    let program = check(options, &paths, &mut printer)?;
+    let request = options.request();
+    let mut checked = launch::check(&request, &Environment::here()?, &paths).map_err(UsageError::from)?;
+    printer.warn_of(std::mem::take(&mut checked.warnings));
     if options.dry_run {
+        describe(&checked, &mut printer);
         printer.wait_for_readers();
         return Ok(ExitCode::SUCCESS);
     }
     let pi = setup::get_pi(&paths, if options.yes { Install::Yes } else { Install::No })?;
-    let place = in_worktree::prepare(options, &paths, &mut printer)?;
+    if let Some(name) = &options.worktree {
+        let consent = if options.yes { Consent::Given } else { Consent::AskIfPossible };
+        move_into_worktree(&mut checked, name, consent, &paths)?;
+        printer.warn_of(std::mem::take(&mut checked.warnings));
+    }
     if options.detach {
         printer.wait_for_readers();
-        return detached::start(&pi, options.json);
+        return detached::start(&checked, &pi, options.json);
     }
-    let program = in_worktree::enter(place, program, options, &paths)?;
-    Ok(carry_out(options, program, pi, paths, &mut printer, &mut None)?.into())
+    std::env::set_current_dir(&checked.here.folder)?;
+    Ok(carry_out(checked.ready(), pi, paths.clone(), &mut printer, &mut None)?.into())
 }
 
-/// Carries the run out in a host, whose streams lead nowhere.
-pub fn host(options: &Options, pi: Pi, starter: Connection) {
-    let mut starter = Some(Starter::new(starter));
-    let attempt = || {
-        let paths = Paths::of_user()?;
-        let mut printer = Printer::new(false)?;
-        let program = check(options, &paths, &mut printer)?;
-        // The starter has made the worktree ready, so this only finds it.
-        let place = in_worktree::prepare(options, &paths, &mut printer)?;
-        let program = in_worktree::enter(place, program, options, &paths)?;
-        carry_out(options, program, pi, paths, &mut printer, &mut starter)
+fn describe(checked: &CheckedRun, printer: &mut Printer) {
+    let (text, event) = match (&checked.program, &checked.plan) {
+        (Some(program), Some((work, choices))) => plan::describe(work, choices, program),
+        (Some(program), None) => (program.describe(0), json!({"event": "plan", "plan": program})),
+        (None, _) => return,
     };
+    printer.result(&text, &event);
+}
+
+fn move_into_worktree(checked: &mut CheckedRun, name: &str, consent: Consent, paths: &Paths) -> Result<(), Failure> {
+    let mut repository = Repository::of(&checked.here, paths).map_err(UsageError::from)?;
+    let files = checked.files_for(&repository, name).map_err(UsageError::from)?;
+    match worktree::start(&mut repository, name, &files, consent, paths) {
+        Ok(started) => Ok(checked.move_into(&repository, started).map_err(UsageError::from)?),
+        Err(error @ WorktreeError::SetupFailed { .. }) => Err(error.into()),
+        Err(error) => Err(UsageError::from(error).into()),
+    }
+}
+
+/// Carries out the run that `file` holds, in a host whose streams lead nowhere.
+pub fn host(file: &Path, pi: Pi, starter: Connection) {
+    let mut starter = Some(Starter::new(starter));
+    let attempt =
+        || carry_out(launch::take_ready_run(file)?, pi, Paths::of_user()?, &mut Printer::new(false)?, &mut starter);
     let result = attempt();
     if let Some(starter) = starter {
         starter.tell_of_refusal(result);
@@ -185,17 +215,13 @@ pub fn host(options: &Options, pi: Pi, starter: Connection) {
 
 /// Returns the exit status. `starter` is answered and taken when the run begins.
 fn carry_out(
-    options: &Options,
-    program: Option<Program>,
+    ready: ReadyRun,
     pi: Pi,
     paths: Paths,
     printer: &mut Printer,
     starter: &mut Option<Starter>,
 ) -> Result<u8, Failure> {
-    let mut args = options.pi_args();
-    if options.resume && !args.chooses_conversation() {
-        args = args.after(&["--continue"]);
-    }
+    let args = ready.pi_args();
     let setup =
         Setup { pi, args, mode: PiMode::Rpc, paths, environment: Environment::here()?, command: "pi-suite run" };
     let mut agent = Agent::new(setup, Engine::new(false))?;
@@ -205,17 +231,7 @@ fn carry_out(
     {
         return Err(error.into());
     }
-    let if_paused = if options.yes { IfPaused::Replace } else { IfPaused::Ask };
-    let mut view = RunView {
-        printer,
-        starter,
-        panel: None,
-        program,
-        resume: options.resume,
-        if_paused,
-        stage: Stage::AwaitingPi,
-        end_pi_at: None,
-    };
+    let mut view = RunView { printer, starter, panel: None, ready, stage: Stage::AwaitingPi, end_pi_at: None };
     let ending = agent.run(&mut view)?;
     let RunView { stage, panel, .. } = view;
 
@@ -257,59 +273,5 @@ fn exit_status(run: &Run) -> u8 {
         RunState::Ended(Outcome::Failed) => FAILED,
         RunState::Paused(_) | RunState::Active => PAUSED,
         RunState::Ended(Outcome::Stopped) => STOPPED,
-    }
-}
-
-/// Returns the steps that the command line names, and prints them for a dry run. `--resume` alone names none.
-fn check(options: &Options, paths: &Paths, printer: &mut Printer) -> Result<Option<Program>, UsageError> {
-    let pi_args = options.pi_args();
-    if !pi_args.are_only_options() || pi_args.has(&["--plan", "--revdiff-plan"]) {
-        return Err(UsageError::NotOnlyOptions);
-    }
-    let name = options.workflow.as_deref();
-    if options.plan != PlanOptions::default() && !name.is_some_and(plan::is_plan) {
-        return Err(UsageError::NotAPlan);
-    }
-    let Some(name) = name else { return Ok(None) };
-    let is_wal = name.to_lowercase().ends_with(".wal");
-    if options.rounds.is_some() && (is_wal || plan::is_plan(name)) {
-        return Err(UsageError::NoRounds);
-    }
-    if !options.values.is_empty() && (is_wal || plan::is_plan(name)) {
-        return Err(WorkflowError::TakesNoValues.into());
-    }
-    if plan::is_plan(name) {
-        return load_plan(Path::new(name), options, paths, printer).map(Some);
-    }
-    let program = if is_wal {
-        load_wal(Path::new(name), options, paths)?
-    } else {
-        let stores = workflow::read_stores(paths).map_err(WorkflowError::from)?;
-        let program = workflow::load(name, options, &stores)?;
-        printer.warn_of(stores.warnings());
-        program
-    };
-    if options.dry_run {
-        printer.result(&program.describe(0), &json!({"event": "plan", "plan": program}));
-    }
-    Ok(Some(program))
-}
-
-fn load_plan(file: &Path, options: &Options, paths: &Paths, printer: &mut Printer) -> Result<Program, UsageError> {
-    let loaded = plan::load(file, &options.plan, options.plan_purpose(), paths)?;
-    printer.warn_of(loaded.warnings.clone());
-    if options.dry_run {
-        let (text, event) = loaded.describe();
-        printer.result(&text, &event);
-    }
-    Ok(loaded.program)
-}
-
-fn load_wal(file: &Path, options: &Options, paths: &Paths) -> Result<Program, UsageError> {
-    let script = files::load(file, paths)?;
-    if options.yes || options.dry_run || options.resume || script.trusted {
-        Ok(wal::program_of(&script))
-    } else {
-        Err(UsageError::NeedsConsent { question: pi_suite::features::wal::consent_text(&script) })
     }
 }

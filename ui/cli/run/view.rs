@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use nix::libc::SIGTERM;
 use pi_suite::agent::{Agent, PiState, View, ViewEvent, Watched};
 use pi_suite::engine::{Engine, Event, Show};
-use pi_suite::features::run::IfPaused;
-use pi_suite::features::workflow::Program;
+use pi_suite::features::RunControl;
+use pi_suite::features::agents::ReadyRun;
+use pi_suite::features::run::RunStart;
 
 use super::UsageError;
 use super::detached::Starter;
@@ -30,9 +31,7 @@ pub struct RunView<'a> {
     pub starter: &'a mut Option<Starter>,
     /// This is made when the first terminal attaches.
     pub panel: Option<App>,
-    pub program: Option<Program>,
-    pub resume: bool,
-    pub if_paused: IfPaused,
+    pub ready: ReadyRun,
     pub stage: Stage,
     /// pi has been asked to exit, and is ended at this time if a turn still holds it up.
     pub end_pi_at: Option<Instant>,
@@ -55,7 +54,7 @@ impl View for RunView<'_> {
             }
             ViewEvent::InputReady | ViewEvent::ClientReady | ViewEvent::DeadlinePassed => {
                 self.tell_panel(agent, event);
-                if self.end_pi_at.take_if(|at| *at <= Instant::now()).is_some() && agent.engine().is_turn_running() {
+                if self.end_pi_at.take_if(|at| *at <= Instant::now()).is_some() && agent.engine().underway().turn {
                     agent.quit(SIGTERM);
                 }
                 // A key may have given the engine a command.
@@ -110,7 +109,7 @@ impl RunView<'_> {
                 if let Some(starter) = self.starter.take_if(|_| has_begun) {
                     agent.answer_starter(&starter.connection);
                 }
-                if !agent.engine().is_working() {
+                if !agent.engine().underway().holds_exit() {
                     agent.close_pi_input();
                     self.end_pi_at.get_or_insert_with(|| Instant::now() + EXIT_GRACE);
                 }
@@ -138,14 +137,15 @@ impl RunView<'_> {
 
     fn request(&mut self, engine: &Engine) -> Result<Event, UsageError> {
         engine.require_ownership()?;
-        match (self.program.take(), engine.features().runs.run()) {
-            // These are the very steps that were checked, and agreed to.
-            (Some(program), _) if !self.resume => Ok(Event::Start(Box::new(program), self.if_paused)),
+        match (self.ready.program.take(), engine.features().runs.run()) {
+            (Some(program), _) if !self.ready.resumes => {
+                Ok(Event::Start(Box::new(RunStart::of(program, self.ready.agreed.clone()))))
+            }
             (_, None) => Err(UsageError::NothingToResume),
             (Some(named), Some(found)) if !named.source.is_same_as(&found.program.source) => {
                 Err(UsageError::OtherRunToResume { title: found.program.title.clone() })
             }
-            (_, Some(_)) => Ok(Event::Command("workflow resume".to_owned())),
+            (_, Some(_)) => Ok(Event::Run(RunControl::Resume)),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The form that starts a prompt, a workflow or a plan in a new worktree.
 
 use crossterm::event::KeyCode;
-use pi_suite::agent::overview::{Job, Task};
+use pi_suite::features::agents::{AgentJob, AgentTask};
 use pi_suite::worktree::{self, WorktreeError};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -60,14 +60,14 @@ impl Form {
     }
 
     /// Returns the job once the form is whole.
-    pub fn key(&mut self, key: Key) -> Result<Option<Job>, FormError> {
+    pub fn key(&mut self, key: Key) -> Result<Option<AgentJob>, FormError> {
         match key.0 {
             KeyCode::Tab | KeyCode::BackTab | KeyCode::Up | KeyCode::Down => self.is_on_task = !self.is_on_task,
             KeyCode::Enter => {
                 let worktree = self.name.text().trim().to_owned();
                 worktree::check_name(&worktree)?;
                 if self.is_on_task {
-                    return Ok(Some(Job::Start { worktree, task: self.task()? }));
+                    return Ok(Some(AgentJob::Start { worktree, task: self.task()? }));
                 }
                 self.is_on_task = true;
             }
@@ -76,12 +76,15 @@ impl Form {
         Ok(None)
     }
 
-    fn task(&self) -> Result<Task, FormError> {
+    fn task(&self) -> Result<AgentTask, FormError> {
         let text = self.task.text();
         match self.kind {
             _ if text.trim().is_empty() => Err(FormError::NoTask),
-            Kind::Prompt => Ok(Task::Prompt(text)),
-            Kind::Workflow | Kind::Plan => shlex::split(&text).map(Task::Run).ok_or(FormError::OpenQuote),
+            Kind::Prompt => Ok(AgentTask::Prompt(text)),
+            Kind::Workflow | Kind::Plan => Ok(AgentTask::Run(Box::new(
+                crate::cli::run_request_in(self.name.text().trim(), shlex::split(&text).ok_or(FormError::OpenQuote)?)
+                    .map_err(|_| FormError::OpenQuote)?,
+            ))),
         }
     }
 

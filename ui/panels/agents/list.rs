@@ -1,7 +1,7 @@
 //! The list of agents and worktrees. The selection stays on its row while the order changes.
 
-use pi_suite::agent::overview::Row;
 use pi_suite::detach::State;
+use pi_suite::features::agents::AgentRow;
 use pi_suite::features::report::Outcome;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -14,7 +14,7 @@ use crate::widgets::{self, Selection};
 
 #[derive(Default)]
 pub struct List {
-    rows: Vec<Row>,
+    rows: Vec<AgentRow>,
     selection: Selection,
     /// Until the user has chosen a row, the first one is selected, whichever that is.
     has_moved: bool,
@@ -23,7 +23,7 @@ pub struct List {
 }
 
 impl List {
-    pub fn selected(&self) -> Option<&Row> {
+    pub fn selected(&self) -> Option<&AgentRow> {
         self.rows.get(self.selection.index)
     }
 
@@ -31,12 +31,12 @@ impl List {
         self.rows.is_empty()
     }
 
-    pub fn update(&mut self, all: &[Row], query: &str) {
+    pub fn update(&mut self, all: &[AgentRow], query: &str) {
         let chosen = self.selected().filter(|_| self.has_moved).cloned();
         let texts = all.iter().map(|row| format!("{} {}", row.name(), state_of(row).0));
         self.rows = widgets::ranked(query, texts).into_iter().map(|index| all[index].clone()).collect();
         let index = chosen.and_then(|chosen| {
-            let agent_of = |row: &Row| row.agent.as_ref().map(|agent| agent.name.clone());
+            let agent_of = |row: &AgentRow| row.agent.as_ref().map(|agent| agent.name.clone());
             let same_agent =
                 self.rows.iter().position(|row| row.name() == chosen.name() && agent_of(row) == agent_of(&chosen));
             same_agent.or_else(|| self.rows.iter().position(|row| row.name() == chosen.name()))
@@ -73,7 +73,7 @@ impl List {
 }
 
 /// Returns a mark with the words for how the row's agent stands, and their colour.
-fn state_of(row: &Row) -> (&'static str, Style) {
+fn state_of(row: &AgentRow) -> (&'static str, Style) {
     let Some(agent) = &row.agent else { return ("· no agent", theme::DIM) };
     match (agent.state, agent.outcome) {
         (State::Waiting, _) => ("! waits for you", theme::warning()),
@@ -87,7 +87,7 @@ fn state_of(row: &Row) -> (&'static str, Style) {
     }
 }
 
-fn line(row: &Row, width: u16) -> Line<'static> {
+fn line(row: &AgentRow, width: u16) -> Line<'static> {
     let (state, colour) = state_of(row);
     let mut left = vec![Span::styled(format!("{state:<16}"), colour), Span::raw(row.name().to_owned())];
     if row.is_this_agent() {
@@ -100,7 +100,7 @@ fn line(row: &Row, width: u16) -> Line<'static> {
     widgets::ends(left, Span::styled(cost.unwrap_or_default(), theme::DIM), width)
 }
 
-fn details(row: &Row) -> String {
+fn details(row: &AgentRow) -> String {
     let mut lines = Vec::new();
     if let Some(agent) = &row.agent {
         let step = agent.step.as_ref().map(|step| format!(", at {step}")).unwrap_or_default();

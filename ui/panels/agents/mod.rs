@@ -4,7 +4,8 @@ mod form;
 mod list;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::agent::overview::{Answer, Choice, Job, OverviewRequest, Row, Task};
+use pi_suite::engine::Event;
+use pi_suite::features::agents::{AgentAnswer, AgentChoice, AgentJob, AgentRow, AgentTask, AgentsAction};
 use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -42,46 +43,47 @@ enum Screen {
     Page {
         title: String,
         page: Page,
-        choices: Vec<Choice>,
+        choices: Vec<AgentChoice>,
     },
 }
 
 impl Agents {
-    fn begin(&mut self, job: Job) -> Vec<Request> {
-        if let Job::Start { worktree, .. } = &job {
+    fn begin(&mut self, job: AgentJob) -> Vec<Request> {
+        if let AgentJob::Start { worktree, .. } = &job {
             self.list.awaited = Some(worktree.clone());
         }
         self.screen = Screen::Busy;
-        vec![Request::Overview(OverviewRequest::Do(job))]
+        vec![Request::Tell(Event::Agents(AgentsAction::Do(job)))]
     }
 
     fn back_to_list(&mut self) -> Vec<Request> {
         self.screen = Screen::List;
         self.sent_form = None;
-        vec![Request::Overview(OverviewRequest::Show)]
+        vec![Request::Tell(Event::Agents(AgentsAction::Show))]
     }
 
     fn close_for(&mut self, request: Option<Request>) -> Vec<Request> {
         self.screen = Screen::List;
-        [Request::Overview(OverviewRequest::Hide), Request::Leave].into_iter().chain(request).collect()
+        [Request::Tell(Event::Agents(AgentsAction::Hide)), Request::Leave].into_iter().chain(request).collect()
     }
 
-    fn take_answer(&mut self, answer: Answer) -> Vec<Request> {
-        self.shows_long_text = matches!(answer, Answer::Text { .. } | Answer::Patch { .. });
+    fn take_answer(&mut self, answer: AgentAnswer) -> Vec<Request> {
+        self.shows_long_text = matches!(answer, AgentAnswer::Text { .. } | AgentAnswer::Patch { .. });
         self.screen = match answer {
-            Answer::Done(text) => {
+            AgentAnswer::Done(text) => {
                 let mut requests = self.back_to_list();
                 requests.push(Request::Notice(Level::Info, text));
                 return requests;
             }
-            Answer::Opened(name) => return self.close_for(Some(Request::AttachAgent(name))),
-            Answer::Failed(text) => {
+            AgentAnswer::Opened(name) => return self.close_for(Some(Request::AttachAgent(name))),
+            AgentAnswer::Failed(text) => {
+                let text = text.to_string();
                 Screen::Page { title: "Not done".to_owned(), page: Page::plain(&text), choices: Vec::new() }
             }
-            Answer::Text { title, text } => Screen::Page { title, page: Page::plain(&text), choices: Vec::new() },
-            Answer::Patch { title, text } => Screen::Page { title, page: Page::patch(&text), choices: Vec::new() },
+            AgentAnswer::Text { title, text } => Screen::Page { title, page: Page::plain(&text), choices: Vec::new() },
+            AgentAnswer::Patch { title, text } => Screen::Page { title, page: Page::patch(&text), choices: Vec::new() },
             // A narrow frame cuts its title short, so the question also leads the text.
-            Answer::Ask { title, text, choices } => {
+            AgentAnswer::Ask { title, text, choices } => {
                 Screen::Page { title: "Agents".to_owned(), page: Page::plain(&format!("{title}\n\n{text}")), choices }
             }
         };
@@ -105,22 +107,23 @@ impl Agents {
         Vec::new()
     }
 
-    fn row_key(&mut self, row: Row, code: KeyCode) -> Vec<Request> {
+    fn row_key(&mut self, row: AgentRow, code: KeyCode) -> Vec<Request> {
         let is_this_agent = row.is_this_agent();
         match (code, row.agent, row.worktree) {
             (KeyCode::Enter, ..) if is_this_agent => self.close_for(None),
             (KeyCode::Enter, Some(agent), _) => self.close_for(Some(Request::AttachAgent(agent.name))),
-            (KeyCode::Enter, None, Some(worktree)) => self.begin(Job::Start { worktree, task: Task::Reopen }),
-            (KeyCode::Char('r'), agent, _) => {
-                self.begin(Job::Report { folder: row.folder, conversation: agent.and_then(|agent| agent.conversation) })
-            }
-            (KeyCode::Char('d'), _, Some(worktree)) => self.begin(Job::Changes(worktree)),
+            (KeyCode::Enter, None, Some(worktree)) => self.begin(AgentJob::Start { worktree, task: AgentTask::Reopen }),
+            (KeyCode::Char('r'), agent, _) => self.begin(AgentJob::Report {
+                folder: row.folder,
+                conversation: agent.and_then(|agent| agent.conversation),
+            }),
+            (KeyCode::Char('d'), _, Some(worktree)) => self.begin(AgentJob::Changes(worktree)),
             (KeyCode::Char('d'), ..) if is_this_agent => self.close_for(Some(Request::command("changes"))),
             (KeyCode::Char('d'), ..) => {
                 Request::warning("It shares your checkout. For its own changes, go to it and use /changes.")
             }
-            (KeyCode::Char('m'), _, Some(worktree)) => self.begin(Job::ProposeMerge(worktree)),
-            (KeyCode::Char('x'), _, Some(worktree)) => self.begin(Job::ProposeRemoval(worktree)),
+            (KeyCode::Char('m'), _, Some(worktree)) => self.begin(AgentJob::ProposeMerge(worktree)),
+            (KeyCode::Char('x'), _, Some(worktree)) => self.begin(AgentJob::ProposeRemoval(worktree)),
             (KeyCode::Char('m' | 'x'), ..) => Request::warning(NO_WORKTREE),
             (KeyCode::Char('s'), ..) if is_this_agent => {
                 Request::warning("This is the agent that you are in. Quit pi to end it.")
@@ -133,14 +136,14 @@ impl Agents {
                     "It has exited, so this only takes it off the list."
                 };
                 let title = format!("Stop {}?", agent.name);
-                self.take_answer(Answer::ask(title, text.to_owned(), "stop", Job::Stop(Box::new(agent))))
+                self.take_answer(AgentAnswer::ask(title, text.to_owned(), "stop", AgentJob::Stop(Box::new(agent))))
             }
             _ => Vec::new(),
         }
     }
 
     fn update_list(&mut self, view: View) {
-        self.list.update(view.board.rows.as_deref().unwrap_or_default(), &self.query);
+        self.list.update(view.features.agents.rows().unwrap_or_default(), &self.query);
     }
 }
 
@@ -194,7 +197,7 @@ impl Panel for Agents {
             }
             Screen::List if !self.list.is_empty() => self.list.draw(focused, area, buffer),
             Screen::List if !self.query.is_empty() => say("Nothing matches. Esc shows all."),
-            Screen::List if view.board.rows.is_none() => say("Looking…"),
+            Screen::List if view.features.agents.rows().is_none() => say("Looking…"),
             Screen::List => {
                 say("Start an agent in a worktree of its own: a for a prompt, w for a workflow, p for a plan.");
             }
@@ -278,11 +281,11 @@ impl Panel for Agents {
 
     fn sync(&mut self, view: View) -> Vec<Request> {
         self.update_list(view);
-        match (&self.screen, &view.board.answer) {
+        match (&self.screen, view.features.agents.answer()) {
             (Screen::Busy, Some(answer)) => self.take_answer(answer.clone()),
             (Screen::List, _) if !self.has_asked => {
                 self.has_asked = true;
-                vec![Request::Overview(OverviewRequest::Show)]
+                vec![Request::Tell(Event::Agents(AgentsAction::Show))]
             }
             _ => Vec::new(),
         }
@@ -296,13 +299,13 @@ impl Panel for Agents {
 
 #[cfg(test)]
 mod tests {
-    use pi_suite::agent::overview::Row;
     use pi_suite::engine::Panel;
+    use pi_suite::features::agents::AgentRow;
     use pi_suite::worktree::Summary;
 
     use crate::panels::tests::Desk;
 
-    fn worktree(name: &str, unmerged_commits: usize, folder_exists: bool) -> Row {
+    fn worktree(name: &str, unmerged_commits: usize, folder_exists: bool) -> AgentRow {
         let base = "main".to_owned();
         let summary = Summary {
             name: name.to_owned(),
@@ -312,7 +315,7 @@ mod tests {
             unmerged_commits,
             ..Summary::default()
         };
-        Row {
+        AgentRow {
             folder: format!("/worktrees/{name}").into(),
             agent: None,
             worktree: Some(name.to_owned()),

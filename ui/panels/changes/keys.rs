@@ -155,7 +155,7 @@ impl Changes {
         let comparison = &self.document.comparison;
         match letter {
             ' ' => return self.toggle_viewed(view),
-            'd' => self.mode = Mode::Ranges(view.engine.review_ranges(), Selection::default()),
+            'd' => self.mode = Mode::Ranges(view.engine.ranges().all(), Selection::default()),
             'A' => return vec![tell(ReviewAction::MarkReviewed)],
             'r' | 'R' | 'a' | 'S' => {
                 let Some(pick) = self.document.pick(letter.is_lowercase()) else {

@@ -98,7 +98,7 @@ impl Changes {
     /// What stands above the diff, or in its place.
     fn head_lines(&self, view: View, width: u16) -> Vec<Line<'static>> {
         let review = &view.features.review;
-        let cautions = view.engine.review_cautions();
+        let cautions = view.engine.ranges().cautions();
         let mut lines = Vec::new();
         for caution in &cautions {
             lines.extend(widgets::wrap(&format!("! {caution}"), width, "", theme::warning()));
@@ -109,7 +109,7 @@ impl Changes {
         }
         let absence = match review.shown() {
             Shown::Closed | Shown::Comparing => Some("Comparing…".to_owned()),
-            Shown::Unavailable(why) => Some(why.clone()),
+            Shown::Unavailable(why) => Some(why.to_string()),
             Shown::Files(_) if self.document.len() > 0 => None,
             Shown::Files(_) => Some(format!("No changes: {}. d chooses another range.", review.range())),
         };

@@ -273,7 +273,7 @@ impl Panel for Editor {
             self.shown_workflow = imported;
             self.tab = WORKFLOW_TAB;
         }
-        if !view.engine.is_storing() {
+        if !view.engine.underway().storing {
             self.saving = false;
         }
         while !self.saving

@@ -102,7 +102,8 @@ impl ItemForm {
             warnings.push(format!("Starting drops the paused run of {}.", run.program.title));
         }
         let mut lines = Vec::new();
-        if let Some(problem) = self.problem.or(draft.problem.as_deref()) {
+        if let Some(problem) = self.problem.map(str::to_owned).or(draft.problem.as_ref().map(ToString::to_string)) {
+            let problem = &problem;
             lines.extend(widgets::wrap(problem, width, "", theme::error()));
         }
         for warning in warnings {

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use pi_suite::features::items::summary::reported_items;
-use pi_suite::features::report::ReportedItem;
+use pi_suite::features::report::{ReportedItem, reported_items};
 use pi_suite::features::run::Run;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};

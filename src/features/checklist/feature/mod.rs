@@ -2,20 +2,16 @@
 
 mod unsent;
 
-use std::path::Path;
-
 use serde_json::Value;
 
 use super::calls::Read;
 use super::settings::{self, DisplayMode, UnknownSetting};
 use super::{Checklist, ChecklistError, HandEdit, Settings, Status, TaskId, snapshot, tools};
 use crate::config::prefs::Prefs;
-use crate::engine::queue::Owner;
-use crate::features::{Context, Feature, Opening, Panel, Refusal, Show, Topic};
+use crate::features::{Context, Feature, Opening, Panel, Problem, Show, Topic};
 use crate::pi::protocol::{Completion, Level, Question, Reply, ToolInfo, ToolOutcome};
 use crate::text;
 
-const OWNER: Owner = Owner("the checklist");
 const TOPIC: &str = "checklist";
 
 #[derive(Default)]
@@ -89,7 +85,7 @@ impl ChecklistFeature {
         &self.draft
     }
 
-    pub fn command(&mut self, cx: &mut Context, args: &str) -> Result<(), Refusal> {
+    pub fn command(&mut self, cx: &mut Context, args: &str) -> Result<(), Problem> {
         match text::first_word(args) {
             ("" | "show", "") if !cx.is_interactive() => cx.notify(Level::Info, &self.whole_listing()),
             (verb @ ("" | "show"), "") => {
@@ -117,7 +113,7 @@ impl ChecklistFeature {
                 self.change_settings(cx, words)?;
                 cx.notify(Level::Info, &format!("Checklist: {}.", self.settings.describe()));
             }
-            _ => return Err(Refusal::unknown(args)),
+            _ => return Err(Problem::unknown(args)),
         }
         Ok(())
     }
@@ -134,7 +130,7 @@ impl ChecklistFeature {
     /// The settings screen has chosen one of the words of `/checklist settings`.
     pub fn on_setting(&mut self, cx: &mut Context, word: &str) {
         let result = self.change_settings(cx, word);
-        cx.report(result.map_err(Refusal::from));
+        cx.report(result.map_err(Problem::from));
     }
 
     fn change_settings(&mut self, cx: &mut Context, words: &str) -> Result<(), UnknownSetting> {
@@ -143,9 +139,16 @@ impl ChecklistFeature {
             self.settings.apply(&fields);
             self.prefs.extend(fields.clone());
             fields.insert("v".to_owned(), 1.into());
-            cx.write_prefs(OWNER, settings::FILE, fields);
+            cx.write_prefs(settings::FILE, fields);
         }
         Ok(())
+    }
+
+    /// Takes the settings file's fields, and returns what is wrong with them.
+    fn take_settings(&mut self, prefs: Prefs) -> Vec<String> {
+        let flaws = self.settings.apply(&prefs);
+        self.prefs = prefs;
+        flaws.iter().map(ToString::to_string).collect()
     }
 
     pub fn on_hand_edit(&mut self, cx: &mut Context, edit: HandEdit) {
@@ -209,10 +212,6 @@ impl ChecklistFeature {
 }
 
 impl Feature for ChecklistFeature {
-    fn owner(&self) -> Option<Owner> {
-        Some(OWNER)
-    }
-
     fn restore_state(&mut self, cx: &mut Context) {
         let restored = snapshot::restore(cx.session());
         self.settings = Settings::default();
@@ -239,16 +238,7 @@ impl Feature for ChecklistFeature {
         if *opening == Opening::Anew {
             self.look_for_unsent(cx);
         }
-        cx.read_prefs(OWNER, settings::FILE);
-    }
-
-    fn on_prefs(&mut self, cx: &mut Context, file: &Path, prefs: Prefs) -> Vec<String> {
-        if file != Path::new(settings::FILE) {
-            return self.take_over_unsent(cx, prefs);
-        }
-        let flaws = self.settings.apply(&prefs);
-        self.prefs = prefs;
-        flaws.iter().map(ToString::to_string).collect()
+        cx.read_prefs(settings::FILE, |features, _, prefs| features.checklist.take_settings(prefs));
     }
 
     fn on_turn_began(&mut self, cx: &mut Context) {

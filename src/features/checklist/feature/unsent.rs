@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{ChecklistFeature, OWNER};
+use super::ChecklistFeature;
 use crate::config::prefs::Prefs;
 use crate::features::Context;
 use crate::features::checklist::{Checklist, snapshot};
@@ -50,12 +50,12 @@ impl ChecklistFeature {
             // The user has asked for a fresh start with /new.
             self.drop_unsent(cx);
         } else {
-            cx.read_prefs(OWNER, file(cx));
+            cx.read_prefs(file(cx), |features, cx, fields| features.checklist.take_over_unsent(cx, fields));
         }
     }
 
     /// Takes the file's list over, and returns what is wrong with the file.
-    pub(super) fn take_over_unsent(&mut self, cx: &mut Context, fields: Prefs) -> Vec<String> {
+    fn take_over_unsent(&mut self, cx: &mut Context, fields: Prefs) -> Vec<String> {
         if fields.is_empty() || !awaits_first_message(cx) || !self.list.tasks.is_empty() {
             return Vec::new();
         }
@@ -76,6 +76,6 @@ impl ChecklistFeature {
     fn write_unsent(&mut self, cx: &mut Context, list: Checklist) {
         self.holds_unsent = !list.tasks.is_empty();
         let fields = Prefs::from_iter([("v".to_owned(), json!(1)), ("checklist".to_owned(), json!(list))]);
-        cx.write_prefs(OWNER, file(cx), fields);
+        cx.write_prefs(file(cx), fields);
     }
 }

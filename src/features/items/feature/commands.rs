@@ -6,15 +6,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::history::{self, is_rewind};
-use super::{ItemRequest, Items, OWNER, Partners};
-use crate::features::items::check;
-use crate::features::items::jobs::{ItemJob, ItemJobDone};
+use super::{FORM, Items};
 use crate::features::items::listing::{self, Listing};
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
+use crate::features::items::{check, io};
 use crate::features::plan::prompts;
-use crate::features::run::{IfPaused, Run, RunError, Runs};
-use crate::features::workflow::{ItemSource, ItemState, ResolveError, ReviewAfter};
-use crate::features::{Context, Panel, Refusal, WorkflowId};
+use crate::features::run::{self, Agreed, Run, RunStart, Runs};
+use crate::features::workflow::{ItemSource, ItemState, Library, ResolveError, ReviewAfter, StoreJob};
+use crate::features::{Context, Features, Panel, Problem, WorkflowId};
 use crate::pi::protocol::{Completion, Level};
 use crate::text;
 
@@ -35,11 +34,20 @@ enum ItemError {
     NothingToRestore(usize),
 }
 
-/// What the user does in the form.
-#[derive(Debug)]
+/// What the user does in a panel. An item is given by its number.
+#[derive(Debug, Clone)]
 pub enum ItemAction {
+    /// Open the form for the plan or the checklist that is at hand.
+    OpenForm,
     Start(Choices),
     Cancel,
+    Retry {
+        item: usize,
+        hint: String,
+    },
+    Restore {
+        item: usize,
+    },
 }
 
 /// What the form shows.
@@ -51,13 +59,7 @@ pub struct Draft {
     /// Where the proposed check comes from, such as "named in the plan".
     pub check_origin: &'static str,
     /// Why the last start was refused.
-    pub problem: Option<String>,
-}
-
-pub(super) enum Surveying {
-    /// For the form, with the work unless its file has to be read first.
-    Form(Work),
-    Start(Choices),
+    pub problem: Option<Problem>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -74,10 +76,10 @@ fn project_key(cx: &Context) -> String {
 }
 
 /// The approved or proposed plan, or else the checklist.
-fn work_at_hand(partners: &Partners) -> Result<Work, ItemError> {
-    let state = partners.plan.state();
-    let Some(plan) = partners.plan.plan_at_hand() else {
-        let listing = Listing::of_checklist(partners.checklist.list());
+fn work_at_hand(features: &Features) -> Result<Work, ItemError> {
+    let state = features.plan.state();
+    let Some(plan) = features.plan.plan_at_hand() else {
+        let listing = Listing::of_checklist(features.checklist.list());
         if listing.entries.is_empty() {
             return Err(ItemError::NothingToWorkThrough);
         }
@@ -92,14 +94,6 @@ fn work_at_hand(partners: &Partners) -> Result<Work, ItemError> {
     Ok(Work { notes: prompts::notes(state), done_before, ..Work::of_file(source, Arc::clone(&plan.text)) })
 }
 
-/// The run, and the index of the item whose number `args` begins with, and the rest of `args`.
-fn numbered<'a, 'b>(runs: &'a Runs, args: &'b str) -> Result<(&'a Run, usize, &'b str), Refusal> {
-    let (word, rest) = text::first_word(args);
-    let number: usize = word.parse().map_err(|_| Refusal::usage(ItemError::NoNumber))?;
-    let run = runs.run().filter(|run| (1..=run.items.len()).contains(&number)).ok_or(ItemError::NoSuchItem(number))?;
-    Ok((run, number - 1, rest))
-}
-
 impl Items {
     pub fn draft(&self) -> Option<&Draft> {
         self.draft.as_ref()
@@ -112,74 +106,7 @@ impl Items {
         set_aside.map(|(index, item)| Completion::new(&(index + 1).to_string(), &item.title)).collect()
     }
 
-    pub fn run_command(&mut self, cx: &mut Context, partners: &Partners, args: &str) -> Result<(), Refusal> {
-        cx.require_panels()?;
-        if let Some(run) = partners.runs.active_run() {
-            return Err(RunError::AnotherIsRunning(run.program.title.clone()).into());
-        }
-        let work = if args.is_empty() {
-            work_at_hand(partners)?
-        } else {
-            partners.plan.permit_runs()?;
-            let given = text::unquoted(args).map_err(Refusal::usage)?;
-            let path = PathBuf::from(given.strip_prefix('@').unwrap_or(given));
-            Work::of_file(ItemSource::File { path, in_checkpoints: None }, "".into())
-        };
-        let file = match &work.source {
-            ItemSource::File { path, .. } => Some(path.clone()),
-            _ => None,
-        };
-        // The host reads files in order, so the choices are here before the survey is.
-        cx.read_prefs(OWNER, CHOICES_FILE);
-        let ticket = self.request(cx, ItemRequest::Job(ItemJob::Survey { file, check_program: None }));
-        self.surveying = Some((ticket, Surveying::Form(work)));
-        Ok(())
-    }
-
-    pub fn act(&mut self, cx: &mut Context, action: ItemAction) {
-        let (ItemAction::Start(choices), Some(draft)) = (action, &mut self.draft) else {
-            self.draft = None;
-            self.surveying = None;
-            return;
-        };
-        draft.problem = None;
-        match choices.check_program() {
-            Ok(check_program) => {
-                let ticket = self.request(cx, ItemRequest::Job(ItemJob::Survey { file: None, check_program }));
-                self.surveying = Some((ticket, Surveying::Start(choices)));
-            }
-            Err(why) => draft.problem = Some(SetupError::from(why).to_string()),
-        }
-    }
-
-    pub(super) fn on_surveyed(
-        &mut self,
-        cx: &mut Context,
-        partners: &mut Partners,
-        purpose: Surveying,
-        done: Result<ItemJobDone, SetupError>,
-    ) {
-        let survey = match done {
-            Ok(ItemJobDone::Surveyed(survey)) => Ok(survey),
-            Ok(ItemJobDone::Read(_)) => return,
-            Err(why) => Err(Refusal::from(why)),
-        };
-        match purpose {
-            Surveying::Form(work) => {
-                let opened = survey.and_then(|survey| self.open_form(cx, work, survey));
-                cx.report(opened);
-            }
-            Surveying::Start(choices) => {
-                let started = survey.and_then(|survey| self.start(cx, partners, &choices, &survey));
-                match (started, &mut self.draft) {
-                    (Err(refusal), Some(draft)) => draft.problem = Some(refusal.message(None)),
-                    _ => self.draft = None,
-                }
-            }
-        }
-    }
-
-    fn open_form(&mut self, cx: &mut Context, mut work: Work, survey: Survey) -> Result<(), Refusal> {
+    fn show_form(&mut self, cx: &mut Context, mut work: Work, survey: Survey) -> Result<(), Problem> {
         if let Some((source, text)) = survey.file.clone() {
             work.source = source;
             work.listing = Listing::of_plan(text);
@@ -199,53 +126,135 @@ impl Items {
         self.draft = Some(Draft { work, survey, choices, check_origin, problem: None });
         cx.open(Panel::ItemForm)
     }
+}
 
-    fn start(
-        &mut self,
-        cx: &mut Context,
-        partners: &mut Partners,
-        choices: &Choices,
-        survey: &Survey,
-    ) -> Result<(), Refusal> {
-        let Some(draft) = &self.draft else { return Ok(()) };
-        if let Some(review) = choices.untrusted_review(partners.library.stores()?) {
-            return Err(ResolveError::NotTrusted(review.name.clone()).into());
-        }
-        let program = draft.work.program(choices, survey, partners.library.stores()?)?;
-        // The form has said that a paused run would be dropped.
-        partners.runs.start(cx, program, IfPaused::Replace)?;
-        partners.plan.hand_over(cx)?;
-        if !survey.can_undo() {
-            cx.notify(Level::Warning, CANNOT_UNDO);
-        }
-        let Choices { check, commits, review, budget, .. } = choices.clone();
-        let remembered = serde_json::json!(Remembered { check, commit: commits, review, budget });
-        cx.write_prefs(OWNER, CHOICES_FILE, [(project_key(cx), remembered)].into_iter().collect());
-        Ok(())
+pub fn run(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Problem> {
+    if args.is_empty() {
+        return open_form(features, cx, None);
     }
+    let given = text::unquoted(args).map_err(Problem::usage)?;
+    open_form(features, cx, Some(PathBuf::from(given.strip_prefix('@').unwrap_or(given))))
+}
 
-    pub fn retry_command(cx: &mut Context, partners: &mut Partners, args: &str) -> Result<(), Refusal> {
-        partners.plan.permit_runs()?;
-        let (run, index, hint) = numbered(partners.runs, args)?;
-        let state = &run.items[index].state;
-        let was_stopped = *state == ItemState::Working && run.current().is_none() && run.failure().is_none();
-        if !state.is_set_aside() && !was_stopped {
-            return Err(ItemError::NotSetAside(index + 1, state.name()).into());
-        }
-        partners.runs.retry_item(cx, index, hint)
+pub fn retry(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Problem> {
+    let (item, hint) = numbered(args)?;
+    act(features, cx, ItemAction::Retry { item, hint: hint.to_owned() })
+}
+
+pub fn restore(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Problem> {
+    match numbered(args)? {
+        (item, "") => act(features, cx, ItemAction::Restore { item }),
+        (_, rest) => Err(Problem::unknown(rest)),
     }
+}
 
-    pub fn restore_command(cx: &mut Context, partners: &mut Partners, args: &str) -> Result<(), Refusal> {
-        let (run, index, rest) = numbered(partners.runs, args)?;
-        if !rest.is_empty() {
-            return Err(Refusal::unknown(rest));
+/// The number that `args` begins with, and the rest of `args`.
+fn numbered(args: &str) -> Result<(usize, &str), Problem> {
+    let (word, rest) = text::first_word(args);
+    Ok((word.parse().map_err(|_| Problem::usage(ItemError::NoNumber))?, rest))
+}
+
+pub fn act(features: &mut Features, cx: &mut Context, action: ItemAction) -> Result<(), Problem> {
+    match action {
+        ItemAction::OpenForm => Library::request_then(cx, StoreJob::Load, |features, cx| open_form(features, cx, None)),
+        ItemAction::Start(choices) => survey_and_start(&mut features.items, cx, choices),
+        ItemAction::Cancel => {
+            features.items.draft = None;
+            cx.abandon(FORM);
         }
-        let turns = history::turns_of_item(partners.timeline.turns_after(cx, None), run, index);
-        // Each restoring is one more rewind after the one that set the item aside.
-        let rewinds = turns.iter().rev().take_while(|turn| is_rewind(turn)).count();
-        match turns.last().filter(|_| rewinds == 1) {
-            Some(set_aside) => partners.timeline.undo_files_of(cx, set_aside),
-            None => Err(ItemError::NothingToRestore(index + 1).into()),
+        ItemAction::Retry { item, hint } => retry_item(features, cx, item, &hint)?,
+        ItemAction::Restore { item } => restore_item(features, cx, item)?,
+    }
+    Ok(())
+}
+
+fn open_form(features: &mut Features, cx: &mut Context, file: Option<PathBuf>) -> Result<(), Problem> {
+    cx.require_panels()?;
+    features.runs.require_none_active()?;
+    let work = match file {
+        None => work_at_hand(features)?,
+        Some(path) => {
+            features.plan.permit_runs()?;
+            Work::of_file(ItemSource::File { path, in_checkpoints: None }, "".into())
         }
+    };
+    let file = match &work.source {
+        ItemSource::File { path, .. } => Some(path.clone()),
+        _ => None,
+    };
+    // Files are read in order, so the choices are here before the survey is.
+    cx.read_prefs(CHOICES_FILE, |features, _, prefs| {
+        features.items.remembered = prefs;
+        Vec::new()
+    });
+    cx.abandon(FORM);
+    cx.request(FORM, io::survey_project(file, None), |features, cx, survey| {
+        let shown = survey.and_then(|survey| features.items.show_form(cx, work, survey));
+        cx.report(shown);
+    });
+    Ok(())
+}
+
+fn survey_and_start(items: &mut Items, cx: &mut Context, choices: Choices) {
+    let Some(draft) = &mut items.draft else { return };
+    draft.problem = None;
+    let check_program = match choices.check_program() {
+        Ok(program) => program,
+        Err(why) => {
+            draft.problem = Some(SetupError::from(why).into());
+            return;
+        }
+    };
+    cx.abandon(FORM);
+    cx.request(FORM, io::survey_project(None, check_program), move |features, cx, survey| {
+        let started = survey.and_then(|survey| start(features, cx, &choices, &survey));
+        match (started, &mut features.items.draft) {
+            (Err(problem), Some(draft)) => draft.problem = Some(problem),
+            _ => features.items.draft = None,
+        }
+    });
+}
+
+fn start(features: &mut Features, cx: &mut Context, choices: &Choices, survey: &Survey) -> Result<(), Problem> {
+    let Some(draft) = &features.items.draft else { return Ok(()) };
+    let stores = features.library.stores()?;
+    if let Some(review) = choices.untrusted_review(stores) {
+        return Err(ResolveError::NotTrusted(review.name.clone()).into());
+    }
+    let program = draft.work.program(choices, survey, stores)?;
+    // The form has shown the check, and has said that a paused run would be dropped.
+    run::start(features, cx, RunStart::of(program, Agreed::Everything).taking_plan_over())?;
+    if !survey.can_undo() {
+        cx.notify(Level::Warning, CANNOT_UNDO);
+    }
+    let Choices { check, commits, review, budget, .. } = choices.clone();
+    let remembered = serde_json::json!(Remembered { check, commit: commits, review, budget });
+    cx.write_prefs(CHOICES_FILE, [(project_key(cx), remembered)].into_iter().collect());
+    Ok(())
+}
+
+fn run_with_item(runs: &Runs, number: usize) -> Result<&Run, ItemError> {
+    runs.run().filter(|run| (1..=run.items.len()).contains(&number)).ok_or(ItemError::NoSuchItem(number))
+}
+
+fn retry_item(features: &mut Features, cx: &mut Context, number: usize, hint: &str) -> Result<(), Problem> {
+    features.plan.permit_runs()?;
+    let run = run_with_item(&features.runs, number)?;
+    let state = &run.items[number - 1].state;
+    let was_stopped = *state == ItemState::Working && run.current().is_none() && run.failure().is_none();
+    if !state.is_set_aside() && !was_stopped {
+        return Err(ItemError::NotSetAside(number, state.name()).into());
+    }
+    features.runs.retry_item(cx, number - 1, hint)
+}
+
+fn restore_item(features: &mut Features, cx: &mut Context, number: usize) -> Result<(), Problem> {
+    let run = run_with_item(&features.runs, number)?;
+    let turns = history::turns_of_item(features.timeline.turns_after(cx, None), run, number - 1);
+    // Each restoring is one more rewind after the one that set the item aside.
+    let rewinds = turns.iter().rev().take_while(|turn| is_rewind(turn)).count();
+    match turns.last().filter(|_| rewinds == 1) {
+        Some(set_aside) => features.timeline.undo_files_of(cx, set_aside),
+        None => Err(ItemError::NothingToRestore(number).into()),
     }
 }

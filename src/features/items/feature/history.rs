@@ -3,7 +3,7 @@
 use crate::checkpoint::{Change, Doubt};
 use crate::diff::FilePath;
 use crate::features::run::Run;
-use crate::features::timeline::{self, Origin, SpanKind, Turn};
+use crate::features::timeline::{self, SpanKind, Turn};
 use crate::features::workflow::ItemSource;
 
 /// Those of `turns` that were steps of the item, over all its attempts.
@@ -59,16 +59,5 @@ pub fn left_plan_alone(turns: &[Turn], run: &Run) -> bool {
             tally.named.len() == tally.files && tally.named.iter().all(|file| !file.path.ends_with(&shown))
         });
         is_users || is_unchanged
-    })
-}
-
-/// The origin of a span that belongs to the step at `index`.
-pub fn origin_at(run: &Run, index: usize) -> Option<Origin> {
-    Some(Origin {
-        began: run.notes.began?,
-        run: run.program.title.clone(),
-        phase: run.program.stage_of(index),
-        step: run.program.steps[index].label.clone(),
-        index: Some(index),
     })
 }

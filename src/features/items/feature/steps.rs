@@ -2,38 +2,29 @@
 
 use std::sync::Arc;
 
+use super::STEPS;
 use super::history::{self, is_rewind, latest_attempt, own_changes};
-use super::{Done, ItemRequest, Items, Partners};
-use crate::checkpoint::{CheckpointDone, CheckpointJob, NoCheckpoint, Reason};
-use crate::features::Context;
+use crate::checkpoint::{NoCheckpoint, Reason};
+use crate::diff::FileDiff;
 use crate::features::items::commit::{CommitRequest, Committed, PlanTicks, PreparedCommit};
-use crate::features::items::jobs::{BoxEdit, ItemJob, ItemJobDone};
+use crate::features::items::io::{self, BoxEdit};
 use crate::features::items::listing::Listing;
 use crate::features::items::marks;
 use crate::features::items::sequence::{self, ItemInRun};
-use crate::features::run::{Run, Status};
+use crate::features::run::{Run, Status, origin_at};
+use crate::features::timeline::io::CheckpointWork;
 use crate::features::timeline::{TakenBack, Turn};
+use crate::features::work::Then;
 use crate::features::workflow::{Action, Item, ItemPlan, ItemSource, ItemState, ItemStep, TickedBox};
-use crate::pi::protocol::{Level, Ticket};
+use crate::features::{Context, Features};
+use crate::pi::protocol::Level;
 use crate::text;
 
 const SUBJECT_CHARS: usize = 120;
 
-pub(super) struct StepAtWork {
-    /// The runner's ticket for this beginning of the step.
-    handed_over: Ticket,
-    awaited: Awaited,
-}
-
-#[derive(PartialEq)]
-enum Awaited {
-    Host(Ticket),
-    Rewind,
-}
-
 /// The rows of the current item.
-fn turns_of(cx: &Context, partners: &Partners, run: &Run, item: usize) -> Vec<Turn> {
-    history::turns_of_item(partners.timeline.turns_after(cx, run.items[item].mark.as_ref()), run, item)
+fn turns_of(cx: &Context, features: &Features, run: &Run, item: usize) -> Vec<Turn> {
+    history::turns_of_item(features.timeline.turns_after(cx, run.items[item].mark.as_ref()), run, item)
 }
 
 /// The rows that began after the last step that the runner handed over before the step at `index`.
@@ -59,14 +50,14 @@ fn commit_request(turns: &[Turn], run: &Run) -> Option<CommitRequest> {
     (!changes.is_empty()).then_some(CommitRequest { changes, ticks })
 }
 
-fn fail(cx: &mut Context, partners: &mut Partners, why: &dyn std::fmt::Display) {
-    partners.runs.end_item_step(cx, |_| Status::Failed(why.to_string().trim_end_matches('.').to_owned()));
+fn fail(cx: &mut Context, features: &mut Features, why: &dyn std::fmt::Display) {
+    features.runs.end_item_step(cx, |_| Status::Failed(why.to_string().trim_end_matches('.').to_owned()));
 }
 
 /// Ends the current step, after `decide` has changed its item and added the steps that follow.
-fn decide(cx: &mut Context, partners: &mut Partners, decide: impl FnOnce(&mut ItemInRun)) {
+fn decide(cx: &mut Context, features: &mut Features, decide: impl FnOnce(&mut ItemInRun)) {
     let mut news = None;
-    partners.runs.end_item_step(cx, |run| {
+    features.runs.end_item_step(cx, |run| {
         if let (Some(plan), Some(index)) = (run.item_plan().cloned(), run.current_item()) {
             decide(&mut ItemInRun { run, plan: &plan, index });
             news = news_of(index, &run.items[index]);
@@ -92,145 +83,136 @@ fn news_of(index: usize, item: &Item) -> Option<(Level, String)> {
     Some((level, [headline].into_iter().chain(details).collect::<Vec<_>>().join("\n  ")))
 }
 
-impl Items {
-    /// Returns whether anything happened.
-    pub(super) fn advance_step(&mut self, cx: &mut Context, partners: &mut Partners) -> bool {
-        let handed_over = partners.runs.handed_over();
-        self.at_work.take_if(|work| Some(work.handed_over) != handed_over);
-        let is_active = partners.runs.active_run().is_some_and(|run| run.item_plan().is_some());
-        self.owes_tidying |= is_active;
-        if let Some(result) = partners.timeline.take_result_for_run() {
-            if self.at_work.take_if(|work| work.awaited == Awaited::Rewind).is_some() {
-                on_set_aside(cx, partners, result);
-            }
-            return true;
-        }
-        // The last turn's changes must have been compared, and a rewind must have ended.
-        if !partners.timeline.is_at_rest() || self.at_work.is_some() {
-            return false;
-        }
-        match handed_over {
-            Some(handed_over) => {
-                self.at_work = self.begin_step(cx, partners).map(|awaited| StepAtWork { handed_over, awaited });
-                true
-            }
-            None if self.owes_tidying && !is_active => {
-                self.owes_tidying = false;
-                self.tidy_up(cx, partners);
-                true
-            }
-            None => false,
-        }
+/// Returns whether anything happened.
+pub(super) fn advance(features: &mut Features, cx: &mut Context) -> bool {
+    let handed_over = features.runs.handed_over();
+    let is_active = features.runs.active_run().is_some_and(|run| run.item_plan().is_some());
+    let items = &mut features.items;
+    items.owes_tidying |= is_active;
+    // The last turn's changes must have been compared, and a rewind must have ended.
+    if !features.timeline.is_at_rest(cx) {
+        return false;
     }
-
-    /// Returns what the step now waits for, unless it is over already.
-    fn begin_step(&mut self, cx: &mut Context, partners: &mut Partners) -> Option<Awaited> {
-        let run = partners.runs.run()?;
-        let (plan, step, index) = (Arc::clone(run.item_plan()?), run.current_item_step()?.clone(), run.current()?);
-        let Some(item) = run.current_item() else { return self.edit_plan(cx, partners, &plan, BoxEdit::Nothing) };
-        let (id, turns) = (run.items[item].id.clone(), turns_of(cx, partners, run, item));
-        let job = match step {
-            ItemStep::Choose { .. } | ItemStep::AfterCheck { .. } => {
-                return self.edit_plan(cx, partners, &plan, BoxEdit::Nothing);
-            }
-            ItemStep::AfterTry(before) | ItemStep::AfterReview(before) => {
-                let edit = take_back_ticks(turns, run, index, &before);
-                return self.edit_plan(cx, partners, &plan, edit);
-            }
-            ItemStep::Tick => return self.edit_plan(cx, partners, &plan, BoxEdit::Tick(id)),
-            ItemStep::Untick => return self.edit_plan(cx, partners, &plan, BoxEdit::Untick(id)),
-            ItemStep::SetAside(_) => return set_aside(cx, partners, &turns),
-            ItemStep::Measure(_) => Some(CheckpointJob::Diff(own_changes(latest_attempt(&turns), run))),
-            ItemStep::Commit => commit_request(&turns, run).map(CheckpointJob::PrepareCommit),
-            ItemStep::AfterCommit => commit_request(&turns, run).map(CheckpointJob::ConcludeCommit),
-        };
-        let Some(job) = job else {
-            fail(cx, partners, &"the item has no checkpoint, so its changes cannot be told from yours");
-            return None;
-        };
-        Some(Awaited::Host(self.request(cx, ItemRequest::Checkpoint(job))))
+    if handed_over.is_some() && handed_over != items.at_work {
+        items.at_work = handed_over;
+        begin_step(cx, features);
+        return true;
     }
-
-    fn edit_plan(
-        &mut self,
-        cx: &mut Context,
-        partners: &mut Partners,
-        plan: &ItemPlan,
-        edit: BoxEdit,
-    ) -> Option<Awaited> {
-        let listing = match &plan.source {
-            ItemSource::File { path, .. } => {
-                return Some(Awaited::Host(self.request(cx, ItemRequest::Job(ItemJob::Plan(path.clone(), edit)))));
-            }
-            ItemSource::Text(text) => Listing::of_plan(Arc::clone(text)),
-            ItemSource::Checklist => {
-                match edit {
-                    BoxEdit::Tick(id) => partners.checklist.set_done(cx, &id.0, true),
-                    BoxEdit::Untick(id) => partners.checklist.set_done(cx, &id.0, false),
-                    BoxEdit::Nothing | BoxEdit::UntickAllBut(_) => {}
-                }
-                Listing::of_checklist(partners.checklist.list())
-            }
-        };
-        on_plan_read(cx, partners, &listing);
-        None
+    if items.owes_tidying && !is_active && handed_over.is_none() {
+        items.owes_tidying = false;
+        tidy_up(cx, features);
+        return true;
     }
+    false
+}
 
-    pub(super) fn on_step_answered(&mut self, cx: &mut Context, partners: &mut Partners, ticket: Ticket, done: Done) {
-        let handed_over = partners.runs.handed_over();
-        let is_awaited =
-            |work: &mut StepAtWork| work.awaited == Awaited::Host(ticket) && Some(work.handed_over) == handed_over;
-        if self.at_work.take_if(is_awaited).is_none() {
-            return;
+/// Has `go_on` take a result, unless the step that asked for it has been interrupted by then.
+fn in_step<T: 'static>(features: &Features, go_on: impl FnOnce(&mut Context, &mut Features, T) + 'static) -> Then<T> {
+    let asked_by = features.runs.handed_over();
+    Box::new(move |features, cx, result| {
+        if features.runs.handed_over() == asked_by {
+            go_on(cx, features, result);
         }
-        let Some(step) = partners.runs.run().and_then(Run::current_item_step).cloned() else { return };
-        match (step, done) {
-            (_, Done::Job(Ok(ItemJobDone::Read(text)))) => on_plan_read(cx, partners, &Listing::of_plan(text)),
-            (ItemStep::Measure(ending), Done::Checkpoint(done)) => on_measured(cx, partners, ending, done),
-            (_, Done::Checkpoint(Ok(CheckpointDone::CommitPrepared(prepared)))) => commit(cx, partners, prepared),
-            (_, Done::Checkpoint(Ok(CheckpointDone::Committed(committed)))) => on_committed(cx, partners, committed),
-            (_, Done::Job(Err(why))) => fail(cx, partners, &why),
-            (_, Done::Checkpoint(Err(NoCheckpoint::Failed(why)))) => fail(cx, partners, &why),
-            (_, Done::Checkpoint(Err(why))) => fail(cx, partners, &why),
-            (_, Done::Job(Ok(_)) | Done::Checkpoint(Ok(_))) => {
-                fail(cx, partners, &"the answer was to another question");
-            }
-        }
-    }
+    })
+}
 
-    /// A run that halts may never be resumed. So the agent's ticks do not wait for that, and neither does git's index.
-    fn tidy_up(&mut self, cx: &mut Context, partners: &mut Partners) {
-        let Some(run) = partners.runs.run().filter(|_| partners.runs.belongs_to(cx.conversation())) else { return };
-        let last = run.program.steps.len() - 1;
-        let step = &run.program.steps[last];
-        let (Action::Item(pending), Some(item), Some(plan)) = (&step.action, step.item, run.item_plan()) else {
-            return;
-        };
-        if run.steps[last].status == Status::Done {
-            return;
+fn begin_step(cx: &mut Context, features: &mut Features) {
+    let Some(run) = features.runs.run() else { return };
+    let (Some(plan), Some(step), Some(index)) = (run.item_plan().cloned(), run.current_item_step(), run.current())
+    else {
+        return;
+    };
+    let Some(item) = run.current_item() else { return edit_plan(cx, features, &plan, BoxEdit::Nothing) };
+    let (id, turns) = (run.items[item].id.clone(), turns_of(cx, features, run, item));
+    match step.clone() {
+        ItemStep::Choose { .. } | ItemStep::AfterCheck { .. } => edit_plan(cx, features, &plan, BoxEdit::Nothing),
+        ItemStep::AfterTry(before) | ItemStep::AfterReview(before) => {
+            let edit = take_back_ticks(turns, run, index, &before);
+            edit_plan(cx, features, &plan, edit);
         }
-        let turns = turns_of(cx, partners, run, item);
-        let request = match (pending, &plan.source) {
-            (ItemStep::AfterTry(before) | ItemStep::AfterReview(before), ItemSource::File { path, .. }) => {
-                Some(ItemRequest::Job(ItemJob::Plan(path.clone(), take_back_ticks(turns, run, last, before))))
-            }
-            (ItemStep::AfterCommit, _) => {
-                commit_request(&turns, run).map(CheckpointJob::ConcludeCommit).map(ItemRequest::Checkpoint)
-            }
-            _ => None,
-        };
-        if let Some(request) = request {
-            self.request(cx, request);
+        ItemStep::Tick => edit_plan(cx, features, &plan, BoxEdit::Tick(id)),
+        ItemStep::Untick => edit_plan(cx, features, &plan, BoxEdit::Untick(id)),
+        ItemStep::SetAside(_) => set_aside(cx, features, &turns),
+        ItemStep::Measure(ending) => {
+            let then = in_step(features, |cx, features, diff| on_measured(cx, features, ending, diff));
+            cx.request(STEPS, io::diff(own_changes(latest_attempt(&turns), run)), then);
+        }
+        ItemStep::Commit => commit_step(cx, features, commit_request(&turns, run).map(io::prepare_commit), commit),
+        ItemStep::AfterCommit => {
+            commit_step(cx, features, commit_request(&turns, run).map(io::conclude_commit), on_committed);
         }
     }
 }
 
-fn on_plan_read(cx: &mut Context, partners: &mut Partners, listing: &Listing) {
-    let Some(run) = partners.runs.run() else { return };
+fn commit_step<T: 'static>(
+    cx: &mut Context,
+    features: &mut Features,
+    work: Option<CheckpointWork<T>>,
+    go_on: fn(&mut Context, &mut Features, T),
+) {
+    let Some(work) = work else {
+        return fail(cx, features, &"the item has no checkpoint, so its changes cannot be told from yours");
+    };
+    let then = in_step(features, move |cx, features, result| match result {
+        Ok(done) => go_on(cx, features, done),
+        Err(NoCheckpoint::Failed(why)) => fail(cx, features, &why),
+        Err(why) => fail(cx, features, &why),
+    });
+    cx.request(STEPS, work, then);
+}
+
+fn edit_plan(cx: &mut Context, features: &mut Features, plan: &ItemPlan, edit: BoxEdit) {
+    let listing = match &plan.source {
+        ItemSource::File { path, .. } => {
+            let then = in_step(features, |cx, features, text| match text {
+                Ok(text) => on_plan_read(cx, features, &Listing::of_plan(text)),
+                Err(why) => fail(cx, features, &why),
+            });
+            cx.request(STEPS, io::edit_plan(path.clone(), edit), then);
+            return;
+        }
+        ItemSource::Text(text) => Listing::of_plan(Arc::clone(text)),
+        ItemSource::Checklist => {
+            match edit {
+                BoxEdit::Tick(id) => features.checklist.set_done(cx, &id.0, true),
+                BoxEdit::Untick(id) => features.checklist.set_done(cx, &id.0, false),
+                BoxEdit::Nothing | BoxEdit::UntickAllBut(_) => {}
+            }
+            Listing::of_checklist(features.checklist.list())
+        }
+    };
+    on_plan_read(cx, features, &listing);
+}
+
+/// A run that halts may never be resumed. So the agent's ticks do not wait for that, and neither does git's index.
+fn tidy_up(cx: &mut Context, features: &Features) {
+    let Some(run) = features.runs.run().filter(|_| features.runs.belongs_to(cx.conversation())) else { return };
+    let last = run.program.steps.len() - 1;
+    let step = &run.program.steps[last];
+    let (Action::Item(pending), Some(item), Some(plan)) = (&step.action, step.item, run.item_plan()) else {
+        return;
+    };
+    if run.steps[last].status == Status::Done {
+        return;
+    }
+    let turns = turns_of(cx, features, run, item);
+    match (pending, &plan.source) {
+        (ItemStep::AfterTry(before) | ItemStep::AfterReview(before), ItemSource::File { path, .. }) => {
+            cx.request(STEPS, io::edit_plan(path.clone(), take_back_ticks(turns, run, last, before)), |_, _, _| {});
+        }
+        (ItemStep::AfterCommit, _) if let Some(request) = commit_request(&turns, run) => {
+            cx.request(STEPS, io::conclude_commit(request), |_, _, _| {});
+        }
+        _ => {}
+    }
+}
+
+fn on_plan_read(cx: &mut Context, features: &mut Features, listing: &Listing) {
+    let Some(run) = features.runs.run() else { return };
     let (Some(plan), Some(step)) = (run.item_plan().cloned(), run.current_item_step().cloned()) else { return };
     let Some(item) = run.current_item() else {
         let mark = cx.session().position().last;
-        return partners.runs.end_item_step(cx, |run| {
+        return features.runs.end_item_step(cx, |run| {
             if listing.entries.is_empty() {
                 return Status::Failed("it has no items any more".to_owned());
             }
@@ -238,9 +220,9 @@ fn on_plan_read(cx: &mut Context, partners: &mut Partners, listing: &Listing) {
             Status::Done
         });
     };
-    let turns = since_last_look(turns_of(cx, partners, run, item), run, run.current().unwrap_or_default());
+    let turns = since_last_look(turns_of(cx, features, run, item), run, run.current().unwrap_or_default());
     let may_have_edited_plan = !history::left_plan_alone(&turns, run) && !turns.is_empty();
-    decide(cx, partners, |at| {
+    decide(cx, features, |at| {
         let gone = |items: &[Item]| items.iter().filter(|item| item.state == ItemState::Gone).count();
         let gone_before = gone(&at.run.items);
         listing.update(&mut at.run.items);
@@ -259,25 +241,21 @@ fn on_plan_read(cx: &mut Context, partners: &mut Partners, listing: &Listing) {
 
 fn on_measured(
     cx: &mut Context,
-    partners: &mut Partners,
+    features: &mut Features,
     ending: ItemState,
-    done: Result<CheckpointDone, NoCheckpoint>,
+    diff: Result<Vec<FileDiff>, NoCheckpoint>,
 ) {
-    decide(cx, partners, |at| {
+    decide(cx, features, |at| {
         let check = match at.plan.check.as_ref().map(|check| &check.action) {
             Some(Action::Run { argv, .. }) => &argv[..],
             _ => &[],
         };
-        let changes = match done {
-            Ok(CheckpointDone::Diff(diff)) => Some(marks::measure(&diff, check)),
-            _ => None,
-        };
-        at.after_measure(changes, ending);
+        at.after_measure(diff.ok().map(|diff| marks::measure(&diff, check)), ending);
     });
 }
 
-fn commit(cx: &mut Context, partners: &mut Partners, prepared: PreparedCommit) {
-    let Some(item) = partners.runs.current_item_mut() else { return };
+fn commit(cx: &mut Context, features: &mut Features, prepared: PreparedCommit) {
+    let Some(item) = features.runs.current_item_mut() else { return };
     for (path, reason) in prepared.left_out {
         let why = match reason {
             Reason::Conflict => "its change there builds on uncommitted work".to_owned(),
@@ -285,18 +263,18 @@ fn commit(cx: &mut Context, partners: &mut Partners, prepared: PreparedCommit) {
         };
         item.warn(format!("{path} is not in its commit: {why}"));
     }
-    let Some(index) = prepared.index else { return partners.runs.end_item_step(cx, |_| Status::Done) };
+    let Some(index) = prepared.index else { return features.runs.end_item_step(cx, |_| Status::Done) };
     let subject = text::preview(&item.title.replace("**", ""), SUBJECT_CHARS);
     let summary = item.report.as_ref().map(|report| report.summary.clone()).unwrap_or_default();
     let message =
         format!("--message={}\n\n{summary}", if subject.is_empty() { "Do an item of the plan" } else { &subject });
     let variable = format!("GIT_INDEX_FILE={}", index.display());
     let argv = ["env", &variable, "git", "commit", "--quiet", &message].map(str::to_owned).to_vec();
-    partners.runs.continue_as_command(cx, "git commit".into(), argv);
+    features.runs.continue_as_command(cx, "git commit".into(), argv);
 }
 
-fn on_committed(cx: &mut Context, partners: &mut Partners, committed: Committed) {
-    decide(cx, partners, |at| {
+fn on_committed(cx: &mut Context, features: &mut Features, committed: Committed) {
+    decide(cx, features, |at| {
         for path in &committed.index_kept {
             at.item().warn(format!("What you have staged for {path} lacks this commit's change, so check it with git"));
         }
@@ -307,40 +285,32 @@ fn on_committed(cx: &mut Context, partners: &mut Partners, committed: Committed)
     });
 }
 
-fn set_aside(cx: &mut Context, partners: &mut Partners, turns: &[Turn]) -> Option<Awaited> {
-    let run = partners.runs.run()?;
-    let index = run.current()?;
+fn set_aside(cx: &mut Context, features: &mut Features, turns: &[Turn]) {
+    let Some((run, index)) = features.runs.run().and_then(|run| Some((run, run.current()?))) else { return };
     let is_this_steps = |turn: &&Turn| is_rewind(turn) && turn.origin().and_then(|origin| origin.index) == Some(index);
-    let result = match turns.last().filter(is_this_steps).and_then(|turn| turn.span.as_ref()) {
+    let then = in_step(features, on_set_aside);
+    match turns.last().filter(is_this_steps).and_then(|turn| turn.span.as_ref()) {
         Some(span) if span.is_unfinished_rewind() => {
-            partners.timeline.finish_for_run(cx, &turns[0], span.clone());
-            return Some(Awaited::Rewind);
+            features.timeline.finish_for_run(cx, &turns[0], span.clone(), then)
         }
-        Some(_) => TakenBack::Done(Vec::new()),
-        // An item that was skipped before its first turn has changed nothing.
-        None if turns.is_empty() => TakenBack::Done(Vec::new()),
-        None => {
-            let (changes, origin) = (own_changes(turns, run), history::origin_at(run, index));
-            if partners.timeline.take_back_for_run(cx, &turns[0], changes, origin) {
-                return Some(Awaited::Rewind);
-            }
-            TakenBack::NoCheckpoint
+        None if !turns.is_empty() => {
+            features.timeline.take_back_for_run(cx, &turns[0], own_changes(turns, run), origin_at(run, index), then);
         }
-    };
-    on_set_aside(cx, partners, result);
-    None
+        // Its changes are back already, or it was skipped before its first turn.
+        _ => on_set_aside(cx, features, TakenBack::Done(Vec::new())),
+    }
 }
 
-fn on_set_aside(cx: &mut Context, partners: &mut Partners, result: TakenBack) {
-    let Some(ItemStep::SetAside(ending)) = partners.runs.run().and_then(Run::current_item_step).cloned() else {
+fn on_set_aside(cx: &mut Context, features: &mut Features, result: TakenBack) {
+    let Some(ItemStep::SetAside(ending)) = features.runs.run().and_then(Run::current_item_step).cloned() else {
         return;
     };
     let (what_stayed, was_taken_back) = match result {
         TakenBack::Done(what_stayed) => (what_stayed, true),
         TakenBack::NoCheckpoint => (Vec::new(), false),
-        TakenBack::Failed(why) => return fail(cx, partners, &why),
+        TakenBack::Failed(why) => return fail(cx, features, &why),
     };
-    decide(cx, partners, |at| {
+    decide(cx, features, |at| {
         for line in what_stayed {
             at.item().warn(line);
         }

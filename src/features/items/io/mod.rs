@@ -1,29 +1,26 @@
 //! Reads and ticks the plan of a run that goes item by item, and looks at the project before one starts.
 
 pub(crate) mod commit;
+pub mod proposed_check;
+mod work;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::features::items::check;
-use crate::features::items::jobs::{BoxEdit, ItemJob, ItemJobDone};
+pub(super) use self::work::{conclude_commit, diff, edit_plan, prepare_commit, survey_project};
 use crate::features::items::listing::Listing;
 use crate::features::items::setup::{NoCommits, SetupError, Survey};
-use crate::features::plan::file::{self, PlanFileError};
-use crate::features::workflow::ItemSource;
+use crate::features::plan::io::{self, PlanFileError};
+use crate::features::workflow::{ItemId, ItemSource, TickedBox};
 use crate::git::{Git, GitError};
 use crate::os::Environment;
 
-pub fn perform(job: ItemJob, environment: &Environment, has_checkpoints: bool) -> Result<ItemJobDone, SetupError> {
-    match job {
-        ItemJob::Survey { file, check_program } => {
-            if let Some(program) = check_program {
-                require_program(&program, environment)?;
-            }
-            Ok(ItemJobDone::Surveyed(survey(file.as_deref(), environment, has_checkpoints)?))
-        }
-        ItemJob::Plan(path, edit) => Ok(ItemJobDone::Read(edit_boxes(&path, edit)?)),
-    }
+#[derive(Debug)]
+pub enum BoxEdit {
+    Nothing,
+    Tick(ItemId),
+    Untick(ItemId),
+    UntickAllBut(Vec<TickedBox>),
 }
 
 pub fn require_program(program: &str, environment: &Environment) -> Result<(), SetupError> {
@@ -42,12 +39,12 @@ pub fn survey(plan: Option<&Path>, environment: &Environment, has_checkpoints: b
     };
     let mut found = None;
     if let Some(plan) = plan {
-        let text = file::read(&environment.folder.join(plan))?.text;
+        let text = io::read(&environment.folder.join(plan))?.text;
         let path = environment.folder.join(plan).canonicalize().map_err(|_| PlanFileError::Missing(plan.into()))?;
         let in_checkpoints = top.and_then(|top| path_in_checkpoints(&path, &git.at(&top)));
         found = Some((ItemSource::File { path, in_checkpoints }, text));
     }
-    Ok(Survey { file: found, proposed_check: check::proposed_for(&environment.folder), no_commits })
+    Ok(Survey { file: found, proposed_check: proposed_check::proposed_for(&environment.folder), no_commits })
 }
 
 fn obstacle_to_commits(git: &Git, has_checkpoints: bool) -> Option<NoCommits> {
@@ -71,7 +68,7 @@ fn path_in_checkpoints(path: &Path, at_top: &Git) -> Option<String> {
 }
 
 fn edit_boxes(path: &Path, edit: BoxEdit) -> Result<Arc<str>, PlanFileError> {
-    let text = file::read(path)?.text;
+    let text = io::read(path)?.text;
     let listing = || Listing::of_plan(Arc::clone(&text));
     let (boxes, ticked) = match edit {
         BoxEdit::Nothing => return Ok(text),
@@ -82,6 +79,6 @@ fn edit_boxes(path: &Path, edit: BoxEdit) -> Result<Arc<str>, PlanFileError> {
     if boxes.is_empty() {
         return Ok(text);
     }
-    file::set_boxes(path, &boxes, ticked).map_err(|error| PlanFileError::unwritable(path, &error))?;
-    Ok(file::read(path)?.text)
+    io::set_boxes(path, &boxes, ticked).map_err(|error| PlanFileError::unwritable(path, &error))?;
+    Ok(io::read(path)?.text)
 }

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{PlanRequest, Planner, Purpose};
-use crate::features::plan::file::{Job, Outcome, PlanFileError};
+use super::{PLAN_FILE, Planner, TICKS};
+use crate::features::plan::io::{self, PlanFileError, Ticked};
 use crate::features::plan::{Plan, PlanPhase, PlanSource, StepId, StepStatus, TrackedStep, markdown, prompts};
-use crate::features::{Context, Refusal, Topic};
+use crate::features::{Context, Problem, RunControl, Topic};
 use crate::pi::protocol::{Level, Question, Reply, ToolOutcome};
 use crate::pi::session::Answer;
 use crate::text;
@@ -14,7 +14,7 @@ use crate::text;
 const MOST_NAMED_STEPS: usize = 3;
 
 /// A change to the status of some steps. With no steps, it only takes in the plan's file as it is now.
-pub(super) struct Marking {
+struct Marking {
     steps: Vec<StepId>,
     status: StepStatus,
     by: Marker,
@@ -42,7 +42,7 @@ pub(super) enum FileState {
 }
 
 impl Planner {
-    pub fn abort(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn abort(&mut self, cx: &mut Context) -> Result<(), Problem> {
         match self.state.phase {
             PlanPhase::Executing => self.leave_plan(cx, "The plan is no longer tracked. Its ticks stay as they are."),
             PlanPhase::Planning(_) => self.exit(cx)?,
@@ -51,7 +51,7 @@ impl Planner {
         Ok(())
     }
 
-    pub fn show_status(&self, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn show_status(&self, cx: &mut Context) -> Result<(), Problem> {
         let state = &self.state;
         let phase = match state.phase {
             PlanPhase::Idle => "idle",
@@ -126,12 +126,15 @@ impl Planner {
         let ticked = marking.status == StepStatus::Done;
         match self.plan_path() {
             Some(path) => {
-                let known = self.state.text();
-                self.file_job(
-                    cx,
-                    Job::Tick { path, known, steps: marking.steps.clone(), ticked },
-                    Purpose::Mark(marking),
-                );
+                let ticking = io::tick_plan(path, self.state.text(), marking.steps.clone(), ticked);
+                cx.request(TICKS, ticking, |features, cx, result| {
+                    if let Ok(Ticked { plan: Plan { path: Some(file), .. }, wrote: true }) = &result
+                        && !matches!(marking.by, Marker::User)
+                    {
+                        features.timeline.note_own_write(cx, file.clone());
+                    }
+                    features.plan.on_marked(cx, marking, result);
+                });
             }
             None => {
                 self.state.set_boxes(&marking.steps, ticked);
@@ -141,12 +144,9 @@ impl Planner {
     }
 
     /// The plan's file has been ticked, or could not be.
-    pub(super) fn on_marked(&mut self, cx: &mut Context, marking: Marking, result: Result<Outcome, PlanFileError>) {
+    fn on_marked(&mut self, cx: &mut Context, marking: Marking, result: Result<Ticked, PlanFileError>) {
         match result {
-            Ok(Outcome { plan, wrote }) => {
-                if let Some(path) = plan.path.clone().filter(|_| wrote && !matches!(marking.by, Marker::User)) {
-                    self.requests.push(PlanRequest::Ticked(path));
-                }
+            Ok(Ticked { plan, .. }) => {
                 self.follow_file(plan);
                 self.finish_marking(cx, marking);
             }
@@ -204,12 +204,12 @@ impl Planner {
     /// The watcher has seen a save.
     pub fn on_file_saved(&mut self, cx: &mut Context) {
         if let Some(path) = self.watched.as_ref().map(|path| path.to_string_lossy().into_owned()) {
-            self.file_job(cx, Job::Read(path), Purpose::Saved);
+            cx.request(PLAN_FILE, io::read_plan(path), |features, cx, plan| features.plan.on_saved_file_read(cx, plan));
         }
     }
 
     /// A file that cannot be read after a save may be in the middle of another one, so that ends nothing.
-    pub(super) fn on_saved_file_read(&mut self, cx: &mut Context, result: Result<Plan, PlanFileError>) {
+    fn on_saved_file_read(&mut self, cx: &mut Context, result: Result<Plan, PlanFileError>) {
         if let Ok(plan) = result
             && self.state.plan.as_ref().is_some_and(|known| known.path == plan.path && known.text != plan.text)
         {
@@ -260,10 +260,9 @@ impl Planner {
     /// Ends the plan if nothing is left of it, and starts the review if that is due.
     fn conclude_plan(&mut self, cx: &mut Context) {
         if self.state.phase == PlanPhase::Executing {
-            let is_marking = self.jobs.values().any(|purpose| matches!(purpose, Purpose::Mark(_)));
             if self.state.is_complete() {
                 self.end_plan(cx, &completion_notice(&self.state.steps()));
-            } else if self.settled && !is_marking {
+            } else if self.settled && !cx.awaits(TICKS) {
                 self.conclude_turn(cx);
             }
         }
@@ -314,7 +313,7 @@ impl Planner {
         }
         let Some(workflow) = self.state.then_review.take() else { return };
         if last_turn_finished(cx) {
-            self.requests.push(PlanRequest::Review(workflow));
+            cx.control_run(RunControl::Review(workflow));
         } else {
             cx.notify(Level::Warning, "The implementing turn did not finish, so the review rounds were not started.");
         }

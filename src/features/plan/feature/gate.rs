@@ -1,18 +1,19 @@
 //! Answers the bridge's questions about each tool call.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{OWNER, PlanRequest, Planner, Purpose};
-use crate::features::plan::Plan;
-use crate::features::plan::file::{Job, PlanFileError};
+use super::Planner;
+use crate::engine::queue::Owner;
 use crate::features::plan::gate::{PathRule, Ruling, names_file, refusal, rule, users_own};
-use crate::features::{Ask, Context};
+use crate::features::plan::io::{self, PlanFileError};
+use crate::features::{Ask, Context, Problem};
 use crate::pi::protocol::{Gate, Level, Question, Reply, Stage, ToolCall};
-use crate::sandbox::NoSandbox;
 use crate::text;
+
+const GATE: Owner = Owner("the gate");
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) enum Sandbox {
@@ -27,7 +28,6 @@ pub(super) enum Sandbox {
 #[derive(Default)]
 pub(super) struct WaitingCalls {
     for_probe: Vec<ToolCall>,
-    for_path: HashMap<Question, (ToolCall, PathRule)>,
     /// The user is asked about the first of these.
     for_user: VecDeque<(ToolCall, PathBuf)>,
 }
@@ -50,24 +50,33 @@ impl Planner {
             (Ruling::Allow, _) | (_, Stage::Announced) => answer_call(cx, id, Gate::default()),
             (Ruling::Shell { .. }, Stage::Only) => answer_call(cx, id, locked("command")),
             (Ruling::Shell { command, confinement }, Stage::Executing(shell)) => {
-                self.requests.push(PlanRequest::Confine { id, command, shell: shell.clone(), confinement });
+                cx.request(
+                    GATE,
+                    io::confine(command, shell.clone(), confinement),
+                    move |_, cx, confined| match confined {
+                        Ok(command) => answer_call(cx, id, Gate::rewrite(json!({ "command": command }))),
+                        Err(why) => refuse_call(cx, id, &why.to_string()),
+                    },
+                );
             }
             (Ruling::File { path, rule }, _) => {
-                let must_exist = call.name == "edit";
-                let job = match rule {
-                    PathRule::MarkdownInProject => Job::Judge { path, must_exist },
-                    PathRule::NamedByUser => Job::Locate { path, must_exist },
-                };
-                self.tools.waiting.for_path.insert(id, (call, rule));
-                self.file_job(cx, job, Purpose::Gate(id));
+                cx.request(GATE, io::find_file(path, rule, call.name == "edit"), move |features, cx, found| {
+                    features.plan.on_path_judged(cx, call, rule, found);
+                });
             }
         }
     }
 
-    pub(super) fn on_path_judged(&mut self, cx: &mut Context, id: Question, judged: Result<Plan, PlanFileError>) {
-        let Some((call, rule)) = self.tools.waiting.for_path.remove(&id) else { return };
-        let file = match (judged, rule) {
-            (Ok(found), _) => found.path.unwrap_or_default(),
+    fn on_path_judged(
+        &mut self,
+        cx: &mut Context,
+        call: ToolCall,
+        rule: PathRule,
+        found: Result<PathBuf, PlanFileError>,
+    ) {
+        let id = call.id;
+        let file = match (found, rule) {
+            (Ok(file), _) => file,
             (Err(why), PathRule::NamedByUser) => return refuse_call(cx, id, &why.to_string()),
             (Err(why), PathRule::MarkdownInProject) => {
                 return refuse_call(cx, id, &format!("{why}. Only Markdown files inside the project can be written"));
@@ -100,10 +109,10 @@ impl Planner {
             ),
             answers: &[("y", "allow")],
         };
-        cx.offer_question(OWNER, ask);
+        cx.offer_question(ask, |features, cx, agrees| features.plan.on_file_answer(cx, agrees));
     }
 
-    pub(super) fn on_file_answer(&mut self, cx: &mut Context, agreed: bool) {
+    fn on_file_answer(&mut self, cx: &mut Context, agreed: bool) {
         let Some((_, file)) = self.tools.waiting.for_user.front().cloned() else { return };
         for (call, wanted) in std::mem::take(&mut self.tools.waiting.for_user) {
             if wanted != file {
@@ -131,10 +140,11 @@ impl Planner {
                 refuse_call(cx, call.id, "the turn has ended");
             }
         }
-        cx.withdraw_question(OWNER);
+        cx.abandon(GATE);
+        cx.withdraw_offered_question();
     }
 
-    pub fn on_sandbox(&mut self, cx: &mut Context, result: Result<(), NoSandbox>) {
+    pub(super) fn on_sandbox(&mut self, cx: &mut Context, result: Result<(), Problem>) {
         self.tools.sandbox = if result.is_ok() { Sandbox::Ready } else { Sandbox::Unavailable };
         if let Err(why) = result
             && cx.is_interactive()

@@ -6,26 +6,26 @@ mod review;
 mod tools;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 pub use review::Decision;
+use serde_json::Value;
 pub use tools::ShellGuard;
 
-use self::execution::{FileState, Marking};
+use self::execution::FileState;
 use self::tools::ToolSync;
-use crate::config::prefs::Prefs;
-use crate::engine::queue::{Job as QueueJob, JobError, JobResult, Loss, Owner};
-use crate::features::plan::file::{Job, Outcome, PlanFileError};
+use crate::engine::queue::{Job, JobError, JobResult, Loss, Owner};
 use crate::features::plan::gate::{MARK_DONE, TOOLS_FILE};
-use crate::features::plan::{self, PlanPhase, PlanSource, PlanState, prompts};
-use crate::features::{Context, Feature, Opening, Panel, Refusal, Show, Topic, WorkflowId};
-use crate::pi::protocol::{Level, Question, ShellSettings, Ticket, ToolInfo};
-use crate::sandbox::Confinement;
+use crate::features::plan::{self, PlanPhase, PlanSource, PlanState, io, prompts};
+use crate::features::workflow::{Library, StoreJob};
+use crate::features::{Context, Feature, Opening, Panel, Problem, Show, Topic, WorkflowId};
+use crate::pi::protocol::{Level, Question, Ticket, ToolInfo};
 
 const OWNER: Owner = Owner("the plan");
+/// The results of these two owners' requests are about the plan of one branch, and are dropped when pi leaves it.
+const PLAN_FILE: Owner = Owner("the plan's file");
+const TICKS: Owner = Owner("the plan's ticks");
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
@@ -37,28 +37,6 @@ pub enum PlanError {
     NoPlan,
 }
 
-/// What plan mode needs from the host, or has for another feature.
-pub enum PlanRequest {
-    File(Ticket, Job),
-    /// Watch this plan file, or none, in place of the one before.
-    Watch(Option<PathBuf>),
-    ProbeSandbox,
-    /// Let this shell command through the gate, confined.
-    Confine {
-        id: Question,
-        command: String,
-        shell: ShellSettings,
-        confinement: Confinement,
-    },
-    /// The plan's menu lists the workflows.
-    ReadStores,
-    PauseRun,
-    /// Run the rounds of the workflow with this number on what has been implemented.
-    Review(WorkflowId),
-    /// A box in this file has been ticked for the agent.
-    Ticked(PathBuf),
-}
-
 /// A change of mode. It waits until pi is idle, and a later one replaces it.
 #[derive(Debug, Clone, PartialEq)]
 enum Switch {
@@ -67,29 +45,14 @@ enum Switch {
     Implement { fresh: bool, then_review: Option<WorkflowId> },
 }
 
-/// What a job on a plan file is for.
-enum Purpose {
-    Gate(Question),
-    Submit(Question),
-    Mark(Marking),
-    Refresh,
-    /// The watcher has seen a save.
-    Saved,
-    Approve {
-        fresh: bool,
-        then_review: Option<WorkflowId>,
-    },
-    Edit(Arc<str>),
-    Save,
-}
-
 #[derive(Default)]
 pub struct Planner {
     state: PlanState,
     /// As the session last had it.
     stored: PlanState,
-    /// From `--plan` or `--revdiff-plan`, and whether it has been applied once.
-    flag: Option<(PlanSource, bool)>,
+    /// This comes from `--plan` or `--revdiff-plan`.
+    flag: Option<PlanSource>,
+    has_applied_flag: bool,
     switch: Option<(Ticket, Switch)>,
     /// The move to a fresh context, and the message that follows it.
     clearing: Option<(Ticket, String)>,
@@ -104,20 +67,18 @@ pub struct Planner {
     /// A turn has ended, and the user has yet to be told what the plan still waits for.
     owes_waiting_notice: bool,
     file_state: FileState,
-    /// The file that the host is watching.
+    /// The file that is being watched.
     watched: Option<PathBuf>,
     /// The plan as the user last saw it, when an approval was turned down because the file had changed.
     unseen: Option<Arc<str>>,
-    jobs: HashMap<Ticket, Purpose>,
     tools: tools::Tools,
     /// The messages that pi has yet to take, each with its label.
     messages: HashMap<Ticket, &'static str>,
-    requests: Vec<PlanRequest>,
 }
 
 impl Planner {
     /// `/plan`, with the planning request if one was typed.
-    pub fn command(&mut self, cx: &mut Context, prompt: &str) -> Result<(), Refusal> {
+    pub fn command(&mut self, cx: &mut Context, prompt: &str) -> Result<(), Problem> {
         let source = self.state.source().filter(|_| self.switch.is_none());
         if source.is_some() && prompt.is_empty() {
             return self.open_plan_menu(cx, true);
@@ -130,12 +91,12 @@ impl Planner {
         )
     }
 
-    pub fn choose_tools(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn choose_tools(&mut self, cx: &mut Context) -> Result<(), Problem> {
         cx.require_panels()?;
         self.enter(cx, self.state.source().unwrap_or(PlanSource::Conversation), None, true)
     }
 
-    pub fn exit(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn exit(&mut self, cx: &mut Context) -> Result<(), Problem> {
         if self.state.source().is_none() && self.switch.is_none() {
             cx.notify(Level::Info, "Plan mode is not on.");
             return Ok(());
@@ -143,17 +104,13 @@ impl Planner {
         self.switch(cx, Switch::Exit)
     }
 
-    pub fn toggle_file_planning(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn toggle_file_planning(&mut self, cx: &mut Context) -> Result<(), Problem> {
         self.toggle(cx, PlanSource::File)
-    }
-
-    pub fn take_requests(&mut self) -> Vec<PlanRequest> {
-        std::mem::take(&mut self.requests)
     }
 
     /// Starts in plan mode, as `--plan` and `--revdiff-plan` do.
     pub fn plan_from_start(&mut self, source: PlanSource) {
-        self.flag = Some((source, false));
+        self.flag = Some(source);
     }
 
     pub fn state(&self) -> &PlanState {
@@ -173,7 +130,7 @@ impl Planner {
         }
     }
 
-    fn toggle(&mut self, cx: &mut Context, source: PlanSource) -> Result<(), Refusal> {
+    fn toggle(&mut self, cx: &mut Context, source: PlanSource) -> Result<(), Problem> {
         let is_finished =
             source == PlanSource::File && self.state.phase == PlanPhase::Executing && self.state.is_complete();
         let is_on = self.pending_switch().unwrap_or(self.state.source().is_some());
@@ -186,7 +143,7 @@ impl Planner {
         source: PlanSource,
         prompt: Option<String>,
         tools: bool,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Problem> {
         let state = &self.state;
         if state.phase == PlanPhase::Executing && state.plan.as_ref().is_some_and(|plan| plan.path.is_some()) {
             return Err(PlanError::FileInUse.into());
@@ -194,11 +151,8 @@ impl Planner {
         self.switch(cx, Switch::Enter { source, prompt, tools })
     }
 
-    fn switch(&mut self, cx: &mut Context, switch: Switch) -> Result<(), Refusal> {
+    fn switch(&mut self, cx: &mut Context, switch: Switch) -> Result<(), Problem> {
         cx.require_pi()?;
-        if matches!(switch, Switch::Enter { .. }) {
-            self.requests.push(PlanRequest::PauseRun);
-        }
         if let Some((ticket, replaced)) = self.switch.take() {
             cx.cancel(ticket);
             if let Switch::Enter { prompt: Some(prompt), .. } = replaced {
@@ -211,7 +165,7 @@ impl Planner {
 
     /// Implementing may take a move and a message, with nothing in between. Plan mode comes on even during a run's command.
     fn await_switch(&mut self, cx: &mut Context, switch: Switch) {
-        let job = if matches!(switch, Switch::Implement { .. }) { QueueJob::Claim } else { QueueJob::AwaitIdle };
+        let job = if matches!(switch, Switch::Implement { .. }) { Job::Claim } else { Job::AwaitIdle };
         self.switch = Some((cx.queue(OWNER, job), switch));
     }
 
@@ -237,7 +191,7 @@ impl Planner {
 
     /// `label` names the message if it cannot be sent.
     fn send(&mut self, cx: &mut Context, text: Arc<str>, label: &'static str) {
-        self.messages.insert(cx.queue(OWNER, QueueJob::FollowUp(text)), label);
+        self.messages.insert(cx.queue(OWNER, Job::FollowUp(text)), label);
     }
 
     fn leave_plan(&mut self, cx: &mut Context, told: &str) {
@@ -248,21 +202,22 @@ impl Planner {
 
     /// The session gets the state whenever it has changed.
     fn record(&mut self, cx: &mut Context) {
-        self.watch_plan();
+        self.watch_plan(cx);
         if cx.is_linked() && self.state != self.stored {
             self.stored = self.state.clone();
             cx.store(plan::ENTRY, &self.stored);
         }
     }
 
-    /// Has the host watch the plan's file for as long as the plan is carried out.
-    fn watch_plan(&mut self) {
+    /// Watches the plan's file for as long as the plan is carried out.
+    fn watch_plan(&mut self, cx: &mut Context) {
         let state = &self.state;
         let executing = state.plan.as_ref().filter(|_| state.phase == PlanPhase::Executing);
         let wanted = executing.and_then(|plan| plan.path.as_ref());
         if wanted != self.watched.as_ref() {
             self.watched = wanted.cloned();
-            self.requests.push(PlanRequest::Watch(wanted.cloned()));
+            // The file may have been saved before the watch began.
+            cx.request(OWNER, io::watch_plan(wanted.cloned()), |features, cx, _| features.plan.on_file_saved(cx));
         }
     }
 
@@ -283,17 +238,18 @@ impl Planner {
         let restored = PlanState::restore(cx.session());
         let mut state = restored.as_ref().ok().cloned().flatten().unwrap_or_default();
         self.stored = state.clone();
-        match (&restored, &mut self.flag) {
+        match (&restored, self.flag) {
             (Err(_), _) => state.start(PlanSource::Conversation),
-            (restored, Some((source, applied))) if !*applied || matches!(restored, Ok(None)) => {
-                state.start(*source);
-                *applied = true;
+            (restored, Some(source)) if !self.has_applied_flag || matches!(restored, Ok(None)) => {
+                state.start(source);
+                self.has_applied_flag = true;
             }
             _ => {}
         }
         self.state = state;
         self.file_state = FileState::InPlace;
-        self.jobs.retain(|_, purpose| matches!(purpose, Purpose::Gate(_) | Purpose::Save));
+        cx.abandon(PLAN_FILE);
+        cx.abandon(TICKS);
         if let Err(why) = restored {
             cx.notify(
                 Level::Warning,
@@ -304,12 +260,6 @@ impl Planner {
         self.refresh_plan(cx);
     }
 
-    fn file_job(&mut self, cx: &mut Context, job: Job, purpose: Purpose) {
-        let ticket = cx.ticket();
-        self.jobs.insert(ticket, purpose);
-        self.requests.push(PlanRequest::File(ticket, job));
-    }
-
     /// The plan's file, if it has one.
     fn plan_path(&self) -> Option<String> {
         Some(self.state.plan.as_ref()?.path.as_ref()?.to_string_lossy().into_owned())
@@ -317,33 +267,14 @@ impl Planner {
 
     fn refresh_plan(&mut self, cx: &mut Context) {
         if let Some(path) = self.plan_path().filter(|_| self.state.phase != PlanPhase::Idle) {
-            self.file_job(cx, Job::Read(path), Purpose::Refresh);
-        }
-    }
-
-    pub fn on_file(&mut self, cx: &mut Context, ticket: Ticket, result: Result<Outcome, PlanFileError>) {
-        let Some(purpose) = self.jobs.remove(&ticket) else { return };
-        let plan = result.as_ref().map(|outcome| outcome.plan.clone()).map_err(PlanFileError::clone);
-        match purpose {
-            Purpose::Gate(id) => self.on_path_judged(cx, id, plan),
-            Purpose::Submit(id) => self.on_submitted(cx, id, plan),
-            Purpose::Mark(marking) => self.on_marked(cx, marking, result),
-            Purpose::Saved => self.on_saved_file_read(cx, plan),
-            Purpose::Refresh if self.state.phase == PlanPhase::Executing => self.on_resumed_file_read(cx, plan),
-            Purpose::Refresh => {
-                if let Ok(plan) = plan {
-                    self.notice_change(plan);
+            cx.request(PLAN_FILE, io::read_plan(path), |features, cx, plan| {
+                let planner = &mut features.plan;
+                if planner.state.phase == PlanPhase::Executing {
+                    planner.on_resumed_file_read(cx, plan);
+                } else if let Ok(plan) = plan {
+                    planner.notice_change(plan);
                 }
-            }
-            Purpose::Approve { fresh, then_review } => self.on_approval_checked(cx, fresh, then_review, plan),
-            Purpose::Edit(text) => self.on_plan_written(cx, &text, plan),
-            Purpose::Save => match plan {
-                Ok(saved) => {
-                    let path = saved.path.unwrap_or_default();
-                    cx.notify(Level::Info, &format!("The plan is saved as {}", path.display()));
-                }
-                Err(error) => cx.notify(Level::Error, &format!("The plan is not saved: {error}")),
-            },
+            });
         }
     }
 }
@@ -373,10 +304,6 @@ impl Feature for Planner {
         }
     }
 
-    fn on_answer(&mut self, cx: &mut Context, key: Option<char>) {
-        self.on_file_answer(cx, key.is_some());
-    }
-
     fn restore_state(&mut self, cx: &mut Context) {
         self.restore_plan(cx);
     }
@@ -397,7 +324,7 @@ impl Feature for Planner {
         if *opening != Opening::Anew {
             self.refresh_plan(cx);
         }
-        cx.read_prefs(OWNER, TOOLS_FILE);
+        cx.read_prefs(TOOLS_FILE, |features, cx, prefs| features.plan.on_plan_prefs(cx, &prefs));
     }
 
     fn on_loss(&mut self, cx: &mut Context, _loss: Loss) {
@@ -405,16 +332,12 @@ impl Feature for Planner {
         self.unlink_tools(cx);
     }
 
-    fn on_prefs(&mut self, cx: &mut Context, _file: &Path, prefs: Prefs) -> Vec<String> {
-        self.on_plan_prefs(cx, &prefs)
-    }
-
     fn on_turn_began(&mut self, cx: &mut Context) {
         self.settled = false;
         self.has_prompted = true;
         // The menu that a plan opens lists the workflows, and must not gain a row under the user's keys.
         if self.state.source().is_some() && cx.is_interactive() {
-            self.requests.push(PlanRequest::ReadStores);
+            Library::request(cx, StoreJob::Load);
         }
         if self.state.phase != PlanPhase::Idle {
             self.set_active_tools(cx, ToolSync::Differences);
@@ -433,10 +356,6 @@ impl Feature for Planner {
         if !is_implementing && self.messages.is_empty() {
             cx.release(OWNER);
         }
-    }
-
-    fn is_busy(&self) -> bool {
-        !self.jobs.is_empty()
     }
 
     fn tools(&self) -> Vec<ToolInfo> {

@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::execution::FileState;
 use super::tools::ToolSync;
-use super::{OWNER, PlanError, PlanRequest, Planner, Purpose, Switch};
-use crate::engine::queue::{AfterMove, Job as QueueJob};
-use crate::features::plan::file::{self, Job, PlanFileError};
+use super::{OWNER, PLAN_FILE, PlanError, Planner, Switch};
+use crate::engine::queue::{AfterMove, Job};
+use crate::features::plan::io::{self, PlanFileError};
 use crate::features::plan::{Note, Plan, PlanPhase, PlanSource, StepId, StepStatus, markdown, prompts};
-use crate::features::{Context, Panel, Refusal, Show, WorkflowId};
+use crate::features::workflow::{Library, StoreJob};
+use crate::features::{Context, Panel, Problem, Show, WorkflowId};
 use crate::pi::protocol::{Level, Question, Reply, ToolOutcome};
 use crate::text::Digest;
 
@@ -18,6 +19,10 @@ use crate::text::Digest;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Decision {
     Toggle,
+    Exit,
+    /// Stop tracking the plan that is being carried out.
+    Abort,
+    ChooseTools,
     SelectTool(String, bool),
     /// Open the reviewer.
     Review,
@@ -57,7 +62,7 @@ impl Planner {
     }
 
     /// A run has taken the plan over, and does the ticking from here on.
-    pub fn hand_over(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn hand_over(&mut self, cx: &mut Context) -> Result<(), Problem> {
         if self.state.phase == PlanPhase::Idle {
             return Ok(());
         }
@@ -65,13 +70,7 @@ impl Planner {
         self.switch(cx, Switch::Exit)
     }
 
-    pub fn decide(&mut self, cx: &mut Context, decision: Decision) {
-        if let Err(refusal) = self.try_decision(cx, decision) {
-            cx.show(Show::Notice(Level::Warning, refusal.message(None)));
-        }
-    }
-
-    fn try_decision(&mut self, cx: &mut Context, decision: Decision) -> Result<(), Refusal> {
+    pub fn decide(&mut self, cx: &mut Context, decision: Decision) -> Result<(), Problem> {
         // What the user writes while pi is down is stored when it is back.
         if !matches!(decision, Decision::SetNotes(_) | Decision::Edit { .. } | Decision::Close) {
             cx.require_pi()?;
@@ -80,8 +79,13 @@ impl Planner {
         let planning = self.state.source().is_some();
         match (decision, self.state.plan.clone().filter(|_| planning)) {
             (Decision::Toggle, _) => self.toggle(cx, PlanSource::Conversation)?,
+            (Decision::Exit, _) => self.exit(cx)?,
+            (Decision::Abort, _) => self.abort(cx)?,
+            (Decision::ChooseTools, _) => self.choose_tools(cx)?,
             (Decision::SelectTool(name, on), _) => self.select_tool(cx, name, on),
-            (Decision::Close, _) => drop(self.answer_submission(cx, prompts::UNDECIDED, true)),
+            (Decision::Close, _) => {
+                self.answer_submission(cx, prompts::UNDECIDED, true);
+            }
             (Decision::Mark(step, status), _) => self.mark_by_hand(cx, step, status),
             // A second press of approve comes here.
             (_, None) if !planning => {}
@@ -91,9 +95,13 @@ impl Planner {
                 cx.open(Panel::Review)?;
             }
             (Decision::SetNotes(notes), _) => self.state.notes = notes,
-            (Decision::Edit { from, to }, Some(plan)) => match self.plan_path() {
-                Some(path) => self.file_job(cx, Job::Write { path, from, to: Arc::clone(&to) }, Purpose::Edit(to)),
-                None => self.on_plan_written(cx, &to, Ok(Plan { text: Arc::clone(&to), ..plan })),
+            (Decision::Edit { from, to }, Some(_)) => match self.plan_path() {
+                Some(path) => {
+                    cx.request(PLAN_FILE, io::write_plan(path, from, Arc::clone(&to)), move |features, cx, written| {
+                        features.plan.on_plan_written(cx, &to, written);
+                    });
+                }
+                None => self.on_plan_written(cx, &to, Ok(())),
             },
             (Decision::SendNotes(others), _) => {
                 let message =
@@ -106,18 +114,27 @@ impl Planner {
                 self.state.edited = false;
             }
             (Decision::Approve { fresh, then_review }, Some(plan)) => match self.plan_path() {
-                Some(path) => self.file_job(cx, Job::Read(path), Purpose::Approve { fresh, then_review }),
+                Some(path) => {
+                    cx.request(PLAN_FILE, io::read_plan(path), move |features, cx, plan| {
+                        features.plan.on_approval_checked(cx, fresh, then_review, plan);
+                    });
+                }
                 None => self.on_approval_checked(cx, fresh, then_review, Ok(plan)),
             },
-            (Decision::Save, Some(plan)) => self.file_job(cx, Job::Save(plan.text), Purpose::Save),
+            (Decision::Save, Some(plan)) => {
+                cx.request(OWNER, io::save_plan(plan.text), |_, cx, saved| match saved {
+                    Ok(path) => cx.notify(Level::Info, &format!("The plan is saved as {}", path.display())),
+                    Err(error) => cx.notify(Level::Error, &format!("The plan is not saved: {error}")),
+                });
+            }
         }
         Ok(())
     }
 
     /// The menu lists the workflows, so it opens once they are read. `asked` is whether the user asked for it.
-    pub(super) fn open_plan_menu(&mut self, cx: &mut Context, asked: bool) -> Result<(), Refusal> {
+    pub(super) fn open_plan_menu(&mut self, cx: &mut Context, asked: bool) -> Result<(), Problem> {
         cx.require_panels()?;
-        self.requests.push(PlanRequest::ReadStores);
+        Library::request(cx, StoreJob::Load);
         cx.show(if asked { Show::Open(Panel::PlanMenu) } else { Show::Offer(Panel::PlanMenu) });
         Ok(())
     }
@@ -125,7 +142,7 @@ impl Planner {
     /// Takes a `<proposed_plan>` out of an answer.
     pub(super) fn on_proposal(&mut self, cx: &mut Context, answer: &str) {
         match markdown::proposed_plan(answer) {
-            Some(text) if text.len() > file::MAX_BYTES => {
+            Some(text) if text.len() > io::MAX_BYTES => {
                 cx.notify(Level::Warning, "The proposed plan is larger than 1 MB.");
             }
             Some(text) => {
@@ -144,7 +161,10 @@ impl Planner {
 
     pub(super) fn submit_plan(&mut self, cx: &mut Context, id: Question, input: &Value) {
         match (self.state.source(), input["filePath"].as_str()) {
-            (Some(PlanSource::File), Some(path)) => self.file_job(cx, Job::Read(path.to_owned()), Purpose::Submit(id)),
+            (Some(PlanSource::File), Some(path)) => {
+                let reading = io::read_plan(path.to_owned());
+                cx.request(PLAN_FILE, reading, move |features, cx, plan| features.plan.on_submitted(cx, id, plan));
+            }
             (Some(PlanSource::File), None) => {
                 cx.reply(id, Reply::Tool(ToolOutcome::refusal("Give the plan's path as filePath.")));
             }
@@ -152,7 +172,7 @@ impl Planner {
         }
     }
 
-    pub(super) fn on_submitted(&mut self, cx: &mut Context, id: Question, plan: Result<Plan, PlanFileError>) {
+    fn on_submitted(&mut self, cx: &mut Context, id: Question, plan: Result<Plan, PlanFileError>) {
         let plan = match plan {
             Ok(plan) => plan,
             Err(why) => {
@@ -189,9 +209,9 @@ impl Planner {
         seen != now.text
     }
 
-    pub(super) fn on_plan_written(&mut self, cx: &mut Context, text: &Arc<str>, written: Result<Plan, PlanFileError>) {
+    fn on_plan_written(&mut self, cx: &mut Context, text: &Arc<str>, written: Result<(), PlanFileError>) {
         match written {
-            Ok(_) => {
+            Ok(()) => {
                 self.state.revise(text);
                 self.state.edited = true;
             }
@@ -202,7 +222,7 @@ impl Planner {
         }
     }
 
-    pub(super) fn on_approval_checked(
+    fn on_approval_checked(
         &mut self,
         cx: &mut Context,
         fresh: bool,
@@ -247,7 +267,7 @@ impl Planner {
         self.begin_execution(cx, then_review);
         match cx.session().branch().first().map(|root| root.id.clone()).filter(|_| fresh) {
             Some(target) => {
-                self.clearing = Some((cx.queue(OWNER, QueueJob::Move(target, AfterMove::CarryState)), message));
+                self.clearing = Some((cx.queue(OWNER, Job::Move(target, AfterMove::CarryState)), message));
             }
 
             None => self.send(cx, message.into(), "The approval"),

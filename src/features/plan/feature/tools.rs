@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::gate::{AgreedFiles, Sandbox, WaitingCalls};
-use super::{OWNER, PlanRequest, Planner};
+use super::{OWNER, Planner};
 use crate::config::prefs::Prefs;
 use crate::features::Context;
-use crate::features::plan::PlanSource;
 use crate::features::plan::gate::{
     BASH, FILE_TOOLS, MARK_DONE, READ_TOOLS, SEARCH_TOOLS, SUBMIT, TOOLS_FILE, guard, offered,
 };
 use crate::features::plan::tool_choice::ToolChoice;
+use crate::features::plan::{PlanSource, io};
 use crate::pi::protocol::{Extras, SetActiveTools, ToBridge, ToolSummary, ToolsChanged};
 
 #[derive(Default)]
@@ -126,7 +126,7 @@ impl Planner {
             self.tools.agreed_files.clear();
         } else if self.tools.sandbox == Sandbox::Untested {
             self.tools.sandbox = Sandbox::Probing;
-            self.requests.push(PlanRequest::ProbeSandbox);
+            cx.request(OWNER, io::probe_sandbox(), |features, cx, result| features.plan.on_sandbox(cx, result));
         }
         self.record(cx);
         cx.tell_bridge(ToBridge::SetActiveTools(request));
@@ -181,7 +181,7 @@ impl Planner {
         } else {
             self.tools.selected.remove(&name);
         }
-        cx.write_prefs(OWNER, TOOLS_FILE, [(name, on.into())].into_iter().collect());
+        cx.write_prefs(TOOLS_FILE, [(name, on.into())].into_iter().collect());
         self.set_active_tools(cx, ToolSync::All);
     }
 

@@ -1,30 +1,14 @@
 //! What a run asks about the project's files: for `onlyIfChanges`, for `stopWhenUnchanged`, and for its summary.
 
-use std::error::Error;
-
-use super::{Doing, Runner};
-use crate::diff::{CheckpointId, Look, Scan};
-use crate::features::Context;
-use crate::features::run::{SkipReason, Status};
+use super::{Doing, OWNER, Runner};
+use crate::checkpoint::NoCheckpoint;
+use crate::diff::{Look, Scan};
+use crate::features::run::{SkipReason, Status, io};
 use crate::features::workflow::{Action, Phase};
+use crate::features::{Context, Problem};
 use crate::git::WorkTree;
-use crate::pi::protocol::Ticket;
 
 const CANNOT_TELL: &str = "cannot tell what changed, so the loop goes on";
-
-#[derive(Debug)]
-pub enum FileQuery {
-    /// The answer is [`FilesSeen::Look`].
-    Look { since: Option<CheckpointId>, scan: Scan },
-    /// The answer is [`FilesSeen::WorkTree`].
-    Uncommitted,
-}
-
-pub enum FilesSeen {
-    Look(Look),
-    WorkTree(WorkTree),
-    Failed(Box<dyn Error>),
-}
 
 #[derive(Clone, Copy)]
 pub(super) enum LookFor {
@@ -35,16 +19,6 @@ pub(super) enum LookFor {
 }
 
 impl Runner {
-    pub fn take_file_query(&mut self) -> Option<(Ticket, FileQuery)> {
-        self.file_query.take()
-    }
-
-    /// Gives a run that was stored without its first checkpoint the one that its first step began with.
-    pub fn assume_first_checkpoint(&mut self, checkpoint: CheckpointId) {
-        self.run.notes.files_at_start = Some(checkpoint);
-        self.has_looked = true;
-    }
-
     /// The present round, if `stopWhenUnchanged` needs its first files and they have not been noted.
     pub(super) fn round_without_start(&self) -> Option<u8> {
         let Phase::Round(round) = self.run.current_step()?.phase else { return None };
@@ -64,36 +38,44 @@ impl Runner {
             LookFor::Summary if notes.files_at_start.is_none() => return false,
             LookFor::Summary => (notes.files_at_start.clone(), Scan::Shared),
         };
-        let ticket = cx.ticket();
-        self.file_query = Some((ticket, FileQuery::Look { since, scan }));
-        self.doing = Doing::Looking(ticket, purpose);
+        cx.abandon(OWNER);
+        cx.request(OWNER, io::look(since, scan), |features, cx, seen| {
+            if let Some(runner) = features.runs.runner() {
+                runner.on_look(cx, seen);
+            }
+        });
+        self.doing = Doing::Looking(purpose);
         true
     }
 
     pub(super) fn check_changes(&mut self, cx: &mut Context) {
-        let ticket = cx.ticket();
-        self.file_query = Some((ticket, FileQuery::Uncommitted));
-        self.doing = Doing::CheckingChanges(ticket);
+        cx.abandon(OWNER);
+        cx.request(OWNER, io::check_work_tree(), |features, cx, seen| {
+            if let Some(runner) = features.runs.runner() {
+                runner.on_changes_checked(cx, seen);
+            }
+        });
+        self.doing = Doing::CheckingChanges;
     }
 
-    pub fn on_files(&mut self, cx: &mut Context, ticket: Ticket, seen: FilesSeen) {
-        match self.doing {
-            Doing::Looking(awaited, purpose) if awaited == ticket => self.on_look(cx, purpose, seen),
-            Doing::CheckingChanges(awaited) if awaited == ticket => match seen {
-                FilesSeen::WorkTree(WorkTree::Clean) => self.finish_step(cx, Status::Skipped(SkipReason::NoChanges)),
-                FilesSeen::WorkTree(WorkTree::NotGit) => self.finish_step(cx, Status::Skipped(SkipReason::OutsideGit)),
-                FilesSeen::Failed(why) => self.finish_step(cx, Status::Failed(why.to_string())),
-                _ => self.choose_model(cx),
-            },
-            _ => {}
+    fn on_changes_checked(&mut self, cx: &mut Context, seen: Result<WorkTree, Problem>) {
+        if !matches!(self.doing, Doing::CheckingChanges) {
+            return;
+        }
+        match seen {
+            Ok(WorkTree::Changed) => self.choose_model(cx),
+            Ok(WorkTree::Clean) => self.finish_step(cx, Status::Skipped(SkipReason::NoChanges)),
+            Ok(WorkTree::NotGit) => self.finish_step(cx, Status::Skipped(SkipReason::OutsideGit)),
+            Err(why) => self.finish_step(cx, Status::Failed(why.to_string())),
         }
     }
 
-    fn on_look(&mut self, cx: &mut Context, purpose: LookFor, seen: FilesSeen) {
+    fn on_look(&mut self, cx: &mut Context, seen: Result<Look, NoCheckpoint>) {
+        let Doing::Looking(purpose) = self.doing else { return };
         self.doing = Doing::Nothing;
         let (files, changed) = match &seen {
-            FilesSeen::Look(look) => (Some(look.files.clone()), look.changed.clone()),
-            _ => (None, None),
+            Ok(look) => (Some(look.files.clone()), look.changed.clone()),
+            Err(_) => (None, None),
         };
         match purpose {
             LookFor::RunStart => {
@@ -107,7 +89,7 @@ impl Runner {
                 match (changed, seen) {
                     (Some(changed), _) if changed.is_empty() => self.run.leave_loop(&SkipReason::RoundChangedNothing),
                     (Some(_), _) => {}
-                    (None, FilesSeen::Failed(why)) => self.warn(format!("{CANNOT_TELL}. {why}").trim_end_matches('.')),
+                    (None, Err(why)) => self.warn(format!("{CANNOT_TELL}. {why}").trim_end_matches('.')),
                     (None, _) => self.warn(&format!("{CANNOT_TELL}: the files from the round's start were not kept")),
                 }
                 self.finish_step(cx, Status::Done);

@@ -17,7 +17,6 @@ use jiff::{SignedDuration, Timestamp};
 
 use self::command::RunningCommand;
 use self::files::LookFor;
-pub use self::files::{FileQuery, FilesSeen};
 use self::wait::UncountedWait;
 use self::watchdog::Watchdog;
 use super::journal::{self, Journal};
@@ -51,8 +50,6 @@ pub struct Runner {
     watchdog: Watchdog,
     /// A command's output that the model is yet to be given.
     to_share: Option<String>,
-    /// The engine takes this, and has it answered.
-    file_query: Option<(Ticket, FileQuery)>,
 }
 
 enum Doing {
@@ -63,8 +60,8 @@ enum Doing {
     Aborting,
     WaitingUntil(Timestamp),
     Running(RunningCommand),
-    Looking(Ticket, LookFor),
-    CheckingChanges(Ticket),
+    Looking(LookFor),
+    CheckingChanges,
     /// The `items` feature is carrying the step out.
     HandedOver(Ticket),
 }
@@ -104,7 +101,6 @@ impl Runner {
             uncounted_wait: None,
             watchdog: Watchdog::default(),
             to_share: None,
-            file_query: None,
         }
     }
 

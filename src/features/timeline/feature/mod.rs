@@ -17,37 +17,22 @@ use self::rewind_steps::Rewind;
 pub use self::rewind_steps::TakenBack;
 use self::spans::OpenSpan;
 use super::{Span, SpanOutcome};
-use crate::checkpoint::{CheckpointDone, CheckpointJob, NoCheckpoint, SpanId};
+use crate::checkpoint::{NoCheckpoint, SpanId};
 use crate::engine::queue::{JobResult, Loss, Owner};
 use crate::features::{Context, Feature, Opening, Topic};
-use crate::pi::protocol::{Ticket, ToolCall};
+use crate::pi::protocol::Ticket;
 use crate::pi::session::Entry;
 use crate::text::Digest;
 
-/// Something that waited for a checkpoint, and may now go ahead.
-pub enum Cleared {
-    Tool(ToolCall),
-    Program(Ticket),
-}
-
-/// What a job of the checkpoint worker is for.
-enum Purpose {
-    /// The tickets are those of open spans.
-    Begin(Ticket),
-    End(Ticket),
-    Recover(Box<Span>),
-    Tool(ToolCall),
-    /// Nothing waits for it.
-    Note,
-    Revert(Reverted),
-    Rewind,
-}
+/// The owners of the timeline's requests, besides the rewind. They are told apart so that each can be abandoned.
+const SPANS: Owner = Owner("the span");
+const RECOVERY: Owner = Owner("the span that a kill left open");
+const TOOL_CALLS: Owner = Owner("the tool call");
+const REVERT: Owner = Owner("the revert");
+const UPKEEP: Owner = Owner("the checkpoints");
 
 #[derive(Default)]
 pub struct Timeline {
-    jobs: HashMap<Ticket, Purpose>,
-    /// The engine takes these, and passes them to the checkpoint worker.
-    new_jobs: Vec<(Ticket, CheckpointJob)>,
     /// A program's span has the program's ticket, and any other has one of its own.
     open: HashMap<Ticket, OpenSpan>,
     /// The latest state of each span that the session does not show yet.
@@ -57,12 +42,12 @@ pub struct Timeline {
     shell_command: Option<(Ticket, Digest)>,
     progress: Option<(usize, usize)>,
     /// Why the last checkpoint was not taken.
-    absence: Option<String>,
+    absence: Option<NoCheckpoint>,
     offer: Option<Arc<RewindOffer>>,
     deferred: Option<Deferred>,
     rewind: Option<Rewind>,
-    /// How a rewind has ended that a run asked for.
-    result_for_run: Option<TakenBack>,
+    spans_ended: usize,
+    revision: u64,
 }
 
 impl Timeline {
@@ -72,8 +57,8 @@ impl Timeline {
     }
 
     /// Why the last checkpoint was not taken.
-    pub fn checkpoint_absence(&self) -> Option<&str> {
-        self.absence.as_deref()
+    pub fn checkpoint_absence(&self) -> Option<&NoCheckpoint> {
+        self.absence.as_ref()
     }
 
     /// The spans whose latest state the session does not show yet.
@@ -81,53 +66,23 @@ impl Timeline {
         self.in_transit.values()
     }
 
-    pub fn set_progress(&mut self, progress: Option<(usize, usize)>) {
-        self.progress = progress;
+    pub(super) fn set_progress(&mut self, done: usize, all: usize) {
+        self.progress = Some((done, all));
     }
 
-    fn request(&mut self, cx: &mut Context, job: CheckpointJob, purpose: Purpose) -> Ticket {
-        let ticket = cx.ticket();
-        self.jobs.insert(ticket, purpose);
-        self.new_jobs.push((ticket, job));
-        ticket
-    }
-
-    pub fn take_jobs(&mut self) -> Vec<(Ticket, CheckpointJob)> {
-        std::mem::take(&mut self.new_jobs)
+    /// This grows whenever the timeline learns that the files may differ from what a view last compared.
+    pub fn revision(&self) -> u64 {
+        self.revision
     }
 
     /// Whether every span is stored with its changes, and no rewind is under way.
-    pub fn is_at_rest(&self) -> bool {
-        self.jobs.is_empty() && !self.is_in_span() && !self.rewind.as_ref().is_some_and(Rewind::is_confirmed)
+    pub fn is_at_rest(&self, cx: &Context) -> bool {
+        let underway = cx.underway();
+        !underway.turn && !underway.command && !cx.awaits_checkpoints() && !self.is_rewinding()
     }
 
-    pub fn awaits(&self, job: Ticket) -> bool {
-        self.jobs.contains_key(&job)
-    }
-
-    pub fn on_checkpoint(
-        &mut self,
-        cx: &mut Context,
-        ticket: Ticket,
-        done: Result<CheckpointDone, NoCheckpoint>,
-    ) -> Option<Cleared> {
-        match (self.jobs.remove(&ticket)?, done) {
-            (Purpose::Begin(span), done) => return self.on_span_began(cx, span, done),
-            (Purpose::Tool(call), _) => return Some(Cleared::Tool(call)),
-            (Purpose::End(span), done) => self.on_span_ended(cx, span, done),
-            (Purpose::Recover(span), done) => self.on_span_recovered(cx, *span, done),
-            (Purpose::Rewind, done) => self.on_rewind_checkpoint(cx, ticket, done),
-            (Purpose::Revert(reverted), done) => self.on_revert_planned(cx, reverted, done),
-            (Purpose::Note, _) => {}
-        }
-        None
-    }
-
-    /// Nothing is to wait for these jobs any more.
-    fn abandon_jobs(&mut self, is_abandoned: impl Fn(&Purpose) -> bool) {
-        for purpose in self.jobs.values_mut().filter(|purpose| is_abandoned(purpose)) {
-            *purpose = Purpose::Note;
-        }
+    fn is_rewinding(&self) -> bool {
+        self.rewind.as_ref().is_some_and(Rewind::is_confirmed)
     }
 }
 
@@ -156,7 +111,7 @@ impl Feature for Timeline {
 
     fn on_loss(&mut self, cx: &mut Context, loss: Loss) {
         // The bridge asks again for a tool call that was waiting.
-        self.abandon_jobs(|purpose| matches!(purpose, Purpose::Tool(_)));
+        cx.abandon(TOOL_CALLS);
         match loss {
             Loss::Link => {}
             Loss::Pi => {
@@ -182,14 +137,13 @@ impl Feature for Timeline {
     }
 
     fn advance(&mut self, cx: &mut Context) {
+        if !cx.awaits_checkpoints() {
+            self.progress = None;
+        }
         self.resume_deferred_rewind(cx);
-        if self.deferred.is_none() && !self.rewind.as_ref().is_some_and(Rewind::is_confirmed) {
+        if self.deferred.is_none() && !self.is_rewinding() {
             cx.release(OWNER);
         }
-    }
-
-    fn is_busy(&self) -> bool {
-        !self.jobs.is_empty()
     }
 
     fn topic(&mut self, cx: &mut Context, _active_tools: &[String]) -> Option<Topic> {

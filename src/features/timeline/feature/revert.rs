@@ -3,14 +3,13 @@
 
 use jiff::Timestamp;
 
-use super::rewind::RewindError;
-use super::{Purpose, Timeline, rewind_text};
-use crate::checkpoint::{
-    Change, CheckpointDone, CheckpointJob, Method, NoCheckpoint, Reason, RewindPlan, RewindRequest,
-};
+use super::rewind::{RewindError, is_closing_a_span, is_held_up};
+use super::{REVERT, Timeline, rewind_text};
+use crate::checkpoint::{Change, Method, NoCheckpoint, Reason, RewindPlan, RewindRequest};
 use crate::diff::Pick;
-use crate::features::timeline::{self, Span, SpanKind, Turn};
-use crate::features::{Context, Refusal, Show};
+use crate::features::timeline::io::CheckpointWork;
+use crate::features::timeline::{self, Span, SpanKind, Turn, io};
+use crate::features::{Context, Problem};
 use crate::pi::protocol::Level;
 use crate::text;
 
@@ -26,6 +25,8 @@ enum RevertError {
     AlreadyGone,
     #[error("Nothing was reverted.\n{0}")]
     DoesNotApply(String),
+    #[error("Nothing was reverted.\n{0}")]
+    NotPlanned(NoCheckpoint),
 }
 
 /// What a revert's span says about it.
@@ -61,16 +62,26 @@ fn check_applies(plan: &RewindPlan) -> Result<(), RevertError> {
     Ok(())
 }
 
+fn revert(cx: &mut Context, planning: CheckpointWork<RewindPlan>, reverted: Reverted) {
+    cx.request(REVERT, planning, |features, cx, plan| {
+        let result = match plan {
+            Ok(plan) => features.timeline.begin_revert(cx, reverted, plan),
+            Err(why) => Err(RevertError::NotPlanned(why).into()),
+        };
+        cx.report_in_panel(result);
+    });
+}
+
 impl Timeline {
-    pub fn revert_pick(&mut self, cx: &mut Context, pick: Box<Pick>) -> Result<(), Refusal> {
+    pub fn revert_pick(&mut self, cx: &mut Context, pick: Box<Pick>) -> Result<(), Problem> {
         self.permit_revert(cx)?;
         let reverted = Reverted { what: pick.to_string(), undoes: None };
-        self.request(cx, CheckpointJob::PlanRevert(pick), Purpose::Revert(reverted));
+        revert(cx, io::plan_revert(pick), reverted);
         Ok(())
     }
 
     /// Reverses what these rows did, and keeps what later ones did.
-    pub fn revert_rows(&mut self, cx: &mut Context, rows: &[Turn]) -> Result<(), Refusal> {
+    pub fn revert_rows(&mut self, cx: &mut Context, rows: &[Turn]) -> Result<(), Problem> {
         let first = rows.first().ok_or(RewindError::NoCheckpoint)?;
         let mut what = format!("the changes of “{}”", text::preview(&first.about, 80));
         if rows.len() > 1 {
@@ -86,14 +97,14 @@ impl Timeline {
         name: &str,
         changes: Vec<Change>,
         since: Timestamp,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Problem> {
         let request = RewindRequest { changes, method: Method::Reverse, since, cut_off: None };
         let reverted = Reverted { what: format!("the changes of {name}"), undoes: None };
         self.plan_reversal(cx, Some(request).filter(|request| !request.changes.is_empty()), reverted)
     }
 
     /// Undoes the latest revert that has not been undone.
-    pub fn undo_revert(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn undo_revert(&mut self, cx: &mut Context) -> Result<(), Problem> {
         let turns = self.turns(cx);
         let mut undone = Vec::new();
         for turn in turns.iter().rev() {
@@ -120,18 +131,18 @@ impl Timeline {
         cx: &mut Context,
         request: Option<RewindRequest>,
         reverted: Reverted,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Problem> {
         self.permit_revert(cx)?;
-        if self.is_closing_a_span() {
+        if is_closing_a_span(cx) {
             return Err(RevertError::Working.into());
         }
         let request = request.ok_or(RewindError::NoCheckpoint)?;
-        self.request(cx, CheckpointJob::Plan(request, None), Purpose::Revert(reverted));
+        revert(cx, io::plan_rewind(request, None), reverted);
         Ok(())
     }
 
-    fn permit_revert(&self, cx: &Context) -> Result<(), Refusal> {
-        if self.is_working(cx) {
+    fn permit_revert(&self, cx: &Context) -> Result<(), Problem> {
+        if is_held_up(cx) {
             return Err(RevertError::Working.into());
         }
         self.refuse_while_working(cx)?;
@@ -141,23 +152,9 @@ impl Timeline {
         Ok(())
     }
 
-    pub(super) fn on_revert_planned(
-        &mut self,
-        cx: &mut Context,
-        reverted: Reverted,
-        done: Result<CheckpointDone, NoCheckpoint>,
-    ) {
-        let result = match done {
-            Ok(CheckpointDone::Planned(plan)) => self.begin_revert(cx, reverted, plan),
-            Ok(_) => Ok(()),
-            Err(why) => Err(RevertError::DoesNotApply(why.to_string()).into()),
-        };
-        if let Err(refusal) = result {
-            cx.show(Show::Notice(Level::Warning, refusal.message(None)));
-        }
-    }
-
-    fn begin_revert(&mut self, cx: &mut Context, reverted: Reverted, plan: RewindPlan) -> Result<(), Refusal> {
+    fn begin_revert(&mut self, cx: &mut Context, reverted: Reverted, plan: RewindPlan) -> Result<(), Problem> {
+        // A revert that is refused has met files that the review does not show yet.
+        self.revision += 1;
         // A turn may have begun while the plan was being made.
         self.permit_revert(cx)?;
         check_applies(&plan)?;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Purpose, Timeline, rewind_text};
+use super::{RECOVERY, SPANS, Timeline, rewind_text};
 use crate::checkpoint::{Included, Method, Preview, Scope};
 use crate::engine::queue::{Job, Owner};
 use crate::features::timeline::{self, SpanKind, Turn};
-use crate::features::{Context, Panel, Refusal};
+use crate::features::{Context, Panel, Problem};
 use crate::pi::session::EntryId;
 use crate::text;
 
@@ -80,6 +80,16 @@ pub(super) fn from_key<'a>(turns: &'a [Turn], key: &str) -> Result<&'a [Turn], R
     Ok(&turns[place..])
 }
 
+/// A run holds a rewind up only once it has pi. One that still waits for its turn comes after the rewind.
+pub(super) fn is_held_up(cx: &Context) -> bool {
+    let underway = cx.underway();
+    underway.turn || underway.command || cx.queue_holder().is_some_and(|holder| holder != OWNER)
+}
+
+pub(super) fn is_closing_a_span(cx: &Context) -> bool {
+    cx.awaits(SPANS) || cx.awaits(RECOVERY)
+}
+
 impl Timeline {
     pub fn rewind_offer(&self) -> Option<&Arc<RewindOffer>> {
         self.offer.as_ref()
@@ -94,9 +104,9 @@ impl Timeline {
         timeline::turns_after(cx.session(), mark, self.in_transit.values().cloned())
     }
 
-    pub fn rewind_command(&mut self, cx: &mut Context, args: &str) -> Result<(), Refusal> {
+    pub fn rewind_command(&mut self, cx: &mut Context, args: &str) -> Result<(), Problem> {
         self.refuse_while_working(cx)?;
-        if self.is_closing_a_span() {
+        if is_closing_a_span(cx) {
             self.defer(cx, Deferred::Command(args.to_owned()));
             return Ok(());
         }
@@ -115,10 +125,10 @@ impl Timeline {
             [] => numbered(&turns, 1)?,
             [word] => {
                 let back =
-                    word.parse().map_err(|_| Refusal::usage(RewindError::NotANumber(text::preview(word, 30))))?;
+                    word.parse().map_err(|_| Problem::usage(RewindError::NotANumber(text::preview(word, 30))))?;
                 numbered(&turns, back)?
             }
-            _ => return Err(Refusal::unknown(args)),
+            _ => return Err(Problem::unknown(args)),
         };
         if agreed && !is_cut_off {
             return Ok(self.start_rewind(cx, &turns[place..], method, Scope::Both, None)?);
@@ -126,14 +136,14 @@ impl Timeline {
         self.act(cx, RewindAction::Offer(turns[place].key.clone(), method))
     }
 
-    pub fn act(&mut self, cx: &mut Context, action: RewindAction) -> Result<(), Refusal> {
+    pub fn act(&mut self, cx: &mut Context, action: RewindAction) -> Result<(), Problem> {
         if matches!(action, RewindAction::Cancel) {
             self.offer = None;
             self.rewind.take_if(|rewind| !rewind.is_confirmed());
             return Ok(());
         }
         self.refuse_while_working(cx)?;
-        if self.is_closing_a_span() {
+        if is_closing_a_span(cx) {
             self.defer(cx, Deferred::Action(action));
             return Ok(());
         }
@@ -158,24 +168,16 @@ impl Timeline {
         }
     }
 
-    pub(super) fn is_working(&self, cx: &Context) -> bool {
-        self.is_in_span() || cx.queue_holder().is_some_and(|holder| holder != OWNER)
-    }
-
-    pub(super) fn refuse_while_working(&self, cx: &Context) -> Result<(), Refusal> {
+    pub(super) fn refuse_while_working(&self, cx: &Context) -> Result<(), Problem> {
         cx.require_pi()?;
         cx.require_ownership()?;
-        if self.is_working(cx) {
+        if is_held_up(cx) {
             return Err(RewindError::Working.into());
         }
-        if self.rewind.as_ref().is_some_and(|rewind| rewind.is_confirmed()) {
+        if self.is_rewinding() {
             return Err(RewindError::Rewinding.into());
         }
         Ok(())
-    }
-
-    pub(super) fn is_closing_a_span(&self) -> bool {
-        self.jobs.values().any(|job| matches!(job, Purpose::Begin(_) | Purpose::End(_) | Purpose::Recover(_)))
     }
 
     /// The claim keeps the rewind's place ahead of whatever the user asks for next.
@@ -185,7 +187,7 @@ impl Timeline {
     }
 
     pub(super) fn resume_deferred_rewind(&mut self, cx: &mut Context) {
-        if self.is_closing_a_span() {
+        if is_closing_a_span(cx) {
             return;
         }
         let result = match self.deferred.take() {
@@ -196,7 +198,7 @@ impl Timeline {
         cx.report(result);
     }
 
-    pub(super) fn offer(&mut self, cx: &mut Context, offer: RewindOffer) -> Result<(), Refusal> {
+    pub(super) fn offer(&mut self, cx: &mut Context, offer: RewindOffer) -> Result<(), Problem> {
         if !cx.is_interactive() {
             return Err(RewindError::NobodyToAsk(rewind_text::offer_without_panel(&offer)).into());
         }

@@ -1,21 +1,19 @@
 //! A rewind from start to end: it is planned, recorded in the session, and written. The conversation moves last.
 
 use super::rewind::{OWNER, OfferedFiles, RewindError, from_key};
-use super::{Purpose, RewindOffer, Timeline, revert, rewind_text};
+use super::{RewindOffer, Timeline, revert, rewind_text};
 use crate::checkpoint::{
-    Change, CheckpointDone, CheckpointJob, Included, Method, NoCheckpoint, Reason, RewindPlan, RewindRequest, Scope,
-    Written,
+    Change, Included, Method, NoCheckpoint, Preview, Reason, RewindPlan, RewindRequest, Scope, Written,
 };
 use crate::engine::queue::{AfterMove, Job, JobResult};
-use crate::features::timeline::{Origin, Span, SpanKind, SpanOutcome, Turn};
-use crate::features::{Context, Refusal, Show};
+use crate::features::timeline::{Origin, Span, SpanKind, SpanOutcome, Turn, io};
+use crate::features::work::Then;
+use crate::features::{Context, Problem, Show};
 use crate::pi::protocol::{Level, Ticket};
 
 pub(super) struct Rewind {
     /// The row that it goes back to before.
     turn: Turn,
-    /// What the stage waits for.
-    ticket: Ticket,
     stage: Stage,
 }
 
@@ -23,18 +21,21 @@ enum Stage {
     Previewing(Method),
     /// The span of a rewind that is being finished has its checkpoints already.
     Planning(Box<Begun>),
-    /// The result of a claim proves that pi has stored the rewind's span.
-    Recording(Box<Begun>),
+    /// The result of this claim proves that pi has stored the rewind's span.
+    Recording(Ticket, Box<Begun>),
     Writing(Box<Begun>),
-    Moving(Box<Begun>),
+    Moving(Ticket, Box<Begun>),
 }
 
 /// Who wants the rewind.
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Asker {
     User,
     /// The run holds the queue itself, and tells the user what happened.
-    Run,
+    Run(Then<TakenBack>),
+}
+
+fn tell_run(cx: &mut Context, then: Then<TakenBack>, result: TakenBack) {
+    cx.then(|features, cx| then(features, cx, result));
 }
 
 /// How a rewind has ended that a run asked for.
@@ -73,15 +74,26 @@ fn new_span(cx: &mut Context, turn: &Turn, scope: Scope) -> Span {
 
 impl Timeline {
     /// `turns` begins with the row to go back to before.
-    pub(super) fn preview_rewind(&mut self, cx: &mut Context, turns: &[Turn], method: Method) -> Result<(), Refusal> {
+    pub(super) fn preview_rewind(&mut self, cx: &mut Context, turns: &[Turn], method: Method) -> Result<(), Problem> {
         let turn = turns[0].clone();
         let Some(request) = RewindRequest::of(turns, method) else {
-            let why = self.absence.clone().unwrap_or_else(|| "It has no checkpoint.".to_owned());
+            let why = self.absence.as_ref().map_or("It has no checkpoint.".to_owned(), ToString::to_string);
             return self.offer(cx, RewindOffer::New { turn: Box::new(turn), method, files: OfferedFiles::None(why) });
         };
-        let ticket = self.request(cx, CheckpointJob::Preview(request), Purpose::Rewind);
-        self.rewind = Some(Rewind { turn, ticket, stage: Stage::Previewing(method) });
+        cx.abandon(OWNER);
+        cx.request(OWNER, io::preview_rewind(request), |features, cx, preview| {
+            features.timeline.on_previewed(cx, preview)
+        });
+        self.rewind = Some(Rewind { turn, stage: Stage::Previewing(method) });
         Ok(())
+    }
+
+    fn on_previewed(&mut self, cx: &mut Context, preview: Result<Preview, NoCheckpoint>) {
+        let previewing = self.rewind.take_if(|rewind| !rewind.is_confirmed());
+        let Some(Rewind { turn, stage: Stage::Previewing(method) }) = previewing else { return };
+        let files = preview.map_or_else(|why| OfferedFiles::None(why.to_string()), OfferedFiles::Listed);
+        let offered = self.offer(cx, RewindOffer::New { turn: Box::new(turn), method, files });
+        cx.report(offered);
     }
 
     /// With no list of files, those go back that are included by default.
@@ -97,7 +109,7 @@ impl Timeline {
         let begun = Begun::new(Asker::User, scope, new_span(cx, &turn, scope));
         if scope.has_files() {
             let request = RewindRequest::of(turns, method).ok_or(RewindError::NoCheckpoint)?;
-            self.plan(cx, turn, CheckpointJob::Plan(request, included), begun);
+            self.plan(cx, turn, request, included, begun);
         } else {
             self.record(cx, turn, begun);
         }
@@ -105,39 +117,37 @@ impl Timeline {
     }
 
     /// Undoes what this one rewind did to the files, and leaves all that has happened since.
-    pub fn undo_files_of(&mut self, cx: &mut Context, rewind: &Turn) -> Result<(), Refusal> {
+    pub fn undo_files_of(&mut self, cx: &mut Context, rewind: &Turn) -> Result<(), Problem> {
         self.refuse_while_working(cx)?;
         let request =
             RewindRequest::of(std::slice::from_ref(rewind), Method::Reverse).ok_or(RewindError::NoCheckpoint)?;
         let mut span = new_span(cx, rewind, Scope::Files);
         span.origin = rewind.origin().cloned();
-        self.plan(cx, rewind.clone(), CheckpointJob::Plan(request, None), Begun::new(Asker::User, Scope::Files, span));
+        self.plan(cx, rewind.clone(), request, None, Begun::new(Asker::User, Scope::Files, span));
         Ok(())
     }
 
-    /// Reverses `changes`, of which `first` made the first. Returns false if that one has no checkpoint.
+    /// Reverses `changes`, of which `first` made the first.
     pub fn take_back_for_run(
         &mut self,
         cx: &mut Context,
         first: &Turn,
         changes: Vec<Change>,
         origin: Option<Origin>,
-    ) -> bool {
-        let Some(request) = RewindRequest::of(std::slice::from_ref(first), Method::Reverse) else { return false };
+        then: Then<TakenBack>,
+    ) {
+        let Some(request) = RewindRequest::of(std::slice::from_ref(first), Method::Reverse) else {
+            return tell_run(cx, then, TakenBack::NoCheckpoint);
+        };
         let mut span = new_span(cx, first, Scope::Files);
         span.origin = origin;
-        let job = CheckpointJob::Plan(RewindRequest { changes, ..request }, None);
-        self.plan(cx, first.clone(), job, Begun::new(Asker::Run, Scope::Files, span));
-        true
+        let begun = Begun::new(Asker::Run(then), Scope::Files, span);
+        self.plan(cx, first.clone(), RewindRequest { changes, ..request }, None, begun);
     }
 
     /// Does what is left of a rewind that a run asked for, and that was cut off.
-    pub fn finish_for_run(&mut self, cx: &mut Context, first: &Turn, span: Span) {
-        self.finish(cx, first.clone(), Begun::new(Asker::Run, Scope::Files, span));
-    }
-
-    pub fn take_result_for_run(&mut self) -> Option<TakenBack> {
-        self.result_for_run.take()
+    pub fn finish_for_run(&mut self, cx: &mut Context, first: &Turn, span: Span, then: Then<TakenBack>) {
+        self.finish(cx, first.clone(), Begun::new(Asker::Run(then), Scope::Files, span));
     }
 
     pub(super) fn finish_cut_off(
@@ -161,25 +171,48 @@ impl Timeline {
 
     fn finish(&mut self, cx: &mut Context, turn: Turn, begun: Begun) {
         match RewindRequest::finishing(&begun.span) {
-            Some(request) => self.plan(cx, turn, CheckpointJob::Plan(request, None), begun),
+            Some(request) => self.plan(cx, turn, request, None, begun),
             None => self.record(cx, turn, begun),
         }
     }
 
-    fn plan(&mut self, cx: &mut Context, turn: Turn, job: CheckpointJob, begun: Begun) {
+    fn plan(&mut self, cx: &mut Context, turn: Turn, request: RewindRequest, included: Option<Included>, begun: Begun) {
         // The rewind holds the queue from here on, so whatever the user asks for next comes after it.
-        if begun.asker == Asker::User {
+        if matches!(begun.asker, Asker::User) {
             cx.queue(OWNER, Job::Claim);
         }
-        let ticket = self.request(cx, job, Purpose::Rewind);
-        self.rewind = Some(Rewind { turn, ticket, stage: Stage::Planning(Box::new(begun)) });
+        cx.abandon(OWNER);
+        cx.request(OWNER, io::plan_rewind(request, included), |features, cx, plan| {
+            features.timeline.on_planned(cx, plan)
+        });
+        self.rewind = Some(Rewind { turn, stage: Stage::Planning(Box::new(begun)) });
+    }
+
+    fn on_planned(&mut self, cx: &mut Context, plan: Result<RewindPlan, NoCheckpoint>) {
+        let planning = self.rewind.take_if(|rewind| matches!(rewind.stage, Stage::Planning(_)));
+        let Some(Rewind { turn, stage: Stage::Planning(mut begun) }) = planning else { return };
+        match plan {
+            Ok(plan) => {
+                if begun.span.before.is_none() {
+                    begun.span.before = Some(plan.from.clone());
+                    begun.span.after = Some(plan.to.clone());
+                    begun.span.tally = Some(plan.tally.clone());
+                }
+                begun.plan = Some(plan);
+                self.record(cx, turn, *begun);
+            }
+            Err(why) => match begun.asker {
+                Asker::Run(then) => tell_run(cx, then, TakenBack::Failed(why.to_string())),
+                Asker::User => cx.notify(Level::Error, &format!("Nothing was rewound. {why}")),
+            },
+        }
     }
 
     /// Stores the way back, and the way on, before anything is changed.
     fn record(&mut self, cx: &mut Context, turn: Turn, begun: Begun) {
         self.store_span(cx, begun.span.clone());
-        let ticket = cx.queue(OWNER, if begun.asker == Asker::User { Job::Claim } else { Job::AwaitIdle });
-        self.rewind = Some(Rewind { turn, ticket, stage: Stage::Recording(Box::new(begun)) });
+        let ticket = cx.queue(OWNER, if matches!(begun.asker, Asker::User) { Job::Claim } else { Job::AwaitIdle });
+        self.rewind = Some(Rewind { turn, stage: Stage::Recording(ticket, Box::new(begun)) });
     }
 
     /// A revert goes back to before no row, so its own row stands in for that.
@@ -194,66 +227,35 @@ impl Timeline {
         }
     }
 
-    pub(super) fn on_rewind_checkpoint(
-        &mut self,
-        cx: &mut Context,
-        ticket: Ticket,
-        done: Result<CheckpointDone, NoCheckpoint>,
-    ) {
-        let Some(Rewind { turn, stage, .. }) = self.rewind.take_if(|rewind| rewind.ticket == ticket) else { return };
-        match (stage, done) {
-            (Stage::Previewing(method), done) => {
-                let files = match done {
-                    Ok(CheckpointDone::Previewed(preview)) => OfferedFiles::Listed(preview),
-                    Ok(_) => return,
-                    Err(why) => OfferedFiles::None(why.to_string()),
-                };
-                let offered = self.offer(cx, RewindOffer::New { turn: Box::new(turn), method, files });
-                cx.report(offered);
-            }
-            (Stage::Planning(mut begun), Ok(CheckpointDone::Planned(plan))) => {
-                if begun.span.before.is_none() {
-                    begun.span.before = Some(plan.from.clone());
-                    begun.span.after = Some(plan.to.clone());
-                    begun.span.tally = Some(plan.tally.clone());
-                }
-                begun.plan = Some(plan);
-                self.record(cx, turn, *begun);
-            }
-            (Stage::Planning(begun), Err(why)) if begun.asker == Asker::Run => {
-                self.result_for_run = Some(TakenBack::Failed(why.to_string()));
-            }
-            (Stage::Writing(begun), Ok(CheckpointDone::Written(written))) => self.on_written(cx, turn, *begun, written),
-            (Stage::Writing(begun), Err(why)) => self.fail(cx, *begun, &why.to_string()),
-            (_, Err(why)) => cx.notify(Level::Error, &format!("Nothing was rewound. {why}")),
-            (_, Ok(_)) => {}
-        }
-    }
-
     pub(super) fn on_rewind_job(&mut self, cx: &mut Context, ticket: Ticket, result: JobResult) {
-        let Some(Rewind { turn, stage, .. }) = self.rewind.take_if(|rewind| rewind.ticket == ticket) else { return };
+        let awaits_it = |rewind: &mut Rewind| matches!(rewind.stage, Stage::Recording(awaited, _) | Stage::Moving(awaited, _) if awaited == ticket);
+        let Some(Rewind { turn, stage }) = self.rewind.take_if(awaits_it) else { return };
         match (stage, result) {
-            (Stage::Recording(begun), Ok(())) => match &begun.plan {
+            (Stage::Recording(_, begun), Ok(())) => match &begun.plan {
                 Some(plan) => {
-                    let job = CheckpointJob::Write {
-                        span: begun.span.id.clone(),
-                        from: plan.from.clone(),
-                        to: plan.to.clone(),
-                    };
-                    let ticket = self.request(cx, job, Purpose::Rewind);
-                    self.rewind = Some(Rewind { turn, ticket, stage: Stage::Writing(begun) });
+                    let writing = io::write_rewind(begun.span.id.clone(), plan.from.clone(), plan.to.clone());
+                    cx.request(OWNER, writing, |features, cx, written| features.timeline.on_written(cx, written));
+                    self.rewind = Some(Rewind { turn, stage: Stage::Writing(begun) });
                 }
                 None => self.move_conversation(cx, turn, *begun),
             },
-            (Stage::Moving(begun), Ok(())) => self.complete(cx, *begun),
-            (Stage::Recording(begun) | Stage::Moving(begun), Err(why)) => {
+            (Stage::Moving(_, begun), Ok(())) => self.complete(cx, *begun),
+            (Stage::Recording(_, begun) | Stage::Moving(_, begun), Err(why)) => {
                 self.fail(cx, *begun, &format!("It stopped: {why}."));
             }
             _ => {}
         }
     }
 
-    fn on_written(&mut self, cx: &mut Context, turn: Turn, mut begun: Begun, written: Written) {
+    fn on_written(&mut self, cx: &mut Context, written: Result<Written, NoCheckpoint>) {
+        self.revision += 1;
+        let writing = self.rewind.take_if(|rewind| matches!(rewind.stage, Stage::Writing(_)));
+        let Some(Rewind { turn, stage: Stage::Writing(begun) }) = writing else { return };
+        let mut begun = *begun;
+        let written = match written {
+            Ok(written) => written,
+            Err(why) => return self.fail(cx, begun, &why.to_string()),
+        };
         if !written.failed.is_empty() {
             return self.fail(cx, begun, &rewind_text::failed_writes(&written.failed));
         }
@@ -269,7 +271,7 @@ impl Timeline {
             Some(_) if cx.queue_holder() != Some(OWNER) => self.fail(cx, begun, "pi ended."),
             Some(target) => {
                 let ticket = cx.queue(OWNER, Job::Move(target, AfterMove::RestoreState));
-                self.rewind = Some(Rewind { turn, ticket, stage: Stage::Moving(Box::new(begun)) });
+                self.rewind = Some(Rewind { turn, stage: Stage::Moving(ticket, Box::new(begun)) });
             }
             None => self.complete(cx, begun),
         }
@@ -278,9 +280,8 @@ impl Timeline {
     /// The span's last entry also makes the move in the tree outlast a restart.
     fn complete(&mut self, cx: &mut Context, Begun { asker, scope, mut span, plan }: Begun) {
         span.end(SpanOutcome::Done, cx.now());
-        if asker == Asker::Run {
-            self.result_for_run =
-                Some(TakenBack::Done(plan.as_ref().map(rewind_text::what_stayed).unwrap_or_default()));
+        if let Asker::Run(then) = asker {
+            tell_run(cx, then, TakenBack::Done(plan.as_ref().map(rewind_text::what_stayed).unwrap_or_default()));
             return self.store_span(cx, span);
         }
         if let (Some(reverted), Some(plan)) = (&span.reverted, &plan) {
@@ -296,8 +297,8 @@ impl Timeline {
 
     fn fail(&mut self, cx: &mut Context, Begun { asker, mut span, plan, .. }: Begun, why: &str) {
         span.end(SpanOutcome::Failed, cx.now());
-        if asker == Asker::Run {
-            self.result_for_run = Some(TakenBack::Failed(why.to_owned()));
+        if let Asker::Run(then) = asker {
+            tell_run(cx, then, TakenBack::Failed(why.to_owned()));
             return self.store_span(cx, span);
         }
         span.news = plan.and_then(|plan| rewind_text::news_for_model(Scope::Files, Some(&plan)));
@@ -313,15 +314,19 @@ impl Timeline {
     /// Drops a rewind that has not begun to write. One that has gets the result of its own job.
     pub(super) fn give_up_rewind(&mut self, cx: &mut Context, why: &str) {
         self.offer = None;
-        let has_begun = |rewind: &Rewind| matches!(rewind.stage, Stage::Writing(_) | Stage::Moving(_));
+        let has_begun = |rewind: &Rewind| matches!(rewind.stage, Stage::Writing(_) | Stage::Moving(..));
         let rewind = self.rewind.take_if(|rewind| !has_begun(rewind));
-        match (rewind.map(|rewind| rewind.stage), self.deferred.take()) {
-            (Some(Stage::Recording(begun)), _) => self.fail(cx, *begun, &format!("It stopped, as {why}.")),
-            (Some(Stage::Planning(begun)), _) if begun.asker == Asker::Run => {
-                self.result_for_run = Some(TakenBack::Failed(why.to_owned()));
+        let was_deferred = self.deferred.take().is_some();
+        match rewind.map(|rewind| rewind.stage) {
+            Some(Stage::Recording(_, begun)) => return self.fail(cx, *begun, &format!("It stopped, as {why}.")),
+            Some(Stage::Planning(begun)) => {
+                if let Asker::Run(then) = begun.asker {
+                    return tell_run(cx, then, TakenBack::Failed(why.to_owned()));
+                }
             }
-            (None, None) => {}
-            _ => cx.notify(Level::Error, &format!("Nothing was rewound, as {why}.")),
+            None if !was_deferred => return,
+            _ => {}
         }
+        cx.notify(Level::Error, &format!("Nothing was rewound, as {why}."));
     }
 }

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::{Cleared, Purpose, Timeline};
-use crate::checkpoint::{CheckpointDone, CheckpointJob, NoCheckpoint, Reach, SpanEnd};
-use crate::diff::Scan;
-use crate::features::Context;
-use crate::features::timeline::{self, Origin, Span, SpanKind, SpanOutcome};
+use super::rewind::OWNER;
+use super::{RECOVERY, REVERT, SPANS, TOOL_CALLS, Timeline, UPKEEP};
+use crate::checkpoint::{NoCheckpoint, Reach, SpanEnd};
+use crate::diff::{CheckpointId, Scan};
+use crate::features::timeline::{self, Origin, Span, SpanKind, SpanOutcome, io};
+use crate::features::{Context, Order};
 use crate::pi::protocol::{Level, Question, Reply, Ticket, ToolCall};
 use crate::pi::session::{Entry, Kind};
 use crate::text::{self, Digest};
@@ -17,17 +18,20 @@ const READING_TOOLS: [&str; 4] = ["read", "grep", "find", "ls"];
 const FILE_TOOLS: [&str; 2] = ["edit", "write"];
 /// How many characters of a command's line its row keeps.
 const COMMAND_PREVIEW: usize = 200;
+/// Old checkpoints are removed after the first span, and then after this many.
+const PRUNE_EVERY: usize = 50;
 
 /// A span that is not stored whole yet.
 pub(super) struct OpenSpan {
     span: Span,
-    work: Work,
+    work: Spanned,
     /// The checkpoint before it is still being taken.
     is_starting: bool,
 }
 
+/// What happens during a span.
 #[derive(Clone, Copy)]
-enum Work {
+enum Spanned {
     /// With `is_writing`, a tool that may write has started and has not ended.
     Turn {
         is_writing: bool,
@@ -42,12 +46,12 @@ impl Timeline {
         self.end_turn(cx, SpanOutcome::Done);
         let ticket = cx.ticket();
         self.turn = Some(ticket);
-        self.begin_span(cx, ticket, SpanKind::Turn, origin, Work::Turn { is_writing: false });
+        self.begin_span(cx, ticket, SpanKind::Turn, origin, Spanned::Turn { is_writing: false });
     }
 
-    /// The program may start once it has been [`Cleared`].
+    /// The program is cleared to start once its checkpoint is safe.
     pub fn begin_program(&mut self, cx: &mut Context, ticket: Ticket, line: &str, origin: Option<Origin>) {
-        self.begin_span(cx, ticket, SpanKind::Command(text::preview(line, COMMAND_PREVIEW)), origin, Work::Program);
+        self.begin_span(cx, ticket, SpanKind::Command(text::preview(line, COMMAND_PREVIEW)), origin, Spanned::Program);
     }
 
     /// pi is about to run a `!command`, and waits for the reply to `id`.
@@ -55,30 +59,29 @@ impl Timeline {
         self.end_shell_command(cx, SpanOutcome::Interrupted);
         let ticket = cx.ticket();
         self.shell_command = Some((ticket, Digest::of(line.trim())));
-        self.begin_span(cx, ticket, SpanKind::Command(text::preview(line, COMMAND_PREVIEW)), origin, Work::Shell(id));
+        self.begin_span(
+            cx,
+            ticket,
+            SpanKind::Command(text::preview(line, COMMAND_PREVIEW)),
+            origin,
+            Spanned::Shell(id),
+        );
     }
 
-    fn begin_span(&mut self, cx: &mut Context, ticket: Ticket, kind: SpanKind, origin: Option<Origin>, work: Work) {
+    fn begin_span(&mut self, cx: &mut Context, ticket: Ticket, kind: SpanKind, origin: Option<Origin>, work: Spanned) {
         let scan = if origin.is_some() { Scan::Shared } else { Scan::Fresh };
         let span = Span::begin(ticket.0, kind, origin, cx.session(), cx.now());
-        let job = CheckpointJob::Begin { span: span.id.clone(), scan, is_command: !matches!(work, Work::Turn { .. }) };
+        let checkpoint = io::begin_span(span.id.clone(), scan, !matches!(work, Spanned::Turn { .. }));
         self.open.insert(ticket, OpenSpan { span, work, is_starting: true });
-        self.request(cx, job, Purpose::Begin(ticket));
+        cx.request(SPANS, checkpoint, move |features, cx, before| features.timeline.on_span_began(cx, ticket, before));
     }
 
-    pub(super) fn on_span_began(
-        &mut self,
-        cx: &mut Context,
-        ticket: Ticket,
-        done: Result<CheckpointDone, NoCheckpoint>,
-    ) -> Option<Cleared> {
-        let done = self.report_absence(cx, done);
+    fn on_span_began(&mut self, cx: &mut Context, ticket: Ticket, before: Result<CheckpointId, NoCheckpoint>) {
+        let before = self.report_absence(cx, before);
         // A span is dropped when its conversation is left. A program that waited for it still goes ahead.
-        let Some(open) = self.open.get_mut(&ticket) else { return Some(Cleared::Program(ticket)) };
+        let Some(open) = self.open.get_mut(&ticket) else { return cx.order(Order::ClearProgram(ticket)) };
         open.is_starting = false;
-        if let Some(CheckpointDone::Began(before)) = done {
-            open.span.before = Some(before);
-        }
+        open.span.before = before;
         let work = open.work;
         // The span is stored first, so that the way back survives a crash in what follows. Its outcome comes with its
         // last checkpoint, so one that has no outcome is known to need recovering.
@@ -86,27 +89,24 @@ impl Timeline {
         self.store_span(cx, span);
         self.close_span(cx, ticket);
         match work {
-            Work::Program => return Some(Cleared::Program(ticket)),
-            Work::Shell(id) => cx.reply(id, Reply::Nothing),
-            Work::Turn { .. } => {}
+            Spanned::Program => cx.order(Order::ClearProgram(ticket)),
+            Spanned::Shell(id) => cx.reply(id, Reply::Nothing),
+            Spanned::Turn { .. } => {}
         }
-        None
     }
 
     /// A failure is reported once for each cause, and holds nothing up.
-    fn report_absence(
-        &mut self,
-        cx: &mut Context,
-        done: Result<CheckpointDone, NoCheckpoint>,
-    ) -> Option<CheckpointDone> {
-        let absence = done.as_ref().err().map(ToString::to_string);
-        if let Err(why @ NoCheckpoint::Failed(_)) = &done
-            && self.absence != absence
-        {
+    fn report_absence<T>(&mut self, cx: &mut Context, result: Result<T, NoCheckpoint>) -> Option<T> {
+        self.progress = None;
+        let told = self.absence.take().map(|why| why.to_string());
+        let why = match result {
+            Ok(taken) => return Some(taken),
+            Err(why) => self.absence.insert(why),
+        };
+        if matches!(why, NoCheckpoint::Failed(_) | NoCheckpoint::Crashed(_)) && told != Some(why.to_string()) {
             cx.notify(Level::Warning, &format!("{why} So this cannot be rewound."));
         }
-        self.absence = absence;
-        done.ok()
+        None
     }
 
     pub fn end_span(&mut self, cx: &mut Context, ticket: Ticket, outcome: SpanOutcome) {
@@ -134,30 +134,27 @@ impl Timeline {
         if open.is_starting || open.span.ended.is_none() {
             return;
         }
-        match open.span.before.clone() {
-            Some(before) => {
-                self.request(cx, CheckpointJob::End { span: open.span.id.clone(), before }, Purpose::End(ticket));
-            }
-            None => self.store_ended_span(cx, ticket, None),
+        let Some(before) = open.span.before.clone() else { return self.store_ended_span(cx, ticket, None) };
+        cx.request(SPANS, io::end_span(open.span.id.clone(), before), move |features, cx, end| {
+            let end = features.timeline.report_absence(cx, end);
+            features.timeline.store_ended_span(cx, ticket, end);
+        });
+        // After a span, no tool is waiting for the checkpoints.
+        if self.spans_ended.is_multiple_of(PRUNE_EVERY) {
+            cx.request(UPKEEP, io::prune(), |_, cx, pruned| {
+                if let Err(NoCheckpoint::Failed(why)) = pruned {
+                    cx.notify(Level::Warning, &format!("Old checkpoints could not be removed: {why}"));
+                }
+            });
         }
-    }
-
-    pub(super) fn on_span_ended(
-        &mut self,
-        cx: &mut Context,
-        ticket: Ticket,
-        done: Result<CheckpointDone, NoCheckpoint>,
-    ) {
-        match self.report_absence(cx, done) {
-            Some(CheckpointDone::Ended(end)) => self.store_ended_span(cx, ticket, Some(end)),
-            _ => self.store_ended_span(cx, ticket, None),
-        }
+        self.spans_ended += 1;
     }
 
     fn store_ended_span(&mut self, cx: &mut Context, ticket: Ticket, end: Option<SpanEnd>) {
         let Some(OpenSpan { mut span, .. }) = self.open.remove(&ticket) else { return };
         if let Some(end) = end {
             span.learn(end);
+            self.revision += 1;
         }
         self.store_span(cx, span);
     }
@@ -187,11 +184,6 @@ impl Timeline {
         }
     }
 
-    /// Whether a turn or a program of ours is running.
-    pub(super) fn is_in_span(&self) -> bool {
-        self.open.values().any(|open| open.span.ended.is_none() && !matches!(open.work, Work::Shell(_)))
-    }
-
     /// Closes the spans of a conversation that has just been opened, if a kill left any open.
     pub(super) fn recover_spans(&mut self, cx: &mut Context) {
         let turns = self.turns(cx);
@@ -201,24 +193,21 @@ impl Timeline {
         for span in turns.into_iter().filter_map(|turn| turn.span).filter(Span::lacks_its_end) {
             let is_ours = self.open.values().any(|open| open.span.id == span.id);
             if let Some(before) = span.before.clone().filter(|_| !is_ours) {
-                let job = CheckpointJob::Recover { span: span.id.clone(), before };
-                self.request(cx, job, Purpose::Recover(Box::new(span)));
+                cx.request(RECOVERY, io::recover_span(span.id.clone(), before), |features, cx, end| {
+                    features.timeline.on_span_recovered(cx, span, end);
+                });
             }
         }
     }
 
-    pub(super) fn on_span_recovered(
-        &mut self,
-        cx: &mut Context,
-        mut span: Span,
-        done: Result<CheckpointDone, NoCheckpoint>,
-    ) {
-        match done {
-            Ok(CheckpointDone::Ended(end)) => {
+    fn on_span_recovered(&mut self, cx: &mut Context, mut span: Span, end: Result<Option<SpanEnd>, NoCheckpoint>) {
+        match end {
+            Ok(Some(end)) => {
                 span.end(SpanOutcome::Interrupted, end.at.unwrap_or(span.started));
                 span.learn(end);
+                self.revision += 1;
             }
-            Ok(_) => return,
+            Ok(None) => return,
             Err(_) => span.end(SpanOutcome::Interrupted, span.started),
         }
         self.store_span(cx, span);
@@ -228,43 +217,44 @@ impl Timeline {
         self.open.get_mut(&self.turn?)
     }
 
-    /// Returns the call if it may go ahead at once. One that may write waits until the checkpoint worker has noted it.
-    /// The worker takes its jobs in order, so by then the turn's first checkpoint is safe.
-    pub fn before_tool(&mut self, cx: &mut Context, call: ToolCall) -> Option<ToolCall> {
+    /// Clears the call. One that may write is noted first, and by then the turn's first checkpoint is safe.
+    pub fn before_tool(&mut self, cx: &mut Context, call: ToolCall) {
         let turn = self.open_turn().filter(|turn| turn.is_starting || turn.span.before.is_some());
-        let Some(turn) = turn.filter(|_| !READING_TOOLS.contains(&&*call.name)) else { return Some(call) };
+        let Some(turn) = turn.filter(|_| !READING_TOOLS.contains(&&*call.name)) else {
+            return cx.order(Order::ClearTool(call));
+        };
         let reach = match call.input["path"].as_str() {
             Some(path) if FILE_TOOLS.contains(&&*call.name) => Reach::File(path.into()),
             _ => Reach::Anything,
         };
-        turn.work = Work::Turn { is_writing: true };
-        let job = CheckpointJob::StartWriting { span: turn.span.id.clone(), reach };
-        self.request(cx, job, Purpose::Tool(call));
-        None
+        turn.work = Spanned::Turn { is_writing: true };
+        cx.request(TOOL_CALLS, io::start_writing(turn.span.id.clone(), reach), |_, cx, _| {
+            cx.order(Order::ClearTool(call))
+        });
     }
 
     pub fn on_tools_ended(&mut self, cx: &mut Context) {
-        if let Some(turn) = self.open_turn().filter(|turn| matches!(turn.work, Work::Turn { is_writing: true })) {
-            turn.work = Work::Turn { is_writing: false };
-            let job = CheckpointJob::StopWriting { span: turn.span.id.clone(), at: cx.now() };
-            self.request(cx, job, Purpose::Note);
+        if let Some(turn) = self.open_turn().filter(|turn| matches!(turn.work, Spanned::Turn { is_writing: true })) {
+            turn.work = Spanned::Turn { is_writing: false };
+            cx.request(UPKEEP, io::stop_writing(turn.span.id.clone(), cx.now()), |_, _, _| {});
         }
     }
 
     /// Counts a file that pi-suite has written for the agent, such as a ticked plan, as the turn's work.
     pub fn note_own_write(&mut self, cx: &mut Context, file: PathBuf) {
         if let Some(turn) = self.open_turn() {
-            let job = CheckpointJob::Wrote { span: turn.span.id.clone(), file, at: cx.now() };
-            self.request(cx, job, Purpose::Note);
+            cx.request(UPKEEP, io::note_write(turn.span.id.clone(), file, cx.now()), |_, _, _| {});
         }
     }
 
     /// Spans and rewinds belong to their conversation.
     pub(super) fn leave_conversation(&mut self, cx: &mut Context) {
         for open in std::mem::take(&mut self.open).into_values() {
-            self.request(cx, CheckpointJob::StopWriting { span: open.span.id, at: cx.now() }, Purpose::Note);
+            cx.request(UPKEEP, io::stop_writing(open.span.id, cx.now()), |_, _, _| {});
         }
-        self.abandon_jobs(|purpose| matches!(purpose, Purpose::Recover(_) | Purpose::Revert(_)));
+        for owner in [RECOVERY, REVERT, OWNER] {
+            cx.abandon(owner);
+        }
         self.turn = None;
         self.shell_command = None;
         self.offer = None;

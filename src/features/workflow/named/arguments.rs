@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::template::is_key;
 use super::{FileRun, NamedWorkflow, Values};
-use crate::features::Refusal;
+use crate::features::Problem;
 use crate::features::workflow::Stores;
 use crate::pi::protocol::Completion;
 use crate::text;
@@ -84,7 +84,7 @@ fn is_switch(word: &str) -> bool {
 
 impl FileCall {
     /// Returns `None` if the arguments name no workflow file.
-    pub fn parse(args: &str, stores: &Stores) -> Result<Option<Self>, Refusal> {
+    pub fn parse(args: &str, stores: &Stores) -> Result<Option<Self>, Problem> {
         let plain: Vec<&str> = args.split_whitespace().filter(|word| !is_switch(word)).collect();
         let Some(entry) = plain.first().and_then(|name| stores.file_called(name)) else { return Ok(None) };
         // A numbered workflow's name may have several words, of which the first is a file's name too.
@@ -93,12 +93,12 @@ impl FileCall {
             return Ok(None);
         }
         let workflow = entry.workflow.clone()?;
-        let words = split(args).map_err(Refusal::usage)?;
+        let words = split(args).map_err(Problem::usage)?;
         let mut run = FileRun::default();
         for word in words.iter().filter(|word| !is_switch(word)).skip(1) {
             match word.parse() {
                 Ok(rounds) if run.rounds.is_none() => run.rounds = Some(rounds),
-                _ => add_pair(&mut run.values, word).map_err(Refusal::usage)?,
+                _ => add_pair(&mut run.values, word).map_err(Problem::usage)?,
             }
         }
         let has = |switch: &str| words.iter().any(|word| word == switch);

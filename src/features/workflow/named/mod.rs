@@ -4,10 +4,9 @@
 
 pub mod arguments;
 pub mod export;
-mod folders;
+mod files;
 mod inline_script;
-mod launcher;
-mod parse;
+pub(super) mod parse;
 mod resolve;
 mod template;
 #[cfg(test)]
@@ -20,8 +19,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::folders::{FileEntry, WorkflowFiles, write};
-pub use self::launcher::{Launch, Launcher};
+pub use self::files::{FileEntry, WorkflowFiles};
 pub use self::parse::{NameError, check_name, check_text};
 pub use self::resolve::{FileRun, ValueError};
 use self::template::Template;
@@ -70,7 +68,7 @@ pub struct NamedWorkflow {
     messages: Vec<Message>,
     commands: Vec<Command>,
     /// The file together with its message files, which is what the user agrees to.
-    subject: Subject,
+    pub subject: Subject,
     /// The user has agreed to it, or it lies in their own folder.
     pub is_trusted: bool,
 }

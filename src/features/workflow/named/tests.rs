@@ -10,7 +10,9 @@ use super::*;
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
 use crate::features::WorkflowId;
-use crate::features::workflow::{Action, Number, Program, Source, StoreJob, Stores, defaults};
+use crate::features::workflow::io::defaults;
+use crate::features::workflow::io::folders::write;
+use crate::features::workflow::{Action, Number, Program, Source, StoreJob, Stores};
 use crate::pi::session::tests::seeded;
 
 const HELLO: &str = r#"{"messages": {"m": "Hello."}, "start": [{"msg": "m"}]}"#;

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Features;
-use crate::features::Refusal;
+use super::Script;
+use crate::config::trust::Subject;
+use crate::features::Problem;
+use crate::features::run::Consent;
 use crate::features::wal::Step;
-use crate::features::wal::files::Script;
 use crate::features::workflow::draft::Draft;
 use crate::features::workflow::named::export;
 use crate::features::workflow::save::Change;
@@ -16,27 +17,53 @@ use crate::features::workflow::{
 };
 use crate::text;
 
-/// A shell step that fails does not stop the replay, as it did not stop the recording. But nothing comes
-/// after the last step to put it right, so its failure is the replay's.
-pub fn program_of(script: &Script) -> Program {
-    let mut steps = Vec::new();
-    for (step, number) in script.steps.iter().zip(1..) {
-        steps.push(match step {
-            Step::Prompt(text) => {
-                PlannedStep::new(Phase::Start, format!("say {number}"), Action::Send(Arc::clone(text)))
-            }
-            Step::Shell(line) => {
-                let mut step = PlannedStep::new(Phase::Start, format!("sh {number}"), Action::Shell(Arc::clone(line)));
-                if number < script.steps.len() {
-                    step.options.on_fail = OnFail::Continue;
+impl Script {
+    /// A shell step that fails does not stop the replay, as it did not stop the recording. But nothing comes
+    /// after the last step to put it right, so its failure is the replay's.
+    pub fn program(&self) -> Program {
+        let mut steps = Vec::new();
+        for (step, number) in self.steps.iter().zip(1..) {
+            steps.push(match step {
+                Step::Prompt(text) => {
+                    PlannedStep::new(Phase::Start, format!("say {number}"), Action::Send(Arc::clone(text)))
                 }
-                step
-            }
-        });
+                Step::Shell(line) => {
+                    let mut step =
+                        PlannedStep::new(Phase::Start, format!("sh {number}"), Action::Shell(Arc::clone(line)));
+                    if number < self.steps.len() {
+                        step.options.on_fail = OnFail::Continue;
+                    }
+                    step
+                }
+            });
+        }
+        let name = text::preview(&self.path.file_name().unwrap_or_default().to_string_lossy(), 60);
+        let source = Source::Wal { path: self.path.clone(), digest: self.digest.clone() };
+        Program::of_steps(source, format!("Replay of {name}"), steps)
     }
-    let name = text::preview(&script.path.file_name().unwrap_or_default().to_string_lossy(), 60);
-    let source = Source::Wal { path: script.path.clone(), digest: script.digest.clone() };
-    Program::of_steps(source, format!("Replay of {name}"), steps)
+
+    /// What the user agrees to by running it, unless they have done so before.
+    pub fn consent(&self) -> Option<Consent> {
+        let mut commands = Vec::new();
+        for step in &self.steps {
+            if let Step::Shell(line) = step {
+                commands.push(format!("\n$ {}", text::spelt_out(line)));
+            }
+        }
+        let prompts = text::count(self.steps.len() - commands.len(), "prompt");
+        let runs = text::count(commands.len(), "shell command");
+        (!self.trusted).then(|| Consent {
+            title: "Run this file?".to_owned(),
+            text: format!(
+                "{} sends the agent {prompts}, and runs {runs} as you.\n{}",
+                self.path.display(),
+                commands.concat()
+            ),
+            answers: &[("y", "run")],
+            hint: "To agree: /wal run --yes FILE",
+            subject: Some(Subject::new(&self.path, self.digest.clone())),
+        })
+    }
 }
 
 /// The messages or the commands, with those that an import adds.
@@ -81,21 +108,19 @@ fn workflow_of(script: &Script, messages: &mut ImportedEntries, commands: &mut I
     workflow
 }
 
-/// Has the script saved as a new workflow file of the project.
-pub(super) fn import_as_file(features: &mut Features, script: &Script, name: &str) -> Result<(), Refusal> {
+/// Returns the job that saves the script as a new workflow file of the project.
+pub(super) fn import_as_file(stores: &Stores, script: &Script, name: &str) -> Result<StoreJob, Problem> {
     let mut messages = ImportedEntries::new(&Entries::new());
     let mut commands = ImportedEntries::new(&Entries::new());
     let workflow = workflow_of(script, &mut messages, &mut commands);
-    let mut stores = Stores::clone(features.library.stores()?);
+    let mut stores = stores.clone();
     stores.messages = Ok(messages.draft.items());
     stores.commands = Ok(commands.draft.items());
-    features.library.request(export::into_project(name, &workflow, &stores)?);
-    Ok(())
+    Ok(export::into_project(name, &workflow, &stores)?)
 }
 
-/// Has the script saved as a new workflow, and returns that workflow's number.
-pub(super) fn import(features: &mut Features, script: &Script) -> Result<Number, Refusal> {
-    let stores = features.library.stores()?;
+/// Returns the job that saves the script as a new workflow, and that workflow's number.
+pub(super) fn import(stores: &Stores, script: &Script) -> Result<(StoreJob, Number), Problem> {
     let mut messages = ImportedEntries::new(stores.entries(Store::Messages)?);
     let mut commands = ImportedEntries::new(stores.entries(Store::Commands)?);
     let workflow = workflow_of(script, &mut messages, &mut commands);
@@ -112,8 +137,5 @@ pub(super) fn import(features: &mut Features, script: &Script) -> Result<Number,
         }
     }
     changes.push(Change::Workflows(workflows.edits().clone()));
-    features
-        .library
-        .request(StoreJob::Save { changes, what: format!("{} as workflow {number}", script.path.display()) });
-    Ok(number)
+    Ok((StoreJob::Save { changes, what: format!("{} as workflow {number}", script.path.display()) }, number))
 }

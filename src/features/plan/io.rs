@@ -1,4 +1,4 @@
-//! Plan files: which paths may be one, and reading, ticking and saving them.
+//! Plan files: which paths may be one, and reading, ticking and saving them. Also the way to the sandbox.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -9,9 +9,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::gate::PathRule;
 use super::outline::{Outline, StepId};
 use super::{Plan, markdown, progress};
 use crate::config::file::{self, FileError};
+use crate::features::Problem;
+use crate::features::work::{Holds, Lane, Work};
+use crate::os::worker::Crash;
+use crate::os::{process, watch};
+use crate::pi::protocol::ShellSettings;
+use crate::sandbox::{self, Confinement};
 
 pub const MAX_BYTES: usize = 1 << 20;
 const MAX_LINKS: usize = 40;
@@ -47,6 +54,8 @@ pub enum PlanFileError {
     HardLink(String),
     #[error(transparent)]
     File(#[from] FileError),
+    #[error(transparent)]
+    Crashed(#[from] Crash),
 }
 
 impl PlanFileError {
@@ -55,83 +64,112 @@ impl PlanFileError {
     }
 }
 
-/// What a job has found or done.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct Ticked {
     pub plan: Plan,
-    /// Whether the job changed a file.
+    /// Whether any box had to change.
     pub wrote: bool,
 }
 
-#[derive(Debug)]
-pub enum Job {
-    /// Only find where the path leads. The plan that comes back has no text.
-    Judge {
-        path: String,
-        must_exist: bool,
-    },
-    /// The same for a file of any kind, anywhere.
-    Locate {
-        path: String,
-        must_exist: bool,
-    },
-    Read(String),
-    /// Tick or untick the boxes of those steps that are still in the file. `known` is the text as it was last read, by
-    /// which the file is recognised if it has been moved to a folder such as `done/`.
-    Tick {
-        path: String,
-        known: Arc<str>,
-        steps: Vec<StepId>,
-        ticked: bool,
-    },
-    /// Replace the text, if it is still `from`.
-    Write {
-        path: String,
-        from: Arc<str>,
-        to: Arc<str>,
-    },
-    /// Write it to a new file, named from the date and its title.
-    Save(Arc<str>),
+/// Paths are judged anew each time, since a symlink may have appeared in between.
+fn on_files<T: Send + 'static>(
+    name: &'static str,
+    perform: impl FnOnce(&Path, &Path) -> Result<T, PlanFileError> + Send + 'static,
+) -> Work<T, PlanFileError> {
+    Work::new(name, Lane::Files, |place, _| perform(&place.environment.folder, &place.paths.home))
 }
 
-/// Paths are judged anew for each job, since a symlink may have appeared in between.
-pub fn perform(job: Job, project: &Path, home: &Path) -> Result<Outcome, PlanFileError> {
-    match job {
-        Job::Judge { path, must_exist } => found(judge(&path, project, home)?, must_exist),
-        Job::Locate { path, must_exist } => found(locate(&path, project, home)?, must_exist),
-        Job::Read(path) => Ok(Outcome { plan: read(&judge(&path, project, home)?)?, wrote: false }),
-        Job::Tick { path, known, steps, ticked } => {
-            let mut path = judge(&path, project, home)?;
-            if !path.exists() {
-                path = find_archived(&path, &known, project, home).ok_or(PlanFileError::Missing(path))?;
-            }
-            let plan = read(&path)?;
-            if progress::boxes_to_change(&plan.text, &steps, ticked).is_empty() {
-                return Ok(Outcome { plan, wrote: false });
-            }
-            set_boxes(&path, &steps, ticked).map_err(|error| PlanFileError::unwritable(&path, &error))?;
-            Ok(Outcome { plan: read(&path)?, wrote: true })
+/// Gives the file that a tool would really write for `path`, if the rule allows it.
+pub(super) fn find_file(path: String, rule: PathRule, must_exist: bool) -> Work<PathBuf, PlanFileError> {
+    on_files("judge path", move |project, home| {
+        let file = match rule {
+            PathRule::MarkdownInProject => judge(&path, project, home)?,
+            PathRule::NamedByUser => locate(&path, project, home)?,
+        };
+        // pi would try other spellings of the name.
+        if must_exist && !file.exists() {
+            return Err(PlanFileError::NothingToEdit(file));
         }
-        Job::Write { path, from, to } => {
-            let path = judge(&path, project, home)?;
-            file::update(&path, |present: Option<String>| {
-                if present.as_deref() != Some(&*from) {
-                    return Err(FileError::new(&path, "has changed on disk meanwhile"));
-                }
-                Ok(Some(to.to_string()))
-            })?;
-            Ok(Outcome { plan: Plan { path: Some(path), text: to }, wrote: true })
-        }
-        Job::Save(text) => Ok(Outcome { plan: Plan { path: Some(save(&text, project)?), text }, wrote: true }),
-    }
+        Ok(file)
+    })
 }
 
-fn found(path: PathBuf, must_exist: bool) -> Result<Outcome, PlanFileError> {
-    // pi would try other spellings of the name.
-    if must_exist && !path.exists() {
-        return Err(PlanFileError::NothingToEdit(path));
+pub(super) fn read_plan(path: String) -> Work<Plan, PlanFileError> {
+    on_files("read plan", move |project, home| read(&judge(&path, project, home)?))
+}
+
+pub(super) fn tick_plan(
+    path: String,
+    known: Arc<str>,
+    steps: Vec<StepId>,
+    ticked: bool,
+) -> Work<Ticked, PlanFileError> {
+    on_files("tick plan", move |project, home| tick(&path, &known, &steps, ticked, project, home))
+}
+
+/// Replaces the text, if it is still `from`.
+pub(super) fn write_plan(path: String, from: Arc<str>, to: Arc<str>) -> Work<(), PlanFileError> {
+    on_files("write plan", move |project, home| {
+        let path = judge(&path, project, home)?;
+        let replace = |present: Option<String>| {
+            if present.as_deref() != Some(&*from) {
+                return Err(FileError::new(&path, "has changed on disk meanwhile"));
+            }
+            Ok(Some(to.to_string()))
+        };
+        Ok(file::update(&path, replace)?)
+    })
+}
+
+pub(super) fn save_plan(text: Arc<str>) -> Work<PathBuf, PlanFileError> {
+    on_files("save plan", move |project, _| save(&text, project))
+}
+
+#[derive(Default)]
+struct PlanWatch(Option<notify::RecommendedWatcher>);
+
+/// Watches this plan file, or none, in place of the one before.
+pub(super) fn watch_plan(file: Option<PathBuf>) -> Work<(), Problem> {
+    Work::new("watch plan", Lane::Files, |place, kept| {
+        let courier = place.courier.clone();
+        let on_saved = move || courier.send(|features, cx| features.plan.on_file_saved(cx));
+        // Without a watcher, the file is still read after each of the agent's messages.
+        kept.get_or_insert_with(PlanWatch::default).0 = file.and_then(|file| watch::saves_of(&file, on_saved).ok());
+        Ok(())
+    })
+}
+
+pub(super) fn probe_sandbox() -> Work<(), Problem> {
+    Work::new("probe sandbox", Lane::Apart, |place, _| Ok(sandbox::check(&place.scratch)?)).holding(Holds::Nothing)
+}
+
+/// Gives the command that runs `command` in the sandbox.
+pub(super) fn confine(command: String, shell: ShellSettings, confinement: Confinement) -> Work<String, Problem> {
+    Work::new("confine", Lane::Files, move |place, _| {
+        Ok(sandbox::wrap(process::this_program(), &command, &shell, confinement, &place.scratch))
+    })
+}
+
+/// Ticks or unticks the boxes of those steps that are still in the file. `known` is the text as it was last read, by
+/// which the file is recognised if it has been moved to a folder such as `done/`.
+pub(super) fn tick(
+    path: &str,
+    known: &str,
+    steps: &[StepId],
+    ticked: bool,
+    project: &Path,
+    home: &Path,
+) -> Result<Ticked, PlanFileError> {
+    let mut path = judge(path, project, home)?;
+    if !path.exists() {
+        path = find_archived(&path, known, project, home).ok_or(PlanFileError::Missing(path))?;
     }
-    Ok(Outcome { plan: Plan { path: Some(path), text: "".into() }, wrote: false })
+    let plan = read(&path)?;
+    if progress::boxes_to_change(&plan.text, steps, ticked).is_empty() {
+        return Ok(Ticked { plan, wrote: false });
+    }
+    set_boxes(&path, steps, ticked).map_err(|error| PlanFileError::unwritable(&path, &error))?;
+    Ok(Ticked { plan: read(&path)?, wrote: true })
 }
 
 /// Writes in place, because one byte cannot be half written and nothing else about the file changes. The offsets come
@@ -172,7 +210,8 @@ pub fn read(path: &Path) -> Result<Plan, PlanFileError> {
     }
 }
 
-fn save(text: &str, project: &Path) -> Result<PathBuf, PlanFileError> {
+/// Writes the plan to a new file, named from the date and its title.
+pub(super) fn save(text: &str, project: &Path) -> Result<PathBuf, PlanFileError> {
     let title = markdown::title(text).to_lowercase();
     let words: Vec<&str> = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let slug: String =

@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::draft::{Edit, Edits};
-use super::stores::{parse_entries, parse_workflows};
-use super::{Entries, Number, Store, Stores, save};
+use super::saving;
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
+use crate::features::workflow::draft::{Edit, Edits};
+use crate::features::workflow::stores::{parse_entries, parse_workflows};
+use crate::features::workflow::{Entries, Number, Store, Stores};
 use crate::text::Digest;
 
 /// The messages whose roles pi-msg-workflow's manual fixes. A user's own wording of them is still that message.
@@ -26,9 +27,9 @@ type Package<'a> = &'a dyn Fn(Store) -> &'a str;
 
 pub fn packaged(store: Store) -> &'static str {
     match store {
-        Store::Messages => include_str!("../../../defaults/messages.json"),
-        Store::Commands => include_str!("../../../defaults/commands.json"),
-        Store::Workflows => include_str!("../../../defaults/workflow.json"),
+        Store::Messages => include_str!("../../../../defaults/messages.json"),
+        Store::Commands => include_str!("../../../../defaults/commands.json"),
+        Store::Workflows => include_str!("../../../../defaults/workflow.json"),
     }
 }
 
@@ -46,7 +47,7 @@ pub fn read(paths: &Paths) -> Stores {
     Stores::parse(&paths.stores, text_of)
 }
 
-pub(super) fn sync(paths: &Paths, package: Package) -> Vec<FileError> {
+pub fn sync(paths: &Paths, package: Package) -> Vec<FileError> {
     Store::ALL.into_iter().filter_map(|store| sync_one(store, paths, package).err()).collect()
 }
 
@@ -101,7 +102,7 @@ fn safe_default(store: Store, present: Option<&str>, folder: &Path, package: Pac
             held_back.insert(number, Edit { from: Some(workflow), to: old.cloned() });
         }
     }
-    save::apply(&path, store, package(store), &held_back, parse_workflows)
+    saving::apply(&path, store, package(store), &held_back, parse_workflows)
 }
 
 /// The messages or the commands, as the user has them and as they are packaged.

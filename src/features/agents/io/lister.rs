@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::mpsc::Receiver;
 
 use crate::config::paths::Paths;
 use crate::config::worktree;
 use crate::detach::{self, ListedAgent, State};
+use crate::features::work::Courier;
 use crate::os::Environment;
 use crate::worktree::{Repository, Summary};
 
 /// An agent, a worktree, or an agent in a worktree.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Row {
+pub struct AgentRow {
     pub folder: PathBuf,
     pub agent: Option<ListedAgent>,
     pub worktree: Option<String>,
@@ -20,7 +20,7 @@ pub struct Row {
     pub summary: Option<Summary>,
 }
 
-impl Row {
+impl AgentRow {
     pub fn name(&self) -> &str {
         self.worktree.as_deref().or(self.agent.as_ref().map(|agent| agent.name.as_str())).unwrap_or_default()
     }
@@ -53,18 +53,8 @@ impl Row {
     }
 }
 
-pub(super) enum Prompting {
-    AgentsChanged,
-    WorktreesChanged,
-    Show(Environment),
-    Hide,
-    Pause,
-    Resume,
-    End,
-}
-
 /// A worktree's summary, and how its agents stood when git gave it.
-struct Known {
+struct KnownSummary {
     agents: Vec<(State, Option<String>)>,
     summary: Summary,
 }
@@ -74,7 +64,11 @@ pub(super) struct Lister {
     paths: Paths,
     repository: Option<Repository>,
     is_shown: bool,
-    known: HashMap<String, Known>,
+    /// Only an agent with a terminal has anybody to tell, so only such an agent lists the others.
+    is_wanted: bool,
+    known: HashMap<String, KnownSummary>,
+    published: Option<Vec<AgentRow>>,
+    courier: Courier,
 }
 
 /// For a folder in a worktree, returns the same folder in the user's checkout. Any other folder is its own.
@@ -84,44 +78,52 @@ pub(super) fn in_checkout(here: &Environment, paths: &Paths) -> Environment {
 }
 
 impl Lister {
-    pub fn new(here: Environment, paths: Paths) -> Self {
-        Self { here, paths, repository: None, is_shown: false, known: HashMap::new() }
-    }
-
-    /// Calls `publish` with each new list. Between promptings the thread sleeps.
-    pub fn serve(&mut self, promptings: &Receiver<Prompting>, publish: impl Fn(Vec<Row>)) {
-        self.here = in_checkout(&self.here, &self.paths);
-        let mut published = None;
-        let mut is_paused = false;
-        loop {
-            if !is_paused {
-                let rows = self.list();
-                if published.as_ref() != Some(&rows) {
-                    publish(rows.clone());
-                    published = Some(rows);
-                }
-            }
-            let Ok(first) = promptings.recv() else { return };
-            for prompting in [first].into_iter().chain(promptings.try_iter()) {
-                match prompting {
-                    Prompting::AgentsChanged => {}
-                    Prompting::WorktreesChanged => self.known.clear(),
-                    Prompting::Show(here) => {
-                        self.here = in_checkout(&here, &self.paths);
-                        self.repository = None;
-                        self.is_shown = true;
-                        self.known.clear();
-                    }
-                    Prompting::Hide => self.is_shown = false,
-                    Prompting::Pause => is_paused = true,
-                    Prompting::Resume => is_paused = false,
-                    Prompting::End => return,
-                }
-            }
+    pub fn new(here: &Environment, paths: Paths, courier: Courier) -> Self {
+        Self {
+            here: in_checkout(here, &paths),
+            paths,
+            repository: None,
+            is_shown: false,
+            is_wanted: true,
+            known: HashMap::new(),
+            published: None,
+            courier,
         }
     }
 
-    fn list(&mut self) -> Vec<Row> {
+    pub fn set_wanted(&mut self, is_wanted: bool) {
+        self.is_wanted = is_wanted;
+    }
+
+    /// The list is on the screen, so git is asked afresh how each worktree stands.
+    pub fn show(&mut self, here: &Environment) {
+        self.here = in_checkout(here, &self.paths);
+        self.repository = None;
+        self.is_shown = true;
+        self.forget_worktrees();
+    }
+
+    pub fn hide(&mut self) {
+        self.is_shown = false;
+    }
+
+    pub fn forget_worktrees(&mut self) {
+        self.known.clear();
+    }
+
+    /// Tells the engine of the list, unless it is as it was.
+    pub fn publish(&mut self) {
+        if !self.is_wanted {
+            return;
+        }
+        let rows = self.list();
+        if self.published.as_ref() != Some(&rows) {
+            self.published = Some(rows.clone());
+            self.courier.send(|features, _| features.agents.take_rows(rows));
+        }
+    }
+
+    fn list(&mut self) -> Vec<AgentRow> {
         if self.repository.is_none() && worktree::root(&self.paths).exists() {
             self.repository = Repository::of(&self.here, &self.paths).ok();
         }
@@ -138,23 +140,23 @@ impl Lister {
             if let Some(repository) = self.repository.as_ref().filter(|_| self.is_shown && !is_current) {
                 self.known.insert(
                     worktree.name.clone(),
-                    Known { agents: standing, summary: repository.summarize(&worktree) },
+                    KnownSummary { agents: standing, summary: repository.summarize(&worktree) },
                 );
             }
             let summary = self.known.get(&worktree.name).map(|known| known.summary.clone());
-            let row = Row { folder: worktree.folder, agent: None, worktree: Some(worktree.name), summary };
+            let row = AgentRow { folder: worktree.folder, agent: None, worktree: Some(worktree.name), summary };
             if inside.is_empty() {
                 rows.push(row.clone());
             }
-            rows.extend(inside.into_iter().map(|agent| Row { agent: Some(agent), ..row.clone() }));
+            rows.extend(inside.into_iter().map(|agent| AgentRow { agent: Some(agent), ..row.clone() }));
         }
         for agent in agents.into_iter().filter(|agent| agent.is_in_project_of(&self.here.folder)) {
-            rows.push(Row { folder: agent.project.clone(), agent: Some(agent), worktree: None, summary: None });
+            rows.push(AgentRow { folder: agent.project.clone(), agent: Some(agent), worktree: None, summary: None });
         }
         if !self.is_shown {
-            rows.retain(Row::needs_user);
+            rows.retain(AgentRow::needs_user);
         }
-        rows.sort_by_key(Row::rank);
+        rows.sort_by_key(AgentRow::rank);
         rows
     }
 }

@@ -1,57 +1,43 @@
-//! WAL on disk: recording from a session file, saving, loading, and remembering which files the user has agreed to run.
+//! WAL on disk: recording from a session file, saving and loading.
 
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Recording, Step};
+use super::{Recording, Script, Step};
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
 use crate::config::trust::Subject;
+use crate::features::Problem;
+use crate::features::work::{Lane, Work, Workplace};
 use crate::pi::protocol::Position;
 use crate::pi::session::{Session, Tail};
 use crate::text::Digest;
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Script {
-    /// This path is absolute.
-    pub path: PathBuf,
-    pub steps: Vec<Step>,
-    /// The digest covers only the steps, so a comment may change.
-    pub digest: Digest,
-    /// The user has agreed to these very steps at this path.
-    pub trusted: bool,
-}
-
-#[derive(Debug)]
-pub enum Job {
-    Record(PathBuf, Position),
-    Save { path: PathBuf, steps: Vec<Step>, overwrite: bool },
-    Load(PathBuf),
-    Trust(Script),
-}
-
-#[derive(Debug)]
-pub enum Done {
-    Recorded(Recording),
-    Saved(PathBuf),
+#[derive(Debug, PartialEq, Eq)]
+pub enum Saved {
+    Written(PathBuf),
     /// A file is there already, so nothing was written.
     Exists(PathBuf),
-    Loaded(Script),
-    Trusted,
 }
 
-pub fn perform(job: Job, project: &Path, paths: &Paths) -> Result<Done, FileError> {
-    let absolute =
-        |path: &Path| path.strip_prefix("~").map_or_else(|_| project.join(path), |below| paths.home.join(below));
-    match job {
-        Job::Record(session, position) => {
-            record(&session, Some(&position)).map(|(recording, _)| Done::Recorded(recording))
-        }
-        Job::Save { path, steps, overwrite } => save(&absolute(&path), &steps, overwrite),
-        Job::Load(path) => load(&absolute(&path), paths).map(Done::Loaded),
-        Job::Trust(script) => Subject::new(&script.path, script.digest).trust(paths).map(|()| Done::Trusted),
+pub(super) fn record_branch(session: PathBuf, position: Position) -> Work<Recording, Problem> {
+    Work::new("record WAL", Lane::Apart, move |_, _| Ok(record(&session, Some(&position))?.0))
+}
+
+pub(super) fn save_script(path: PathBuf, steps: Vec<Step>, overwrite: bool) -> Work<Saved, Problem> {
+    Work::new("save WAL", Lane::Apart, move |place, _| Ok(save(&absolute(&path, place), &steps, overwrite)?))
+}
+
+pub(super) fn load_script(path: PathBuf) -> Work<Script, Problem> {
+    Work::new("load WAL", Lane::Apart, move |place, _| Ok(load(&absolute(&path, place), &place.paths)?))
+}
+
+fn absolute(path: &Path, place: &Workplace) -> PathBuf {
+    match path.strip_prefix("~") {
+        Ok(below) => place.paths.home.join(below),
+        Err(_) => place.environment.folder.join(path),
     }
 }
 
@@ -77,7 +63,7 @@ pub fn default_path(session: Option<&Path>, now: Timestamp) -> PathBuf {
     format!("tmp/wal/{stem}-{}.wal", now.to_zoned_datetime(TimeZone::system()).strftime("%Y%m%dT%H%M%S")).into()
 }
 
-pub fn save(path: &Path, steps: &[Step], overwrite: bool) -> Result<Done, FileError> {
+pub fn save(path: &Path, steps: &[Step], overwrite: bool) -> Result<Saved, FileError> {
     let text = super::write(steps);
     super::parse(&text).map_err(|error| FileError::new(path, error.cause))?;
     let mut exists = false;
@@ -85,7 +71,7 @@ pub fn save(path: &Path, steps: &[Step], overwrite: bool) -> Result<Done, FileEr
         exists = (present.is_some() || path.is_symlink()) && !overwrite;
         if exists { Ok(None) } else { Ok(Some(text)) }
     })?;
-    Ok(if exists { Done::Exists(path.to_owned()) } else { Done::Saved(path.to_owned()) })
+    Ok(if exists { Saved::Exists(path.to_owned()) } else { Saved::Written(path.to_owned()) })
 }
 
 pub fn load(path: &Path, paths: &Paths) -> Result<Script, FileError> {

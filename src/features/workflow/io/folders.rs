@@ -1,42 +1,19 @@
 //! Workflow files on disk: those of the project, and the user's own.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::NamedWorkflow;
-use super::parse::{self, MAX_FILE_BYTES};
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
+use crate::features::workflow::named::parse::{self, MAX_FILE_BYTES};
+use crate::features::workflow::named::{FileEntry, WorkflowFiles};
 
 const IN_PROJECT: &str = ".pi-suite/workflows";
 /// The most that the message files of one workflow may hold together.
 const MAX_MESSAGE_FILES_BYTES: usize = 4 << 20;
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct FileEntry {
-    pub name: String,
-    pub path: PathBuf,
-    /// This is `None` if the file cannot be read.
-    pub text: Option<Arc<str>>,
-    /// The file and its message files, with links followed.
-    pub sources: Vec<PathBuf>,
-    pub workflow: Result<Arc<NamedWorkflow>, FileError>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct WorkflowFiles {
-    /// The keys are the names in lower case.
-    entries: BTreeMap<String, FileEntry>,
-    /// A new file of the project goes here.
-    project_folder: PathBuf,
-    /// A change in one of these folders may change a workflow. They need not exist.
-    pub watched: BTreeSet<PathBuf>,
-    /// The folders that could not be listed.
-    unreadable: Vec<FileError>,
-}
 
 /// Whose folder a workflow file is in.
 enum Origin<'a> {
@@ -132,27 +109,6 @@ impl WorkflowFiles {
                 Arc::new(workflow)
             });
         FileEntry { name: name.to_owned(), path: path.to_owned(), text: text.ok().map(Arc::from), sources, workflow }
-    }
-
-    pub fn get(&self, name: &str) -> Option<&FileEntry> {
-        self.entries.get(&name.to_lowercase())
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &FileEntry> {
-        self.entries.values()
-    }
-
-    pub fn valid(&self) -> impl Iterator<Item = &Arc<NamedWorkflow>> {
-        self.all().filter_map(|entry| entry.workflow.as_ref().ok())
-    }
-
-    pub fn errors(&self) -> impl Iterator<Item = &FileError> {
-        self.all().filter_map(|entry| entry.workflow.as_ref().err()).chain(&self.unreadable)
-    }
-
-    /// Returns where a new file of the project goes.
-    pub fn new_path(&self, name: &str) -> PathBuf {
-        self.project_folder.join(format!("{name}.json"))
     }
 }
 

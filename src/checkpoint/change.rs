@@ -1,0 +1,71 @@
+//! What is known about checkpoints outside their store.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Authorship, CheckpointError, Tally};
+use crate::diff::CheckpointId;
+use crate::os::worker::Crash;
+
+/// What one span did to the files.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Change {
+    pub before: CheckpointId,
+    /// `None` stands for the files as they are now.
+    pub after: Option<CheckpointId>,
+    pub authorship: Authorship,
+    /// A finished rewind has already reversed the changes from this place in the same list up to itself.
+    pub reversed_from: Option<usize>,
+    /// It counts only for the files that some change in the same list has touched which is not incidental.
+    pub is_incidental: bool,
+}
+
+impl Change {
+    pub fn between(before: CheckpointId, after: CheckpointId, authorship: Authorship) -> Self {
+        Self { before, after: Some(after), authorship, reversed_from: None, is_incidental: false }
+    }
+}
+
+/// What a review compares.
+#[derive(Debug)]
+pub enum Compared {
+    /// What the present files still have of these changes.
+    Remaining(Vec<Change>),
+    /// The files before the first of these changes and after the last.
+    Recorded(Vec<Change>),
+    /// HEAD and the present files.
+    Uncommitted,
+}
+
+/// What a tool or a command may write.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reach {
+    /// One file. The model may give its path from the folder that pi works in.
+    File(PathBuf),
+    Anything,
+}
+
+#[derive(Debug)]
+pub struct SpanEnd {
+    pub after: CheckpointId,
+    pub tally: Tally,
+    pub authorship: Authorship,
+    /// When the span was last known to be running.
+    pub at: Option<Timestamp>,
+}
+
+/// Why there is no checkpoint, or why it could not be used.
+#[derive(Debug, thiserror::Error)]
+pub enum NoCheckpoint {
+    #[error("Checkpoints are switched off in settings.json.")]
+    SwitchedOff,
+    #[error("This folder is not in a git work tree, so no checkpoints are taken.")]
+    OutsideGit,
+    #[error("A checkpoint failed: {0}.")]
+    Failed(#[from] CheckpointError),
+    #[error("A checkpoint failed: {0}.")]
+    Crashed(#[from] Crash),
+}

@@ -1,0 +1,255 @@
+//! From a [`RunRequest`] to a run that is ready. What would be refused is refused here, before any pi is started.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::config::file::FileError;
+use crate::config::paths::Paths;
+use crate::config::settings::Settings;
+use crate::detach::launch::{self, DetachedStartError};
+use crate::features::agents::{CheckChoice, PlanRequest, ReadyRun, RunPurpose, RunRequest, is_plan};
+use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
+use crate::features::items::{self, check};
+use crate::features::plan::io::PlanFileError;
+use crate::features::run::Consent;
+use crate::features::workflow::named::FileRun;
+use crate::features::workflow::named::arguments::{self, ArgumentError};
+use crate::features::workflow::{self, DefinitionError, Number, Program, ResolveError, StoreError, Stores, Workflow};
+use crate::features::{WorkflowId, wal};
+use crate::os::Environment;
+use crate::pi::args::Args;
+use crate::pi::install::Pi;
+use crate::pi::trust;
+use crate::text;
+use crate::worktree::start::Started;
+use crate::worktree::{Repository, WorktreeError};
+
+const UNTRUSTED: &str = "pi does not trust this project, so it runs without the project's extensions, skills and \
+                         settings. Trust it in pi-suite tui in your checkout, or add -- --approve.";
+
+#[derive(Debug, thiserror::Error)]
+pub enum LaunchError {
+    /// This holds all that the user has yet to agree to.
+    #[error("{}", .0.iter().map(|consent| consent.text.as_str()).collect::<Vec<_>>().join("\n\n"))]
+    NeedsConsent(Vec<Consent>),
+    #[error("after --, give pi only options: no message, subcommand or mode")]
+    NotOnlyOptions,
+    #[error("only a workflow has rounds")]
+    NoRounds,
+    #[error("only a workflow file takes key=value. A name with spaces stands in quotes")]
+    TakesNoValues,
+    #[error("--check, --commit and their like go with a plan in Markdown")]
+    NotAPlan,
+    #[error("name the command that shows an item to be done, as in --check \"{0}\", or add --no-check")]
+    NoCheck(String),
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Resolve(#[from] ResolveError),
+    #[error(transparent)]
+    Argument(#[from] ArgumentError),
+    #[error(transparent)]
+    Rounds(#[from] DefinitionError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Worktree(#[from] WorktreeError),
+}
+
+/// A request that can be carried out.
+pub struct CheckedRun<'a> {
+    request: &'a RunRequest,
+    paths: &'a Paths,
+    stores: Stores,
+    /// Where the run is to work.
+    pub here: Environment,
+    pub program: Option<Program>,
+    pub plan: Option<(Work, Choices)>,
+    pub warnings: Vec<String>,
+}
+
+pub fn check<'a>(request: &'a RunRequest, here: &Environment, paths: &'a Paths) -> Result<CheckedRun<'a>, LaunchError> {
+    let pi_args = Args::parse(request.pi_args.clone(), &[]);
+    if !pi_args.are_only_options() || pi_args.has(&["--plan", "--revdiff-plan"]) {
+        return Err(LaunchError::NotOnlyOptions);
+    }
+    let name = request.name.as_deref();
+    if request.plan != PlanRequest::default() && !name.is_some_and(is_plan) {
+        return Err(LaunchError::NotAPlan);
+    }
+    let stores = workflow::io::read(paths, &here.folder);
+    let mut run =
+        CheckedRun { request, paths, stores, here: here.clone(), program: None, plan: None, warnings: Vec::new() };
+    let Some(name) = name else { return Ok(run) };
+
+    let is_wal = name.to_lowercase().ends_with(".wal");
+    if request.rounds.is_some() && (is_wal || is_plan(name)) {
+        return Err(LaunchError::NoRounds);
+    }
+    if !request.values.is_empty() && (is_wal || is_plan(name)) {
+        return Err(LaunchError::TakesNoValues);
+    }
+    let needs = if is_plan(name) {
+        run.load_plan(Path::new(name))?
+    } else if is_wal {
+        let script = wal::io::load(&here.folder.join(name), paths)?;
+        run.program = Some(script.program());
+        script.consent().into_iter().collect()
+    } else {
+        run.load_workflow(name)?.into_iter().collect()
+    };
+    if request.purpose == RunPurpose::Start {
+        let lacking = request.agreed.lacks(needs);
+        if !lacking.is_empty() {
+            return Err(LaunchError::NeedsConsent(lacking));
+        }
+    }
+    run.require_check_program()?;
+    Ok(run)
+}
+
+impl CheckedRun<'_> {
+    fn load_workflow(&mut self, name: &str) -> Result<Option<Consent>, LaunchError> {
+        let RunRequest { values, rounds, purpose, .. } = self.request;
+        self.warnings = self.stores.warnings();
+        let workflow = match self.stores.identify(name)? {
+            WorkflowId::File(name) => self.stores.file(&name)?,
+            WorkflowId::Numbered(_) if !values.is_empty() => return Err(LaunchError::TakesNoValues),
+            WorkflowId::Numbered(number) => {
+                let rounds = rounds.map(Workflow::check_rounds).transpose()?;
+                self.program = Some(Program::resolve(&self.stores, Number(number), rounds)?);
+                return Ok(None);
+            }
+        };
+        let mut run = FileRun { rounds: *rounds, ..FileRun::default() };
+        for pair in values {
+            arguments::add_pair(&mut run.values, pair)?;
+        }
+        self.program =
+            Some(if *purpose == RunPurpose::Start { workflow.program(&run)? } else { workflow.preview(&run)? });
+        Ok(Consent::to_workflow(workflow))
+    }
+
+    fn load_plan(&mut self, file: &Path) -> Result<Vec<Consent>, LaunchError> {
+        let PlanRequest { check, check_timeout, commits, review, budget } = self.request.plan.clone();
+        let (work, survey) = self.read_plan(file)?;
+        let mut needs = Vec::new();
+        let check = match (check, check::named_in(&work.listing.text)) {
+            (CheckChoice::NoCheck, _) => None,
+            (CheckChoice::Given(check), _) => Some(check),
+            (CheckChoice::PlansOwn, None) if self.request.purpose == RunPurpose::Start => {
+                return Err(LaunchError::NoCheck(survey.proposed_check.unwrap_or_else(|| "make test".to_owned())));
+            }
+            (CheckChoice::PlansOwn, named) => {
+                needs.extend(named.as_deref().map(consent_to_check));
+                named
+            }
+        };
+        let review = match review {
+            Some((workflow, after)) => Some((self.stores.identify(&workflow)?, after)),
+            None => None,
+        };
+        let choices = Choices { check, check_timeout, commits, review, budget };
+        needs.extend(choices.untrusted_review(&self.stores).and_then(|review| Consent::to_workflow(review)));
+        self.program = Some(work.program(&choices, &survey, &self.stores)?);
+        self.warnings = work.listing.warnings.clone();
+        if !survey.can_undo() {
+            self.warnings.push(CANNOT_UNDO.to_owned());
+        }
+        self.plan = Some((work, choices));
+        Ok(needs)
+    }
+
+    fn read_plan(&self, file: &Path) -> Result<(Work, Survey), LaunchError> {
+        let survey =
+            items::io::survey(Some(file), &self.here, Settings::load(&self.paths.config)?.checkpoints.enabled)?;
+        let (source, text) = survey.file.clone().ok_or(SetupError::File(PlanFileError::Missing(file.into())))?;
+        let work = Work::of_file(source, text);
+        work.require_items()?;
+        Ok((work, survey))
+    }
+
+    fn require_check_program(&self) -> Result<(), SetupError> {
+        if let Some((_, choices)) = &self.plan
+            && self.request.purpose == RunPurpose::Start
+            && let Some(program) = choices.check_program()?
+        {
+            items::io::require_program(&program, &self.here)?;
+        }
+        Ok(())
+    }
+
+    fn plan_file(&self) -> Option<&Path> {
+        self.request.name.as_deref().filter(|name| is_plan(name)).map(Path::new)
+    }
+
+    /// The files that go along into the worktree of this name. A run is resumed only in one that exists.
+    pub fn files_for(&self, repository: &Repository, worktree: &str) -> Result<Vec<PathBuf>, LaunchError> {
+        if self.request.purpose == RunPurpose::Resume {
+            repository.find(worktree)?;
+            return Ok(Vec::new());
+        }
+        let mut files = Vec::from_iter(self.plan_file().map(Path::to_owned));
+        let review = self.request.plan.review.as_ref().map(|(workflow, _)| workflow);
+        for named in self.request.name.iter().chain(review) {
+            files.extend(self.stores.files_of(named));
+        }
+        Ok(files)
+    }
+
+    /// A plan's steps name its file, and that must be the worktree's. The check and the review stay as they were agreed.
+    pub fn move_into(&mut self, repository: &Repository, started: Started) -> Result<(), LaunchError> {
+        let Started { worktree, folder, notes } = started;
+        self.warnings.extend(notes);
+        let is_decided = self.ready().pi_args().has(&["--approve", "-a", "--no-approve", "-na"]);
+        if !is_decided && trust::has_untrusted_resources(self.paths, &folder, &worktree.folder) {
+            self.warnings.push(UNTRUSTED.to_owned());
+        }
+        self.here = self.here.at(&folder);
+        if let (Some(file), Some((_, choices))) = (self.plan_file(), &self.plan) {
+            let (work, survey) = self.read_plan(&repository.same_place_in(&worktree, file))?;
+            self.program = Some(work.program(choices, &survey, &self.stores)?);
+        }
+        Ok(self.require_check_program()?)
+    }
+
+    pub fn ready(&self) -> ReadyRun {
+        ReadyRun {
+            program: self.program.clone(),
+            resumes: self.request.purpose == RunPurpose::Resume,
+            agreed: self.request.agreed.clone(),
+            pi_args: self.request.pi_args.clone(),
+        }
+    }
+
+    /// Starts a host for the run, and returns the agent's name once the run has begun. The steps may be too long for a
+    /// message, so they go in a private file.
+    pub fn start_detached(&self, pi: &Pi) -> Result<String, DetachedStartError> {
+        let file = tempfile::NamedTempFile::new()?;
+        file.as_file().write_all(&serde_json::to_vec(&self.ready()).map_err(io::Error::from)?)?;
+        let mut host = launch::host_command(&self.here.folder, [Path::new("run"), file.path()]);
+        self.here.apply_to(&mut host);
+        host.env("PWD", &self.here.folder);
+        launch::start_detached(host, pi)
+    }
+}
+
+/// Reads what [`CheckedRun::start_detached`] has left for the host, and removes the file.
+pub fn take_ready_run(file: &Path) -> io::Result<ReadyRun> {
+    let json = fs::read(file)?;
+    fs::remove_file(file)?;
+    Ok(serde_json::from_slice(&json)?)
+}
+
+fn consent_to_check(check: &str) -> Consent {
+    Consent {
+        title: "Run the plan's check?".to_owned(),
+        text: format!("the plan names this check, which would be run after each item:\n  {}", text::spelt_out(check)),
+        answers: &[("y", "agree, and run")],
+        hint: "To agree, add --yes.",
+        subject: None,
+    }
+}

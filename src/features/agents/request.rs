@@ -1,0 +1,69 @@
+//! A run that is asked for from outside any conversation, by `pi-suite run` or in `/agents`.
+
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+
+use crate::features::run::Agreed;
+use crate::features::workflow::{Amount, Budget, Number, Program, ReviewAfter};
+use crate::pi::args::Args;
+
+#[derive(Debug, Clone)]
+pub struct RunRequest {
+    /// A workflow's number or name, a plan, or a WAL file. A run that is resumed need not be named.
+    pub name: Option<String>,
+    /// Each is `key=value`, for a workflow file.
+    pub values: Vec<String>,
+    pub rounds: Option<Number>,
+    pub plan: PlanRequest,
+    pub pi_args: Vec<OsString>,
+    pub purpose: RunPurpose,
+    pub agreed: Agreed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RunPurpose {
+    Start,
+    /// The run has its steps, its values and its check already.
+    Resume,
+    DryRun,
+}
+
+/// The choices that only a plan has.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PlanRequest {
+    pub check: CheckChoice,
+    pub check_timeout: Option<Amount>,
+    pub commits: bool,
+    /// A workflow's number or name.
+    pub review: Option<(String, ReviewAfter)>,
+    pub budget: Budget,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum CheckChoice {
+    #[default]
+    PlansOwn,
+    Given(String),
+    NoCheck,
+}
+
+/// All that an agent needs to carry a run out. These are the very steps that were checked, and agreed to.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReadyRun {
+    pub program: Option<Program>,
+    pub resumes: bool,
+    pub agreed: Agreed,
+    pub pi_args: Vec<OsString>,
+}
+
+impl ReadyRun {
+    pub fn pi_args(&self) -> Args {
+        let args = Args::parse(self.pi_args.clone(), &[]);
+        if self.resumes && !args.chooses_conversation() { args.after(&["--continue"]) } else { args }
+    }
+}
+
+pub fn is_plan(name: &str) -> bool {
+    [".md", ".mdx", ".markdown"].iter().any(|ending| name.to_lowercase().ends_with(ending))
+}

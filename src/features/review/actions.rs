@@ -1,0 +1,77 @@
+//! What the user asks of the review. The timeline carries out its reverts.
+
+use super::{Range, Ranges, Review, ReviewAction, ReviewError};
+use crate::checkpoint::Compared;
+use crate::features::{Context, Features, Problem};
+use crate::text;
+
+pub fn command(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Problem> {
+    let range = match args {
+        "" => Range::Conversation,
+        "review" => Range::SinceReview,
+        "turn" => Range::LastTurn,
+        "run" => Range::Run,
+        "uncommitted" => Range::Uncommitted,
+        _ => match text::first_word(args) {
+            ("item", number) if !number.is_empty() => {
+                let items = Ranges { features, session: cx.session() }.items_of_run();
+                let item = items.into_iter().find(|item| item.number.to_string() == number);
+                Range::of_item(&item.ok_or_else(|| ReviewError::NoSuchItem(text::preview(number, 20)))?)
+            }
+            _ => return Err(Problem::unknown(args)),
+        },
+    };
+    features.review.open(cx, range)
+}
+
+pub fn act(features: &mut Features, cx: &mut Context, action: ReviewAction) -> Result<(), Problem> {
+    let Features { review, timeline, .. } = features;
+    match action {
+        ReviewAction::Open(range) => review.open(cx, range)?,
+        ReviewAction::Refresh => review.refresh(),
+        ReviewAction::Close => review.close(cx),
+        ReviewAction::Edit(edit) => review.edit(cx, edit),
+        ReviewAction::SendNotes => review.send_notes(cx)?,
+        ReviewAction::MarkReviewed => review.mark_reviewed(cx),
+        ReviewAction::Revert(pick) => timeline.revert_pick(cx, pick)?,
+        ReviewAction::RevertRange => revert_range(features, cx)?,
+        ReviewAction::UndoRevert => timeline.undo_revert(cx)?,
+        ReviewAction::Stage(_) | ReviewAction::Commit(_) if cx.underway().turn || cx.underway().run => {
+            return Err(ReviewError::Working.into());
+        }
+        ReviewAction::Stage(pick) => Review::stage(cx, pick),
+        ReviewAction::Commit(message) => review.commit(cx, message)?,
+    }
+    Ok(())
+}
+
+fn revert_range(features: &mut Features, cx: &mut Context) -> Result<(), Problem> {
+    let range = features.review.range().clone();
+    let run_began = match range {
+        Range::Item { .. } => features.runs.run().and_then(|run| run.notes.began),
+        Range::ReportedItem { .. } => features.reports.shown().map(|report| report.began),
+        _ => None,
+    };
+    let ranges = Ranges { features, session: cx.session() };
+    let (rows, changes) = (ranges.rows_of(&range), ranges.changes_of(&range));
+    match run_began {
+        Some(since) => features.timeline.revert_item(cx, &range.to_string(), changes, since),
+        None => features.timeline.revert_rows(cx, &rows),
+    }
+}
+
+/// Has the open range compared again if what is shown may be out of date.
+pub fn advance(features: &mut Features, cx: &mut Context) {
+    let revision = features.timeline.revision();
+    if features.review.is_current(revision) {
+        return;
+    }
+    let range = features.review.range();
+    let ranges = Ranges { features, session: cx.session() };
+    let compared = match range {
+        Range::Uncommitted => Compared::Uncommitted,
+        _ if range.is_of_present_files() => Compared::Remaining(ranges.changes_of(range)),
+        _ => Compared::Recorded(ranges.changes_of(range)),
+    };
+    features.review.compare(cx, compared, revision);
+}
