@@ -18,7 +18,7 @@ use crate::actions::{self, Action};
 use crate::keymap::Key;
 use crate::pane::MouseOutcome;
 use crate::panels::Request;
-use crate::panels::menu::{Menu, Verdict};
+use crate::panels::frame::menu::{Menu, Verdict};
 use crate::tty::input::{Decoder, Input, Kind};
 
 const WIDTH_STEP: u16 = 4;

@@ -29,10 +29,10 @@ use crate::keymap::Keymap;
 use crate::layout::{Choice, Layout};
 use crate::pane::Pane;
 use crate::panels::View;
-use crate::panels::column::Column;
-use crate::panels::menu::Menu;
-use crate::panels::toasts::Toasts;
-use crate::panels::tour::Tour;
+use crate::panels::frame::column::Column;
+use crate::panels::frame::menu::Menu;
+use crate::panels::frame::toasts::Toasts;
+use crate::panels::frame::tour::Tour;
 use crate::tty::Terminal;
 
 /// A frame that pi opens and never closes is shown after this long.

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::panels::column::Asking;
+use crate::panels::frame::column::Asking;
 
 /// A pause of this length ends a burst of keys.
 const PAUSE: Duration = Duration::from_millis(500);

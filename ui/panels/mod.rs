@@ -1,28 +1,20 @@
-//! What a panel is. Each has a module of its own.
+//! What a panel is. Each feature's panels are under its name, and `frame` holds what surrounds them.
 
 mod agents;
-mod changes;
 mod checklist;
-pub mod column;
-mod editor;
-mod hints;
+pub mod frame;
 mod items;
-pub mod menu;
 mod plan;
-mod question;
-mod recording;
 #[cfg(test)]
 mod reference;
 mod report;
-mod rewind;
-pub mod run;
-pub mod status;
+mod review;
+mod run;
 #[cfg(test)]
 pub mod tests;
 mod timeline;
-pub mod toasts;
-pub mod tour;
-mod values;
+mod wal;
+mod workflow;
 
 use std::path::PathBuf;
 
@@ -152,16 +144,16 @@ fn create(kind: Kind, view: View) -> Box<dyn Panel> {
         Kind::Plan => Box::<plan::progress::PlanProgress>::default(),
         Kind::PlanMenu => Box::<plan::menu::PlanMenu>::default(),
         Kind::ItemForm => Box::new(items::form::ItemForm::new(view)),
-        Kind::Values => Box::new(values::ValuesForm::new(view)),
+        Kind::Values => Box::new(workflow::values::ValuesForm::new(view)),
         Kind::PlanTools => Box::<plan::tools::ToolSelector>::default(),
         Kind::Review => Box::new(plan::review::Review::new(view)),
-        Kind::Recording => Box::new(recording::Preview::new(view)),
+        Kind::Recording => Box::new(wal::Preview::new(view)),
         Kind::Timeline => Box::new(timeline::Timeline::new(view)),
-        Kind::Changes => Box::new(changes::Changes::new(view)),
-        Kind::Rewind => Box::new(rewind::RewindQuestion::new(view)),
+        Kind::Changes => Box::new(review::Changes::new(view)),
+        Kind::Rewind => Box::new(timeline::rewind::RewindQuestion::new(view)),
         Kind::Report => Box::new(report::ReportPanel::new(view)),
         Kind::Agents => Box::<agents::Agents>::default(),
-        Kind::Editor => Box::<editor::Editor>::default(),
-        Kind::Question => Box::<question::Question>::default(),
+        Kind::Editor => Box::<workflow::editor::Editor>::default(),
+        Kind::Question => Box::<frame::question::Question>::default(),
     }
 }

@@ -10,7 +10,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{Hint, Panel, Request, View, changes, items};
+use super::{Hint, Panel, Request, View, items, review};
 use crate::keymap::Key;
 use crate::theme;
 use crate::widgets::{self, Page, Selection};
@@ -168,7 +168,7 @@ impl ReportPanel {
                     let text = "This has no diff. A message or a command has one once it has run, in a git work tree.";
                     return vec![Request::Notice(Level::Warning, text.to_owned())];
                 };
-                return vec![changes::tell(ReviewAction::Open(range))];
+                return vec![review::tell(ReviewAction::Open(range))];
             }
             KeyCode::Tab if !report.items.is_empty() => {
                 self.lists_items = !self.lists_items;

@@ -19,7 +19,7 @@ use ratatui::layout::Rect;
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
-use super::column::Column;
+use super::frame::column::Column;
 use super::{Request, View};
 use crate::keymap::Key;
 

@@ -3,7 +3,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use serde_json::{Value, json};
 
-use crate::panels::column::Column;
+use crate::panels::frame::column::Column;
 use crate::panels::tests::{Desk, text_of};
 
 fn call(desk: &mut Desk, name: &str, input: Value) {

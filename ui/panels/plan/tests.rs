@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::keymap::Key;
 use crate::panels::Request;
-use crate::panels::column::Column;
+use crate::panels::frame::column::Column;
 use crate::panels::tests::Desk;
 
 const PLAN: &str = "# Speed up the parser\n\nRead **each line** once, with `BufRead`, so that a long file costs no more for each line.\n\n\

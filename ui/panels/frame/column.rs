@@ -1,0 +1,440 @@
+//! The side column: the panels that have something to show, one below the other, and which of them has the focus.
+
+use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+use super::hints::{help_row, hint_line};
+use crate::keymap::Key;
+use crate::layout::{self, Demand};
+use crate::panels::{DOCKED, Kind, Panel, Request, View};
+use crate::widgets::{self, Viewport};
+
+/// A panel's frame takes this many columns for its borders and padding, and this many rows for its borders.
+pub const FRAME_COLUMNS: u16 = 4;
+pub const FRAME_ROWS: u16 = 2;
+
+/// A focused panel gets this many rows even when it is empty, in which to say how to fill it.
+const MIN_FOCUSED_ROWS: u16 = 2;
+
+/// Below this height, an opened panel has the column to itself.
+const SHARED_HEIGHT: u16 = 30;
+
+/// Below this height, two panels stand side by side, as there is no room for one below the other.
+const STRIP_HEIGHT: u16 = 12;
+
+/// Whether the focused panel asks a question, and whether the user can have seen it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Asking {
+    Nothing,
+    NotYetDrawn,
+    OnScreen,
+}
+
+/// A panel in the column.
+struct Slot {
+    kind: Kind,
+    panel: Box<dyn Panel>,
+}
+
+impl Slot {
+    fn new(kind: Kind, view: View) -> Self {
+        Self { kind, panel: crate::panels::create(kind, view) }
+    }
+}
+
+/// A panel that shows, and the height of its box, frame included.
+struct Showing {
+    index: usize,
+    height: u16,
+}
+
+/// Where a panel was last drawn.
+#[derive(Clone, Copy)]
+struct Drawn {
+    index: usize,
+    with_frame: Rect,
+    inside: Rect,
+}
+
+pub struct Column {
+    /// The docked panels come first, then the opened ones. Of the opened ones, only the last shows.
+    slots: Vec<Slot>,
+    /// The index of the focused panel. With `None`, pi has the focus.
+    focus: Option<usize>,
+    /// While this is set, the focused panel's keys are listed in its place.
+    help: Option<Viewport>,
+    drawn: Vec<Drawn>,
+    /// The focused panel has been drawn with the question that it asks now.
+    question_drawn: bool,
+    /// The focused panel has opened by itself, and has had no key yet.
+    is_unasked: bool,
+}
+
+fn is_docked(index: usize) -> bool {
+    index < DOCKED.len()
+}
+
+impl Column {
+    pub fn new(view: View) -> Self {
+        Self {
+            slots: DOCKED.map(|kind| Slot::new(kind, view)).into(),
+            focus: None,
+            help: None,
+            drawn: Vec::new(),
+            question_drawn: false,
+            is_unasked: false,
+        }
+    }
+
+    pub fn is_focused(&self) -> bool {
+        self.focus.is_some()
+    }
+
+    pub fn blur(&mut self) {
+        self.set_focus(None);
+    }
+
+    fn set_focus(&mut self, focus: Option<usize>) {
+        self.focus = focus;
+        self.help = None;
+        self.question_drawn = false;
+        self.is_unasked = false;
+    }
+
+    fn focused_panel(&self) -> Option<&dyn Panel> {
+        self.slots.get(self.focus?).map(|slot| slot.panel.as_ref())
+    }
+
+    pub fn asking(&self, view: View) -> Asking {
+        if !self.focused_panel().is_some_and(|panel| panel.is_asking(view)) {
+            Asking::Nothing
+        } else if self.question_drawn {
+            Asking::OnScreen
+        } else {
+            Asking::NotYetDrawn
+        }
+    }
+
+    /// Whether characters go into a text field of the focused panel.
+    pub fn takes_text(&self, view: View) -> bool {
+        self.focused_panel().is_some_and(|panel| panel.is_typing() && !panel.is_asking(view))
+    }
+
+    /// Whether the focused panel's hints name this key, or it is one that works in every list.
+    pub fn knows(&self, view: View, letter: char) -> bool {
+        let name = if letter == ' ' { "Space".to_owned() } else { letter.to_string() };
+        let hints = self.focused_panel().map(|panel| panel.hints(view)).unwrap_or_default();
+        let is_hinted = hints.iter().any(|(keys, _)| keys.split(' ').any(|key| key == name));
+        is_hinted || "jkgGq?".contains(letter)
+    }
+
+    fn index_of(&self, kind: Kind) -> Option<usize> {
+        self.slots.iter().position(|slot| slot.kind == kind)
+    }
+
+    /// Shows a panel, and returns its index. One that is open already keeps its state, and comes to the top.
+    pub fn reveal(&mut self, kind: Kind, view: View) -> usize {
+        let index = match self.index_of(kind) {
+            Some(index) if is_docked(index) => index,
+            Some(index) => {
+                let slot = self.slots.remove(index);
+                self.put_on_top(slot)
+            }
+            None => self.put_on_top(Slot::new(kind, view)),
+        };
+        self.slots[index].panel.reveal();
+        if self.focus == Some(index) {
+            self.question_drawn = false;
+        }
+        index
+    }
+
+    /// Returns the panel's index. It covers the other opened panels, so it takes the focus if one of them had it.
+    fn put_on_top(&mut self, slot: Slot) -> usize {
+        let top = self.slots.len();
+        self.slots.push(slot);
+        if self.focus.is_some_and(|focus| !is_docked(focus)) {
+            self.focus = Some(top);
+        }
+        top
+    }
+
+    /// Like [`Self::reveal`], but a panel that the user is working in stays on top.
+    pub fn reveal_behind(&mut self, kind: Kind, view: View) {
+        let in_use = self.focus.filter(|&focus| !is_docked(focus)).map(|focus| self.slots[focus].kind);
+        self.reveal(kind, view);
+        if let Some(index) = in_use.and_then(|kind| self.index_of(kind)) {
+            let slot = self.slots.remove(index);
+            self.put_on_top(slot);
+        }
+    }
+
+    pub fn open(&mut self, kind: Kind, view: View) {
+        let index = self.reveal(kind, view);
+        self.set_focus(Some(index));
+    }
+
+    /// Opens a panel that the user has not asked for. It covers none of pi's text until they turn to it.
+    pub fn offer(&mut self, kind: Kind, view: View) {
+        self.open(kind, view);
+        self.is_unasked = true;
+    }
+
+    /// Closes a panel, unless it is docked. The focus, if it had it, goes to the one beneath, or to pi.
+    pub fn leave(&mut self, kind: Kind) {
+        let Some(index) = self.index_of(kind) else { return };
+        let mut beneath = None;
+        if !is_docked(index) {
+            self.slots.remove(index);
+            self.drawn.clear();
+            beneath = self.top_opened();
+        }
+        if self.focus.is_some_and(|focus| focus == index || focus >= self.slots.len()) {
+            self.set_focus(beneath);
+        }
+    }
+
+    /// Returns the index of the opened panel that shows, if any is open.
+    fn top_opened(&self) -> Option<usize> {
+        let last = self.slots.len() - 1;
+        if is_docked(last) { None } else { Some(last) }
+    }
+
+    fn focused_slot(&mut self) -> Option<&mut Slot> {
+        self.slots.get_mut(self.focus?)
+    }
+
+    pub fn sync(&mut self, view: View) -> Vec<(Kind, Request)> {
+        let mut requests = Vec::new();
+        for slot in &mut self.slots {
+            requests.extend(sent_by(slot.kind, slot.panel.sync(view)));
+        }
+        requests
+    }
+
+    /// Closes the focused panel, if it is one that gives way to typing.
+    pub fn yield_to_typing(&mut self) {
+        if let Some(slot) = self.focused_slot()
+            && slot.panel.yields_to_typing()
+        {
+            let kind = slot.kind;
+            self.leave(kind);
+        }
+    }
+
+    /// Gives the focused panel the text that has come back from `$EDITOR`.
+    pub fn edited(&mut self, text: String) {
+        if let Some(slot) = self.focused_slot() {
+            slot.panel.edited(text);
+        }
+    }
+
+    /// Whether the focused panel holds text that the user has yet to save.
+    pub fn is_being_written_in(&self) -> bool {
+        self.focused_panel().is_some_and(|panel| panel.unsaved().is_some())
+    }
+
+    pub fn unsaved(&self) -> impl Iterator<Item = String> {
+        self.slots.iter().filter_map(|slot| slot.panel.unsaved())
+    }
+
+    /// Moves the focus on: from pi through each panel that shows, and back to pi. With none showing, it goes to the
+    /// first docked panel, the run panel, which then says how to fill it.
+    pub fn cycle_focus(&mut self, view: View) {
+        let mut indices = self.showing(view, u16::MAX).into_iter().map(|showing| showing.index);
+        let next = match self.focus {
+            None => indices.next().or(Some(0)),
+            Some(focus) => indices.skip_while(|&index| index != focus).nth(1),
+        };
+        self.set_focus(next);
+    }
+
+    /// Lists the panels that show, from the top down, each with the height that it would like.
+    fn showing(&self, view: View, width: u16) -> Vec<Showing> {
+        let opened = self.top_opened();
+        let has_tasks_dialog = opened.is_some_and(|index| self.slots[index].kind == Kind::Tasks);
+        let mut showing = Vec::new();
+        for index in opened.into_iter().chain(0..DOCKED.len()) {
+            // The checklist's dialog stands in for its docked panel.
+            if has_tasks_dialog && self.slots[index].kind == Kind::Checklist {
+                continue;
+            }
+            let rows = self.wanted_rows(index, view, width);
+            if rows > 0 {
+                showing.push(Showing { index, height: rows.saturating_add(FRAME_ROWS) });
+            }
+        }
+        showing
+    }
+
+    /// Counts the rows that a panel would like inside its frame. The focused one has a last line for its hints.
+    fn wanted_rows(&self, index: usize, view: View, width: u16) -> u16 {
+        let panel = &self.slots[index].panel;
+        let rows = panel.rows(view, width.saturating_sub(FRAME_COLUMNS));
+        if self.focus != Some(index) {
+            return rows;
+        }
+        let least = if self.help.is_some() { panel.hints(view).len() as u16 } else { MIN_FOCUSED_ROWS };
+        rows.max(least).saturating_add(1)
+    }
+
+    pub fn demand(&self, view: View, width: u16) -> Demand {
+        let rows = self.showing(view, width).iter().map(|showing| showing.height).fold(0, u16::saturating_add);
+        Demand {
+            rows,
+            wide: self.top_opened().is_some(),
+            whole: self.takes_whole_window(),
+            focused: self.is_focused(),
+            unasked: self.is_unasked,
+        }
+    }
+
+    fn takes_whole_window(&self) -> bool {
+        self.focused_panel().is_some_and(Panel::takes_whole_window)
+    }
+
+    pub fn has_more_to_draw(&self) -> bool {
+        self.help.is_none() && self.focused_panel().is_some_and(Panel::has_more_to_draw)
+    }
+
+    /// Lists the panels that show, from the top down, each with its share of the height of `area`.
+    fn arrange(&self, view: View, area: Rect) -> Vec<Showing> {
+        let mut showing = self.showing(view, area.width);
+        if let Some(opened) = self.top_opened() {
+            // In a short column only the panel in use shows. In a tall one the docked panels get a third.
+            if area.height < SHARED_HEIGHT || self.takes_whole_window() {
+                return vec![Showing { index: self.focus.unwrap_or(opened), height: area.height }];
+            }
+            if let Some(docked) = showing.get_mut(1..) {
+                shrink_to(area.height / 3, docked);
+            }
+        }
+        shrink_to(area.height, &mut showing);
+        showing
+    }
+
+    /// Returns where the cursor goes, if the user is typing in a panel.
+    pub fn draw(&mut self, view: View, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+        self.drawn.clear();
+        self.question_drawn = false;
+        if area.height < STRIP_HEIGHT
+            && self.focus.is_none()
+            && self.top_opened().is_none()
+            && let [first, .., last] = &self.showing(view, area.width)[..]
+        {
+            let left = Rect { width: area.width / 2, ..area };
+            self.draw_panel(first.index, view, left, buffer);
+            return self.draw_panel(
+                last.index,
+                view,
+                Rect { x: left.right(), width: area.width - left.width, ..area },
+                buffer,
+            );
+        }
+        let arranged = self.arrange(view, area);
+        let mut top = area.y;
+        let mut cursor = None;
+        for (position, showing) in arranged.iter().enumerate() {
+            let is_last = position + 1 == arranged.len();
+            let height = if is_last { area.bottom() - top } else { showing.height };
+            cursor = self.draw_panel(showing.index, view, Rect { y: top, height, ..area }, buffer).or(cursor);
+            top += height;
+        }
+        cursor
+    }
+
+    fn draw_panel(&mut self, index: usize, view: View, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+        let focused = self.focus == Some(index);
+        let panel = &mut self.slots[index].panel;
+        let mut inside = widgets::frame(&panel.title(view), focused, area, buffer);
+        if inside.is_empty() {
+            return None;
+        }
+        let hints = panel.hints(view);
+        if focused && inside.height > 1 {
+            inside.height -= 1;
+            let line = match self.help {
+                Some(_) => hint_line(&[("Esc", "back")], false, inside.width),
+                None => hint_line(&hints, !panel.is_typing(), inside.width),
+            };
+            widgets::draw_lines([line], Rect { y: inside.bottom(), height: 1, ..inside }, buffer);
+        }
+        self.drawn.push(Drawn { index, with_frame: area, inside });
+        if !focused {
+            panel.draw(view, false, inside, buffer);
+            return None;
+        }
+        if let Some(help) = &mut self.help {
+            let visible = help.visible(hints.len(), inside.height);
+            widgets::draw_lines(hints[visible].iter().map(help_row), inside, buffer);
+            return None;
+        }
+        if panel.is_asking(view) {
+            self.question_drawn = true;
+        }
+        panel.draw(view, true, inside, buffer)
+    }
+
+    pub fn key(&mut self, view: View, key: Key) -> Vec<(Kind, Request)> {
+        // This key may ask a new question before the answered one has left the screen.
+        if self.asking(view) == Asking::Nothing {
+            self.question_drawn = false;
+        }
+        let Some(focus) = self.focus else { return Vec::new() };
+        self.is_unasked = false;
+        let slot = &mut self.slots[focus];
+        if let Some(help) = &mut self.help {
+            let scrolled = help.key(key);
+            if !scrolled {
+                self.help = None;
+            }
+            return Vec::new();
+        }
+        if key == Key::plain('?') && !slot.panel.is_typing() {
+            self.help = Some(Viewport::default());
+            return Vec::new();
+        }
+        sent_by(slot.kind, slot.panel.key(view, key))
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        if let Some(slot) = self.focused_slot() {
+            slot.panel.paste(text);
+        }
+    }
+
+    /// A click focuses the panel under it. The wheel moves in that panel, and leaves the focus where it is.
+    pub fn mouse(&mut self, view: View, event: MouseEvent) {
+        let at = Position::new(event.column, event.row);
+        let Some(&Drawn { index, inside, .. }) = self.drawn.iter().find(|drawn| drawn.with_frame.contains(at)) else {
+            return;
+        };
+        let arrow = match event.kind {
+            MouseEventKind::ScrollUp => KeyCode::Up,
+            MouseEventKind::ScrollDown => KeyCode::Down,
+            MouseEventKind::Down(MouseButton::Left) => {
+                self.set_focus(Some(index));
+                if inside.contains(at) {
+                    self.slots[index].panel.click(view, Position::new(at.x - inside.x, at.y - inside.y));
+                }
+                return;
+            }
+            _ => return,
+        };
+        self.slots[index].panel.key(view, Key(arrow, KeyModifiers::NONE));
+    }
+}
+
+/// Pairs each request with the panel that made it.
+fn sent_by(kind: Kind, requests: Vec<Request>) -> Vec<(Kind, Request)> {
+    requests.into_iter().map(|request| (kind, request)).collect()
+}
+
+/// Lowers the panels' heights until together they fit in `total` rows.
+fn shrink_to(total: u16, panels: &mut [Showing]) {
+    let wanted: Vec<u16> = panels.iter().map(|panel| panel.height).collect();
+    for (panel, share) in panels.iter_mut().zip(layout::share(total, &wanted)) {
+        panel.height = share;
+    }
+}

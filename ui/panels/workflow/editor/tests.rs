@@ -1,0 +1,127 @@
+use pi_suite::engine::{Effect, Event, Panel};
+use pi_suite::features::workflow::save::Change;
+use pi_suite::features::workflow::{Number, StoreJob};
+use proptest::prelude::*;
+
+use crate::panels::frame::column::Column;
+use crate::panels::tests::Desk;
+
+fn open() -> (Desk, Column) {
+    let (mut desk, mut column) = Desk::with_column();
+    desk.tell(Event::Command("workflow-edit".into()));
+    column.open(Panel::Editor, desk.view());
+    column.sync(desk.view());
+    (desk, column)
+}
+
+fn saved(desk: &mut Desk) -> Option<Change> {
+    desk.effects.drain(..).find_map(|effect| match effect {
+        Effect::Stores(_, StoreJob::Save { mut changes, .. }) => changes.pop(),
+        _ => None,
+    })
+}
+
+#[test]
+fn each_tab_and_dialog() {
+    for (name, keys) in [
+        ("workflow", "jjjjjjj"),
+        ("messages", "\tj"),
+        ("commands", "\t\tamake check\r"),
+        ("text", "\tje And that is all, as this long line wraps.\x1b"),
+        ("refused_command", "\t\taa | b\r"),
+        ("picker", "jjjjjastag"),
+        ("switch", "w"),
+        ("new_workflow", "w7\r"),
+        ("delete", "d"),
+        ("unsaved", "]q"),
+        ("dry_run", "]D"),
+        ("help", "?"),
+        ("options", "jjjjjjojjj\r\rGkk\r-1\r"),
+    ] {
+        let (mut desk, mut column) = open();
+        desk.press(&mut column, keys);
+        insta::assert_snapshot!(name, desk.picture(&mut column));
+    }
+}
+
+#[test]
+fn the_manuals_keys_change_the_workflow() {
+    let (mut desk, mut column) = open();
+    let notices = desk.press(&mut column, "]]][fjjje3\rjjJjjtKamsg 3\rjjjxs");
+    assert!(notices.contains(&"The tree step stays first.".to_owned()), "{notices:?}");
+    let Some(Change::Workflows(edits)) = saved(&mut desk) else { panic!("nothing was saved") };
+    let wanted = serde_json::json!({
+        "rounds": 4,
+        "start": [{"msg": "3"}],
+        "loop": [{"tree": "1"}, {"msg": "2"}, {"msg": "3"}, {"cmd": "2"}],
+        "finally": [],
+        "finallyOnError": true,
+    });
+    assert_eq!(serde_json::json!(edits[&Number(1)].to), wanted);
+}
+
+#[test]
+fn every_optional_field_can_be_set() {
+    let (mut desk, mut column) = open();
+    desk.press(&mut column, "jjjojjeother/model\rjeeeeojjjojje90\rjeeGe0\rkeke30\rke1.5\rke500\rkeke2\rkereview\rs");
+    let Some(Change::Workflows(edits)) = saved(&mut desk) else { panic!("nothing was saved") };
+    let wanted = serde_json::json!({
+        "name": "review",
+        "rounds": 2,
+        "start": [{"msg": "1", "model": "other/model", "thinking": "medium"}],
+        "loop": [{"tree": "1"}, {"cmd": "2", "timeout": 90, "onFail": "tell"}, {"msg": "2", "onlyIfChanges": true}],
+        "finally": [{"cmd": "1"}],
+        "until": {"cmd": "2"},
+        "stopWhenUnchanged": true,
+        "budget": {"tokens": 500, "cost": 1.5, "minutes": 30},
+        "waitOnRateLimit": false,
+        "toolTimeout": 0,
+    });
+    assert_eq!(serde_json::json!(edits[&Number(1)].to), wanted);
+}
+
+#[test]
+fn a_change_on_disk_under_an_open_text_is_a_conflict() {
+    let (mut desk, mut column) = open();
+    desk.press(&mut column, "\te mine");
+    desk.stores.messages.as_mut().unwrap().insert(Number(1), "Theirs.".into());
+    desk.tell(Event::Stores(None, desk.stores.clone().into()));
+    desk.press(&mut column, "\rs");
+    assert_eq!(saved(&mut desk), None);
+    insta::assert_snapshot!("conflict", desk.picture(&mut column));
+    desk.press(&mut column, "m");
+    let Some(Change::Entries(_, edits)) = saved(&mut desk) else { panic!("nothing was saved") };
+    let edit = &edits[&Number(1)];
+    assert_eq!((edit.from.as_deref(), edit.to.as_deref()), (Some("Theirs."), Some("Read the code. mine")));
+}
+
+#[test]
+fn the_reset_asks_first() {
+    let (mut desk, mut column) = Desk::with_column();
+    let resets = |desk: &Desk| desk.effects.iter().any(|effect| matches!(effect, Effect::Stores(_, StoreJob::Reset)));
+    for (answer, wanted) in [("\rn", false), ("y", true)] {
+        desk.tell(Event::Command("workflow-reset".into()));
+        column.open(Panel::Question, desk.view());
+        insta::allow_duplicates! { insta::assert_snapshot!("reset", desk.picture(&mut column)) };
+        desk.press(&mut column, answer);
+        assert_eq!(resets(&desk), wanted);
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::pane::tests::seeded())]
+
+    #[test]
+    fn any_keys_undo_to_the_start(keys in "[jkaexoJKtfuUw12\\[\\]\t\r\x1b/G]{0,60}") {
+        let (mut desk, mut column) = open();
+        for key in keys.chars().chain("\x1b\x1b\x1bn".chars()) {
+            desk.press(&mut column, &key.to_string());
+            column.open(Panel::Editor, desk.view());
+        }
+        desk.picture(&mut column);
+        for _ in 0..3 {
+            desk.press(&mut column, &("u".repeat(60) + "\t"));
+        }
+        prop_assert_eq!(column.unsaved().next(), None);
+    }
+}
