@@ -12,7 +12,7 @@ const RECENT_FILE: &str = "recent-actions";
 const RECENT_ACTIONS: usize = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Action {
+pub enum AppAction {
     Menu,
     Focus,
     Toggle,
@@ -29,20 +29,20 @@ pub enum Action {
 }
 
 /// An action as the menu and the reference pages list it.
-pub struct Listed {
+pub struct ListedAction {
     /// The name by which `keys.json` knows the action, such as "zoom" or "/workflow list".
     pub name: String,
     pub args: &'static str,
     pub help: String,
     /// The action's key while the menu is open. This is empty when it has none.
     pub menu_key: &'static str,
-    pub action: Action,
+    pub action: AppAction,
 }
 
-impl Listed {
+impl ListedAction {
     /// `line` is a slash command without its slash, such as "workflow list".
     pub fn command(line: String, args: &'static str, help: &str) -> Self {
-        Self { name: format!("/{line}"), args, help: help.to_owned(), menu_key: "", action: Action::Command(line) }
+        Self { name: format!("/{line}"), args, help: help.to_owned(), menu_key: "", action: AppAction::Command(line) }
     }
 
     /// The place of its group in [`GROUPS`], and its own place in that group.
@@ -68,18 +68,18 @@ impl Listed {
 }
 
 /// Each row holds an action's name, its help, its key in the menu, and the action.
-const SCREEN_ACTIONS: [(&str, &str, &str, Action); 11] = [
-    ("focus", "Move the focus between pi and the panels", "tab", Action::Focus),
-    ("toggle", "Show or hide the side column", "ctrl-t", Action::Toggle),
-    ("zoom", "Give the side column the whole window, or give it back", "ctrl-z", Action::Zoom),
-    ("wider", "Widen the side column", "left", Action::Wider),
-    ("narrower", "Narrow the side column", "right", Action::Narrower),
-    ("run", "Show the latest run", "", Action::ShowRun),
-    ("plan", "Switch plan mode on or off", "", Action::TogglePlan),
-    ("scroll-up", "Scroll back in pi's regular mode", "pageup", Action::ScrollUp),
-    ("scroll-down", "Scroll forward in pi's regular mode", "pagedown", Action::ScrollDown),
-    ("quit", "End pi and quit, even if pi hangs", "", Action::Quit),
-    ("menu", "Open the menu; again, send this key to pi", "", Action::Menu),
+const SCREEN_ACTIONS: [(&str, &str, &str, AppAction); 11] = [
+    ("focus", "Move the focus between pi and the panels", "tab", AppAction::Focus),
+    ("toggle", "Show or hide the side column", "ctrl-t", AppAction::Toggle),
+    ("zoom", "Give the side column the whole window, or give it back", "ctrl-z", AppAction::Zoom),
+    ("wider", "Widen the side column", "left", AppAction::Wider),
+    ("narrower", "Narrow the side column", "right", AppAction::Narrower),
+    ("run", "Show the latest run", "", AppAction::ShowRun),
+    ("plan", "Switch plan mode on or off", "", AppAction::TogglePlan),
+    ("scroll-up", "Scroll back in pi's regular mode", "pageup", AppAction::ScrollUp),
+    ("scroll-down", "Scroll forward in pi's regular mode", "pagedown", AppAction::ScrollDown),
+    ("quit", "End pi and quit, even if pi hangs", "", AppAction::Quit),
+    ("menu", "Open the menu; again, send this key to pi", "", AppAction::Menu),
 ];
 
 /// The menu's groups, each with the names of its actions. The last has all the others.
@@ -135,16 +135,16 @@ pub fn useful_now(engine: &Engine) -> Vec<&'static str> {
 }
 
 /// Lists the screen's actions, and then each command followed by its forms.
-pub fn all() -> Vec<Listed> {
+pub fn all() -> Vec<ListedAction> {
     let mut all = Vec::new();
     for (name, help, menu_key, action) in SCREEN_ACTIONS {
-        all.push(Listed { name: name.to_owned(), args: "", help: help.to_owned(), menu_key, action });
+        all.push(ListedAction { name: name.to_owned(), args: "", help: help.to_owned(), menu_key, action });
     }
     for command in COMMANDS {
-        all.push(Listed::command(command.name.to_owned(), command.args, command.help));
+        all.push(ListedAction::command(command.name.to_owned(), command.args, command.help));
         for &(form, help) in command.forms {
             let (word, args) = form.split_once(' ').unwrap_or((form, ""));
-            all.push(Listed::command(format!("{} {word}", command.name), args, help));
+            all.push(ListedAction::command(format!("{} {word}", command.name), args, help));
         }
     }
     all
@@ -157,7 +157,7 @@ pub fn recent(state_folder: &Path) -> Vec<String> {
 }
 
 /// The file is written on a thread, since that waits for the disk. A failure costs only the order of the menu.
-pub fn remember(state_folder: &Path, action: &Action) {
+pub fn remember(state_folder: &Path, action: &AppAction) {
     let Some(chosen) = all().into_iter().find(|listed| listed.action == *action && listed.menu_key.is_empty()) else {
         return;
     };
@@ -170,11 +170,11 @@ pub fn remember(state_folder: &Path, action: &Action) {
 }
 
 /// Finds an action by its name. A command's name may be followed by its arguments, as in "/workflow 2".
-pub fn named(name: &str) -> Option<Action> {
+pub fn named(name: &str) -> Option<AppAction> {
     if let Some(line) = name.strip_prefix('/') {
         let first_word = line.split(' ').next()?;
         let is_known = COMMANDS.iter().any(|command| command.name == first_word);
-        return is_known.then(|| Action::Command(line.to_owned()));
+        return is_known.then(|| AppAction::Command(line.to_owned()));
     }
     let (.., action) = SCREEN_ACTIONS.into_iter().find(|(known, ..)| *known == name)?;
     Some(action)

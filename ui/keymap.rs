@@ -9,7 +9,7 @@ use pi_suite::config::json::Document;
 use pi_suite::text;
 use serde::Deserialize;
 
-use crate::actions::{self, Action};
+use crate::actions::{self, AppAction};
 
 pub const FILE: &str = "keys.json";
 /// Each row holds the name of an action, and the keys that it has unless the file gives it others.
@@ -75,7 +75,7 @@ enum BindingError {
 
 #[derive(Debug)]
 pub struct Keymap {
-    bindings: Vec<(Key, Action)>,
+    bindings: Vec<(Key, AppAction)>,
 }
 
 impl Default for Keymap {
@@ -120,13 +120,13 @@ impl Keymap {
                 keymap.bindings.push((key, action));
             }
         }
-        if keymap.names(&Action::Menu).is_empty() {
+        if keymap.names(&AppAction::Menu).is_empty() {
             return Err(document.error(&["menu"], BindingError::MenuWithoutKey));
         }
         Ok(keymap)
     }
 
-    fn bind(&mut self, key_name: String, action: &Action) -> Result<(), BindingError> {
+    fn bind(&mut self, key_name: String, action: &AppAction) -> Result<(), BindingError> {
         let Some(key) = Key::parse(&key_name) else { return Err(BindingError::NotAKey(key_name)) };
         if matches!(key, Key(KeyCode::Char(_) | KeyCode::Enter, KeyModifiers::NONE)) {
             return Err(BindingError::NeededForTyping(key_name));
@@ -138,12 +138,12 @@ impl Keymap {
         Ok(())
     }
 
-    pub fn action(&self, pressed: Key) -> Option<&Action> {
+    pub fn action(&self, pressed: Key) -> Option<&AppAction> {
         self.bindings.iter().find(|(key, _)| *key == pressed).map(|(_, action)| action)
     }
 
     /// Names the keys of an action, as in "Ctrl+\ or F2".
-    pub fn names(&self, wanted: &Action) -> String {
+    pub fn names(&self, wanted: &AppAction) -> String {
         let keys = self.bindings.iter().filter(|(_, action)| action == wanted);
         keys.map(|(key, _)| key.name()).collect::<Vec<_>>().join(" or ")
     }
@@ -167,12 +167,12 @@ mod tests {
 
     #[test]
     fn only_the_named_actions_change() {
-        assert_eq!(parse("").unwrap().names(&Action::Menu), "Ctrl+\\ or F2");
+        assert_eq!(parse("").unwrap().names(&AppAction::Menu), "Ctrl+\\ or F2");
         let keymap = parse(r#"{"focus": "F2", "/workflow 2": ["Alt+w", "shift-tab"],}"#).unwrap();
-        assert_eq!(keymap.names(&Action::Menu), "Ctrl+\\");
-        assert_eq!(keymap.action(Key(KeyCode::F(2), KeyModifiers::NONE)), Some(&Action::Focus));
+        assert_eq!(keymap.names(&AppAction::Menu), "Ctrl+\\");
+        assert_eq!(keymap.action(Key(KeyCode::F(2), KeyModifiers::NONE)), Some(&AppAction::Focus));
         for key in [Key(KeyCode::Char('w'), KeyModifiers::ALT), Key(KeyCode::BackTab, KeyModifiers::NONE)] {
-            assert_eq!(keymap.action(key), Some(&Action::Command("workflow 2".into())));
+            assert_eq!(keymap.action(key), Some(&AppAction::Command("workflow 2".into())));
         }
     }
 

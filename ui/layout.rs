@@ -18,19 +18,19 @@ const MIN_PTY: Size = Size::new(24, 6);
 /// How the user has set the side column. This is remembered from one start to the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Choice {
+pub struct ColumnChoice {
     pub width: u16,
     pub hidden: bool,
     pub zoomed: bool,
 }
 
-impl Default for Choice {
+impl Default for ColumnChoice {
     fn default() -> Self {
         Self { width: 46, hidden: false, zoomed: false }
     }
 }
 
-impl Choice {
+impl ColumnChoice {
     /// A file that is missing or damaged gives the defaults.
     pub fn load(folder: &Path) -> Self {
         let text = file::read(&folder.join(FILE)).ok().flatten().unwrap_or_default();
@@ -60,7 +60,7 @@ pub struct Demand {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Layout {
+pub struct WindowLayout {
     pub window: Size,
     pub pane: Rect,
     pub side: Rect,
@@ -69,9 +69,9 @@ pub struct Layout {
     pub status: Rect,
 }
 
-impl Layout {
+impl WindowLayout {
     /// `demand` is given a width for the side column, and answers with what the column has to show at that width.
-    pub fn new(window: Size, choice: Choice, demand: impl Fn(u16) -> Demand) -> Self {
+    pub fn new(window: Size, choice: ColumnChoice, demand: impl Fn(u16) -> Demand) -> Self {
         let status_height = if window.height > 2 { 1 } else { 0 };
         let height = window.height - status_height;
         let status = Rect::new(0, height, window.width, status_height);
@@ -140,9 +140,9 @@ mod tests {
         for (width, height) in (0..130).flat_map(|width| [0, 1, 2, 3, 24].map(|height| (width, height))) {
             for flags in 0..64 {
                 let [hidden, zoomed, wide, whole, focused, unasked] = [1, 2, 4, 8, 16, 32].map(|bit| flags & bit != 0);
-                let choice = Choice { width: 200, hidden, zoomed };
+                let choice = ColumnChoice { width: 200, hidden, zoomed };
                 let demand = Demand { rows: 30, wide, whole, focused, unasked };
-                let layout = Layout::new(Size::new(width, height), choice, |_| demand);
+                let layout = WindowLayout::new(Size::new(width, height), choice, |_| demand);
                 let is_asked_for = focused && !unasked;
                 assert!(is_asked_for || height < 24 || !layout.floating, "it covers pi unasked: {layout:?}");
                 for part in [layout.pane, layout.side, layout.status] {

@@ -8,9 +8,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect, Size};
 
 use super::{App, Role, view};
-use crate::actions::Action;
-use crate::layout::{Choice, Layout};
-use crate::panels::frame::status::{self, Status};
+use crate::actions::AppAction;
+use crate::layout::{ColumnChoice, WindowLayout};
+use crate::panels::frame::status::{self, StatusFacts};
 use crate::panels::frame::tour::Tour;
 use crate::tty::Terminal;
 use crate::tty::paint::{Cursor, Frame, Painter};
@@ -27,7 +27,7 @@ const TICK: Duration = Duration::from_secs(1);
 const JIGGLE: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub(super) struct Screen {
+pub(super) struct ScreenState {
     painter: Painter,
     chrome: Buffer,
     covered: Vec<Rect>,
@@ -43,7 +43,7 @@ pub(super) struct Screen {
     out: Vec<u8>,
 }
 
-impl Screen {
+impl ScreenState {
     pub fn touch(&mut self) {
         self.due = Some(Instant::now());
     }
@@ -76,11 +76,12 @@ impl App {
     /// Shares the window out again, and tells pi if its part has changed.
     pub(super) fn arrange(&mut self, agent: &mut Agent) {
         let view = view(agent);
-        let choice = Choice { zoomed: self.choice.zoomed || self.role == Role::RunPanel, ..self.choice };
+        let choice = ColumnChoice { zoomed: self.choice.zoomed || self.role == Role::RunPanel, ..self.choice };
         let window = self.layout.window;
         let tour_rows = if self.tour.is_some() { Tour::rows(window) } else { 0 };
         let above_tour = Size::new(window.width, window.height - tour_rows);
-        self.layout = Layout { window, ..Layout::new(above_tour, choice, |width| self.column.demand(view, width)) };
+        self.layout =
+            WindowLayout { window, ..WindowLayout::new(above_tour, choice, |width| self.column.demand(view, width)) };
         let size = self.layout.pty_size();
         // A dead pi cannot draw again, so its last screen keeps its size.
         if self.pane.size() != (size.width, size.height) && !matches!(agent.state(), PiState::Crashed(_)) {
@@ -152,7 +153,7 @@ impl App {
             }
         }
         let has_crashed = matches!(agent.state(), PiState::Crashed(_));
-        let Screen { painter, chrome, covered, cursor, out, .. } = &mut self.screen;
+        let ScreenState { painter, chrome, covered, cursor, out, .. } = &mut self.screen;
         let cursor = match cursor {
             Some(position) => Cursor::At(*position),
             None if self.menu.is_some() || self.column.is_focused() || has_crashed => Cursor::Hidden,
@@ -175,9 +176,9 @@ impl App {
         screen.cursor = self.column.draw(view, layout.side, buffer);
         screen.covered = layout.floating.then_some(layout.side).into_iter().collect();
         screen.scrolled = self.pane.scrolled();
-        let status = Status {
+        let status = StatusFacts {
             demo: self.role == Role::Demo,
-            menu_keys: &self.keymap.names(&Action::Menu),
+            menu_keys: &self.keymap.names(&AppAction::Menu),
             scrolled: screen.scrolled,
             crash: if let PiState::Crashed(ending) = agent.state() { Some(ending) } else { None },
         };

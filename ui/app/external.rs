@@ -34,10 +34,10 @@ esac
 eval "exec $editor" '"$@"'"#;
 
 pub(super) struct ExternalProgram {
-    purpose: Purpose,
+    purpose: ExternalTask,
 }
 
-enum Purpose {
+enum ExternalTask {
     /// `$EDITOR`, which finds `original` in the file.
     Edit { original: String, file: NamedTempFile },
     /// `$EDITOR`, on a file of the project.
@@ -54,15 +54,15 @@ fn temporary_file(text: &str) -> io::Result<NamedTempFile> {
 
 impl ExternalProgram {
     /// The command's last argument names the purpose's temporary file, if that has one.
-    fn start(mut command: Command, purpose: Purpose, terminal: Option<&Terminal>) -> io::Result<Self> {
+    fn start(mut command: Command, purpose: ExternalTask, terminal: Option<&Terminal>) -> io::Result<Self> {
         match &purpose {
-            Purpose::Edit { file, .. } => drop(command.arg(file.path())),
-            Purpose::Review { file } => {
+            ExternalTask::Edit { file, .. } => drop(command.arg(file.path())),
+            ExternalTask::Review { file } => {
                 let mut option = OsString::from("--output=");
                 option.push(file.path());
                 command.arg(option);
             }
-            Purpose::EditInPlace => {}
+            ExternalTask::EditInPlace => {}
         }
         terminal.ok_or(io::ErrorKind::NotConnected)?.client.send(&ToClient::Run(TerminalProgram::of(&command)))?;
         Ok(Self { purpose })
@@ -70,7 +70,7 @@ impl ExternalProgram {
 
     /// What the user has saved in an editor that is still open.
     pub fn unsaved(&self) -> Option<String> {
-        let Purpose::Edit { original, file } = &self.purpose else { return None };
+        let ExternalTask::Edit { original, file } = &self.purpose else { return None };
         file::read(file.path()).ok()?.filter(|text| text != original)
     }
 }
@@ -81,7 +81,7 @@ impl App {
         // The variables hold a command line, as they do for git.
         let mut editor = agent.environment().command("sh");
         editor.args(["-c", r#"eval "exec ${VISUAL:-${EDITOR:-vi}}" '"$1"'"#, "sh"]);
-        let purpose = temporary_file(text).map(|file| Purpose::Edit { original: text.to_owned(), file });
+        let purpose = temporary_file(text).map(|file| ExternalTask::Edit { original: text.to_owned(), file });
         self.hand_terminal_to(agent, editor, purpose);
     }
 
@@ -89,7 +89,7 @@ impl App {
     pub(super) fn edit_file(&mut self, agent: &mut Agent, path: &Path, line: usize) {
         let mut editor = agent.environment().command("sh");
         editor.args(["-c", EDIT_AT_LINE, "sh"]).arg(path).arg(line.to_string());
-        self.hand_terminal_to(agent, editor, Ok(Purpose::EditInPlace));
+        self.hand_terminal_to(agent, editor, Ok(ExternalTask::EditInPlace));
     }
 
     /// Returns false if the user has not asked for revdiff.
@@ -100,11 +100,11 @@ impl App {
         let Some((program, path)) = program.zip(path) else { return false };
         let mut revdiff = agent.environment().command(program);
         revdiff.arg("--only").arg(path).env("REVDIFF_EXIT_CODE_ON_ANNOTATIONS", "true");
-        self.hand_terminal_to(agent, revdiff, temporary_file("").map(|file| Purpose::Review { file }))
+        self.hand_terminal_to(agent, revdiff, temporary_file("").map(|file| ExternalTask::Review { file }))
     }
 
     /// Returns whether the program was started.
-    fn hand_terminal_to(&mut self, agent: &mut Agent, command: Command, purpose: io::Result<Purpose>) -> bool {
+    fn hand_terminal_to(&mut self, agent: &mut Agent, command: Command, purpose: io::Result<ExternalTask>) -> bool {
         self.give_terminal_back();
         match purpose.and_then(|purpose| ExternalProgram::start(command, purpose, self.terminal.as_ref())) {
             Ok(program) => self.external = Some(program),
@@ -124,17 +124,17 @@ impl App {
         let Some(program) = self.external.take() else { return };
         self.take_terminal(agent);
         match program.purpose {
-            Purpose::Edit { original, file } => {
+            ExternalTask::Edit { original, file } => {
                 if let Some(text) = self.read_back(agent, file) {
                     self.on_editor_ended(&ending, &original, &text);
                 }
             }
-            Purpose::Review { file } => {
+            ExternalTask::Review { file } => {
                 if let Some(notes) = self.read_back(agent, file) {
                     self.on_revdiff_ended(agent, &ending, notes);
                 }
             }
-            Purpose::EditInPlace => {
+            ExternalTask::EditInPlace => {
                 if ending != Ending::Exit(0) {
                     self.toasts.push(Level::Warning, format!("The editor {ending}."));
                 }

@@ -14,11 +14,11 @@ use ratatui::layout::Position;
 
 use super::typing::{Stroke, TypingGuard};
 use super::{App, Role, view};
-use crate::actions::{self, Action};
+use crate::actions::{self, AppAction};
 use crate::keymap::Key;
 use crate::pane::MouseOutcome;
 use crate::panels::Request;
-use crate::panels::frame::menu::{Menu, Verdict};
+use crate::panels::frame::menu::{Menu, MenuVerdict};
 use crate::tty::input::{Decoder, Input, Kind};
 
 const WIDTH_STEP: u16 = 4;
@@ -159,7 +159,7 @@ impl App {
             _ => {}
         }
         let bound = self.keymap.action(key).cloned();
-        let leader_again = bound == Some(Action::Menu) && event.kind == KeyEventKind::Press && self.menu.is_some();
+        let leader_again = bound == Some(AppAction::Menu) && event.kind == KeyEventKind::Press && self.menu.is_some();
         if leader_again {
             self.menu = None;
             self.screen.touch();
@@ -183,7 +183,7 @@ impl App {
             // No letter decides here: the user may have been typing when pi went.
             (None, None) => match key {
                 Key(KeyCode::Enter, _) => self.restart_pi(agent),
-                Key(KeyCode::Char('c' | 'd'), KeyModifiers::CONTROL) => self.act(agent, Action::Quit),
+                Key(KeyCode::Char('c' | 'd'), KeyModifiers::CONTROL) => self.act(agent, AppAction::Quit),
                 _ => {}
             },
         }
@@ -222,14 +222,14 @@ impl App {
         agent.send_to_pi(self.key_in_kitty_form(raw).as_deref().unwrap_or(raw));
     }
 
-    fn obey_menu(&mut self, agent: &mut Agent, verdict: Verdict) {
-        if let (Verdict::Do(action), Some(_)) = (&verdict, &self.menu) {
+    fn obey_menu(&mut self, agent: &mut Agent, verdict: MenuVerdict) {
+        if let (MenuVerdict::Do(action), Some(_)) = (&verdict, &self.menu) {
             actions::remember(&agent.paths().state, action);
         }
-        if matches!(verdict, Verdict::Close | Verdict::Do(_)) {
+        if matches!(verdict, MenuVerdict::Close | MenuVerdict::Do(_)) {
             self.menu = None;
         }
-        if let Verdict::Do(action) | Verdict::DoAndStay(action) = verdict {
+        if let MenuVerdict::Do(action) | MenuVerdict::DoAndStay(action) = verdict {
             self.act(agent, action);
         }
     }
@@ -272,42 +272,44 @@ impl App {
         }
     }
 
-    fn act(&mut self, agent: &mut Agent, action: Action) {
+    fn act(&mut self, agent: &mut Agent, action: AppAction) {
         let before = self.choice;
         let window = self.layout.window;
         let page = i32::from(self.layout.pane.height.max(2)) - 1;
         match action {
-            Action::Menu => {
+            AppAction::Menu => {
                 self.menu = Some(Menu::new(actions::useful_now(agent.engine()), actions::recent(&agent.paths().state)));
                 self.tell(agent, Event::LookAtStores);
             }
-            Action::Focus => self.column.cycle_focus(view(agent)),
-            Action::Toggle if self.layout.side.is_empty() => {
+            AppAction::Focus => self.column.cycle_focus(view(agent)),
+            AppAction::Toggle if self.layout.side.is_empty() => {
                 self.choice.hidden = false;
                 self.arrange(agent);
                 if self.layout.side.is_empty() {
                     self.column.open(Panel::Run, view(agent));
                 }
             }
-            Action::Toggle => {
+            AppAction::Toggle => {
                 self.choice.hidden = true;
                 self.column.blur();
             }
-            Action::Zoom => {
+            AppAction::Zoom => {
                 self.choice.zoomed = !(self.choice.zoomed && self.column.is_focused());
                 if !self.column.is_focused() {
                     self.column.cycle_focus(view(agent));
                 }
             }
-            Action::Wider => self.choice.set_width(before.width.saturating_add(WIDTH_STEP), window),
-            Action::Narrower => self.choice.set_width(before.width.saturating_sub(WIDTH_STEP), window),
-            Action::ScrollUp => self.pane.scroll(page),
-            Action::ScrollDown => self.pane.scroll(-page),
-            Action::ShowRun if agent.engine().has_only_a_report() => self.tell(agent, Event::Command("report".into())),
-            Action::ShowRun => self.column.open(Panel::Run, view(agent)),
-            Action::TogglePlan => self.tell(agent, Event::Plan(Decision::Toggle)),
-            Action::Quit => agent.quit(SIGTERM),
-            Action::Command(line) => self.run_command(agent, line),
+            AppAction::Wider => self.choice.set_width(before.width.saturating_add(WIDTH_STEP), window),
+            AppAction::Narrower => self.choice.set_width(before.width.saturating_sub(WIDTH_STEP), window),
+            AppAction::ScrollUp => self.pane.scroll(page),
+            AppAction::ScrollDown => self.pane.scroll(-page),
+            AppAction::ShowRun if agent.engine().has_only_a_report() => {
+                self.tell(agent, Event::Command("report".into()));
+            }
+            AppAction::ShowRun => self.column.open(Panel::Run, view(agent)),
+            AppAction::TogglePlan => self.tell(agent, Event::Plan(Decision::Toggle)),
+            AppAction::Quit => agent.quit(SIGTERM),
+            AppAction::Command(line) => self.run_command(agent, line),
         }
         if self.choice != before {
             self.remember_layout(agent);
@@ -373,10 +375,10 @@ impl App {
             (Some(menu), _) if clicked => menu.click(at),
             (Some(menu), MouseEventKind::ScrollUp) => menu.key(Key(KeyCode::Up, KeyModifiers::NONE)),
             (Some(menu), MouseEventKind::ScrollDown) => menu.key(Key(KeyCode::Down, KeyModifiers::NONE)),
-            (Some(_), _) => Verdict::Stay,
-            _ if clicked && status.contains(at) && at.x + 20 >= status.right() => Verdict::Do(Action::Menu),
-            _ if clicked && status.contains(at) => Verdict::Do(Action::Toggle),
-            _ if clicked && at.y == side.y && side.contains(at) => Verdict::Do(Action::Zoom),
+            (Some(_), _) => MenuVerdict::Stay,
+            _ if clicked && status.contains(at) && at.x + 20 >= status.right() => MenuVerdict::Do(AppAction::Menu),
+            _ if clicked && status.contains(at) => MenuVerdict::Do(AppAction::Toggle),
+            _ if clicked && at.y == side.y && side.contains(at) => MenuVerdict::Do(AppAction::Zoom),
             _ => return self.column.mouse(view(agent), event),
         };
         self.obey_menu(agent, verdict);

@@ -19,14 +19,14 @@ use pi_suite::pi::protocol::Level;
 use pi_suite::text;
 use ratatui::layout::Size;
 
-use self::draw::{MAX_BACKLOG, Screen};
+use self::draw::{MAX_BACKLOG, ScreenState};
 use self::external::ExternalProgram;
 pub use self::handover::tell_client_of_panics;
 use self::input::Keyboard;
 use self::new_terminal::Acquaintance;
-use crate::actions::Action;
+use crate::actions::AppAction;
 use crate::keymap::Keymap;
-use crate::layout::{Choice, Layout};
+use crate::layout::{ColumnChoice, WindowLayout};
 use crate::pane::Pane;
 use crate::panels::View;
 use crate::panels::frame::column::Column;
@@ -66,11 +66,11 @@ pub struct App {
     input_buffer: Vec<u8>,
     pane: Pane,
     frame_opened: Option<Instant>,
-    screen: Screen,
+    screen: ScreenState,
     keyboard: Keyboard,
     keymap: Keymap,
-    choice: Choice,
-    layout: Layout,
+    choice: ColumnChoice,
+    layout: WindowLayout,
     column: Column,
     menu: Option<Menu>,
     toasts: Toasts,
@@ -161,11 +161,11 @@ impl App {
             input_buffer: vec![0; READ_BUDGET],
             pane: Pane::new(0, 0),
             frame_opened: None,
-            screen: Screen::default(),
+            screen: ScreenState::default(),
             keyboard: Keyboard::new(false),
             keymap,
-            choice: Choice::load(&agent.paths().state),
-            layout: Layout { window: DEFAULT_WINDOW, ..Layout::default() },
+            choice: ColumnChoice::load(&agent.paths().state),
+            layout: WindowLayout { window: DEFAULT_WINDOW, ..WindowLayout::default() },
             column: Column::new(view(agent)),
             menu: None,
             toasts,
@@ -263,7 +263,7 @@ impl App {
     fn offer(&mut self, agent: &mut Agent, panel: Panel) {
         if self.keyboard.is_typing || self.column.is_focused() || self.menu.is_some() || self.external.is_some() {
             self.column.reveal_behind(panel, view(agent));
-            let keys = self.keymap.names(&Action::Menu);
+            let keys = self.keymap.names(&AppAction::Menu);
             let news = if panel == Panel::Question { "The agent waits for your answer" } else { "A plan is ready" };
             self.toasts.push(Level::Warning, format!("{news}. Go to it with {keys}, then Tab."));
             return;

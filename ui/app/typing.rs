@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::panels::frame::column::Asking;
+use crate::panels::frame::column::QuestionState;
 
 /// A pause of this length ends a burst of keys.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -38,11 +38,11 @@ impl TypingGuard {
     }
 
     /// Whether a character key may reach the focused panel. One that may not counts as typing.
-    pub fn admits_character(&mut self, asking: Asking, now: Instant) -> bool {
+    pub fn admits_character(&mut self, asking: QuestionState, now: Instant) -> bool {
         let admitted = match asking {
-            Asking::Nothing => true,
-            Asking::NotYetDrawn => false,
-            Asking::OnScreen => !self.is_typing(now),
+            QuestionState::Nothing => true,
+            QuestionState::NotYetDrawn => false,
+            QuestionState::OnScreen => !self.is_typing(now),
         };
         if !admitted {
             self.note(Stroke::Text, now);
@@ -68,18 +68,18 @@ mod tests {
         for (index, key) in keys.chars().enumerate() {
             let now = start + Duration::from_millis(gap * index as u64);
             let asking = match comes_at {
-                Some(time) if time < now => Asking::OnScreen,
-                Some(time) if time == now => Asking::NotYetDrawn,
-                _ => Asking::Nothing,
+                Some(time) if time < now => QuestionState::OnScreen,
+                Some(time) if time == now => QuestionState::NotYetDrawn,
+                _ => QuestionState::Nothing,
             };
             if !guard.admits_character(asking, now) {
                 continue;
             }
-            let known = if asking == Asking::Nothing { "rjk" } else { "yfcjk" };
+            let known = if asking == QuestionState::Nothing { "rjk" } else { "yfcjk" };
             guard.note(if known.contains(key) { Stroke::Command } else { Stroke::Text }, now);
-            if asking == Asking::Nothing && key == 'r' {
+            if asking == QuestionState::Nothing && key == 'r' {
                 comes_at.get_or_insert(now + Duration::from_millis(delay));
-            } else if asking != Asking::Nothing && "yfc".contains(key) {
+            } else if asking != QuestionState::Nothing && "yfc".contains(key) {
                 return Some(key);
             }
         }
@@ -108,10 +108,10 @@ mod tests {
     fn an_ignored_key_makes_its_burst_typing_until_a_pause() {
         let start = Instant::now();
         let mut guard = TypingGuard::default();
-        assert!(!guard.admits_character(Asking::NotYetDrawn, start));
-        assert!(!guard.admits_character(Asking::OnScreen, start + PAUSE / 2));
-        assert!(!guard.admits_character(Asking::OnScreen, start + PAUSE));
-        assert!(guard.admits_character(Asking::OnScreen, start + PAUSE * 2));
+        assert!(!guard.admits_character(QuestionState::NotYetDrawn, start));
+        assert!(!guard.admits_character(QuestionState::OnScreen, start + PAUSE / 2));
+        assert!(!guard.admits_character(QuestionState::OnScreen, start + PAUSE));
+        assert!(guard.admits_character(QuestionState::OnScreen, start + PAUSE * 2));
     }
 
     #[test]
@@ -119,8 +119,8 @@ mod tests {
         let now = Instant::now();
         let mut guard = TypingGuard::default();
         guard.note(Stroke::Text, now);
-        assert!(!guard.admits_character(Asking::OnScreen, now));
+        assert!(!guard.admits_character(QuestionState::OnScreen, now));
         guard.note(Stroke::End, now);
-        assert!(guard.admits_character(Asking::OnScreen, now));
+        assert!(guard.admits_character(QuestionState::OnScreen, now));
     }
 }

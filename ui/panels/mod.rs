@@ -19,7 +19,7 @@ mod workflow;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use pi_suite::engine::{Engine, Event, Features, Panel as Kind};
+use pi_suite::engine::{Engine, Event, Features, Panel as PanelKind};
 use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -132,28 +132,28 @@ pub trait Panel {
 }
 
 /// These are always there, and appear in this order when they have something to show. Any other is opened and closed.
-const DOCKED: [Kind; 3] = [Kind::Run, Kind::Plan, Kind::Checklist];
+const DOCKED: [PanelKind; 3] = [PanelKind::Run, PanelKind::Plan, PanelKind::Checklist];
 
-fn create(kind: Kind, view: View) -> Box<dyn Panel> {
+fn create(kind: PanelKind, view: View) -> Box<dyn Panel> {
     match kind {
-        Kind::Run => Box::<run::RunPanel>::default(),
-        Kind::Checklist => Box::<checklist::Tasks>::default(),
-        Kind::Tasks => Box::new(checklist::Tasks::dialog()),
-        Kind::AddTask => Box::new(checklist::add::AddTask::new(view)),
-        Kind::ChecklistSettings => Box::<checklist::settings::SettingsScreen>::default(),
-        Kind::Plan => Box::<plan::progress::PlanProgress>::default(),
-        Kind::PlanMenu => Box::<plan::menu::PlanMenu>::default(),
-        Kind::ItemForm => Box::new(items::form::ItemForm::new(view)),
-        Kind::Values => Box::new(workflow::values::ValuesForm::new(view)),
-        Kind::PlanTools => Box::<plan::tools::ToolSelector>::default(),
-        Kind::Review => Box::new(plan::review::Review::new(view)),
-        Kind::Recording => Box::new(wal::Preview::new(view)),
-        Kind::Timeline => Box::new(timeline::Timeline::new(view)),
-        Kind::Changes => Box::new(review::Changes::new(view)),
-        Kind::Rewind => Box::new(timeline::rewind::RewindQuestion::new(view)),
-        Kind::Report => Box::new(report::ReportPanel::new(view)),
-        Kind::Agents => Box::<agents::Agents>::default(),
-        Kind::Editor => Box::<workflow::editor::Editor>::default(),
-        Kind::Question => Box::<frame::question::Question>::default(),
+        PanelKind::Run => Box::<run::RunPanel>::default(),
+        PanelKind::Checklist => Box::<checklist::Tasks>::default(),
+        PanelKind::Tasks => Box::new(checklist::Tasks::dialog()),
+        PanelKind::AddTask => Box::new(checklist::add::AddTask::new(view)),
+        PanelKind::ChecklistSettings => Box::<checklist::settings::SettingsScreen>::default(),
+        PanelKind::Plan => Box::<plan::progress::PlanProgress>::default(),
+        PanelKind::PlanMenu => Box::<plan::menu::PlanMenu>::default(),
+        PanelKind::ItemForm => Box::new(items::form::ItemForm::new(view)),
+        PanelKind::Values => Box::new(workflow::values::ValuesForm::new(view)),
+        PanelKind::PlanTools => Box::<plan::tools::ToolSelector>::default(),
+        PanelKind::Review => Box::new(plan::review::PlanReviewer::new(view)),
+        PanelKind::Recording => Box::new(wal::WalPreview::new(view)),
+        PanelKind::Timeline => Box::new(timeline::TimelinePanel::new(view)),
+        PanelKind::Changes => Box::new(review::Changes::new(view)),
+        PanelKind::Rewind => Box::new(timeline::rewind::RewindQuestion::new(view)),
+        PanelKind::Report => Box::new(report::ReportPanel::new(view)),
+        PanelKind::Agents => Box::<agents::Agents>::default(),
+        PanelKind::Editor => Box::<workflow::editor::Editor>::default(),
+        PanelKind::Question => Box::<frame::question::EngineQuestion>::default(),
     }
 }

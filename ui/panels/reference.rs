@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use pi_suite::engine::commands::COMMANDS;
-use pi_suite::engine::{Event, Panel as Kind};
+use pi_suite::engine::{Event, Panel as PanelKind};
 
 use super::tests::Desk;
-use crate::actions::{self, Action};
+use crate::actions::{self, AppAction};
 use crate::keymap::{Key, Keymap};
 
 const UPDATE: &str = "UPDATE_DOCS=1 cargo test reference";
@@ -33,24 +33,24 @@ fn code(text: &str) -> String {
     if text.is_empty() { String::new() } else { format!("`{text}`") }
 }
 
-const PANELS: &[(&str, Kind)] = &[
-    ("A running workflow", Kind::Run),
-    ("The workflow editor", Kind::Editor),
-    ("The checklist", Kind::Checklist),
-    ("Adding a task", Kind::AddTask),
-    ("The checklist's settings", Kind::ChecklistSettings),
-    ("The plan's menu", Kind::PlanMenu),
-    ("The plan's tools", Kind::PlanTools),
-    ("The plan's reviewer", Kind::Review),
-    ("The plan's steps", Kind::Plan),
-    ("The form for items", Kind::ItemForm),
-    ("The form for a workflow's values", Kind::Values),
-    ("A run's report", Kind::Report),
-    ("The agents", Kind::Agents),
-    ("The timeline", Kind::Timeline),
-    ("The review of changes", Kind::Changes),
-    ("The rewind's question", Kind::Rewind),
-    ("The WAL preview", Kind::Recording),
+const PANELS: &[(&str, PanelKind)] = &[
+    ("A running workflow", PanelKind::Run),
+    ("The workflow editor", PanelKind::Editor),
+    ("The checklist", PanelKind::Checklist),
+    ("Adding a task", PanelKind::AddTask),
+    ("The checklist's settings", PanelKind::ChecklistSettings),
+    ("The plan's menu", PanelKind::PlanMenu),
+    ("The plan's tools", PanelKind::PlanTools),
+    ("The plan's reviewer", PanelKind::Review),
+    ("The plan's steps", PanelKind::Plan),
+    ("The form for items", PanelKind::ItemForm),
+    ("The form for a workflow's values", PanelKind::Values),
+    ("A run's report", PanelKind::Report),
+    ("The agents", PanelKind::Agents),
+    ("The timeline", PanelKind::Timeline),
+    ("The review of changes", PanelKind::Changes),
+    ("The rewind's question", PanelKind::Rewind),
+    ("The WAL preview", PanelKind::Recording),
 ];
 
 #[test]
@@ -75,7 +75,7 @@ fn the_commands() {
 #[test]
 fn the_keys() {
     let keymap = Keymap::default();
-    let screen = actions::all().into_iter().filter(|listed| !matches!(listed.action, Action::Command(_)));
+    let screen = actions::all().into_iter().filter(|listed| !matches!(listed.action, AppAction::Command(_)));
     let rows = screen.map(|listed| {
         let in_menu = Key::parse(listed.menu_key).map(Key::name).unwrap_or_default();
         [code(&listed.name), code(&keymap.names(&listed.action)), code(&in_menu), listed.help.to_owned()]
@@ -95,7 +95,7 @@ fn the_keys() {
     rewinding.answer();
     rewinding.tell(Event::Command("rewind".into()));
     for &(title, kind) in PANELS {
-        let view = if kind == Kind::Rewind { rewinding.view() } else { desk.view() };
+        let view = if kind == PanelKind::Rewind { rewinding.view() } else { desk.view() };
         let hints = super::create(kind, view).hints(view);
         let rows = hints.into_iter().map(|(keys, what)| [code(keys), what.to_owned()]);
         body += &format!("\n## {title}\n\n{}", table(["Key", "Does"], rows));

@@ -13,22 +13,22 @@ use ratatui::text::{Line, Span};
 use super::{Hint, Panel, Request, View, items, review};
 use crate::keymap::Key;
 use crate::theme;
-use crate::widgets::{self, Page, Selection};
+use crate::widgets::{self, ListCursor, Page};
 
 #[derive(Default)]
 pub struct ReportPanel {
     /// The id of the report that the selection belongs to.
     report_id: String,
-    selection: Selection,
+    selection: ListCursor,
     /// The row at which the list of steps was last drawn.
     list_top: u16,
-    screen: Screen,
+    screen: ReportScreen,
     /// The list has the run's items, and not its steps.
     lists_items: bool,
 }
 
 #[derive(Default)]
-enum Screen {
+enum ReportScreen {
     #[default]
     Steps,
     Text(Page),
@@ -172,14 +172,16 @@ impl ReportPanel {
             }
             KeyCode::Tab if !report.items.is_empty() => {
                 self.lists_items = !self.lists_items;
-                self.selection = Selection::default();
+                self.selection = ListCursor::default();
             }
-            KeyCode::Char('o') => self.screen = Screen::Text(Page::plain(&self.detail(report).unwrap_or_default())),
+            KeyCode::Char('o') => {
+                self.screen = ReportScreen::Text(Page::plain(&self.detail(report).unwrap_or_default()));
+            }
             KeyCode::Char('a') => {
                 let answer = report.answer.as_deref().unwrap_or("The agent gave no complete answer in this run.");
-                self.screen = Screen::Text(Page::plain(answer));
+                self.screen = ReportScreen::Text(Page::plain(answer));
             }
-            KeyCode::Char('w') => self.screen = Screen::Text(Page::plain(&report.markdown())),
+            KeyCode::Char('w') => self.screen = ReportScreen::Text(Page::plain(&report.markdown())),
             _ => drop(self.selection.key(key, self.rows_in(report))),
         }
         Vec::new()
@@ -196,7 +198,7 @@ impl Panel for ReportPanel {
 
     fn hints(&self, _view: View) -> Vec<Hint> {
         match self.screen {
-            Screen::Steps => vec![
+            ReportScreen::Steps => vec![
                 ("Enter", "diff"),
                 ("o", "output, and the step's details"),
                 ("a", "answer, the agent's last"),
@@ -205,14 +207,14 @@ impl Panel for ReportPanel {
                 ("Tab", "items or steps, if the run had items"),
                 ("j k", "move"),
             ],
-            Screen::Text(_) => vec![("Esc", "back"), ("j k", "scroll")],
+            ReportScreen::Text(_) => vec![("Esc", "back"), ("j k", "scroll")],
         }
     }
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         match &mut self.screen {
-            Screen::Steps => self.draw_steps(view, view.features.reports.shown()?, focused, area, buffer),
-            Screen::Text(page) => page.draw(area, buffer),
+            ReportScreen::Steps => self.draw_steps(view, view.features.reports.shown()?, focused, area, buffer),
+            ReportScreen::Text(page) => page.draw(area, buffer),
         }
         None
     }
@@ -220,17 +222,17 @@ impl Panel for ReportPanel {
     fn key(&mut self, view: View, key: Key) -> Vec<Request> {
         let goes_back = matches!(key.0, KeyCode::Esc | KeyCode::Char('q'));
         match (&mut self.screen, view.features.reports.shown()) {
-            (Screen::Steps, _) if goes_back => return vec![Request::Leave],
-            (Screen::Steps, Some(report)) => return self.key_in_steps(view, report, key),
-            (Screen::Steps, None) => {}
-            _ if goes_back => self.screen = Screen::Steps,
-            (Screen::Text(page), _) => page.key(key),
+            (ReportScreen::Steps, _) if goes_back => return vec![Request::Leave],
+            (ReportScreen::Steps, Some(report)) => return self.key_in_steps(view, report, key),
+            (ReportScreen::Steps, None) => {}
+            _ if goes_back => self.screen = ReportScreen::Steps,
+            (ReportScreen::Text(page), _) => page.key(key),
         }
         Vec::new()
     }
 
     fn click(&mut self, view: View, at: Position) {
-        if let (Screen::Steps, Some(report)) = (&self.screen, view.features.reports.shown())
+        if let (ReportScreen::Steps, Some(report)) = (&self.screen, view.features.reports.shown())
             && let Some(row) = at.y.checked_sub(self.list_top)
         {
             self.selection.click(row, self.rows_in(report));

@@ -15,17 +15,17 @@ use ratatui::text::Span;
 use super::{Hint, Panel, Request, View};
 use crate::keymap::Key;
 use crate::theme;
-use crate::widgets::{self, Field, Selection};
+use crate::widgets::{self, Field, ListCursor};
 
 #[derive(Default)]
-pub struct Preview {
+pub struct WalPreview {
     recording: Arc<Recording>,
     dropped: HashSet<usize>,
-    selection: Selection,
+    selection: ListCursor,
     path: Option<Field>,
 }
 
-impl Preview {
+impl WalPreview {
     pub fn new(view: View) -> Self {
         Self { recording: Arc::clone(view.features.wal.preview()), ..Self::default() }
     }
@@ -41,7 +41,7 @@ impl Preview {
     }
 }
 
-impl Panel for Preview {
+impl Panel for WalPreview {
     fn title(&self, _view: View) -> String {
         let all = self.recording.steps.len();
         format!("WAL · {} of {}", all - self.dropped.len(), text::count(all, "step"))

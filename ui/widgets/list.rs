@@ -49,12 +49,12 @@ impl Viewport {
 
 /// The chosen row of a list.
 #[derive(Debug, Default, Clone, Copy)]
-pub struct Selection {
+pub struct ListCursor {
     pub index: usize,
     pub view: Viewport,
 }
 
-impl Selection {
+impl ListCursor {
     /// Returns whether the key was one that moves.
     pub fn key(&mut self, key: Key, len: usize) -> bool {
         let Some(rows) = rows_moved_by(key, self.view.height) else { return false };

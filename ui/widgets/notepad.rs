@@ -27,17 +27,17 @@ pub enum NoteKey<Place> {
     Keep(Place, String),
     Delete,
     Send,
-    Find(Search),
+    Find(NoteSearch),
 }
 
 #[derive(Clone, Copy)]
-pub struct Search {
+pub struct NoteSearch {
     /// A new search may match the cursor's own row.
     is_new: bool,
     backwards: bool,
 }
 
-impl Search {
+impl NoteSearch {
     /// The rows to try in turn, from the cursor and round the end.
     pub fn rows(self, cursor: usize, len: usize) -> impl Iterator<Item = usize> {
         let first = usize::from(!self.is_new);
@@ -81,7 +81,7 @@ impl<Place> Notepad<Place> {
             KeyCode::Char('x') => return Some(NoteKey::Delete),
             KeyCode::Char('s') => return Some(NoteKey::Send),
             KeyCode::Char(letter @ ('n' | 'N')) => {
-                return Some(NoteKey::Find(Search { is_new: false, backwards: letter == 'N' }));
+                return Some(NoteKey::Find(NoteSearch { is_new: false, backwards: letter == 'N' }));
             }
             _ => return None,
         }
@@ -97,7 +97,7 @@ impl<Place> Notepad<Place> {
             }
             (Prompt::Search, Key(KeyCode::Enter, _)) => {
                 self.query = field.text().to_lowercase();
-                return NoteKey::Find(Search { is_new: true, backwards: false });
+                return NoteKey::Find(NoteSearch { is_new: true, backwards: false });
             }
             (Prompt::Search, Key(KeyCode::Esc, _)) | (_, Key(KeyCode::Char('c'), KeyModifiers::CONTROL)) => {}
             (prompt, _) => {

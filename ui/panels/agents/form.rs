@@ -12,7 +12,7 @@ use crate::theme;
 use crate::widgets::{self, Field};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum TaskKind {
     Prompt,
     Workflow,
     Plan,
@@ -29,7 +29,7 @@ pub enum FormError {
 }
 
 pub struct Form {
-    kind: Kind,
+    kind: TaskKind,
     name: Field,
     task: Field,
     is_on_task: bool,
@@ -37,7 +37,7 @@ pub struct Form {
 }
 
 impl Form {
-    pub fn new(kind: Kind, view: View) -> Self {
+    pub fn new(kind: TaskKind, view: View) -> Self {
         let files = view.features.library.stores().into_iter().flat_map(|stores| stores.files.valid());
         let workflows = files.map(|workflow| format!("{} {}", workflow.name, workflow.usage())).collect();
         Self { kind, name: Field::line(""), task: Field::line(""), is_on_task: false, workflows }
@@ -45,9 +45,9 @@ impl Form {
 
     pub fn title(&self) -> &'static str {
         match self.kind {
-            Kind::Prompt => "A prompt in a new worktree",
-            Kind::Workflow => "A workflow in a new worktree",
-            Kind::Plan => "A plan in a new worktree",
+            TaskKind::Prompt => "A prompt in a new worktree",
+            TaskKind::Workflow => "A workflow in a new worktree",
+            TaskKind::Plan => "A plan in a new worktree",
         }
     }
 
@@ -80,8 +80,8 @@ impl Form {
         let text = self.task.text();
         match self.kind {
             _ if text.trim().is_empty() => Err(FormError::NoTask),
-            Kind::Prompt => Ok(AgentTask::Prompt(text)),
-            Kind::Workflow | Kind::Plan => Ok(AgentTask::Run(Box::new(
+            TaskKind::Prompt => Ok(AgentTask::Prompt(text)),
+            TaskKind::Workflow | TaskKind::Plan => Ok(AgentTask::Run(Box::new(
                 crate::cli::run_request_in(self.name.text().trim(), shlex::split(&text).ok_or(FormError::OpenQuote)?)
                     .map_err(|_| FormError::OpenQuote)?,
             ))),
@@ -90,12 +90,14 @@ impl Form {
 
     pub fn draw(&self, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let (label, help) = match self.kind {
-            Kind::Prompt => ("Prompt  ", "The agent works on it in the background, and then waits for you.".to_owned()),
-            Kind::Workflow => {
+            TaskKind::Prompt => {
+                ("Prompt  ", "The agent works on it in the background, and then waits for you.".to_owned())
+            }
+            TaskKind::Workflow => {
                 let lead = "Give its number or name, and any values, as for pi-suite run.";
                 ("Workflow", format!("{lead}\n\n{}", self.workflows.join("\n")))
             }
-            Kind::Plan => ("Plan    ", "As for pi-suite run:\nPLAN.md --check 'cargo test' --commit".to_owned()),
+            TaskKind::Plan => ("Plan    ", "As for pi-suite run:\nPLAN.md --check 'cargo test' --commit".to_owned()),
         };
         let rows = |top: u16, height: u16| Rect { y: area.y + top, height, ..area }.intersection(area);
         let in_name = self.name.draw_prompted("Name    ", rows(0, 1), buffer);

@@ -10,12 +10,12 @@ use ratatui::text::{Line, Span};
 
 use crate::keymap::Key;
 use crate::theme;
-use crate::widgets::{self, Selection};
+use crate::widgets::{self, ListCursor};
 
 #[derive(Default)]
 pub struct List {
     rows: Vec<AgentRow>,
-    selection: Selection,
+    selection: ListCursor,
     /// Until the user has chosen a row, the first one is selected, whichever that is.
     has_moved: bool,
     /// This worktree is being started, and is selected once it is listed.

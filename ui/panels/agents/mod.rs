@@ -10,7 +10,7 @@ use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use self::form::{Form, Kind};
+use self::form::{Form, TaskKind};
 use self::list::List;
 use super::{Hint, Panel, Request, View};
 use crate::keymap::Key;
@@ -23,7 +23,7 @@ const NO_WORKTREE: &str = "It works in your checkout, and has no worktree.";
 pub struct Agents {
     list: List,
     query: String,
-    screen: Screen,
+    screen: AgentsScreen,
     /// The form whose job is under way. The user gets it back if the job fails.
     sent_form: Option<Box<Form>>,
     /// The agent has been asked for the whole list.
@@ -33,7 +33,7 @@ pub struct Agents {
 }
 
 #[derive(Default)]
-enum Screen {
+enum AgentsScreen {
     #[default]
     List,
     Search(Box<Field>),
@@ -52,18 +52,18 @@ impl Agents {
         if let AgentJob::Start { worktree, .. } = &job {
             self.list.awaited = Some(worktree.clone());
         }
-        self.screen = Screen::Busy;
+        self.screen = AgentsScreen::Busy;
         vec![Request::Tell(Event::Agents(AgentsAction::Do(job)))]
     }
 
     fn back_to_list(&mut self) -> Vec<Request> {
-        self.screen = Screen::List;
+        self.screen = AgentsScreen::List;
         self.sent_form = None;
         vec![Request::Tell(Event::Agents(AgentsAction::Show))]
     }
 
     fn close_for(&mut self, request: Option<Request>) -> Vec<Request> {
-        self.screen = Screen::List;
+        self.screen = AgentsScreen::List;
         [Request::Tell(Event::Agents(AgentsAction::Hide)), Request::Leave].into_iter().chain(request).collect()
     }
 
@@ -76,16 +76,22 @@ impl Agents {
                 return requests;
             }
             AgentAnswer::Opened(name) => return self.close_for(Some(Request::AttachAgent(name))),
-            AgentAnswer::Failed(text) => {
-                let text = text.to_string();
-                Screen::Page { title: "Not done".to_owned(), page: Page::plain(&text), choices: Vec::new() }
+            AgentAnswer::Failed(problem) => {
+                let text = problem.to_string();
+                AgentsScreen::Page { title: "Not done".to_owned(), page: Page::plain(&text), choices: Vec::new() }
             }
-            AgentAnswer::Text { title, text } => Screen::Page { title, page: Page::plain(&text), choices: Vec::new() },
-            AgentAnswer::Patch { title, text } => Screen::Page { title, page: Page::patch(&text), choices: Vec::new() },
+            AgentAnswer::Text { title, text } => {
+                AgentsScreen::Page { title, page: Page::plain(&text), choices: Vec::new() }
+            }
+            AgentAnswer::Patch { title, text } => {
+                AgentsScreen::Page { title, page: Page::patch(&text), choices: Vec::new() }
+            }
             // A narrow frame cuts its title short, so the question also leads the text.
-            AgentAnswer::Ask { title, text, choices } => {
-                Screen::Page { title: "Agents".to_owned(), page: Page::plain(&format!("{title}\n\n{text}")), choices }
-            }
+            AgentAnswer::Ask { title, text, choices } => AgentsScreen::Page {
+                title: "Agents".to_owned(),
+                page: Page::plain(&format!("{title}\n\n{text}")),
+                choices,
+            },
         };
         Vec::new()
     }
@@ -98,10 +104,10 @@ impl Agents {
         match key.0 {
             KeyCode::Esc if !self.query.is_empty() => self.query.clear(),
             KeyCode::Esc | KeyCode::Char('q') => return self.close_for(None),
-            KeyCode::Char('/') => self.screen = Screen::Search(Box::new(Field::line(&self.query))),
-            KeyCode::Char('a') => self.screen = Screen::Form(Box::new(Form::new(Kind::Prompt, view))),
-            KeyCode::Char('w') => self.screen = Screen::Form(Box::new(Form::new(Kind::Workflow, view))),
-            KeyCode::Char('p') => self.screen = Screen::Form(Box::new(Form::new(Kind::Plan, view))),
+            KeyCode::Char('/') => self.screen = AgentsScreen::Search(Box::new(Field::line(&self.query))),
+            KeyCode::Char('a') => self.screen = AgentsScreen::Form(Box::new(Form::new(TaskKind::Prompt, view))),
+            KeyCode::Char('w') => self.screen = AgentsScreen::Form(Box::new(Form::new(TaskKind::Workflow, view))),
+            KeyCode::Char('p') => self.screen = AgentsScreen::Form(Box::new(Form::new(TaskKind::Plan, view))),
             code => return self.list.selected().cloned().map(|row| self.row_key(row, code)).unwrap_or_default(),
         }
         Vec::new()
@@ -150,8 +156,8 @@ impl Agents {
 impl Panel for Agents {
     fn title(&self, _view: View) -> String {
         match &self.screen {
-            Screen::Form(form) => form.title().to_owned(),
-            Screen::Page { title, .. } => title.clone(),
+            AgentsScreen::Form(form) => form.title().to_owned(),
+            AgentsScreen::Page { title, .. } => title.clone(),
             _ if self.query.is_empty() => "Agents".to_owned(),
             _ => format!("Agents: {}", self.query),
         }
@@ -159,7 +165,7 @@ impl Panel for Agents {
 
     fn hints(&self, _view: View) -> Vec<Hint> {
         match &self.screen {
-            Screen::List => vec![
+            AgentsScreen::List => vec![
                 ("Enter", "go to it"),
                 ("a", "add a prompt"),
                 ("m", "merge"),
@@ -173,11 +179,11 @@ impl Panel for Agents {
                 ("q", "close"),
                 ("j k", "move"),
             ],
-            Screen::Search(_) => vec![("Enter", "keep"), ("Esc", "show all")],
-            Screen::Form(_) => vec![("Enter", "next, or start"), ("Tab", "other field"), ("Esc", "cancel")],
-            Screen::Busy => vec![("Esc", "back, while it goes on")],
-            Screen::Page { choices, .. } if choices.is_empty() => vec![("q", "back"), ("j k", "scroll")],
-            Screen::Page { choices, .. } => choices
+            AgentsScreen::Search(_) => vec![("Enter", "keep"), ("Esc", "show all")],
+            AgentsScreen::Form(_) => vec![("Enter", "next, or start"), ("Tab", "other field"), ("Esc", "cancel")],
+            AgentsScreen::Busy => vec![("Esc", "back, while it goes on")],
+            AgentsScreen::Page { choices, .. } if choices.is_empty() => vec![("q", "back"), ("j k", "scroll")],
+            AgentsScreen::Page { choices, .. } => choices
                 .iter()
                 .map(|choice| (choice.key, choice.label))
                 .chain([("n", "cancel"), ("j k", "scroll")])
@@ -188,17 +194,17 @@ impl Panel for Agents {
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let mut say = |text: &str| widgets::draw_lines(widgets::wrap(text, area.width, "", theme::DIM), area, buffer);
         match &mut self.screen {
-            Screen::Form(form) => return form.draw(area, buffer),
-            Screen::Page { page, .. } => page.draw(area, buffer),
-            Screen::Busy => say("Working on it…"),
-            Screen::Search(field) => {
+            AgentsScreen::Form(form) => return form.draw(area, buffer),
+            AgentsScreen::Page { page, .. } => page.draw(area, buffer),
+            AgentsScreen::Busy => say("Working on it…"),
+            AgentsScreen::Search(field) => {
                 self.list.draw(focused, Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area }, buffer);
                 return field.draw_prompted("/", Rect { height: 1, ..area }, buffer);
             }
-            Screen::List if !self.list.is_empty() => self.list.draw(focused, area, buffer),
-            Screen::List if !self.query.is_empty() => say("Nothing matches. Esc shows all."),
-            Screen::List if view.features.agents.rows().is_none() => say("Looking…"),
-            Screen::List => {
+            AgentsScreen::List if !self.list.is_empty() => self.list.draw(focused, area, buffer),
+            AgentsScreen::List if !self.query.is_empty() => say("Nothing matches. Esc shows all."),
+            AgentsScreen::List if view.features.agents.rows().is_none() => say("Looking…"),
+            AgentsScreen::List => {
                 say("Start an agent in a worktree of its own: a for a prompt, w for a workflow, p for a plan.");
             }
         }
@@ -209,19 +215,19 @@ impl Panel for Agents {
         let goes_back = matches!(key.0, KeyCode::Esc | KeyCode::Char('q'));
         let mut requests = Vec::new();
         match &mut self.screen {
-            Screen::List => requests = self.list_key(view, key),
-            Screen::Search(_) if key.0 == KeyCode::Enter => self.screen = Screen::List,
-            Screen::Search(_) | Screen::Form(_) if key.0 == KeyCode::Esc => {
+            AgentsScreen::List => requests = self.list_key(view, key),
+            AgentsScreen::Search(_) if key.0 == KeyCode::Enter => self.screen = AgentsScreen::List,
+            AgentsScreen::Search(_) | AgentsScreen::Form(_) if key.0 == KeyCode::Esc => {
                 self.query.clear();
                 requests = self.back_to_list();
             }
-            Screen::Search(field) => {
+            AgentsScreen::Search(field) => {
                 field.key(key);
                 self.query = field.text();
             }
-            Screen::Form(form) => match form.key(key) {
+            AgentsScreen::Form(form) => match form.key(key) {
                 Ok(Some(job)) => {
-                    if let Screen::Form(form) = std::mem::take(&mut self.screen) {
+                    if let AgentsScreen::Form(form) = std::mem::take(&mut self.screen) {
                         self.sent_form = Some(form);
                     }
                     requests = self.begin(job);
@@ -229,13 +235,13 @@ impl Panel for Agents {
                 Ok(None) => {}
                 Err(error) => requests = Request::warning(&error.to_string()),
             },
-            Screen::Busy if goes_back => requests = self.back_to_list(),
-            Screen::Busy => {}
-            Screen::Page { .. } if goes_back || key == Key::plain('n') => match self.sent_form.take() {
-                Some(form) => self.screen = Screen::Form(form),
+            AgentsScreen::Busy if goes_back => requests = self.back_to_list(),
+            AgentsScreen::Busy => {}
+            AgentsScreen::Page { .. } if goes_back || key == Key::plain('n') => match self.sent_form.take() {
+                Some(form) => self.screen = AgentsScreen::Form(form),
                 None => requests = self.back_to_list(),
             },
-            Screen::Page { page, choices, .. } => {
+            AgentsScreen::Page { page, choices, .. } => {
                 match choices.iter().find(|choice| choice.key.chars().any(|letter| key == Key::plain(letter))) {
                     Some(choice) => {
                         let job = choice.job.clone();
@@ -250,27 +256,27 @@ impl Panel for Agents {
     }
 
     fn takes_whole_window(&self) -> bool {
-        self.shows_long_text && matches!(self.screen, Screen::Page { .. })
+        self.shows_long_text && matches!(self.screen, AgentsScreen::Page { .. })
     }
 
     fn is_typing(&self) -> bool {
-        matches!(self.screen, Screen::Form(_) | Screen::Search(_))
+        matches!(self.screen, AgentsScreen::Form(_) | AgentsScreen::Search(_))
     }
 
     fn is_asking(&self, _view: View) -> bool {
-        matches!(&self.screen, Screen::Page { choices, .. } if !choices.is_empty())
+        matches!(&self.screen, AgentsScreen::Page { choices, .. } if !choices.is_empty())
     }
 
     fn paste(&mut self, text: &str) {
         match &mut self.screen {
-            Screen::Form(form) => form.field().paste(text),
-            Screen::Search(field) => field.paste(text),
+            AgentsScreen::Form(form) => form.field().paste(text),
+            AgentsScreen::Search(field) => field.paste(text),
             _ => {}
         }
     }
 
     fn click(&mut self, _view: View, at: Position) {
-        if matches!(self.screen, Screen::List) {
+        if matches!(self.screen, AgentsScreen::List) {
             self.list.click(at.y);
         }
     }
@@ -282,8 +288,8 @@ impl Panel for Agents {
     fn sync(&mut self, view: View) -> Vec<Request> {
         self.update_list(view);
         match (&self.screen, view.features.agents.answer()) {
-            (Screen::Busy, Some(answer)) => self.take_answer(answer.clone()),
-            (Screen::List, _) if !self.has_asked => {
+            (AgentsScreen::Busy, Some(answer)) => self.take_answer(answer.clone()),
+            (AgentsScreen::List, _) if !self.has_asked => {
                 self.has_asked = true;
                 vec![Request::Tell(Event::Agents(AgentsAction::Show))]
             }
@@ -292,7 +298,7 @@ impl Panel for Agents {
     }
 
     fn unsaved(&self) -> Option<String> {
-        let Screen::Form(form) = &self.screen else { return None };
+        let AgentsScreen::Form(form) = &self.screen else { return None };
         Some(form.task_text()).filter(|text| !text.is_empty())
     }
 }

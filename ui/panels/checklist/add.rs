@@ -12,7 +12,7 @@ use ratatui::text::{Line, Span};
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Field, Selection};
+use crate::widgets::{self, Field, ListCursor};
 
 const ID: usize = 0;
 const TASK: usize = 1;
@@ -23,7 +23,7 @@ pub struct AddTask {
     fields: [Field; 2],
     at: usize,
     depends_on: Vec<TaskId>,
-    selection: Selection,
+    selection: ListCursor,
     problem: Option<String>,
 }
 
@@ -36,7 +36,7 @@ fn free_id(view: View) -> Field {
 impl AddTask {
     pub fn new(view: View) -> Self {
         let fields = [free_id(view), Field::line(view.features.checklist.new_task_text())];
-        Self { fields, at: TASK, depends_on: Vec::new(), selection: Selection::default(), problem: None }
+        Self { fields, at: TASK, depends_on: Vec::new(), selection: ListCursor::default(), problem: None }
     }
 
     fn submit(&mut self, view: View) -> Vec<Request> {

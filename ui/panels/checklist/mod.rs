@@ -21,12 +21,12 @@ use ratatui::text::Line;
 use super::{Hint, Panel, Request, View};
 use crate::keymap::Key;
 use crate::theme;
-use crate::widgets::{self, Field, Selection};
+use crate::widgets::{self, Field, ListCursor};
 
 /// How many tasks show where there is no room for all.
 const TOP: usize = 5;
 
-enum Asking {
+enum TaskPrompt {
     Title(TaskId, Box<Field>),
     Delete(TaskId),
 }
@@ -36,9 +36,9 @@ pub struct Tasks {
     is_dialog: bool,
     /// Rows move when a status changes, and the selection stays with its task.
     selected: Option<TaskId>,
-    selection: Selection,
+    selection: ListCursor,
     expanded: HashSet<TaskId>,
-    asking: Option<Asking>,
+    asking: Option<TaskPrompt>,
     /// The task of each line, as last drawn.
     drawn: Vec<TaskId>,
 }
@@ -95,12 +95,12 @@ impl Tasks {
         (lines, range)
     }
 
-    fn answer(&mut self, view: View, mut asking: Asking, key: Key) -> Vec<Request> {
+    fn answer(&mut self, view: View, mut asking: TaskPrompt, key: Key) -> Vec<Request> {
         let edit = match (&mut asking, key) {
-            (Asking::Delete(id), _) if key == Key::plain('y') => HandEdit::Delete(*id),
-            (Asking::Delete(_), _) | (_, Key(KeyCode::Esc, _)) => return Vec::new(),
-            (Asking::Title(id, field), Key(KeyCode::Enter, _)) => HandEdit::Rename(*id, field.text()),
-            (Asking::Title(_, field), _) => {
+            (TaskPrompt::Delete(id), _) if key == Key::plain('y') => HandEdit::Delete(*id),
+            (TaskPrompt::Delete(_), _) | (_, Key(KeyCode::Esc, _)) => return Vec::new(),
+            (TaskPrompt::Title(id, field), Key(KeyCode::Enter, _)) => HandEdit::Rename(*id, field.text()),
+            (TaskPrompt::Title(_, field), _) => {
                 field.key(key);
                 self.asking = Some(asking);
                 return Vec::new();
@@ -110,7 +110,7 @@ impl Tasks {
             Ok(_) => vec![Request::Tell(Event::Checklist(edit))],
             Err(why) => {
                 // What was typed stays.
-                self.asking = Some(asking).filter(|asking| matches!(asking, Asking::Title(..)));
+                self.asking = Some(asking).filter(|asking| matches!(asking, TaskPrompt::Title(..)));
                 vec![Request::Notice(Level::Warning, why.to_string())]
             }
         }
@@ -139,8 +139,8 @@ impl Panel for Tasks {
 
     fn hints(&self, _view: View) -> Vec<Hint> {
         match self.asking {
-            Some(Asking::Title(..)) => vec![("Enter", "ok"), ("Esc", "cancel")],
-            Some(Asking::Delete(_)) => vec![("y", "delete"), ("n", "keep")],
+            Some(TaskPrompt::Title(..)) => vec![("Enter", "ok"), ("Esc", "cancel")],
+            Some(TaskPrompt::Delete(_)) => vec![("y", "delete"), ("n", "keep")],
             None => vec![
                 ("o", "start"),
                 ("d", "done, which is final"),
@@ -185,8 +185,8 @@ impl Panel for Tasks {
             widgets::draw_lines(lines.into_iter().take(shown).chain([hint]), area, buffer);
         }
         match self.asking.as_ref()? {
-            Asking::Title(id, field) => field.draw_prompted(&id.to_string(), below, buffer),
-            Asking::Delete(id) => {
+            TaskPrompt::Title(id, field) => field.draw_prompted(&id.to_string(), below, buffer),
+            TaskPrompt::Delete(id) => {
                 widgets::draw_lines([Line::styled(format!("Delete {id}?"), theme::warning())], below, buffer);
                 None
             }
@@ -208,9 +208,9 @@ impl Panel for Tasks {
             (KeyCode::Char('c'), Some((_, task))) => return set(task.id, Status::Cancelled),
             (KeyCode::Char('p'), Some((_, task))) => return set(task.id, Status::Planned),
             (KeyCode::Char('e'), Some((_, task))) => {
-                self.asking = Some(Asking::Title(task.id, Box::new(Field::line(&task.title))));
+                self.asking = Some(TaskPrompt::Title(task.id, Box::new(Field::line(&task.title))));
             }
-            (KeyCode::Char('x') | KeyCode::Delete, Some((_, task))) => self.asking = Some(Asking::Delete(task.id)),
+            (KeyCode::Char('x') | KeyCode::Delete, Some((_, task))) => self.asking = Some(TaskPrompt::Delete(task.id)),
             (KeyCode::Right | KeyCode::Char('l'), Some((_, task))) => drop(self.expanded.insert(task.id)),
             (KeyCode::Left | KeyCode::Char('h'), Some((parent, task))) => {
                 self.selected = Some(parent.unwrap_or(task).id);
@@ -225,7 +225,7 @@ impl Panel for Tasks {
     }
 
     fn is_asking(&self, _view: View) -> bool {
-        matches!(self.asking, Some(Asking::Delete(_)))
+        matches!(self.asking, Some(TaskPrompt::Delete(_)))
     }
 
     fn is_typing(&self) -> bool {
@@ -233,7 +233,7 @@ impl Panel for Tasks {
     }
 
     fn paste(&mut self, text: &str) {
-        if let Some(Asking::Title(_, field)) = &mut self.asking {
+        if let Some(TaskPrompt::Title(_, field)) = &mut self.asking {
             field.paste(text);
         }
     }

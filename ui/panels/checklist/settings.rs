@@ -13,10 +13,10 @@ use super::rows;
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Selection};
+use crate::widgets::{self, ListCursor};
 
 #[derive(Default)]
-pub struct SettingsScreen(Selection);
+pub struct SettingsScreen(ListCursor);
 
 /// One task in each standing.
 fn example() -> Checklist {

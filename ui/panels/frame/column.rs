@@ -7,7 +7,7 @@ use ratatui::layout::{Position, Rect};
 use super::hints::{help_row, hint_line};
 use crate::keymap::Key;
 use crate::layout::{self, Demand};
-use crate::panels::{DOCKED, Kind, Panel, Request, View};
+use crate::panels::{DOCKED, Panel, PanelKind, Request, View};
 use crate::widgets::{self, Viewport};
 
 /// A panel's frame takes this many columns for its borders and padding, and this many rows for its borders.
@@ -25,20 +25,20 @@ const STRIP_HEIGHT: u16 = 12;
 
 /// Whether the focused panel asks a question, and whether the user can have seen it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Asking {
+pub enum QuestionState {
     Nothing,
     NotYetDrawn,
     OnScreen,
 }
 
 /// A panel in the column.
-struct Slot {
-    kind: Kind,
+struct PanelSlot {
+    kind: PanelKind,
     panel: Box<dyn Panel>,
 }
 
-impl Slot {
-    fn new(kind: Kind, view: View) -> Self {
+impl PanelSlot {
+    fn new(kind: PanelKind, view: View) -> Self {
         Self { kind, panel: crate::panels::create(kind, view) }
     }
 }
@@ -59,7 +59,7 @@ struct Drawn {
 
 pub struct Column {
     /// The docked panels come first, then the opened ones. Of the opened ones, only the last shows.
-    slots: Vec<Slot>,
+    slots: Vec<PanelSlot>,
     /// The index of the focused panel. With `None`, pi has the focus.
     focus: Option<usize>,
     /// While this is set, the focused panel's keys are listed in its place.
@@ -78,7 +78,7 @@ fn is_docked(index: usize) -> bool {
 impl Column {
     pub fn new(view: View) -> Self {
         Self {
-            slots: DOCKED.map(|kind| Slot::new(kind, view)).into(),
+            slots: DOCKED.map(|kind| PanelSlot::new(kind, view)).into(),
             focus: None,
             help: None,
             drawn: Vec::new(),
@@ -106,13 +106,13 @@ impl Column {
         self.slots.get(self.focus?).map(|slot| slot.panel.as_ref())
     }
 
-    pub fn asking(&self, view: View) -> Asking {
+    pub fn asking(&self, view: View) -> QuestionState {
         if !self.focused_panel().is_some_and(|panel| panel.is_asking(view)) {
-            Asking::Nothing
+            QuestionState::Nothing
         } else if self.question_drawn {
-            Asking::OnScreen
+            QuestionState::OnScreen
         } else {
-            Asking::NotYetDrawn
+            QuestionState::NotYetDrawn
         }
     }
 
@@ -129,19 +129,19 @@ impl Column {
         is_hinted || "jkgGq?".contains(letter)
     }
 
-    fn index_of(&self, kind: Kind) -> Option<usize> {
+    fn index_of(&self, kind: PanelKind) -> Option<usize> {
         self.slots.iter().position(|slot| slot.kind == kind)
     }
 
     /// Shows a panel, and returns its index. One that is open already keeps its state, and comes to the top.
-    pub fn reveal(&mut self, kind: Kind, view: View) -> usize {
+    pub fn reveal(&mut self, kind: PanelKind, view: View) -> usize {
         let index = match self.index_of(kind) {
             Some(index) if is_docked(index) => index,
             Some(index) => {
                 let slot = self.slots.remove(index);
                 self.put_on_top(slot)
             }
-            None => self.put_on_top(Slot::new(kind, view)),
+            None => self.put_on_top(PanelSlot::new(kind, view)),
         };
         self.slots[index].panel.reveal();
         if self.focus == Some(index) {
@@ -151,7 +151,7 @@ impl Column {
     }
 
     /// Returns the panel's index. It covers the other opened panels, so it takes the focus if one of them had it.
-    fn put_on_top(&mut self, slot: Slot) -> usize {
+    fn put_on_top(&mut self, slot: PanelSlot) -> usize {
         let top = self.slots.len();
         self.slots.push(slot);
         if self.focus.is_some_and(|focus| !is_docked(focus)) {
@@ -161,7 +161,7 @@ impl Column {
     }
 
     /// Like [`Self::reveal`], but a panel that the user is working in stays on top.
-    pub fn reveal_behind(&mut self, kind: Kind, view: View) {
+    pub fn reveal_behind(&mut self, kind: PanelKind, view: View) {
         let in_use = self.focus.filter(|&focus| !is_docked(focus)).map(|focus| self.slots[focus].kind);
         self.reveal(kind, view);
         if let Some(index) = in_use.and_then(|kind| self.index_of(kind)) {
@@ -170,19 +170,19 @@ impl Column {
         }
     }
 
-    pub fn open(&mut self, kind: Kind, view: View) {
+    pub fn open(&mut self, kind: PanelKind, view: View) {
         let index = self.reveal(kind, view);
         self.set_focus(Some(index));
     }
 
     /// Opens a panel that the user has not asked for. It covers none of pi's text until they turn to it.
-    pub fn offer(&mut self, kind: Kind, view: View) {
+    pub fn offer(&mut self, kind: PanelKind, view: View) {
         self.open(kind, view);
         self.is_unasked = true;
     }
 
     /// Closes a panel, unless it is docked. The focus, if it had it, goes to the one beneath, or to pi.
-    pub fn leave(&mut self, kind: Kind) {
+    pub fn leave(&mut self, kind: PanelKind) {
         let Some(index) = self.index_of(kind) else { return };
         let mut beneath = None;
         if !is_docked(index) {
@@ -201,11 +201,11 @@ impl Column {
         if is_docked(last) { None } else { Some(last) }
     }
 
-    fn focused_slot(&mut self) -> Option<&mut Slot> {
+    fn focused_slot(&mut self) -> Option<&mut PanelSlot> {
         self.slots.get_mut(self.focus?)
     }
 
-    pub fn sync(&mut self, view: View) -> Vec<(Kind, Request)> {
+    pub fn sync(&mut self, view: View) -> Vec<(PanelKind, Request)> {
         let mut requests = Vec::new();
         for slot in &mut self.slots {
             requests.extend(sent_by(slot.kind, slot.panel.sync(view)));
@@ -253,11 +253,11 @@ impl Column {
     /// Lists the panels that show, from the top down, each with the height that it would like.
     fn showing(&self, view: View, width: u16) -> Vec<Showing> {
         let opened = self.top_opened();
-        let has_tasks_dialog = opened.is_some_and(|index| self.slots[index].kind == Kind::Tasks);
+        let has_tasks_dialog = opened.is_some_and(|index| self.slots[index].kind == PanelKind::Tasks);
         let mut showing = Vec::new();
         for index in opened.into_iter().chain(0..DOCKED.len()) {
             // The checklist's dialog stands in for its docked panel.
-            if has_tasks_dialog && self.slots[index].kind == Kind::Checklist {
+            if has_tasks_dialog && self.slots[index].kind == PanelKind::Checklist {
                 continue;
             }
             let rows = self.wanted_rows(index, view, width);
@@ -376,9 +376,9 @@ impl Column {
         panel.draw(view, true, inside, buffer)
     }
 
-    pub fn key(&mut self, view: View, key: Key) -> Vec<(Kind, Request)> {
+    pub fn key(&mut self, view: View, key: Key) -> Vec<(PanelKind, Request)> {
         // This key may ask a new question before the answered one has left the screen.
-        if self.asking(view) == Asking::Nothing {
+        if self.asking(view) == QuestionState::Nothing {
             self.question_drawn = false;
         }
         let Some(focus) = self.focus else { return Vec::new() };
@@ -427,7 +427,7 @@ impl Column {
 }
 
 /// Pairs each request with the panel that made it.
-fn sent_by(kind: Kind, requests: Vec<Request>) -> Vec<(Kind, Request)> {
+fn sent_by(kind: PanelKind, requests: Vec<Request>) -> Vec<(PanelKind, Request)> {
     requests.into_iter().map(|request| (kind, request)).collect()
 }
 

@@ -7,10 +7,10 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::hints::hint_line;
-use crate::actions::{self, Action, GROUPS, Listed};
+use crate::actions::{self, AppAction, GROUPS, ListedAction};
 use crate::keymap::{Key, Keymap};
 use crate::theme;
-use crate::widgets::{self, Field, Selection};
+use crate::widgets::{self, Field, ListCursor};
 
 const WIDTH: u16 = 92;
 const NAME_WIDTH: usize = 31;
@@ -19,31 +19,31 @@ const MAX_LISTED: usize = 20;
 const OTHER_ROWS: u16 = 4;
 
 pub struct Menu {
-    all: Vec<Listed>,
+    all: Vec<ListedAction>,
     query: Field,
     useful: Vec<&'static str>,
     recent: Vec<String>,
     /// With a query, these are its matches, best first.
-    rows: Vec<Row>,
-    selection: Selection,
+    rows: Vec<MenuRow>,
+    selection: ListCursor,
     /// Where the list was last drawn.
     list: Rect,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Row {
+enum MenuRow {
     Heading(&'static str),
     /// The index in [`Menu::all`].
     Action(usize),
 }
 
 /// What a key or a click in the menu leads to.
-pub enum Verdict {
+pub enum MenuVerdict {
     Stay,
     Close,
-    Do(Action),
+    Do(AppAction),
     /// The menu stays open, because the action is worth repeating.
-    DoAndStay(Action),
+    DoAndStay(AppAction),
 }
 
 /// How well an action matches the query, best first.
@@ -55,21 +55,21 @@ enum Match {
     Fuzzy,
 }
 
-fn fixed_actions() -> Vec<Listed> {
-    actions::all().into_iter().filter(|listed| listed.action != Action::Menu).collect()
+fn fixed_actions() -> Vec<ListedAction> {
+    actions::all().into_iter().filter(|listed| listed.action != AppAction::Menu).collect()
 }
 
 impl Menu {
     /// `useful` and `recent` are names of actions, in the order in which they are to be listed.
     pub fn new(useful: Vec<&'static str>, recent: Vec<String>) -> Self {
-        let (all, query, selection) = (fixed_actions(), Field::line(""), Selection::default());
+        let (all, query, selection) = (fixed_actions(), Field::line(""), ListCursor::default());
         let mut menu = Self { all, useful, recent, query, rows: Vec::new(), selection, list: Rect::ZERO };
         menu.search();
         menu
     }
 
     /// The rows while nothing is typed.
-    fn opening_rows(&self) -> Vec<Row> {
+    fn opening_rows(&self) -> Vec<MenuRow> {
         let named = |name: &str| self.all.iter().position(|listed| listed.name == name);
         let recent = self.recent.iter().filter(|name| !self.useful.contains(&name.as_str()));
         let mut sections: Vec<(&str, Vec<usize>)> = vec![
@@ -83,8 +83,8 @@ impl Menu {
         }
         let mut rows = Vec::new();
         for (heading, members) in sections.into_iter().filter(|(_, members)| !members.is_empty()) {
-            rows.push(Row::Heading(heading));
-            rows.extend(members.into_iter().map(Row::Action));
+            rows.push(MenuRow::Heading(heading));
+            rows.extend(members.into_iter().map(MenuRow::Action));
         }
         rows
     }
@@ -92,7 +92,7 @@ impl Menu {
     /// A heading cannot be selected, so the selection goes on past it.
     fn step_off_heading(&mut self, upwards: bool) {
         let index = self.selection.index;
-        if let Some(Row::Heading(_)) = self.rows.get(index) {
+        if let Some(MenuRow::Heading(_)) = self.rows.get(index) {
             self.selection.select(if upwards && index > 0 { index - 1 } else { index + 1 }, self.rows.len());
         }
     }
@@ -101,7 +101,7 @@ impl Menu {
     pub fn offer_workflows(&mut self, files: &WorkflowFiles) {
         let mut all = fixed_actions();
         for file in files.valid() {
-            all.push(Listed::command(format!("workflow {}", file.name), "", &file.about()));
+            all.push(ListedAction::command(format!("workflow {}", file.name), "", &file.about()));
         }
         if !all.iter().map(|listed| &listed.name).eq(self.all.iter().map(|listed| &listed.name)) {
             self.all = all;
@@ -109,15 +109,15 @@ impl Menu {
         }
     }
 
-    pub fn key(&mut self, key: Key) -> Verdict {
+    pub fn key(&mut self, key: Key) -> MenuVerdict {
         if let Some(action) = self.shortcut(key) {
             return match action {
-                Action::Wider | Action::Narrower => Verdict::DoAndStay(action),
-                _ => Verdict::Do(action),
+                AppAction::Wider | AppAction::Narrower => MenuVerdict::DoAndStay(action),
+                _ => MenuVerdict::Do(action),
             };
         }
         match key {
-            Key(KeyCode::Esc, _) | Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => return Verdict::Close,
+            Key(KeyCode::Esc, _) | Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => return MenuVerdict::Close,
             Key(KeyCode::Enter, _) => return self.choose(),
             Key(KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown, _) => {
                 self.selection.key(key, self.rows.len());
@@ -128,11 +128,11 @@ impl Menu {
                 self.search();
             }
         }
-        Verdict::Stay
+        MenuVerdict::Stay
     }
 
     /// Returns the action that has this key in the menu. Such keys work only while nothing has been typed.
-    fn shortcut(&self, key: Key) -> Option<Action> {
+    fn shortcut(&self, key: Key) -> Option<AppAction> {
         if !self.query.text().is_empty() {
             return None;
         }
@@ -145,9 +145,9 @@ impl Menu {
         self.search();
     }
 
-    pub fn click(&mut self, at: Position) -> Verdict {
+    pub fn click(&mut self, at: Position) -> MenuVerdict {
         if !self.list.contains(at) || usize::from(at.y - self.list.y) >= self.rows.len() {
-            return Verdict::Close;
+            return MenuVerdict::Close;
         }
         self.selection.click(at.y - self.list.y, self.rows.len());
         let verdict = self.choose();
@@ -156,7 +156,7 @@ impl Menu {
     }
 
     /// Returns the query as a command if it is one with arguments, such as "/workflow 2".
-    fn typed_command(&self) -> Option<Action> {
+    fn typed_command(&self) -> Option<AppAction> {
         let query = self.query.text();
         let line = query.trim_end();
         let lacks_argument = self.all.iter().any(|listed| listed.name == line && listed.needs_argument());
@@ -173,11 +173,11 @@ impl Menu {
             &typed
         };
         self.rows = if query.trim().is_empty() { self.opening_rows() } else { self.matches(query) };
-        self.selection = Selection::default();
+        self.selection = ListCursor::default();
         self.step_off_heading(false);
     }
 
-    fn matches(&self, query: &str) -> Vec<Row> {
+    fn matches(&self, query: &str) -> Vec<MenuRow> {
         let word = query.trim();
         let mut found: Vec<usize> = (0..self.all.len()).filter(|&index| self.all[index].is_known_as(word)).collect();
         for index in widgets::ranked(query, self.all.iter().map(|listed| format!("{} {}", listed.name, listed.help))) {
@@ -192,22 +192,22 @@ impl Menu {
             listed if listed.is_known_as(word) => Match::EverydayWord,
             _ => Match::Fuzzy,
         });
-        found.into_iter().map(Row::Action).collect()
+        found.into_iter().map(MenuRow::Action).collect()
     }
 
-    fn choose(&mut self) -> Verdict {
+    fn choose(&mut self) -> MenuVerdict {
         if let Some(action) = self.typed_command() {
-            return Verdict::Do(action);
+            return MenuVerdict::Do(action);
         }
-        let Some(&Row::Action(index)) = self.rows.get(self.selection.index) else { return Verdict::Stay };
+        let Some(&MenuRow::Action(index)) = self.rows.get(self.selection.index) else { return MenuVerdict::Stay };
         let listed = &self.all[index];
         if !listed.needs_argument() {
-            return Verdict::Do(listed.action.clone());
+            return MenuVerdict::Do(listed.action.clone());
         }
         // The name goes into the query, for the user to type the argument after it.
         self.query = Field::line(&format!("{} ", listed.name));
         self.search();
-        Verdict::Stay
+        MenuVerdict::Stay
     }
 
     /// Returns the area that it covers, and the cursor's place.
@@ -222,8 +222,8 @@ impl Menu {
         let mut lines = Vec::new();
         for row in self.selection.visible(self.rows.len(), list.height) {
             let line = match self.rows[row] {
-                Row::Heading(heading) => Line::styled(heading, theme::accent().bold()),
-                Row::Action(index) => action_line(&self.all[index], keymap, list.width),
+                MenuRow::Heading(heading) => Line::styled(heading, theme::accent().bold()),
+                MenuRow::Action(index) => action_line(&self.all[index], keymap, list.width),
             };
             lines.push(widgets::selected_if(row == self.selection.index, true, line));
         }
@@ -238,7 +238,7 @@ impl Menu {
     }
 }
 
-fn action_line(listed: &Listed, keymap: &Keymap, width: u16) -> Line<'static> {
+fn action_line(listed: &ListedAction, keymap: &Keymap, width: u16) -> Line<'static> {
     let usage = format!("{} {}", listed.name, listed.args);
     let keys = match Key::parse(listed.menu_key) {
         Some(key) => key.name(),
@@ -253,9 +253,9 @@ mod tests {
     use super::*;
 
     fn names(menu: &Menu) -> Vec<String> {
-        let name = |row: &Row| match *row {
-            Row::Heading(heading) => heading.to_owned(),
-            Row::Action(index) => menu.all[index].name.clone(),
+        let name = |row: &MenuRow| match *row {
+            MenuRow::Heading(heading) => heading.to_owned(),
+            MenuRow::Action(index) => menu.all[index].name.clone(),
         };
         menu.rows.iter().map(name).collect()
     }
@@ -273,7 +273,7 @@ mod tests {
         let mut menu = Menu::new(Vec::new(), Vec::new());
         menu.paste("publish the crate");
         menu.offer_workflows(&desk.stores.files);
-        assert!(matches!(menu.choose(), Verdict::Do(Action::Command(line)) if line == "workflow ship"));
+        assert!(matches!(menu.choose(), MenuVerdict::Do(AppAction::Command(line)) if line == "workflow ship"));
     }
 
     #[test]

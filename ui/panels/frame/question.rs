@@ -10,9 +10,9 @@ use crate::panels::{Hint, Panel, Request, View};
 use crate::widgets::Page;
 
 #[derive(Default)]
-pub struct Question(Option<Page>);
+pub struct EngineQuestion(Option<Page>);
 
-impl Panel for Question {
+impl Panel for EngineQuestion {
     fn title(&self, view: View) -> String {
         view.engine.question().map(|ask| ask.title.clone()).unwrap_or_default()
     }

@@ -11,7 +11,7 @@ use crate::panels::{View, run};
 use crate::{theme, widgets};
 
 /// What the status line says that the engine does not know.
-pub struct Status<'a> {
+pub struct StatusFacts<'a> {
     pub demo: bool,
     pub menu_keys: &'a str,
     /// How many lines the pane is scrolled back.
@@ -19,7 +19,7 @@ pub struct Status<'a> {
     pub crash: Option<&'a Ending>,
 }
 
-pub fn line(view: View, status: &Status, width: u16) -> Line<'static> {
+pub fn line(view: View, status: &StatusFacts, width: u16) -> Line<'static> {
     if let Some(ending) = status.crash {
         let cause = Span::styled(format!(" pi {ending} "), theme::error().reversed());
         return widgets::ends(vec![cause, " Enter: restart it here · Ctrl+C: quit".into()], Span::default(), width);

@@ -13,47 +13,47 @@ use ratatui::text::{Line, Span};
 
 use crate::{theme, widgets};
 
-struct Stop {
+struct TourStop {
     text: &'static str,
     is_done: fn(&Engine) -> bool,
 }
 
-const STOPS: [Stop; 9] = [
-    Stop {
+const STOPS: [TourStop; 9] = [
+    TourStop {
         text: "Type \"/plan add a count\" and press Enter. While it plans, the agent can read your files, and cannot write.",
         is_done: |engine| engine.features().plan.state().plan.is_some(),
     },
-    Stop {
+    TourStop {
         text: "Approve the plan: go down to \"Implement item by item\" with the arrow keys, and press Enter. Or type /plan:run.",
         is_done: |engine| engine.features().items.draft().is_some(),
     },
-    Stop {
+    TourStop {
         text: "An item counts as done only once the check, sh test.sh, has passed. Press Enter to start.",
         is_done: |engine| run_of_items(engine).is_some(),
     },
-    Stop {
+    TourStop {
         text: "Watch item 2. The agent says that it is done, and the check says no. After three tries its changes are set aside.",
         is_done: |engine| {
             run_of_items(engine).is_some_and(|run| !run.is_active()) || is_implemented_in_one_turn(engine)
         },
     },
-    Stop {
+    TourStop {
         text: "This is what you would find in the morning. Type /report to read what was done, and what needs you.",
         is_done: |engine| engine.features().reports.shown().is_some() || is_implemented_in_one_turn(engine),
     },
-    Stop {
+    TourStop {
         text: "When you have read it, press Esc. Then type /changes to review what the agent has changed.",
         is_done: is_reviewing_changes,
     },
-    Stop {
+    TourStop {
         text: "The agent has left a DEBUG line behind. Press ] until you are on it. Then press r and y to revert that hunk.",
         is_done: has_reverted,
     },
-    Stop {
+    TourStop {
         text: "Press ] to go to count(). Press c, write \"Add a test\", and press Enter. Then s sends your note to the agent.",
         is_done: |engine| engine.features().review.record().last_review.is_some(),
     },
-    Stop {
+    TourStop {
         text: "Type /detach. The agent goes on without you. In your shell, run \"pi-suite ls\" and then \"pi-suite attach\".",
         // The engine knows nothing of terminals, so `Tour::on_attach` ends this stop.
         is_done: |_| false,

@@ -19,14 +19,14 @@ use crate::theme;
 use crate::widgets::{self, Field, Viewport};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Row {
+enum FormPlace {
     Check,
     Commit,
     Review,
     Budget,
 }
 
-const ROWS: [Row; 4] = [Row::Check, Row::Commit, Row::Review, Row::Budget];
+const ROWS: [FormPlace; 4] = [FormPlace::Check, FormPlace::Commit, FormPlace::Review, FormPlace::Budget];
 
 pub struct ItemForm {
     at: usize,
@@ -112,7 +112,7 @@ impl ItemForm {
         lines
     }
 
-    fn choice_row(&self, row: Row, label: &'static str, value: String, width: u16) -> Line<'static> {
+    fn choice_row(&self, row: FormPlace, label: &'static str, value: String, width: u16) -> Line<'static> {
         let line = widgets::ends(vec![Span::styled(label, theme::accent()), value.into()], Span::default(), width);
         widgets::selected_if(ROWS[self.at] == row, true, line)
     }
@@ -125,7 +125,7 @@ impl Panel for ItemForm {
 
     fn hints(&self, _view: View) -> Vec<Hint> {
         let mut hints = vec![("Enter", "start"), ("Tab", "next")];
-        if matches!(ROWS[self.at], Row::Commit | Row::Review) {
+        if matches!(ROWS[self.at], FormPlace::Commit | FormPlace::Review) {
             hints.push(("Space", "change"));
         }
         hints.extend([("Esc", "cancel"), ("PgUp PgDn", "scroll, the items")]);
@@ -145,10 +145,10 @@ impl Panel for ItemForm {
         let check_cursor = self.check.draw_prompted("Check ", check, buffer);
         widgets::draw_lines([Line::styled(format!("       {}", draft.check_origin), theme::DIM)], origin, buffer);
         let commits = format!("[{}] each done item", if self.commits { 'x' } else { ' ' });
-        widgets::draw_lines([self.choice_row(Row::Commit, "Commit ", commits, area.width)], commit, buffer);
+        widgets::draw_lines([self.choice_row(FormPlace::Commit, "Commit ", commits, area.width)], commit, buffer);
         let chosen = review_choices(view).into_iter().find(|(review, _)| *review == self.review).unwrap_or_default().1;
         widgets::draw_lines(
-            [self.choice_row(Row::Review, "Review ", format!("‹ {chosen} ›"), area.width)],
+            [self.choice_row(FormPlace::Review, "Review ", format!("‹ {chosen} ›"), area.width)],
             review,
             buffer,
         );
@@ -165,9 +165,9 @@ impl Panel for ItemForm {
         });
         widgets::draw_lines(rows, list, buffer);
         match ROWS[self.at] {
-            Row::Check => check_cursor,
-            Row::Budget => budget_cursor,
-            Row::Commit | Row::Review => None,
+            FormPlace::Check => check_cursor,
+            FormPlace::Budget => budget_cursor,
+            FormPlace::Commit | FormPlace::Review => None,
         }
     }
 
@@ -180,12 +180,12 @@ impl Panel for ItemForm {
             (Key(KeyCode::Tab | KeyCode::Down, _), _) => self.at = (self.at + 1) % ROWS.len(),
             (Key(KeyCode::BackTab | KeyCode::Up, _), _) => self.at = (self.at + ROWS.len() - 1) % ROWS.len(),
             (Key(KeyCode::PageUp | KeyCode::PageDown, _), _) => drop(self.items.key(key)),
-            (Key(KeyCode::Char(' '), _), Row::Commit) => self.commits = !self.commits,
-            (Key(KeyCode::Char(' ') | KeyCode::Right, _), Row::Review) => self.turn_review(view, false),
-            (Key(KeyCode::Left, _), Row::Review) => self.turn_review(view, true),
-            (_, Row::Check) => self.check.key(key),
-            (_, Row::Budget) => self.dollars.key(key),
-            (_, Row::Commit | Row::Review) => {}
+            (Key(KeyCode::Char(' '), _), FormPlace::Commit) => self.commits = !self.commits,
+            (Key(KeyCode::Char(' ') | KeyCode::Right, _), FormPlace::Review) => self.turn_review(view, false),
+            (Key(KeyCode::Left, _), FormPlace::Review) => self.turn_review(view, true),
+            (_, FormPlace::Check) => self.check.key(key),
+            (_, FormPlace::Budget) => self.dollars.key(key),
+            (_, FormPlace::Commit | FormPlace::Review) => {}
         }
         Vec::new()
     }
@@ -196,9 +196,9 @@ impl Panel for ItemForm {
 
     fn paste(&mut self, text: &str) {
         match ROWS[self.at] {
-            Row::Check => self.check.paste(text),
-            Row::Budget => self.dollars.paste(text),
-            Row::Commit | Row::Review => {}
+            FormPlace::Check => self.check.paste(text),
+            FormPlace::Budget => self.dollars.paste(text),
+            FormPlace::Commit | FormPlace::Review => {}
         }
     }
 

@@ -13,19 +13,19 @@ use super::{item_detail, item_row};
 use crate::keymap::Key;
 use crate::panels::{Hint, Request, View, run};
 use crate::theme;
-use crate::widgets::{self, Field, Selection};
+use crate::widgets::{self, Field, ListCursor};
 
 const DETAIL_LINES: usize = 8;
 
 #[derive(Default)]
 pub struct ItemList {
     /// Until the user moves it, the selection follows the run.
-    selection: Option<Selection>,
-    screen: Screen,
+    selection: Option<ListCursor>,
+    screen: ItemsScreen,
 }
 
 #[derive(Default)]
-enum Screen {
+enum ItemsScreen {
     #[default]
     List,
     /// The hint for another attempt at the item with this number is being typed.
@@ -79,35 +79,35 @@ impl ItemList {
 
     pub fn title(&self) -> Option<String> {
         match &self.screen {
-            Screen::Hint(number, _) => Some(format!("Try item {number} again")),
-            Screen::List => None,
+            ItemsScreen::Hint(number, _) => Some(format!("Try item {number} again")),
+            ItemsScreen::List => None,
         }
     }
 
     /// Whether it shows something other than the list, and then has all the keys.
     pub fn covers_list(&self) -> bool {
-        !matches!(self.screen, Screen::List)
+        !matches!(self.screen, ItemsScreen::List)
     }
 
     pub fn is_typing(&self) -> bool {
-        matches!(self.screen, Screen::Hint(..))
+        matches!(self.screen, ItemsScreen::Hint(..))
     }
 
     pub fn hints(&self, run: &Run) -> Vec<Hint> {
         let items = reported_items(run);
         match (&self.screen, items.get(self.selected(run, &items))) {
-            (Screen::Hint(..), _) => vec![("Enter", "try again"), ("Esc", "cancel")],
-            (Screen::List, Some(item)) if item.is_set_aside() => {
+            (ItemsScreen::Hint(..), _) => vec![("Enter", "try again"), ("Esc", "cancel")],
+            (ItemsScreen::List, Some(item)) if item.is_set_aside() => {
                 vec![("Enter", "diff"), ("t", "try again, with a hint"), ("b", "bring back, its changes")]
             }
-            (Screen::List, _) => vec![("Enter", "diff")],
+            (ItemsScreen::List, _) => vec![("Enter", "diff")],
         }
     }
 
     pub fn draw_cover(&mut self, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         match &mut self.screen {
-            Screen::Hint(_, field) => field.draw_prompted("Hint, if any:", area, buffer),
-            Screen::List => None,
+            ItemsScreen::Hint(_, field) => field.draw_prompted("Hint, if any:", area, buffer),
+            ItemsScreen::List => None,
         }
     }
 
@@ -115,13 +115,13 @@ impl ItemList {
     pub fn key(&mut self, run: &Run, key: Key) -> Option<Vec<Request>> {
         let mut requests = Vec::new();
         match (&mut self.screen, key.0) {
-            (Screen::List, _) => return self.key_in_list(run, key),
-            (_, KeyCode::Esc) => self.screen = Screen::List,
-            (Screen::Hint(number, field), KeyCode::Enter) => {
+            (ItemsScreen::List, _) => return self.key_in_list(run, key),
+            (_, KeyCode::Esc) => self.screen = ItemsScreen::List,
+            (ItemsScreen::Hint(number, field), KeyCode::Enter) => {
                 requests.push(Request::command(format!("plan:retry {number} {}", field.text())));
                 *self = Self::default();
             }
-            (Screen::Hint(_, field), _) => field.key(key),
+            (ItemsScreen::Hint(_, field), _) => field.key(key),
         }
         Some(requests)
     }
@@ -133,14 +133,14 @@ impl ItemList {
         match key {
             Key(KeyCode::Enter, _) => Some(vec![Request::command(format!("changes item {}", item.number))]),
             Key(KeyCode::Char('t'), KeyModifiers::NONE) if item.is_set_aside() => {
-                self.screen = Screen::Hint(item.number, Box::new(Field::line("")));
+                self.screen = ItemsScreen::Hint(item.number, Box::new(Field::line("")));
                 Some(Vec::new())
             }
             Key(KeyCode::Char('b'), KeyModifiers::NONE) if item.is_set_aside() => {
                 Some(vec![Request::command(format!("plan:restore {}", item.number))])
             }
             _ => {
-                let mut selection = Selection::default();
+                let mut selection = ListCursor::default();
                 selection.select(selected, items.len());
                 let has_moved = selection.key(key, items.len());
                 self.selection = has_moved.then_some(selection).or(self.selection.take());
@@ -150,7 +150,7 @@ impl ItemList {
     }
 
     pub fn paste(&mut self, text: &str) {
-        if let Screen::Hint(_, field) = &mut self.screen {
+        if let ItemsScreen::Hint(_, field) = &mut self.screen {
             field.paste(text);
         }
     }

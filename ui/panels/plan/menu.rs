@@ -10,11 +10,11 @@ use ratatui::text::{Line, Span};
 use super::{decide, draw_footer, highlight, leave_unless_planning, warning_lines};
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
-use crate::widgets::{self, Selection};
+use crate::widgets::{self, ListCursor};
 
 #[derive(Default)]
 pub struct PlanMenu {
-    selection: Selection,
+    selection: ListCursor,
     /// Which of the workflows with a loop is on offer.
     workflow: usize,
 }

@@ -11,25 +11,25 @@ use super::{decide, draw_footer, warning_lines};
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Selection, Viewport};
+use crate::widgets::{self, ListCursor, Viewport};
 
 #[derive(Default)]
 pub struct PlanProgress {
-    cursor: Selection,
+    cursor: ListCursor,
     /// The step that the cursor stays on when the plan is edited. With none, the cursor goes to the first open step.
     selected: Option<StepId>,
     viewport: Viewport,
 }
 
 #[derive(PartialEq)]
-enum Row<'a> {
+enum ProgressRow<'a> {
     Heading(&'a str),
     /// The step at this position in the plan.
     Step(usize),
 }
 
 /// A heading that all the steps share says nothing, and gets no row.
-fn rows_of(steps: &[TrackedStep]) -> Vec<Row<'_>> {
+fn rows_of(steps: &[TrackedStep]) -> Vec<ProgressRow<'_>> {
     let Some(first) = steps.first() else { return Vec::new() };
     let all_share_headings = steps.iter().all(|tracked| tracked.step.headings == first.step.headings);
     let mut above: &[String] = if all_share_headings { &first.step.headings } else { &[] };
@@ -37,8 +37,8 @@ fn rows_of(steps: &[TrackedStep]) -> Vec<Row<'_>> {
     for (position, tracked) in steps.iter().enumerate() {
         let headings = &tracked.step.headings;
         let shared = headings.iter().zip(above).take_while(|(new, old)| new == old).count();
-        rows.extend(headings[shared..].iter().map(|heading| Row::Heading(heading)));
-        rows.push(Row::Step(position));
+        rows.extend(headings[shared..].iter().map(|heading| ProgressRow::Heading(heading)));
+        rows.push(ProgressRow::Step(position));
         above = headings;
     }
     rows
@@ -133,7 +133,7 @@ impl Panel for PlanProgress {
             self.cursor.index = next.unwrap_or_default();
         }
         let rows = rows_of(&steps);
-        let cursor_row = rows.iter().position(|row| *row == Row::Step(self.cursor.index)).unwrap_or_default();
+        let cursor_row = rows.iter().position(|row| *row == ProgressRow::Step(self.cursor.index)).unwrap_or_default();
         if !focused {
             self.viewport.top = cursor_row.saturating_sub(usize::from(list.height) / 3);
         }
@@ -143,8 +143,8 @@ impl Panel for PlanProgress {
         // This tells the cursor how far a page is.
         self.cursor.visible(steps.len(), list.height);
         let line = |index: usize| match rows[index] {
-            Row::Heading(heading) => Line::styled(widgets::fit(heading, list.width.into()), theme::accent()),
-            Row::Step(position) => {
+            ProgressRow::Heading(heading) => Line::styled(widgets::fit(heading, list.width.into()), theme::accent()),
+            ProgressRow::Step(position) => {
                 let line = step_line(&steps[position], position, next == Some(position), list.width);
                 widgets::selected_if(focused && position == self.cursor.index, focused, line)
             }
@@ -171,7 +171,7 @@ impl Panel for PlanProgress {
 
     fn click(&mut self, view: View, at: Position) {
         let steps = view.features.plan.state().steps();
-        if let Some(&Row::Step(position)) = rows_of(&steps).get(self.viewport.top + usize::from(at.y)) {
+        if let Some(&ProgressRow::Step(position)) = rows_of(&steps).get(self.viewport.top + usize::from(at.y)) {
             self.select(position, &steps);
         }
     }

@@ -14,7 +14,7 @@ use super::{decide, draw_footer, highlight, leave_unless_planning, warning_lines
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Field, NoteKey, Notepad, Page, Selection};
+use crate::widgets::{self, Field, ListCursor, NoteKey, Notepad, Page};
 
 /// The line number, and a mark.
 const GUTTER: u16 = 6;
@@ -23,7 +23,7 @@ const GUTTER: u16 = 6;
 type NotedLines = Option<RangeInclusive<usize>>;
 
 #[derive(Default)]
-enum Mode {
+enum ReviewerMode {
     #[default]
     Reading,
     Changes(Page),
@@ -38,20 +38,20 @@ enum Mode {
 }
 
 #[derive(Default)]
-pub struct Review {
+pub struct PlanReviewer {
     text: Arc<str>,
     /// The text's rows, and the width that they are for.
     rows: (Vec<Vec<Vec<Span<'static>>>>, u16),
     /// These are made anew whenever the rows are.
     warnings: Vec<Line<'static>>,
-    cursor: Selection,
+    cursor: ListCursor,
     notepad: Notepad<NotedLines>,
-    mode: Mode,
+    mode: ReviewerMode,
     /// The source line of each row, as last drawn.
     drawn: Vec<usize>,
 }
 
-impl Review {
+impl PlanReviewer {
     pub fn new(view: View) -> Self {
         let mut review = Self::default();
         review.sync(view);
@@ -64,7 +64,7 @@ impl Review {
 
     fn show_changes(&mut self, before: &str) {
         let changes = pi_suite::diff::compare(before.as_bytes(), self.text.as_bytes(), &mut { usize::MAX });
-        self.mode = Mode::Changes(Page::changes(&changes));
+        self.mode = ReviewerMode::Changes(Page::changes(&changes));
     }
 
     fn on_note_key(&mut self, state: &PlanState, key: NoteKey<NotedLines>) -> Vec<Request> {
@@ -111,14 +111,14 @@ impl Review {
             },
             KeyCode::Char('e') => {
                 let cursor = self.text.split_inclusive('\n').take(self.cursor.index).map(str::len).sum();
-                self.mode = Mode::Editing {
+                self.mode = ReviewerMode::Editing {
                     from: Arc::clone(&self.text),
                     field: Box::new(Field::around(&self.text, cursor)),
                     warned: false,
                     sent: None,
                 };
             }
-            KeyCode::Char('A') => self.mode = Mode::Approving,
+            KeyCode::Char('A') => self.mode = ReviewerMode::Approving,
             _ => drop(self.cursor.key(key, self.text.lines().count())),
         }
         Vec::new()
@@ -186,12 +186,12 @@ fn set_note(state: &PlanState, lines: &NotedLines, text: &str) -> Vec<Request> {
     vec![decide(Decision::SetNotes(notes))]
 }
 
-impl Panel for Review {
+impl Panel for PlanReviewer {
     fn title(&self, view: View) -> String {
         let notes = view.features.plan.state().notes.len();
         let what = match self.mode {
-            Mode::Changes(..) => "Changes".to_owned(),
-            Mode::Editing { .. } => "Editing".to_owned(),
+            ReviewerMode::Changes(..) => "Changes".to_owned(),
+            ReviewerMode::Editing { .. } => "Editing".to_owned(),
             _ if notes > 0 => format!("Review, {}", text::count(notes, "note")),
             _ => "Review".to_owned(),
         };
@@ -201,7 +201,7 @@ impl Panel for Review {
     fn hints(&self, _view: View) -> Vec<Hint> {
         match self.mode {
             _ if let Some(hints) = self.notepad.hints() => hints,
-            Mode::Reading => vec![
+            ReviewerMode::Reading => vec![
                 ("c", "note, on the line or the range"),
                 ("s", "send notes"),
                 ("A", "approve"),
@@ -214,9 +214,9 @@ impl Panel for Review {
                 ("/ n N", "search"),
                 ("j k", "move"),
             ],
-            Mode::Changes(..) => vec![("Esc", "back, to the plan"), ("j k", "scroll")],
-            Mode::Editing { .. } => vec![("Ctrl+S", "keep"), ("Esc", "cancel"), ("Ctrl+G", "$EDITOR")],
-            Mode::Approving => {
+            ReviewerMode::Changes(..) => vec![("Esc", "back, to the plan"), ("j k", "scroll")],
+            ReviewerMode::Editing { .. } => vec![("Ctrl+S", "keep"), ("Esc", "cancel"), ("Ctrl+G", "$EDITOR")],
+            ReviewerMode::Approving => {
                 vec![("y", "approve"), ("f", "in a fresh context"), ("i", "item by item"), ("n", "not yet")]
             }
         }
@@ -225,17 +225,17 @@ impl Panel for Review {
     fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let state = view.features.plan.state();
         let below = match &mut self.mode {
-            Mode::Editing { field, .. } => return field.draw(area, buffer),
-            Mode::Changes(page) => {
+            ReviewerMode::Editing { field, .. } => return field.draw(area, buffer),
+            ReviewerMode::Changes(page) => {
                 page.draw(area, buffer);
                 return None;
             }
-            Mode::Reading => self.notepad.rows(area),
-            Mode::Approving => 1,
+            ReviewerMode::Reading => self.notepad.rows(area),
+            ReviewerMode::Approving => 1,
         };
         let [plan, below] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(below)]));
         self.draw_plan(state, plan, buffer);
-        if !matches!(self.mode, Mode::Approving) {
+        if !matches!(self.mode, ReviewerMode::Approving) {
             return self.notepad.draw(below, buffer);
         }
         let question = match state.notes.len() {
@@ -249,51 +249,55 @@ impl Panel for Review {
     fn key(&mut self, view: View, key: Key) -> Vec<Request> {
         let control = |letter| key == Key(KeyCode::Char(letter), KeyModifiers::CONTROL);
         let requests = match (&mut self.mode, key.0) {
-            (Mode::Reading, _) => return self.read(view, key),
-            (Mode::Approving, KeyCode::Char(letter @ ('y' | 'f'))) => {
+            (ReviewerMode::Reading, _) => return self.read(view, key),
+            (ReviewerMode::Approving, KeyCode::Char(letter @ ('y' | 'f'))) => {
                 vec![Request::Leave, decide(Decision::Approve { fresh: letter == 'f', then_review: None })]
             }
-            (Mode::Approving, KeyCode::Char('i')) => vec![Request::Leave, Request::command("plan:run")],
-            (Mode::Editing { field, .. }, _) if control('g') => return vec![Request::Edit(field.text())],
-            (Mode::Editing { field, .. }, _) if control('s') && field.text().trim().is_empty() => {
+            (ReviewerMode::Approving, KeyCode::Char('i')) => vec![Request::Leave, Request::command("plan:run")],
+            (ReviewerMode::Editing { field, .. }, _) if control('g') => return vec![Request::Edit(field.text())],
+            (ReviewerMode::Editing { field, .. }, _) if control('s') && field.text().trim().is_empty() => {
                 return Request::warning("A plan cannot be empty.");
             }
-            (Mode::Editing { from, field, sent, .. }, _) if control('s') && field.text() != **from => {
+            (ReviewerMode::Editing { from, field, sent, .. }, _) if control('s') && field.text() != **from => {
                 return vec![decide(Decision::Edit {
                     from: Arc::clone(from),
                     to: Arc::clone(sent.insert(field.text().into())),
                 })];
             }
-            (Mode::Editing { from, field, warned: warned @ false, .. }, KeyCode::Esc) if field.text() != **from => {
+            (ReviewerMode::Editing { from, field, warned: warned @ false, .. }, KeyCode::Esc)
+                if field.text() != **from =>
+            {
                 *warned = true;
                 return Request::warning("Esc again drops your edit. Ctrl+S keeps it.");
             }
-            (Mode::Editing { .. }, _) if control('s') => Vec::new(),
-            (Mode::Approving, _) | (_, KeyCode::Esc) | (Mode::Changes(..), KeyCode::Char('d' | 'q')) => Vec::new(),
-            (Mode::Changes(page), _) => {
+            (ReviewerMode::Editing { .. }, _) if control('s') => Vec::new(),
+            (ReviewerMode::Approving, _)
+            | (_, KeyCode::Esc)
+            | (ReviewerMode::Changes(..), KeyCode::Char('d' | 'q')) => Vec::new(),
+            (ReviewerMode::Changes(page), _) => {
                 page.key(key);
                 return Vec::new();
             }
-            (Mode::Editing { field, .. }, _) => {
+            (ReviewerMode::Editing { field, .. }, _) => {
                 field.key(key);
                 return Vec::new();
             }
         };
-        self.mode = Mode::Reading;
+        self.mode = ReviewerMode::Reading;
         requests
     }
 
     fn is_asking(&self, _view: View) -> bool {
-        matches!(self.mode, Mode::Approving)
+        matches!(self.mode, ReviewerMode::Approving)
     }
 
     fn is_typing(&self) -> bool {
-        self.notepad.is_typing() || !matches!(self.mode, Mode::Reading | Mode::Changes(..))
+        self.notepad.is_typing() || !matches!(self.mode, ReviewerMode::Reading | ReviewerMode::Changes(..))
     }
 
     fn paste(&mut self, text: &str) {
         match &mut self.mode {
-            Mode::Editing { field, .. } => field.paste(text),
+            ReviewerMode::Editing { field, .. } => field.paste(text),
             _ => self.notepad.paste(text),
         }
     }
@@ -309,8 +313,10 @@ impl Panel for Review {
         let seen = std::mem::replace(&mut self.text, Arc::clone(&plan.text));
         self.rows.0.clear();
         match &mut self.mode {
-            Mode::Editing { sent, .. } if sent.as_ref() == Some(&plan.text) => self.mode = Mode::Reading,
-            Mode::Editing { from, .. } => {
+            ReviewerMode::Editing { sent, .. } if sent.as_ref() == Some(&plan.text) => {
+                self.mode = ReviewerMode::Reading;
+            }
+            ReviewerMode::Editing { from, .. } => {
                 *from = Arc::clone(&plan.text);
                 requests = Request::warning("The plan has changed meanwhile. Ctrl+S replaces it with your version.");
             }
@@ -322,14 +328,14 @@ impl Panel for Review {
     }
 
     fn edited(&mut self, text: String) {
-        if let Mode::Editing { field, .. } = &mut self.mode {
+        if let ReviewerMode::Editing { field, .. } = &mut self.mode {
             field.replace(&text);
         }
     }
 
     fn unsaved(&self) -> Option<String> {
         match &self.mode {
-            Mode::Editing { from, field, .. } => Some(field.text()).filter(|text| *text != **from),
+            ReviewerMode::Editing { from, field, .. } => Some(field.text()).filter(|text| *text != **from),
             _ => self.notepad.unsaved(),
         }
     }

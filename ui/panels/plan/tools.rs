@@ -10,14 +10,14 @@ use super::{decide, leave_unless_planning};
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Selection};
+use crate::widgets::{self, ListCursor};
 
 const ABOUT: &str = "edit and write ask before they change a file that your messages do not name, and for a plan file \
                      they stay limited to Markdown. Any other tool that you switch on is not confined. A tool that \
                      is off in pi is not listed.";
 
 #[derive(Default)]
-pub struct ToolSelector(Selection);
+pub struct ToolSelector(ListCursor);
 
 impl Panel for ToolSelector {
     fn title(&self, _view: View) -> String {

@@ -8,9 +8,9 @@ use pi_suite::diff::{Comparison, FileDiff, LineKind, Pick};
 use pi_suite::features::review::{Place, Record, ReviewNote};
 use pi_suite::text;
 
-use super::section::{self, DiffLine, PlacedNote, Row, Section};
+use super::section::{self, DiffLine, DiffRow, FileSection, PlacedNote};
 use super::syntax::Colours;
-use crate::widgets::{Notepad, Search, Selection};
+use crate::widgets::{ListCursor, NoteSearch, Notepad};
 
 /// A note quotes no more lines than this, and no more bytes of each.
 const QUOTED_LINES: usize = 40;
@@ -19,12 +19,12 @@ const QUOTED_BYTES: usize = 400;
 const ROWS_ABOVE: usize = 4;
 
 #[derive(Default)]
-pub struct Document {
+pub struct DiffDocument {
     pub comparison: Arc<Comparison>,
-    pub sections: Vec<Section>,
+    pub sections: Vec<FileSection>,
     /// The number of rows up to the end of each section.
     ends: Vec<usize>,
-    pub cursor: Selection,
+    pub cursor: ListCursor,
     /// The notes that the sections were laid out with.
     pub notes: Vec<ReviewNote>,
     pub colours: Colours,
@@ -41,14 +41,14 @@ struct Spot {
     is_removed: bool,
 }
 
-impl Document {
+impl DiffDocument {
     /// The cursor, the folds and the context stay with the files that are still there.
     pub fn replace(&mut self, comparison: Arc<Comparison>, record: &Record) {
         let spot = self.spot();
         let old = std::mem::replace(&mut self.comparison, comparison);
         let old_sections = std::mem::take(&mut self.sections);
         for file in &self.comparison.files {
-            let mut section = Section::default();
+            let mut section = FileSection::default();
             match old.files.binary_search_by(|other| other.path.cmp(&file.path)) {
                 Ok(place) if old.files[place].contents.new_id == file.contents.new_id => {
                     section.is_folded = old_sections[place].is_folded;
@@ -190,7 +190,7 @@ impl Document {
         self.locate(self.cursor.index).map(|(file, _)| file)
     }
 
-    pub fn current_row(&self) -> Option<&Row> {
+    pub fn current_row(&self) -> Option<&DiffRow> {
         self.locate(self.cursor.index).map(|(file, row)| &self.sections[file].rows[row])
     }
 
@@ -240,13 +240,13 @@ impl Document {
     }
 
     /// Puts the cursor on the next match, in a folded file too. Returns the column at which the match ends.
-    pub fn find<T>(&mut self, search: Search, notepad: &Notepad<T>) -> Option<usize> {
+    pub fn find<T>(&mut self, search: NoteSearch, notepad: &Notepad<T>) -> Option<usize> {
         let matches = |bytes: &[u8]| notepad.find_in(&section::decode(bytes)).is_some();
         let row = search.rows(self.cursor.index, self.len()).find(|&row| {
             let Some((file, row)) = self.locate(row) else { return false };
             let (section, file) = (&self.sections[file], self.file(file));
             match &section.rows[row] {
-                Row::Title => {
+                DiffRow::Title => {
                     let mut hidden = section::hunks(file).iter().flat_map(|hunk| &hunk.lines);
                     matches(&file.path.0) || (section.is_folded && hidden.any(|line| matches(&line.bytes)))
                 }
@@ -269,8 +269,8 @@ impl Document {
         let (file, row) = self.locate(self.cursor.index)?;
         let section = &self.sections[file];
         let index = match &section.rows[row] {
-            Row::Note { note, .. } => *note,
-            Row::Title => {
+            DiffRow::Note { note, .. } => *note,
+            DiffRow::Title => {
                 let place = self.note_on_file()?.place;
                 self.notes.iter().position(|note| note.place == place)?
             }

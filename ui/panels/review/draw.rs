@@ -13,18 +13,18 @@ use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::document::Document;
-use super::section::{DiffLine, Row};
+use super::document::DiffDocument;
+use super::section::{DiffLine, DiffRow};
 use super::syntax::Marks;
 use crate::theme;
-use crate::widgets::{self, Notepad, Selection};
+use crate::widgets::{self, ListCursor, Notepad};
 
 /// The columns of the mark before each row.
 pub const MARK_COLUMNS: u16 = 2;
 const LEAST_DIGITS: usize = 3;
 
 /// What the rows are drawn with, besides the document.
-pub struct Painter<'a> {
+pub struct DiffPainter<'a> {
     pub record: &'a Record,
     pub notepad: &'a Notepad<ReviewNote>,
     pub selected: RangeInclusive<usize>,
@@ -93,14 +93,14 @@ fn ending(file: &FileDiff, line: &DiffLine, partner: Option<&DiffLine>) -> &'sta
     }
 }
 
-impl Painter<'_> {
-    pub fn draw(&self, document: &mut Document, area: Rect, buffer: &mut Buffer) {
+impl DiffPainter<'_> {
+    pub fn draw(&self, document: &mut DiffDocument, area: Rect, buffer: &mut Buffer) {
         document.colours.receive();
         let mut lines = Vec::new();
         for row in document.cursor.visible(document.len(), area.height) {
             let Some((file, place)) = document.locate(row) else { break };
             let section = &document.sections[file];
-            if let Row::Lines { right, .. } = section.rows[place] {
+            if let DiffRow::Lines { right, .. } = section.rows[place] {
                 document.colours.request(file, &document.comparison.files[file], &section.lines, right);
             }
             let has_note = |line| section.notes.iter().any(|note| note.covers(line));
@@ -113,24 +113,24 @@ impl Painter<'_> {
         widgets::draw_lines(lines, area, buffer);
     }
 
-    fn row(&self, document: &Document, file: usize, row: &Row, width: u16) -> Vec<Span<'static>> {
+    fn row(&self, document: &DiffDocument, file: usize, row: &DiffRow, width: u16) -> Vec<Span<'static>> {
         match *row {
-            Row::Title => self.title(document, file, width).spans,
-            Row::Remark(ref remark) => vec![Span::styled(remark.clone(), theme::DIM)],
-            Row::Gap { lines, .. } => vec![Span::styled(format!("  ⋯ {}", text::count(lines, "line")), theme::DIM)],
-            Row::Note { ref text, .. } => vec![Span::styled(text.to_string(), text.style)],
-            Row::Lines { left, right } if document.sections[file].is_split => {
+            DiffRow::Title => self.title(document, file, width).spans,
+            DiffRow::Remark(ref remark) => vec![Span::styled(remark.clone(), theme::DIM)],
+            DiffRow::Gap { lines, .. } => vec![Span::styled(format!("  ⋯ {}", text::count(lines, "line")), theme::DIM)],
+            DiffRow::Note { ref text, .. } => vec![Span::styled(text.to_string(), text.style)],
+            DiffRow::Lines { left, right } if document.sections[file].is_split => {
                 let half = usize::from(width.saturating_sub(1)) / 2;
                 let mut spans = self.line(document, file, left, Side::Old, half);
                 spans.push(Span::styled("┊", theme::DIM));
                 spans.extend(self.line(document, file, right, Side::New, half));
                 spans
             }
-            Row::Lines { left, .. } => self.line(document, file, left, Side::Both, width.into()),
+            DiffRow::Lines { left, .. } => self.line(document, file, left, Side::Both, width.into()),
         }
     }
 
-    fn title(&self, document: &Document, index: usize, width: u16) -> Line<'static> {
+    fn title(&self, document: &DiffDocument, index: usize, width: u16) -> Line<'static> {
         let file = document.file(index);
         let changed = ChangedFile::from(file);
         let mut facts = Vec::new();
@@ -154,7 +154,7 @@ impl Painter<'_> {
 
     fn line(
         &self,
-        document: &Document,
+        document: &DiffDocument,
         file_index: usize,
         index: usize,
         side: Side,
@@ -199,8 +199,8 @@ impl Painter<'_> {
     /// `list` follows the file that the cursor is in.
     pub fn draw_files(
         &self,
-        document: &Document,
-        list: &mut Selection,
+        document: &DiffDocument,
+        list: &mut ListCursor,
         focused: bool,
         area: Rect,
         buffer: &mut Buffer,

@@ -5,11 +5,11 @@ use pi_suite::engine::Event;
 use pi_suite::features::review::{Edit, Range, ReviewAction, ReviewNote};
 use pi_suite::text;
 
-use super::section::Row;
-use super::{Changes, Mode};
+use super::section::DiffRow;
+use super::{Changes, ChangesMode};
 use crate::keymap::Key;
 use crate::panels::{Hint, Request, View};
-use crate::widgets::{Field, NoteKey, Selection};
+use crate::widgets::{Field, ListCursor, NoteKey};
 
 const CONTEXT_STEP: isize = 10;
 const SHIFT_STEP: usize = 20;
@@ -62,40 +62,40 @@ impl Changes {
     pub(super) fn hints_now(&self, view: View) -> Vec<Hint> {
         match self.mode {
             _ if let Some(hints) = self.notepad.hints() => hints,
-            Mode::Reading if is_read_only(view) => READING.to_vec(),
+            ChangesMode::Reading if is_read_only(view) => READING.to_vec(),
             // The line has room for the first few, which are the main ones of both kinds.
-            Mode::Reading => [&REVIEWING[..5], &READING[..], &REVIEWING[5..]].concat(),
-            Mode::Files => vec![("Enter", "read"), ("Space", "viewed"), ("j k", "move"), ("q", "close")],
-            Mode::Ranges(..) => vec![("Enter", "show"), ("Esc", "back"), ("j k", "move")],
-            Mode::Asking(..) => vec![("y", "yes"), ("n", "no")],
-            Mode::Committing(_) => vec![("Enter", "commit"), ("Ctrl+J", "new line"), ("Esc", "cancel")],
+            ChangesMode::Reading => [&REVIEWING[..5], &READING[..], &REVIEWING[5..]].concat(),
+            ChangesMode::Files => vec![("Enter", "read"), ("Space", "viewed"), ("j k", "move"), ("q", "close")],
+            ChangesMode::Ranges(..) => vec![("Enter", "show"), ("Esc", "back"), ("j k", "move")],
+            ChangesMode::Asking(..) => vec![("y", "yes"), ("n", "no")],
+            ChangesMode::Committing(_) => vec![("Enter", "commit"), ("Ctrl+J", "new line"), ("Esc", "cancel")],
         }
     }
 
     pub(super) fn on_key(&mut self, view: View, key: Key) -> Vec<Request> {
         match (std::mem::take(&mut self.mode), key) {
-            (Mode::Reading, _) => return self.read(view, key),
-            (Mode::Asking(_, action), Key(KeyCode::Char('y'), KeyModifiers::NONE)) => return vec![tell(action)],
-            (Mode::Asking(..), _) | (_, Key(KeyCode::Esc, _)) => {}
-            (Mode::Committing(field), Key(KeyCode::Enter, KeyModifiers::NONE)) => {
+            (ChangesMode::Reading, _) => return self.read(view, key),
+            (ChangesMode::Asking(_, action), Key(KeyCode::Char('y'), KeyModifiers::NONE)) => return vec![tell(action)],
+            (ChangesMode::Asking(..), _) | (_, Key(KeyCode::Esc, _)) => {}
+            (ChangesMode::Committing(field), Key(KeyCode::Enter, KeyModifiers::NONE)) => {
                 return vec![tell(ReviewAction::Commit(field.text()))];
             }
-            (Mode::Committing(mut field), _) => {
+            (ChangesMode::Committing(mut field), _) => {
                 field.key(key);
-                self.mode = Mode::Committing(field);
+                self.mode = ChangesMode::Committing(field);
             }
-            (Mode::Ranges(mut ranges, list), Key(KeyCode::Enter, _)) => {
+            (ChangesMode::Ranges(mut ranges, list), Key(KeyCode::Enter, _)) => {
                 return vec![tell(ReviewAction::Open(ranges.swap_remove(list.index)))];
             }
-            (Mode::Ranges(..), Key(KeyCode::Char('q' | 'd'), _)) => {}
-            (Mode::Ranges(ranges, mut list), _) => {
+            (ChangesMode::Ranges(..), Key(KeyCode::Char('q' | 'd'), _)) => {}
+            (ChangesMode::Ranges(ranges, mut list), _) => {
                 list.key(key, ranges.len());
-                self.mode = Mode::Ranges(ranges, list);
+                self.mode = ChangesMode::Ranges(ranges, list);
             }
-            (Mode::Files, Key(KeyCode::Enter | KeyCode::Tab, _)) => {}
-            (Mode::Files, Key(KeyCode::Char('q'), _)) => return close(),
-            (Mode::Files, _) => {
-                self.mode = Mode::Files;
+            (ChangesMode::Files, Key(KeyCode::Enter | KeyCode::Tab, _)) => {}
+            (ChangesMode::Files, Key(KeyCode::Char('q'), _)) => return close(),
+            (ChangesMode::Files, _) => {
+                self.mode = ChangesMode::Files;
                 if key == Key::plain(' ') && !is_read_only(view) {
                     return self.toggle_viewed(view);
                 }
@@ -130,7 +130,7 @@ impl Changes {
         let document = &mut self.document;
         let Some(file) = document.current_file() else { return false };
         match code {
-            KeyCode::Tab => self.mode = Mode::Files,
+            KeyCode::Tab => self.mode = ChangesMode::Files,
             KeyCode::Char(']') => document.go_to_hunk(false),
             KeyCode::Char('[') => document.go_to_hunk(true),
             KeyCode::Char('}') => document.go_to_file(file + 1),
@@ -138,7 +138,7 @@ impl Changes {
             KeyCode::Char('{') => document.go_to_file(file.saturating_sub(1)),
             KeyCode::Char('+' | '=') => document.add_context(file, CONTEXT_STEP),
             KeyCode::Char('-') => document.add_context(file, -CONTEXT_STEP),
-            KeyCode::Enter if matches!(document.current_row(), Some(Row::Gap { .. })) => {
+            KeyCode::Enter if matches!(document.current_row(), Some(DiffRow::Gap { .. })) => {
                 document.add_context(file, CONTEXT_STEP);
             }
             KeyCode::Enter => document.set_folded(file, !document.sections[file].is_folded),
@@ -155,27 +155,27 @@ impl Changes {
         let comparison = &self.document.comparison;
         match letter {
             ' ' => return self.toggle_viewed(view),
-            'd' => self.mode = Mode::Ranges(view.engine.ranges().all(), Selection::default()),
+            'd' => self.mode = ChangesMode::Ranges(view.engine.ranges().all(), ListCursor::default()),
             'A' => return vec![tell(ReviewAction::MarkReviewed)],
             'r' | 'R' | 'a' | 'S' => {
                 let Some(pick) = self.document.pick(letter.is_lowercase()) else {
                     return Request::warning("The cursor is in no hunk. ] moves to the next one.");
                 };
                 self.mode = match letter {
-                    'r' | 'R' => Mode::Asking(format!("Revert {pick}?"), ReviewAction::Revert(Box::new(pick))),
-                    _ => Mode::Asking(format!("Stage {pick}?"), ReviewAction::Stage(Box::new(pick))),
+                    'r' | 'R' => ChangesMode::Asking(format!("Revert {pick}?"), ReviewAction::Revert(Box::new(pick))),
+                    _ => ChangesMode::Asking(format!("Stage {pick}?"), ReviewAction::Stage(Box::new(pick))),
                 };
             }
             'T' if review.range().is_revertible() => {
                 let question = format!("Revert all of “{}”, and keep what came after it?", review.range());
-                self.mode = Mode::Asking(question, ReviewAction::RevertRange);
+                self.mode = ChangesMode::Asking(question, ReviewAction::RevertRange);
             }
             'T' => return Request::warning("This range is not a turn. Open one from /timeline, or choose one with d."),
-            'u' => self.mode = Mode::Asking("Undo the last revert?".to_owned(), ReviewAction::UndoRevert),
+            'u' => self.mode = ChangesMode::Asking("Undo the last revert?".to_owned(), ReviewAction::UndoRevert),
             'm' if comparison.staged.is_empty() => {
                 return Request::warning("Nothing is staged. a stages a hunk, and S a file.");
             }
-            'm' => self.mode = Mode::Committing(Box::new(Field::lines(review.refused_message()))),
+            'm' => self.mode = ChangesMode::Committing(Box::new(Field::lines(review.refused_message()))),
             'e' => return self.open_in_editor(),
             _ => {}
         }
@@ -246,7 +246,7 @@ impl Changes {
         let Some(note) = self.notes_on_other_files().next() else { return Request::warning("This line has no note.") };
         let question = format!("Delete the note “{}” on {}?", text::preview(&note.text, 30), note.place.path);
         let deletion = Edit::Note(ReviewNote { text: String::new(), ..note.clone() });
-        self.mode = Mode::Asking(question, ReviewAction::Edit(deletion));
+        self.mode = ChangesMode::Asking(question, ReviewAction::Edit(deletion));
         Vec::new()
     }
 }

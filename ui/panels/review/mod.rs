@@ -17,13 +17,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Line;
 
-use self::document::Document;
-use self::draw::{MARK_COLUMNS, Painter};
+use self::document::DiffDocument;
+use self::draw::{DiffPainter, MARK_COLUMNS};
 pub use self::keys::tell;
 use super::{Hint, Panel, Request, View};
 use crate::keymap::Key;
 use crate::theme;
-use crate::widgets::{self, Field, Notepad, Selection};
+use crate::widgets::{self, Field, ListCursor, Notepad};
 
 /// In a narrower panel the file list shows only while it has the keys.
 const LEAST_WIDTH_FOR_LIST: u16 = 100;
@@ -33,12 +33,12 @@ const LIST_WIDTH: u16 = 30;
 const LEAST_WIDTH_FOR_SPLIT: u16 = 120;
 
 #[derive(Default)]
-enum Mode {
+enum ChangesMode {
     #[default]
     Reading,
     /// The keys move in the file list.
     Files,
-    Ranges(Vec<Range>, Selection),
+    Ranges(Vec<Range>, ListCursor),
     /// The question, and what a yes does.
     Asking(String, ReviewAction),
     Committing(Box<Field>),
@@ -46,10 +46,10 @@ enum Mode {
 
 #[derive(Default)]
 pub struct Changes {
-    document: Document,
+    document: DiffDocument,
     notepad: Notepad<ReviewNote>,
-    mode: Mode,
-    file_list: Selection,
+    mode: ChangesMode,
+    file_list: ListCursor,
     wants_split: Option<bool>,
     /// The lines are scrolled to the left by this many columns.
     shift: usize,
@@ -86,7 +86,7 @@ impl Changes {
             Some((file, self.document.sections[file].hunk_at(row)?))
         };
         match &self.mode {
-            Mode::Asking(_, ReviewAction::Revert(pick) | ReviewAction::Stage(pick)) if pick.hunk().is_some() => {
+            ChangesMode::Asking(_, ReviewAction::Revert(pick) | ReviewAction::Stage(pick)) if pick.hunk().is_some() => {
                 let is_in_hunk = |row: &usize| hunk_at(*row) == hunk_at(cursor);
                 let first = (0..cursor).rev().take_while(is_in_hunk).last().unwrap_or(cursor);
                 first..=(cursor..self.document.len()).take_while(is_in_hunk).last().unwrap_or(cursor)
@@ -127,8 +127,8 @@ impl Changes {
     /// The question, or what a commit will hold.
     fn foot_lines(&self, width: u16) -> Vec<Line<'static>> {
         match &self.mode {
-            Mode::Asking(question, _) => widgets::wrap(question, width, "", theme::warning().bold()),
-            Mode::Committing(_) => {
+            ChangesMode::Asking(question, _) => widgets::wrap(question, width, "", theme::warning().bold()),
+            ChangesMode::Committing(_) => {
                 let staged = &self.document.comparison.staged;
                 let names: Vec<String> = staged.iter().take(20).map(ToString::to_string).collect();
                 let summary = format!("Commit {}: {}", text::count(staged.len(), "staged file"), names.join(", "));
@@ -139,7 +139,7 @@ impl Changes {
     }
 
     fn draw_diff(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) {
-        let is_in_list = matches!(self.mode, Mode::Files);
+        let is_in_list = matches!(self.mode, ChangesMode::Files);
         let has_room = area.width >= LEAST_WIDTH_FOR_LIST;
         self.list_area = Rect::ZERO;
         self.diff_area = area;
@@ -151,7 +151,7 @@ impl Changes {
         }
         self.document.set_shape(self.diff_area.width.saturating_sub(MARK_COLUMNS), self.is_split());
         let record = view.features.review.record();
-        let painter = Painter { record, notepad: &self.notepad, selected: self.marked_rows(), shift: self.shift };
+        let painter = DiffPainter { record, notepad: &self.notepad, selected: self.marked_rows(), shift: self.shift };
         if has_room || !is_in_list {
             painter.draw(&mut self.document, self.diff_area, buffer);
         }
@@ -183,7 +183,7 @@ impl Panel for Changes {
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         self.origin = area.as_position();
-        if let Mode::Ranges(ranges, list) = &mut self.mode {
+        if let ChangesMode::Ranges(ranges, list) = &mut self.mode {
             let visible = list.visible(ranges.len(), area.height);
             let line = |index: usize| Line::raw(widgets::fit(&ranges[index].to_string(), area.width.into()));
             let lines = visible.map(|index| widgets::selected_if(index == list.index, focused, line(index)));
@@ -193,7 +193,7 @@ impl Panel for Changes {
         let head = self.head_lines(view, area.width);
         let foot = self.foot_lines(area.width);
         let prompt_rows = match &self.mode {
-            Mode::Committing(field) => field.rows(area.width).min(area.height / 2),
+            ChangesMode::Committing(field) => field.rows(area.width).min(area.height / 2),
             _ => self.notepad.rows(area),
         };
         let [head_area, diff_area, foot_area, prompt_area] = area.layout(&Layout::vertical([
@@ -206,7 +206,7 @@ impl Panel for Changes {
         self.draw_diff(view, focused, diff_area, buffer);
         widgets::draw_lines(foot, foot_area, buffer);
         match &self.mode {
-            Mode::Committing(field) => field.draw_prompted("Message:", prompt_area, buffer),
+            ChangesMode::Committing(field) => field.draw_prompted("Message:", prompt_area, buffer),
             _ => self.notepad.draw(prompt_area, buffer),
         }
     }
@@ -228,16 +228,16 @@ impl Panel for Changes {
     }
 
     fn is_typing(&self) -> bool {
-        self.notepad.is_typing() || matches!(self.mode, Mode::Committing(_))
+        self.notepad.is_typing() || matches!(self.mode, ChangesMode::Committing(_))
     }
 
     fn is_asking(&self, _view: View) -> bool {
-        matches!(self.mode, Mode::Asking(..))
+        matches!(self.mode, ChangesMode::Asking(..))
     }
 
     fn paste(&mut self, text: &str) {
         match &mut self.mode {
-            Mode::Committing(field) => field.paste(text),
+            ChangesMode::Committing(field) => field.paste(text),
             _ => self.notepad.paste(text),
         }
     }
@@ -245,13 +245,13 @@ impl Panel for Changes {
     fn click(&mut self, _view: View, at: Position) {
         let at = Position::new(self.origin.x + at.x, self.origin.y + at.y);
         match &mut self.mode {
-            Mode::Ranges(ranges, list) => list.click(at.y - self.origin.y, ranges.len()),
-            Mode::Asking(..) | Mode::Committing(_) => {}
+            ChangesMode::Ranges(ranges, list) => list.click(at.y - self.origin.y, ranges.len()),
+            ChangesMode::Asking(..) | ChangesMode::Committing(_) => {}
             _ if self.list_area.contains(at) => {
                 self.document.go_to_file(self.file_list.view.top + usize::from(at.y - self.list_area.y));
             }
             _ if self.diff_area.contains(at) => {
-                self.mode = Mode::Reading;
+                self.mode = ChangesMode::Reading;
                 self.document.cursor.click(at.y - self.diff_area.y, self.document.len());
             }
             _ => {}
@@ -273,7 +273,7 @@ impl Panel for Changes {
             Shown::Files(_) => {}
             _ if self.document.len() > 0 => {
                 self.document.replace(Arc::default(), review.record());
-                self.document.cursor = Selection::default();
+                self.document.cursor = ListCursor::default();
                 self.shift = 0;
             }
             _ => {}
@@ -284,7 +284,7 @@ impl Panel for Changes {
 
     fn unsaved(&self) -> Option<String> {
         match &self.mode {
-            Mode::Committing(field) => Some(field.text()).filter(|text| !text.is_empty()),
+            ChangesMode::Committing(field) => Some(field.text()).filter(|text| !text.is_empty()),
             _ => self.notepad.unsaved(),
         }
     }

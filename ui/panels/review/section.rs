@@ -13,7 +13,7 @@ const MOST_LINES: usize = 2000;
 pub const LONGEST_LINE: usize = 10_000;
 const TAB_WIDTH: usize = 4;
 
-enum Source {
+enum LineSource {
     /// The place of the line in its hunk.
     Hunk(usize),
     /// The bytes of further context in the file's new version.
@@ -28,10 +28,10 @@ pub struct DiffLine {
     pub hunk: usize,
     /// The line that this one replaces or is replaced by.
     pub partner: Option<usize>,
-    source: Source,
+    source: LineSource,
 }
 
-pub enum Row {
+pub enum DiffRow {
     Title,
     /// Why no lines are shown.
     Remark(String),
@@ -71,14 +71,14 @@ impl PlacedNote {
 }
 
 #[derive(Default)]
-pub struct Section {
+pub struct FileSection {
     pub is_folded: bool,
     /// How many lines of context are shown beyond the usual three.
     pub more_context: usize,
     pub is_split: bool,
     pub notes: Vec<PlacedNote>,
     pub lines: Vec<DiffLine>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<DiffRow>,
 }
 
 pub fn hunks(file: &FileDiff) -> &[Hunk] {
@@ -106,8 +106,8 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 impl DiffLine {
     pub fn bytes<'a>(&self, file: &'a FileDiff) -> &'a [u8] {
         match &self.source {
-            Source::Hunk(place) => &hunks(file)[self.hunk].lines[*place].bytes,
-            Source::Context(bytes) => &file.contents.new_text.as_deref().unwrap_or_default()[bytes.clone()],
+            LineSource::Hunk(place) => &hunks(file)[self.hunk].lines[*place].bytes,
+            LineSource::Context(bytes) => &file.contents.new_text.as_deref().unwrap_or_default()[bytes.clone()],
         }
     }
 
@@ -152,11 +152,11 @@ fn line_ranges(text: &[u8]) -> Vec<Range<usize>> {
     ranges
 }
 
-impl Section {
+impl FileSection {
     /// Makes the lines and the rows anew. Notes are wrapped to `width`.
     pub fn lay_out(&mut self, file: &FileDiff, width: u16) {
         self.lines.clear();
-        self.rows = vec![Row::Title];
+        self.rows = vec![DiffRow::Title];
         let remark = match &file.body {
             Body::Counted { .. } => Some("Too long to show."),
             Body::Binary => Some("A binary file."),
@@ -164,7 +164,7 @@ impl Section {
             Body::Lines(_) => None,
         };
         if let Some(remark) = remark {
-            self.rows.push(Row::Remark(remark.to_owned()));
+            self.rows.push(DiffRow::Remark(remark.to_owned()));
         } else if !self.is_folded {
             self.list_lines(file);
             self.pair_lines();
@@ -188,9 +188,9 @@ impl Section {
             let next = hunks.get(number + 1).map_or(usize::MAX, Hunk::first_new_line);
             let unchanged = |lines: Range<usize>| {
                 let held = lines.map_while(|line| context.get(line));
-                held.map(|bytes| (LineKind::Unchanged, Source::Context(bytes.clone())))
+                held.map(|bytes| (LineKind::Unchanged, LineSource::Context(bytes.clone())))
             };
-            let own = hunk.lines.iter().enumerate().map(|(place, line)| (line.kind, Source::Hunk(place)));
+            let own = hunk.lines.iter().enumerate().map(|(place, line)| (line.kind, LineSource::Hunk(place)));
             let trailing = unchanged(end..next.min(end + self.more_context));
             for (kind, source) in unchanged(new..start).chain(own).chain(trailing) {
                 self.lines.push(DiffLine { kind, old, new, hunk: number, partner: None, source });
@@ -222,12 +222,12 @@ impl Section {
         let mut expected = 0;
         for (index, line) in self.lines.iter().enumerate() {
             if line.new > expected {
-                self.rows.push(Row::Gap { hunk: line.hunk, lines: line.new - expected });
+                self.rows.push(DiffRow::Gap { hunk: line.hunk, lines: line.new - expected });
             }
             expected = line.new + usize::from(line.kind != LineKind::Removed);
             match (line.kind, line.partner.filter(|_| self.is_split)) {
                 (LineKind::Added, Some(_)) => {}
-                (_, partner) => self.rows.push(Row::Lines { left: index, right: partner.unwrap_or(index) }),
+                (_, partner) => self.rows.push(DiffRow::Lines { left: index, right: partner.unwrap_or(index) }),
             }
         }
     }
@@ -235,22 +235,23 @@ impl Section {
     /// A note stands below the last of its lines. If none of them is shown, it stands below the title.
     fn insert_notes(&mut self, width: u16) {
         for note in self.notes.iter().rev() {
-            let is_its_row = |row: &Row| self.lines_in(row).any(|line| note.covers(line));
+            let is_its_row = |row: &DiffRow| self.lines_in(row).any(|line| note.covers(line));
             let row = self.rows.iter().rposition(is_its_row);
             let text = match (row, &note.new_lines) {
                 (None, Some(lines)) => format!("line {}: {}", lines.start() + 1, note.text),
                 _ => note.text.clone(),
             };
             let below = row.unwrap_or_default() + 1;
-            let rows = widgets::note_lines(&text, width).into_iter().map(|text| Row::Note { note: note.index, text });
+            let rows =
+                widgets::note_lines(&text, width).into_iter().map(|text| DiffRow::Note { note: note.index, text });
             self.rows.splice(below..below, rows);
         }
     }
 
     /// The lines of a row, with the old one first.
-    pub fn lines_in(&self, row: &Row) -> impl Iterator<Item = &DiffLine> + use<'_> {
+    pub fn lines_in(&self, row: &DiffRow) -> impl Iterator<Item = &DiffLine> + use<'_> {
         let indices = match *row {
-            Row::Lines { left, right } => [Some(left), Some(right).filter(|_| right != left)],
+            DiffRow::Lines { left, right } => [Some(left), Some(right).filter(|_| right != left)],
             _ => [None, None],
         };
         indices.into_iter().flatten().map(|index| &self.lines[index])
@@ -258,9 +259,9 @@ impl Section {
 
     /// The hunk that the row belongs to. A note belongs to the hunk of the row above it.
     pub fn hunk_at(&self, row: usize) -> Option<usize> {
-        match self.rows[..=row].iter().rfind(|row| !matches!(row, Row::Note { .. }))? {
-            Row::Gap { hunk, .. } => Some(*hunk),
-            Row::Lines { left, .. } => Some(self.lines[*left].hunk),
+        match self.rows[..=row].iter().rfind(|row| !matches!(row, DiffRow::Note { .. }))? {
+            DiffRow::Gap { hunk, .. } => Some(*hunk),
+            DiffRow::Lines { left, .. } => Some(self.lines[*left].hunk),
             _ => None,
         }
     }

@@ -46,7 +46,7 @@ struct BlockId {
     block: usize,
 }
 
-struct Job {
+struct ColouringJob {
     id: BlockId,
     path: String,
     /// Each line comes with its number in the new version. A removed line is `None`, since it is drawn in one colour.
@@ -55,14 +55,14 @@ struct Job {
     lead: usize,
 }
 
-struct Worker {
-    jobs: Sender<Job>,
+struct ColouringThread {
+    jobs: Sender<ColouringJob>,
     results: Receiver<(BlockId, Vec<Marks>)>,
 }
 
 #[derive(Default)]
 pub struct Colours {
-    worker: Option<Worker>,
+    worker: Option<ColouringThread>,
     /// Counts the layouts, since each numbers the lines anew.
     layout: usize,
     /// A block that has been asked for is empty until its colours come.
@@ -111,8 +111,8 @@ impl Colours {
             is_coloured.then(|| (line.new, line.text(file) + "\n"))
         };
         let lines = lines[start - lead..].iter().take(lead + BLOCK).map(text).collect();
-        let job = Job { id, path: file.path.to_text(), lines, lead };
-        if self.worker.get_or_insert_with(Worker::start).jobs.send(job).is_ok() {
+        let job = ColouringJob { id, path: file.path.to_text(), lines, lead };
+        if self.worker.get_or_insert_with(ColouringThread::start).jobs.send(job).is_ok() {
             self.awaited += 1;
         }
     }
@@ -123,9 +123,9 @@ impl Colours {
     }
 }
 
-impl Worker {
+impl ColouringThread {
     fn start() -> Self {
-        let (jobs, queue) = mpsc::channel::<Job>();
+        let (jobs, queue) = mpsc::channel::<ColouringJob>();
         let (done, results) = mpsc::channel();
         thread::spawn(move || {
             let grammars = two_face::syntax::extra_newlines();
@@ -142,7 +142,7 @@ impl Worker {
     }
 }
 
-fn colour(grammars: &SyntaxSet, job: &Job) -> Vec<Marks> {
+fn colour(grammars: &SyntaxSet, job: &ColouringJob) -> Vec<Marks> {
     let path = Path::new(&job.path);
     let mut names = [path.file_name(), path.extension()].into_iter().flatten();
     let Some(grammar) = names.find_map(|name| grammars.find_syntax_by_extension(name.to_str()?)) else {
@@ -182,7 +182,8 @@ mod tests {
     fn a_comment_goes_on_over_lines_but_not_over_a_gap() {
         let lines = [(0, "const a = 1; /* one\n"), (1, "two\n"), (9, "return \"ten\";\n")];
         let lines = lines.map(|(number, text)| Some((number, text.to_owned()))).into();
-        let job = Job { id: BlockId { layout: 0, file: 0, block: 0 }, path: "web/app.ts".into(), lines, lead: 1 };
+        let job =
+            ColouringJob { id: BlockId { layout: 0, file: 0, block: 0 }, path: "web/app.ts".into(), lines, lead: 1 };
         let marks = colour(&two_face::syntax::extra_newlines(), &job);
         assert_eq!(marks[0], [(0..4, theme::of_token(Token::Comment))]);
         assert_eq!(marks[1][0], (0..6, theme::of_token(Token::Keyword)));

@@ -18,38 +18,38 @@ use ratatui::text::{Line, Span};
 use super::{Hint, Panel, Request, View, review};
 use crate::keymap::Key;
 use crate::theme;
-use crate::widgets::{self, Selection};
+use crate::widgets::{self, ListCursor};
 
 /// A turn, or the heading of a run or a round with the turns under it.
-struct Row {
+struct TimelineRow {
     heading: Option<String>,
     turns: Range<usize>,
 }
 
 #[derive(Default)]
-pub struct Timeline {
+pub struct TimelinePanel {
     turns: Vec<Turn>,
-    rows: Vec<Row>,
+    rows: Vec<TimelineRow>,
     /// The last entry and the leaf when the turns were listed.
     as_of: (Option<EntryId>, Option<EntryId>),
-    selection: Selection,
+    selection: ListCursor,
 }
 
-fn rows(turns: &[Turn]) -> Vec<Row> {
+fn rows(turns: &[Turn]) -> Vec<TimelineRow> {
     let mut rows = Vec::new();
     for (index, turn) in turns.iter().enumerate() {
         let mut heading = |text: &str, same: fn(&Origin, &Origin) -> bool| {
             let belongs = |other: &Turn| turn.origin().zip(other.origin()).is_some_and(|(a, b)| same(a, b));
             if belongs(turn) && !turns[..index].iter().rfind(|other| other.origin().is_some()).is_some_and(belongs) {
                 let last = index + turns[index..].iter().rposition(belongs).unwrap_or_default();
-                rows.push(Row { heading: Some(text.to_owned()), turns: index..last + 1 });
+                rows.push(TimelineRow { heading: Some(text.to_owned()), turns: index..last + 1 });
             }
         };
         if let Some(origin) = turn.origin() {
             heading(&origin.run, |a, b| a.began == b.began);
             heading(&format!("· {}", origin.phase), |a, b| (a.began, &a.phase) == (b.began, &b.phase));
         }
-        rows.push(Row { heading: None, turns: index..index + 1 });
+        rows.push(TimelineRow { heading: None, turns: index..index + 1 });
     }
     rows
 }
@@ -58,18 +58,18 @@ fn counts(added: usize, removed: usize) -> String {
     format!("+{added} -{removed}")
 }
 
-impl Timeline {
+impl TimelinePanel {
     pub fn new(view: View) -> Self {
         let mut timeline = Self::default();
         timeline.sync(view);
         timeline
     }
 
-    fn selected(&self) -> Option<(&Row, &[Turn])> {
+    fn selected(&self) -> Option<(&TimelineRow, &[Turn])> {
         self.rows.get(self.selection.index).map(|row| (row, &self.turns[row.turns.clone()]))
     }
 
-    fn line(&self, row: &Row, width: u16) -> Line<'static> {
+    fn line(&self, row: &TimelineRow, width: u16) -> Line<'static> {
         let turn = &self.turns[row.turns.start];
         if let Some(heading) = &row.heading {
             return widgets::ends(vec![Span::styled(heading.clone(), theme::STRONG)], Span::default(), width);
@@ -142,7 +142,7 @@ impl Timeline {
     }
 }
 
-impl Panel for Timeline {
+impl Panel for TimelinePanel {
     fn title(&self, _view: View) -> String {
         "Timeline".to_owned()
     }

@@ -17,7 +17,7 @@ use ratatui::text::{Line, Span};
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View, review};
 use crate::theme;
-use crate::widgets::{self, Page, Selection};
+use crate::widgets::{self, ListCursor, Page};
 
 /// A click this near the left edge is on a row's box.
 const BOX_COLUMNS: u16 = 3;
@@ -26,7 +26,7 @@ const BOX_COLUMNS: u16 = 3;
 pub struct RewindQuestion {
     offer: Option<Arc<RewindOffer>>,
     included: Included,
-    selection: Selection,
+    selection: ListCursor,
     /// The row below the heading at which the list was last drawn.
     list_top: u16,
     /// The diff of the file at this place in the list.

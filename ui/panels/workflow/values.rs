@@ -16,7 +16,7 @@ use crate::widgets::{self, Field};
 /// A parameter takes a line for its name, two for its value, and a blank one.
 const ROW_HEIGHT: u16 = 4;
 
-struct Row {
+struct Parameter {
     key: String,
     description: String,
     /// The value that was typed with the command, or else the default.
@@ -26,7 +26,7 @@ struct Row {
     shown_at_first: String,
 }
 
-impl Row {
+impl Parameter {
     fn value(&self) -> Option<String> {
         let text = self.field.text();
         if text == self.shown_at_first { self.given.clone() } else { Some(text) }
@@ -35,7 +35,7 @@ impl Row {
 
 #[derive(Default)]
 pub struct ValuesForm {
-    rows: Vec<Row>,
+    rows: Vec<Parameter>,
     at: usize,
     /// The workflow and the values that the rows were made for.
     made_for: Option<(String, Values)>,
@@ -49,7 +49,7 @@ impl ValuesForm {
             let given = launch.run.values.get(key).or(param.default.as_ref()).cloned();
             let field = Field::lines(given.as_deref().unwrap_or_default());
             let description = text::preview(&param.description, 200);
-            rows.push(Row { key: key.clone(), description, given, shown_at_first: field.text(), field });
+            rows.push(Parameter { key: key.clone(), description, given, shown_at_first: field.text(), field });
         }
         let at = rows.iter().position(|row| row.given.is_none()).unwrap_or_default();
         Self { rows, at, made_for: Some((launch.workflow.name.clone(), launch.run.values.clone())) }

@@ -6,7 +6,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::dialog::{self, Dialog};
-use super::{Editor, Outcome, TABS, done};
+use super::{Editor, EditorResult, TABS, done};
 use crate::keymap::Key;
 use crate::panels::{Hint, Request};
 use crate::{theme, widgets};
@@ -47,7 +47,7 @@ impl Editor {
         self.dialog = Some(Dialog::Confirm(confirm));
     }
 
-    pub(super) fn confirm_key(&mut self, confirm: Confirm, key: Key) -> Outcome {
+    pub(super) fn confirm_key(&mut self, confirm: Confirm, key: Key) -> EditorResult {
         match (confirm, key.0) {
             (Confirm::Close, KeyCode::Char('y')) => Ok(vec![Request::Leave]),
             (Confirm::Delete(number), KeyCode::Char('y')) => self.delete_workflow(number),
@@ -61,7 +61,7 @@ impl Editor {
     }
 
     /// Settles one conflict, and goes on with the save that found it.
-    fn settle_conflict(&mut self, number: Number, keep_mine: bool) -> Outcome {
+    fn settle_conflict(&mut self, number: Number, keep_mine: bool) -> EditorResult {
         match self.store() {
             Store::Workflows => self.workflows.settle(number, keep_mine),
             store => self.entries_mut(store).settle(number, keep_mine),

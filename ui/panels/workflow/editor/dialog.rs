@@ -10,11 +10,11 @@ use super::confirm::Confirm;
 use super::files::{self, FileName, FileText};
 use super::picker::Picker;
 use super::text_dialogs::{EntryDialog, SettingDialog};
-use super::{Editor, Outcome};
+use super::{Editor, EditorResult};
 use crate::keymap::Key;
 use crate::panels::Hint;
 use crate::panels::frame::column::{FRAME_COLUMNS, FRAME_ROWS};
-use crate::widgets::{self, Page, Selection};
+use crate::widgets::{self, ListCursor, Page};
 
 pub(super) enum Dialog {
     Entry(Box<EntryDialog>),
@@ -22,7 +22,7 @@ pub(super) enum Dialog {
     Picker(Box<Picker>),
     Confirm(Confirm),
     DryRun(Page),
-    Files(Selection),
+    Files(ListCursor),
     FileText(Box<FileText>),
     FileName(Box<FileName>),
 }
@@ -60,7 +60,7 @@ pub(super) fn draw_frame(title: &str, rows: u16, within: Rect, buffer: &mut Buff
 }
 
 impl Editor {
-    pub(super) fn dialog_key(&mut self, dialog: Dialog, key: Key) -> Outcome {
+    pub(super) fn dialog_key(&mut self, dialog: Dialog, key: Key) -> EditorResult {
         match dialog {
             // These dialogs handle Esc themselves, because they warn before they drop what was typed.
             Dialog::Entry(entry) => self.entry_dialog_key(entry, key),

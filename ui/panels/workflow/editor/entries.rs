@@ -7,9 +7,9 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::dialog::Dialog;
-use super::picker::Purpose;
+use super::picker::PickFor;
 use super::text_dialogs::EntryDialog;
-use super::{Editor, EditorError, Outcome, done};
+use super::{Editor, EditorError, EditorResult, done};
 use crate::keymap::Key;
 use crate::panels::{Hint, Request};
 use crate::{theme, widgets};
@@ -20,7 +20,7 @@ pub const HINTS: &[Hint] = &[("R", "send or run, the selected entry"), ("E", "$E
 const USERS_WIDTH: usize = 14;
 
 impl Editor {
-    pub(super) fn entries_key(&mut self, key: Key) -> Outcome {
+    pub(super) fn entries_key(&mut self, key: Key) -> EditorResult {
         let store = self.store();
         let numbers = self.entries(store).numbers();
         let selection = &mut self.selections[self.tab];
@@ -45,7 +45,7 @@ impl Editor {
                 self.entries_mut(store).set(number, None);
                 return done(format!("Deleted {} {number}. u undoes it.", store.noun().to_lowercase()));
             }
-            KeyCode::Char('/') => self.open_picker(Purpose::FindEntry(kind)),
+            KeyCode::Char('/') => self.open_picker(PickFor::FindEntry(kind)),
             KeyCode::Char('R') => return self.run_command(format!("{kind} {}", selected?), &[store]),
             _ => {}
         }

@@ -13,11 +13,11 @@ use ratatui::text::Span;
 
 use super::dialog::{self, Dialog};
 use super::text_dialogs::draw_field;
-use super::{Editor, EditorError, Outcome};
+use super::{Editor, EditorError, EditorResult};
 use crate::keymap::Key;
 use crate::panels::{Hint, Request};
 use crate::theme;
-use crate::widgets::{self, Field, Page, Selection};
+use crate::widgets::{self, Field, ListCursor, Page};
 
 pub const LIST_HINTS: &[Hint] = &[("e", "edit, also Enter"), ("R", "run"), ("D", "dry run"), ("Esc", "back")];
 const NO_FILES: &str = "There are no workflow files yet. P in the Workflow tab saves that workflow into the project.";
@@ -78,7 +78,7 @@ impl Editor {
         self.stores.as_ref()?.files.get(name)?.text.clone()
     }
 
-    pub(super) fn file_list_key(&mut self, mut selection: Selection, key: Key) -> Outcome {
+    pub(super) fn file_list_key(&mut self, mut selection: ListCursor, key: Key) -> EditorResult {
         if key.0 == KeyCode::Char('q') {
             return Ok(Vec::new());
         }
@@ -113,7 +113,7 @@ impl Editor {
         Ok(Vec::new())
     }
 
-    pub(super) fn draw_file_list(&self, selection: &mut Selection, within: Rect, buffer: &mut Buffer) {
+    pub(super) fn draw_file_list(&self, selection: &mut ListCursor, within: Rect, buffer: &mut Buffer) {
         let inside = dialog::draw_frame("Workflow files", u16::MAX, within, buffer);
         let files = self.files();
         if files.is_empty() {
@@ -139,12 +139,12 @@ impl Editor {
     }
 
     /// The dialog stays open until the file holds its text, so a save that fails loses nothing.
-    pub(super) fn file_text_key(&mut self, mut file: Box<FileText>, key: Key) -> Outcome {
+    pub(super) fn file_text_key(&mut self, mut file: Box<FileText>, key: Key) -> EditorResult {
         let mut requests = Vec::new();
         let is_enter = key == Key(KeyCode::Enter, KeyModifiers::NONE);
         let is_discarded = dialog::is_cancel(key) && file.warning == Some(FileWarning::AboutToDiscard);
         if is_discarded || (file.unsaved().is_none() && (is_enter || dialog::is_cancel(key))) {
-            self.dialog = Some(Dialog::Files(Selection::default()));
+            self.dialog = Some(Dialog::Files(ListCursor::default()));
             return Ok(requests);
         }
         if dialog::is_cancel(key) {
@@ -182,7 +182,7 @@ impl Editor {
             && file.unsaved().is_some()
             && self.text_of_file(&file.name).is_some_and(|on_disk| *on_disk == file.to_save())
         {
-            self.dialog = Some(Dialog::Files(Selection::default()));
+            self.dialog = Some(Dialog::Files(ListCursor::default()));
         }
     }
 
@@ -205,7 +205,7 @@ impl Editor {
         Vec::new()
     }
 
-    fn save_into_project(&mut self, name: &str) -> Outcome {
+    fn save_into_project(&mut self, name: &str) -> EditorResult {
         let job = export::into_project(name, &self.workflow(), &self.edited_stores()?)?;
         self.saving = true;
         Ok(vec![Request::Tell(Event::Store(job))])

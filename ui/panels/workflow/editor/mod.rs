@@ -30,7 +30,7 @@ use self::error::EditorError;
 use crate::keymap::Key;
 use crate::panels::{Hint, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Selection};
+use crate::widgets::{self, ListCursor};
 
 const TABS: [Store; 3] = [Store::Workflows, Store::Messages, Store::Commands];
 const WORKFLOW_TAB: usize = 0;
@@ -38,10 +38,10 @@ const WORKFLOW_TAB: usize = 0;
 const HEADER_ROWS: u16 = 2;
 
 /// What a key led to: requests, or the reason why it did nothing.
-type Outcome = Result<Vec<Request>, EditorError>;
+type EditorResult = Result<Vec<Request>, EditorError>;
 
 /// Confirms to the user what a key has done.
-fn done(text: impl Into<String>) -> Outcome {
+fn done(text: impl Into<String>) -> EditorResult {
     Ok(vec![Request::Notice(Level::Info, text.into())])
 }
 
@@ -62,9 +62,9 @@ pub struct Editor {
     /// The workflow in the first tab.
     shown_workflow: Option<Number>,
     /// The step whose options are listed below it.
-    expanded: Option<workflow::Place>,
+    expanded: Option<workflow::StepPlace>,
     /// The selected row of each tab.
-    selections: [Selection; 3],
+    selections: [ListCursor; 3],
     dialog: Option<Dialog>,
     /// What was typed while a save was under way, and must act on its result.
     backlog: VecDeque<Typed>,
@@ -113,7 +113,7 @@ impl Editor {
     }
 
     /// Handles a key while no dialog is open.
-    fn list_key(&mut self, key: Key) -> Outcome {
+    fn list_key(&mut self, key: Key) -> EditorResult {
         match key {
             Key(KeyCode::Tab, _) => self.tab = (self.tab + 1) % TABS.len(),
             Key(KeyCode::BackTab, _) => self.tab = (self.tab + TABS.len() - 1) % TABS.len(),
@@ -124,7 +124,7 @@ impl Editor {
                 self.ask(Confirm::Close);
             }
             Key(KeyCode::Char('s'), KeyModifiers::NONE | KeyModifiers::CONTROL) => return self.save(),
-            Key(KeyCode::Char('F'), _) => self.dialog = Some(Dialog::Files(Selection::default())),
+            Key(KeyCode::Char('F'), _) => self.dialog = Some(Dialog::Files(ListCursor::default())),
             Key(KeyCode::Char('u'), KeyModifiers::NONE) => return self.undo(),
             Key(KeyCode::Char('U'), _) | Key(KeyCode::Char('r'), KeyModifiers::CONTROL) => return self.redo(),
             Key(_, KeyModifiers::NONE) if self.tab == WORKFLOW_TAB => return self.workflow_key(key),
@@ -134,7 +134,7 @@ impl Editor {
         Ok(Vec::new())
     }
 
-    fn undo(&mut self) -> Outcome {
+    fn undo(&mut self) -> EditorResult {
         let changed = match self.store() {
             Store::Workflows => self.workflows.undo(),
             store => self.entries_mut(store).undo(),
@@ -142,7 +142,7 @@ impl Editor {
         self.show_changed("Undid", changed.ok_or(EditorError::NothingToUndo)?)
     }
 
-    fn redo(&mut self) -> Outcome {
+    fn redo(&mut self) -> EditorResult {
         let changed = match self.store() {
             Store::Workflows => self.workflows.redo(),
             store => self.entries_mut(store).redo(),
@@ -150,7 +150,7 @@ impl Editor {
         self.show_changed("Redid", changed.ok_or(EditorError::NothingToRedo)?)
     }
 
-    fn show_changed(&mut self, verb: &str, number: Number) -> Outcome {
+    fn show_changed(&mut self, verb: &str, number: Number) -> EditorResult {
         self.go_to(number);
         done(format!("{verb} a change to {} {number}.", self.store().noun().to_lowercase()))
     }
@@ -164,7 +164,7 @@ impl Editor {
     }
 
     /// Runs a slash command, which reads the files and so must not be misled by unsaved edits in `needed`.
-    fn run_command(&self, line: String, needed: &[Store]) -> Outcome {
+    fn run_command(&self, line: String, needed: &[Store]) -> EditorResult {
         match needed.iter().find(|&&store| self.is_dirty(store)) {
             Some(&store) => Err(EditorError::Unsaved { tab: self.tab_name(store) }),
             None => Ok(vec![Request::command(line)]),

@@ -7,11 +7,11 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::dialog::{self, Dialog};
-use super::workflow::{Place, Row};
-use super::{Editor, EditorError, Outcome, WORKFLOW_TAB, done};
+use super::workflow::{StepPlace, WorkflowRow};
+use super::{Editor, EditorError, EditorResult, WORKFLOW_TAB, done};
 use crate::keymap::Key;
 use crate::theme;
-use crate::widgets::{self, Field, Selection};
+use crate::widgets::{self, Field, ListCursor};
 
 /// The picker searches only this much of each entry.
 const SEARCHED_BYTES: usize = 200;
@@ -19,18 +19,20 @@ const ROWS: u16 = 14;
 
 /// What the picked item is for.
 #[derive(Clone, Copy)]
-pub(super) enum Purpose {
-    AddStep(Place),
+pub(super) enum PickFor {
+    AddStep(StepPlace),
     /// The step at this place keeps its kind, and gets another number.
-    ReplaceStep(Place, StepKind),
+    ReplaceStep(StepPlace, StepKind),
     FindEntry(StepKind),
     SwitchWorkflow,
 }
 
-impl Purpose {
+impl PickFor {
     fn step_kinds(self) -> Vec<StepKind> {
         match self {
-            Self::AddStep(Place { section: Section::Loop, .. }) => vec![StepKind::Msg, StepKind::Cmd, StepKind::Tree],
+            Self::AddStep(StepPlace { section: Section::Loop, .. }) => {
+                vec![StepKind::Msg, StepKind::Cmd, StepKind::Tree]
+            }
             Self::AddStep(_) => vec![StepKind::Msg, StepKind::Cmd],
             Self::ReplaceStep(_, kind) | Self::FindEntry(kind) => vec![kind],
             Self::SwitchWorkflow => Vec::new(),
@@ -49,12 +51,12 @@ impl Purpose {
 
 /// One row of the picker's list.
 #[derive(Clone, Copy)]
-enum Choice {
+enum Pickable {
     Step(StepKind, Number),
     Workflow(Number),
 }
 
-impl Choice {
+impl Pickable {
     fn name(self) -> String {
         match self {
             Self::Step(kind, number) => format!("{kind} {number}"),
@@ -64,32 +66,33 @@ impl Choice {
 }
 
 pub(super) struct Picker {
-    purpose: Purpose,
+    purpose: PickFor,
     pub query: Field,
-    found: Vec<Choice>,
-    selection: Selection,
+    found: Vec<Pickable>,
+    selection: ListCursor,
 }
 
 /// Returns the items that a query such as "6" or "msg 6" names, whether or not they exist yet.
-fn exact_choices(purpose: Purpose, query: &str) -> Vec<Choice> {
+fn exact_choices(purpose: PickFor, query: &str) -> Vec<Pickable> {
     let query = query.trim();
     let prefix = query.trim_end_matches(|c: char| c.is_ascii_digit());
     let Ok(number) = query[prefix.len()..].parse() else { return Vec::new() };
-    if matches!(purpose, Purpose::SwitchWorkflow) && prefix.is_empty() {
-        return vec![Choice::Workflow(number)];
+    if matches!(purpose, PickFor::SwitchWorkflow) && prefix.is_empty() {
+        return vec![Pickable::Workflow(number)];
     }
     let mut choices = Vec::new();
     for kind in purpose.step_kinds() {
         if prefix.is_empty() || prefix.trim() == kind.to_string() {
-            choices.push(Choice::Step(kind, number));
+            choices.push(Pickable::Step(kind, number));
         }
     }
     choices
 }
 
 impl Editor {
-    pub(super) fn open_picker(&mut self, purpose: Purpose) {
-        let mut picker = Picker { purpose, query: Field::line(""), found: Vec::new(), selection: Selection::default() };
+    pub(super) fn open_picker(&mut self, purpose: PickFor) {
+        let mut picker =
+            Picker { purpose, query: Field::line(""), found: Vec::new(), selection: ListCursor::default() };
         self.search(&mut picker);
         self.dialog = Some(Dialog::Picker(Box::new(picker)));
     }
@@ -97,7 +100,7 @@ impl Editor {
     /// Fills the picker's list for its query. A query that names no item exactly is a fuzzy search.
     pub(super) fn search(&self, picker: &mut Picker) {
         let query = picker.query.text();
-        picker.selection = Selection::default();
+        picker.selection = ListCursor::default();
         picker.found = exact_choices(picker.purpose, &query);
         if picker.found.is_empty() {
             let offered = self.offered_choices(picker.purpose, &query);
@@ -107,32 +110,32 @@ impl Editor {
         }
     }
 
-    fn offered_choices(&self, purpose: Purpose, query: &str) -> Vec<Choice> {
+    fn offered_choices(&self, purpose: PickFor, query: &str) -> Vec<Pickable> {
         let mut choices = Vec::new();
-        if matches!(purpose, Purpose::SwitchWorkflow) {
-            choices.extend(self.workflows.numbers().into_iter().map(Choice::Workflow));
-            choices.push(Choice::Workflow(self.workflows.next_number()));
+        if matches!(purpose, PickFor::SwitchWorkflow) {
+            choices.extend(self.workflows.numbers().into_iter().map(Pickable::Workflow));
+            choices.push(Pickable::Workflow(self.workflows.next_number()));
         }
         for kind in purpose.step_kinds() {
             // A message is far more often sent than gone back to, so a new tree step is offered only when asked for.
-            if kind == StepKind::Tree && matches!(purpose, Purpose::AddStep(_)) && !query.starts_with("tree") {
+            if kind == StepKind::Tree && matches!(purpose, PickFor::AddStep(_)) && !query.starts_with("tree") {
                 continue;
             }
             for number in self.entries(kind.store()).numbers() {
-                choices.push(Choice::Step(kind, number));
+                choices.push(Pickable::Step(kind, number));
             }
         }
         choices
     }
 
     /// Returns the text that is shown beside an item and searched, or `None` if the item does not exist.
-    fn summary(&self, choice: Choice) -> Option<String> {
+    fn summary(&self, choice: Pickable) -> Option<String> {
         match choice {
-            Choice::Step(kind, number) => {
+            Pickable::Step(kind, number) => {
                 let text = self.entries(kind.store()).get(number)?;
                 Some(text[..text.floor_char_boundary(SEARCHED_BYTES)].to_owned())
             }
-            Choice::Workflow(number) => {
+            Pickable::Workflow(number) => {
                 let workflow = self.workflows.get(number)?;
                 match &workflow.name {
                     Some(name) => Some(format!("{name}: {}", workflow.outline())),
@@ -142,7 +145,7 @@ impl Editor {
         }
     }
 
-    pub(super) fn picker_key(&mut self, mut picker: Box<Picker>, key: Key) -> Outcome {
+    pub(super) fn picker_key(&mut self, mut picker: Box<Picker>, key: Key) -> EditorResult {
         match key.0 {
             KeyCode::Enter => {
                 if let Some(&choice) = picker.found.get(picker.selection.index) {
@@ -161,42 +164,42 @@ impl Editor {
         Ok(Vec::new())
     }
 
-    fn pick(&mut self, purpose: Purpose, choice: Choice) -> Outcome {
+    fn pick(&mut self, purpose: PickFor, choice: Pickable) -> EditorResult {
         match (purpose, choice) {
-            (_, Choice::Workflow(number)) => self.switch_workflow(number),
-            (Purpose::AddStep(place), Choice::Step(kind, number)) => self.add_step(place, kind, number),
-            (Purpose::ReplaceStep(place, _), Choice::Step(kind, number)) => self.replace_step(place, kind, number),
-            (_, Choice::Step(_, number)) => {
+            (_, Pickable::Workflow(number)) => self.switch_workflow(number),
+            (PickFor::AddStep(place), Pickable::Step(kind, number)) => self.add_step(place, kind, number),
+            (PickFor::ReplaceStep(place, _), Pickable::Step(kind, number)) => self.replace_step(place, kind, number),
+            (_, Pickable::Step(_, number)) => {
                 self.go_to(number);
                 Ok(Vec::new())
             }
         }
     }
 
-    fn switch_workflow(&mut self, number: Number) -> Outcome {
+    fn switch_workflow(&mut self, number: Number) -> EditorResult {
         self.shown_workflow = Some(number);
-        self.selections[WORKFLOW_TAB] = Selection::default();
+        self.selections[WORKFLOW_TAB] = ListCursor::default();
         match self.workflows.get(number) {
             Some(_) => done(format!("Workflow {number}.")),
             None => done(format!("Workflow {number} is new. s creates it.")),
         }
     }
 
-    fn add_step(&mut self, Place { section, index }: Place, kind: StepKind, number: Number) -> Outcome {
+    fn add_step(&mut self, StepPlace { section, index }: StepPlace, kind: StepKind, number: Number) -> EditorResult {
         let mut workflow = self.workflow();
         let index = workflow.insert_step(section, index, Step::new(kind, number))?;
-        self.put_workflow(workflow, Row::Step(Place { section, index }));
+        self.put_workflow(workflow, WorkflowRow::Step(StepPlace { section, index }));
         done(format!("Added {kind} {number} to {}.", section.key()))
     }
 
-    fn replace_step(&mut self, place: Place, kind: StepKind, number: Number) -> Outcome {
+    fn replace_step(&mut self, place: StepPlace, kind: StepKind, number: Number) -> EditorResult {
         let mut workflow = self.workflow();
         let step = place.step_mut(&mut workflow)?;
         if step.kind != kind {
             return Err(EditorError::StepChangedOnDisk);
         }
         step.number = number;
-        self.put_workflow(workflow, Row::Step(place));
+        self.put_workflow(workflow, WorkflowRow::Step(place));
         done(format!("The step is now {kind} {number}."))
     }
 
@@ -212,12 +215,12 @@ impl Editor {
         picker.query.draw_prompted(">", query, buffer)
     }
 
-    fn choice_line(&self, choice: Choice, width: u16) -> Line<'static> {
+    fn choice_line(&self, choice: Pickable, width: u16) -> Line<'static> {
         let name = Span::styled(format!("{:<7} ", choice.name()), theme::accent());
         let summary = match (self.summary(choice), choice) {
             (Some(text), _) => Span::from(widgets::fit(&text, width.into())),
-            (None, Choice::Workflow(_)) => Span::styled("new", theme::warning()),
-            (None, Choice::Step(..)) => Span::styled("does not exist yet", theme::warning()),
+            (None, Pickable::Workflow(_)) => Span::styled("new", theme::warning()),
+            (None, Pickable::Step(..)) => Span::styled("does not exist yet", theme::warning()),
         };
         widgets::ends(vec![name, summary], Span::default(), width)
     }

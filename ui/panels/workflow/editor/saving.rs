@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::confirm::Confirm;
 use super::dialog::Dialog;
-use super::{Editor, Outcome, TABS, done};
+use super::{Editor, EditorResult, TABS, done};
 use crate::panels::Request;
 
 impl Editor {
@@ -84,7 +84,7 @@ impl Editor {
     }
 
     /// Saves the present tab, or asks about its first conflict.
-    pub(super) fn save(&mut self) -> Outcome {
+    pub(super) fn save(&mut self) -> EditorResult {
         let store = self.store();
         if let Some(&number) = self.conflicts(store).first() {
             self.ask(Confirm::Conflict(number));
@@ -105,7 +105,7 @@ impl Editor {
     }
 
     /// The user has confirmed the deletion, so it is saved at once. Undo brings the workflow back as an unsaved one.
-    pub(super) fn delete_workflow(&mut self, number: Number) -> Outcome {
+    pub(super) fn delete_workflow(&mut self, number: Number) -> EditorResult {
         self.workflows.set(number, None);
         self.shown_workflow = self.workflows.numbers().first().copied();
         let Some(saved) = self.workflows.saved().get(&number).cloned() else {

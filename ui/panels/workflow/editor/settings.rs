@@ -6,11 +6,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::EditorError;
-use super::workflow::Place;
+use super::workflow::StepPlace;
 
 /// How the user gives a setting its value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Input {
+pub enum SettingInput {
     Text,
     Number,
     /// Enter steps through these values, written as JSON.
@@ -18,37 +18,42 @@ pub enum Input {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Setting {
+pub struct WorkflowSetting {
     pub label: &'static str,
     /// The keys that lead to the setting in the file, such as `["budget", "cost"]`.
     keys: &'static [&'static str],
-    pub input: Input,
+    pub input: SettingInput,
     pub help: &'static str,
     /// The row shows this while the file has no value.
     unset: &'static str,
 }
 
-const fn setting(label: &'static str, keys: &'static [&'static str], input: Input, help: &'static str) -> Setting {
-    Setting { label, keys, input, help, unset: "–" }
+const fn setting(
+    label: &'static str,
+    keys: &'static [&'static str],
+    input: SettingInput,
+    help: &'static str,
+) -> WorkflowSetting {
+    WorkflowSetting { label, keys, input, help, unset: "–" }
 }
 
-const FLAG: Input = Input::Cycle(&["null", "true"]);
-const FLAG_ON_BY_DEFAULT: Input = Input::Cycle(&["null", "false"]);
+const FLAG: SettingInput = SettingInput::Cycle(&["null", "true"]);
+const FLAG_ON_BY_DEFAULT: SettingInput = SettingInput::Cycle(&["null", "false"]);
 const THINKING: &[&str] =
     &["null", "\"off\"", "\"minimal\"", "\"low\"", "\"medium\"", "\"high\"", "\"xhigh\"", "\"max\""];
 
-pub const ROUNDS: Setting =
-    setting("rounds", &["rounds"], Input::Cycle(&["1", "2", "3", "4", "5"]), "How often the loop runs.");
-pub const FINALLY_ON_ERROR: Setting =
+pub const ROUNDS: WorkflowSetting =
+    setting("rounds", &["rounds"], SettingInput::Cycle(&["1", "2", "3", "4", "5"]), "How often the loop runs.");
+pub const FINALLY_ON_ERROR: WorkflowSetting =
     setting("finally on error", &["finallyOnError"], FLAG, "Run the finally steps after a failure too.");
 
 /// These settings of the workflow are listed below its steps.
-pub const OPTIONS: &[Setting] = &[
-    setting("name", &["name"], Input::Text, "Shown in lists, and accepted wherever the number is."),
+pub const OPTIONS: &[WorkflowSetting] = &[
+    setting("name", &["name"], SettingInput::Text, "Shown in lists, and accepted wherever the number is."),
     setting(
         "until command",
         &["until", "cmd"],
-        Input::Number,
+        SettingInput::Number,
         "Leave the loop once this command passes after a round. If it never does, the run fails.",
     ),
     setting(
@@ -57,49 +62,49 @@ pub const OPTIONS: &[Setting] = &[
         FLAG,
         "Leave the loop after a round that changed no file's content.",
     ),
-    setting("budget: tokens", &["budget", "tokens"], Input::Number, "Pause after this many tokens."),
-    setting("budget: dollars", &["budget", "cost"], Input::Number, "Pause at this cost."),
-    setting("budget: minutes", &["budget", "minutes"], Input::Number, "Pause after this many minutes."),
+    setting("budget: tokens", &["budget", "tokens"], SettingInput::Number, "Pause after this many tokens."),
+    setting("budget: dollars", &["budget", "cost"], SettingInput::Number, "Pause at this cost."),
+    setting("budget: minutes", &["budget", "minutes"], SettingInput::Number, "Pause after this many minutes."),
     setting(
         "wait on rate limit",
         &["waitOnRateLimit"],
         FLAG_ON_BY_DEFAULT,
         "Wait out a provider's rate limit or outage, then go on with the step.",
     ),
-    Setting {
+    WorkflowSetting {
         unset: "1800",
         ..setting(
             "tool timeout",
             &["toolTimeout"],
-            Input::Number,
+            SettingInput::Number,
             "End a tool call after this many seconds. 0 sets no limit.",
         )
     },
 ];
 
-const STEP: &[Setting] = &[
+const STEP: &[WorkflowSetting] = &[
     setting("only if changes", &["onlyIfChanges"], FLAG, "Skip the step when git shows no changes."),
-    setting("model", &["model"], Input::Text, "The model for this step alone, as provider/id or id."),
-    setting("thinking", &["thinking"], Input::Cycle(THINKING), "The thinking level for this step alone."),
-    setting("timeout", &["timeout"], Input::Number, "Fail the command after this many seconds."),
+    setting("model", &["model"], SettingInput::Text, "The model for this step alone, as provider/id or id."),
+    setting("thinking", &["thinking"], SettingInput::Cycle(THINKING), "The thinking level for this step alone."),
+    setting("timeout", &["timeout"], SettingInput::Number, "Fail the command after this many seconds."),
     setting(
         "on fail",
         &["onFail"],
-        Input::Cycle(&["null", "\"continue\"", "\"tell\""]),
+        SettingInput::Cycle(&["null", "\"continue\"", "\"tell\""]),
         "By default a failure fails the run. continue goes on, and tell gives the agent three tries to fix it.",
     ),
     setting("share", &["share"], FLAG, "Give the command's output to the model."),
 ];
 
 /// Lists the settings that apply to this kind of step.
-pub fn of_step(step: &Step) -> impl Iterator<Item = Setting> {
+pub fn of_step(step: &Step) -> impl Iterator<Item = WorkflowSetting> {
     let applies =
         |key: &str| StepOptions::FIELDS.iter().any(|(field, kinds)| *field == key && kinds.contains(&step.kind));
     STEP.iter().copied().filter(move |setting| applies(setting.keys[0]))
 }
 
 // In these methods, `owner` is the workflow or the step that has the setting.
-impl Setting {
+impl WorkflowSetting {
     fn get(self, owner: &impl Serialize) -> Value {
         let fields = json!(owner);
         let mut value = &fields;
@@ -135,13 +140,13 @@ impl Setting {
     /// Returns the value that `typed` stands for, or with `None` the next value of a cycle.
     fn new_value(self, owner: &impl Serialize, typed: Option<&str>) -> Result<Value, EditorError> {
         let json = match (self.input, typed.map(str::trim)) {
-            (Input::Cycle(values), None) => {
+            (SettingInput::Cycle(values), None) => {
                 let present = self.get(owner).to_string();
                 let position = values.iter().position(|value| *value == present);
                 values[position.map_or(0, |position| (position + 1) % values.len())]
             }
             (_, None | Some("")) => "null",
-            (Input::Text, Some(text)) => return Ok(text.into()),
+            (SettingInput::Text, Some(text)) => return Ok(text.into()),
             (_, Some(number)) => number,
         };
         serde_json::from_str(json).map_err(|_| EditorError::NotANumber(json.to_owned()))
@@ -177,8 +182,8 @@ pub fn on_off(flag: bool) -> &'static str {
 /// Sets a field of the workflow, or of one of its steps, and returns the confirmation.
 pub fn change(
     workflow: &mut Workflow,
-    step: Option<Place>,
-    setting: Setting,
+    step: Option<StepPlace>,
+    setting: WorkflowSetting,
     typed: Option<&str>,
 ) -> Result<String, EditorError> {
     let shown = if let Some(place) = step {

@@ -9,9 +9,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
 use super::dialog::{self, Dialog};
-use super::settings::Setting;
-use super::workflow::{Place, Row};
-use super::{Editor, EditorError, Outcome, done};
+use super::settings::WorkflowSetting;
+use super::workflow::{StepPlace, WorkflowRow};
+use super::{Editor, EditorError, EditorResult, done};
 use crate::keymap::Key;
 use crate::panels::Request;
 use crate::theme;
@@ -56,14 +56,14 @@ impl EntryDialog {
 
 pub(super) struct SettingDialog {
     /// The step that the setting belongs to. A setting of the workflow itself has none.
-    step: Option<Place>,
-    setting: Setting,
+    step: Option<StepPlace>,
+    setting: WorkflowSetting,
     pub field: Field,
     error: Option<EditorError>,
 }
 
 impl SettingDialog {
-    pub fn new(step: Option<Place>, setting: Setting, text: &str) -> Self {
+    pub fn new(step: Option<StepPlace>, setting: WorkflowSetting, text: &str) -> Self {
         Self { step, setting, field: Field::line(text), error: None }
     }
 
@@ -94,7 +94,7 @@ pub(super) fn draw_field(
 }
 
 impl Editor {
-    pub(super) fn entry_dialog_key(&mut self, mut entry: Box<EntryDialog>, key: Key) -> Outcome {
+    pub(super) fn entry_dialog_key(&mut self, mut entry: Box<EntryDialog>, key: Key) -> EditorResult {
         let mut requests = Vec::new();
         match key {
             _ if dialog::is_cancel(key) => {
@@ -117,7 +117,7 @@ impl Editor {
         Ok(requests)
     }
 
-    fn accept_entry(&mut self, entry: EntryDialog) -> Outcome {
+    fn accept_entry(&mut self, entry: EntryDialog) -> EditorResult {
         let EntryDialog { store, mut number, opened_with, field, .. } = entry;
         let is_new = opened_with.is_none();
         // While the dialog was open, someone else may have taken the new number.
@@ -132,7 +132,7 @@ impl Editor {
 
     pub(super) fn setting_dialog_key(&mut self, mut dialog: Box<SettingDialog>, key: Key) -> Vec<Request> {
         if key.0 == KeyCode::Enter {
-            let row = Row::Setting(dialog.step, dialog.setting);
+            let row = WorkflowRow::Setting(dialog.step, dialog.setting);
             match self.change_setting(row, dialog.step, dialog.setting, Some(&dialog.field.text())) {
                 Ok(requests) => return requests,
                 Err(error) => dialog.error = Some(error),

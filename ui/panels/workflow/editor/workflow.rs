@@ -8,10 +8,10 @@ use ratatui::text::{Line, Span};
 
 use super::confirm::Confirm;
 use super::dialog::Dialog;
-use super::picker::Purpose;
-use super::settings::{self, Input, Setting};
+use super::picker::PickFor;
+use super::settings::{self, SettingInput, WorkflowSetting};
 use super::text_dialogs::SettingDialog;
-use super::{Editor, EditorError, Outcome, TABS, WORKFLOW_TAB, done};
+use super::{Editor, EditorError, EditorResult, TABS, WORKFLOW_TAB, done};
 use crate::keymap::Key;
 use crate::panels::Hint;
 use crate::theme;
@@ -33,12 +33,12 @@ pub const HINTS: &[Hint] = &[
 
 /// Where a step is in its workflow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct StepPlace {
     pub section: Section,
     pub index: usize,
 }
 
-impl Place {
+impl StepPlace {
     /// The place must come from the [`rows`] of this same workflow.
     fn step(self, workflow: &Workflow) -> &Step {
         &workflow.section(self.section)[self.index]
@@ -52,40 +52,41 @@ impl Place {
 
 /// One line of the tab's list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Row {
+pub(super) enum WorkflowRow {
     /// A setting of the step at this place, or with `None` of the workflow itself.
-    Setting(Option<Place>, Setting),
+    Setting(Option<StepPlace>, WorkflowSetting),
     Heading(Section),
-    Step(Place),
+    Step(StepPlace),
     OptionsHeading,
 }
 
-impl Row {
+impl WorkflowRow {
     /// Returns where a step goes that is added while this row is selected.
-    fn place_for_new_step(self) -> Place {
+    fn place_for_new_step(self) -> StepPlace {
         const END: usize = usize::MAX;
         match self {
-            Self::Step(Place { section, index }) => Place { section, index: index + 1 },
-            Self::Heading(section) => Place { section, index: END },
-            Self::Setting(..) | Self::OptionsHeading => Place { section: Section::Start, index: END },
+            Self::Step(StepPlace { section, index }) => StepPlace { section, index: index + 1 },
+            Self::Heading(section) => StepPlace { section, index: END },
+            Self::Setting(..) | Self::OptionsHeading => StepPlace { section: Section::Start, index: END },
         }
     }
 }
 
-fn rows(workflow: &Workflow, expanded: Option<Place>) -> Vec<Row> {
-    let mut rows = vec![Row::Setting(None, settings::ROUNDS), Row::Setting(None, settings::FINALLY_ON_ERROR)];
+fn rows(workflow: &Workflow, expanded: Option<StepPlace>) -> Vec<WorkflowRow> {
+    let mut rows =
+        vec![WorkflowRow::Setting(None, settings::ROUNDS), WorkflowRow::Setting(None, settings::FINALLY_ON_ERROR)];
     for section in Section::ALL {
-        rows.push(Row::Heading(section));
+        rows.push(WorkflowRow::Heading(section));
         for (index, step) in workflow.section(section).iter().enumerate() {
-            let place = Place { section, index };
-            rows.push(Row::Step(place));
+            let place = StepPlace { section, index };
+            rows.push(WorkflowRow::Step(place));
             if expanded == Some(place) {
-                rows.extend(settings::of_step(step).map(|setting| Row::Setting(Some(place), setting)));
+                rows.extend(settings::of_step(step).map(|setting| WorkflowRow::Setting(Some(place), setting)));
             }
         }
     }
-    rows.push(Row::OptionsHeading);
-    rows.extend(settings::OPTIONS.iter().map(|setting| Row::Setting(None, *setting)));
+    rows.push(WorkflowRow::OptionsHeading);
+    rows.extend(settings::OPTIONS.iter().map(|setting| WorkflowRow::Setting(None, *setting)));
     rows
 }
 
@@ -105,21 +106,21 @@ impl Editor {
     }
 
     /// Replaces the shown workflow as one edit that can be undone, and selects `row` in it.
-    pub(super) fn put_workflow(&mut self, workflow: Workflow, row: Row) {
-        if !matches!(row, Row::Setting(..)) {
+    pub(super) fn put_workflow(&mut self, workflow: Workflow, row: WorkflowRow) {
+        if !matches!(row, WorkflowRow::Setting(..)) {
             self.expanded = None;
         }
         self.select(&workflow, row);
         self.workflows.set(self.workflow_number(), Some(workflow));
     }
 
-    fn select(&mut self, workflow: &Workflow, row: Row) {
+    fn select(&mut self, workflow: &Workflow, row: WorkflowRow) {
         if let Some(index) = rows(workflow, self.expanded).iter().position(|other| *other == row) {
             self.selections[WORKFLOW_TAB].index = index;
         }
     }
 
-    pub(super) fn workflow_key(&mut self, key: Key) -> Outcome {
+    pub(super) fn workflow_key(&mut self, key: Key) -> EditorResult {
         let workflow = self.workflow();
         let number = self.workflow_number();
         let rows = rows(&workflow, self.expanded);
@@ -136,45 +137,47 @@ impl Editor {
             (KeyCode::Char('R'), _) => return self.run_command(format!("workflow {number}"), &TABS),
             (KeyCode::Char('D'), _) => self.open_dry_run()?,
             (KeyCode::Char('P'), _) => self.ask_for_file_name(),
-            (KeyCode::Char('w'), _) => self.open_picker(Purpose::SwitchWorkflow),
+            (KeyCode::Char('w'), _) => self.open_picker(PickFor::SwitchWorkflow),
             (KeyCode::Char('d'), _) => self.ask(Confirm::Delete(number)),
-            (KeyCode::Char('a'), _) => self.open_picker(Purpose::AddStep(row.place_for_new_step())),
-            (KeyCode::Char('e') | KeyCode::Enter, Row::Setting(step, setting)) => {
+            (KeyCode::Char('a'), _) => self.open_picker(PickFor::AddStep(row.place_for_new_step())),
+            (KeyCode::Char('e') | KeyCode::Enter, WorkflowRow::Setting(step, setting)) => {
                 return self.edit_setting(&workflow, step, setting);
             }
-            (KeyCode::Char('e') | KeyCode::Enter, Row::Step(place)) => {
-                self.open_picker(Purpose::ReplaceStep(place, place.step(&workflow).kind));
+            (KeyCode::Char('e') | KeyCode::Enter, WorkflowRow::Step(place)) => {
+                self.open_picker(PickFor::ReplaceStep(place, place.step(&workflow).kind));
             }
-            (KeyCode::Char('o'), Row::Step(place) | Row::Setting(Some(place), _)) => {
+            (KeyCode::Char('o'), WorkflowRow::Step(place) | WorkflowRow::Setting(Some(place), _)) => {
                 self.expanded = if self.expanded == Some(place) { None } else { Some(place) };
-                self.select(&workflow, Row::Step(place));
+                self.select(&workflow, WorkflowRow::Step(place));
             }
-            (KeyCode::Char('x'), Row::Step(place)) => return self.remove_step(place),
-            (KeyCode::Char(letter @ ('J' | 'K')), Row::Step(place)) => return self.move_step(place, letter == 'J'),
-            (KeyCode::Char('t'), Row::Step(place)) => return self.toggle_only_if_changes(place),
+            (KeyCode::Char('x'), WorkflowRow::Step(place)) => return self.remove_step(place),
+            (KeyCode::Char(letter @ ('J' | 'K')), WorkflowRow::Step(place)) => {
+                return self.move_step(place, letter == 'J');
+            }
+            (KeyCode::Char('t'), WorkflowRow::Step(place)) => return self.toggle_only_if_changes(place),
             (KeyCode::Char('x' | 'J' | 'K' | 't' | 'e' | 'o'), _) => return Err(EditorError::NoStepSelected),
             _ => {}
         }
         Ok(Vec::new())
     }
 
-    fn remove_step(&mut self, place: Place) -> Outcome {
+    fn remove_step(&mut self, place: StepPlace) -> EditorResult {
         let mut workflow = self.workflow();
         let name = step_name(place.step(&workflow));
         workflow.remove_step(place.section, place.index)?;
-        self.put_workflow(workflow, Row::Step(place));
+        self.put_workflow(workflow, WorkflowRow::Step(place));
         done(format!("Deleted {name}. u undoes it."))
     }
 
-    fn move_step(&mut self, place: Place, down: bool) -> Outcome {
+    fn move_step(&mut self, place: StepPlace, down: bool) -> EditorResult {
         let mut workflow = self.workflow();
         let name = step_name(place.step(&workflow));
         let index = workflow.move_step(place.section, place.index, down)?;
-        self.put_workflow(workflow, Row::Step(Place { index, ..place }));
+        self.put_workflow(workflow, WorkflowRow::Step(StepPlace { index, ..place }));
         done(format!("Moved {name}."))
     }
 
-    fn toggle_only_if_changes(&mut self, place: Place) -> Outcome {
+    fn toggle_only_if_changes(&mut self, place: StepPlace) -> EditorResult {
         let mut workflow = self.workflow();
         let step = place.step_mut(&mut workflow)?;
         if step.kind == StepKind::Tree {
@@ -182,11 +185,11 @@ impl Editor {
         }
         let is_on = !step.options.only_if_changes;
         step.options.only_if_changes = is_on;
-        self.put_workflow(workflow, Row::Step(place));
+        self.put_workflow(workflow, WorkflowRow::Step(place));
         done(format!("Only if changes: {}.", settings::on_off(is_on)))
     }
 
-    fn set_rounds(&mut self, rounds: u8, selected: Row) -> Outcome {
+    fn set_rounds(&mut self, rounds: u8, selected: WorkflowRow) -> EditorResult {
         let mut workflow = self.workflow();
         workflow.rounds = Workflow::check_rounds(Number(rounds.into())).map_err(|_| EditorError::RoundsOutOfRange)?;
         self.put_workflow(workflow, selected);
@@ -194,9 +197,9 @@ impl Editor {
     }
 
     /// A setting with a few fixed values goes to its next one. Any other opens a dialog to type in.
-    fn edit_setting(&mut self, workflow: &Workflow, step: Option<Place>, setting: Setting) -> Outcome {
-        if matches!(setting.input, Input::Cycle(_)) {
-            return self.change_setting(Row::Setting(step, setting), step, setting, None);
+    fn edit_setting(&mut self, workflow: &Workflow, step: Option<StepPlace>, setting: WorkflowSetting) -> EditorResult {
+        if matches!(setting.input, SettingInput::Cycle(_)) {
+            return self.change_setting(WorkflowRow::Setting(step, setting), step, setting, None);
         }
         let text = match step {
             Some(place) => setting.text(place.step(workflow)),
@@ -209,11 +212,11 @@ impl Editor {
     /// Changes a setting to what was typed, or with `None` to its next value.
     pub(super) fn change_setting(
         &mut self,
-        selected: Row,
-        step: Option<Place>,
-        setting: Setting,
+        selected: WorkflowRow,
+        step: Option<StepPlace>,
+        setting: WorkflowSetting,
         typed: Option<&str>,
-    ) -> Outcome {
+    ) -> EditorResult {
         let mut workflow = self.workflow();
         let confirmation = settings::change(&mut workflow, step, setting, typed)?;
         self.put_workflow(workflow, selected);
@@ -253,28 +256,28 @@ impl Editor {
         }
         widgets::draw_lines(lines, list, buffer);
         let about = match rows[selected] {
-            Row::Step(place) => self.step_text(place.step(&workflow)).unwrap_or_default(),
-            Row::Setting(_, setting) => setting.help,
-            Row::Heading(_) | Row::OptionsHeading => return,
+            WorkflowRow::Step(place) => self.step_text(place.step(&workflow)).unwrap_or_default(),
+            WorkflowRow::Setting(_, setting) => setting.help,
+            WorkflowRow::Heading(_) | WorkflowRow::OptionsHeading => return,
         };
         widgets::draw_detail(about, detail, buffer);
     }
 
-    fn row_line(&self, workflow: &Workflow, row: Row, width: u16) -> Line<'static> {
+    fn row_line(&self, workflow: &Workflow, row: WorkflowRow, width: u16) -> Line<'static> {
         let labelled = |label: &str, style, value: String| {
             widgets::ends(vec![Span::styled(format!("{label:<20}"), style), value.into()], Span::default(), width)
         };
         match row {
-            Row::Setting(None, setting) => labelled(setting.label, theme::DIM, setting.shown(workflow)),
-            Row::Setting(Some(place), setting) => {
+            WorkflowRow::Setting(None, setting) => labelled(setting.label, theme::DIM, setting.shown(workflow)),
+            WorkflowRow::Setting(Some(place), setting) => {
                 labelled(&format!("    {}", setting.label), theme::DIM, setting.shown(place.step(workflow)))
             }
-            Row::Heading(section) => {
+            WorkflowRow::Heading(section) => {
                 let advice = if workflow.section(section).is_empty() { "empty: a adds a step" } else { "" };
                 labelled(section.key(), theme::STRONG, advice.to_owned())
             }
-            Row::Step(place) => self.step_line(place.step(workflow), width),
-            Row::OptionsHeading => labelled("options", theme::STRONG, String::new()),
+            WorkflowRow::Step(place) => self.step_line(place.step(workflow), width),
+            WorkflowRow::OptionsHeading => labelled("options", theme::STRONG, String::new()),
         }
     }
 
