@@ -2,56 +2,20 @@
 
 use std::path::Path;
 
-use crokey::{KeyCombination, KeyCombinationFormat};
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::config::file::{self, FileError};
 use pi_suite::config::json::Document;
 use pi_suite::text;
 use serde::Deserialize;
 
 use crate::actions::{self, AppAction};
+use crate::widgets::{Key, KeyTable};
 
 pub const FILE: &str = "keys.json";
-/// Each row holds the name of an action, and the keys that it has unless the file gives it others.
-pub const DEFAULTS: &[(&str, &[&str])] = &[("menu", &["ctrl-\\", "f2"]), ("plan", &["ctrl-alt-p"])];
-
-/// A key in the form in which the input decoder gives it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Key(pub KeyCode, pub KeyModifiers);
-
-impl From<KeyEvent> for Key {
-    fn from(event: KeyEvent) -> Self {
-        Self(event.code, event.modifiers)
-    }
-}
-
-impl Key {
-    pub const fn plain(character: char) -> Self {
-        Self(KeyCode::Char(character), KeyModifiers::NONE)
-    }
-
-    /// Reads a name such as "ctrl-a", or "ctrl+a" as pi writes it.
-    pub fn parse(name: &str) -> Option<Self> {
-        let name = name.to_lowercase().replace("ctrl+", "ctrl-").replace("alt+", "alt-").replace("shift+", "shift-");
-        let event: KeyEvent = crokey::parse(&name).ok()?.into();
-        // The decoder gives Shift as part of the key: as a capital letter, or as BackTab.
-        let unshifted = event.modifiers - KeyModifiers::SHIFT;
-        Some(match event.code {
-            KeyCode::Tab if event.modifiers.contains(KeyModifiers::SHIFT) => Self(KeyCode::BackTab, unshifted),
-            KeyCode::Char(_) | KeyCode::BackTab => Self(event.code, unshifted),
-            _ => event.into(),
-        })
-    }
-
-    pub fn name(self) -> String {
-        let format = KeyCombinationFormat::default().with_control("Ctrl+").with_alt("Alt+").with_shift("Shift+");
-        format.to_string(KeyCombination::from(KeyEvent::new(self.0, self.1)))
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a key such as \"f5\", or a list of keys")]
-enum Keys {
+enum KeyNames {
     One(String),
     Many(Vec<String>),
 }
@@ -73,22 +37,17 @@ enum BindingError {
     MenuWithoutKey,
 }
 
-#[derive(Debug)]
-pub struct Keymap {
-    bindings: Vec<(Key, AppAction)>,
-}
+pub struct Keymap(KeyTable<AppAction>);
 
 impl Default for Keymap {
     fn default() -> Self {
-        let mut bindings = Vec::new();
-        for &(action_name, key_names) in DEFAULTS {
-            for key_name in key_names {
-                if let (Some(key), Some(action)) = (Key::parse(key_name), actions::named(action_name)) {
-                    bindings.push((key, action));
-                }
-            }
-        }
-        Self { bindings }
+        let plan = Key(KeyCode::Char('p'), KeyModifiers::CONTROL | KeyModifiers::ALT);
+        Self(
+            KeyTable::new()
+                .unlisted(Key::ctrl('\\'), AppAction::Menu)
+                .also(KeyCode::F(2))
+                .unlisted(plan, AppAction::TogglePlan),
+        )
     }
 }
 
@@ -101,23 +60,24 @@ impl Keymap {
     /// The file maps actions to keys. An action that it does not name keeps its default.
     fn parse(path: &Path, text: &str) -> Result<Self, FileError> {
         let document = Document::parse(path, text)?;
-        let mut keymap = Self { bindings: Vec::new() };
+        let mut keymap = Self(KeyTable::new());
         let mut named_actions = Vec::new();
         for (name, keys) in document.settings() {
             let refuse = |cause: BindingError| document.error(&[name], cause);
             let action = actions::named(name).ok_or_else(|| refuse(unknown_action(name)))?;
             let key_names = match document.decode(&[name], keys)? {
-                Keys::One(key) => vec![key],
-                Keys::Many(keys) => keys,
+                KeyNames::One(key) => vec![key],
+                KeyNames::Many(keys) => keys,
             };
             for key_name in key_names {
-                keymap.bind(key_name, &action).map_err(refuse)?;
+                let key = keymap.free_key(key_name, &action).map_err(refuse)?;
+                keymap.0 = keymap.0.unless_taken(key, action.clone());
             }
             named_actions.push(action);
         }
-        for (key, action) in Self::default().bindings {
-            if !named_actions.contains(&action) && keymap.action(key).is_none() {
-                keymap.bindings.push((key, action));
+        for (key, action) in Self::default().0.bindings() {
+            if !named_actions.contains(action) {
+                keymap.0 = keymap.0.unless_taken(key, action.clone());
             }
         }
         if keymap.names(&AppAction::Menu).is_empty() {
@@ -126,7 +86,8 @@ impl Keymap {
         Ok(keymap)
     }
 
-    fn bind(&mut self, key_name: String, action: &AppAction) -> Result<(), BindingError> {
+    /// Returns the key of this name, if it can be given to `action`.
+    fn free_key(&self, key_name: String, action: &AppAction) -> Result<Key, BindingError> {
         let Some(key) = Key::parse(&key_name) else { return Err(BindingError::NotAKey(key_name)) };
         if matches!(key, Key(KeyCode::Char(_) | KeyCode::Enter, KeyModifiers::NONE)) {
             return Err(BindingError::NeededForTyping(key_name));
@@ -134,17 +95,16 @@ impl Keymap {
         if self.action(key).is_some_and(|bound| bound != action) {
             return Err(BindingError::GivenTwice(key_name));
         }
-        self.bindings.push((key, action.clone()));
-        Ok(())
+        Ok(key)
     }
 
     pub fn action(&self, pressed: Key) -> Option<&AppAction> {
-        self.bindings.iter().find(|(key, _)| *key == pressed).map(|(_, action)| action)
+        self.0.bindings().find(|(key, _)| *key == pressed).map(|(_, action)| action)
     }
 
     /// Names the keys of an action, as in "Ctrl+\ or F2".
     pub fn names(&self, wanted: &AppAction) -> String {
-        let keys = self.bindings.iter().filter(|(_, action)| action == wanted);
+        let keys = self.0.bindings().filter(|(_, action)| *action == wanted);
         keys.map(|(key, _)| key.name()).collect::<Vec<_>>().join(" or ")
     }
 }
@@ -186,7 +146,7 @@ mod tests {
             (r#""zoom": 3"#, "a list of keys"),
             (r#""menu": []"#, "at least one key"),
         ] {
-            let error = parse(&format!("{{\n{binding}}}")).unwrap_err().to_string();
+            let error = parse(&format!("{{\n{binding}}}")).err().unwrap().to_string();
             assert!(error.starts_with("keys.json, line 2: ") && error.contains(cause), "{error}");
         }
     }

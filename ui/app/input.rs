@@ -15,13 +15,15 @@ use ratatui::layout::Position;
 use super::typing::{Stroke, TypingGuard};
 use super::{App, Role, view};
 use crate::actions::{self, AppAction};
-use crate::keymap::Key;
 use crate::pane::MouseOutcome;
 use crate::panels::Request;
 use crate::panels::frame::menu::{Menu, MenuVerdict};
 use crate::tty::input::{Decoder, Input, Kind};
+use crate::widgets::{Key, Typed};
 
 const WIDTH_STEP: u16 = 4;
+/// These letters work in every list, so they are no sign of typing, whether or not a hint names them.
+const COMMON_KEYS: &str = "jkgGq?";
 /// Of a paste into a panel. pi's own pastes have no limit.
 const MAX_PASTE: usize = 16 << 20;
 
@@ -116,7 +118,7 @@ impl App {
             (Kind::PasteText, Some(_)) => {}
             (Kind::PasteEnd, paste @ Some(_)) => {
                 let pasted = paste.take().unwrap_or_default();
-                self.paste_into_panel(&pasted);
+                self.paste_into_panel(agent, &pasted);
             }
             (Kind::PasteStart | Kind::PasteEnd, _) if !self.pane.bracketed_paste() => {}
             // The terminal never ended this paste, and pi would take every later key for a part of it.
@@ -127,14 +129,19 @@ impl App {
         }
     }
 
-    fn paste_into_panel(&mut self, pasted: &[u8]) {
-        let text = String::from_utf8_lossy(pasted);
+    fn paste_into_panel(&mut self, agent: &mut Agent, pasted: &[u8]) {
+        let text = String::from_utf8_lossy(pasted).into_owned();
         match &mut self.menu {
             _ if pasted.len() > MAX_PASTE => {
                 self.toasts.push(Level::Error, format!("The paste is larger than {} MB.", MAX_PASTE >> 20));
             }
-            Some(menu) => menu.paste(&text),
-            None => self.column.paste(&text),
+            Some(menu) => {
+                menu.enter(Typed::Paste(text));
+            }
+            None => {
+                let requests = self.column.enter(view(agent), Typed::Paste(text));
+                self.grant(agent, requests);
+            }
         }
         self.screen.touch();
     }
@@ -176,7 +183,7 @@ impl App {
             (Some(action), _) if event.kind == KeyEventKind::Press => self.act(agent, action),
             (Some(_), _) => {}
             (None, Some(menu)) => {
-                let verdict = menu.key(key);
+                let verdict = menu.enter(Typed::Key(key));
                 self.obey_menu(agent, verdict);
             }
             (None, None) if self.column.is_focused() => self.key_to_panel(agent, key, raw),
@@ -195,14 +202,19 @@ impl App {
         if matches!(key.0, KeyCode::Char(_)) && !self.keyboard.guard.admits_character(self.column.asking(view), now) {
             return;
         }
+        let keys = self.column.keys(view);
         let stroke = match key {
             Key(KeyCode::Esc, _) => Stroke::End,
-            _ if self.column.takes_text(view) => stroke_in_text(key),
-            Key(KeyCode::Char(letter), KeyModifiers::NONE) if !self.column.knows(view, letter) => Stroke::Text,
+            _ if keys.is_typing() => stroke_in_text(key),
+            Key(KeyCode::Char(letter), KeyModifiers::NONE)
+                if !keys.has_hint_for(key) && !COMMON_KEYS.contains(letter) =>
+            {
+                Stroke::Text
+            }
             _ => Stroke::Command,
         };
         self.keyboard.guard.note(stroke, now);
-        let requests = self.column.key(view, key);
+        let requests = self.column.enter(view, Typed::Key(key));
         if requests.iter().any(|(_, request)| matches!(request, Request::PassToPi)) {
             self.key_to_pi(agent, key, raw);
         }
@@ -373,8 +385,8 @@ impl App {
         let clicked = event.kind == MouseEventKind::Down(MouseButton::Left);
         let verdict = match (&mut self.menu, event.kind) {
             (Some(menu), _) if clicked => menu.click(at),
-            (Some(menu), MouseEventKind::ScrollUp) => menu.key(Key(KeyCode::Up, KeyModifiers::NONE)),
-            (Some(menu), MouseEventKind::ScrollDown) => menu.key(Key(KeyCode::Down, KeyModifiers::NONE)),
+            (Some(menu), MouseEventKind::ScrollUp) => menu.enter(Typed::Key(KeyCode::Up.into())),
+            (Some(menu), MouseEventKind::ScrollDown) => menu.enter(Typed::Key(KeyCode::Down.into())),
             (Some(_), _) => MenuVerdict::Stay,
             _ if clicked && status.contains(at) && at.x + 20 >= status.right() => MenuVerdict::Do(AppAction::Menu),
             _ if clicked && status.contains(at) => MenuVerdict::Do(AppAction::Toggle),

@@ -4,6 +4,8 @@ mod agents;
 mod checklist;
 pub mod frame;
 mod items;
+#[cfg(test)]
+mod key_tests;
 mod plan;
 #[cfg(test)]
 mod reference;
@@ -24,7 +26,7 @@ use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use crate::keymap::Key;
+use crate::widgets::{KeyTable, Typed};
 
 /// What panels draw from.
 #[derive(Clone, Copy)]
@@ -65,10 +67,37 @@ impl Request {
     }
 }
 
-/// A key that works right now, and what it does.
-pub type Hint = (&'static str, &'static str);
+/// What the user can do in a panel. Keys map to its named actions, and only those change it.
+pub trait Controls {
+    type Action: Clone + 'static;
 
-pub trait Panel {
+    /// Returns the keys that work in the panel's present state.
+    fn keys(&self, view: View) -> KeyTable<Self::Action>;
+
+    fn act(&mut self, view: View, action: Self::Action) -> Vec<Request>;
+}
+
+/// A panel's [`Controls`] as the column uses them, which knows no panel's actions.
+pub trait AnyControls {
+    fn key_table(&self, view: View) -> KeyTable<()>;
+
+    fn enter(&mut self, view: View, typed: Typed) -> Vec<Request>;
+}
+
+impl<P: Controls> AnyControls for P {
+    fn key_table(&self, view: View) -> KeyTable<()> {
+        self.keys(view).map(drop)
+    }
+
+    fn enter(&mut self, view: View, typed: Typed) -> Vec<Request> {
+        match self.keys(view).action(typed) {
+            Some(action) => self.act(view, action),
+            None => Vec::new(),
+        }
+    }
+}
+
+pub trait Panel: AnyControls {
     fn title(&self, view: View) -> String;
 
     /// How many rows it would like inside its frame. With 0 it has nothing to show, and is left out.
@@ -76,13 +105,8 @@ pub trait Panel {
         u16::MAX
     }
 
-    /// The most useful first: the last line shows as many as fit, and `?` shows all.
-    fn hints(&self, view: View) -> Vec<Hint>;
-
     /// Returns where the cursor goes, if the user is typing.
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position>;
-
-    fn key(&mut self, view: View, key: Key) -> Vec<Request>;
 
     /// Whether it covers pi and the other panels while it has the focus.
     fn takes_whole_window(&self) -> bool {
@@ -94,29 +118,16 @@ pub trait Panel {
         false
     }
 
-    /// While this is true, `?` is a character and not a call for help.
-    fn is_typing(&self) -> bool {
-        false
-    }
-
-    /// Whether it shows a question whose answer changes or destroys something. Such a question gets no character key
-    /// before it is drawn, and none from a burst of typing. A key that its hints do not name counts as typing.
-    fn is_asking(&self, _view: View) -> bool {
-        false
-    }
-
     /// A paste closes it and goes to pi, as its unused keys do.
     fn yields_to_typing(&self) -> bool {
         false
     }
 
-    fn paste(&mut self, _text: &str) {}
-
     /// A click, relative to the area that it last drew in.
     fn click(&mut self, _view: View, _at: Position) {}
 
     /// The user asked to see it.
-    fn reveal(&mut self) {}
+    fn reveal(&mut self, _view: View) {}
 
     /// The engine's state may have changed.
     fn sync(&mut self, _view: View) -> Vec<Request> {
@@ -154,6 +165,6 @@ fn create(kind: PanelKind, view: View) -> Box<dyn Panel> {
         PanelKind::Report => Box::new(report::ReportPanel::new(view)),
         PanelKind::Agents => Box::<agents::Agents>::default(),
         PanelKind::Editor => Box::<workflow::editor::Editor>::default(),
-        PanelKind::Question => Box::<frame::question::EngineQuestion>::default(),
+        PanelKind::Question => Box::new(frame::question::EngineQuestion::new(view)),
     }
 }

@@ -8,7 +8,8 @@ use pi_suite::engine::{Event, Panel as PanelKind};
 
 use super::tests::Desk;
 use crate::actions::{self, AppAction};
-use crate::keymap::{Key, Keymap};
+use crate::keymap::Keymap;
+use crate::widgets::Key;
 
 const UPDATE: &str = "UPDATE_DOCS=1 cargo test reference";
 
@@ -33,7 +34,7 @@ fn code(text: &str) -> String {
     if text.is_empty() { String::new() } else { format!("`{text}`") }
 }
 
-const PANELS: &[(&str, PanelKind)] = &[
+pub const PANELS: &[(&str, PanelKind)] = &[
     ("A running workflow", PanelKind::Run),
     ("The workflow editor", PanelKind::Editor),
     ("The checklist", PanelKind::Checklist),
@@ -86,6 +87,7 @@ fn the_keys() {
             .to_owned();
     body += &table(["Action", "Key", "In the menu", "Does"], rows);
     body += "\nIn every panel Esc leaves. Unless you are typing, so does `q`, `j` and `k` move, and `?` is help.\n";
+    body += "\nCtrl+C cancels a form or a prompt. `n`, `q`, Esc and Ctrl+C refuse a question.\n";
     body += "\nA panel's keys work while it has the focus. Some change with its state, and `?` lists those of the moment.\n";
 
     let (mut desk, _) = Desk::with_column();
@@ -96,23 +98,9 @@ fn the_keys() {
     rewinding.tell(Event::Command("rewind".into()));
     for &(title, kind) in PANELS {
         let view = if kind == PanelKind::Rewind { rewinding.view() } else { desk.view() };
-        let hints = super::create(kind, view).hints(view);
-        let rows = hints.into_iter().map(|(keys, what)| [code(keys), what.to_owned()]);
+        let keys = super::create(kind, view).key_table(view);
+        let rows = keys.hints().iter().map(|hint| [code(&hint.keys), hint.label.to_owned()]);
         body += &format!("\n## {title}\n\n{}", table(["Key", "Does"], rows));
     }
     assert_current("keys.md", &page("Keys", &body));
-}
-
-#[test]
-fn the_same_keys_leave_every_panel() {
-    let (desk, _) = Desk::with_column();
-    for &(title, kind) in PANELS {
-        for key in ["esc", "q"] {
-            let mut panel = super::create(kind, desk.view());
-            if key == "esc" || !panel.is_typing() {
-                let requests = panel.key(desk.view(), Key::parse(key).unwrap());
-                assert!(requests.iter().any(|request| matches!(request, super::Request::Leave)), "{key}: {title}");
-            }
-        }
-    }
 }

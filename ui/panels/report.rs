@@ -3,17 +3,15 @@
 use crossterm::event::KeyCode;
 use pi_suite::features::report::{Outcome, Report, StepReport, StepStatus};
 use pi_suite::features::review::{Range, ReviewAction};
-use pi_suite::pi::protocol::Level;
 use pi_suite::pi::session::Usage;
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{Hint, Panel, Request, View, items, review};
-use crate::keymap::Key;
+use super::{Controls, Panel, Request, View, items, review};
 use crate::theme;
-use crate::widgets::{self, ListCursor, Page};
+use crate::widgets::{self, KeyTable, ListCursor, Motion, Page};
 
 #[derive(Default)]
 pub struct ReportPanel {
@@ -22,17 +20,26 @@ pub struct ReportPanel {
     selection: ListCursor,
     /// The row at which the list of steps was last drawn.
     list_top: u16,
-    screen: ReportScreen,
+    /// While this is set, it covers the list.
+    text: Option<Page>,
     /// The list has the run's items, and not its steps.
     lists_items: bool,
 }
 
-#[derive(Default)]
-enum ReportScreen {
-    #[default]
-    Steps,
-    Text(Page),
+#[derive(Clone)]
+pub enum ReportAction {
+    ShowDiff,
+    ShowOutput,
+    ShowAnswer,
+    ShowWholeReport,
+    SwitchList,
+    Move(Motion),
+    Back,
+    Close,
 }
+
+const NO_DIFF: &str = "This has no diff. A message or a command has one once it has run, in a git work tree.";
+const NO_ANSWER: &str = "The agent gave no complete answer in this run.";
 
 fn head_lines(view: View, report: &Report, width: u16) -> Vec<Line<'static>> {
     let colour = match report.outcome {
@@ -118,22 +125,19 @@ impl ReportPanel {
             head.push(Line::styled("… w shows the whole report", theme::warning()));
         }
         head.push(Line::default());
-        self.list_top = (head.len() as u16).min(area.height);
-        widgets::draw_lines(head, area, buffer);
+        let (top, below) = widgets::split_top(area, head.len());
+        self.list_top = top.height;
+        widgets::draw_lines(head, top, buffer);
 
         let rows = self.rows_in(report);
-        let below = Rect { y: area.y + self.list_top, height: area.height - self.list_top, ..area };
         let (list, detail) = widgets::with_detail(below, rows);
-        let mut lines = Vec::new();
-        for index in self.selection.visible(rows, list.height) {
-            let line = if self.lists_items {
+        self.selection.draw(rows, focused, list, buffer, |index| {
+            if self.lists_items {
                 items::item_row(&report.items[index], list.width)
             } else {
                 step_line(&report.step_details[index], list.width)
-            };
-            lines.push(widgets::selected_if(index == self.selection.index, focused, line));
-        }
-        widgets::draw_lines(lines, list, buffer);
+            }
+        });
         widgets::draw_detail(&self.detail(report).unwrap_or_default(), detail, buffer);
     }
 
@@ -160,29 +164,46 @@ impl ReportPanel {
         };
         Some(range).filter(|range| !view.engine.ranges().changes_of(range).is_empty())
     }
+}
 
-    fn key_in_steps(&mut self, view: View, report: &Report, key: Key) -> Vec<Request> {
-        match key.0 {
-            KeyCode::Enter => {
-                let Some(range) = self.selected_range(view, report) else {
-                    let text = "This has no diff. A message or a command has one once it has run, in a git work tree.";
-                    return vec![Request::Notice(Level::Warning, text.to_owned())];
-                };
-                return vec![review::tell(ReviewAction::Open(range))];
-            }
-            KeyCode::Tab if !report.items.is_empty() => {
+impl Controls for ReportPanel {
+    type Action = ReportAction;
+
+    fn keys(&self, _view: View) -> KeyTable<ReportAction> {
+        use ReportAction::*;
+        if self.text.is_some() {
+            return KeyTable::new().back(Back, "back").moves(Move, "scroll");
+        }
+        KeyTable::new()
+            .on(KeyCode::Enter, ShowDiff, "diff")
+            .on('o', ShowOutput, "output, and the step's details")
+            .on('a', ShowAnswer, "answer, the agent's last")
+            .close(Close, "close")
+            .on('w', ShowWholeReport, "whole report")
+            .on(KeyCode::Tab, SwitchList, "items or steps, if the run had items")
+            .moves(Move, "move")
+    }
+
+    fn act(&mut self, view: View, action: ReportAction) -> Vec<Request> {
+        use ReportAction::*;
+        match (action, view.features.reports.shown()) {
+            (Close, _) => return vec![Request::Leave],
+            (Back, _) => self.text = None,
+            (_, None) => {}
+            (ShowDiff, Some(report)) => match self.selected_range(view, report) {
+                Some(range) => return vec![review::tell(ReviewAction::Open(range))],
+                None => return Request::warning(NO_DIFF),
+            },
+            (ShowOutput, Some(report)) => self.text = Some(Page::plain(&self.detail(report).unwrap_or_default())),
+            (ShowAnswer, Some(report)) => self.text = Some(Page::plain(report.answer.as_deref().unwrap_or(NO_ANSWER))),
+            (ShowWholeReport, Some(report)) => self.text = Some(Page::plain(&report.markdown())),
+            (SwitchList, Some(report)) if report.items.is_empty() => {}
+            (SwitchList, _) => {
                 self.lists_items = !self.lists_items;
                 self.selection = ListCursor::default();
             }
-            KeyCode::Char('o') => {
-                self.screen = ReportScreen::Text(Page::plain(&self.detail(report).unwrap_or_default()));
-            }
-            KeyCode::Char('a') => {
-                let answer = report.answer.as_deref().unwrap_or("The agent gave no complete answer in this run.");
-                self.screen = ReportScreen::Text(Page::plain(answer));
-            }
-            KeyCode::Char('w') => self.screen = ReportScreen::Text(Page::plain(&report.markdown())),
-            _ => drop(self.selection.key(key, self.rows_in(report))),
+            (Move(motion), _) if let Some(page) = &mut self.text => page.scroll(motion),
+            (Move(motion), Some(report)) => self.selection.go(motion, self.rows_in(report)),
         }
         Vec::new()
     }
@@ -196,43 +217,16 @@ impl Panel for ReportPanel {
         }
     }
 
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        match self.screen {
-            ReportScreen::Steps => vec![
-                ("Enter", "diff"),
-                ("o", "output, and the step's details"),
-                ("a", "answer, the agent's last"),
-                ("q", "close"),
-                ("w", "whole report"),
-                ("Tab", "items or steps, if the run had items"),
-                ("j k", "move"),
-            ],
-            ReportScreen::Text(_) => vec![("Esc", "back"), ("j k", "scroll")],
-        }
-    }
-
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        match &mut self.screen {
-            ReportScreen::Steps => self.draw_steps(view, view.features.reports.shown()?, focused, area, buffer),
-            ReportScreen::Text(page) => page.draw(area, buffer),
+        match &mut self.text {
+            None => self.draw_steps(view, view.features.reports.shown()?, focused, area, buffer),
+            Some(page) => page.draw(area, buffer),
         }
         None
     }
 
-    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let goes_back = matches!(key.0, KeyCode::Esc | KeyCode::Char('q'));
-        match (&mut self.screen, view.features.reports.shown()) {
-            (ReportScreen::Steps, _) if goes_back => return vec![Request::Leave],
-            (ReportScreen::Steps, Some(report)) => return self.key_in_steps(view, report, key),
-            (ReportScreen::Steps, None) => {}
-            _ if goes_back => self.screen = ReportScreen::Steps,
-            (ReportScreen::Text(page), _) => page.key(key),
-        }
-        Vec::new()
-    }
-
     fn click(&mut self, view: View, at: Position) {
-        if let (ReportScreen::Steps, Some(report)) = (&self.screen, view.features.reports.shown())
+        if let (None, Some(report)) = (&self.text, view.features.reports.shown())
             && let Some(row) = at.y.checked_sub(self.list_top)
         {
             self.selection.click(row, self.rows_in(report));
@@ -257,7 +251,6 @@ impl Panel for ReportPanel {
 #[cfg(test)]
 mod tests {
     use pi_suite::engine::{Event, Panel};
-    use pi_suite::features::report::{LoadPurpose, ProjectReports, StoredReport};
 
     use crate::panels::tests::Desk;
 
@@ -267,10 +260,8 @@ mod tests {
         desk.tell(Event::Command("workflow".into()));
         desk.answer();
         desk.end_command(1);
-        let report = desk.engine.features().reports.latest().unwrap().as_ref().clone();
-        let began = report.began_text();
-        let project = ProjectReports::new(vec![StoredReport { report, read: false }], Vec::new());
-        desk.tell(Event::Reports(LoadPurpose::Show(String::new()), project));
+        let began = desk.engine.features().reports.latest().unwrap().began_text();
+        desk.tell(Event::OpenReport);
         column.open(Panel::Report, desk.view());
         let picture = desk.picture(&mut column);
         for part in [&*began, "! cmd 2 (round 1/2) failed: exited with status 1", "+1 -1        src/main.rs"] {

@@ -1,6 +1,6 @@
 //! The run panel: each step with its state and time, and the summary.
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::KeyCode;
 use pi_suite::features::run::{Halt, Outcome, Run, RunState, Status};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
@@ -9,10 +9,9 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::items::run::ItemList;
-use super::{Hint, Panel, Request, View};
-use crate::keymap::Key;
+use super::{Controls, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Viewport};
+use crate::widgets::{self, Field, KeyTable, Motion, Typed, Viewport};
 
 const LIVE_LINES: usize = 6;
 const TOLERATED_LINES: usize = 3;
@@ -28,6 +27,58 @@ pub struct RunPanel {
     /// A run that is not active shows from when it is revealed until it is hidden.
     revealed: bool,
     items: ItemList,
+    /// While this is set, it covers the list.
+    retry: Option<RetryPrompt>,
+}
+
+/// The user types a hint for another attempt at an item.
+struct RetryPrompt {
+    item: usize,
+    hint: Field,
+}
+
+/// An item is given by its number.
+#[derive(Clone)]
+pub enum RunPanelAction {
+    Resume,
+    Pause,
+    Skip,
+    Stop,
+    StopNow,
+    Hide,
+    Leave,
+    Move(Motion),
+    ShowItemDiff(usize),
+    RestoreItem(usize),
+    AskForHint(usize),
+    Type(Typed),
+    RetryItem,
+    Cancel,
+}
+
+fn run_of_items(view: View<'_>) -> Option<&Run> {
+    view.features.runs.run().filter(|run| run.item_plan().is_some())
+}
+
+/// Adds the keys that suit the run's state, with their hints.
+fn with_controls(keys: KeyTable<RunPanelAction>, view: View) -> KeyTable<RunPanelAction> {
+    use RunPanelAction::*;
+    let Some(run) = view.features.runs.run() else { return keys };
+    let keys = match run.state {
+        RunState::Active if view.features.runs.retries_at().is_some() => {
+            keys.on('r', Resume, "retry now").on('p', Pause, "pause").on('n', Skip, "skip").on('s', Stop, "stop")
+        }
+        RunState::Active => keys
+            .on('p', Pause, "pause, after this step")
+            .on('s', Stop, "stop, after this step")
+            .on('S', StopNow, "stop now")
+            .on('n', Skip, "skip, this step"),
+        RunState::Paused(_) => keys.on('r', Resume, "resume").on('n', Skip, "skip, and resume").on('s', Stop, "stop"),
+        RunState::Ended(_) if run.failure().is_some() => keys.on('r', Resume, "retry").on('n', Skip, "skip, and go on"),
+        RunState::Ended(_) if run.undone_items() > 0 => keys.on('r', Resume, "retry, all that is not done"),
+        RunState::Ended(_) => keys,
+    };
+    if run.is_active() { keys } else { keys.on('x', Hide, "hide") }
 }
 
 /// The mark and the colour of how a run stands.
@@ -152,63 +203,86 @@ impl RunPanel {
     }
 }
 
+impl Controls for RunPanel {
+    type Action = RunPanelAction;
+
+    fn keys(&self, view: View) -> KeyTable<RunPanelAction> {
+        use RunPanelAction::*;
+        if self.retry.is_some() {
+            return KeyTable::prompt(RetryItem, "try again", Cancel, Type);
+        }
+        let mut keys = KeyTable::new();
+        if let Some(item) = run_of_items(view).and_then(|run| self.items.selected_item(run)) {
+            keys = keys.on(KeyCode::Enter, ShowItemDiff(item.number), "diff");
+            if item.is_set_aside() {
+                keys = keys.on('t', AskForHint(item.number), "try again, with a hint");
+                keys = keys.on('b', RestoreItem(item.number), "bring back, its changes");
+            }
+        }
+        // The panel of a `pi-suite run` has no pi beside it.
+        let way_out = if view.engine.is_interactive() { "back, to pi" } else { "detach" };
+        keys = with_controls(keys, view).back(Leave, way_out).moves(Move, "scroll");
+        // A control that does not suit the run's state still reaches the engine, which says why it cannot obey.
+        for (key, action) in [('r', Resume), ('p', Pause), ('n', Skip), ('s', Stop), ('S', StopNow), ('x', Hide)] {
+            keys = keys.unless_taken(key, action);
+        }
+        keys
+    }
+
+    fn act(&mut self, view: View, action: RunPanelAction) -> Vec<Request> {
+        use RunPanelAction::*;
+        match action {
+            Resume => return vec![Request::command("workflow resume")],
+            Pause => return vec![Request::command("workflow pause")],
+            Skip => return vec![Request::command("workflow skip")],
+            Stop => return vec![Request::command("workflow-stop")],
+            StopNow => return vec![Request::command("workflow-stop now")],
+            Hide | Leave => {
+                *self = Self { revealed: matches!(action, Leave), viewport: self.viewport, ..Self::default() };
+                return vec![Request::Leave];
+            }
+            Move(motion) if let Some(run) = run_of_items(view) => self.items.go(run, motion),
+            Move(motion) => {
+                self.viewport.scroll(motion);
+                self.scrolled = true;
+            }
+            ShowItemDiff(item) => return vec![Request::command(format!("changes item {item}"))],
+            RestoreItem(item) => return vec![Request::command(format!("plan:restore {item}"))],
+            AskForHint(item) => self.retry = Some(RetryPrompt { item, hint: Field::line("") }),
+            Type(typed) if let Some(retry) = &mut self.retry => retry.hint.enter(typed),
+            RetryItem if let Some(RetryPrompt { item, hint }) = self.retry.take() => {
+                self.items = ItemList::default();
+                return vec![Request::command(format!("plan:retry {item} {}", hint.text()))];
+            }
+            Type(_) | RetryItem | Cancel => self.retry = None,
+        }
+        Vec::new()
+    }
+}
+
 impl Panel for RunPanel {
     fn title(&self, view: View) -> String {
-        if let Some(title) = self.items.title() {
-            return title;
+        if let Some(retry) = &self.retry {
+            return format!("Try item {} again", retry.item);
         }
         view.features.runs.run().map_or("Run".to_owned(), |run| format!("{} · {}", run.program.title, run.stage()))
     }
 
     fn rows(&self, view: View, width: u16) -> u16 {
         let Some(run) = view.features.runs.run().filter(|run| run.is_active() || self.revealed) else { return 0 };
-        if self.items.covers_list() {
+        if self.retry.is_some() {
             return u16::MAX;
         }
         let lines = self.lines(view, run, true, width).0.len() + summary(view, run, width).len();
         lines.try_into().unwrap_or(u16::MAX)
     }
 
-    fn hints(&self, view: View) -> Vec<Hint> {
-        let item_run = view.features.runs.run().filter(|run| run.item_plan().is_some());
-        let of_item = item_run.map(|run| self.items.hints(run)).unwrap_or_default();
-        if self.items.covers_list() {
-            return of_item;
-        }
-        let controls: &[Hint] = match view.features.runs.run().map(|run| (&run.state, run.failure())) {
-            Some((RunState::Active, _)) if view.features.runs.retries_at().is_some() => {
-                &[("r", "retry now"), ("p", "pause"), ("n", "skip"), ("s", "stop")]
-            }
-            Some((RunState::Active, _)) => &[
-                ("p", "pause, after this step"),
-                ("s", "stop, after this step"),
-                ("S", "stop now"),
-                ("n", "skip, this step"),
-            ],
-            Some((RunState::Paused(_), _)) => {
-                &[("r", "resume"), ("n", "skip, and resume"), ("s", "stop"), ("x", "hide")]
-            }
-            Some((RunState::Ended(_), Some(_))) => &[("r", "retry"), ("n", "skip, and go on"), ("x", "hide")],
-            Some((RunState::Ended(_), None)) if item_run.is_some_and(|run| run.undone_items() > 0) => {
-                &[("r", "retry, all that is not done"), ("x", "hide")]
-            }
-            Some((RunState::Ended(_), None)) => &[("x", "hide")],
-            None => &[],
-        };
-
-        // The panel of a `pi-suite run` has no pi beside it.
-        let way_out = if view.engine.is_interactive() { "back, to pi" } else { "detach" };
-        [&of_item, controls, &[("Esc", way_out), ("j k", "scroll")]].concat()
-    }
-
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        if self.items.covers_list() {
-            return self.items.draw_cover(area, buffer);
+        if let Some(retry) = &self.retry {
+            return retry.hint.draw_prompted("Hint, if any:", area, buffer);
         }
         let Some(run) = view.features.runs.run() else {
-            let empty =
-                widgets::wrap("Nothing has run yet. Type /workflow in pi to start one.", area.width, "", theme::DIM);
-            widgets::draw_lines(empty, area, buffer);
+            widgets::draw_advice("Nothing has run yet. Type /workflow in pi to start one.", area, buffer);
             return None;
         };
         let mut summary = summary(view, run, area.width);
@@ -235,40 +309,7 @@ impl Panel for RunPanel {
         None
     }
 
-    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let item_run = view.features.runs.run().filter(|run| run.item_plan().is_some());
-        if let Some(requests) = item_run.and_then(|run| self.items.key(run, key)) {
-            return requests;
-        }
-        let line = match key {
-            Key(KeyCode::Char('r'), KeyModifiers::NONE) => "workflow resume",
-            Key(KeyCode::Char('p'), KeyModifiers::NONE) => "workflow pause",
-            Key(KeyCode::Char('n'), KeyModifiers::NONE) => "workflow skip",
-            Key(KeyCode::Char('s'), KeyModifiers::NONE) => "workflow-stop",
-            Key(KeyCode::Char('S'), KeyModifiers::NONE) => "workflow-stop now",
-            Key(KeyCode::Esc | KeyCode::Char('q' | 'x'), KeyModifiers::NONE) => {
-                self.scrolled = false;
-                self.items = ItemList::default();
-                self.revealed = key.0 != KeyCode::Char('x');
-                return vec![Request::Leave];
-            }
-            _ => {
-                self.scrolled |= self.viewport.key(key);
-                return Vec::new();
-            }
-        };
-        vec![Request::command(line)]
-    }
-
-    fn is_typing(&self) -> bool {
-        self.items.is_typing()
-    }
-
-    fn paste(&mut self, text: &str) {
-        self.items.paste(text);
-    }
-
-    fn reveal(&mut self) {
+    fn reveal(&mut self, _view: View) {
         *self = Self { revealed: true, ..Self::default() };
     }
 }

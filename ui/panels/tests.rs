@@ -1,15 +1,23 @@
 //! An engine with no pi behind it, and panels drawn to text.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use jiff::{SignedDuration, Timestamp};
 use pi_suite::checkpoint::{
-    CheckpointDone, CheckpointJob, FileAction, FileVersion, NoCheckpoint, NotHeld, Preview, Reason, Remark, RewindFile,
-    RewindPlan, SpanEnd, Tally, Written,
+    FileAction, FileVersion, NoCheckpoint, NotHeld, Preview, Reason, Remark, RewindFile, RewindPlan, SpanEnd, Tally,
+    Written,
 };
-use pi_suite::diff::{self, CheckpointId, Comparison, FileDiff, FileKind};
+use pi_suite::config::prefs::Prefs;
+use pi_suite::diff::{self, CheckpointId, Comparison, FileDiff, FileKind, Look};
 use pi_suite::engine::{Effect, Engine, Event, Panel};
+use pi_suite::features::Problem;
+use pi_suite::features::agents::{AgentAnswer, AgentRow};
+use pi_suite::features::report::{ProjectReports, Report, StoredReport};
+use pi_suite::features::work::{Finished, News};
+use pi_suite::features::workflow::io::Reading;
+use pi_suite::features::workflow::save::Change;
 use pi_suite::features::workflow::{Store, StoreJob, Stores};
 use pi_suite::os::process::Ending;
 use pi_suite::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
@@ -21,7 +29,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::frame::column::Column;
 use super::{Request, View};
-use crate::keymap::Key;
+use crate::widgets::{Key, Typed};
 
 pub struct Desk {
     pub engine: Engine,
@@ -31,6 +39,12 @@ pub struct Desk {
     pub effects: Vec<Effect>,
     /// What a review is shown.
     pub compared: Vec<FileDiff>,
+    /// What each job of `/agents` comes back with. With `None`, it goes on.
+    pub agents_answer: Option<AgentAnswer>,
+    /// The name of each piece of work that the engine has asked for.
+    pub work: Vec<&'static str>,
+    /// The changes that a panel has asked to save. The stores stay as they are.
+    pub saved: Vec<Change>,
     entries: usize,
 }
 
@@ -62,21 +76,27 @@ fn changed_file() -> FileDiff {
     }
 }
 
-/// Whatever runs changes one file, which cannot be put back.
-fn checkpoint(job: &CheckpointJob) -> Result<CheckpointDone, NoCheckpoint> {
+fn checkpoint<T: Send + 'static>(done: T) -> Finished {
+    Finished::of(Ok::<T, NoCheckpoint>(done))
+}
+
+fn done<T: Send + 'static>(done: T) -> Finished {
+    Finished::of(Ok::<T, Problem>(done))
+}
+
+/// Returns the result of work on checkpoints. Whatever runs changes one file, which cannot be put back.
+fn checkpoint_result(work: &str) -> Option<Finished> {
     let id = CheckpointId("c".into());
     let file = changed_file();
     let tally = Tally::of([&file]);
     let row = |path: &str, action, reason| RewindFile { path: path.into(), action, reason, version: FileVersion(0) };
     let write = Some(FileAction::Write(file.clone()));
-    Ok(match job {
-        CheckpointJob::Begin { .. } => CheckpointDone::Began(id),
-        CheckpointJob::End { .. } => {
-            CheckpointDone::Ended(SpanEnd { after: id, tally, authorship: Default::default(), at: None })
-        }
-        CheckpointJob::Look { .. } => return Err(NoCheckpoint::OutsideGit),
-        CheckpointJob::Diff(..) => CheckpointDone::Diff(vec![file]),
-        CheckpointJob::Preview(_) => CheckpointDone::Previewed(Preview {
+    Some(match work {
+        "begin span" => checkpoint(id),
+        "end span" => checkpoint(SpanEnd { after: id, tally, authorship: Default::default(), at: None }),
+        "note activity" | "prune" => checkpoint(()),
+        "look at files" => Finished::of(Err::<Look, _>(NoCheckpoint::OutsideGit)),
+        "preview rewind" => checkpoint(Preview {
             files: vec![
                 row("src/lib.rs", write.clone(), Some(Reason::Conflict)),
                 row(".env", None, Some(Reason::IsNotHeld(NotHeld::Ignored))),
@@ -84,7 +104,7 @@ fn checkpoint(job: &CheckpointJob) -> Result<CheckpointDone, NoCheckpoint> {
             ],
             remarks: vec![Remark::CommitsHoldIt(vec!["1a2b3c4 Speed up the parser".into()])],
         }),
-        CheckpointJob::Plan(..) => CheckpointDone::Planned(RewindPlan {
+        "plan rewind" => checkpoint(RewindPlan {
             from: id.clone(),
             to: id,
             tally,
@@ -92,11 +112,11 @@ fn checkpoint(job: &CheckpointJob) -> Result<CheckpointDone, NoCheckpoint> {
             left_alone: Vec::new(),
             remarks: Vec::new(),
         }),
-        CheckpointJob::Write { .. } => CheckpointDone::Written(Written {
+        "write rewind" => checkpoint(Written {
             changed_meanwhile: Vec::new(),
             failed: vec![(file.path, std::io::ErrorKind::StorageFull.into())],
         }),
-        _ => CheckpointDone::Noted,
+        _ => return None,
     })
 }
 
@@ -105,11 +125,13 @@ impl Desk {
         let engine = Engine::new(true);
         let mut desk = Self {
             engine,
-            board: Default::default(),
             stores: stores(),
             now: Timestamp::UNIX_EPOCH,
             effects: Vec::new(),
             compared: vec![changed_file()],
+            agents_answer: None,
+            work: Vec::new(),
+            saved: Vec::new(),
             entries: 0,
         };
         desk.bridge(
@@ -135,7 +157,7 @@ impl Desk {
     }
 
     pub fn view(&self) -> View<'_> {
-        View { engine: &self.engine, features: self.engine.features(), board: &self.board, now: self.now }
+        View { engine: &self.engine, features: self.engine.features(), now: self.now }
     }
 
     pub fn bridge(&mut self, message: Value) {
@@ -143,10 +165,16 @@ impl Desk {
     }
 
     pub fn tell(&mut self, event: Event) {
+        if let Event::Store(StoreJob::Save { changes, .. }) = &event {
+            self.saved.extend(changes.iter().cloned());
+        }
         for effect in self.engine.handle(event, self.now) {
             match effect {
-                Effect::Stores(ticket, StoreJob::Load | StoreJob::Look) => {
-                    self.tell(Event::Stores(Some(ticket), self.stores.clone().into()));
+                Effect::Work(ticket, errand) => {
+                    self.work.push(errand.name);
+                    if let Some(result) = self.result_of(errand.name) {
+                        self.tell(Event::Finished(ticket, result));
+                    }
                 }
                 Effect::Bridge(ToBridge::Deliver { ticket, text, .. }) => {
                     self.bridge(json!({"type": "prompt", "id": 1, "typed": text, "prompt": text, "tools": []}));
@@ -156,18 +184,35 @@ impl Desk {
                 Effect::Bridge(ToBridge::AwaitIdle { ticket, .. } | ToBridge::Navigate { ticket, .. }) => {
                     self.tell(Event::Bridge(FromBridge::Done { ticket, result: Done::Ok }));
                 }
-                Effect::Prefs { ticket, .. } => self.tell(Event::Prefs(ticket, Ok(None))),
-                Effect::Checkpoint(ticket, CheckpointJob::Compare(..)) => {
-                    let comparison = Comparison { files: self.compared.clone(), ..Comparison::default() };
-                    self.tell(Event::Checkpoint(ticket, Ok(CheckpointDone::Compared(Box::new(comparison)))));
-                }
-                Effect::Checkpoint(ticket, job) => self.tell(Event::Checkpoint(ticket, checkpoint(&job))),
                 Effect::Bridge(ToBridge::Append { name, data }) => {
                     self.entry(json!({"type": "custom", "customType": name, "data": data}));
                 }
                 other => self.effects.push(other),
             }
         }
+    }
+
+    /// Work that has no result here is never finished.
+    fn result_of(&self, work: &str) -> Option<Finished> {
+        Some(match work {
+            "use stores" => {
+                done(Reading { stores: Arc::new(self.stores.clone()), saved: Ok(None), troubles: Vec::new() })
+            }
+            "read settings" => done(Prefs::new()),
+            "write settings" | "save report" | "notify" | "list agents" => done(()),
+            "load reports" => {
+                let latest = self.engine.features().reports.latest();
+                let stored = latest.map(|report| StoredReport { report: Report::clone(report), read: false });
+                done(ProjectReports::new(stored.into_iter().collect(), Vec::new()))
+            }
+            "job of /agents" => done(self.agents_answer.clone()?),
+            "compare" => checkpoint(Comparison { files: self.compared.clone(), ..Comparison::default() }),
+            _ => return checkpoint_result(work),
+        })
+    }
+
+    pub fn list_agents(&mut self, rows: Vec<AgentRow>) {
+        self.tell(Event::News(News(Box::new(|features, _| features.agents.take_rows(rows)))));
     }
 
     pub fn entry(&mut self, mut entry: Value) {
@@ -209,17 +254,23 @@ impl Desk {
             let mut requests = column.sync(self.view());
             let held =
                 if code.as_char().is_some_and(|c| c != character) { KeyModifiers::CONTROL } else { KeyModifiers::NONE };
-            requests.extend(column.key(self.view(), Key(code, held)));
-            for (panel, request) in requests {
-                match request {
-                    Request::Tell(event) => self.tell(event),
-                    Request::Notice(_, text) | Request::Edit(text) => notices.push(text),
-                    Request::EditFile { path, line } => notices.push(format!("{}:{line}", path.display())),
-                    Request::Leave => column.leave(panel),
-                    Request::Overview(_) => {}
-                    Request::AttachAgent(name) => notices.push(format!("attached to {name}")),
-                    Request::PassToPi => notices.push(format!("pi got {character}")),
-                }
+            requests.extend(column.enter(self.view(), Typed::Key(Key(code, held))));
+            notices.extend(self.grant(column, requests));
+        }
+        notices
+    }
+
+    /// Does what the panels ask for, and returns what the user would be told.
+    pub fn grant(&mut self, column: &mut Column, requests: Vec<(Panel, Request)>) -> Vec<String> {
+        let mut notices = Vec::new();
+        for (panel, request) in requests {
+            match request {
+                Request::Tell(event) => self.tell(event),
+                Request::Notice(_, text) | Request::Edit(text) => notices.push(text),
+                Request::EditFile { path, line } => notices.push(format!("{}:{line}", path.display())),
+                Request::Leave => column.leave(panel),
+                Request::AttachAgent(name) => notices.push(format!("attached to {name}")),
+                Request::PassToPi => notices.push("pi got the key".to_owned()),
             }
         }
         notices

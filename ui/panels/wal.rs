@@ -3,19 +3,16 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
 use pi_suite::features::wal::{Recording, Step};
-use pi_suite::pi::protocol::Level;
 use pi_suite::text;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Position, Rect};
-use ratatui::text::Span;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::{Line, Span};
 
-use super::{Hint, Panel, Request, View};
-use crate::keymap::Key;
+use super::{Controls, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Field, ListCursor};
+use crate::widgets::{self, Field, KeyTable, ListCursor, Motion, Typed};
 
 #[derive(Default)]
 pub struct WalPreview {
@@ -25,19 +22,72 @@ pub struct WalPreview {
     path: Option<Field>,
 }
 
+#[derive(Clone)]
+pub enum WalAction {
+    DropOrKeep,
+    AskForPath,
+    Move(Motion),
+    Close,
+    Type(Typed),
+    Save,
+    Cancel,
+}
+
+fn step_line(step: &Step, is_dropped: bool, width: u16) -> Line<'static> {
+    let (mark, text) = match step {
+        Step::Prompt(text) => ("", text),
+        Step::Shell(text) => ("! ", text),
+    };
+    let style = if is_dropped { theme::DIM.crossed_out() } else { theme::PLAIN };
+    let tick = format!("{} ", widgets::tick_mark(!is_dropped));
+    let text = Span::styled(widgets::fit(text, width.into()), style);
+    widgets::row(vec![tick.into(), Span::styled(mark, theme::accent()), text], width)
+}
+
 impl WalPreview {
     pub fn new(view: View) -> Self {
         Self { recording: Arc::clone(view.features.wal.preview()), ..Self::default() }
     }
 
-    fn save(&self, path: &str) -> Vec<Request> {
+    fn save(&mut self) -> Vec<Request> {
+        let Some(typed) = self.path.take().map(|field| field.text()) else { return Vec::new() };
+        let path = if typed.trim().is_empty() { None } else { Some(typed.trim().into()) };
         let kept = self.recording.steps.iter().enumerate().filter(|(index, _)| !self.dropped.contains(index));
-        let recording =
-            Recording { steps: kept.map(|(_, step)| step.clone()).collect(), images: self.recording.images };
-        vec![Request::Tell(Event::SaveWal(
-            recording,
-            Some(path.trim()).filter(|path| !path.is_empty()).map(Into::into),
-        ))]
+        let steps = kept.map(|(_, step)| step.clone()).collect();
+        vec![Request::Tell(Event::SaveWal(Recording { steps, images: self.recording.images }, path))]
+    }
+}
+
+impl Controls for WalPreview {
+    type Action = WalAction;
+
+    fn keys(&self, _view: View) -> KeyTable<WalAction> {
+        use WalAction::*;
+        if self.path.is_some() {
+            return KeyTable::prompt(Save, "save; empty is tmp/wal/", Cancel, Type);
+        }
+        KeyTable::new()
+            .on(' ', DropOrKeep, "drop or keep, also x")
+            .also('x')
+            .on('s', AskForPath, "save")
+            .close(Close, "close")
+            .moves(Move, "move")
+    }
+
+    fn act(&mut self, _view: View, action: WalAction) -> Vec<Request> {
+        let count = self.recording.steps.len();
+        match action {
+            WalAction::DropOrKeep => self.dropped = &self.dropped ^ &HashSet::from([self.selection.index]),
+            WalAction::AskForPath if self.dropped.len() == count => return Request::warning("Every step is dropped."),
+            WalAction::AskForPath => self.path = Some(Field::line("")),
+            WalAction::Move(motion) => self.selection.go(motion, count),
+            WalAction::Close => return vec![Request::Leave],
+            WalAction::Type(typed) if let Some(path) = &mut self.path => path.enter(typed),
+            WalAction::Type(_) => {}
+            WalAction::Save => return self.save(),
+            WalAction::Cancel => self.path = None,
+        }
+        Vec::new()
     }
 }
 
@@ -47,83 +97,19 @@ impl Panel for WalPreview {
         format!("WAL · {} of {}", all - self.dropped.len(), text::count(all, "step"))
     }
 
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        match self.path {
-            Some(_) => vec![("Enter", "save; empty is tmp/wal/"), ("Esc", "cancel")],
-            None => vec![("Space", "drop or keep, also x"), ("s", "save"), ("q", "close"), ("j k", "move")],
-        }
-    }
-
     fn draw(&mut self, _view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let note = self
-            .recording
-            .omission()
-            .map(|note| widgets::wrap(&note, area.width, "", theme::warning()))
-            .unwrap_or_default();
-        let heights = [
-            Constraint::Fill(1),
-            Constraint::Length(note.len() as u16),
-            Constraint::Length(2 * u16::from(self.path.is_some())),
-        ];
-        let [body, below, prompt] = area.layout(&Layout::vertical(heights));
-        widgets::draw_lines(note, below, buffer);
+        let (mut body, prompt) = widgets::split_bottom(area, if self.path.is_some() { 2 } else { 0 });
+        if let Some(omission) = self.recording.omission() {
+            body = widgets::draw_footer(widgets::wrap(&omission, area.width, "", theme::warning()), body, buffer);
+        }
         let steps = &self.recording.steps;
         let (list, detail) = widgets::with_detail(body, steps.len());
-        let visible = self.selection.visible(steps.len(), list.height);
-        let row = |index: usize| {
-            let (mark, text) = match &steps[index] {
-                Step::Prompt(text) => ("", text),
-                Step::Shell(text) => ("! ", text),
-            };
-
-            let (tick, style) =
-                if self.dropped.contains(&index) { ("[ ] ", theme::DIM.crossed_out()) } else { ("[x] ", theme::PLAIN) };
-            let left = vec![
-                tick.into(),
-                Span::styled(mark, theme::accent()),
-                Span::styled(widgets::fit(text, list.width.into()), style),
-            ];
-            widgets::selected_if(
-                index == self.selection.index,
-                focused,
-                widgets::ends(left, Span::default(), list.width),
-            )
-        };
-        widgets::draw_lines(visible.map(row), list, buffer);
+        self.selection.draw(steps.len(), focused, list, buffer, |index| {
+            step_line(&steps[index], self.dropped.contains(&index), list.width)
+        });
         let (Step::Prompt(text) | Step::Shell(text)) = steps.get(self.selection.index)?;
         widgets::draw_detail(text, detail, buffer);
         self.path.as_ref()?.draw_prompted("Save as", prompt, buffer)
-    }
-
-    fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
-        let (all, index) = (self.recording.steps.len(), self.selection.index);
-        match (&mut self.path, key.0) {
-            (Some(_), KeyCode::Enter) => {
-                return self.path.take().map(|path| self.save(&path.text())).unwrap_or_default();
-            }
-            (Some(_), KeyCode::Esc) => self.path = None,
-            (Some(path), _) => path.key(key),
-            (None, KeyCode::Esc | KeyCode::Char('q')) => return vec![Request::Leave],
-            (None, KeyCode::Char('s')) if self.dropped.len() == all => {
-                return vec![Request::Notice(Level::Warning, "Every step is dropped.".to_owned())];
-            }
-            (None, KeyCode::Char('s')) => self.path = Some(Field::line("")),
-            (None, KeyCode::Char(' ' | 'x')) => self.dropped = &self.dropped ^ &HashSet::from([index]),
-            _ => {
-                self.selection.key(key, all);
-            }
-        }
-        Vec::new()
-    }
-
-    fn is_typing(&self) -> bool {
-        self.path.is_some()
-    }
-
-    fn paste(&mut self, text: &str) {
-        if let Some(path) = &mut self.path {
-            path.paste(text);
-        }
     }
 
     fn click(&mut self, _view: View, at: Position) {

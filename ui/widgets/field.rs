@@ -8,7 +8,7 @@ use ratatui::widgets::Widget;
 use tui_textarea::{CursorMove, TextArea, WrapMode};
 use unicode_width::UnicodeWidthStr;
 
-use crate::keymap::Key;
+use super::{Key, Typed};
 use crate::theme;
 
 /// The text area wraps all its text again after each key. So of a long text it holds only this many bytes on either
@@ -69,7 +69,14 @@ impl Field {
         (ahead, length(lines) - 1 - ahead)
     }
 
-    pub fn key(&mut self, key: Key) {
+    pub fn enter(&mut self, typed: Typed) {
+        match typed {
+            Typed::Key(key) => self.key(key),
+            Typed::Paste(text) => self.paste(&text),
+        }
+    }
+
+    fn key(&mut self, key: Key) {
         match key {
             Key(KeyCode::Enter | KeyCode::Tab, _) | Key(KeyCode::Char('j' | 'm'), KeyModifiers::CONTROL)
                 if self.single_line => {}
@@ -86,7 +93,7 @@ impl Field {
         }
     }
 
-    pub fn paste(&mut self, text: &str) {
+    fn paste(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let text = if self.single_line { text.trim_matches('\n').replace('\n', " ") } else { text };
         let (ahead, behind) = self.bytes_around_cursor();
@@ -136,9 +143,9 @@ mod tests {
         for _ in 0..15 {
             field.key(Key(KeyCode::Up, KeyModifiers::NONE));
         }
-        field.key(Key::plain('x'));
+        field.key('x'.into());
         field.paste(&"y".repeat(50_000));
-        field.key(Key::plain('z'));
+        field.key('z'.into());
         assert_eq!(
             field.text(),
             [line.repeat(5), "x".into(), "y".repeat(50_000), "z".into(), line.repeat(15)].concat()

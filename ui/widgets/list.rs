@@ -2,22 +2,35 @@
 
 use std::ops::Range;
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
 
-use crate::keymap::Key;
+use super::{draw_lines, selected_if};
 
-/// How far a key moves in a list that shows `page` rows.
-fn rows_moved_by(key: Key, page: usize) -> Option<isize> {
-    let page = page.saturating_sub(1).max(1) as isize;
-    Some(match key {
-        Key(KeyCode::Up | KeyCode::Char('k'), KeyModifiers::NONE) => -1,
-        Key(KeyCode::Down | KeyCode::Char('j'), KeyModifiers::NONE) => 1,
-        Key(KeyCode::PageUp, _) => -page,
-        Key(KeyCode::PageDown, _) => page,
-        Key(KeyCode::Home | KeyCode::Char('g'), KeyModifiers::NONE) => isize::MIN,
-        Key(KeyCode::End | KeyCode::Char('G'), KeyModifiers::NONE) => isize::MAX,
-        _ => return None,
-    })
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Motion {
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    First,
+    Last,
+}
+
+impl Motion {
+    /// How far it moves in a list that shows `page` rows.
+    fn rows(self, page: usize) -> isize {
+        let page = page.saturating_sub(1).max(1) as isize;
+        match self {
+            Self::Up => -1,
+            Self::Down => 1,
+            Self::PageUp => -page,
+            Self::PageDown => page,
+            Self::First => isize::MIN,
+            Self::Last => isize::MAX,
+        }
+    }
 }
 
 /// Which of many lines are in view.
@@ -28,11 +41,8 @@ pub struct Viewport {
 }
 
 impl Viewport {
-    /// Returns whether the key was one that scrolls.
-    pub fn key(&mut self, key: Key) -> bool {
-        let Some(rows) = rows_moved_by(key, self.height) else { return false };
-        self.top = self.top.saturating_add_signed(rows);
-        true
+    pub fn scroll(&mut self, motion: Motion) {
+        self.top = self.top.saturating_add_signed(motion.rows(self.height));
     }
 
     /// Scrolls as little as shows `lines`, or their start if they are too many.
@@ -55,11 +65,8 @@ pub struct ListCursor {
 }
 
 impl ListCursor {
-    /// Returns whether the key was one that moves.
-    pub fn key(&mut self, key: Key, len: usize) -> bool {
-        let Some(rows) = rows_moved_by(key, self.view.height) else { return false };
-        self.select(self.index.saturating_add_signed(rows), len);
-        true
+    pub fn go(&mut self, motion: Motion, len: usize) {
+        self.select(self.index.saturating_add_signed(motion.rows(self.view.height)), len);
     }
 
     pub fn select(&mut self, index: usize, len: usize) {
@@ -76,5 +83,19 @@ impl ListCursor {
         self.select(self.index, len);
         self.view.reveal(self.index..self.index + 1, height);
         self.view.visible(len, height)
+    }
+
+    /// Draws the items in view, with one line for each, and marks the selected one.
+    pub fn draw(
+        &mut self,
+        len: usize,
+        focused: bool,
+        area: Rect,
+        buffer: &mut Buffer,
+        line_of: impl Fn(usize) -> Line<'static>,
+    ) {
+        let visible = self.visible(len, area.height);
+        let lines = visible.map(|index| selected_if(index == self.index, focused, line_of(index)));
+        draw_lines(lines, area, buffer);
     }
 }

@@ -1,32 +1,40 @@
-//! Notes and search over a list of rows, as the plan's reviewer and the review of changes both have them: the keys,
+//! Notes and search over a list of rows, as the plan's reviewer and the review of changes both have them: the actions,
 //! the range that is being selected, and the prompt below the rows.
 
 use std::ops::RangeInclusive;
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{Field, wrap};
-use crate::keymap::Key;
+use super::{Field, Key, KeyTable, Typed, wrap};
 use crate::theme;
 
 /// About how many columns the prompt's label takes.
 const LABEL_COLUMNS: u16 = 6;
 
-/// What a key asks of the panel. `Place` is what the panel's notes are about.
-pub enum NoteKey<Place> {
-    /// The key has been dealt with.
-    Used,
-    /// The panel answers these three with [`Notepad::write`]. On a line, that is the note which is there already.
+#[derive(Clone)]
+pub enum NoteAction {
+    /// Write a note on the cursor's line, or on the selected range.
+    Write,
+    /// Start a range, or end it.
+    Select,
+    Search,
+    FindNext,
+    FindPrevious,
+    Type(Typed),
+    Submit,
+    Cancel,
+}
+
+/// What an action asks of the panel. `Place` is what the panel's notes are about.
+pub enum NoteRequest<Place> {
+    /// The panel answers these two with [`Notepad::write`]. On a line, that is the note which is there already.
     OnLine,
     OnRange(RangeInclusive<usize>),
-    OnWhole,
     /// An empty text deletes the note.
     Keep(Place, String),
-    Delete,
-    Send,
     Find(NoteSearch),
 }
 
@@ -45,7 +53,7 @@ impl NoteSearch {
     }
 }
 
-enum Prompt<Place> {
+enum NotePrompt<Place> {
     Search,
     Note { place: Place, label: &'static str },
 }
@@ -55,7 +63,7 @@ pub struct Notepad<Place> {
     range_start: Option<usize>,
     /// It is in lower case.
     query: String,
-    prompt: Option<(Prompt<Place>, Field)>,
+    prompt: Option<(NotePrompt<Place>, Field)>,
 }
 
 impl<Place> Default for Notepad<Place> {
@@ -65,52 +73,52 @@ impl<Place> Default for Notepad<Place> {
 }
 
 impl<Place> Notepad<Place> {
-    /// Returns `None` for a key that is the panel's own.
-    pub fn key(&mut self, key: Key, cursor: usize) -> Option<NoteKey<Place>> {
-        if self.is_typing() {
-            return Some(self.key_in_prompt(key));
-        }
-        let Key(code, KeyModifiers::NONE) = key else { return None };
-        match code {
-            KeyCode::Esc if self.is_selecting() => self.range_start = None,
-            KeyCode::Char('v') => self.range_start = self.range_start.xor(Some(cursor)),
-            KeyCode::Char('/') => self.prompt = Some((Prompt::Search, Field::line(""))),
-            KeyCode::Char('c') if self.is_selecting() => return Some(NoteKey::OnRange(self.selected(cursor))),
-            KeyCode::Char('c') => return Some(NoteKey::OnLine),
-            KeyCode::Char('C') => return Some(NoteKey::OnWhole),
-            KeyCode::Char('x') => return Some(NoteKey::Delete),
-            KeyCode::Char('s') => return Some(NoteKey::Send),
-            KeyCode::Char(letter @ ('n' | 'N')) => {
-                return Some(NoteKey::Find(NoteSearch { is_new: false, backwards: letter == 'N' }));
-            }
-            _ => return None,
-        }
-        Some(NoteKey::Used)
+    /// Returns the keys of the prompt, if one is open.
+    pub fn prompt_keys(&self) -> Option<KeyTable<NoteAction>> {
+        use NoteAction::*;
+        Some(match self.prompt.as_ref()?.0 {
+            NotePrompt::Search => KeyTable::prompt(Submit, "find", Cancel, Type),
+            // Esc keeps a note too. Only an explicit cancel loses words.
+            NotePrompt::Note { .. } => KeyTable::new()
+                .typing(Type)
+                .on(KeyCode::Enter, Submit, "keep")
+                .also(KeyCode::Esc)
+                .new_line()
+                .on(Key::ctrl('c'), Cancel, "cancel"),
+        })
     }
 
-    fn key_in_prompt(&mut self, key: Key) -> NoteKey<Place> {
-        let Some((prompt, mut field)) = self.prompt.take() else { return NoteKey::Used };
-        match (prompt, key) {
-            // Esc keeps a note too. Only an explicit cancel loses words.
-            (Prompt::Note { place, .. }, Key(KeyCode::Enter | KeyCode::Esc, KeyModifiers::NONE)) => {
-                return NoteKey::Keep(place, field.text().trim().to_owned());
-            }
-            (Prompt::Search, Key(KeyCode::Enter, _)) => {
-                self.query = field.text().to_lowercase();
-                return NoteKey::Find(NoteSearch { is_new: true, backwards: false });
-            }
-            (Prompt::Search, Key(KeyCode::Esc, _)) | (_, Key(KeyCode::Char('c'), KeyModifiers::CONTROL)) => {}
-            (prompt, _) => {
-                field.key(key);
-                self.prompt = Some((prompt, field));
-            }
+    pub fn act(&mut self, action: NoteAction, cursor: usize) -> Option<NoteRequest<Place>> {
+        let find = |is_new, backwards| Some(NoteRequest::Find(NoteSearch { is_new, backwards }));
+        match action {
+            NoteAction::Write if self.is_selecting() => return Some(NoteRequest::OnRange(self.selected(cursor))),
+            NoteAction::Write => return Some(NoteRequest::OnLine),
+            NoteAction::Select => self.range_start = self.range_start.xor(Some(cursor)),
+            NoteAction::Search => self.prompt = Some((NotePrompt::Search, Field::line(""))),
+            NoteAction::FindNext => return find(false, false),
+            NoteAction::FindPrevious => return find(false, true),
+            NoteAction::Type(typed) => self.prompt.as_mut()?.1.enter(typed),
+            NoteAction::Cancel => self.prompt = None,
+            NoteAction::Submit => match self.prompt.take()? {
+                (NotePrompt::Note { place, .. }, field) => {
+                    return Some(NoteRequest::Keep(place, field.text().trim().to_owned()));
+                }
+                (NotePrompt::Search, field) => {
+                    self.query = field.text().to_lowercase();
+                    return find(true, false);
+                }
+            },
         }
-        NoteKey::Used
+        None
+    }
+
+    pub fn is_typing(&self) -> bool {
+        self.prompt.is_some()
     }
 
     /// Opens the prompt for the note on `place`, which says `text` so far.
     pub fn write(&mut self, place: Place, label: &'static str, text: &str) {
-        self.prompt = Some((Prompt::Note { place, label }, Field::lines(text)));
+        self.prompt = Some((NotePrompt::Note { place, label }, Field::lines(text)));
         self.range_start = None;
     }
 
@@ -127,12 +135,8 @@ impl<Place> Notepad<Place> {
         self.range_start = None;
     }
 
-    pub fn is_typing(&self) -> bool {
-        self.prompt.is_some()
-    }
-
     pub fn is_writing_note(&self) -> bool {
-        matches!(self.prompt, Some((Prompt::Note { .. }, _)))
+        matches!(self.prompt, Some((NotePrompt::Note { .. }, _)))
     }
 
     /// The bytes of `text` at which the query first stands, in any case.
@@ -152,39 +156,34 @@ impl<Place> Notepad<Place> {
         Some(text.floor_char_boundary(start)..text.ceil_char_boundary(start + self.query.len()))
     }
 
-    /// The keys of the prompt, if one is open.
-    pub fn hints(&self) -> Option<Vec<(&'static str, &'static str)>> {
-        Some(match self.prompt.as_ref()?.0 {
-            Prompt::Search => vec![("Enter", "find"), ("Esc", "cancel")],
-            Prompt::Note { .. } => vec![("Enter", "keep"), ("Ctrl+J", "new line"), ("Ctrl+C", "cancel")],
-        })
-    }
-
     /// How many rows the prompt takes at the bottom of `area`.
     pub fn rows(&self, area: Rect) -> u16 {
         match &self.prompt {
             None => 0,
-            Some((Prompt::Search, _)) => 1,
+            Some((NotePrompt::Search, _)) => 1,
             Some((_, field)) => field.rows(area.width.saturating_sub(LABEL_COLUMNS)).min(area.height / 2),
         }
     }
 
     pub fn draw(&self, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         match self.prompt.as_ref()? {
-            (Prompt::Search, field) => field.draw_prompted("/", area, buffer),
-            (Prompt::Note { label, .. }, field) => field.draw_prompted(label, area, buffer),
-        }
-    }
-
-    pub fn paste(&mut self, text: &str) {
-        if let Some((_, field)) = &mut self.prompt {
-            field.paste(text);
+            (NotePrompt::Search, field) => field.draw_prompted("/", area, buffer),
+            (NotePrompt::Note { label, .. }, field) => field.draw_prompted(label, area, buffer),
         }
     }
 
     pub fn unsaved(&self) -> Option<String> {
         let (_, field) = self.prompt.as_ref().filter(|_| self.is_writing_note())?;
         Some(field.text()).filter(|text| !text.is_empty())
+    }
+}
+
+impl<A: Clone + 'static> KeyTable<A> {
+    /// `/` asks for a text to find, and `n` and `N` go to its next and its previous place.
+    pub fn searches(self, action: fn(NoteAction) -> A) -> Self {
+        self.on('/', action(NoteAction::Search), "search")
+            .and('n', action(NoteAction::FindNext))
+            .and('N', action(NoteAction::FindPrevious))
     }
 }
 

@@ -7,8 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Line;
 
-use super::{Viewport, diff, draw_lines, wrap};
-use crate::keymap::Key;
+use super::{Motion, Viewport, diff, draw_lines, wrap};
 use crate::theme;
 
 pub struct Page {
@@ -19,12 +18,16 @@ pub struct Page {
 }
 
 impl Page {
-    fn of(lines: Vec<(String, Style)>) -> Self {
+    pub fn of(lines: Vec<(String, Style)>) -> Self {
         Self { lines, view: Viewport::default(), last_top: usize::MAX }
     }
 
     pub fn plain(text: &str) -> Self {
-        Self::of(text.lines().map(|line| (line.to_owned(), theme::PLAIN)).collect())
+        Self::styled(text, theme::PLAIN)
+    }
+
+    pub fn styled(text: &str, style: Style) -> Self {
+        Self::of(text.lines().map(|line| (line.to_owned(), style)).collect())
     }
 
     /// A patch as git prints it.
@@ -55,8 +58,13 @@ impl Page {
         self
     }
 
-    pub fn key(&mut self, key: Key) {
-        self.view.key(key);
+    /// Returns all the rows of a page that is short enough not to be scrolled.
+    pub fn wrapped(&self, width: u16) -> Vec<Line<'static>> {
+        self.lines.iter().flat_map(|(line, style)| wrap(line, width, "", *style)).collect()
+    }
+
+    pub fn scroll(&mut self, motion: Motion) {
+        self.view.scroll(motion);
         self.view.top = self.view.top.min(self.last_top);
     }
 

@@ -59,6 +59,34 @@ pub fn ends(left: Vec<Span<'static>>, right: Span<'static>, width: u16) -> Line<
     Line::from(spans)
 }
 
+/// A row of `width` columns. What does not fit is cut from its end.
+pub fn row(spans: Vec<Span<'static>>, width: u16) -> Line<'static> {
+    ends(spans, Span::default(), width)
+}
+
+/// Splits `area` into its first `rows` rows, or as many as it has, and the rest.
+pub fn split_top(area: Rect, rows: usize) -> (Rect, Rect) {
+    let height = area.height.min(rows.try_into().unwrap_or(u16::MAX));
+    (Rect { height, ..area }, Rect { y: area.y + height, height: area.height - height, ..area })
+}
+
+/// Splits `area` into the rest, and its last `rows` rows or as many as it has.
+pub fn split_bottom(area: Rect, rows: usize) -> (Rect, Rect) {
+    split_top(area, usize::from(area.height).saturating_sub(rows))
+}
+
+/// Draws these lines at the bottom of `area`, in at most half of it, and returns the rest.
+pub fn draw_footer(lines: Vec<Line<'static>>, area: Rect, buffer: &mut Buffer) -> Rect {
+    let (rest, footer) = split_bottom(area, lines.len().min(usize::from(area.height / 2)));
+    draw_lines(lines, footer, buffer);
+    rest
+}
+
+/// Draws what a panel says in place of its content, such as how to fill it.
+pub fn draw_advice(text: &str, area: Rect, buffer: &mut Buffer) {
+    draw_lines(wrap(text, area.width, "", theme::DIM), area, buffer);
+}
+
 pub fn draw_lines<'a>(lines: impl IntoIterator<Item = Line<'a>>, area: Rect, buffer: &mut Buffer) {
     for (line, row) in lines.into_iter().zip(area.rows()) {
         line.render(row, buffer);
@@ -91,8 +119,7 @@ pub fn selected_if(selected: bool, focused: bool, mut line: Line<'static>) -> Li
 /// Splits `area` into a list of `items` and, where there is room, a place below it for the selected one's text.
 pub fn with_detail(area: Rect, items: usize) -> (Rect, Rect) {
     let least_detail = if area.height >= 16 { area.height / 4 } else { 0 };
-    let height = (area.height - least_detail).min(items.try_into().unwrap_or(u16::MAX));
-    (Rect { height, ..area }, Rect { y: area.y + height, height: area.height - height, ..area })
+    split_top(area, items.min(usize::from(area.height - least_detail)))
 }
 
 /// Draws as much of the start of `text` as fits, below a rule.

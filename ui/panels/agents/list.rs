@@ -8,65 +8,45 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::keymap::Key;
 use crate::theme;
-use crate::widgets::{self, ListCursor};
+use crate::widgets::{self, FilteredList};
 
 #[derive(Default)]
-pub struct List {
-    rows: Vec<AgentRow>,
-    selection: ListCursor,
+pub struct AgentList {
+    pub rows: FilteredList<AgentRow>,
     /// Until the user has chosen a row, the first one is selected, whichever that is.
-    has_moved: bool,
+    pub has_moved: bool,
     /// This worktree is being started, and is selected once it is listed.
     pub awaited: Option<String>,
 }
 
-impl List {
-    pub fn selected(&self) -> Option<&AgentRow> {
-        self.rows.get(self.selection.index)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
-    }
-
-    pub fn update(&mut self, all: &[AgentRow], query: &str) {
-        let chosen = self.selected().filter(|_| self.has_moved).cloned();
-        let texts = all.iter().map(|row| format!("{} {}", row.name(), state_of(row).0));
-        self.rows = widgets::ranked(query, texts).into_iter().map(|index| all[index].clone()).collect();
+impl AgentList {
+    pub fn update(&mut self, all: &[AgentRow]) {
+        let chosen = self.rows.selected().filter(|_| self.has_moved).cloned();
+        self.rows.filter(all.iter().cloned(), |row| format!("{} {}", row.name(), state_of(row).0));
+        let rows = self.rows.found();
         let index = chosen.and_then(|chosen| {
             let agent_of = |row: &AgentRow| row.agent.as_ref().map(|agent| agent.name.clone());
             let same_agent =
-                self.rows.iter().position(|row| row.name() == chosen.name() && agent_of(row) == agent_of(&chosen));
-            same_agent.or_else(|| self.rows.iter().position(|row| row.name() == chosen.name()))
+                rows.iter().position(|row| row.name() == chosen.name() && agent_of(row) == agent_of(&chosen));
+            same_agent.or_else(|| rows.iter().position(|row| row.name() == chosen.name()))
         });
-        let awaited = self.rows.iter().position(|row| row.worktree.is_some() && row.worktree == self.awaited);
+        let awaited = rows.iter().position(|row| row.worktree.is_some() && row.worktree == self.awaited);
         if awaited.is_some() {
             self.awaited = None;
         }
-        self.selection.select(awaited.or(index).unwrap_or(0), self.rows.len());
-    }
-
-    pub fn key(&mut self, key: Key) {
-        self.has_moved = true;
-        self.awaited = None;
-        self.selection.key(key, self.rows.len());
+        self.rows.cursor.index = awaited.or(index).unwrap_or(0);
     }
 
     pub fn click(&mut self, row: u16) {
         self.has_moved = true;
-        self.selection.click(row, self.rows.len());
+        self.rows.cursor.click(row, self.rows.found().len());
     }
 
     pub fn draw(&mut self, focused: bool, area: Rect, buffer: &mut Buffer) {
-        let (list, detail) = widgets::with_detail(area, self.rows.len());
-        let visible = self.selection.visible(self.rows.len(), list.height);
-        let lines = visible.map(|index| {
-            widgets::selected_if(index == self.selection.index, focused, line(&self.rows[index], list.width))
-        });
-        widgets::draw_lines(lines, list, buffer);
-        if let Some(row) = self.selected() {
+        let (list, detail) = widgets::with_detail(area, self.rows.found().len().max(1));
+        self.rows.draw(focused, list, buffer, |row| line(row, list.width));
+        if let Some(row) = self.rows.selected() {
             widgets::draw_detail(&details(row), detail, buffer);
         }
     }

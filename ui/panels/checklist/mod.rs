@@ -9,26 +9,40 @@ mod tests;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
 use pi_suite::features::checklist::settings::DisplayMode;
 use pi_suite::features::checklist::{Checklist, HandEdit, Status, Task, TaskId};
-use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
-use super::{Hint, Panel, Request, View};
-use crate::keymap::Key;
+use super::{Controls, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Field, ListCursor};
+use crate::widgets::{self, Confirmation, Field, KeyTable, ListCursor, Motion, Typed};
 
 /// How many tasks show where there is no room for all.
 const TOP: usize = 5;
 
 enum TaskPrompt {
     Title(TaskId, Box<Field>),
+    Delete(Confirmation<TasksAction>),
+}
+
+#[derive(Clone)]
+pub enum TasksAction {
+    Add,
+    SetStatus(Status),
+    AskForTitle,
+    AskToDelete,
+    ShowSubtasks,
+    HideSubtasks,
+    Move(Motion),
+    Leave,
+    Type(Typed),
+    Rename,
     Delete(TaskId),
+    Cancel,
 }
 
 #[derive(Default)]
@@ -38,7 +52,7 @@ pub struct Tasks {
     selected: Option<TaskId>,
     selection: ListCursor,
     expanded: HashSet<TaskId>,
-    asking: Option<TaskPrompt>,
+    prompt: Option<TaskPrompt>,
     /// The task of each line, as last drawn.
     drawn: Vec<TaskId>,
 }
@@ -95,25 +109,81 @@ impl Tasks {
         (lines, range)
     }
 
-    fn answer(&mut self, view: View, mut asking: TaskPrompt, key: Key) -> Vec<Request> {
-        let edit = match (&mut asking, key) {
-            (TaskPrompt::Delete(id), _) if key == Key::plain('y') => HandEdit::Delete(*id),
-            (TaskPrompt::Delete(_), _) | (_, Key(KeyCode::Esc, _)) => return Vec::new(),
-            (TaskPrompt::Title(id, field), Key(KeyCode::Enter, _)) => HandEdit::Rename(*id, field.text()),
-            (TaskPrompt::Title(_, field), _) => {
-                field.key(key);
-                self.asking = Some(asking);
-                return Vec::new();
+    /// Closes the prompt and makes the edit. If the rules refuse it, a title that was typed stays.
+    fn submit(&mut self, view: View, edit: HandEdit) -> Vec<Request> {
+        let checklist = &view.features.checklist;
+        if let Err(why) = checklist.list().edit(edit.clone(), checklist.settings(), 0) {
+            self.prompt.take_if(|prompt| matches!(prompt, TaskPrompt::Delete(_)));
+            return Request::warning(&why.to_string());
+        }
+        self.prompt = None;
+        vec![Request::Tell(Event::Checklist(edit))]
+    }
+}
+
+impl Controls for Tasks {
+    type Action = TasksAction;
+
+    fn keys(&self, _view: View) -> KeyTable<TasksAction> {
+        use TasksAction::*;
+        match &self.prompt {
+            Some(TaskPrompt::Title(..)) => KeyTable::prompt(Rename, "ok", Cancel, Type),
+            Some(TaskPrompt::Delete(question)) => question.keys(Cancel, "keep"),
+            None => KeyTable::new()
+                .on('o', SetStatus(Status::Ongoing), "start")
+                .on('d', SetStatus(Status::Done), "done, which is final")
+                .on('e', AskForTitle, "edit, the title")
+                .on('a', Add, "add")
+                .on('c', SetStatus(Status::Cancelled), "cancel")
+                .on('p', SetStatus(Status::Planned), "back to planned")
+                .on('x', AskToDelete, "delete")
+                .also(KeyCode::Delete)
+                .on(KeyCode::Right, ShowSubtasks, "subtasks: show or hide them, also l and h")
+                .also('l')
+                .and(KeyCode::Left, HideSubtasks)
+                .also('h')
+                .moves(Move, "move")
+                .back(Leave, "back"),
+        }
+    }
+
+    fn act(&mut self, view: View, action: TasksAction) -> Vec<Request> {
+        use TasksAction::*;
+        let items = self.items(view);
+        self.follow_selection(&items);
+        match (action, items.get(self.selection.index)) {
+            (Leave, _) => return vec![Request::Leave],
+            (Add, _) => return vec![Request::command("checklist add")],
+            (Type(typed), _) if let Some(TaskPrompt::Title(_, field)) = &mut self.prompt => field.enter(typed),
+            (Rename, _) if let Some(TaskPrompt::Title(id, field)) = &self.prompt => {
+                return self.submit(view, HandEdit::Rename(*id, field.text()));
             }
-        };
-        match view.features.checklist.list().edit(edit.clone(), view.features.checklist.settings(), 0) {
-            Ok(_) => vec![Request::Tell(Event::Checklist(edit))],
-            Err(why) => {
-                // What was typed stays.
-                self.asking = Some(asking).filter(|asking| matches!(asking, TaskPrompt::Title(..)));
-                vec![Request::Notice(Level::Warning, why.to_string())]
+            (Delete(id), _) => return self.submit(view, HandEdit::Delete(id)),
+            (Cancel | Type(_) | Rename, _) => self.prompt = None,
+            (_, None) => {}
+            (SetStatus(status), Some((_, task))) => {
+                return vec![Request::Tell(Event::Checklist(HandEdit::SetStatus(task.id, status)))];
+            }
+            (AskForTitle, Some((_, task))) => {
+                self.prompt = Some(TaskPrompt::Title(task.id, Box::new(Field::line(&task.title))));
+            }
+            (AskToDelete, Some((_, task))) => {
+                let question = Confirmation::brief(&format!("Delete {}?", task.id));
+                self.prompt = Some(TaskPrompt::Delete(question.answer('y', Delete(task.id), "delete")));
+            }
+            (ShowSubtasks, Some((_, task))) => {
+                self.expanded.insert(task.id);
+            }
+            (HideSubtasks, Some((parent, task))) => {
+                self.selected = Some(parent.unwrap_or(task).id);
+                self.expanded.remove(&parent.unwrap_or(task).id);
+            }
+            (Move(motion), _) => {
+                self.selection.go(motion, items.len());
+                self.selected = items.get(self.selection.index).map(|(_, task)| task.id);
             }
         }
+        Vec::new()
     }
 }
 
@@ -132,41 +202,20 @@ impl Panel for Tasks {
             _ if self.is_dialog => u16::MAX,
             DisplayMode::Hidden | DisplayMode::StatusMinimal => 0,
             DisplayMode::Statusbar | DisplayMode::EndOfTurn => {
-                self.items(view).len() as u16 + 2 * u16::from(self.asking.is_some())
+                self.items(view).len() as u16 + 2 * u16::from(self.prompt.is_some())
             }
         }
     }
 
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        match self.asking {
-            Some(TaskPrompt::Title(..)) => vec![("Enter", "ok"), ("Esc", "cancel")],
-            Some(TaskPrompt::Delete(_)) => vec![("y", "delete"), ("n", "keep")],
-            None => vec![
-                ("o", "start"),
-                ("d", "done, which is final"),
-                ("e", "edit, the title"),
-                ("a", "add"),
-                ("c", "cancel"),
-                ("p", "back to planned"),
-                ("x", "delete"),
-                ("→ ←", "subtasks: show or hide them, also l and h"),
-                ("j k", "move"),
-                ("Esc", "back"),
-            ],
-        }
-    }
-
-    fn draw(&mut self, view: View, focused: bool, mut area: Rect, buffer: &mut Buffer) -> Option<Position> {
+    fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let items = self.items(view);
         if items.is_empty() {
             let empty = "No tasks yet. The agent adds them for longer work, and a adds one of yours.";
-            widgets::draw_lines(widgets::wrap(empty, area.width, "", theme::DIM), area, buffer);
+            widgets::draw_advice(empty, area, buffer);
             return None;
         }
         self.follow_selection(&items);
-        let prompt_rows = if self.asking.is_some() { area.height.min(2) } else { 0 };
-        area.height -= prompt_rows;
-        let below = Rect { y: area.bottom(), height: prompt_rows, ..area };
+        let (area, below) = widgets::split_bottom(area, if self.prompt.is_some() { 2 } else { 0 });
         let (lines, selected) = self.lines(view, focused, area.width, area.height.saturating_sub(1));
         if lines.len() <= area.height.into() || area.height < 2 {
             self.selection.view.top = 0;
@@ -184,57 +233,12 @@ impl Panel for Tasks {
             let hint = Line::styled(format!("… +{} more: /checklist", lines.len() - shown), theme::DIM);
             widgets::draw_lines(lines.into_iter().take(shown).chain([hint]), area, buffer);
         }
-        match self.asking.as_ref()? {
+        match self.prompt.as_ref()? {
             TaskPrompt::Title(id, field) => field.draw_prompted(&id.to_string(), below, buffer),
-            TaskPrompt::Delete(id) => {
-                widgets::draw_lines([Line::styled(format!("Delete {id}?"), theme::warning())], below, buffer);
+            TaskPrompt::Delete(question) => {
+                widgets::draw_lines(question.lines(below.width), below, buffer);
                 None
             }
-        }
-    }
-
-    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        if let Some(asking) = self.asking.take() {
-            return self.answer(view, asking, key);
-        }
-        let items = self.items(view);
-        self.follow_selection(&items);
-        let set = |id, status| vec![Request::Tell(Event::Checklist(HandEdit::SetStatus(id, status)))];
-        match (key.0, items.get(self.selection.index).filter(|_| key.1 == KeyModifiers::NONE)) {
-            (KeyCode::Esc | KeyCode::Char('q'), _) => return vec![Request::Leave],
-            (KeyCode::Char('a'), _) => return vec![Request::command("checklist add")],
-            (KeyCode::Char('o'), Some((_, task))) => return set(task.id, Status::Ongoing),
-            (KeyCode::Char('d'), Some((_, task))) => return set(task.id, Status::Done),
-            (KeyCode::Char('c'), Some((_, task))) => return set(task.id, Status::Cancelled),
-            (KeyCode::Char('p'), Some((_, task))) => return set(task.id, Status::Planned),
-            (KeyCode::Char('e'), Some((_, task))) => {
-                self.asking = Some(TaskPrompt::Title(task.id, Box::new(Field::line(&task.title))));
-            }
-            (KeyCode::Char('x') | KeyCode::Delete, Some((_, task))) => self.asking = Some(TaskPrompt::Delete(task.id)),
-            (KeyCode::Right | KeyCode::Char('l'), Some((_, task))) => drop(self.expanded.insert(task.id)),
-            (KeyCode::Left | KeyCode::Char('h'), Some((parent, task))) => {
-                self.selected = Some(parent.unwrap_or(task).id);
-                self.expanded.remove(&parent.unwrap_or(task).id);
-            }
-            _ if self.selection.key(key, items.len()) => {
-                self.selected = items.get(self.selection.index).map(|(_, task)| task.id);
-            }
-            _ => {}
-        }
-        Vec::new()
-    }
-
-    fn is_asking(&self, _view: View) -> bool {
-        matches!(self.asking, Some(TaskPrompt::Delete(_)))
-    }
-
-    fn is_typing(&self) -> bool {
-        self.asking.is_some()
-    }
-
-    fn paste(&mut self, text: &str) {
-        if let Some(TaskPrompt::Title(_, field)) = &mut self.asking {
-            field.paste(text);
         }
     }
 

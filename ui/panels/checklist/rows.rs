@@ -58,7 +58,7 @@ pub fn details(task: &Task, settings: Settings, selected: bool, width: u16) -> V
     let row = |(key, value): (String, &Value)| {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let key = format!("{INDENT}{key}:{} ", " ".repeat(column - key.width()));
-        widgets::ends(vec![Span::styled(key, theme::DIM), value.into()], Span::default(), width)
+        widgets::row(vec![Span::styled(key, theme::DIM), value.into()], width)
     };
     let notes =
         task.notes.iter().filter(|_| selected).flat_map(|notes| widgets::wrap(notes, width, INDENT, theme::DIM));

@@ -10,13 +10,20 @@ use ratatui::text::{Line, Span};
 use serde_json::json;
 
 use super::rows;
-use crate::keymap::Key;
-use crate::panels::{Hint, Panel, Request, View};
+use crate::panels::{Controls, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, ListCursor};
+use crate::widgets::{self, KeyTable, ListCursor, Motion};
 
 #[derive(Default)]
 pub struct SettingsScreen(ListCursor);
+
+#[derive(Clone)]
+pub enum SettingsAction {
+    PreviousValue,
+    NextValue,
+    Move(Motion),
+    Close,
+}
 
 /// One task in each standing.
 fn example() -> Checklist {
@@ -30,25 +37,49 @@ fn example() -> Checklist {
     serde_json::from_value(json!({"tasks": tasks})).unwrap_or_default()
 }
 
+impl Controls for SettingsScreen {
+    type Action = SettingsAction;
+
+    fn keys(&self, _view: View) -> KeyTable<SettingsAction> {
+        use SettingsAction::*;
+        KeyTable::new()
+            .on(KeyCode::Left, PreviousValue, "change, also Enter and Space")
+            .also('h')
+            .and(KeyCode::Right, NextValue)
+            .also('l')
+            .also(' ')
+            .also(KeyCode::Enter)
+            .back(Close, "close")
+            .moves(Move, "move")
+    }
+
+    fn act(&mut self, view: View, action: SettingsAction) -> Vec<Request> {
+        let setting = &ALL[self.0.index];
+        let step = match action {
+            SettingsAction::NextValue => 1,
+            SettingsAction::PreviousValue => setting.words.len() - 1,
+            SettingsAction::Close => return vec![Request::Leave],
+            SettingsAction::Move(motion) => {
+                self.0.go(motion, ALL.len());
+                return Vec::new();
+            }
+        };
+        let place = (setting.place(view.features.checklist.settings()) + step) % setting.words.len();
+        vec![Request::Tell(Event::ChecklistSetting(setting.words[place]))]
+    }
+}
+
 impl Panel for SettingsScreen {
     fn title(&self, _view: View) -> String {
         "Checklist settings".to_owned()
     }
 
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        vec![("← →", "change, also Enter and Space"), ("Esc", "close"), ("j k", "move")]
-    }
-
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let (settings, list) = (view.features.checklist.settings(), example());
-        let visible = self.0.visible(ALL.len(), area.height);
-        let choices = visible.map(|index| {
+        let (choices, below) = widgets::split_top(area, ALL.len());
+        self.0.draw(ALL.len(), focused, choices, buffer, |index| {
             let value = Span::styled(format!("‹ {} ›", ALL[index].words[ALL[index].place(settings)]), theme::accent());
-            widgets::selected_if(
-                index == self.0.index,
-                focused,
-                widgets::ends(vec![ALL[index].label.into()], value, area.width),
-            )
+            widgets::ends(vec![ALL[index].label.into()], value, area.width)
         });
         let (has_pane, about) = match settings.display_mode {
             DisplayMode::Statusbar => (true, "Preview: live in the side column"),
@@ -56,29 +87,15 @@ impl Panel for SettingsScreen {
             DisplayMode::StatusMinimal => (false, "Preview: only in the status line"),
             DisplayMode::Hidden => (false, "Nothing shows until /checklist"),
         };
-        let pane = list
-            .tasks
-            .iter()
-            .filter(|_| has_pane)
-            .map(|task| rows::task(&list, None, task, settings, false, area.width));
-        let summary = (settings.display_mode != DisplayMode::Hidden).then(|| list.summary(settings.icon_set).into());
-        widgets::draw_lines(choices.chain([Line::styled(about, theme::DIM)]).chain(summary).chain(pane), area, buffer);
+        let mut preview = vec![Line::styled(about, theme::DIM)];
+        if settings.display_mode != DisplayMode::Hidden {
+            preview.push(list.summary(settings.icon_set).into());
+        }
+        if has_pane {
+            preview.extend(list.tasks.iter().map(|task| rows::task(&list, None, task, settings, false, area.width)));
+        }
+        widgets::draw_lines(preview, below, buffer);
         None
-    }
-
-    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let setting = &ALL[self.0.index.min(ALL.len() - 1)];
-        let step = match key.0 {
-            KeyCode::Esc | KeyCode::Char('q') => return vec![Request::Leave],
-            KeyCode::Right | KeyCode::Enter | KeyCode::Char('l' | ' ') => 1,
-            KeyCode::Left | KeyCode::Char('h') => setting.words.len() - 1,
-            _ => {
-                self.0.key(key, ALL.len());
-                return Vec::new();
-            }
-        };
-        let place = (setting.place(view.features.checklist.settings()) + step) % setting.words.len();
-        vec![Request::Tell(Event::ChecklistSetting(setting.words[place]))]
     }
 
     fn click(&mut self, _view: View, at: Position) {

@@ -1,14 +1,13 @@
 //! The side column: the panels that have something to show, one below the other, and which of them has the focus.
 
-use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{KeyCode, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::hints::{help_row, hint_line};
-use crate::keymap::Key;
 use crate::layout::{self, Demand};
 use crate::panels::{DOCKED, Panel, PanelKind, Request, View};
-use crate::widgets::{self, Viewport};
+use crate::widgets::{self, KeyTable, Motion, Typed, Viewport};
 
 /// A panel's frame takes this many columns for its borders and padding, and this many rows for its borders.
 pub const FRAME_COLUMNS: u16 = 4;
@@ -71,6 +70,11 @@ pub struct Column {
     is_unasked: bool,
 }
 
+/// Any key that does not scroll the help closes it.
+fn help_keys() -> KeyTable<Option<Motion>> {
+    KeyTable::new().back(None, "back").moves(Some, "scroll")
+}
+
 fn is_docked(index: usize) -> bool {
     index < DOCKED.len()
 }
@@ -106,27 +110,19 @@ impl Column {
         self.slots.get(self.focus?).map(|slot| slot.panel.as_ref())
     }
 
+    /// Returns the keys of the focused panel. There are none while pi has the focus.
+    pub fn keys(&self, view: View) -> KeyTable<()> {
+        self.focused_panel().map_or_else(KeyTable::new, |panel| panel.key_table(view))
+    }
+
     pub fn asking(&self, view: View) -> QuestionState {
-        if !self.focused_panel().is_some_and(|panel| panel.is_asking(view)) {
+        if !self.keys(view).is_question() {
             QuestionState::Nothing
         } else if self.question_drawn {
             QuestionState::OnScreen
         } else {
             QuestionState::NotYetDrawn
         }
-    }
-
-    /// Whether characters go into a text field of the focused panel.
-    pub fn takes_text(&self, view: View) -> bool {
-        self.focused_panel().is_some_and(|panel| panel.is_typing() && !panel.is_asking(view))
-    }
-
-    /// Whether the focused panel's hints name this key, or it is one that works in every list.
-    pub fn knows(&self, view: View, letter: char) -> bool {
-        let name = if letter == ' ' { "Space".to_owned() } else { letter.to_string() };
-        let hints = self.focused_panel().map(|panel| panel.hints(view)).unwrap_or_default();
-        let is_hinted = hints.iter().any(|(keys, _)| keys.split(' ').any(|key| key == name));
-        is_hinted || "jkgGq?".contains(letter)
     }
 
     fn index_of(&self, kind: PanelKind) -> Option<usize> {
@@ -143,7 +139,7 @@ impl Column {
             }
             None => self.put_on_top(PanelSlot::new(kind, view)),
         };
-        self.slots[index].panel.reveal();
+        self.slots[index].panel.reveal(view);
         if self.focus == Some(index) {
             self.question_drawn = false;
         }
@@ -275,7 +271,7 @@ impl Column {
         if self.focus != Some(index) {
             return rows;
         }
-        let least = if self.help.is_some() { panel.hints(view).len() as u16 } else { MIN_FOCUSED_ROWS };
+        let least = if self.help.is_some() { panel.key_table(view).hints().len() as u16 } else { MIN_FOCUSED_ROWS };
         rows.max(least).saturating_add(1)
     }
 
@@ -351,12 +347,13 @@ impl Column {
         if inside.is_empty() {
             return None;
         }
-        let hints = panel.hints(view);
+        let keys = if focused { panel.key_table(view) } else { KeyTable::new() };
+        let hints = keys.hints();
         if focused && inside.height > 1 {
             inside.height -= 1;
             let line = match self.help {
-                Some(_) => hint_line(&[("Esc", "back")], false, inside.width),
-                None => hint_line(&hints, !panel.is_typing(), inside.width),
+                Some(_) => hint_line(&help_keys().hints()[..1], false, inside.width),
+                None => hint_line(hints, keys.offers_help(), inside.width),
             };
             widgets::draw_lines([line], Rect { y: inside.bottom(), height: 1, ..inside }, buffer);
         }
@@ -370,38 +367,34 @@ impl Column {
             widgets::draw_lines(hints[visible].iter().map(help_row), inside, buffer);
             return None;
         }
-        if panel.is_asking(view) {
+        if keys.is_question() {
             self.question_drawn = true;
         }
         panel.draw(view, true, inside, buffer)
     }
 
-    pub fn key(&mut self, view: View, key: Key) -> Vec<(PanelKind, Request)> {
+    /// Gives a key or a paste to the focused panel, or to its help.
+    pub fn enter(&mut self, view: View, typed: Typed) -> Vec<(PanelKind, Request)> {
+        let keys = self.keys(view);
         // This key may ask a new question before the answered one has left the screen.
-        if self.asking(view) == QuestionState::Nothing {
+        if !keys.is_question() {
             self.question_drawn = false;
         }
         let Some(focus) = self.focus else { return Vec::new() };
         self.is_unasked = false;
-        let slot = &mut self.slots[focus];
         if let Some(help) = &mut self.help {
-            let scrolled = help.key(key);
-            if !scrolled {
-                self.help = None;
+            match help_keys().action(typed).flatten() {
+                Some(motion) => help.scroll(motion),
+                None => self.help = None,
             }
             return Vec::new();
         }
-        if key == Key::plain('?') && !slot.panel.is_typing() {
+        if typed == Typed::Key('?'.into()) && !keys.is_typing() {
             self.help = Some(Viewport::default());
             return Vec::new();
         }
-        sent_by(slot.kind, slot.panel.key(view, key))
-    }
-
-    pub fn paste(&mut self, text: &str) {
-        if let Some(slot) = self.focused_slot() {
-            slot.panel.paste(text);
-        }
+        let slot = &mut self.slots[focus];
+        sent_by(slot.kind, slot.panel.enter(view, typed))
     }
 
     /// A click focuses the panel under it. The wheel moves in that panel, and leaves the focus where it is.
@@ -422,7 +415,7 @@ impl Column {
             }
             _ => return,
         };
-        self.slots[index].panel.key(view, Key(arrow, KeyModifiers::NONE));
+        self.slots[index].panel.enter(view, Typed::Key(arrow.into()));
     }
 }
 

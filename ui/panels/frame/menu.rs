@@ -1,16 +1,16 @@
 //! The leader key's menu: what is useful now, the recent actions and then all by group, or what a search finds.
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::KeyCode;
 use pi_suite::features::workflow::named::WorkflowFiles;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::layout::{Constraint, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::hints::hint_line;
 use crate::actions::{self, AppAction, GROUPS, ListedAction};
-use crate::keymap::{Key, Keymap};
+use crate::keymap::Keymap;
 use crate::theme;
-use crate::widgets::{self, Field, ListCursor};
+use crate::widgets::{self, FilteredList, Key, KeyTable, Motion, Typed};
 
 const WIDTH: u16 = 92;
 const NAME_WIDTH: usize = 31;
@@ -20,14 +20,20 @@ const OTHER_ROWS: u16 = 4;
 
 pub struct Menu {
     all: Vec<ListedAction>,
-    query: Field,
     useful: Vec<&'static str>,
     recent: Vec<String>,
-    /// With a query, these are its matches, best first.
-    rows: Vec<MenuRow>,
-    selection: ListCursor,
+    list: FilteredList<MenuRow>,
     /// Where the list was last drawn.
-    list: Rect,
+    list_area: Rect,
+}
+
+#[derive(Clone)]
+enum MenuAction {
+    Type(Typed),
+    Move(Motion),
+    Choose,
+    Close,
+    Shortcut(AppAction),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +54,7 @@ pub enum MenuVerdict {
 
 /// How well an action matches the query, best first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Match {
+enum MenuMatch {
     WholeName,
     NameWithoutSlash,
     EverydayWord,
@@ -62,8 +68,8 @@ fn fixed_actions() -> Vec<ListedAction> {
 impl Menu {
     /// `useful` and `recent` are names of actions, in the order in which they are to be listed.
     pub fn new(useful: Vec<&'static str>, recent: Vec<String>) -> Self {
-        let (all, query, selection) = (fixed_actions(), Field::line(""), ListCursor::default());
-        let mut menu = Self { all, useful, recent, query, rows: Vec::new(), selection, list: Rect::ZERO };
+        let mut menu =
+            Self { all: fixed_actions(), useful, recent, list: FilteredList::default(), list_area: Rect::ZERO };
         menu.search();
         menu
     }
@@ -91,9 +97,8 @@ impl Menu {
 
     /// A heading cannot be selected, so the selection goes on past it.
     fn step_off_heading(&mut self, upwards: bool) {
-        let index = self.selection.index;
-        if let Some(MenuRow::Heading(_)) = self.rows.get(index) {
-            self.selection.select(if upwards && index > 0 { index - 1 } else { index + 1 }, self.rows.len());
+        if let Some(MenuRow::Heading(_)) = self.list.selected() {
+            self.list.go(if upwards && self.list.cursor.index > 0 { Motion::Up } else { Motion::Down });
         }
     }
 
@@ -109,47 +114,48 @@ impl Menu {
         }
     }
 
-    pub fn key(&mut self, key: Key) -> MenuVerdict {
-        if let Some(action) = self.shortcut(key) {
-            return match action {
-                AppAction::Wider | AppAction::Narrower => MenuVerdict::DoAndStay(action),
-                _ => MenuVerdict::Do(action),
-            };
-        }
-        match key {
-            Key(KeyCode::Esc, _) | Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => return MenuVerdict::Close,
-            Key(KeyCode::Enter, _) => return self.choose(),
-            Key(KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown, _) => {
-                self.selection.key(key, self.rows.len());
-                self.step_off_heading(matches!(key.0, KeyCode::Up | KeyCode::PageUp));
+    fn keys(&self) -> KeyTable<MenuAction> {
+        let mut keys = KeyTable::new();
+        // An action's own key works only while nothing has been typed.
+        if self.list.query.text().is_empty() {
+            for listed in &self.all {
+                if let Some(key) = Key::parse(listed.menu_key) {
+                    keys = keys.unlisted(key, MenuAction::Shortcut(listed.action.clone()));
+                }
             }
-            _ => {
-                self.query.key(key);
+        }
+        keys.filters(MenuAction::Type, MenuAction::Move)
+            .on(KeyCode::Enter, MenuAction::Choose, "do it")
+            .cancel(MenuAction::Close, "close")
+    }
+
+    pub fn enter(&mut self, typed: Typed) -> MenuVerdict {
+        match self.keys().action(typed) {
+            Some(MenuAction::Shortcut(action @ (AppAction::Wider | AppAction::Narrower))) => {
+                return MenuVerdict::DoAndStay(action);
+            }
+            Some(MenuAction::Shortcut(action)) => return MenuVerdict::Do(action),
+            Some(MenuAction::Close) => return MenuVerdict::Close,
+            Some(MenuAction::Choose) => return self.choose(),
+            Some(MenuAction::Move(motion)) => {
+                self.list.go(motion);
+                self.step_off_heading(matches!(motion, Motion::Up | Motion::PageUp));
+            }
+            Some(MenuAction::Type(typed)) => {
+                self.list.query.enter(typed);
                 self.search();
             }
+            None => {}
         }
         MenuVerdict::Stay
     }
 
-    /// Returns the action that has this key in the menu. Such keys work only while nothing has been typed.
-    fn shortcut(&self, key: Key) -> Option<AppAction> {
-        if !self.query.text().is_empty() {
-            return None;
-        }
-        let listed = self.all.iter().find(|listed| Key::parse(listed.menu_key) == Some(key))?;
-        Some(listed.action.clone())
-    }
-
-    pub fn paste(&mut self, text: &str) {
-        self.query.paste(text);
-        self.search();
-    }
-
     pub fn click(&mut self, at: Position) -> MenuVerdict {
-        if !self.list.contains(at) || usize::from(at.y - self.list.y) >= self.rows.len() {
+        let count = self.list.found().len();
+        if !self.list_area.contains(at) || usize::from(at.y - self.list_area.y) >= count {
             return MenuVerdict::Close;
         }
-        self.selection.click(at.y - self.list.y, self.rows.len());
+        self.list.cursor.click(at.y - self.list_area.y, count);
         let verdict = self.choose();
         self.step_off_heading(false);
         verdict
@@ -157,14 +163,14 @@ impl Menu {
 
     /// Returns the query as a command if it is one with arguments, such as "/workflow 2".
     fn typed_command(&self) -> Option<AppAction> {
-        let query = self.query.text();
+        let query = self.list.query.text();
         let line = query.trim_end();
         let lacks_argument = self.all.iter().any(|listed| listed.name == line && listed.needs_argument());
         if line.starts_with('/') && line.contains(' ') && !lacks_argument { actions::named(line) } else { None }
     }
 
     fn search(&mut self) {
-        let typed = self.query.text();
+        let typed = self.list.query.text();
         let is_listed_name = self.all.iter().any(|listed| listed.name == typed.trim_end());
         // A command's arguments are not searched for.
         let query = if self.typed_command().is_some() && !is_listed_name {
@@ -172,25 +178,26 @@ impl Menu {
         } else {
             &typed
         };
-        self.rows = if query.trim().is_empty() { self.opening_rows() } else { self.matches(query) };
-        self.selection = ListCursor::default();
+        let rows = if query.trim().is_empty() { self.opening_rows() } else { self.matches(query) };
+        self.list.show(rows);
         self.step_off_heading(false);
     }
 
     fn matches(&self, query: &str) -> Vec<MenuRow> {
         let word = query.trim();
         let mut found: Vec<usize> = (0..self.all.len()).filter(|&index| self.all[index].is_known_as(word)).collect();
-        for index in widgets::ranked(query, self.all.iter().map(|listed| format!("{} {}", listed.name, listed.help))) {
+        let text_of = |&index: &usize| format!("{} {}", self.all[index].name, self.all[index].help);
+        for index in widgets::ranked(query, 0..self.all.len(), text_of) {
             if !found.contains(&index) {
                 found.push(index);
             }
         }
         // A whole name comes first, whatever the others' help says.
         found.sort_by_key(|&index| match &self.all[index] {
-            listed if listed.name == word => Match::WholeName,
-            listed if listed.name.trim_start_matches('/') == word => Match::NameWithoutSlash,
-            listed if listed.is_known_as(word) => Match::EverydayWord,
-            _ => Match::Fuzzy,
+            listed if listed.name == word => MenuMatch::WholeName,
+            listed if listed.name.trim_start_matches('/') == word => MenuMatch::NameWithoutSlash,
+            listed if listed.is_known_as(word) => MenuMatch::EverydayWord,
+            _ => MenuMatch::Fuzzy,
         });
         found.into_iter().map(MenuRow::Action).collect()
     }
@@ -199,13 +206,13 @@ impl Menu {
         if let Some(action) = self.typed_command() {
             return MenuVerdict::Do(action);
         }
-        let Some(&MenuRow::Action(index)) = self.rows.get(self.selection.index) else { return MenuVerdict::Stay };
+        let Some(&MenuRow::Action(index)) = self.list.selected() else { return MenuVerdict::Stay };
         let listed = &self.all[index];
         if !listed.needs_argument() {
             return MenuVerdict::Do(listed.action.clone());
         }
         // The name goes into the query, for the user to type the argument after it.
-        self.query = Field::line(&format!("{} ", listed.name));
+        self.list.query.replace(&format!("{} ", listed.name));
         self.search();
         MenuVerdict::Stay
     }
@@ -215,26 +222,15 @@ impl Menu {
         let height = self.all.len().min(MAX_LISTED) as u16 + OTHER_ROWS;
         let area = within.centered(Constraint::Max(WIDTH), Constraint::Max(height));
         let inside = widgets::frame("pi-suite", true, area, buffer);
-        let rows = Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]);
-        let [query, list, hints] = inside.layout(&rows);
-
-        self.list = list;
-        let mut lines = Vec::new();
-        for row in self.selection.visible(self.rows.len(), list.height) {
-            let line = match self.rows[row] {
-                MenuRow::Heading(heading) => Line::styled(heading, theme::accent().bold()),
-                MenuRow::Action(index) => action_line(&self.all[index], keymap, list.width),
-            };
-            lines.push(widgets::selected_if(row == self.selection.index, true, line));
-        }
-        widgets::draw_lines(lines, list, buffer);
-        if self.rows.is_empty() {
-            widgets::draw_lines([Line::styled("Nothing matches.", theme::DIM)], list, buffer);
-        }
-
-        let keys = [("type", "to search"), ("↑ ↓", "choose"), ("Enter", "do it"), ("Esc", "close")];
-        widgets::draw_lines([hint_line(&keys, false, hints.width)], hints, buffer);
-        (area, self.query.draw_prompted(">", query, buffer))
+        let (above, hints) = widgets::split_bottom(inside, 1);
+        let (cursor, list) = self.list.draw_query(">", above, buffer);
+        self.list_area = list;
+        self.list.draw(true, list, buffer, |row| match *row {
+            MenuRow::Heading(heading) => Line::styled(heading, theme::accent().bold()),
+            MenuRow::Action(index) => action_line(&self.all[index], keymap, list.width),
+        });
+        widgets::draw_lines([hint_line(self.keys().hints(), false, hints.width)], hints, buffer);
+        (area, cursor)
     }
 }
 
@@ -257,12 +253,12 @@ mod tests {
             MenuRow::Heading(heading) => heading.to_owned(),
             MenuRow::Action(index) => menu.all[index].name.clone(),
         };
-        menu.rows.iter().map(name).collect()
+        menu.list.found().iter().map(name).collect()
     }
 
     fn found(query: &str) -> Vec<String> {
         let mut menu = Menu::new(Vec::new(), Vec::new());
-        menu.paste(query);
+        menu.enter(Typed::Paste(query.to_owned()));
         names(&menu).into_iter().take(3).collect()
     }
 
@@ -271,7 +267,7 @@ mod tests {
         let (mut desk, _) = crate::panels::tests::Desk::with_column();
         desk.add_workflow_file("ship", r#"{"description": "Publish the crate"}"#);
         let mut menu = Menu::new(Vec::new(), Vec::new());
-        menu.paste("publish the crate");
+        menu.enter(Typed::Paste("publish the crate".to_owned()));
         menu.offer_workflows(&desk.stores.files);
         assert!(matches!(menu.choose(), MenuVerdict::Do(AppAction::Command(line)) if line == "workflow ship"));
     }
@@ -302,8 +298,8 @@ mod tests {
             Menu::new(vec!["/workflow resume"], vec!["zoom".into(), "/workflow resume".into(), "gone".into()]);
         assert_eq!(names(&menu)[..5], ["Now", "/workflow resume", "Recent", "zoom", "Plan"]);
         for (code, expected) in [(KeyCode::Up, 1), (KeyCode::Down, 3), (KeyCode::Up, 1)] {
-            menu.key(Key(code, KeyModifiers::NONE));
-            assert_eq!(menu.selection.index, expected);
+            menu.enter(Typed::Key(code.into()));
+            assert_eq!(menu.list.cursor.index, expected);
         }
     }
 }

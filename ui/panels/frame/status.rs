@@ -22,7 +22,7 @@ pub struct StatusFacts<'a> {
 pub fn line(view: View, status: &StatusFacts, width: u16) -> Line<'static> {
     if let Some(ending) = status.crash {
         let cause = Span::styled(format!(" pi {ending} "), theme::error().reversed());
-        return widgets::ends(vec![cause, " Enter: restart it here · Ctrl+C: quit".into()], Span::default(), width);
+        return widgets::row(vec![cause, " Enter: restart it here · Ctrl+C: quit".into()], width);
     }
     let mut parts = Vec::new();
     if status.demo {

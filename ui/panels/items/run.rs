@@ -2,18 +2,14 @@
 
 use std::ops::Range;
 
-use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::features::report::{ReportedItem, reported_items};
 use pi_suite::features::run::Run;
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
 use super::{item_detail, item_row};
-use crate::keymap::Key;
-use crate::panels::{Hint, Request, View, run};
+use crate::panels::{View, run};
 use crate::theme;
-use crate::widgets::{self, Field, ListCursor};
+use crate::widgets::{self, ListCursor, Motion};
 
 const DETAIL_LINES: usize = 8;
 
@@ -21,15 +17,6 @@ const DETAIL_LINES: usize = 8;
 pub struct ItemList {
     /// Until the user moves it, the selection follows the run.
     selection: Option<ListCursor>,
-    screen: ItemsScreen,
-}
-
-#[derive(Default)]
-enum ItemsScreen {
-    #[default]
-    List,
-    /// The hint for another attempt at the item with this number is being typed.
-    Hint(usize, Box<Field>),
 }
 
 impl ItemList {
@@ -77,81 +64,16 @@ impl ItemList {
         (lines, range)
     }
 
-    pub fn title(&self) -> Option<String> {
-        match &self.screen {
-            ItemsScreen::Hint(number, _) => Some(format!("Try item {number} again")),
-            ItemsScreen::List => None,
-        }
-    }
-
-    /// Whether it shows something other than the list, and then has all the keys.
-    pub fn covers_list(&self) -> bool {
-        !matches!(self.screen, ItemsScreen::List)
-    }
-
-    pub fn is_typing(&self) -> bool {
-        matches!(self.screen, ItemsScreen::Hint(..))
-    }
-
-    pub fn hints(&self, run: &Run) -> Vec<Hint> {
+    pub fn selected_item(&self, run: &Run) -> Option<ReportedItem> {
         let items = reported_items(run);
-        match (&self.screen, items.get(self.selected(run, &items))) {
-            (ItemsScreen::Hint(..), _) => vec![("Enter", "try again"), ("Esc", "cancel")],
-            (ItemsScreen::List, Some(item)) if item.is_set_aside() => {
-                vec![("Enter", "diff"), ("t", "try again, with a hint"), ("b", "bring back, its changes")]
-            }
-            (ItemsScreen::List, _) => vec![("Enter", "diff")],
-        }
+        items.get(self.selected(run, &items)).cloned()
     }
 
-    pub fn draw_cover(&mut self, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        match &mut self.screen {
-            ItemsScreen::Hint(_, field) => field.draw_prompted("Hint, if any:", area, buffer),
-            ItemsScreen::List => None,
-        }
-    }
-
-    /// Returns `None` for a key that is the run panel's own.
-    pub fn key(&mut self, run: &Run, key: Key) -> Option<Vec<Request>> {
-        let mut requests = Vec::new();
-        match (&mut self.screen, key.0) {
-            (ItemsScreen::List, _) => return self.key_in_list(run, key),
-            (_, KeyCode::Esc) => self.screen = ItemsScreen::List,
-            (ItemsScreen::Hint(number, field), KeyCode::Enter) => {
-                requests.push(Request::command(format!("plan:retry {number} {}", field.text())));
-                *self = Self::default();
-            }
-            (ItemsScreen::Hint(_, field), _) => field.key(key),
-        }
-        Some(requests)
-    }
-
-    fn key_in_list(&mut self, run: &Run, key: Key) -> Option<Vec<Request>> {
+    pub fn go(&mut self, run: &Run, motion: Motion) {
         let items = reported_items(run);
-        let selected = self.selected(run, &items);
-        let item = items.get(selected)?;
-        match key {
-            Key(KeyCode::Enter, _) => Some(vec![Request::command(format!("changes item {}", item.number))]),
-            Key(KeyCode::Char('t'), KeyModifiers::NONE) if item.is_set_aside() => {
-                self.screen = ItemsScreen::Hint(item.number, Box::new(Field::line("")));
-                Some(Vec::new())
-            }
-            Key(KeyCode::Char('b'), KeyModifiers::NONE) if item.is_set_aside() => {
-                Some(vec![Request::command(format!("plan:restore {}", item.number))])
-            }
-            _ => {
-                let mut selection = ListCursor::default();
-                selection.select(selected, items.len());
-                let has_moved = selection.key(key, items.len());
-                self.selection = has_moved.then_some(selection).or(self.selection.take());
-                has_moved.then(Vec::new)
-            }
-        }
-    }
-
-    pub fn paste(&mut self, text: &str) {
-        if let ItemsScreen::Hint(_, field) = &mut self.screen {
-            field.paste(text);
-        }
+        let mut selection = ListCursor::default();
+        selection.select(self.selected(run, &items), items.len());
+        selection.go(motion, items.len());
+        self.selection = Some(selection);
     }
 }

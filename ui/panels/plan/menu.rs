@@ -1,22 +1,31 @@
 //! What to do with a plan. It may open by itself, so no character chooses anything: typing goes on to pi.
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::KeyCode;
 use pi_suite::features::WorkflowId;
 use pi_suite::features::plan::{Decision, markdown};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 
-use super::{decide, draw_footer, highlight, leave_unless_planning, warning_lines};
-use crate::keymap::Key;
-use crate::panels::{Hint, Panel, Request, View};
-use crate::widgets::{self, ListCursor};
+use super::{decide, highlight, leave_unless_planning, warning_lines};
+use crate::panels::{Controls, Panel, Request, View};
+use crate::widgets::{self, KeyTable, ListCursor, Motion};
 
 #[derive(Default)]
 pub struct PlanMenu {
     selection: ListCursor,
     /// Which of the workflows with a loop is on offer.
     workflow: usize,
+}
+
+#[derive(Clone)]
+pub enum PlanMenuAction {
+    Move(Motion),
+    Choose,
+    PreviousWorkflow,
+    NextWorkflow,
+    Stay,
+    PassToPi,
 }
 
 /// The workflows that have a loop, and so can review something.
@@ -68,6 +77,41 @@ impl PlanMenu {
     }
 }
 
+impl Controls for PlanMenu {
+    type Action = PlanMenuAction;
+
+    fn keys(&self, _view: View) -> KeyTable<PlanMenuAction> {
+        use PlanMenuAction::*;
+        KeyTable::new()
+            .on(KeyCode::Up, Move(Motion::Up), "choose")
+            .and(KeyCode::Down, Move(Motion::Down))
+            .unlisted(KeyCode::Home, Move(Motion::First))
+            .unlisted(KeyCode::End, Move(Motion::Last))
+            .on(KeyCode::Enter, Choose, "do it")
+            .on(KeyCode::Esc, Stay, "stay")
+            .on(KeyCode::Left, PreviousWorkflow, "workflow")
+            .and(KeyCode::Right, NextWorkflow)
+            .caption("type", "to answer pi")
+            .typing(|_| PassToPi)
+    }
+
+    fn act(&mut self, view: View, action: PlanMenuAction) -> Vec<Request> {
+        let mut choices = self.choices(view);
+        match action {
+            PlanMenuAction::Move(motion) => self.selection.go(motion, choices.len()),
+            PlanMenuAction::Choose => {
+                let (_, request) = choices.swap_remove(self.selection.index.min(choices.len() - 1));
+                return [Request::Leave].into_iter().chain(request).collect();
+            }
+            PlanMenuAction::PreviousWorkflow => self.workflow += reviews(view).len().saturating_sub(1),
+            PlanMenuAction::NextWorkflow => self.workflow += 1,
+            PlanMenuAction::Stay => return vec![Request::Leave],
+            PlanMenuAction::PassToPi => return vec![Request::Leave, Request::PassToPi],
+        }
+        Vec::new()
+    }
+}
+
 impl Panel for PlanMenu {
     fn title(&self, view: View) -> String {
         view.features
@@ -78,20 +122,12 @@ impl Panel for PlanMenu {
             .map_or("Plan mode".to_owned(), |plan| format!("Plan: {}", markdown::title(&plan.text)))
     }
 
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        vec![("↑ ↓", "choose"), ("Enter", "do it"), ("Esc", "stay"), ("← →", "workflow"), ("type", "to answer pi")]
-    }
-
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let choices = self.choices(view);
-        let area = draw_footer(warning_lines(&view.features.plan.state().text(), area.width), area, buffer);
+        let area = widgets::draw_footer(warning_lines(&view.features.plan.state().text(), area.width), area, buffer);
         let (list, detail) = widgets::with_detail(area, choices.len());
-        let visible = self.selection.visible(choices.len(), list.height);
-        let row = |index: usize| {
-            let line = widgets::ends(vec![choices[index].0.clone().into()], Span::default(), list.width);
-            widgets::selected_if(index == self.selection.index, focused, line)
-        };
-        widgets::draw_lines(visible.map(row), list, buffer);
+        let line = |index: usize| widgets::row(vec![choices[index].0.clone().into()], list.width);
+        self.selection.draw(choices.len(), focused, list, buffer, line);
         let plan = view.features.plan.state().plan.as_ref();
         let text = plan.map_or("There is no plan yet. Tell the agent what to plan.", |plan| &plan.text);
         let head = &text[..text.floor_char_boundary(detail.area() as usize * 4)];
@@ -101,28 +137,6 @@ impl Panel for PlanMenu {
             buffer,
         );
         None
-    }
-
-    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let mut choices = self.choices(view);
-        match key {
-            Key(KeyCode::Esc, _) => return vec![Request::Leave],
-            Key(KeyCode::Enter, KeyModifiers::NONE) => {
-                let (_, request) = choices.swap_remove(self.selection.index.min(choices.len() - 1));
-                return [Request::Leave].into_iter().chain(request).collect();
-            }
-            Key(KeyCode::Right, _) => self.workflow += 1,
-            Key(KeyCode::Left, _) => self.workflow += reviews(view).len().saturating_sub(1),
-            Key(KeyCode::Up | KeyCode::Down | KeyCode::Home | KeyCode::End, _) => {
-                self.selection.key(key, choices.len());
-            }
-            _ => return vec![Request::Leave, Request::PassToPi],
-        }
-        Vec::new()
-    }
-
-    fn is_typing(&self) -> bool {
-        true
     }
 
     fn yields_to_typing(&self) -> bool {

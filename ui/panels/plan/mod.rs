@@ -11,8 +11,6 @@ pub mod tools;
 use pi_suite::engine::Event;
 use pi_suite::features::plan::Decision;
 use pi_suite::features::plan::outline::Outline;
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
 use super::{Request, View};
@@ -26,14 +24,6 @@ fn decide(decision: Decision) -> Request {
 fn warning_lines(plan: &str, width: u16) -> Vec<Line<'static>> {
     let warnings = Outline::parse(plan).warnings;
     warnings.iter().flat_map(|warning| widgets::wrap(&warning.to_string(), width, "! ", theme::warning())).collect()
-}
-
-/// Draws these lines at the bottom of `area`, and returns the rest of it.
-fn draw_footer(lines: Vec<Line<'static>>, area: Rect, buffer: &mut Buffer) -> Rect {
-    let height = (area.height / 2).min(lines.len() as u16);
-    let [rest, below] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]));
-    widgets::draw_lines(lines, below, buffer);
-    rest
 }
 
 /// A panel about planning goes when planning ends.

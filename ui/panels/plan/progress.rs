@@ -1,17 +1,15 @@
 //! The steps of the plan that is being carried out, under their headings. The user can tick, untick and skip them.
 
-use crossterm::event::KeyCode;
 use pi_suite::features::plan::{Decision, PlanPhase, StepId, StepStatus, TrackedStep, markdown};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{decide, draw_footer, warning_lines};
-use crate::keymap::Key;
-use crate::panels::{Hint, Panel, Request, View};
+use super::{decide, warning_lines};
+use crate::panels::{Controls, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, ListCursor, Viewport};
+use crate::widgets::{self, KeyTable, ListCursor, Motion, Viewport};
 
 #[derive(Default)]
 pub struct PlanProgress {
@@ -19,6 +17,14 @@ pub struct PlanProgress {
     /// The step that the cursor stays on when the plan is edited. With none, the cursor goes to the first open step.
     selected: Option<StepId>,
     viewport: Viewport,
+}
+
+#[derive(Clone)]
+pub enum ProgressAction {
+    Toggle(StepStatus),
+    StopTracking,
+    Move(Motion),
+    Leave,
 }
 
 #[derive(PartialEq)]
@@ -94,6 +100,35 @@ impl PlanProgress {
     }
 }
 
+impl Controls for PlanProgress {
+    type Action = ProgressAction;
+
+    fn keys(&self, _view: View) -> KeyTable<ProgressAction> {
+        use ProgressAction::*;
+        KeyTable::new()
+            .on(' ', Toggle(StepStatus::Done), "tick, or untick")
+            .on('n', Toggle(StepStatus::Skipped), "skip, or take the skip back")
+            .back(Leave, "back, to pi")
+            .moves(Move, "move")
+            .on('X', StopTracking, "stop tracking")
+    }
+
+    fn act(&mut self, view: View, action: ProgressAction) -> Vec<Request> {
+        let steps = view.features.plan.state().steps();
+        self.follow_selected(&steps);
+        match action {
+            ProgressAction::Toggle(status) => self.toggle(&steps, status),
+            ProgressAction::StopTracking => vec![Request::Leave, Request::command("revdiff-plan-abort")],
+            ProgressAction::Leave => vec![Request::Leave],
+            ProgressAction::Move(motion) => {
+                self.cursor.go(motion, steps.len());
+                self.select(self.cursor.index, &steps);
+                Vec::new()
+            }
+        }
+    }
+}
+
 impl Panel for PlanProgress {
     fn title(&self, view: View) -> String {
         let state = view.features.plan.state();
@@ -110,20 +145,10 @@ impl Panel for PlanProgress {
         rows.max(2).try_into().unwrap_or(u16::MAX)
     }
 
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        vec![
-            ("Space", "tick, or untick"),
-            ("n", "skip, or take the skip back"),
-            ("Esc", "back, to pi"),
-            ("j k", "move"),
-            ("X", "stop tracking"),
-        ]
-    }
-
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let steps = view.features.plan.state().steps();
         let footer = footer(view, &steps, area.width);
-        let list = draw_footer(footer, area, buffer);
+        let list = widgets::draw_footer(footer, area, buffer);
 
         let next = steps.iter().position(TrackedStep::is_open);
         if focused {
@@ -151,22 +176,6 @@ impl Panel for PlanProgress {
         };
         widgets::draw_lines(self.viewport.visible(rows.len(), list.height).map(line), list, buffer);
         None
-    }
-
-    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let steps = view.features.plan.state().steps();
-        self.follow_selected(&steps);
-        match key.0 {
-            KeyCode::Esc | KeyCode::Char('q') => vec![Request::Leave],
-            KeyCode::Char('X') => vec![Request::Leave, Request::command("revdiff-plan-abort")],
-            KeyCode::Char(' ') => self.toggle(&steps, StepStatus::Done),
-            KeyCode::Char('n') => self.toggle(&steps, StepStatus::Skipped),
-            _ => {
-                self.cursor.key(key, steps.len());
-                self.select(self.cursor.index, &steps);
-                Vec::new()
-            }
-        }
     }
 
     fn click(&mut self, view: View, at: Position) {

@@ -3,18 +3,19 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::KeyCode;
 use pi_suite::features::plan::{Decision, Note, PlanState, markdown};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{decide, draw_footer, highlight, leave_unless_planning, warning_lines};
-use crate::keymap::Key;
-use crate::panels::{Hint, Panel, Request, View};
+use super::{decide, highlight, leave_unless_planning, warning_lines};
+use crate::panels::{Controls, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Field, ListCursor, NoteKey, Notepad, Page};
+use crate::widgets::{
+    self, Confirmation, Field, Key, KeyTable, ListCursor, Motion, NoteAction, NoteRequest, Notepad, Page, Typed,
+};
 
 /// The line number, and a mark.
 const GUTTER: u16 = 6;
@@ -27,14 +28,53 @@ enum ReviewerMode {
     #[default]
     Reading,
     Changes(Page),
-    /// `warned` is whether Esc has been pressed once. `sent` is the text that is being saved.
-    Editing {
-        from: Arc<str>,
-        field: Box<Field>,
-        warned: bool,
-        sent: Option<Arc<str>>,
-    },
+    Editing(Box<PlanEdit>),
     Approving,
+}
+
+struct PlanEdit {
+    from: Arc<str>,
+    field: Field,
+    /// The user has cancelled once, and has been told what a second time does.
+    is_warned: bool,
+    /// The text that is being saved.
+    sent: Option<Arc<str>>,
+}
+
+#[derive(Clone)]
+pub enum ReviewerAction {
+    Notes(NoteAction),
+    NoteOnPlan,
+    DeleteNote,
+    SendNotes,
+    ShowChanges,
+    Move(Motion),
+    Back,
+    Close,
+    AskToApprove,
+    Approve { fresh: bool },
+    ApproveItemByItem,
+    StartEditing,
+    Edit(PlanEditAction),
+}
+
+#[derive(Clone)]
+pub enum PlanEditAction {
+    Type(Typed),
+    Keep,
+    Cancel,
+    OpenInEditor,
+}
+
+fn approval(state: &PlanState) -> Confirmation<ReviewerAction> {
+    let question = match state.notes.len() {
+        0 => "Approve the plan?".to_owned(),
+        notes => format!("Approve the plan, with {}?", text::count(notes, "note")),
+    };
+    Confirmation::brief(&question)
+        .answer('y', ReviewerAction::Approve { fresh: false }, "approve")
+        .answer('f', ReviewerAction::Approve { fresh: true }, "in a fresh context")
+        .answer('i', ReviewerAction::ApproveItemByItem, "item by item")
 }
 
 #[derive(Default)]
@@ -67,59 +107,61 @@ impl PlanReviewer {
         self.mode = ReviewerMode::Changes(Page::changes(&changes));
     }
 
-    fn on_note_key(&mut self, state: &PlanState, key: NoteKey<NotedLines>) -> Vec<Request> {
+    fn note_at_cursor<'a>(&self, state: &'a PlanState) -> Option<&'a Note> {
+        state.notes.iter().find(|note| note.lines.as_ref().is_some_and(|lines| lines.contains(&self.cursor.index)))
+    }
+
+    fn write_note(&mut self, state: &PlanState, lines: NotedLines) {
+        let text = state.notes.iter().find(|note| note.lines == lines).map_or("", |note| &note.text);
+        let label = if lines.is_some() { "Note:" } else { "Plan:" };
+        self.notepad.write(lines, label, text);
+    }
+
+    fn act_on_notes(&mut self, state: &PlanState, action: NoteAction) -> Vec<Request> {
         let cursor = self.cursor.index;
-        let here = state.notes.iter().find(|note| note.lines.as_ref().is_some_and(|lines| lines.contains(&cursor)));
-        let lines = match (key, here) {
-            (NoteKey::Used, _) => return Vec::new(),
-            (NoteKey::OnLine, Some(note)) => note.lines.clone(),
-            (NoteKey::OnLine, None) => Some(cursor..=cursor),
-            (NoteKey::OnRange(lines), _) => Some(lines),
-            (NoteKey::OnWhole, _) => None,
-            (NoteKey::Keep(lines, text), _) => return set_note(state, &lines, &text),
-            (NoteKey::Delete, Some(note)) => return set_note(state, &note.lines, ""),
-            (NoteKey::Delete, None) => return Request::warning("This line has no note."),
-            (NoteKey::Send, _) if state.notes.is_empty() && !state.edited => {
-                return Request::warning("There are no notes. c adds one.");
+        match self.notepad.act(action, cursor) {
+            Some(NoteRequest::OnLine) => {
+                let lines = self.note_at_cursor(state).map_or(Some(cursor..=cursor), |note| note.lines.clone());
+                self.write_note(state, lines);
             }
-            (NoteKey::Send, _) => return vec![Request::Leave, decide(Decision::SendNotes(None))],
-            (NoteKey::Find(search), _) => {
+            Some(NoteRequest::OnRange(lines)) => self.write_note(state, Some(lines)),
+            Some(NoteRequest::Keep(lines, text)) => return set_note(state, &lines, &text),
+            Some(NoteRequest::Find(search)) => {
                 let lines: Vec<&str> = self.text.lines().collect();
                 let found = search.rows(cursor, lines.len()).find(|&line| self.notepad.find_in(lines[line]).is_some());
                 let Some(line) = found else { return Request::warning("Nothing matches.") };
                 self.cursor.index = line;
-                return Vec::new();
             }
-        };
-        let text = state.notes.iter().find(|note| note.lines == lines).map_or("", |note| &note.text);
-        let label = if lines.is_some() { "Note:" } else { "Plan:" };
-        self.notepad.write(lines, label, text);
+            None => {}
+        }
         Vec::new()
     }
 
-    fn read(&mut self, view: View, key: Key) -> Vec<Request> {
-        let state = view.features.plan.state();
-        if let Some(note_key) = self.notepad.key(key, self.cursor.index) {
-            return self.on_note_key(state, note_key);
-        }
-        match key.0 {
-            _ if key.1 != KeyModifiers::NONE => {}
-            KeyCode::Esc | KeyCode::Char('q') => return vec![Request::Leave, decide(Decision::Close)],
-            KeyCode::Char('d') => match state.previous.clone() {
-                Some(previous) => self.show_changes(&previous),
-                None => return Request::warning("This is the first version of the plan."),
-            },
-            KeyCode::Char('e') => {
-                let cursor = self.text.split_inclusive('\n').take(self.cursor.index).map(str::len).sum();
-                self.mode = ReviewerMode::Editing {
-                    from: Arc::clone(&self.text),
-                    field: Box::new(Field::around(&self.text, cursor)),
-                    warned: false,
-                    sent: None,
-                };
+    fn start_editing(&mut self) {
+        let cursor = self.text.split_inclusive('\n').take(self.cursor.index).map(str::len).sum();
+        let field = Field::around(&self.text, cursor);
+        let edit = PlanEdit { from: Arc::clone(&self.text), field, is_warned: false, sent: None };
+        self.mode = ReviewerMode::Editing(Box::new(edit));
+    }
+
+    fn act_on_edit(&mut self, action: PlanEditAction) -> Vec<Request> {
+        let ReviewerMode::Editing(edit) = &mut self.mode else { return Vec::new() };
+        match action {
+            PlanEditAction::Type(typed) => edit.field.enter(typed),
+            PlanEditAction::OpenInEditor => return vec![Request::Edit(edit.field.text())],
+            PlanEditAction::Keep if edit.field.text().trim().is_empty() => {
+                return Request::warning("A plan cannot be empty.");
             }
-            KeyCode::Char('A') => self.mode = ReviewerMode::Approving,
-            _ => drop(self.cursor.key(key, self.text.lines().count())),
+            PlanEditAction::Keep if edit.field.text() != *edit.from => {
+                let to: Arc<str> = edit.field.text().into();
+                edit.sent = Some(Arc::clone(&to));
+                return vec![decide(Decision::Edit { from: Arc::clone(&edit.from), to })];
+            }
+            PlanEditAction::Cancel if edit.field.text() != *edit.from && !edit.is_warned => {
+                edit.is_warned = true;
+                return Request::warning("Esc again drops your edit. Ctrl+S keeps it.");
+            }
+            PlanEditAction::Keep | PlanEditAction::Cancel => self.mode = ReviewerMode::Reading,
         }
         Vec::new()
     }
@@ -164,7 +206,7 @@ impl PlanReviewer {
             self.rows = (highlight::rows(&self.text, width), width);
             self.warnings = warning_lines(&self.text, area.width);
         }
-        let area = draw_footer(self.warnings.clone(), area, buffer);
+        let area = widgets::draw_footer(self.warnings.clone(), area, buffer);
         let (lines, own) = self.lines(state, area);
         // Wrapped lines and notes take more rows than the scrolling has counted.
         let hidden = own.end.saturating_sub(area.height.into()).min(own.start);
@@ -186,120 +228,97 @@ fn set_note(state: &PlanState, lines: &NotedLines, text: &str) -> Vec<Request> {
     vec![decide(Decision::SetNotes(notes))]
 }
 
+impl Controls for PlanReviewer {
+    type Action = ReviewerAction;
+
+    fn keys(&self, view: View) -> KeyTable<ReviewerAction> {
+        use ReviewerAction::*;
+        if let Some(keys) = self.notepad.prompt_keys() {
+            return keys.map(Notes);
+        }
+        match self.mode {
+            ReviewerMode::Reading => KeyTable::new()
+                .on('c', Notes(NoteAction::Write), "note, on the line or the range")
+                .on('s', SendNotes, "send notes")
+                .on('A', AskToApprove, "approve")
+                .on('e', StartEditing, "edit, the plan")
+                .on('q', Close, "close, with no decision")
+                .unlisted(KeyCode::Esc, if self.notepad.is_selecting() { Notes(NoteAction::Select) } else { Close })
+                .on('v', Notes(NoteAction::Select), "range: start or end one")
+                .on('C', NoteOnPlan, "note on the whole plan")
+                .on('x', DeleteNote, "delete the note")
+                .on('d', ShowChanges, "changes, since the last submission")
+                .searches(Notes)
+                .moves(Move, "move"),
+            ReviewerMode::Changes(_) => KeyTable::new().back(Back, "back, to the plan").also('d').moves(Move, "scroll"),
+            ReviewerMode::Editing(_) => KeyTable::new()
+                .typing(PlanEditAction::Type)
+                .on(Key::ctrl('s'), PlanEditAction::Keep, "keep")
+                .cancel(PlanEditAction::Cancel, "cancel")
+                .on(Key::ctrl('g'), PlanEditAction::OpenInEditor, "$EDITOR")
+                .map(Edit),
+            ReviewerMode::Approving => approval(view.features.plan.state()).keys(Back, "not yet"),
+        }
+    }
+
+    fn act(&mut self, view: View, action: ReviewerAction) -> Vec<Request> {
+        use ReviewerAction::*;
+        let state = view.features.plan.state();
+        match action {
+            Notes(action) => return self.act_on_notes(state, action),
+            NoteOnPlan => self.write_note(state, None),
+            DeleteNote if let Some(note) = self.note_at_cursor(state) => return set_note(state, &note.lines, ""),
+            DeleteNote => return Request::warning("This line has no note."),
+            SendNotes if state.notes.is_empty() && !state.edited => {
+                return Request::warning("There are no notes. c adds one.");
+            }
+            SendNotes => return vec![Request::Leave, decide(Decision::SendNotes(None))],
+            ShowChanges if let Some(previous) = &state.previous => self.show_changes(previous),
+            ShowChanges => return Request::warning("This is the first version of the plan."),
+            Move(motion) if let ReviewerMode::Changes(page) = &mut self.mode => page.scroll(motion),
+            Move(motion) => self.cursor.go(motion, self.text.lines().count()),
+            Back => self.mode = ReviewerMode::Reading,
+            Close => return vec![Request::Leave, decide(Decision::Close)],
+            AskToApprove => self.mode = ReviewerMode::Approving,
+            Approve { fresh } => return vec![Request::Leave, decide(Decision::Approve { fresh, then_review: None })],
+            ApproveItemByItem => return vec![Request::Leave, Request::command("plan:run")],
+            StartEditing => self.start_editing(),
+            Edit(action) => return self.act_on_edit(action),
+        }
+        Vec::new()
+    }
+}
+
 impl Panel for PlanReviewer {
     fn title(&self, view: View) -> String {
         let notes = view.features.plan.state().notes.len();
         let what = match self.mode {
             ReviewerMode::Changes(..) => "Changes".to_owned(),
-            ReviewerMode::Editing { .. } => "Editing".to_owned(),
+            ReviewerMode::Editing(_) => "Editing".to_owned(),
             _ if notes > 0 => format!("Review, {}", text::count(notes, "note")),
             _ => "Review".to_owned(),
         };
         format!("{what} · {}", markdown::title(&self.text))
     }
 
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        match self.mode {
-            _ if let Some(hints) = self.notepad.hints() => hints,
-            ReviewerMode::Reading => vec![
-                ("c", "note, on the line or the range"),
-                ("s", "send notes"),
-                ("A", "approve"),
-                ("e", "edit, the plan"),
-                ("q", "close, with no decision"),
-                ("v", "range: start or end one"),
-                ("C", "note on the whole plan"),
-                ("x", "delete the note"),
-                ("d", "changes, since the last submission"),
-                ("/ n N", "search"),
-                ("j k", "move"),
-            ],
-            ReviewerMode::Changes(..) => vec![("Esc", "back, to the plan"), ("j k", "scroll")],
-            ReviewerMode::Editing { .. } => vec![("Ctrl+S", "keep"), ("Esc", "cancel"), ("Ctrl+G", "$EDITOR")],
-            ReviewerMode::Approving => {
-                vec![("y", "approve"), ("f", "in a fresh context"), ("i", "item by item"), ("n", "not yet")]
-            }
-        }
-    }
-
     fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let state = view.features.plan.state();
-        let below = match &mut self.mode {
-            ReviewerMode::Editing { field, .. } => return field.draw(area, buffer),
-            ReviewerMode::Changes(page) => {
-                page.draw(area, buffer);
-                return None;
-            }
-            ReviewerMode::Reading => self.notepad.rows(area),
-            ReviewerMode::Approving => 1,
-        };
-        let [plan, below] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(below)]));
-        self.draw_plan(state, plan, buffer);
-        if !matches!(self.mode, ReviewerMode::Approving) {
-            return self.notepad.draw(below, buffer);
-        }
-        let question = match state.notes.len() {
-            0 => "Approve the plan?".to_owned(),
-            notes => format!("Approve the plan, with {}?", text::count(notes, "note")),
-        };
-        widgets::draw_lines([Line::styled(question, theme::warning().bold())], below, buffer);
-        None
-    }
-
-    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let control = |letter| key == Key(KeyCode::Char(letter), KeyModifiers::CONTROL);
-        let requests = match (&mut self.mode, key.0) {
-            (ReviewerMode::Reading, _) => return self.read(view, key),
-            (ReviewerMode::Approving, KeyCode::Char(letter @ ('y' | 'f'))) => {
-                vec![Request::Leave, decide(Decision::Approve { fresh: letter == 'f', then_review: None })]
-            }
-            (ReviewerMode::Approving, KeyCode::Char('i')) => vec![Request::Leave, Request::command("plan:run")],
-            (ReviewerMode::Editing { field, .. }, _) if control('g') => return vec![Request::Edit(field.text())],
-            (ReviewerMode::Editing { field, .. }, _) if control('s') && field.text().trim().is_empty() => {
-                return Request::warning("A plan cannot be empty.");
-            }
-            (ReviewerMode::Editing { from, field, sent, .. }, _) if control('s') && field.text() != **from => {
-                return vec![decide(Decision::Edit {
-                    from: Arc::clone(from),
-                    to: Arc::clone(sent.insert(field.text().into())),
-                })];
-            }
-            (ReviewerMode::Editing { from, field, warned: warned @ false, .. }, KeyCode::Esc)
-                if field.text() != **from =>
-            {
-                *warned = true;
-                return Request::warning("Esc again drops your edit. Ctrl+S keeps it.");
-            }
-            (ReviewerMode::Editing { .. }, _) if control('s') => Vec::new(),
-            (ReviewerMode::Approving, _)
-            | (_, KeyCode::Esc)
-            | (ReviewerMode::Changes(..), KeyCode::Char('d' | 'q')) => Vec::new(),
-            (ReviewerMode::Changes(page), _) => {
-                page.key(key);
-                return Vec::new();
-            }
-            (ReviewerMode::Editing { field, .. }, _) => {
-                field.key(key);
-                return Vec::new();
-            }
-        };
-        self.mode = ReviewerMode::Reading;
-        requests
-    }
-
-    fn is_asking(&self, _view: View) -> bool {
-        matches!(self.mode, ReviewerMode::Approving)
-    }
-
-    fn is_typing(&self) -> bool {
-        self.notepad.is_typing() || !matches!(self.mode, ReviewerMode::Reading | ReviewerMode::Changes(..))
-    }
-
-    fn paste(&mut self, text: &str) {
         match &mut self.mode {
-            ReviewerMode::Editing { field, .. } => field.paste(text),
-            _ => self.notepad.paste(text),
+            ReviewerMode::Editing(edit) => return edit.field.draw(area, buffer),
+            ReviewerMode::Changes(page) => page.draw(area, buffer),
+            ReviewerMode::Approving => {
+                let question = approval(state).lines(area.width);
+                let (plan, below) = widgets::split_bottom(area, question.len());
+                self.draw_plan(state, plan, buffer);
+                widgets::draw_lines(question, below, buffer);
+            }
+            ReviewerMode::Reading => {
+                let (plan, below) = widgets::split_bottom(area, self.notepad.rows(area).into());
+                self.draw_plan(state, plan, buffer);
+                return self.notepad.draw(below, buffer);
+            }
         }
+        None
     }
 
     fn click(&mut self, _view: View, at: Position) {
@@ -313,11 +332,11 @@ impl Panel for PlanReviewer {
         let seen = std::mem::replace(&mut self.text, Arc::clone(&plan.text));
         self.rows.0.clear();
         match &mut self.mode {
-            ReviewerMode::Editing { sent, .. } if sent.as_ref() == Some(&plan.text) => {
+            ReviewerMode::Editing(edit) if edit.sent.as_ref() == Some(&plan.text) => {
                 self.mode = ReviewerMode::Reading;
             }
-            ReviewerMode::Editing { from, .. } => {
-                *from = Arc::clone(&plan.text);
+            ReviewerMode::Editing(edit) => {
+                edit.from = Arc::clone(&plan.text);
                 requests = Request::warning("The plan has changed meanwhile. Ctrl+S replaces it with your version.");
             }
             _ if self.notepad.is_typing() => {}
@@ -328,14 +347,14 @@ impl Panel for PlanReviewer {
     }
 
     fn edited(&mut self, text: String) {
-        if let ReviewerMode::Editing { field, .. } = &mut self.mode {
-            field.replace(&text);
+        if let ReviewerMode::Editing(edit) = &mut self.mode {
+            edit.field.replace(&text);
         }
     }
 
     fn unsaved(&self) -> Option<String> {
         match &self.mode {
-            ReviewerMode::Editing { from, field, .. } => Some(field.text()).filter(|text| *text != **from),
+            ReviewerMode::Editing(edit) => Some(edit.field.text()).filter(|text| *text != *edit.from),
             _ => self.notepad.unsaved(),
         }
     }

@@ -1,11 +1,10 @@
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::KeyCode;
 use pi_suite::engine::{Event, Panel};
 use serde_json::json;
 
-use crate::keymap::Key;
-use crate::panels::Request;
 use crate::panels::frame::column::Column;
 use crate::panels::tests::Desk;
+use crate::widgets::Typed;
 
 const PLAN: &str = "# Speed up the parser\n\nRead **each line** once, with `BufRead`, so that a long file costs no more for each line.\n\n\
                     - [ ] Add a benchmark\n- [ ] Keep the \u{1b}[31mplace\n- [ ] Update README";
@@ -76,11 +75,8 @@ fn a_workflow_file_is_offered_as_a_review_only_after_the_users_agreement() {
     let (mut desk, mut column) = planning(Panel::PlanMenu);
     desk.add_workflow_file("polish", r#"{"messages": {"m": "Look."}, "loop": [{"tree": "m"}, {"msg": "m"}]}"#);
     for code in [KeyCode::Right, KeyCode::End, KeyCode::Enter] {
-        for (_, request) in column.key(desk.view(), Key(code, KeyModifiers::NONE)) {
-            if let Request::Tell(event) = request {
-                desk.tell(event);
-            }
-        }
+        let requests = column.enter(desk.view(), Typed::Key(code.into()));
+        desk.grant(&mut column, requests);
     }
     assert_eq!(desk.engine.question().unwrap().title, "Trust the workflow polish?");
     assert_eq!(desk.view().features.plan.state().then_review, None);

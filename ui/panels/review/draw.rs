@@ -206,8 +206,7 @@ impl DiffPainter<'_> {
         buffer: &mut Buffer,
     ) {
         list.index = document.current_file().unwrap_or_default();
-        let mut lines = Vec::new();
-        for index in list.visible(document.sections.len(), area.height) {
+        list.draw(document.sections.len(), focused, area, buffer, |index| {
             let file = document.file(index);
             let changed = ChangedFile::from(file);
             let mut facts = counts(&changed);
@@ -223,10 +222,8 @@ impl DiffPainter<'_> {
                 Span::styled(if is_viewed { "✓ " } else { "  " }, theme::success()),
                 Span::styled(name, if is_viewed { theme::DIM } else { theme::PLAIN }),
             ];
-            let line = widgets::ends(left, Span::styled(facts, theme::DIM), area.width);
-            lines.push(widgets::selected_if(index == list.index, focused, line));
-        }
-        widgets::draw_lines(lines, area, buffer);
+            widgets::ends(left, Span::styled(facts, theme::DIM), area.width)
+        });
     }
 }
 

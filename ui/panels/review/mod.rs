@@ -19,11 +19,11 @@ use ratatui::text::Line;
 
 use self::document::DiffDocument;
 use self::draw::{DiffPainter, MARK_COLUMNS};
+use self::keys::ChangesAction;
 pub use self::keys::tell;
-use super::{Hint, Panel, Request, View};
-use crate::keymap::Key;
+use super::{Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Field, ListCursor, Notepad};
+use crate::widgets::{self, Confirmation, Field, ListCursor, Notepad};
 
 /// In a narrower panel the file list shows only while it has the keys.
 const LEAST_WIDTH_FOR_LIST: u16 = 100;
@@ -40,7 +40,7 @@ enum ChangesMode {
     Files,
     Ranges(Vec<Range>, ListCursor),
     /// The question, and what a yes does.
-    Asking(String, ReviewAction),
+    Asking(Confirmation<ChangesAction>, ReviewAction),
     Committing(Box<Field>),
 }
 
@@ -127,7 +127,7 @@ impl Changes {
     /// The question, or what a commit will hold.
     fn foot_lines(&self, width: u16) -> Vec<Line<'static>> {
         match &self.mode {
-            ChangesMode::Asking(question, _) => widgets::wrap(question, width, "", theme::warning().bold()),
+            ChangesMode::Asking(question, _) => question.lines(width),
             ChangesMode::Committing(_) => {
                 let staged = &self.document.comparison.staged;
                 let names: Vec<String> = staged.iter().take(20).map(ToString::to_string).collect();
@@ -177,17 +177,11 @@ impl Panel for Changes {
         parts.join(" · ")
     }
 
-    fn hints(&self, view: View) -> Vec<Hint> {
-        self.hints_now(view)
-    }
-
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         self.origin = area.as_position();
         if let ChangesMode::Ranges(ranges, list) = &mut self.mode {
-            let visible = list.visible(ranges.len(), area.height);
             let line = |index: usize| Line::raw(widgets::fit(&ranges[index].to_string(), area.width.into()));
-            let lines = visible.map(|index| widgets::selected_if(index == list.index, focused, line(index)));
-            widgets::draw_lines(lines, area, buffer);
+            list.draw(ranges.len(), focused, area, buffer, line);
             return None;
         }
         let head = self.head_lines(view, area.width);
@@ -211,35 +205,12 @@ impl Panel for Changes {
         }
     }
 
-    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        let requests = self.on_key(view, key);
-        if requests.is_empty() {
-            self.sync(view);
-        }
-        requests
-    }
-
     fn takes_whole_window(&self) -> bool {
         true
     }
 
     fn has_more_to_draw(&self) -> bool {
         self.document.colours.is_awaiting()
-    }
-
-    fn is_typing(&self) -> bool {
-        self.notepad.is_typing() || matches!(self.mode, ChangesMode::Committing(_))
-    }
-
-    fn is_asking(&self, _view: View) -> bool {
-        matches!(self.mode, ChangesMode::Asking(..))
-    }
-
-    fn paste(&mut self, text: &str) {
-        match &mut self.mode {
-            ChangesMode::Committing(field) => field.paste(text),
-            _ => self.notepad.paste(text),
-        }
     }
 
     fn click(&mut self, _view: View, at: Position) {
@@ -261,7 +232,8 @@ impl Panel for Changes {
     /// The rows stay as they are while the user selects some, writes on them, or is asked about them.
     fn sync(&mut self, view: View) -> Vec<Request> {
         let review = &view.features.review;
-        if self.notepad.is_selecting() || self.notepad.is_writing_note() || self.is_asking(view) {
+        let is_asking = matches!(self.mode, ChangesMode::Asking(..));
+        if self.notepad.is_selecting() || self.notepad.is_writing_note() || is_asking {
             return Vec::new();
         }
         match review.shown() {

@@ -15,10 +15,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{Hint, Panel, Request, View, review};
-use crate::keymap::Key;
+use super::{Controls, Panel, Request, View, review};
 use crate::theme;
-use crate::widgets::{self, ListCursor};
+use crate::widgets::{self, KeyTable, ListCursor, Motion};
 
 /// A turn, or the heading of a run or a round with the turns under it.
 struct TimelineRow {
@@ -33,6 +32,14 @@ pub struct TimelinePanel {
     /// The last entry and the leaf when the turns were listed.
     as_of: (Option<EntryId>, Option<EntryId>),
     selection: ListCursor,
+}
+
+#[derive(Clone)]
+pub enum TimelineAction {
+    ShowDiff,
+    Rewind,
+    Move(Motion),
+    Close,
 }
 
 fn rows(turns: &[Turn]) -> Vec<TimelineRow> {
@@ -58,6 +65,45 @@ fn counts(added: usize, removed: usize) -> String {
     format!("+{added} -{removed}")
 }
 
+fn row_line(row: &TimelineRow, turns: &[Turn], width: u16) -> Line<'static> {
+    let turn = &turns[row.turns.start];
+    if let Some(heading) = &row.heading {
+        return widgets::row(vec![Span::styled(heading.clone(), theme::STRONG)], width);
+    }
+    let label = match (turn.origin(), turn.kind()) {
+        (Some(origin), _) => format!("{} ", origin.step),
+        (_, SpanKind::Command(_)) => "cmd ".to_owned(),
+        _ if turn.span.as_ref().is_some_and(|span| span.reverted.is_some()) => String::new(),
+        (_, SpanKind::Rewind { .. }) => "rewind ".to_owned(),
+        (_, SpanKind::Turn) => String::new(),
+    };
+    let number = format!(
+        "{:>3}{}",
+        turn.number.map(|number| number.to_string()).unwrap_or_default(),
+        if turn.left_behind { "↩" } else { " " }
+    );
+    let style = if turn.left_behind { theme::DIM } else { theme::PLAIN };
+    let tally = turn.span.as_ref().and_then(|span| span.tally.as_ref()).filter(|tally| tally.files > 0);
+    let figures = [
+        match turn.outcome {
+            Some(SpanOutcome::Failed) => Some("✗ failed".to_owned()),
+            Some(SpanOutcome::Interrupted) => Some("✗ interrupted".to_owned()),
+            Some(SpanOutcome::Done) | None => None,
+        },
+        tally.map(|tally| format!("{} {}", text::count(tally.files, "file"), counts(tally.added, tally.removed))),
+        turn.took.filter(|_| width >= 50).map(text::duration),
+        (width >= 70 && turn.usage.tokens > 0).then(|| turn.usage.to_string().replace(" tokens ·", "")),
+    ];
+    let left = vec![
+        Span::styled(number, theme::DIM),
+        Span::styled(label, theme::accent()),
+        Span::styled(widgets::fit(&turn.about, width.into()), style),
+    ];
+    let figures_style = if figures[0].is_some() { theme::warning() } else { theme::DIM };
+    let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+    widgets::ends(left, Span::styled(figures, figures_style), width)
+}
+
 impl TimelinePanel {
     pub fn new(view: View) -> Self {
         let mut timeline = Self::default();
@@ -67,45 +113,6 @@ impl TimelinePanel {
 
     fn selected(&self) -> Option<(&TimelineRow, &[Turn])> {
         self.rows.get(self.selection.index).map(|row| (row, &self.turns[row.turns.clone()]))
-    }
-
-    fn line(&self, row: &TimelineRow, width: u16) -> Line<'static> {
-        let turn = &self.turns[row.turns.start];
-        if let Some(heading) = &row.heading {
-            return widgets::ends(vec![Span::styled(heading.clone(), theme::STRONG)], Span::default(), width);
-        }
-        let label = match (turn.origin(), turn.kind()) {
-            (Some(origin), _) => format!("{} ", origin.step),
-            (_, SpanKind::Command(_)) => "cmd ".to_owned(),
-            _ if turn.span.as_ref().is_some_and(|span| span.reverted.is_some()) => String::new(),
-            (_, SpanKind::Rewind { .. }) => "rewind ".to_owned(),
-            (_, SpanKind::Turn) => String::new(),
-        };
-        let number = format!(
-            "{:>3}{}",
-            turn.number.map(|number| number.to_string()).unwrap_or_default(),
-            if turn.left_behind { "↩" } else { " " }
-        );
-        let style = if turn.left_behind { theme::DIM } else { theme::PLAIN };
-        let tally = turn.span.as_ref().and_then(|span| span.tally.as_ref()).filter(|tally| tally.files > 0);
-        let figures = [
-            match turn.outcome {
-                Some(SpanOutcome::Failed) => Some("✗ failed".to_owned()),
-                Some(SpanOutcome::Interrupted) => Some("✗ interrupted".to_owned()),
-                Some(SpanOutcome::Done) | None => None,
-            },
-            tally.map(|tally| format!("{} {}", text::count(tally.files, "file"), counts(tally.added, tally.removed))),
-            turn.took.filter(|_| width >= 50).map(text::duration),
-            (width >= 70 && turn.usage.tokens > 0).then(|| turn.usage.to_string().replace(" tokens ·", "")),
-        ];
-        let left = vec![
-            Span::styled(number, theme::DIM),
-            Span::styled(label, theme::accent()),
-            Span::styled(widgets::fit(&turn.about, width.into()), style),
-        ];
-        let figures_style = if figures[0].is_some() { theme::warning() } else { theme::DIM };
-        let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(" · ");
-        widgets::ends(left, Span::styled(figures, figures_style), width)
     }
 
     fn detail(&self, view: View) -> Option<String> {
@@ -126,7 +133,7 @@ impl TimelinePanel {
         Some(lines.join("\n"))
     }
 
-    fn why_no_diff<'a>(&self, view: View<'a>) -> String {
+    fn why_no_diff(&self, view: View) -> String {
         let general = "It has no diff. Checkpoints are taken only under pi-suite, in a git work tree, around a turn that has ended.";
         view.features.timeline.checkpoint_absence().map_or(general.to_owned(), ToString::to_string)
     }
@@ -142,43 +149,51 @@ impl TimelinePanel {
     }
 }
 
+impl Controls for TimelinePanel {
+    type Action = TimelineAction;
+
+    fn keys(&self, _view: View) -> KeyTable<TimelineAction> {
+        use TimelineAction::*;
+        KeyTable::new()
+            .on(KeyCode::Enter, ShowDiff, "diff")
+            .on('r', Rewind, "rewind, to before it")
+            .close(Close, "close")
+            .moves(Move, "move")
+            .caption("↩", "left behind")
+    }
+
+    fn act(&mut self, view: View, action: TimelineAction) -> Vec<Request> {
+        match action {
+            TimelineAction::ShowDiff => return self.open_diff(view),
+            TimelineAction::Rewind => {
+                if let Some((_, turns)) = self.selected() {
+                    let offer = RewindAction::Offer(turns[0].key.clone(), Method::Reverse);
+                    return vec![Request::Tell(Event::Rewind(offer))];
+                }
+            }
+            TimelineAction::Move(motion) => self.selection.go(motion, self.rows.len()),
+            TimelineAction::Close => return vec![Request::Leave],
+        }
+        Vec::new()
+    }
+}
+
 impl Panel for TimelinePanel {
     fn title(&self, _view: View) -> String {
         "Timeline".to_owned()
     }
 
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        vec![("Enter", "diff"), ("r", "rewind, to before it"), ("q", "close"), ("j k", "move"), ("↩", "left behind")]
-    }
-
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         if self.rows.is_empty() {
             let text = "No turns yet. Each one that you start in pi shows here, with what it changed.";
-            widgets::draw_lines(widgets::wrap(text, area.width, "", theme::DIM), area, buffer);
+            widgets::draw_advice(text, area, buffer);
             return None;
         }
         let (list, detail) = widgets::with_detail(area, self.rows.len());
-        let visible = self.selection.visible(self.rows.len(), list.height);
-        let line = |index: usize| {
-            widgets::selected_if(index == self.selection.index, focused, self.line(&self.rows[index], list.width))
-        };
-        widgets::draw_lines(visible.map(line), list, buffer);
+        let line = |index| row_line(&self.rows[index], &self.turns, list.width);
+        self.selection.draw(self.rows.len(), focused, list, buffer, line);
         widgets::draw_detail(&self.detail(view)?, detail, buffer);
         None
-    }
-
-    fn key(&mut self, view: View, key: Key) -> Vec<Request> {
-        match (key.0, self.selected()) {
-            (KeyCode::Esc | KeyCode::Char('q'), _) => vec![Request::Leave],
-            (KeyCode::Enter, _) => self.open_diff(view),
-            (KeyCode::Char('r'), Some((_, turns))) => {
-                vec![Request::Tell(Event::Rewind(RewindAction::Offer(turns[0].key.clone(), Method::Reverse)))]
-            }
-            _ => {
-                self.selection.key(key, self.rows.len());
-                Vec::new()
-            }
-        }
     }
 
     fn click(&mut self, _view: View, at: Position) {

@@ -2,22 +2,20 @@
 
 use std::sync::Arc;
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::KeyCode;
 use pi_suite::checkpoint::{FileAction, Included, Method, RewindFile, Scope};
 use pi_suite::diff::Comparison;
 use pi_suite::engine::Event;
 use pi_suite::features::review::{Range, ReviewAction};
 use pi_suite::features::timeline::{OfferedFiles, RewindAction, RewindOffer};
-use pi_suite::pi::protocol::Level;
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::keymap::Key;
-use crate::panels::{Hint, Panel, Request, View, review};
+use crate::panels::{Controls, Panel, Request, View, review};
 use crate::theme;
-use crate::widgets::{self, ListCursor, Page};
+use crate::widgets::{self, Confirmation, KeyTable, ListCursor, Motion, Page};
 
 /// A click this near the left edge is on a row's box.
 const BOX_COLUMNS: u16 = 3;
@@ -31,6 +29,26 @@ pub struct RewindQuestion {
     list_top: u16,
     /// The diff of the file at this place in the list.
     diff: Option<(usize, Page)>,
+}
+
+#[derive(Clone)]
+pub enum RewindChoice {
+    Confirm(Scope),
+    FinishCutOff,
+    UndoCutOff,
+    Cancel,
+    IncludeOrLeaveOut,
+    ShowWholeDiff,
+    /// Ask again, for this way of putting the files back.
+    SwitchTo(Method),
+    Move(Motion),
+}
+
+fn file_line(file: &RewindFile, included: &Included, width: u16) -> Line<'static> {
+    let is_included = included.contains_key(&file.path);
+    let tick = Span::styled(format!("{} ", widgets::tick_mark(is_included)), theme::accent());
+    let style = if is_included { theme::PLAIN } else { theme::warning() };
+    widgets::row(vec![tick, Span::styled(file.describe(is_included), style)], width)
 }
 
 fn files(offer: Option<&RewindOffer>) -> &[RewindFile] {
@@ -58,7 +76,7 @@ impl RewindQuestion {
     fn toggle_selected(&mut self) -> Vec<Request> {
         let Some(file) = files(self.offer.as_deref()).get(self.selection.index) else { return Vec::new() };
         if let (None, Some(reason)) = (&file.action, &file.reason) {
-            return vec![Request::Notice(Level::Warning, format!("{} cannot go back: {reason}.", file.path))];
+            return Request::warning(&format!("{} cannot go back: {reason}.", file.path));
         }
         if self.included.remove(&file.path).is_none() {
             self.included.insert(file.path.clone(), file.version);
@@ -66,30 +84,39 @@ impl RewindQuestion {
         Vec::new()
     }
 
-    fn heading(&self, offer: &RewindOffer, width: u16) -> Vec<Line<'static>> {
+    fn confirmation(&self) -> Confirmation<RewindChoice> {
+        use RewindChoice::*;
+        let Some(offer) = self.offer.as_deref() else { return Confirmation::brief("") };
         let mut lines = Vec::new();
-        for (place, sentence) in offer.heading().iter().enumerate() {
-            lines.extend(widgets::wrap(sentence, width, "", if place == 0 { theme::PLAIN } else { theme::warning() }));
+        for (place, sentence) in offer.heading().into_iter().enumerate() {
+            lines.push((sentence, if place == 0 { theme::PLAIN } else { theme::warning() }));
         }
-        if let RewindOffer::New { files: OfferedFiles::Listed(_), .. } = offer {
-            let mut summary = match self.included.len() {
-                0 => "No file will change.".to_owned(),
-                files => format!("{} will change. /rewind undo takes that back.", text::count(files, "file")),
-            };
-            if matches!(offer, RewindOffer::New { method: Method::Reverse, .. }) {
-                summary += " Space picks files, and x gives the files exactly as they were.";
+        match offer {
+            RewindOffer::New { files: OfferedFiles::Listed(_), method, .. } => {
+                lines.push((self.summary(*method), theme::DIM));
+                Confirmation::new(Page::of(lines))
+                    .answer('y', Confirm(Scope::Both), "both, files and conversation")
+                    .answer('f', Confirm(Scope::Files), "files only")
+                    .answer('c', Confirm(Scope::Conversation), "conversation only")
             }
-            lines.extend(widgets::wrap(&summary, width, "", theme::DIM));
+            RewindOffer::New { .. } => {
+                Confirmation::new(Page::of(lines)).answer('y', Confirm(Scope::Conversation), "rewind")
+            }
+            RewindOffer::CutOff(_) => {
+                Confirmation::new(Page::of(lines)).answer('y', FinishCutOff, "finish").answer('u', UndoCutOff, "undo")
+            }
         }
-        lines
     }
 
-    fn row(&self, file: &RewindFile, width: u16) -> Line<'static> {
-        let is_included = self.included.contains_key(&file.path);
-        let tick = if is_included { "[x] " } else { "[ ] " };
-        let style = if is_included { theme::PLAIN } else { theme::warning() };
-        let spans = vec![Span::styled(tick, theme::accent()), Span::styled(file.describe(is_included), style)];
-        widgets::ends(spans, Span::default(), width)
+    fn summary(&self, method: Method) -> String {
+        let mut summary = match self.included.len() {
+            0 => "No file will change.".to_owned(),
+            files => format!("{} will change. /rewind undo takes that back.", text::count(files, "file")),
+        };
+        if method == Method::Reverse {
+            summary += " Space picks files, and x gives the files exactly as they were.";
+        }
+        summary
     }
 
     fn selected_diff(&mut self) -> Option<&mut Page> {
@@ -126,24 +153,45 @@ impl RewindQuestion {
         }
         vec![review::tell(ReviewAction::Open(Range::Rewind(Arc::new(comparison))))]
     }
+}
 
-    fn answer(&mut self, offer: &RewindOffer, letter: char) -> Option<Vec<Request>> {
-        let confirm = |scope| leave_with(RewindAction::Confirm(scope, self.included.clone()));
-        Some(match (offer, letter) {
-            (RewindOffer::CutOff(_), 'y') => leave_with(RewindAction::FinishCutOff),
-            (RewindOffer::CutOff(_), 'u') => leave_with(RewindAction::UndoCutOff),
-            (RewindOffer::New { files: OfferedFiles::None(_), .. }, 'y') | (RewindOffer::New { .. }, 'c') => {
-                confirm(Scope::Conversation)
+impl Controls for RewindQuestion {
+    type Action = RewindChoice;
+
+    fn keys(&self, _view: View) -> KeyTable<RewindChoice> {
+        use RewindChoice::*;
+        let keys = self.confirmation().keys(Cancel, "cancel");
+        let (other_method, label) = match self.offer.as_deref() {
+            Some(RewindOffer::New { files: OfferedFiles::Listed(_), method, .. }) => match method {
+                Method::Reverse => (Method::Snapshot, "exact, as the files were then"),
+                Method::Snapshot => (Method::Reverse, "keep my edits"),
+            },
+            Some(RewindOffer::New { .. }) => return keys.unlisted('c', Confirm(Scope::Conversation)),
+            Some(RewindOffer::CutOff(_)) | None => return keys,
+        };
+        keys.on(' ', IncludeOrLeaveOut, "include, or leave out")
+            .on(KeyCode::Enter, ShowWholeDiff, "whole diff")
+            .on('x', SwitchTo(other_method), label)
+            .moves(Move, "move")
+    }
+
+    fn act(&mut self, _view: View, choice: RewindChoice) -> Vec<Request> {
+        match choice {
+            RewindChoice::Confirm(scope) => leave_with(RewindAction::Confirm(scope, self.included.clone())),
+            RewindChoice::FinishCutOff => leave_with(RewindAction::FinishCutOff),
+            RewindChoice::UndoCutOff => leave_with(RewindAction::UndoCutOff),
+            RewindChoice::Cancel => leave_with(RewindAction::Cancel),
+            RewindChoice::IncludeOrLeaveOut => self.toggle_selected(),
+            RewindChoice::ShowWholeDiff => self.open_whole_diff(),
+            RewindChoice::SwitchTo(method) => {
+                let Some(RewindOffer::New { turn, .. }) = self.offer.as_deref() else { return Vec::new() };
+                vec![Request::Tell(Event::Rewind(RewindAction::Offer(turn.key.clone(), method)))]
             }
-            (RewindOffer::New { files: OfferedFiles::Listed(_), .. }, 'y') => confirm(Scope::Both),
-            (RewindOffer::New { files: OfferedFiles::Listed(_), .. }, 'f') => confirm(Scope::Files),
-            (RewindOffer::New { files: OfferedFiles::Listed(_), turn, method }, 'x') => {
-                let other = if *method == Method::Reverse { Method::Snapshot } else { Method::Reverse };
-                vec![Request::Tell(Event::Rewind(RewindAction::Offer(turn.key.clone(), other)))]
+            RewindChoice::Move(motion) => {
+                self.selection.go(motion, self.files().len());
+                Vec::new()
             }
-            (_, ' ') => self.toggle_selected(),
-            _ => return None,
-        })
+        }
     }
 }
 
@@ -152,67 +200,25 @@ impl Panel for RewindQuestion {
         "Rewind?".to_owned()
     }
 
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        match self.offer.as_deref() {
-            Some(RewindOffer::New { files: OfferedFiles::Listed(_), method, .. }) => vec![
-                ("y", "both, files and conversation"),
-                ("f", "files only"),
-                ("c", "conversation only"),
-                ("n", "cancel"),
-                ("Space", "include, or leave out"),
-                ("Enter", "whole diff"),
-                ("x", if *method == Method::Reverse { "exact, as the files were then" } else { "keep my edits" }),
-                ("j k", "move"),
-            ],
-            Some(RewindOffer::CutOff(_)) => vec![("y", "finish"), ("u", "undo"), ("n", "cancel")],
-            _ => vec![("y", "rewind"), ("n", "cancel")],
-        }
-    }
-
     fn draw(&mut self, _view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let heading = self.heading(self.offer.as_deref()?, area.width);
-        let most = if self.files().is_empty() { area.height } else { area.height.div_ceil(2) };
-        self.list_top = most.min(heading.len().try_into().unwrap_or(u16::MAX));
-        widgets::draw_lines(heading, Rect { height: self.list_top, ..area }, buffer);
+        let heading = self.confirmation().lines(area.width);
+        let files = files(self.offer.as_deref());
+        let count = files.len();
+        let most = if files.is_empty() { area.height } else { area.height.div_ceil(2) };
+        let (top, rest) = widgets::split_top(area, heading.len().min(most.into()));
+        self.list_top = top.height;
+        widgets::draw_lines(heading, top, buffer);
 
-        let rest = Rect { y: area.y + self.list_top, height: area.height - self.list_top, ..area };
-        let count = self.files().len();
         let most_rows = if rest.height >= 8 { rest.height / 2 } else { rest.height };
-        let list = Rect { height: most_rows.min(count.try_into().unwrap_or(u16::MAX)), ..rest };
-        let visible = self.selection.visible(count, list.height);
-        let row = |place| {
-            widgets::selected_if(place == self.selection.index, focused, self.row(&self.files()[place], list.width))
-        };
-        widgets::draw_lines(visible.map(row), list, buffer);
-
-        let detail = Rect { y: list.bottom(), height: rest.height - list.height, ..rest };
+        let (list, detail) = widgets::split_top(rest, count.min(most_rows.into()));
+        self.selection.draw(count, focused, list, buffer, |place| file_line(&files[place], &self.included, list.width));
         if detail.height >= 2 && count > 0 {
             let position = format!("─ {} of {count} ", self.selection.index + 1);
             let rule = format!("{position:─<0$}", usize::from(detail.width));
             widgets::draw_lines([Line::styled(rule, theme::DIM)], detail, buffer);
-            self.selected_diff()?.draw(Rect { y: detail.y + 1, height: detail.height - 1, ..detail }, buffer);
+            self.selected_diff()?.draw(widgets::split_top(detail, 1).1, buffer);
         }
         None
-    }
-
-    fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
-        if let (Key(KeyCode::Char(letter), KeyModifiers::NONE), Some(offer)) = (key, self.offer.clone())
-            && let Some(requests) = self.answer(&offer, letter)
-        {
-            return requests;
-        }
-        match key.0 {
-            KeyCode::Esc | KeyCode::Char('n' | 'q') => return leave_with(RewindAction::Cancel),
-            KeyCode::Enter => return self.open_whole_diff(),
-            _ => {
-                self.selection.key(key, self.files().len());
-            }
-        }
-        Vec::new()
-    }
-
-    fn is_asking(&self, _view: View) -> bool {
-        true
     }
 
     fn click(&mut self, _view: View, at: Position) {

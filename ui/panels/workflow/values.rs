@@ -1,42 +1,33 @@
 //! The form that asks for the values of a workflow file's parameters.
 
-use crossterm::event::{KeyCode, KeyModifiers};
 use pi_suite::engine::Event;
 use pi_suite::features::workflow::named::Values;
 use pi_suite::text;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
-use crate::keymap::Key;
-use crate::panels::{Hint, Panel, Request, View};
+use crate::panels::{Controls, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, Field};
+use crate::widgets::{self, Field, Form, FormAction, KeyTable};
 
 /// A parameter takes a line for its name, two for its value, and a blank one.
-const ROW_HEIGHT: u16 = 4;
+const ROW_HEIGHT: usize = 4;
 
 struct Parameter {
     key: String,
     description: String,
     /// The value that was typed with the command, or else the default.
     given: Option<String>,
-    field: Field,
     /// What the field showed at first. A field may tidy its text, so an untouched one stands for `given`.
     shown_at_first: String,
 }
 
-impl Parameter {
-    fn value(&self) -> Option<String> {
-        let text = self.field.text();
-        if text == self.shown_at_first { self.given.clone() } else { Some(text) }
-    }
-}
-
 #[derive(Default)]
 pub struct ValuesForm {
-    rows: Vec<Parameter>,
-    at: usize,
+    parameters: Vec<Parameter>,
+    /// A row is named by the index of its parameter.
+    form: Form<usize>,
     /// The workflow and the values that the rows were made for.
     made_for: Option<(String, Values)>,
 }
@@ -44,28 +35,53 @@ pub struct ValuesForm {
 impl ValuesForm {
     pub fn new(view: View) -> Self {
         let Some(launch) = view.features.launcher.form() else { return Self::default() };
-        let mut rows = Vec::new();
+        let mut parameters = Vec::new();
+        let mut form = Form::default();
         for (key, param) in &launch.workflow.params {
             let given = launch.run.values.get(key).or(param.default.as_ref()).cloned();
             let field = Field::lines(given.as_deref().unwrap_or_default());
             let description = text::preview(&param.description, 200);
-            rows.push(Parameter { key: key.clone(), description, given, shown_at_first: field.text(), field });
+            parameters.push(Parameter { key: key.clone(), description, given, shown_at_first: field.text() });
+            form = form.with(parameters.len() - 1, ">", field);
         }
-        let at = rows.iter().position(|row| row.given.is_none()).unwrap_or_default();
-        Self { rows, at, made_for: Some((launch.workflow.name.clone(), launch.run.values.clone())) }
+        form.focus(parameters.iter().position(|parameter| parameter.given.is_none()).unwrap_or_default());
+        Self { parameters, form, made_for: Some((launch.workflow.name.clone(), launch.run.values.clone())) }
+    }
+
+    fn value(&self, index: usize) -> Option<String> {
+        let parameter = &self.parameters[index];
+        let text = self.form.text(index);
+        if text == parameter.shown_at_first { parameter.given.clone() } else { Some(text) }
     }
 
     /// Goes to the first row that still lacks a value, or else starts the run.
     fn submit(&mut self) -> Vec<Request> {
         let mut values = Values::new();
-        for (index, row) in self.rows.iter().enumerate() {
-            let Some(value) = row.value() else {
-                self.at = index;
+        for (index, parameter) in self.parameters.iter().enumerate() {
+            let Some(value) = self.value(index) else {
+                self.form.focus(index);
                 return Vec::new();
             };
-            values.insert(row.key.clone(), value);
+            values.insert(parameter.key.clone(), value);
         }
         vec![Request::Tell(Event::Values(Some(values)))]
+    }
+}
+
+impl Controls for ValuesForm {
+    type Action = FormAction;
+
+    fn keys(&self, _view: View) -> KeyTable<FormAction> {
+        self.form.keys("start").new_line()
+    }
+
+    fn act(&mut self, _view: View, action: FormAction) -> Vec<Request> {
+        match action {
+            FormAction::Submit => return self.submit(),
+            FormAction::Cancel => return vec![Request::Leave, Request::Tell(Event::Values(None))],
+            FormAction::Edit(edit) => self.form.edit(edit),
+        }
+        Vec::new()
     }
 }
 
@@ -74,64 +90,28 @@ impl Panel for ValuesForm {
         view.features.launcher.form().map(|launch| launch.workflow.title()).unwrap_or_default()
     }
 
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        vec![("Enter", "start"), ("Tab", "next"), ("Esc", "cancel"), ("Ctrl+J", "new line")]
-    }
-
     fn draw(&mut self, view: View, _focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let launcher = &view.features.launcher;
         let heading = match launcher.problem() {
             Some(problem) => widgets::wrap(&problem.to_string(), area.width, "", theme::error()),
             None => widgets::wrap(&launcher.form()?.workflow.about(), area.width, "", theme::PLAIN),
         };
-        let [top, mut rest] =
-            area.layout(&Layout::vertical([Constraint::Length(heading.len() as u16 + 1), Constraint::Fill(1)]));
+        let (top, mut rest) = widgets::split_top(area, heading.len() + 1);
         widgets::draw_lines(heading, top, buffer);
 
-        let fitting = usize::from(rest.height / ROW_HEIGHT).max(1);
-        let first = (self.at + 1).saturating_sub(fitting);
-        let mut cursor = None;
-        for (index, row) in self.rows.iter().enumerate().skip(first).take(fitting) {
-            let heights = [Constraint::Length(1), Constraint::Length(2), Constraint::Length(1), Constraint::Fill(1)];
-            let [label, value, _, below] = rest.layout(&Layout::vertical(heights));
-            let name = vec![Span::styled(format!("{} ", row.key), theme::STRONG), row.description.clone().into()];
-            let note = Span::styled(if row.value().is_none() { "needed" } else { "" }, theme::warning());
-            widgets::draw_lines([widgets::ends(name, note, label.width)], label, buffer);
-            let position = row.field.draw_prompted(">", value, buffer);
-            if index == self.at {
-                cursor = position;
-            }
-            rest = below;
+        let fitting = (usize::from(rest.height) / ROW_HEIGHT).max(1);
+        let first = (self.form.focused()? + 1).saturating_sub(fitting);
+        let mut fields = Vec::new();
+        for (index, parameter) in self.parameters.iter().enumerate().skip(first).take(fitting) {
+            let (label, below) = widgets::split_top(rest, 1);
+            let name = Span::styled(format!("{} ", parameter.key), theme::STRONG);
+            let note = Span::styled(if self.value(index).is_none() { "needed" } else { "" }, theme::warning());
+            let line = widgets::ends(vec![name, parameter.description.clone().into()], note, label.width);
+            widgets::draw_lines([line], label, buffer);
+            fields.push((index, widgets::split_top(below, 2).0));
+            rest = widgets::split_top(rest, ROW_HEIGHT).1;
         }
-        cursor
-    }
-
-    fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
-        let count = self.rows.len().max(1);
-        match key {
-            Key(KeyCode::Esc, _) | Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => {
-                return vec![Request::Leave, Request::Tell(Event::Values(None))];
-            }
-            Key(KeyCode::Enter, KeyModifiers::NONE) => return self.submit(),
-            Key(KeyCode::Tab | KeyCode::Down, _) => self.at = (self.at + 1) % count,
-            Key(KeyCode::BackTab | KeyCode::Up, _) => self.at = (self.at + count - 1) % count,
-            _ => {
-                if let Some(row) = self.rows.get_mut(self.at) {
-                    row.field.key(key);
-                }
-            }
-        }
-        Vec::new()
-    }
-
-    fn is_typing(&self) -> bool {
-        true
-    }
-
-    fn paste(&mut self, text: &str) {
-        if let Some(row) = self.rows.get_mut(self.at) {
-            row.field.paste(text);
-        }
+        self.form.draw(&fields, buffer)
     }
 
     fn sync(&mut self, view: View) -> Vec<Request> {

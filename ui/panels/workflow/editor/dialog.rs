@@ -1,51 +1,43 @@
 //! What the editor shows in the middle of its panel: a text to type, a list to pick from, a question, or a dry run.
-//!
-//! A dialog is taken out of the editor while it handles a key, so it closes unless its handler puts it back.
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Position, Rect};
 
-use super::confirm::Confirm;
-use super::files::{self, FileName, FileText};
+use super::confirm::EditorQuestion;
+use super::files::{self, WorkflowFileAction};
 use super::picker::Picker;
-use super::text_dialogs::{EntryDialog, SettingDialog};
+use super::text_dialog::TextDialog;
 use super::{Editor, EditorResult};
-use crate::keymap::Key;
-use crate::panels::Hint;
+use crate::panels::Request;
 use crate::panels::frame::column::{FRAME_COLUMNS, FRAME_ROWS};
-use crate::widgets::{self, ListCursor, Page};
+use crate::widgets::{self, Key, KeyTable, ListCursor, Motion, Page, Typed};
 
 pub(super) enum Dialog {
-    Entry(Box<EntryDialog>),
-    Setting(Box<SettingDialog>),
+    Text(Box<TextDialog>),
     Picker(Box<Picker>),
-    Confirm(Confirm),
+    Question(EditorQuestion),
     DryRun(Page),
     Files(ListCursor),
-    FileText(Box<FileText>),
-    FileName(Box<FileName>),
 }
 
 impl Dialog {
-    pub fn hints(&self) -> Vec<Hint> {
-        match self {
-            Self::Entry(_) => vec![("Enter", "ok"), ("Esc", "cancel"), ("Ctrl+J", "new line"), ("Ctrl+G", "$EDITOR")],
-            Self::Files(_) => files::LIST_HINTS.to_vec(),
-            Self::FileText(_) => {
-                vec![("Enter", "save"), ("Esc", "cancel"), ("Ctrl+J", "new line"), ("Ctrl+G", "$EDITOR")]
-            }
-            Self::FileName(_) => vec![("Enter", "save"), ("Esc", "cancel")],
-            Self::Setting(_) => vec![("Enter", "ok; empty turns it off"), ("Esc", "cancel")],
-            Self::Picker(_) => vec![("Enter", "pick"), ("Esc", "cancel"), ("type", "to search"), ("↑ ↓", "choose")],
-            Self::Confirm(confirm) => confirm.hints(),
-            Self::DryRun(_) => vec![("Esc", "back"), ("j k", "scroll")],
-        }
+    pub fn files() -> Self {
+        Self::Files(ListCursor::default())
     }
 }
 
-pub(super) fn is_cancel(key: Key) -> bool {
-    matches!(key, Key(KeyCode::Esc, _) | Key(KeyCode::Char('c'), KeyModifiers::CONTROL))
+#[derive(Clone)]
+pub enum DialogAction {
+    Type(Typed),
+    Move(Motion),
+    /// Take the text or the selected item, or agree to the question.
+    Submit,
+    /// Settle a conflict for the version on disk.
+    TakeTheirs,
+    OpenInEditor,
+    OnFile(WorkflowFileAction),
+    Cancel,
 }
 
 /// Returns the width that is left for a dialog's text, inside its borders and padding.
@@ -60,66 +52,72 @@ pub(super) fn draw_frame(title: &str, rows: u16, within: Rect, buffer: &mut Buff
 }
 
 impl Editor {
-    pub(super) fn dialog_key(&mut self, dialog: Dialog, key: Key) -> EditorResult {
+    pub(super) fn dialog_keys(&self, dialog: &Dialog) -> KeyTable<DialogAction> {
+        use DialogAction::*;
+        let keys = KeyTable::new();
         match dialog {
-            // These dialogs handle Esc themselves, because they warn before they drop what was typed.
-            Dialog::Entry(entry) => self.entry_dialog_key(entry, key),
-            Dialog::FileText(file) => self.file_text_key(file, key),
-            _ if is_cancel(key) => Ok(Vec::new()),
-            Dialog::Files(selection) => self.file_list_key(selection, key),
-            Dialog::FileName(name) => Ok(self.file_name_key(name, key)),
-            Dialog::Setting(setting) => Ok(self.setting_dialog_key(setting, key)),
-            Dialog::Picker(picker) => self.picker_key(picker, key),
-            Dialog::Confirm(confirm) => self.confirm_key(confirm, key),
-            Dialog::DryRun(mut page) => {
-                if !matches!(key.0, KeyCode::Char('q') | KeyCode::Enter) {
-                    page.key(key);
-                    self.dialog = Some(Dialog::DryRun(page));
-                }
-                Ok(Vec::new())
+            Dialog::Text(text) => text.keys(),
+            Dialog::Picker(_) => keys.on(KeyCode::Enter, Submit, "pick").cancel(Cancel, "cancel").filters(Type, Move),
+            Dialog::Question(question) => self.confirmation(*question).keys(Cancel, question.refusal()),
+            Dialog::DryRun(_) => {
+                keys.back(Cancel, "back").also(KeyCode::Enter).also(Key::ctrl('c')).moves(Move, "scroll")
             }
+            Dialog::Files(_) => keys
+                .on('e', OnFile(WorkflowFileAction::Edit), "edit, also Enter")
+                .also(KeyCode::Enter)
+                .on('R', OnFile(WorkflowFileAction::Run), "run")
+                .on('D', OnFile(WorkflowFileAction::DryRun), "dry run")
+                .back(Cancel, "back")
+                .also(Key::ctrl('c'))
+                .moves(Move, "move"),
         }
     }
 
-    pub(super) fn paste_into_dialog(&mut self, text: &str) {
-        let Some(mut dialog) = self.dialog.take() else { return };
-        match &mut dialog {
-            Dialog::Entry(entry) => entry.field.paste(text),
-            Dialog::Setting(setting) => setting.field.paste(text),
-            Dialog::Picker(picker) => {
-                picker.query.paste(text);
-                self.search(picker);
-            }
-            Dialog::FileText(file) => file.field.paste(text),
-            Dialog::FileName(name) => name.field.paste(text),
-            Dialog::Confirm(_) | Dialog::DryRun(_) | Dialog::Files(_) => {}
+    pub(super) fn act_in_dialog(&mut self, action: DialogAction) -> EditorResult {
+        use DialogAction::*;
+        match (action, &mut self.dialog) {
+            (Type(typed), Some(Dialog::Text(text))) => text.enter(typed),
+            (OpenInEditor, Some(Dialog::Text(text))) => return Ok(vec![Request::Edit(text.field.text())]),
+            (Move(motion), Some(Dialog::Picker(picker))) => picker.list.go(motion),
+            (Move(motion), Some(Dialog::DryRun(page))) => page.scroll(motion),
+            (Move(motion), Some(Dialog::Files(cursor))) => cursor.go(motion, files::all(self.stores.as_deref()).len()),
+            (OnFile(action), &mut Some(Dialog::Files(cursor))) => return self.act_on_file(cursor.index, action),
+            // For the other actions the dialog is taken out, so it closes unless it is put back.
+            (action, dialog) => match (action, dialog.take()) {
+                (Submit, Some(Dialog::Text(text))) => return Ok(self.submit_text(text)),
+                (Cancel, Some(Dialog::Text(text))) => self.dialog = text.cancel(),
+                (Submit, Some(Dialog::Picker(picker))) => return self.pick(picker),
+                (Type(typed), Some(Dialog::Picker(mut picker))) => {
+                    picker.list.query.enter(typed);
+                    self.search(picker);
+                }
+                (Submit, Some(Dialog::Question(question))) => return self.agree(question),
+                (TakeTheirs, Some(Dialog::Question(EditorQuestion::Conflict(number)))) => {
+                    return self.settle_conflict(number, false);
+                }
+                _ => {}
+            },
         }
-        self.dialog = Some(dialog);
+        Ok(Vec::new())
     }
 
     /// Draws the open dialog, if there is one, and returns where the cursor goes.
     pub(super) fn draw_dialog(&mut self, within: Rect, buffer: &mut Buffer) -> Option<Position> {
         let mut dialog = self.dialog.take()?;
-        let cursor = match &mut dialog {
-            Dialog::Entry(entry) => entry.draw(within, buffer),
-            Dialog::Setting(setting) => setting.draw(within, buffer),
-            Dialog::FileText(file) => file.draw(within, buffer),
-            Dialog::FileName(name) => name.draw(within, buffer),
+        let mut cursor = None;
+        match &mut dialog {
+            Dialog::Text(text) => cursor = text.draw(within, buffer),
+            Dialog::Picker(picker) => cursor = self.draw_picker(picker, within, buffer),
             Dialog::Files(selection) => {
-                self.draw_file_list(selection, within, buffer);
-                None
+                files::draw_list(&files::all(self.stores.as_deref()), selection, within, buffer);
             }
-            Dialog::Picker(picker) => self.draw_picker(picker, within, buffer),
-            Dialog::Confirm(confirm) => {
-                self.draw_confirm(*confirm, within, buffer);
-                None
+            Dialog::DryRun(page) => page.draw(draw_frame("Dry run", u16::MAX, within, buffer), buffer),
+            Dialog::Question(question) => {
+                let lines = self.confirmation(*question).lines(text_width(within));
+                let inside = draw_frame(question.title(), lines.len() as u16, within, buffer);
+                widgets::draw_lines(lines, inside, buffer);
             }
-            Dialog::DryRun(page) => {
-                let inside = draw_frame("Dry run", u16::MAX, within, buffer);
-                page.draw(inside, buffer);
-                None
-            }
-        };
+        }
         self.dialog = Some(dialog);
         cursor
     }

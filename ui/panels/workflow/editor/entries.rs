@@ -6,76 +6,81 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::dialog::Dialog;
 use super::picker::PickFor;
-use super::text_dialogs::EntryDialog;
-use super::{Editor, EditorError, EditorResult, done};
-use crate::keymap::Key;
-use crate::panels::{Hint, Request};
-use crate::{theme, widgets};
-
-pub const HINTS: &[Hint] = &[("R", "send or run, the selected entry"), ("E", "$EDITOR: edit it there"), ("/", "find")];
+use super::text_dialog::{TextDialog, TextFor};
+use super::{Editor, EditorAction, EditorError, EditorResult, done};
+use crate::panels::Request;
+use crate::theme;
+use crate::widgets::{self, Field, KeyTable};
 
 /// The end of a row names the workflows that use the entry, as in "*1 *3", in at most this many columns.
 const USERS_WIDTH: usize = 14;
 
+#[derive(Clone, Copy)]
+pub enum EntryAction {
+    Add,
+    Edit,
+    EditOutside,
+    Delete,
+    Find,
+    Run,
+}
+
+pub fn keys() -> KeyTable<EditorAction> {
+    use EditorAction::{Entries, ListFiles};
+    use EntryAction::*;
+    super::first_keys(Entries(Add), Entries(Edit), Entries(Delete))
+        .unlisted(KeyCode::Delete, Entries(Delete))
+        .on('R', Entries(Run), "send or run, the selected entry")
+        .on('E', Entries(EditOutside), "$EDITOR: edit it there")
+        .on('/', Entries(Find), "find")
+        .unlisted('F', ListFiles)
+}
+
 impl Editor {
-    pub(super) fn entries_key(&mut self, key: Key) -> EditorResult {
+    pub(super) fn act_on_entries(&mut self, action: EntryAction) -> EditorResult {
         let store = self.store();
         let numbers = self.entries(store).numbers();
-        let selection = &mut self.selections[self.tab];
-        selection.select(selection.index, numbers.len());
-        if selection.key(key, numbers.len()) {
-            return Ok(Vec::new());
-        }
         let kind = if store == Store::Commands { StepKind::Cmd } else { StepKind::Msg };
-        let selected = numbers.get(selection.index).copied().ok_or(EditorError::NoEntries);
-        match key.0 {
-            KeyCode::Char('a') => self.open_entry(self.entries(store).next_number()),
-            KeyCode::Char('e') | KeyCode::Enter => self.open_entry(selected?),
-            KeyCode::Char('E') => {
+        let selected = numbers.get(self.selections[self.tab].index).copied().ok_or(EditorError::NoEntries);
+        match action {
+            EntryAction::Add => self.open_entry(self.entries(store).next_number()),
+            EntryAction::Edit => self.open_entry(selected?),
+            EntryAction::EditOutside => {
                 let number = selected?;
                 self.open_entry(number);
-                if let Some(text) = self.entries(store).get(number) {
-                    return Ok(vec![Request::Edit(text.to_string())]);
-                }
+                return Ok(vec![Request::Edit(self.entry_text(store, number).unwrap_or_default().to_owned())]);
             }
-            KeyCode::Char('x') | KeyCode::Delete => {
+            EntryAction::Delete => {
                 let number = selected?;
                 self.entries_mut(store).set(number, None);
                 return done(format!("Deleted {} {number}. u undoes it.", store.noun().to_lowercase()));
             }
-            KeyCode::Char('/') => self.open_picker(PickFor::FindEntry(kind)),
-            KeyCode::Char('R') => return self.run_command(format!("{kind} {}", selected?), &[store]),
-            _ => {}
+            EntryAction::Find => self.open_picker(PickFor::FindEntry(kind)),
+            EntryAction::Run => return self.run_command(format!("{kind} {}", selected?), &[store]),
         }
         Ok(Vec::new())
     }
 
     fn open_entry(&mut self, number: Number) {
         let store = self.store();
-        let text = self.entries(store).get(number).cloned();
-        self.dialog = Some(Dialog::Entry(Box::new(EntryDialog::new(store, number, text))));
+        let opened_with = self.entries(store).get(number).cloned();
+        let field = Field::lines(opened_with.as_deref().unwrap_or_default());
+        self.dialog = TextDialog::open(TextFor::Entry { store, number, opened_with }, field);
     }
 
     pub(super) fn draw_entries(&mut self, store: Store, focused: bool, area: Rect, buffer: &mut Buffer) {
         let numbers = self.entries(store).numbers();
         if numbers.is_empty() {
-            let advice = widgets::wrap(&EditorError::NoEntries.to_string(), area.width, "", theme::DIM);
-            widgets::draw_lines(advice, area, buffer);
-            return;
+            return widgets::draw_advice(&EditorError::NoEntries.to_string(), area, buffer);
         }
         let (list, detail) = widgets::with_detail(area, numbers.len());
-        let visible = self.selections[self.tab].visible(numbers.len(), list.height);
-        let selected = self.selections[self.tab].index;
         let workflow_numbers = self.workflows.numbers();
-        let mut lines = Vec::new();
-        for index in visible {
-            let line = self.entry_line(store, numbers[index], &workflow_numbers, list.width);
-            lines.push(widgets::selected_if(index == selected, focused, line));
-        }
-        widgets::draw_lines(lines, list, buffer);
-        widgets::draw_detail(self.entry_text(store, numbers[selected]).unwrap_or_default(), detail, buffer);
+        let line = |index: usize| self.entry_line(store, numbers[index], &workflow_numbers, list.width);
+        let mut cursor = self.selections[self.tab];
+        cursor.draw(numbers.len(), focused, list, buffer, line);
+        self.selections[self.tab] = cursor;
+        widgets::draw_detail(self.entry_text(store, numbers[cursor.index]).unwrap_or_default(), detail, buffer);
     }
 
     pub(super) fn entry_text(&self, store: Store, number: Number) -> Option<&str> {

@@ -2,6 +2,7 @@
 
 use pi_suite::config::file::FileError;
 use pi_suite::features::workflow::named::export::ExportError;
+use pi_suite::features::workflow::save::EntryError;
 use pi_suite::features::workflow::{DefinitionError, MAX_ROUNDS, ResolveError, StepEditError};
 
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +27,12 @@ pub enum EditorError {
     RoundsOutOfRange,
     #[error("{0:?} is not a number")]
     NotANumber(String),
+    #[error("Esc again drops what you typed.")]
+    AboutToDiscard,
+    #[error("The file has changed on disk too. Enter again replaces it with your text.")]
+    FileChangedOnDisk,
+    #[error("It {0}.")]
+    Entry(#[from] EntryError),
     /// `workflow.json` could not hold the value that was typed for a setting.
     #[error(transparent)]
     InvalidValue(#[from] serde_json::Error),

@@ -10,13 +10,13 @@ mod saving;
 mod settings;
 #[cfg(test)]
 mod tests;
-mod text_dialogs;
+mod text_dialog;
 mod workflow;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::KeyCode;
 use pi_suite::features::workflow::draft::Draft;
 use pi_suite::features::workflow::{Number, Store, Stores, Workflow};
 use pi_suite::pi::protocol::Level;
@@ -24,13 +24,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
-use self::confirm::Confirm;
-use self::dialog::Dialog;
+use self::confirm::EditorQuestion;
+use self::dialog::{Dialog, DialogAction};
+use self::entries::EntryAction;
 use self::error::EditorError;
-use crate::keymap::Key;
-use crate::panels::{Hint, Panel, Request, View};
+use self::workflow::WorkflowAction;
+use crate::panels::{AnyControls, Controls, Panel, Request, View};
 use crate::theme;
-use crate::widgets::{self, ListCursor};
+use crate::widgets::{self, Key, KeyTable, ListCursor, Motion, Typed};
 
 const TABS: [Store; 3] = [Store::Workflows, Store::Messages, Store::Commands];
 const WORKFLOW_TAB: usize = 0;
@@ -45,9 +46,34 @@ fn done(text: impl Into<String>) -> EditorResult {
     Ok(vec![Request::Notice(Level::Info, text.into())])
 }
 
-enum Typed {
-    Key(Key),
-    Paste(String),
+#[derive(Clone)]
+pub enum EditorAction {
+    Workflow(WorkflowAction),
+    Entries(EntryAction),
+    Dialog(DialogAction),
+    NextTab,
+    PreviousTab,
+    Move(Motion),
+    Save,
+    Undo,
+    Redo,
+    ListFiles,
+    Close,
+    /// Keep this until the save that is under way has ended.
+    Postpone(Typed),
+}
+
+/// Returns the keys with which the hints of every tab begin.
+fn first_keys(add: EditorAction, edit: EditorAction, delete: EditorAction) -> KeyTable<EditorAction> {
+    KeyTable::new()
+        .on('a', add, "add")
+        .on('e', edit, "edit, also Enter")
+        .also(KeyCode::Enter)
+        .on('x', delete, "delete")
+        .on('s', EditorAction::Save, "save, this tab")
+        .also(Key::ctrl('s'))
+        .on(KeyCode::Tab, EditorAction::NextTab, "next tab")
+        .unlisted(KeyCode::BackTab, EditorAction::PreviousTab)
 }
 
 #[derive(Default)]
@@ -94,42 +120,38 @@ impl Editor {
         }
     }
 
-    fn type_in(&mut self, typed: Typed) -> Vec<Request> {
-        if self.saving {
-            self.backlog.push_back(typed);
-            return Vec::new();
-        }
-        let outcome = match typed {
-            Typed::Paste(text) => {
-                self.paste_into_dialog(&text);
-                Ok(Vec::new())
-            }
-            Typed::Key(key) => match self.dialog.take() {
-                Some(dialog) => self.dialog_key(dialog, key),
-                None => self.list_key(key),
-            },
-        };
-        outcome.unwrap_or_else(|error| vec![Request::Notice(Level::Warning, error.to_string())])
+    fn tab_keys(&self) -> KeyTable<EditorAction> {
+        let keys = if self.tab == WORKFLOW_TAB { workflow::keys() } else { entries::keys() };
+        keys.on('u', EditorAction::Undo, "undo")
+            .on('U', EditorAction::Redo, "redo, also Ctrl+R")
+            .also(Key::ctrl('r'))
+            .moves(EditorAction::Move, "move, also the arrows")
+            .close(EditorAction::Close, "close, also Esc")
+            .also(Key::ctrl('c'))
     }
 
-    /// Handles a key while no dialog is open.
-    fn list_key(&mut self, key: Key) -> EditorResult {
-        match key {
-            Key(KeyCode::Tab, _) => self.tab = (self.tab + 1) % TABS.len(),
-            Key(KeyCode::BackTab, _) => self.tab = (self.tab + TABS.len() - 1) % TABS.len(),
-            Key(KeyCode::Char('q') | KeyCode::Esc, _) | Key(KeyCode::Char('c'), KeyModifiers::CONTROL) => {
-                if !self.is_any_tab_dirty() {
-                    return Ok(vec![Request::Leave]);
-                }
-                self.ask(Confirm::Close);
-            }
-            Key(KeyCode::Char('s'), KeyModifiers::NONE | KeyModifiers::CONTROL) => return self.save(),
-            Key(KeyCode::Char('F'), _) => self.dialog = Some(Dialog::Files(ListCursor::default())),
-            Key(KeyCode::Char('u'), KeyModifiers::NONE) => return self.undo(),
-            Key(KeyCode::Char('U'), _) | Key(KeyCode::Char('r'), KeyModifiers::CONTROL) => return self.redo(),
-            Key(_, KeyModifiers::NONE) if self.tab == WORKFLOW_TAB => return self.workflow_key(key),
-            Key(_, KeyModifiers::NONE) => return self.entries_key(key),
-            _ => {}
+    fn carry_out(&mut self, action: EditorAction) -> EditorResult {
+        let rows = match self.store() {
+            Store::Workflows => self.workflow_rows().len(),
+            store => self.entries(store).numbers().len(),
+        };
+        // The list may have become shorter since it was drawn.
+        let cursor = &mut self.selections[self.tab];
+        cursor.select(cursor.index, rows);
+        match action {
+            EditorAction::Workflow(action) => return self.act_on_workflow(action),
+            EditorAction::Entries(action) => return self.act_on_entries(action),
+            EditorAction::Dialog(action) => return self.act_in_dialog(action),
+            EditorAction::NextTab => self.tab = (self.tab + 1) % TABS.len(),
+            EditorAction::PreviousTab => self.tab = (self.tab + TABS.len() - 1) % TABS.len(),
+            EditorAction::Move(motion) => cursor.go(motion, rows),
+            EditorAction::Save => return self.save(),
+            EditorAction::Undo => return self.undo(),
+            EditorAction::Redo => return self.redo(),
+            EditorAction::ListFiles => self.dialog = Some(Dialog::files()),
+            EditorAction::Close if self.is_any_tab_dirty() => self.ask(EditorQuestion::Close),
+            EditorAction::Close => return Ok(vec![Request::Leave]),
+            EditorAction::Postpone(typed) => self.backlog.push_back(typed),
         }
         Ok(Vec::new())
     }
@@ -194,21 +216,25 @@ impl Editor {
     }
 }
 
+impl Controls for Editor {
+    type Action = EditorAction;
+
+    fn keys(&self, _view: View) -> KeyTable<EditorAction> {
+        let keys = match &self.dialog {
+            Some(dialog) => self.dialog_keys(dialog).map(EditorAction::Dialog),
+            None => self.tab_keys(),
+        };
+        if self.saving { keys.diverted(EditorAction::Postpone) } else { keys }
+    }
+
+    fn act(&mut self, _view: View, action: EditorAction) -> Vec<Request> {
+        self.carry_out(action).unwrap_or_else(|error| Request::warning(&error.to_string()))
+    }
+}
+
 impl Panel for Editor {
     fn title(&self, _view: View) -> String {
         "Workflow editor".to_owned()
-    }
-
-    fn hints(&self, _view: View) -> Vec<Hint> {
-        if let Some(dialog) = &self.dialog {
-            return dialog.hints();
-        }
-        let own = if self.store() == Store::Workflows { workflow::HINTS } else { entries::HINTS };
-        let first =
-            [("a", "add"), ("e", "edit, also Enter"), ("x", "delete"), ("s", "save, this tab"), ("Tab", "next tab")];
-        let last =
-            [("u", "undo"), ("U", "redo, also Ctrl+R"), ("j k", "move, also the arrows"), ("q", "close, also Esc")];
-        [&first, own, &last].concat()
     }
 
     fn draw(&mut self, _view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
@@ -229,22 +255,6 @@ impl Panel for Editor {
             store => self.draw_entries(store, focused, body, buffer),
         }
         self.draw_dialog(area, buffer)
-    }
-
-    fn key(&mut self, _view: View, key: Key) -> Vec<Request> {
-        self.type_in(Typed::Key(key))
-    }
-
-    fn is_asking(&self, _view: View) -> bool {
-        matches!(self.dialog, Some(Dialog::Confirm(_)))
-    }
-
-    fn is_typing(&self) -> bool {
-        self.dialog.is_some() || self.saving
-    }
-
-    fn paste(&mut self, text: &str) {
-        self.type_in(Typed::Paste(text.to_owned()));
     }
 
     fn click(&mut self, _view: View, at: Position) {
@@ -280,20 +290,20 @@ impl Panel for Editor {
             && let Some(typed) = self.backlog.pop_front()
         {
             // What was typed during the save cannot answer a question that has only just come up.
-            if self.is_asking(view) {
+            if self.keys(view).is_question() {
                 self.backlog.clear();
                 break;
             }
-            requests.extend(self.type_in(typed));
+            requests.extend(self.enter(view, typed));
         }
         requests
     }
 
     fn edited(&mut self, text: String) {
-        match &mut self.dialog {
-            Some(Dialog::Entry(entry)) => entry.field.replace(&text),
-            Some(Dialog::FileText(file)) => file.field.replace(&text),
-            _ => {}
+        if let Some(Dialog::Text(dialog)) = &mut self.dialog
+            && dialog.is_long()
+        {
+            dialog.field.replace(&text);
         }
     }
 

@@ -1,17 +1,15 @@
 //! The dialog in which the user picks a message, a command or a workflow, by its number or by searching.
 
-use crossterm::event::KeyCode;
 use pi_suite::features::workflow::{Number, Section, Step, StepKind};
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::dialog::{self, Dialog};
 use super::workflow::{StepPlace, WorkflowRow};
 use super::{Editor, EditorError, EditorResult, WORKFLOW_TAB, done};
-use crate::keymap::Key;
 use crate::theme;
-use crate::widgets::{self, Field, ListCursor};
+use crate::widgets::{self, FilteredList, ListCursor};
 
 /// The picker searches only this much of each entry.
 const SEARCHED_BYTES: usize = 200;
@@ -51,7 +49,7 @@ impl PickFor {
 
 /// One row of the picker's list.
 #[derive(Clone, Copy)]
-enum Pickable {
+pub(super) enum Pickable {
     Step(StepKind, Number),
     Workflow(Number),
 }
@@ -67,9 +65,7 @@ impl Pickable {
 
 pub(super) struct Picker {
     purpose: PickFor,
-    pub query: Field,
-    found: Vec<Pickable>,
-    selection: ListCursor,
+    pub list: FilteredList<Pickable>,
 }
 
 /// Returns the items that a query such as "6" or "msg 6" names, whether or not they exist yet.
@@ -91,23 +87,21 @@ fn exact_choices(purpose: PickFor, query: &str) -> Vec<Pickable> {
 
 impl Editor {
     pub(super) fn open_picker(&mut self, purpose: PickFor) {
-        let mut picker =
-            Picker { purpose, query: Field::line(""), found: Vec::new(), selection: ListCursor::default() };
-        self.search(&mut picker);
-        self.dialog = Some(Dialog::Picker(Box::new(picker)));
+        self.search(Box::new(Picker { purpose, list: FilteredList::default() }));
     }
 
-    /// Fills the picker's list for its query. A query that names no item exactly is a fuzzy search.
-    pub(super) fn search(&self, picker: &mut Picker) {
-        let query = picker.query.text();
-        picker.selection = ListCursor::default();
-        picker.found = exact_choices(picker.purpose, &query);
-        if picker.found.is_empty() {
-            let offered = self.offered_choices(picker.purpose, &query);
-            let texts =
-                offered.iter().map(|&choice| format!("{} {}", choice.name(), self.summary(choice).unwrap_or_default()));
-            picker.found = widgets::ranked(&query, texts).into_iter().map(|index| offered[index]).collect();
+    /// Shows the picker with the list for its query. A query that names no item exactly is a fuzzy search.
+    pub(super) fn search(&mut self, mut picker: Box<Picker>) {
+        let query = picker.list.query.text();
+        let exact = exact_choices(picker.purpose, &query);
+        if exact.is_empty() {
+            let text_of =
+                |&choice: &Pickable| format!("{} {}", choice.name(), self.summary(choice).unwrap_or_default());
+            picker.list.filter(self.offered_choices(picker.purpose, &query), text_of);
+        } else {
+            picker.list.show(exact);
         }
+        self.dialog = Some(Dialog::Picker(picker));
     }
 
     fn offered_choices(&self, purpose: PickFor, query: &str) -> Vec<Pickable> {
@@ -145,27 +139,12 @@ impl Editor {
         }
     }
 
-    pub(super) fn picker_key(&mut self, mut picker: Box<Picker>, key: Key) -> EditorResult {
-        match key.0 {
-            KeyCode::Enter => {
-                if let Some(&choice) = picker.found.get(picker.selection.index) {
-                    return self.pick(picker.purpose, choice);
-                }
-            }
-            KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown => {
-                picker.selection.key(key, picker.found.len());
-            }
-            _ => {
-                picker.query.key(key);
-                self.search(&mut picker);
-            }
-        }
-        self.dialog = Some(Dialog::Picker(picker));
-        Ok(Vec::new())
-    }
-
-    fn pick(&mut self, purpose: PickFor, choice: Pickable) -> EditorResult {
-        match (purpose, choice) {
+    pub(super) fn pick(&mut self, picker: Box<Picker>) -> EditorResult {
+        let Some(&choice) = picker.list.selected() else {
+            self.dialog = Some(Dialog::Picker(picker));
+            return Ok(Vec::new());
+        };
+        match (picker.purpose, choice) {
             (_, Pickable::Workflow(number)) => self.switch_workflow(number),
             (PickFor::AddStep(place), Pickable::Step(kind, number)) => self.add_step(place, kind, number),
             (PickFor::ReplaceStep(place, _), Pickable::Step(kind, number)) => self.replace_step(place, kind, number),
@@ -205,14 +184,9 @@ impl Editor {
 
     pub(super) fn draw_picker(&self, picker: &mut Picker, within: Rect, buffer: &mut Buffer) -> Option<Position> {
         let inside = dialog::draw_frame(&picker.purpose.title(), ROWS, within, buffer);
-        let [query, list] = inside.layout(&Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]));
-        let mut lines = Vec::new();
-        for index in picker.selection.visible(picker.found.len(), list.height) {
-            let line = self.choice_line(picker.found[index], dialog::text_width(within));
-            lines.push(widgets::selected_if(index == picker.selection.index, true, line));
-        }
-        widgets::draw_lines(lines, list, buffer);
-        picker.query.draw_prompted(">", query, buffer)
+        let (cursor, list) = picker.list.draw_query(">", inside, buffer);
+        picker.list.draw(true, list, buffer, |&choice| self.choice_line(choice, list.width));
+        cursor
     }
 
     fn choice_line(&self, choice: Pickable, width: u16) -> Line<'static> {
@@ -222,6 +196,6 @@ impl Editor {
             (None, Pickable::Workflow(_)) => Span::styled("new", theme::warning()),
             (None, Pickable::Step(..)) => Span::styled("does not exist yet", theme::warning()),
         };
-        widgets::ends(vec![name, summary], Span::default(), width)
+        widgets::row(vec![name, summary], width)
     }
 }

@@ -10,7 +10,7 @@ use pi_suite::pi::protocol::Level;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::confirm::Confirm;
+use super::confirm::EditorQuestion;
 use super::dialog::Dialog;
 use super::{Editor, EditorResult, TABS, done};
 use crate::panels::Request;
@@ -87,7 +87,7 @@ impl Editor {
     pub(super) fn save(&mut self) -> EditorResult {
         let store = self.store();
         if let Some(&number) = self.conflicts(store).first() {
-            self.ask(Confirm::Conflict(number));
+            self.ask(EditorQuestion::Conflict(number));
             return Ok(Vec::new());
         }
         // Saving creates a new workflow even when nothing has been put into it.
@@ -123,8 +123,7 @@ impl Editor {
     /// Returns, as JSON, everything that the user would lose if pi-suite ended now.
     pub(super) fn unsaved_as_json(&self) -> Option<String> {
         let typed = match &self.dialog {
-            Some(Dialog::Entry(entry)) => entry.unsaved(),
-            Some(Dialog::FileText(file)) => file.unsaved(),
+            Some(Dialog::Text(dialog)) => dialog.unsaved(),
             _ => None,
         };
         if typed.is_none() && !self.is_any_tab_dirty() {

@@ -1,6 +1,6 @@
-use pi_suite::engine::{Effect, Event, Panel};
+use pi_suite::engine::{Event, Panel};
+use pi_suite::features::workflow::Number;
 use pi_suite::features::workflow::save::Change;
-use pi_suite::features::workflow::{Number, StoreJob};
 use proptest::prelude::*;
 
 use crate::panels::frame::column::Column;
@@ -12,13 +12,6 @@ fn open() -> (Desk, Column) {
     column.open(Panel::Editor, desk.view());
     column.sync(desk.view());
     (desk, column)
-}
-
-fn saved(desk: &mut Desk) -> Option<Change> {
-    desk.effects.drain(..).find_map(|effect| match effect {
-        Effect::Stores(_, StoreJob::Save { mut changes, .. }) => changes.pop(),
-        _ => None,
-    })
 }
 
 #[test]
@@ -49,7 +42,7 @@ fn the_manuals_keys_change_the_workflow() {
     let (mut desk, mut column) = open();
     let notices = desk.press(&mut column, "]]][fjjje3\rjjJjjtKamsg 3\rjjjxs");
     assert!(notices.contains(&"The tree step stays first.".to_owned()), "{notices:?}");
-    let Some(Change::Workflows(edits)) = saved(&mut desk) else { panic!("nothing was saved") };
+    let Some(Change::Workflows(edits)) = desk.saved.pop() else { panic!("nothing was saved") };
     let wanted = serde_json::json!({
         "rounds": 4,
         "start": [{"msg": "3"}],
@@ -64,7 +57,7 @@ fn the_manuals_keys_change_the_workflow() {
 fn every_optional_field_can_be_set() {
     let (mut desk, mut column) = open();
     desk.press(&mut column, "jjjojjeother/model\rjeeeeojjjojje90\rjeeGe0\rkeke30\rke1.5\rke500\rkeke2\rkereview\rs");
-    let Some(Change::Workflows(edits)) = saved(&mut desk) else { panic!("nothing was saved") };
+    let Some(Change::Workflows(edits)) = desk.saved.pop() else { panic!("nothing was saved") };
     let wanted = serde_json::json!({
         "name": "review",
         "rounds": 2,
@@ -85,12 +78,12 @@ fn a_change_on_disk_under_an_open_text_is_a_conflict() {
     let (mut desk, mut column) = open();
     desk.press(&mut column, "\te mine");
     desk.stores.messages.as_mut().unwrap().insert(Number(1), "Theirs.".into());
-    desk.tell(Event::Stores(None, desk.stores.clone().into()));
+    desk.tell(Event::LookAtStores);
     desk.press(&mut column, "\rs");
-    assert_eq!(saved(&mut desk), None);
+    assert_eq!(desk.saved.pop(), None);
     insta::assert_snapshot!("conflict", desk.picture(&mut column));
     desk.press(&mut column, "m");
-    let Some(Change::Entries(_, edits)) = saved(&mut desk) else { panic!("nothing was saved") };
+    let Some(Change::Entries(_, edits)) = desk.saved.pop() else { panic!("nothing was saved") };
     let edit = &edits[&Number(1)];
     assert_eq!((edit.from.as_deref(), edit.to.as_deref()), (Some("Theirs."), Some("Read the code. mine")));
 }
@@ -98,13 +91,14 @@ fn a_change_on_disk_under_an_open_text_is_a_conflict() {
 #[test]
 fn the_reset_asks_first() {
     let (mut desk, mut column) = Desk::with_column();
-    let resets = |desk: &Desk| desk.effects.iter().any(|effect| matches!(effect, Effect::Stores(_, StoreJob::Reset)));
+    desk.work.clear();
     for (answer, wanted) in [("\rn", false), ("y", true)] {
         desk.tell(Event::Command("workflow-reset".into()));
         column.open(Panel::Question, desk.view());
         insta::allow_duplicates! { insta::assert_snapshot!("reset", desk.picture(&mut column)) };
+        assert!(!desk.work.contains(&"use stores"));
         desk.press(&mut column, answer);
-        assert_eq!(resets(&desk), wanted);
+        assert_eq!(desk.work.contains(&"use stores"), wanted);
     }
 }
 

@@ -1,35 +1,57 @@
 //! The Workflow tab.
 
-use crossterm::event::KeyCode;
 use pi_suite::features::workflow::{Number, Program, Section, Step, StepKind, Stores, Workflow, Workflows};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::confirm::Confirm;
+use super::confirm::EditorQuestion;
 use super::dialog::Dialog;
 use super::picker::PickFor;
 use super::settings::{self, SettingInput, WorkflowSetting};
-use super::text_dialogs::SettingDialog;
-use super::{Editor, EditorError, EditorResult, TABS, WORKFLOW_TAB, done};
-use crate::keymap::Key;
-use crate::panels::Hint;
-use crate::theme;
-use crate::widgets::{self, Page};
+use super::text_dialog::{TextDialog, TextFor};
+use super::{Editor, EditorAction, EditorError, EditorResult, TABS, WORKFLOW_TAB, done};
 
-pub const HINTS: &[Hint] = &[
-    ("R", "run, this workflow"),
-    ("D", "dry run"),
-    ("J K", "reorder: move the step down or up"),
-    ("t", "if changes: run the step only then"),
-    ("o", "options: show or hide the step's"),
-    ("[ ]", "rounds: fewer or more"),
-    ("f", "finally on error: on or off"),
-    ("w", "switch, to another or a new workflow"),
-    ("d", "delete workflow"),
-    ("P", "save into the project, as a file"),
-    ("F", "workflow files: list, edit or run them"),
-];
+use crate::theme;
+use crate::widgets::{self, Field, KeyTable, Page};
+
+#[derive(Clone, Copy)]
+pub enum WorkflowAction {
+    AddStep,
+    Edit,
+    DeleteStep,
+    MoveStepDown,
+    MoveStepUp,
+    ToggleOnlyIfChanges,
+    ToggleOptions,
+    FewerRounds,
+    MoreRounds,
+    ToggleFinallyOnError,
+    Run,
+    DryRun,
+    Switch,
+    DeleteWorkflow,
+    SaveIntoProject,
+}
+
+pub fn keys() -> KeyTable<EditorAction> {
+    use EditorAction::{ListFiles, Workflow};
+    use WorkflowAction::*;
+    super::first_keys(Workflow(AddStep), Workflow(Edit), Workflow(DeleteStep))
+        .on('R', Workflow(Run), "run, this workflow")
+        .on('D', Workflow(DryRun), "dry run")
+        .on('J', Workflow(MoveStepDown), "reorder: move the step down or up")
+        .and('K', Workflow(MoveStepUp))
+        .on('t', Workflow(ToggleOnlyIfChanges), "if changes: run the step only then")
+        .on('o', Workflow(ToggleOptions), "options: show or hide the step's")
+        .on('[', Workflow(FewerRounds), "rounds: fewer or more")
+        .and(']', Workflow(MoreRounds))
+        .on('f', Workflow(ToggleFinallyOnError), "finally on error: on or off")
+        .on('w', Workflow(Switch), "switch, to another or a new workflow")
+        .on('d', Workflow(DeleteWorkflow), "delete workflow")
+        .on('P', Workflow(SaveIntoProject), "save into the project, as a file")
+        .on('F', ListFiles, "workflow files: list, edit or run them")
+}
 
 /// Where a step is in its workflow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,43 +142,41 @@ impl Editor {
         }
     }
 
-    pub(super) fn workflow_key(&mut self, key: Key) -> EditorResult {
+    pub(super) fn workflow_rows(&self) -> Vec<WorkflowRow> {
+        rows(&self.workflow(), self.expanded)
+    }
+
+    pub(super) fn act_on_workflow(&mut self, action: WorkflowAction) -> EditorResult {
+        use WorkflowAction::*;
         let workflow = self.workflow();
         let number = self.workflow_number();
-        let rows = rows(&workflow, self.expanded);
-        let selection = &mut self.selections[WORKFLOW_TAB];
-        selection.select(selection.index, rows.len());
-        if selection.key(key, rows.len()) {
-            return Ok(Vec::new());
-        }
-        let row = rows[selection.index];
-        match (key.0, row) {
-            (KeyCode::Char('['), _) => return self.set_rounds(workflow.rounds - 1, row),
-            (KeyCode::Char(']'), _) => return self.set_rounds(workflow.rounds + 1, row),
-            (KeyCode::Char('f'), _) => return self.change_setting(row, None, settings::FINALLY_ON_ERROR, None),
-            (KeyCode::Char('R'), _) => return self.run_command(format!("workflow {number}"), &TABS),
-            (KeyCode::Char('D'), _) => self.open_dry_run()?,
-            (KeyCode::Char('P'), _) => self.ask_for_file_name(),
-            (KeyCode::Char('w'), _) => self.open_picker(PickFor::SwitchWorkflow),
-            (KeyCode::Char('d'), _) => self.ask(Confirm::Delete(number)),
-            (KeyCode::Char('a'), _) => self.open_picker(PickFor::AddStep(row.place_for_new_step())),
-            (KeyCode::Char('e') | KeyCode::Enter, WorkflowRow::Setting(step, setting)) => {
-                return self.edit_setting(&workflow, step, setting);
+        let row = self.workflow_rows()[self.selections[WORKFLOW_TAB].index];
+        match (action, row) {
+            (FewerRounds, _) => return self.set_rounds(workflow.rounds - 1, row),
+            (MoreRounds, _) => return self.set_rounds(workflow.rounds + 1, row),
+            (ToggleFinallyOnError, _) => return self.change_setting(row, None, settings::FINALLY_ON_ERROR, None),
+            (Run, _) => return self.run_command(format!("workflow {number}"), &TABS),
+            (DryRun, _) => self.open_dry_run()?,
+            (SaveIntoProject, _) => {
+                let name = workflow.name.unwrap_or_default().replace(' ', "-");
+                self.dialog = TextDialog::open(TextFor::FileName, Field::line(&name));
             }
-            (KeyCode::Char('e') | KeyCode::Enter, WorkflowRow::Step(place)) => {
+            (Switch, _) => self.open_picker(PickFor::SwitchWorkflow),
+            (DeleteWorkflow, _) => self.ask(EditorQuestion::Delete(number)),
+            (AddStep, _) => self.open_picker(PickFor::AddStep(row.place_for_new_step())),
+            (Edit, WorkflowRow::Setting(step, setting)) => return self.edit_setting(&workflow, step, setting),
+            (Edit, WorkflowRow::Step(place)) => {
                 self.open_picker(PickFor::ReplaceStep(place, place.step(&workflow).kind));
             }
-            (KeyCode::Char('o'), WorkflowRow::Step(place) | WorkflowRow::Setting(Some(place), _)) => {
+            (ToggleOptions, WorkflowRow::Step(place) | WorkflowRow::Setting(Some(place), _)) => {
                 self.expanded = if self.expanded == Some(place) { None } else { Some(place) };
                 self.select(&workflow, WorkflowRow::Step(place));
             }
-            (KeyCode::Char('x'), WorkflowRow::Step(place)) => return self.remove_step(place),
-            (KeyCode::Char(letter @ ('J' | 'K')), WorkflowRow::Step(place)) => {
-                return self.move_step(place, letter == 'J');
-            }
-            (KeyCode::Char('t'), WorkflowRow::Step(place)) => return self.toggle_only_if_changes(place),
-            (KeyCode::Char('x' | 'J' | 'K' | 't' | 'e' | 'o'), _) => return Err(EditorError::NoStepSelected),
-            _ => {}
+            (DeleteStep, WorkflowRow::Step(place)) => return self.remove_step(place),
+            (MoveStepDown, WorkflowRow::Step(place)) => return self.move_step(place, true),
+            (MoveStepUp, WorkflowRow::Step(place)) => return self.move_step(place, false),
+            (ToggleOnlyIfChanges, WorkflowRow::Step(place)) => return self.toggle_only_if_changes(place),
+            _ => return Err(EditorError::NoStepSelected),
         }
         Ok(Vec::new())
     }
@@ -205,7 +225,7 @@ impl Editor {
             Some(place) => setting.text(place.step(workflow)),
             None => setting.text(workflow),
         };
-        self.dialog = Some(Dialog::Setting(Box::new(SettingDialog::new(step, setting, &text))));
+        self.dialog = TextDialog::open(TextFor::Setting { step, setting }, Field::line(&text));
         Ok(Vec::new())
     }
 
@@ -247,15 +267,10 @@ impl Editor {
         let workflow = self.workflow();
         let rows = rows(&workflow, self.expanded);
         let (list, detail) = widgets::with_detail(area, rows.len());
-        let visible = self.selections[WORKFLOW_TAB].visible(rows.len(), list.height);
-        let selected = self.selections[WORKFLOW_TAB].index;
-        let mut lines = Vec::new();
-        for index in visible {
-            let line = self.row_line(&workflow, rows[index], list.width);
-            lines.push(widgets::selected_if(index == selected, focused, line));
-        }
-        widgets::draw_lines(lines, list, buffer);
-        let about = match rows[selected] {
+        let mut cursor = self.selections[WORKFLOW_TAB];
+        cursor.draw(rows.len(), focused, list, buffer, |index| self.row_line(&workflow, rows[index], list.width));
+        self.selections[WORKFLOW_TAB] = cursor;
+        let about = match rows[cursor.index] {
             WorkflowRow::Step(place) => self.step_text(place.step(&workflow)).unwrap_or_default(),
             WorkflowRow::Setting(_, setting) => setting.help,
             WorkflowRow::Heading(_) | WorkflowRow::OptionsHeading => return,
@@ -265,7 +280,7 @@ impl Editor {
 
     fn row_line(&self, workflow: &Workflow, row: WorkflowRow, width: u16) -> Line<'static> {
         let labelled = |label: &str, style, value: String| {
-            widgets::ends(vec![Span::styled(format!("{label:<20}"), style), value.into()], Span::default(), width)
+            widgets::row(vec![Span::styled(format!("{label:<20}"), style), value.into()], width)
         };
         match row {
             WorkflowRow::Setting(None, setting) => labelled(setting.label, theme::DIM, setting.shown(workflow)),
