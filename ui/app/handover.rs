@@ -7,20 +7,21 @@ use pi_suite::agent::Agent;
 use pi_suite::config::file;
 use pi_suite::detach::messages::ToClient;
 use pi_suite::os::outlet::EXIT_PATIENCE;
+use pi_suite::os::worker;
 use pi_suite::text;
 
 use super::App;
 use super::external::ExternalProgram;
-use crate::pane;
 use crate::tty::{self, Terminal};
 
 /// Before the shell or another program writes, a terminal that takes nothing is waited for no longer than this.
 const HANDOVER_PATIENCE: Duration = Duration::from_secs(1);
 
-/// The client prints the message of a panic to a restored terminal, and the keepers end what was running.
+/// The client prints the message of a panic to a restored terminal, and the keepers end what was running. A panic
+/// that [`worker::contain`] catches ends nothing, so the terminal stays as it is.
 pub fn tell_client_of_panics() {
     std::panic::set_hook(Box::new(|panic| {
-        if !pane::panic_is_contained() {
+        if !worker::panic_is_contained() {
             let mut message = format!("pi-suite {panic}");
             let backtrace = Backtrace::capture();
             if backtrace.status() == BacktraceStatus::Captured {

@@ -1,23 +1,14 @@
 //! The vt100 screen, with its panics contained, its stand-ins resolved and its changed rows noted.
 
 use std::num::NonZeroU16;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use pi_suite::os::worker;
 use vt100::capture::RowContents;
 
 use super::cell::{Cell, Glyph, mend_halves};
 use super::history::History;
 use super::placeholders::Placeholders;
 use super::style::{Color, Style};
-
-thread_local! {
-    static CONTAINING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
-}
-
-/// For a panic hook: the panic under way is vt100's and will be caught, so nothing should be printed or restored.
-pub fn panic_is_contained() -> bool {
-    CONTAINING.get()
-}
 
 #[derive(Default)]
 struct Store {
@@ -88,10 +79,7 @@ impl Grid {
     }
 
     fn contain(&mut self, action: impl FnOnce(&mut vt100::Parser<Store>)) {
-        CONTAINING.set(true);
-        let outcome = catch_unwind(AssertUnwindSafe(|| action(&mut self.parser)));
-        CONTAINING.set(false);
-        if outcome.is_err() {
+        if worker::contain(|| action(&mut self.parser)).is_err() {
             // The parser stopped inside a sequence, and the cursor's row holds the broken wide cell that it met.
             let (rows, cols) = self.screen().size();
             let store = std::mem::take(self.parser.callbacks_mut());

@@ -18,7 +18,6 @@ mod view;
 mod width;
 
 use emulator::Emulator;
-pub use grid::panic_is_contained;
 pub use mouse::MouseOutcome;
 pub use stand_in::answer_without_terminal;
 use stream::Stream;
