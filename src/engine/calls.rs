@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Engine;
 use super::commands::{COMMANDS, Command};
-use crate::features::workflow::{Library, StoreJob};
+use crate::features::workflow::{Library, Number, StepKind, StoreJob};
 use crate::features::{RunControl, run};
 use crate::pi::protocol::{Level, Question, Reply};
 
@@ -22,6 +22,7 @@ pub(super) enum Call {
     },
     Ping(Question),
     Control(RunControl),
+    ManualStep(StepKind, Number),
 }
 
 impl Call {
@@ -34,6 +35,7 @@ impl Call {
         match self {
             Self::Command { name, .. } | Self::Complete { name, .. } => find(name).is_some_and(Command::reads_stores),
             Self::Control(control) => run::commands::reads_stores(control),
+            Self::ManualStep(..) => true,
             Self::Ping(_) => false,
         }
     }
@@ -94,6 +96,10 @@ impl Engine {
                 cx.reply(id, Reply::Completions(completions.unwrap_or_default()));
             }
             Call::Ping(id) => cx.reply(id, Reply::Nothing),
+            Call::ManualStep(kind, number) => {
+                let result = run::commands::manual_step(features, cx, kind, number);
+                cx.report(result);
+            }
             Call::Control(control) => {
                 let result = run::commands::control(features, cx, control);
                 cx.report(result);

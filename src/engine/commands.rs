@@ -5,7 +5,7 @@ use crate::features::checklist::ChecklistFeature;
 use crate::features::items::{self, Items};
 use crate::features::report::Reports;
 use crate::features::run::commands::{manual_step, workflow, workflow_stop};
-use crate::features::workflow::commands::{entry_choices, workflow_choices};
+use crate::features::workflow::commands::{entry_choices, number, workflow_choices};
 use crate::features::workflow::named::arguments::key_choices;
 use crate::features::workflow::{Library, StepKind, Store};
 use crate::features::{Context, Feature, Features, Panel, Problem, Show, review, wal};
@@ -33,8 +33,10 @@ pub const COMMANDS: &[Command] = &[
     Command::new("workflow-reset", "", "Put the default stores back, keeping a backup", |_, cx, args| {
         Library::reset(cx, args)
     }),
-    Command::new("msg", "<number>", "Send a stored message", |f, cx, args| manual_step(f, cx, StepKind::Msg, args))
-        .with_stores(message_choices),
+    Command::new("msg", "<number>", "Send a stored message", |f, cx, args| {
+        manual_step(f, cx, StepKind::Msg, number(args)?)
+    })
+    .with_stores(message_choices),
     Command::new("show-msg", "[number]", "Show a stored message, or list them", |f, cx, args| {
         f.library.show(cx, Store::Messages, args)
     })
@@ -43,8 +45,10 @@ pub const COMMANDS: &[Command] = &[
         f.library.change(cx, Store::Messages, args)
     })
     .with_stores(message_choices),
-    Command::new("cmd", "<number>", "Run a stored command", |f, cx, args| manual_step(f, cx, StepKind::Cmd, args))
-        .with_stores(command_choices),
+    Command::new("cmd", "<number>", "Run a stored command", |f, cx, args| {
+        manual_step(f, cx, StepKind::Cmd, number(args)?)
+    })
+    .with_stores(command_choices),
     Command::new("show-cmd", "[number]", "Show a stored command, or list them", |f, cx, args| {
         f.library.show(cx, Store::Commands, args)
     })
@@ -54,7 +58,7 @@ pub const COMMANDS: &[Command] = &[
     })
     .with_stores(command_choices),
     Command::new("tree-jump", "<number>", "Go back to the answer to a stored message", |f, cx, args| {
-        manual_step(f, cx, StepKind::Tree, args)
+        manual_step(f, cx, StepKind::Tree, number(args)?)
     })
     .with_stores(message_choices),
     Command::new("checklist", "[action]", "Show the whole checklist", |f, cx, args| f.checklist.command(cx, args))

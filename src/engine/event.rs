@@ -11,8 +11,8 @@ use crate::features::run::RunStart;
 use crate::features::timeline::RewindAction;
 use crate::features::wal::Recording;
 use crate::features::work::{Errand, Finished, News};
-use crate::features::workflow::StoreJob;
 use crate::features::workflow::named::Values;
+use crate::features::workflow::{Number, StepKind, StoreJob};
 use crate::features::{RunControl, Show};
 use crate::os::process::Ending;
 use crate::pi::owner::OtherOwner;
@@ -38,6 +38,8 @@ pub enum Event {
     Answer(char),
     Start(Box<RunStart>),
     Run(RunControl),
+    /// Send one stored message, or run one stored command, outside a run.
+    ManualStep(StepKind, Number),
     /// What the user has put into the form for a workflow file, or `None` if they cancelled it.
     Values(Option<Values>),
     /// The editor asks for a save.
@@ -47,6 +49,8 @@ pub enum Event {
     Review(ReviewAction),
     Rewind(RewindAction),
     Checklist(HandEdit),
+    /// Show the empty form that adds a task to the checklist.
+    OpenTaskForm,
     /// One of the words of `/checklist settings`.
     ChecklistSetting(&'static str),
     Plan(Decision),

@@ -90,6 +90,7 @@ impl Engine {
                 cx.report(result);
             }
             Event::Run(control) => self.calls.push(Call::Control(control)),
+            Event::ManualStep(kind, number) => self.calls.push(Call::ManualStep(kind, number)),
             Event::Values(values) => {
                 let result = run::take_values(features, cx, values);
                 cx.report(result);
@@ -105,6 +106,10 @@ impl Engine {
                 cx.report(result);
             }
             Event::Checklist(edit) => features.checklist.on_hand_edit(cx, edit),
+            Event::OpenTaskForm => {
+                let result = features.checklist.open_task_form(cx, "");
+                cx.report(result);
+            }
             Event::ChecklistSetting(word) => features.checklist.on_setting(cx, word),
             Event::Plan(decision) => {
                 let result = features.plan.decide(cx, decision);

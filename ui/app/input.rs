@@ -315,9 +315,7 @@ impl App {
             AppAction::Narrower => self.choice.set_width(before.width.saturating_sub(WIDTH_STEP), window),
             AppAction::ScrollUp => self.pane.scroll(page),
             AppAction::ScrollDown => self.pane.scroll(-page),
-            AppAction::ShowRun if agent.engine().has_only_a_report() => {
-                self.tell(agent, Event::Command("report".into()));
-            }
+            AppAction::ShowRun if agent.engine().has_only_a_report() => self.tell(agent, Event::OpenReport),
             AppAction::ShowRun => self.column.open(Panel::Run, view(agent)),
             AppAction::TogglePlan => self.tell(agent, Event::Plan(Decision::Toggle)),
             AppAction::Quit => agent.quit(SIGTERM),

@@ -60,11 +60,6 @@ impl Request {
     pub fn warning(text: &str) -> Vec<Self> {
         vec![Self::Notice(Level::Warning, text.to_owned())]
     }
-
-    /// A slash command, without the slash.
-    pub fn command(line: impl Into<String>) -> Self {
-        Self::Tell(Event::Command(line.into()))
-    }
 }
 
 /// What the user can do in a panel. Keys map to its named actions, and only those change it.

@@ -1,6 +1,10 @@
 //! The run panel: each step with its state and time, and the summary.
 
 use crossterm::event::KeyCode;
+use pi_suite::engine::Event;
+use pi_suite::features::RunControl::{self, Pause, Resume, Skip, Stop, StopNow};
+use pi_suite::features::items::ItemAction;
+use pi_suite::features::review::{Range, ReviewAction};
 use pi_suite::features::run::{Halt, Outcome, Run, RunState, Status};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
@@ -9,7 +13,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::items::run::ItemList;
-use super::{Controls, Panel, Request, View};
+use super::{Controls, Panel, Request, View, review};
 use crate::theme;
 use crate::widgets::{self, Field, KeyTable, Motion, Typed, Viewport};
 
@@ -40,15 +44,11 @@ struct RetryPrompt {
 /// An item is given by its number.
 #[derive(Clone)]
 pub enum RunPanelAction {
-    Resume,
-    Pause,
-    Skip,
-    Stop,
-    StopNow,
+    Control(RunControl),
     Hide,
     Leave,
     Move(Motion),
-    ShowItemDiff(usize),
+    ShowDiff(Range),
     RestoreItem(usize),
     AskForHint(usize),
     Type(Typed),
@@ -65,17 +65,25 @@ fn with_controls(keys: KeyTable<RunPanelAction>, view: View) -> KeyTable<RunPane
     use RunPanelAction::*;
     let Some(run) = view.features.runs.run() else { return keys };
     let keys = match run.state {
-        RunState::Active if view.features.runs.retries_at().is_some() => {
-            keys.on('r', Resume, "retry now").on('p', Pause, "pause").on('n', Skip, "skip").on('s', Stop, "stop")
-        }
+        RunState::Active if view.features.runs.retries_at().is_some() => keys
+            .on('r', Control(Resume), "retry now")
+            .on('p', Control(Pause), "pause")
+            .on('n', Control(Skip), "skip")
+            .on('s', Control(Stop), "stop"),
         RunState::Active => keys
-            .on('p', Pause, "pause, after this step")
-            .on('s', Stop, "stop, after this step")
-            .on('S', StopNow, "stop now")
-            .on('n', Skip, "skip, this step"),
-        RunState::Paused(_) => keys.on('r', Resume, "resume").on('n', Skip, "skip, and resume").on('s', Stop, "stop"),
-        RunState::Ended(_) if run.failure().is_some() => keys.on('r', Resume, "retry").on('n', Skip, "skip, and go on"),
-        RunState::Ended(_) if run.undone_items() > 0 => keys.on('r', Resume, "retry, all that is not done"),
+            .on('p', Control(Pause), "pause, after this step")
+            .on('s', Control(Stop), "stop, after this step")
+            .on('S', Control(StopNow), "stop now")
+            .on('n', Control(Skip), "skip, this step"),
+        RunState::Paused(_) => keys.on('r', Control(Resume), "resume").on('n', Control(Skip), "skip, and resume").on(
+            's',
+            Control(Stop),
+            "stop",
+        ),
+        RunState::Ended(_) if run.failure().is_some() => {
+            keys.on('r', Control(Resume), "retry").on('n', Control(Skip), "skip, and go on")
+        }
+        RunState::Ended(_) if run.undone_items() > 0 => keys.on('r', Control(Resume), "retry, all that is not done"),
         RunState::Ended(_) => keys,
     };
     if run.is_active() { keys } else { keys.on('x', Hide, "hide") }
@@ -213,7 +221,7 @@ impl Controls for RunPanel {
         }
         let mut keys = KeyTable::new();
         if let Some(item) = run_of_items(view).and_then(|run| self.items.selected_item(run)) {
-            keys = keys.on(KeyCode::Enter, ShowItemDiff(item.number), "diff");
+            keys = keys.on(KeyCode::Enter, ShowDiff(Range::of_item(&item)), "diff");
             if item.is_set_aside() {
                 keys = keys.on('t', AskForHint(item.number), "try again, with a hint");
                 keys = keys.on('b', RestoreItem(item.number), "bring back, its changes");
@@ -223,20 +231,16 @@ impl Controls for RunPanel {
         let way_out = if view.engine.is_interactive() { "back, to pi" } else { "detach" };
         keys = with_controls(keys, view).back(Leave, way_out).moves(Move, "scroll");
         // A control that does not suit the run's state still reaches the engine, which says why it cannot obey.
-        for (key, action) in [('r', Resume), ('p', Pause), ('n', Skip), ('s', Stop), ('S', StopNow), ('x', Hide)] {
-            keys = keys.unless_taken(key, action);
+        for (key, control) in [('r', Resume), ('p', Pause), ('n', Skip), ('s', Stop), ('S', StopNow)] {
+            keys = keys.unless_taken(key, Control(control));
         }
-        keys
+        keys.unless_taken('x', Hide)
     }
 
     fn act(&mut self, view: View, action: RunPanelAction) -> Vec<Request> {
         use RunPanelAction::*;
         match action {
-            Resume => return vec![Request::command("workflow resume")],
-            Pause => return vec![Request::command("workflow pause")],
-            Skip => return vec![Request::command("workflow skip")],
-            Stop => return vec![Request::command("workflow-stop")],
-            StopNow => return vec![Request::command("workflow-stop now")],
+            Control(control) => return vec![Request::Tell(Event::Run(control))],
             Hide | Leave => {
                 *self = Self { revealed: matches!(action, Leave), viewport: self.viewport, ..Self::default() };
                 return vec![Request::Leave];
@@ -246,13 +250,14 @@ impl Controls for RunPanel {
                 self.viewport.scroll(motion);
                 self.scrolled = true;
             }
-            ShowItemDiff(item) => return vec![Request::command(format!("changes item {item}"))],
-            RestoreItem(item) => return vec![Request::command(format!("plan:restore {item}"))],
+            ShowDiff(range) => return vec![review::tell(ReviewAction::Open(range))],
+            RestoreItem(item) => return vec![Request::Tell(Event::Items(ItemAction::Restore { item }))],
             AskForHint(item) => self.retry = Some(RetryPrompt { item, hint: Field::line("") }),
             Type(typed) if let Some(retry) = &mut self.retry => retry.hint.enter(typed),
             RetryItem if let Some(RetryPrompt { item, hint }) = self.retry.take() => {
                 self.items = ItemList::default();
-                return vec![Request::command(format!("plan:retry {item} {}", hint.text()))];
+                let hint = hint.text().trim().to_owned();
+                return vec![Request::Tell(Event::Items(ItemAction::Retry { item, hint }))];
             }
             Type(_) | RetryItem | Cancel => self.retry = None,
         }

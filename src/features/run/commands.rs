@@ -5,7 +5,7 @@ use super::{Agreed, Consent, JumpDuringRun, PauseReason, RunStart, start};
 use crate::features::workflow::commands::{self, WorkflowCommand};
 use crate::features::workflow::named::FileRun;
 use crate::features::workflow::named::arguments::{FileCall, Intent};
-use crate::features::workflow::{Number, Program, Source, StepKind};
+use crate::features::workflow::{Number, Program, Source, StepKind, Stores};
 use crate::features::{Context, Features, Problem, RunControl, WorkflowId};
 use crate::pi::protocol::Level;
 
@@ -13,9 +13,7 @@ pub fn workflow(features: &mut Features, cx: &mut Context, args: &str) -> Result
     let stores = features.library.stores()?;
     let command = WorkflowCommand::parse(args, stores)?;
     if matches!(command, WorkflowCommand::Start { .. } | WorkflowCommand::DryRun(_)) {
-        for warning in stores.warnings() {
-            cx.notify(Level::Warning, &warning);
-        }
+        mention_warnings(cx, stores);
     }
     match command {
         WorkflowCommand::Start { program, said_yes } => {
@@ -34,6 +32,12 @@ pub fn workflow(features: &mut Features, cx: &mut Context, args: &str) -> Result
     Ok(())
 }
 
+fn mention_warnings(cx: &mut Context, stores: &Stores) {
+    for warning in stores.warnings() {
+        cx.notify(Level::Warning, &warning);
+    }
+}
+
 fn describe(cx: &mut Context, program: &Program) {
     cx.notify(Level::Info, &program.describe(program.answered_in(cx.session())));
 }
@@ -46,11 +50,11 @@ pub fn workflow_stop(features: &mut Features, cx: &mut Context, args: &str) -> R
     }
 }
 
-pub fn manual_step(features: &mut Features, cx: &mut Context, kind: StepKind, args: &str) -> Result<(), Problem> {
+pub fn manual_step(features: &mut Features, cx: &mut Context, kind: StepKind, number: Number) -> Result<(), Problem> {
     if kind == StepKind::Tree && cx.underway().run {
         return Err(JumpDuringRun.into());
     }
-    features.manual_steps.start(cx, features.library.stores()?, kind, args)
+    features.manual_steps.start(cx, features.library.stores()?, kind, number)
 }
 
 /// Whether the stores must be read afresh before [`control`] is called.
@@ -61,7 +65,10 @@ pub fn reads_stores(control: &RunControl) -> bool {
 pub fn control(features: &mut Features, cx: &mut Context, control: RunControl) -> Result<(), Problem> {
     let wanted = match control {
         RunControl::Start(WorkflowId::Numbered(number)) => {
-            RunStart::of(Program::resolve(features.library.stores()?, Number(number), None)?, Agreed::default())
+            let stores = features.library.stores()?;
+            let program = Program::resolve(stores, Number(number), None)?;
+            mention_warnings(cx, stores);
+            RunStart::of(program, Agreed::default())
         }
         RunControl::Review(workflow @ WorkflowId::Numbered(_)) => {
             RunStart::of(Source::review(&workflow).resolve(features.library.stores()?)?, Agreed::default())

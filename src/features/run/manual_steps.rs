@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::output::Output;
 use crate::engine::queue::{AfterMove, Job, JobError, JobResult, Loss, Owner};
-use crate::features::workflow::commands::number;
 use crate::features::workflow::{Action, Number, StepKind, Stores, anchor};
 use crate::features::{Context, Feature, Problem, ProgramEvent};
 use crate::pi::protocol::{Level, Ticket};
@@ -54,8 +53,7 @@ impl ManualSteps {
         self.commands.first().map(|command| &*command.line)
     }
 
-    pub fn start(&mut self, cx: &mut Context, stores: &Stores, kind: StepKind, args: &str) -> Result<(), Problem> {
-        let number = number(args)?;
+    pub fn start(&mut self, cx: &mut Context, stores: &Stores, kind: StepKind, number: Number) -> Result<(), Problem> {
         let action = Action::resolve(stores, kind, number)?;
         cx.require_pi()?;
         match action {

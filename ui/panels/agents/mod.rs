@@ -6,13 +6,14 @@ mod list;
 use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
 use pi_suite::features::agents::{AgentAnswer, AgentJob, AgentRow, AgentTask, AgentsAction};
+use pi_suite::features::review::{Range, ReviewAction};
 use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use self::form::{StartForm, StartRow, TaskKind};
 use self::list::AgentList;
-use super::{Controls, Panel, Request, View};
+use super::{Controls, Panel, Request, View, review};
 use crate::widgets::{self, Confirmation, FormAction, KeyTable, Motion, Page, Typed};
 
 const NO_WORKTREE: &str = "It works in your checkout, and has no worktree.";
@@ -188,7 +189,7 @@ impl Agents {
                 conversation: agent.and_then(|agent| agent.conversation),
             }),
             (Diff, _, Some(worktree)) => self.begin(AgentJob::Changes(worktree)),
-            (Diff, ..) if is_this_agent => self.close_for(Some(Request::command("changes"))),
+            (Diff, ..) if is_this_agent => self.close_for(Some(review::tell(ReviewAction::Open(Range::Conversation)))),
             (Diff, ..) => Request::warning("It shares your checkout. For its own changes, go to it and use /changes."),
             (Merge, _, Some(worktree)) => self.begin(AgentJob::ProposeMerge(worktree)),
             (Remove, _, Some(worktree)) => self.begin(AgentJob::ProposeRemoval(worktree)),

@@ -153,7 +153,7 @@ impl Controls for Tasks {
         self.follow_selection(&items);
         match (action, items.get(self.selection.index)) {
             (Leave, _) => return vec![Request::Leave],
-            (Add, _) => return vec![Request::command("checklist add")],
+            (Add, _) => return vec![Request::Tell(Event::OpenTaskForm)],
             (Type(typed), _) if let Some(TaskPrompt::Title(_, field)) = &mut self.prompt => field.enter(typed),
             (Rename, _) if let Some(TaskPrompt::Title(id, field)) = &self.prompt => {
                 return self.submit(view, HandEdit::Rename(*id, field.text()));

@@ -1,13 +1,14 @@
 //! What to do with a plan. It may open by itself, so no character chooses anything: typing goes on to pi.
 
 use crossterm::event::KeyCode;
-use pi_suite::features::WorkflowId;
+use pi_suite::engine::Event;
 use pi_suite::features::plan::{Decision, markdown};
+use pi_suite::features::{RunControl, WorkflowId};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
-use super::{decide, highlight, leave_unless_planning, warning_lines};
+use super::{decide, highlight, leave_unless_planning, open_item_form, warning_lines};
 use crate::panels::{Controls, Panel, Request, View};
 use crate::widgets::{self, KeyTable, ListCursor, Motion};
 
@@ -48,7 +49,7 @@ fn review_choice(view: View, workflow: &WorkflowId, title: &str) -> (String, Opt
     if let (WorkflowId::File(name), Ok(stores)) = (workflow, view.features.library.stores())
         && stores.file(name).is_ok_and(|file| !file.is_trusted)
     {
-        let agree = Request::command(format!("workflow {name} --agree"));
+        let agree = Request::Tell(Event::Run(RunControl::AskConsent(name.clone())));
         return (format!("To review with it, first agree to: ‹ {title} ›"), Some(agree));
     }
     let approve = decide(Decision::Approve { fresh: false, then_review: Some(workflow.clone()) });
@@ -65,14 +66,14 @@ impl PlanMenu {
             (has_plan, "Implement this plan", approve(false, None)),
             (has_plan, "Save plan", Some(decide(Decision::Save))),
             (true, "Stay in Plan mode", None),
-            (true, "Exit Plan mode", Some(Request::command("plan:exit"))),
+            (true, "Exit Plan mode", Some(decide(Decision::Exit))),
             (has_plan, "Show latest proposed plan, to review it", Some(decide(Decision::Review))),
-            (true, "Configure tools", Some(Request::command("plan:tools"))),
+            (true, "Configure tools", Some(decide(Decision::ChooseTools))),
             (has_plan, "Implement in a fresh context", approve(true, None)),
         ];
         let offered =
             all.into_iter().filter(|(offered, ..)| *offered).map(|(_, label, request)| (label.to_owned(), request));
-        let item_by_item = ("Implement item by item".to_owned(), Some(Request::command("plan:run")));
+        let item_by_item = ("Implement item by item".to_owned(), Some(open_item_form()));
         offered.chain([item_by_item].into_iter().chain(review).filter(|_| has_plan)).collect()
     }
 }

@@ -9,6 +9,7 @@ mod tests;
 pub mod tools;
 
 use pi_suite::engine::Event;
+use pi_suite::features::items::ItemAction;
 use pi_suite::features::plan::Decision;
 use pi_suite::features::plan::outline::Outline;
 use ratatui::text::Line;
@@ -18,6 +19,10 @@ use crate::{theme, widgets};
 
 fn decide(decision: Decision) -> Request {
     Request::Tell(Event::Plan(decision))
+}
+
+fn open_item_form() -> Request {
+    Request::Tell(Event::Items(ItemAction::OpenForm))
 }
 
 /// The reasons why some steps of this plan may not be tracked.

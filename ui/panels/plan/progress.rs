@@ -118,7 +118,7 @@ impl Controls for PlanProgress {
         self.follow_selected(&steps);
         match action {
             ProgressAction::Toggle(status) => self.toggle(&steps, status),
-            ProgressAction::StopTracking => vec![Request::Leave, Request::command("revdiff-plan-abort")],
+            ProgressAction::StopTracking => vec![Request::Leave, decide(Decision::Abort)],
             ProgressAction::Leave => vec![Request::Leave],
             ProgressAction::Move(motion) => {
                 self.cursor.go(motion, steps.len());

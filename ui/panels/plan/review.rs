@@ -10,7 +10,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{decide, highlight, leave_unless_planning, warning_lines};
+use super::{decide, highlight, leave_unless_planning, open_item_form, warning_lines};
 use crate::panels::{Controls, Panel, Request, View};
 use crate::theme;
 use crate::widgets::{
@@ -281,7 +281,7 @@ impl Controls for PlanReviewer {
             Close => return vec![Request::Leave, decide(Decision::Close)],
             AskToApprove => self.mode = ReviewerMode::Approving,
             Approve { fresh } => return vec![Request::Leave, decide(Decision::Approve { fresh, then_review: None })],
-            ApproveItemByItem => return vec![Request::Leave, Request::command("plan:run")],
+            ApproveItemByItem => return vec![Request::Leave, open_item_form()],
             StartEditing => self.start_editing(),
             Edit(action) => return self.act_on_edit(action),
         }

@@ -85,6 +85,11 @@ impl ChecklistFeature {
         &self.draft
     }
 
+    pub fn open_task_form(&mut self, cx: &mut Context, title: &str) -> Result<(), Problem> {
+        title.clone_into(&mut self.draft);
+        cx.open(Panel::AddTask)
+    }
+
     pub fn command(&mut self, cx: &mut Context, args: &str) -> Result<(), Problem> {
         match text::first_word(args) {
             ("" | "show", "") if !cx.is_interactive() => cx.notify(Level::Info, &self.whole_listing()),
@@ -99,10 +104,7 @@ impl ChecklistFeature {
                 self.edit(cx, HandEdit::Clear)?;
                 cx.notify(Level::Info, "The checklist is empty.");
             }
-            ("add", title) if cx.is_interactive() => {
-                title.clone_into(&mut self.draft);
-                cx.open(Panel::AddTask)?;
-            }
+            ("add", title) if cx.is_interactive() => self.open_task_form(cx, title)?,
             ("add", title) => {
                 let told =
                     self.edit(cx, HandEdit::Add { id: None, title: title.to_owned(), depends_on: Vec::new() })?;

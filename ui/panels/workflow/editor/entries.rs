@@ -1,6 +1,7 @@
 //! The Messages and Commands tabs.
 
 use crossterm::event::KeyCode;
+use pi_suite::engine::Event;
 use pi_suite::features::workflow::{Number, StepKind, Store, save};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -57,7 +58,7 @@ impl Editor {
                 return done(format!("Deleted {} {number}. u undoes it.", store.noun().to_lowercase()));
             }
             EntryAction::Find => self.open_picker(PickFor::FindEntry(kind)),
-            EntryAction::Run => return self.run_command(format!("{kind} {}", selected?), &[store]),
+            EntryAction::Run => return self.start_if_saved(Event::ManualStep(kind, selected?), &[store]),
         }
         Ok(Vec::new())
     }

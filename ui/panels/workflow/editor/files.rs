@@ -6,6 +6,7 @@ use std::sync::Arc;
 use pi_suite::engine::Event;
 use pi_suite::features::workflow::named::{self, FileEntry, FileRun, export};
 use pi_suite::features::workflow::{StoreJob, Stores};
+use pi_suite::features::{RunControl, WorkflowId};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
@@ -76,7 +77,7 @@ impl Editor {
         match action {
             WorkflowFileAction::Run => {
                 self.dialog = None;
-                return Ok(vec![Request::command(format!("workflow {}", file.name))]);
+                return Ok(vec![Request::Tell(Event::Run(RunControl::Start(WorkflowId::File(file.name))))]);
             }
             WorkflowFileAction::DryRun => {
                 let program = file.workflow?.preview(&FileRun::default())?;

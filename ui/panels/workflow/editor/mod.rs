@@ -17,6 +17,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crossterm::event::KeyCode;
+use pi_suite::engine::Event;
 use pi_suite::features::workflow::draft::Draft;
 use pi_suite::features::workflow::{Number, Store, Stores, Workflow};
 use pi_suite::pi::protocol::Level;
@@ -185,11 +186,11 @@ impl Editor {
         }
     }
 
-    /// Runs a slash command, which reads the files and so must not be misled by unsaved edits in `needed`.
-    fn run_command(&self, line: String, needed: &[Store]) -> EditorResult {
+    /// The engine runs what the files hold, so unsaved edits in `needed` hold the start back.
+    fn start_if_saved(&self, start: Event, needed: &[Store]) -> EditorResult {
         match needed.iter().find(|&&store| self.is_dirty(store)) {
             Some(&store) => Err(EditorError::Unsaved { tab: self.tab_name(store) }),
-            None => Ok(vec![Request::command(line)]),
+            None => Ok(vec![Request::Tell(start)]),
         }
     }
 

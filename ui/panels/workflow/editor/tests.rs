@@ -89,6 +89,18 @@ fn a_change_on_disk_under_an_open_text_is_a_conflict() {
 }
 
 #[test]
+fn r_runs_the_selected_command_or_the_workflow_once_it_is_saved() {
+    let (mut desk, mut column) = open();
+    desk.press(&mut column, "\t\tjR");
+    assert_eq!(desk.view().features.manual_steps.running_command(), Some("cargo test"));
+    desk.end_command(0);
+    desk.press(&mut column, "\t]R");
+    assert!(!desk.engine.underway().run);
+    desk.press(&mut column, "uR");
+    assert!(desk.engine.underway().run);
+}
+
+#[test]
 fn the_reset_asks_first() {
     let (mut desk, mut column) = Desk::with_column();
     desk.work.clear();

@@ -1,6 +1,8 @@
 //! The Workflow tab.
 
+use pi_suite::engine::Event;
 use pi_suite::features::workflow::{Number, Program, Section, Step, StepKind, Stores, Workflow, Workflows};
+use pi_suite::features::{RunControl, WorkflowId};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
@@ -155,7 +157,10 @@ impl Editor {
             (FewerRounds, _) => return self.set_rounds(workflow.rounds - 1, row),
             (MoreRounds, _) => return self.set_rounds(workflow.rounds + 1, row),
             (ToggleFinallyOnError, _) => return self.change_setting(row, None, settings::FINALLY_ON_ERROR, None),
-            (Run, _) => return self.run_command(format!("workflow {number}"), &TABS),
+            (Run, _) => {
+                let start = RunControl::Start(WorkflowId::Numbered(number.0));
+                return self.start_if_saved(Event::Run(start), &TABS);
+            }
             (DryRun, _) => self.open_dry_run()?,
             (SaveIntoProject, _) => {
                 let name = workflow.name.unwrap_or_default().replace(' ', "-");
