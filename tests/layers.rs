@@ -13,8 +13,9 @@ const LAYERS: &[&[&str]] = &[
     &["features::review"],
     &["features::report"],
     &["features::items"],
-    &["features::wal", "features::plan"],
+    &["features::wal"],
     &["features::run"],
+    &["features::plan"],
     &["features::workflow", "features::checklist", "features::timeline"],
     &["features"],
     &["engine::queue", "checkpoint", "sandbox"],
@@ -25,19 +26,29 @@ const LAYERS: &[&[&str]] = &[
     &["text", "hostile"],
 ];
 
-/// These imports point up, and are still to be turned round.
-const UPWARD: &[(&str, &str)] = &[
-    ("features::report", "engine"),
-    ("features::items", "features::report"),
-    ("features::workflow", "features::run"),
-    ("checkpoint", "features::items"),
-    ("checkpoint", "agent"),
-    ("checkpoint", "engine"),
-];
+/// This module puts all features into one struct, which a feature gets along with the result of its request.
+const ALL_FEATURES: &str = "features::all";
+
+/// The fields of that struct which are not named for their feature's folder.
+const FIELDS: &[(&str, &str)] =
+    &[("library", "workflow"), ("launcher", "run"), ("runs", "run"), ("manual_steps", "run"), ("reports", "report")];
+
+/// The parts whose functions touch the outside.
+const OUTSIDE: &[&str] =
+    &["os", "git", "sandbox", "checkpoint", "detach", "worktree", "config::file", "config::prefs", "pi::install"];
+
+/// Of the types in those parts, these stand for something outside. The others are plain values.
+const HANDLES: &[&str] = &["Git", "TimedProgram", "FileLock", "Worker", "ChangeTracker", "Repository", "Registration"];
+
+/// These functions in those parts are pure.
+const PURE_FUNCTIONS: &[&str] = &["commit_argv", "contain"];
 
 fn part_of(module: &str) -> Option<&'static str> {
-    let is_within = |part: &&str| module == *part || module.starts_with(&format!("{part}::"));
-    LAYERS.concat().into_iter().filter(is_within).max_by_key(|part| part.len())
+    LAYERS.concat().into_iter().filter(|part| is_within(module, part)).max_by_key(|part| part.len())
+}
+
+fn is_within(path: &str, part: &str) -> bool {
+    path == part || path.starts_with(&format!("{part}::"))
 }
 
 fn row_of(part: &str) -> usize {
@@ -81,11 +92,17 @@ fn leading_paths(text: &str) -> (Vec<String>, &str) {
     }
 }
 
-/// Every path in the crate that the source of `module` names, spelled from the crate's root.
+/// Every path in the crate that the source of `module` names, spelled from the crate's root. A field of `features`
+/// counts as its feature's folder.
 fn imports(module: &str, source: &str) -> Vec<String> {
     let mut paths = Vec::new();
     for rest in source.split("crate::").skip(1) {
         paths.extend(leading_paths(rest).0);
+    }
+    for rest in source.split("features.").skip(1) {
+        let field = leading_paths(rest).0.remove(0);
+        let folder = FIELDS.iter().find(|(name, _)| *name == field).map_or(&*field, |(_, folder)| folder);
+        paths.push(format!("features::{folder}"));
     }
     // In the tests at the end of a file, `super` is the file itself.
     let source = source.split("\nmod tests {").next().unwrap();
@@ -102,8 +119,9 @@ fn imports(module: &str, source: &str) -> Vec<String> {
 
 #[test]
 fn imports_are_found_in_each_spelling() {
-    let source = "use crate::os::Lock; use crate::{a::{B, C as D},\n e}; fn f() { super::super::g(super::h) }";
-    assert_eq!(imports("x::y::z", source), ["os::Lock", "a::B", "a::C", "e", "x::g", "x::y::h"]);
+    let source =
+        "use crate::os::Lock; use crate::{a::{B, C as D},\n e}; fn f() { super::super::g(super::h, features.runs) }";
+    assert_eq!(imports("x::y::z", source), ["os::Lock", "a::B", "a::C", "e", "features::run", "x::g", "x::y::h"]);
 }
 
 #[test]
@@ -112,7 +130,7 @@ fn imports_point_down() {
     for (module, source) in modules() {
         let own = part_of(&module).unwrap_or_else(|| panic!("{module} is in no layer"));
         for other in imports(&module, &source).iter().filter_map(|path| part_of(path)) {
-            if other != own && row_of(other) <= row_of(own) && !UPWARD.contains(&(own, other)) {
+            if other != own && row_of(other) <= row_of(own) && module != ALL_FEATURES {
                 upward.push(format!("{module} imports {other}"));
             }
         }
@@ -121,13 +139,67 @@ fn imports_point_down() {
     assert!(upward.is_empty(), "{upward:#?}");
 }
 
-#[test]
-fn the_engine_touches_nothing() {
+/// The engine and the features, without their `io` modules and their tests.
+fn pure_modules() -> Vec<(String, String)> {
+    let mut pure = Vec::new();
     for (module, source) in modules() {
-        let is_pure = module.split("::").any(|part| ["engine", "feature", "runner", "runs"].contains(&part));
-        for outside in ["std::fs", "std::process", "std::thread", "std::env", "::now()"] {
-            assert!(!is_pure || !source.contains(outside), "{module} uses {outside}");
+        let is_exempt = module.split("::").any(|name| name == "io" || name.ends_with("tests"));
+        if (is_within(&module, "engine") || is_within(&module, "features")) && !is_exempt {
+            pure.push((module, source.split("\nmod tests {").next().unwrap().to_owned()));
         }
+    }
+    pure
+}
+
+#[test]
+fn only_the_io_module_of_a_feature_touches_the_outside() {
+    let modules = ["std::fs", "std::process", "std::thread", "std::env", "std::net", "::now()"];
+    let methods = [".exists()", ".is_file()", ".is_dir()", ".canonicalize()", ".metadata()", ".read_dir()"];
+    let mut uses = Vec::new();
+    for (module, source) in pure_modules() {
+        for name in modules.iter().chain(&methods).filter(|name| source.contains(*name)) {
+            uses.push(format!("{module} uses {name}"));
+        }
+        for path in imports(&module, &source) {
+            let name = path.rsplit("::").next().unwrap();
+            let is_function_or_module = name.starts_with(char::is_lowercase) && !PURE_FUNCTIONS.contains(&name);
+            if OUTSIDE.iter().any(|part| is_within(&path, part)) && (is_function_or_module || HANDLES.contains(&name)) {
+                uses.push(format!("{module} uses {path}"));
+            }
+        }
+    }
+    assert!(uses.is_empty(), "{uses:#?}");
+}
+
+#[test]
+fn a_feature_calls_its_io_module_only_to_describe_work() {
+    let mut describing_work = Vec::new();
+    for (_, source) in modules() {
+        for function in source.split("fn ").skip(1) {
+            let signature = function.split('{').next().unwrap();
+            if signature.rsplit("->").next().unwrap().contains("Work<") {
+                describing_work.push(leading_paths(signature).0.remove(0));
+            }
+        }
+    }
+    let mut calls = Vec::new();
+    for (module, source) in pure_modules() {
+        for rest in source.split("io::").skip(1) {
+            let (paths, after) = leading_paths(rest);
+            if after.starts_with('(') && !describing_work.contains(&paths[0]) {
+                calls.push(format!("{module} calls io::{}", paths[0]));
+            }
+        }
+    }
+    assert!(calls.is_empty(), "{calls:#?}");
+}
+
+#[test]
+fn only_the_git_module_starts_git() {
+    for (module, source) in modules() {
+        let is_exempt = is_within(&module, "git") || module.ends_with("tests") || module.ends_with("testing");
+        let starts_git = source.contains("command(\"git\")") || source.contains("new(\"git\")");
+        assert!(is_exempt || !starts_git, "{module} starts git");
     }
 }
 

@@ -38,11 +38,6 @@ impl Problem {
     pub fn in_command(self, usage: &str) -> Self {
         if self.kind == ProblemKind::Usage { self.with_hint(format!("Usage: {usage}")) } else { self }
     }
-
-    /// The cause, if it is of this type.
-    pub fn cause<E: Error + 'static>(&self) -> Option<&E> {
-        self.cause.downcast_ref()
-    }
 }
 
 impl<E: Error + Send + Sync + 'static> From<E> for Problem {

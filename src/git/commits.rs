@@ -188,3 +188,8 @@ fn with_content(mut call: GitCall, tree: &ObjectId, parents: &[&ObjectId], messa
     }
     call.args(["-m", message]).arg(tree)
 }
+
+/// The command that commits the index, for a caller that shows what the user's hooks print while they run.
+pub fn commit_argv(message: &str) -> Vec<String> {
+    ["git", "commit", "--message", message].map(String::from).into()
+}

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, ByteSlice};
 
-pub use self::commits::{CommitTitle, MergedTree};
+pub use self::commits::{CommitTitle, MergedTree, commit_argv};
 pub use self::diff::{IntentToAdd, RawDifference};
 pub use self::error::GitError;
 pub use self::layout::{Location, RepositoryLayout};

@@ -8,6 +8,7 @@ use crate::checkpoint::{Compared, NoCheckpoint};
 use crate::diff::{Comparison, Pick, Staging};
 use crate::engine::queue::{Job, JobResult, Loss, Owner};
 use crate::features::{Context, Feature, Opening, Panel, Problem, ProgramEvent, Show};
+use crate::git::commit_argv;
 use crate::os::process::Ending;
 use crate::pi::protocol::{Level, Ticket};
 use crate::text;
@@ -215,7 +216,7 @@ impl Review {
         if message.trim().is_empty() {
             return Err(ReviewError::NoMessage);
         }
-        let argv = ["git", "commit", "--message", &message].map(String::from).into();
+        let argv = commit_argv(&message);
         cx.spawn(OWNER, format!("git commit: {message}").into(), argv);
         self.commit = Some(Commit { message, output: Vec::new() });
         Ok(())

@@ -1,7 +1,10 @@
 //! `/wal`: saves a conversation as a script, and loads one to replay it or to import it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::io::{self, Saved};
 use super::{Recording, Script, convert};
@@ -191,7 +194,7 @@ impl Wal {
     /// With no path, the file goes to the default place. One that exists is replaced only after a question.
     pub fn save(cx: &mut Context, recording: Recording, path: Option<PathBuf>) {
         let session = cx.info().and_then(|info| info.file.as_deref());
-        let path = path.unwrap_or_else(|| io::default_path(session, cx.now()));
+        let path = path.unwrap_or_else(|| default_path(session, cx.now()));
         Self::write(cx, recording, path, false);
     }
 
@@ -222,4 +225,10 @@ impl Wal {
             }
         }
     }
+}
+
+/// Returns `tmp/wal/<session>-<time>.wal`.
+fn default_path(session: Option<&Path>, now: Timestamp) -> PathBuf {
+    let stem = session.and_then(Path::file_stem).map_or("session".into(), |stem| stem.to_string_lossy());
+    format!("tmp/wal/{stem}-{}.wal", now.to_zoned_datetime(TimeZone::system()).strftime("%Y%m%dT%H%M%S")).into()
 }

@@ -2,9 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
-
 use super::{Recording, Script, Step};
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
@@ -55,12 +52,6 @@ pub fn record(path: &Path, position: Option<&Position>) -> Result<(Recording, Ve
         session.locate(position);
     }
     Ok((Recording::of(&session).unwrap_or_default(), damaged))
-}
-
-/// Returns `tmp/wal/<session>-<time>.wal`.
-pub fn default_path(session: Option<&Path>, now: Timestamp) -> PathBuf {
-    let stem = session.and_then(Path::file_stem).map_or("session".into(), |stem| stem.to_string_lossy());
-    format!("tmp/wal/{stem}-{}.wal", now.to_zoned_datetime(TimeZone::system()).strftime("%Y%m%dT%H%M%S")).into()
 }
 
 pub fn save(path: &Path, steps: &[Step], overwrite: bool) -> Result<Saved, FileError> {
