@@ -96,6 +96,19 @@ pub enum AgentError {
     Unreachable { name: String, cause: io::Error },
     #[error("{0} has been asked to stop, and has not ended yet. pi-suite ls --json gives its process id.")]
     StillRunning(String),
+    #[error(
+        "{name} does not answer: its process is suspended or stuck.\nIf it is suspended, kill -CONT {pid} lets it stop. \
+         Otherwise kill -KILL {pid} ends it, and its run can be resumed."
+    )]
+    Frozen { name: String, pid: u32 },
+}
+
+/// What comes of greeting a host.
+#[derive(PartialEq, Eq)]
+enum Greeted {
+    Answered,
+    Silent,
+    Gone,
 }
 
 /// Such as "shop-3f9a". With the conversation's id for `identity`, an agent keeps its name after it has exited.
@@ -173,20 +186,33 @@ impl ListedAgent {
         AgentError::Unreachable { name: self.name.clone(), cause }
     }
 
-    /// Whether the host is still there. One that was killed a moment ago holds its entry until its last thread has ended,
-    /// and then closes this connection unanswered. One that is only slow counts as there.
+    /// Whether the host is still there. One that is only slow counts as there.
     pub fn answers(&self) -> bool {
-        let Ok(mut host) = self.connect() else { return false };
+        self.greet() != Greeted::Gone
+    }
+
+    /// A host that was killed a moment ago holds its entry until its last thread has ended, and then closes this
+    /// connection unanswered.
+    fn greet(&self) -> Greeted {
+        let Ok(mut host) = self.connect() else { return Greeted::Gone };
         host.set_patience(ANSWER_PATIENCE);
-        let answer = host.send(&Hello::new(Request::Start)).and_then(|()| host.wait_for_message::<serde_json::Value>());
-        answer.map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |_| true)
+        match host.send(&Hello::new(Request::Start)).and_then(|()| host.wait_for_message::<serde_json::Value>()) {
+            Ok(_) => Greeted::Answered,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Greeted::Silent,
+            Err(_) => Greeted::Gone,
+        }
     }
 
     /// Asks a live agent to pause its run and end, and waits until it has. No process is sent a signal.
     pub fn stop(&self) -> Result<(), AgentError> {
+        let greeted = self.greet();
         let mut host = self.connect()?;
         host.set_patience(STOP_PATIENCE);
+        // A frozen host is asked too, and finds the request as soon as it goes on.
         host.send(&Hello::new(Request::Stop)).map_err(|cause| self.unreachable(cause))?;
+        if let (Greeted::Silent, Some(pid)) = (greeted, self.pid) {
+            return Err(AgentError::Frozen { name: self.name.clone(), pid });
+        }
         loop {
             match host.read_more() {
                 Ok(()) => {}

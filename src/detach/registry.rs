@@ -10,8 +10,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -24,6 +23,7 @@ use crate::config::file::FileError;
 use crate::config::paths::Paths;
 use crate::os::atomic::{self, Durability};
 use crate::os::lock::{self, FileLock};
+use crate::os::worker::Worker;
 use crate::text::Digest;
 
 /// A client that has connected gets this long for its hello.
@@ -62,18 +62,11 @@ pub(super) struct Entry {
     pub clock: Clock,
 }
 
-enum EntryJob {
-    Write(Box<Entry>),
-    /// Answer when all earlier jobs are done.
-    Confirm(Sender<()>),
-}
-
 /// An agent's place in the list. Dropping this removes it.
 pub struct Registration {
     entry: Entry,
     file: PathBuf,
-    /// This is `None` only while the registration is dropped.
-    writer: Option<(Sender<EntryJob>, JoinHandle<()>)>,
+    writer: Worker<()>,
     _lock: FileLock,
 }
 
@@ -98,10 +91,7 @@ impl Registration {
             UnixListener::bind(&socket)
         });
         let entry = Entry { pid, socket, first_name: status.name.clone(), status, clock };
-        let (jobs, queued) = mpsc::channel();
-        let target = file.clone();
-        let writer = thread::spawn(move || write_entries(&queued, &target));
-        let registration = Self { entry, file, writer: Some((jobs, writer)), _lock: lock };
+        let registration = Self { entry, file, writer: Worker::start(|| ()), _lock: lock };
 
         let listener = listener?;
         write_entry(&registration.entry, &registration.file)?;
@@ -114,41 +104,24 @@ impl Registration {
         if status != self.entry.status {
             self.entry.status = status;
             self.entry.clock = clock;
-            self.queue(EntryJob::Write(Box::new(self.entry.clone())));
+            let (entry, file) = (self.entry.clone(), self.file.clone());
+            self.writer.queue(move |()| {
+                // On a full disk, the list goes on showing the last status.
+                let _ = write_entry(&entry, &file);
+            });
         }
     }
 
     /// Waits until other processes can see the last update.
     pub fn wait_until_written(&self) {
-        let (sender, done) = mpsc::channel();
-        self.queue(EntryJob::Confirm(sender));
-        let _ = done.recv();
-    }
-
-    fn queue(&self, job: EntryJob) {
-        if let Some((jobs, _)) = &self.writer {
-            let _ = jobs.send(job);
-        }
+        self.writer.wait_until_idle();
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        if let Some((jobs, writer)) = self.writer.take() {
-            drop(jobs);
-            let _ = writer.join();
-        }
+        self.wait_until_written();
         remove(&self.file);
-    }
-}
-
-fn write_entries(jobs: &Receiver<EntryJob>, file: &Path) {
-    for job in jobs {
-        match job {
-            // On a full disk, the list goes on showing the last status.
-            EntryJob::Write(entry) => drop(write_entry(&entry, file)),
-            EntryJob::Confirm(done) => done.send(()).unwrap_or_default(),
-        }
     }
 }
 

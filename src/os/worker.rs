@@ -55,6 +55,13 @@ impl<State: 'static> Worker<State> {
         // The thread takes jobs for as long as there is a sender.
         let _ = self.0.send(Box::new(job));
     }
+
+    /// Blocks until the jobs that have been queued so far are done.
+    pub fn wait_until_idle(&self) {
+        let (sender, done) = mpsc::channel::<()>();
+        self.queue(move |_| drop(sender));
+        let _ = done.recv();
+    }
 }
 
 impl<State> Clone for Worker<State> {

@@ -292,6 +292,24 @@ fn a_detached_run_is_listed_shows_its_panel_and_obeys_its_controls() {
 }
 
 #[test]
+fn stop_says_that_a_host_is_frozen_and_its_advice_works() {
+    let (world, _gate) = three_steps_held_at_two();
+    world.run(&["run", "1", "--detach"]);
+    world.wait_requests(2);
+    let agent = listed(&world, json!({"state": "working"}));
+    let host = host_of(&agent);
+    let family = family_of(host);
+    kill(host, Signal::SIGSTOP).unwrap();
+    let stopped = world.run(&["stop", name_of(&agent)]);
+    kill(host, Signal::SIGCONT).unwrap();
+    assert_ne!(stopped.code, 0);
+    assert!(stopped.err.contains("suspended or stuck"), "{}", stopped.err);
+    assert!(stopped.err.contains(&format!("kill -CONT {host}")), "{}", stopped.err);
+    wait_all_gone(&family);
+    assert_eq!(agents(&world)[0]["state"], "paused");
+}
+
+#[test]
 fn stop_pauses_a_run_of_either_kind_and_then_takes_it_off_the_list() {
     for is_interactive in [false, true] {
         let (world, _gate) = three_steps_held_at_two();
