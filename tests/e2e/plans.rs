@@ -183,7 +183,12 @@ fn notes_survive_a_close_and_a_kill_and_go_back_to_the_agent() {
     let world = World::new(agent);
     let tui = review_file(&world);
     tui.press("cOne\rjjvjcTwo\rCThree\r", "Review, 3 notes");
-    wait_until("the notes to be stored", || world.session_entries().last().unwrap().to_string().contains("Three"));
+    wait_until("the notes to be stored", || {
+        world
+            .session_entries()
+            .iter()
+            .any(|entry| entry["customType"] == "pi-suite-plan" && entry.to_string().contains("Three"))
+    });
     tui.press("q", "closed without a decision");
     kill(tui.pid(), Signal::SIGKILL).unwrap();
     tui.wait_exit();

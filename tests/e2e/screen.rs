@@ -119,7 +119,8 @@ fn a_window_shrunk_to_nothing_and_back_leaves_both_programs_alive_and_the_screen
             tui.submit(&format!("!touch {cols}x{rows}"));
             wait_until("pi to act", || world.project.join(format!("{cols}x{rows}")).exists());
             wait_until("its end", || {
-                world.session_entries().last().unwrap()["message"]["command"] == format!("touch {cols}x{rows}")
+                let command = format!("touch {cols}x{rows}");
+                world.session_entries().iter().any(|entry| entry["message"]["command"] == command)
             });
         }
         tui.resize(160, 70);

@@ -43,7 +43,7 @@ fn a_rewind_that_is_killed_at_any_write_is_finished_or_undone() {
         let finishes = write % 2 == 1;
         if write <= 2 {
             let tui = world.open(&["-c"]);
-            tui.says("/rewind", "was cut off");
+            tui.says("/rewind", "y finish");
             answer(&tui, if finishes { "y" } else { "u" });
             // Ctrl+U clears the prompt that a rewind puts back into pi's editor.
             tui.press("\x15next\r", "Answer to next.");
