@@ -15,7 +15,7 @@ use crate::harness::{Reply, Request, World};
 
 const PI_SUITE: &str = env!("CARGO_BIN_EXE_pi-suite");
 
-fn agent(request: &Request) -> Reply {
+pub fn agent(request: &Request) -> Reply {
     let prompt = request.last_user();
     let item = prompt.split_once("<item>\n").map(|(_, item)| item);
     let command = match item.unwrap_or(&prompt).lines().find_map(|line| line.trim().strip_prefix("do: ")) {

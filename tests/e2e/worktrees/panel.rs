@@ -66,6 +66,32 @@ fn a_workflow_and_a_plan_start_once_agreed_to_and_their_reports_call_for_the_use
 }
 
 #[test]
+fn a_yes_agrees_to_exactly_what_was_shown() {
+    let world = World::new(agent);
+    for name in ["look", "other"] {
+        let workflow = json!({"messages": {"it": format!("Message of {name}.")}, "start": [{"msg": "it"}], "loop": [{"tree": "it"}, {"msg": "it"}]});
+        world.write(&format!(".pi-suite/workflows/{name}.json"), workflow.to_string());
+    }
+    world.write("PLAN.md", "Check: `test -e README.md`\n\n- [ ] One\n");
+    world.commit_all();
+    let tui = world.enter("/agents");
+    tui.wait_for("(this one)");
+    start_from_panel(&tui, "p", "plan", "PLAN.md --review look");
+    tui.wait_words("Agree, and start plan?");
+    tui.wait_words("test -e README.md");
+    tui.wait_words("Message of look.");
+    assert!(world.requests().is_empty());
+
+    // The file changes while the question is open, so the yes does not cover it.
+    let changed = json!({"messages": {"it": "Something else."}, "start": [{"msg": "it"}], "loop": [{"tree": "it"}, {"msg": "it"}]});
+    world.write(".pi-suite/workflows/look.json", changed.to_string());
+    tui.press("y", "Something else.");
+    assert!(world.requests().is_empty());
+    tui.press("y", "plan needs you");
+    assert_eq!(world.run(&["run", "other"]).code, 2);
+}
+
+#[test]
 fn an_agent_that_waits_for_an_answer_is_named_in_the_status_line_and_listed_first() {
     let world = World::new(agent);
     world.extension(
