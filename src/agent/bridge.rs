@@ -69,7 +69,7 @@ mod tests {
                 match effect {
                     Effect::Bridge(ToBridge::Reply { value, .. }) => types.push(typescript_type(&value)),
                     Effect::Work(ticket, errand) => {
-                        events.push(Event::Finished(ticket, result_of(errand.name, &empty_stores())))
+                        events.push(Event::Finished(ticket, result_of(errand.name, &empty_stores())));
                     }
                     _ => {}
                 }

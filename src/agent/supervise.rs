@@ -181,7 +181,7 @@ impl Agent {
     pub(super) fn end_when_finished(&mut self) {
         match &self.state {
             PiState::Finishing(ending) if !self.engine.underway().holds_exit() => {
-                self.state = PiState::Over(ending.clone())
+                self.state = PiState::Over(ending.clone());
             }
             PiState::EndingCommands(ending) if self.programs.is_empty() => self.state = PiState::Over(ending.clone()),
             PiState::EndingCommands(_) => {

@@ -12,7 +12,7 @@ use super::{Context, Features};
 use crate::config::paths::Paths;
 use crate::config::settings::Settings;
 use crate::os::Environment;
-use crate::os::worker::{self, Crash};
+use crate::os::worker::{Crash, contain};
 use crate::pi::install::Pi;
 
 /// What is to be done with a result or an answer, once it has come.
@@ -53,7 +53,7 @@ impl<T: Send + 'static, E: From<Crash> + Send + 'static> Work<T, E> {
         perform: impl FnOnce(&Workplace, &mut Kept) -> Result<T, E> + Send + 'static,
     ) -> Self {
         let perform = move |place: &Workplace, kept: &mut Kept| {
-            let result = worker::contain(|| perform(place, kept)).unwrap_or_else(|crash| {
+            let result = contain(|| perform(place, kept)).unwrap_or_else(|crash| {
                 *kept = Kept::default();
                 Err(crash.into())
             });
@@ -150,5 +150,35 @@ pub struct Courier(pub Arc<dyn Fn(News) + Send + Sync>);
 impl Courier {
     pub fn send(&self, tell: impl FnOnce(&mut Features, &mut Context) + Send + 'static) {
         (self.0)(News(Box::new(tell)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checkpoint::NoCheckpoint;
+
+    #[test]
+    fn work_that_panics_gives_an_error_with_the_cause_and_its_lane_starts_afresh() {
+        let place = Workplace {
+            environment: Environment { folder: PathBuf::new(), env: Vec::new() },
+            paths: Paths::under("/home".as_ref()),
+            settings: Settings::default(),
+            pi: Pi { program: PathBuf::new(), leading_args: Vec::new(), version: semver::Version::new(1, 0, 0) },
+            agent_dir: None,
+            session_file: None,
+            scratch: PathBuf::new(),
+            activity_log: PathBuf::new(),
+            is_listed: false,
+            courier: Courier(Arc::new(drop)),
+        };
+        let mut kept = Kept::default();
+        let work = Work::<(), NoCheckpoint>::new("scan", Lane::Checkpoints, |_, kept| {
+            kept.get_or_insert_with(|| "half done");
+            panic!("the pack is torn")
+        });
+        let error = (work.errand.perform)(&place, &mut kept).into_result::<(), NoCheckpoint>().unwrap_err();
+        assert_eq!(error.to_string(), "A checkpoint failed: pi-suite met a fault of its own (the pack is torn).");
+        assert_eq!(*kept.get_or_insert_with(|| "fresh"), "fresh");
     }
 }

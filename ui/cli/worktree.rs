@@ -180,7 +180,7 @@ pub fn enter_for_messages(name: &str, messages: &[&str], paths: &Paths) -> Resul
     for message in messages {
         match text::first_word(message) {
             ("/workflow", rest) => {
-                files.extend(workflow::io::read(paths, &std::env::current_dir()?).files_of(text::first_word(rest).0))
+                files.extend(workflow::io::read(paths, &std::env::current_dir()?).files_of(text::first_word(rest).0));
             }
             ("/plan:run", file) => {
                 files.extend(text::unquoted(file).ok().filter(|file| is_plan(file)).map(PathBuf::from));

@@ -144,3 +144,12 @@ fn a_damaged_record_is_not_resumed() {
     assert_eq!(sim.state(), None);
     assert!(sim.notices.iter().any(|text| text.contains("cannot be resumed")));
 }
+
+#[test]
+fn a_checkpoint_that_panics_is_named_once_and_holds_no_run_up() {
+    let mut sim = Sim::new(&json!({"start": [{"cmd": 1}, {"msg": 1}]}));
+    sim.checkpoints_crash = true;
+    sim.give("workflow");
+    assert_eq!((sim.state(), sim.finished.len()), (SUCCEEDED, 2));
+    assert_eq!(sim.notices.iter().filter(|notice| notice.contains("the pack is torn")).count(), 1);
+}

@@ -19,6 +19,7 @@ use crate::features::workflow::{Store, Stores};
 use crate::features::{Problem, Show};
 use crate::git::WorkTree;
 use crate::os::process::Ending;
+use crate::os::worker::Crash;
 use crate::pi::protocol::{Done, FromBridge, Ticket, ToBridge};
 use crate::pi::session::tests::Transcript;
 
@@ -46,6 +47,8 @@ pub struct Sim {
     pub finished: Vec<String>,
     pub notices: Vec<String>,
     pub alerts: Vec<String>,
+    /// The checkpoint at the start of each span panics.
+    pub checkpoints_crash: bool,
     now: Timestamp,
     stores: Arc<Stores>,
     /// How many of pi's lines the engine has been given.
@@ -112,6 +115,7 @@ impl Sim {
             finished: Vec::new(),
             notices: Vec::new(),
             alerts: Vec::new(),
+            checkpoints_crash: false,
             now: Timestamp::UNIX_EPOCH,
             stores: Arc::new(Stores::parse(Path::new(""), text_of)),
             told: 0,
@@ -157,6 +161,10 @@ impl Sim {
                 }
                 Effect::Kill(ticket) if self.command.take() == Some(ticket) => {
                     Event::Exited(ticket, Ending::Signal(15))
+                }
+                Effect::Work(ticket, errand) if self.checkpoints_crash && errand.name == "begin span" => {
+                    let crash = NoCheckpoint::Crashed(Crash("the pack is torn".to_owned()));
+                    Event::Finished(ticket, Finished::of(Err::<CheckpointId, _>(crash)))
                 }
                 Effect::Work(ticket, errand) => Event::Finished(ticket, result_of(errand.name, &self.stores)),
                 _ => continue,

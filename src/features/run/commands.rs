@@ -17,7 +17,7 @@ pub fn workflow(features: &mut Features, cx: &mut Context, args: &str) -> Result
     }
     match command {
         WorkflowCommand::Start { program, said_yes } => {
-            start(features, cx, RunStart::of(program, Agreed::by_flag(said_yes)))?
+            start(features, cx, RunStart::of(program, Agreed::by_flag(said_yes)))?;
         }
         WorkflowCommand::DryRun(program) => describe(cx, &program),
         WorkflowCommand::File(FileCall { workflow, run, intent }) => match intent {

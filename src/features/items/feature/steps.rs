@@ -291,7 +291,7 @@ fn set_aside(cx: &mut Context, features: &mut Features, turns: &[Turn]) {
     let then = in_step(features, on_set_aside);
     match turns.last().filter(is_this_steps).and_then(|turn| turn.span.as_ref()) {
         Some(span) if span.is_unfinished_rewind() => {
-            features.timeline.finish_for_run(cx, &turns[0], span.clone(), then)
+            features.timeline.finish_for_run(cx, &turns[0], span.clone(), then);
         }
         None if !turns.is_empty() => {
             features.timeline.take_back_for_run(cx, &turns[0], own_changes(turns, run), origin_at(run, index), then);

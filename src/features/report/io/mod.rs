@@ -32,8 +32,7 @@ fn in_store<T: Send + 'static>(
 ) -> Work<T, Problem> {
     let work = Work::new(name, Lane::Reports, |place, _| {
         let store = ReportStore::new(&place.paths);
-        Ok(perform(&store, &place.environment.folder)
-            .map_err(|cause| NotStored { folder: store.folder().into(), cause })?)
+        Ok(perform(&store, &place.environment.folder).map_err(|cause| NotStored { folder: store.folder(), cause })?)
     });
     work.holding(Holds::Nothing)
 }

@@ -82,7 +82,7 @@ impl Timeline {
         };
         cx.abandon(OWNER);
         cx.request(OWNER, io::preview_rewind(request), |features, cx, preview| {
-            features.timeline.on_previewed(cx, preview)
+            features.timeline.on_previewed(cx, preview);
         });
         self.rewind = Some(Rewind { turn, stage: Stage::Previewing(method) });
         Ok(())
@@ -183,7 +183,7 @@ impl Timeline {
         }
         cx.abandon(OWNER);
         cx.request(OWNER, io::plan_rewind(request, included), |features, cx, plan| {
-            features.timeline.on_planned(cx, plan)
+            features.timeline.on_planned(cx, plan);
         });
         self.rewind = Some(Rewind { turn, stage: Stage::Planning(Box::new(begun)) });
     }

@@ -229,7 +229,7 @@ impl Timeline {
         };
         turn.work = Spanned::Turn { is_writing: true };
         cx.request(TOOL_CALLS, io::start_writing(turn.span.id.clone(), reach), |_, cx, _| {
-            cx.order(Order::ClearTool(call))
+            cx.order(Order::ClearTool(call));
         });
     }
 

@@ -13,7 +13,6 @@ use super::picker::PickFor;
 use super::settings::{self, SettingInput, WorkflowSetting};
 use super::text_dialog::{TextDialog, TextFor};
 use super::{Editor, EditorAction, EditorError, EditorResult, TABS, WORKFLOW_TAB, done};
-
 use crate::theme;
 use crate::widgets::{self, Field, KeyTable, Page};
 
