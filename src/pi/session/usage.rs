@@ -51,15 +51,21 @@ impl AddAssign for Usage {
     }
 }
 
+impl Usage {
+    /// The number of tokens, such as "48k".
+    pub fn tokens_text(&self) -> String {
+        match self.tokens {
+            n @ ..1_000 => n.to_string(),
+            n @ ..10_000 => format!("{:.1}k", n as f64 / 1e3),
+            n @ ..1_000_000 => format!("{}k", n / 1_000),
+            n => format!("{:.1}M", n as f64 / 1e6),
+        }
+    }
+}
+
 impl Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.tokens {
-            n @ ..1_000 => write!(f, "{n}"),
-            n @ ..10_000 => write!(f, "{:.1}k", n as f64 / 1e3),
-            n @ ..1_000_000 => write!(f, "{}k", n / 1_000),
-            n => write!(f, "{:.1}M", n as f64 / 1e6),
-        }?;
-        write!(f, " tokens · ${:.2}", self.cost)
+        write!(f, "{} tokens · ${:.2}", self.tokens_text(), self.cost)
     }
 }
 

@@ -92,7 +92,7 @@ fn row_line(row: &TimelineRow, turns: &[Turn], width: u16) -> Line<'static> {
         },
         tally.map(|tally| format!("{} {}", text::count(tally.files, "file"), counts(tally.added, tally.removed))),
         turn.took.filter(|_| width >= 50).map(text::duration),
-        (width >= 70 && turn.usage.tokens > 0).then(|| turn.usage.to_string().replace(" tokens ·", "")),
+        (width >= 70 && turn.usage.tokens > 0).then(|| format!("{} ${:.2}", turn.usage.tokens_text(), turn.usage.cost)),
     ];
     let left = vec![
         Span::styled(number, theme::DIM),
