@@ -15,4 +15,5 @@ pub mod os;
 pub mod pi;
 pub mod sandbox;
 pub mod text;
+pub mod workspace;
 pub mod worktree;

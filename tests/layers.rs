@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 const LAYERS: &[&[&str]] = &[
     &["agent", "demo"],
     &["engine"],
+    &["features::review"],
     &["features::agents"],
     &["worktree"],
     &["detach"],
-    &["features::review"],
     &["features::report"],
     &["features::items"],
     &["features::wal"],
@@ -18,6 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["features::plan"],
     &["features::workflow", "features::checklist", "features::timeline"],
     &["features"],
+    &["workspace"],
     &["engine::queue", "checkpoint", "sandbox"],
     &["pi"],
     &["config", "diff"],
@@ -34,11 +35,22 @@ const FIELDS: &[(&str, &str)] =
     &[("library", "workflow"), ("launcher", "run"), ("runs", "run"), ("manual_steps", "run"), ("reports", "report")];
 
 /// The parts whose functions touch the outside.
-const OUTSIDE: &[&str] =
-    &["os", "git", "sandbox", "checkpoint", "detach", "worktree", "config::file", "config::prefs", "pi::install"];
+const OUTSIDE: &[&str] = &[
+    "os",
+    "git",
+    "sandbox",
+    "checkpoint",
+    "detach",
+    "workspace",
+    "worktree",
+    "config::file",
+    "config::prefs",
+    "pi::install",
+];
 
 /// Of the types in those parts, these stand for something outside. The others are plain values.
-const HANDLES: &[&str] = &["Git", "TimedProgram", "FileLock", "Worker", "ChangeTracker", "Repository", "Registration"];
+const HANDLES: &[&str] =
+    &["Git", "TimedProgram", "FileLock", "Worker", "ChangeTracker", "Repository", "Registration", "Workspace"];
 
 /// These functions in those parts are pure.
 const PURE_FUNCTIONS: &[&str] = &["commit_argv", "contain"];

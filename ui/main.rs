@@ -20,6 +20,7 @@ use std::process::ExitCode;
 use pi_suite::detach::launch;
 use pi_suite::os::keeper;
 use pi_suite::sandbox;
+use pi_suite::workspace::mount;
 
 fn main() -> ExitCode {
     let mut args = std::env::args_os().skip(1).peekable();
@@ -29,6 +30,9 @@ fn main() -> ExitCode {
     keeper::make_available();
     if args.next_if(|arg| arg == sandbox::ARGUMENT).is_some() {
         return sandbox::confine(args);
+    }
+    if args.next_if(|arg| arg == mount::ARGUMENT).is_some() {
+        return mount::serve(&args.collect::<Vec<_>>());
     }
     if args.next_if(|arg| arg == launch::ARGUMENT).is_some() {
         return cli::run_host(args.collect());

@@ -14,6 +14,7 @@ use crate::detach::registry::{self, Clock, Registration, Status};
 use crate::detach::{self, State};
 use crate::engine::Event;
 use crate::features::agents::AgentsAction;
+use crate::features::review::ReviewAction;
 use crate::features::run::{Run, RunState};
 use crate::pi::owner::OtherOwner;
 use crate::pi::protocol::{Activity, FromBridge};
@@ -141,6 +142,13 @@ impl Agent {
         match visitor {
             Visitor::Attach(terminal) => view.handle(self, ViewEvent::Attach(terminal)),
             Visitor::Start(starter) => self.answer_starter(&starter),
+            Visitor::Tell(sender, _) if self.engine.underway().run || self.engine.info().is_none() => {
+                let _ = sender.send(&ToClient::failure("this agent is busy"));
+            }
+            Visitor::Tell(sender, message) => {
+                self.inbox.sender().event(Event::Review(ReviewAction::TakeNotes(message)));
+                self.answer_starter(&sender);
+            }
             Visitor::Stop(stopper) => {
                 self.stoppers.push(stopper);
                 self.stop(view);

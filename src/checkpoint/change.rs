@@ -26,6 +26,16 @@ impl Change {
     pub fn between(before: CheckpointId, after: CheckpointId, authorship: Authorship) -> Self {
         Self { before, after: Some(after), authorship, reversed_from: None, is_incidental: false }
     }
+
+    /// Reversing the opposite of a change makes that change. One that has not ended has no opposite.
+    pub fn opposite(&self) -> Option<Self> {
+        Some(Self {
+            before: self.after.clone()?,
+            after: Some(self.before.clone()),
+            reversed_from: None,
+            ..self.clone()
+        })
+    }
 }
 
 /// What a review compares.

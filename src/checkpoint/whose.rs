@@ -9,6 +9,8 @@ use crate::diff::FilePath;
 
 /// With more doubtful files than this, the whole span is in doubt and none is named.
 const NAMED_DOUBTS: usize = 20_000;
+/// A build may write thousands of ignored files. Those nearest to the top are named.
+const NAMED_IGNORED_EDITS: usize = 50;
 
 /// Names a span: a turn, a command or a rewind, with the checkpoints around it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -44,20 +46,31 @@ pub struct Authorship {
     others: Option<Doubt>,
     /// This holds for the changes to git's index.
     pub index: Option<Doubt>,
+    /// The ignored files that the span wrote. No checkpoint has their content, so a rewind can only name them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ignored_edits: Vec<String>,
 }
 
 impl Authorship {
     pub fn new(files: impl IntoIterator<Item = (FilePath, Doubt)>, index: Option<Doubt>) -> Self {
         let files: BTreeMap<_, _> = files.into_iter().map(|(path, doubt)| (path.to_text(), doubt)).collect();
-        if files.len() > NAMED_DOUBTS { Self::unknown() } else { Self { files, others: None, index } }
+        if files.len() > NAMED_DOUBTS { Self::unknown() } else { Self { files, index, ..Self::default() } }
     }
 
     pub fn unknown() -> Self {
-        Self { files: BTreeMap::new(), others: Some(Doubt::Untracked), index: Some(Doubt::Untracked) }
+        Self { others: Some(Doubt::Untracked), index: Some(Doubt::Untracked), ..Self::default() }
     }
 
     pub fn doubt(&self, path: &[u8]) -> Option<Doubt> {
         self.files.get(&*String::from_utf8_lossy(path)).copied().or(self.others)
+    }
+
+    pub fn ignored_edits(&self) -> &[String] {
+        &self.ignored_edits
+    }
+
+    pub fn set_ignored_edits(&mut self, paths: &[FilePath]) {
+        self.ignored_edits = paths.iter().take(NAMED_IGNORED_EDITS).map(FilePath::to_text).collect();
     }
 
     pub fn credit_to_user(&mut self, path: &str) {

@@ -39,6 +39,7 @@ pub enum Visitor {
     Attach(ClientTerminal),
     Start(Connection),
     Stop(Connection),
+    Tell(Connection, String),
 }
 
 /// A terminal that a client has handed over.
@@ -163,6 +164,7 @@ impl Connection {
             }
             (Ok(Request::Start), _) => return Some(Visitor::Start(self)),
             (Ok(Request::Stop), _) => return Some(Visitor::Stop(self)),
+            (Ok(Request::Tell(message)), _) => return Some(Visitor::Tell(self, message)),
             (Ok(Request::Attach(_)), None) => Refusal::NoTerminal,
             (Err(refusal), _) => refusal,
         };
@@ -180,7 +182,7 @@ impl Visitor {
     pub fn connection(&self) -> &Connection {
         match self {
             Self::Attach(terminal) => &terminal.client,
-            Self::Start(connection) | Self::Stop(connection) => connection,
+            Self::Start(connection) | Self::Stop(connection) | Self::Tell(connection, _) => connection,
         }
     }
 }

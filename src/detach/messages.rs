@@ -33,6 +33,8 @@ pub enum Request {
     Start,
     /// The host closes the connection once it has let go of its conversation.
     Stop,
+    /// The host queues this message for its pi, as if its user had typed it, and answers with [`ToClient::Started`].
+    Tell(String),
 }
 
 /// What only the client can know about its terminal.

@@ -21,7 +21,7 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use serde::{Deserialize, Serialize};
 
 use self::connection::Connection;
-use self::messages::{Hello, Request};
+use self::messages::{Hello, Request, ToClient};
 use self::registry::Entry;
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
@@ -90,6 +90,8 @@ pub enum AgentError {
     Unknown(String),
     #[error("\"{wanted}\" fits several agents: {}", names.join(", "))]
     Ambiguous { wanted: String, names: Vec<String> },
+    #[error("{0} takes no message now. Let its run end, or stop it.")]
+    Busy(String),
     #[error("{0} has exited")]
     Exited(String),
     #[error("{name} cannot be reached: {cause}. It may be on another machine that shares this home folder.")]
@@ -221,6 +223,17 @@ impl ListedAgent {
                 }
                 Err(_) => return Ok(()),
             }
+        }
+    }
+
+    /// Gives a live agent a message. One that is in the middle of a run refuses, since the run would take the answer.
+    pub fn tell(&self, message: String) -> Result<(), AgentError> {
+        let mut host = self.connect()?;
+        host.set_patience(ANSWER_PATIENCE);
+        let answer = host.send(&Hello::new(Request::Tell(message))).and_then(|()| host.wait_for_message());
+        match answer.map_err(|cause| self.unreachable(cause))? {
+            ToClient::Started { .. } => Ok(()),
+            _ => Err(AgentError::Busy(self.name.clone())),
         }
     }
 

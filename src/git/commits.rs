@@ -53,11 +53,7 @@ impl Git {
         found.lines().find_map(|line| line.strip_prefix(start.as_bytes())).map(ObjectId::parse).transpose()
     }
 
-    pub fn is_merging(&self) -> Result<bool, GitError> {
-        Ok(self.resolve("MERGE_HEAD")?.is_some())
-    }
-
-    fn resolve(&self, reference: &str) -> Result<Option<ObjectId>, GitError> {
+    pub(super) fn resolve(&self, reference: &str) -> Result<Option<ObjectId>, GitError> {
         let found = self.quick("rev-parse").args(["--quiet", "--verify", reference]).answer()?;
         found.map(|id| ObjectId::parse(&id)).transpose()
     }
@@ -85,10 +81,13 @@ impl Git {
         self.quick("merge-base").args([one, other]).answer()?.map(|id| ObjectId::parse(&id)).transpose()
     }
 
-    /// The commits that `tip` reaches and none of `known` does, the oldest first.
-    pub fn commits_beyond(&self, tip: &ObjectId, known: &[&ObjectId]) -> Result<Vec<CommitTitle>, GitError> {
+    /// The commits that one of `tips` reaches and none of `known` does, the oldest first.
+    pub fn commits_beyond(&self, tips: &[&ObjectId], known: &[&ObjectId]) -> Result<Vec<CommitTitle>, GitError> {
+        if tips.is_empty() {
+            return Ok(Vec::new());
+        }
         let log = self.quick("log").args(["--reverse", "--no-show-signature", "--format=%h %s"]);
-        Ok(log.arg(tip).arg("--not").args(known).arg("--").bytes()?.lines().map(CommitTitle::parse).collect())
+        Ok(log.args(tips).arg("--not").args(known).arg("--").bytes()?.lines().map(CommitTitle::parse).collect())
     }
 
     /// The commits since that time which change one of `paths`, and which `tips` reach and `known` does not. The newest
@@ -164,16 +163,9 @@ impl Git {
         Ok(MergedTree::Conflict { files: fields.take_while(|field| !field.is_empty()).map(BString::from).collect() })
     }
 
-    /// Moves the work tree and its branch forward to `commit`. git refuses if an uncommitted or ignored file is in the way.
-    pub fn fast_forward(&self, commit: &ObjectId) -> Result<(), GitError> {
-        let options = ["--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--quiet"];
-        self.slow("merge").args(options).arg(commit).run()
-    }
-
-    /// Moves a branch that is not checked out forward to `commit`. git refuses one that is being rebased or bisected.
-    pub fn fast_forward_branch(&self, branch: &str, commit: &ObjectId) -> Result<(), GitError> {
-        let options = ["--quiet", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules"];
-        self.slow("fetch").args(options).arg(".").arg(format!("{commit}:refs/heads/{branch}")).run()
+    /// Runs the hook that follows a merge. Its status is of no account, as with `git merge`.
+    pub fn run_post_merge_hook(&self) {
+        let _ = self.slow("hook").args(["run", "--ignore-missing", "post-merge", "--", "0"]).run();
     }
 
     /// Deletes a branch, merged or not. git refuses one that is checked out.

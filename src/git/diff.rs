@@ -42,10 +42,9 @@ impl Git {
         self.slow("diff-tree").args(["-r", "-M", "--stat=72", "--stat-count=40"]).args([old, new]).text()
     }
 
-    /// The same table in full, and then the patch.
-    pub fn patch(&self, old: &ObjectId, new: &ObjectId) -> Result<String, GitError> {
-        let git = self.with_settings(&["core.quotePath=false"]);
-        git.slow("diff-tree").args(["-r", "-M", "--stat=72", "--patch"]).args([old, new]).text()
+    /// The files in which a line that opens a conflict has been added or removed.
+    pub fn files_with_new_markers(&self, old: &ObjectId, new: &ObjectId) -> Result<Vec<BString>, GitError> {
+        self.slow("diff-tree").args(["-r", "-z", "--name-only", "-G^<<<<<<< "]).args([old, new]).paths()
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use super::{Git, GitError, ObjectId, TreeEntry, path_of};
+use super::{Git, GitError, ObjectId, TreeEntry};
 
 impl Git {
     /// The same git with a new, empty index at `file`. The caller removes that file.
@@ -59,9 +59,23 @@ impl Git {
         call.env("GIT_LITERAL_PATHSPECS", "1").records(paths, 0).run_if_given_input()
     }
 
-    /// Writes the index's version of a file that is missing from the work tree.
-    pub fn restore_file(&self, path: &[u8]) -> Result<(), GitError> {
-        self.slow("checkout-index").args(["-u", "--"]).arg(path_of(path)).run()
+    /// Makes the index and the files exactly those of a tree or a commit. Untracked files stay, unless they are in the way.
+    pub fn check_out(&self, tree: &ObjectId) -> Result<(), GitError> {
+        let git = self.with_settings(&["checkout.workers=0", "index.sparse=false"]);
+        git.slow("read-tree").args(["--reset", "-u", "--no-recurse-submodules"]).arg(tree).run()
+    }
+
+    /// Takes the index and the files from one commit to another, as a switch of branches does. git changes nothing if
+    /// that would touch an uncommitted change. A path whose entry is already that of `new` is left alone.
+    pub fn carry_forward(&self, old: &ObjectId, new: &ObjectId) -> Result<(), GitError> {
+        // Without this, git takes a file that was only touched for one that was changed.
+        self.slow("update-index").args(["-q", "--unmerged", "--refresh"]).answer()?;
+        self.slow("read-tree").args(["-m", "-u", "--no-recurse-submodules"]).args([old, new]).run()
+    }
+
+    /// Overwrites these files with the index's versions.
+    pub fn restore_files(&self, paths: &[impl AsRef<[u8]>]) -> Result<(), GitError> {
+        self.slow("checkout-index").args(["-u", "-f", "-z", "--stdin"]).records(paths, 0).run_if_given_input()
     }
 
     /// Writes the index's versions of these files below `folder`, with their filters and line endings.
@@ -71,7 +85,8 @@ impl Git {
     }
 }
 
-fn copy_index(original: &Path, copy: &Path) -> io::Result<()> {
+/// Copies an index so that git trusts the copy exactly as far as the original.
+pub fn copy_index(original: &Path, copy: &Path) -> io::Result<()> {
     let written_at = match fs::metadata(original) {
         // A repository has no index until something is staged.
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),

@@ -7,14 +7,15 @@ use bstr::ByteSlice;
 
 use super::{Git, GitError, fields, path_of};
 
-/// While one of these files is in git's folder, a commit would conclude what the user has begun.
-const UNFINISHED_OPERATIONS: [(&str, &str); 5] = [
+/// While one of these is in git's folder, a commit would conclude what the user has begun.
+const UNFINISHED_OPERATIONS: [(&str, &str); 4] = [
     ("MERGE_HEAD", "merge"),
-    ("CHERRY_PICK_HEAD", "cherry-pick"),
-    ("REVERT_HEAD", "revert"),
     ("rebase-merge", "rebase"),
     ("rebase-apply", "rebase"),
+    ("sequencer", "cherry-pick or revert"),
 ];
+/// The same holds for these refs, which are no files in a repository with reftable.
+const UNFINISHED_PICKS: [(&str, &str); 2] = [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
 
 pub struct Location {
     /// The top of the work tree.
@@ -24,9 +25,9 @@ pub struct Location {
 
 /// Where a repository keeps the files that git's answers depend on. Not all of them exist.
 pub struct RepositoryLayout {
-    git_folder: PathBuf,
+    pub git_folder: PathBuf,
     /// This differs from `git_folder` in a linked work tree.
-    common_folder: PathBuf,
+    pub common_folder: PathBuf,
     pub index: PathBuf,
     pub objects: PathBuf,
     /// The ignore rules that are not in the work tree, the weaker first.
@@ -64,13 +65,27 @@ impl Git {
         Ok(path)
     }
 
-    /// Fails if a merge, a rebase or the like is under way.
-    pub fn require_nothing_unfinished(&self) -> Result<(), GitError> {
+    /// Names the merge, rebase or the like that is under way, if one is.
+    pub fn unfinished_operation(&self) -> Result<Option<&'static str>, GitError> {
         let [git_folder] = self.paths([&["--absolute-git-dir"]])?;
-        match UNFINISHED_OPERATIONS.iter().find(|(file, _)| git_folder.join(file).exists()) {
-            Some((_, operation)) => Err(GitError::InTheMiddleOf(operation)),
-            None => Ok(()),
+        let has_reftable = git_folder.join("reftable").exists();
+        for (name, operation) in UNFINISHED_PICKS {
+            if git_folder.join(name).exists() || (has_reftable && self.resolve(name)?.is_some()) {
+                return Ok(Some(operation));
+            }
         }
+        let found = UNFINISHED_OPERATIONS.into_iter().find(|(file, _)| git_folder.join(file).exists());
+        Ok(found.map(|(_, operation)| operation))
+    }
+
+    pub fn require_nothing_unfinished(&self) -> Result<(), GitError> {
+        self.unfinished_operation()?.map_or(Ok(()), |operation| Err(GitError::InTheMiddleOf(operation)))
+    }
+
+    /// The folder that `core.hooksPath` names, as it is written there.
+    pub fn hooks_setting(&self) -> Result<Option<PathBuf>, GitError> {
+        let found = self.quick("config").args(["--type=path", "core.hooksPath"]).answer()?;
+        Ok(found.map(|line| path_of(line.trim_ascii_end())))
     }
 
     /// git must be at the top of the work tree.

@@ -10,6 +10,7 @@ mod error;
 mod index;
 mod layout;
 mod objects;
+mod refs;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -24,8 +25,10 @@ use bstr::{BStr, ByteSlice};
 pub use self::commits::{CommitTitle, MergedTree, commit_argv};
 pub use self::diff::{IntentToAdd, RawDifference};
 pub use self::error::GitError;
+pub use self::index::copy_index;
 pub use self::layout::{Location, RepositoryLayout};
 pub use self::objects::{FileMode, ObjectId, TreeEntry};
+pub use self::refs::{LoggedMove, Reference};
 pub use self::status::{PathState, StatusEntry, StatusScope, WorkTree};
 use crate::os::Environment;
 

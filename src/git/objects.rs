@@ -3,10 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStringExt;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
 
 use super::call::GitCall;
 use super::{Git, GitError, fields};
@@ -39,8 +42,29 @@ impl ObjectId {
         self.0.len() == 40
     }
 
+    /// Whether this is the id of a blob with exactly the `length` bytes of `content`.
+    pub fn is_blob_of(&self, content: impl Read, length: u64) -> io::Result<bool> {
+        let header = format!("blob {length}\0");
+        let object = header.as_bytes().chain(content);
+        Ok(self.0 == if self.is_sha1() { digest_of::<Sha1>(object)? } else { digest_of::<Sha256>(object)? })
+    }
+
     pub fn is_empty_blob(&self) -> bool {
         EMPTY_BLOB.contains(&self.as_str())
+    }
+}
+
+fn digest_of<D: Digest>(bytes: impl Read) -> io::Result<String> {
+    let mut hasher = D::new();
+    let mut reader = BufReader::new(bytes);
+    loop {
+        let piece = reader.fill_buf()?;
+        if piece.is_empty() {
+            return Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect());
+        }
+        hasher.update(piece);
+        let length = piece.len();
+        reader.consume(length);
     }
 }
 
@@ -117,15 +141,24 @@ impl Git {
         commit: &ObjectId,
         paths: &BTreeSet<Vec<u8>>,
     ) -> Result<HashMap<Vec<u8>, TreeEntry>, GitError> {
+        self.entries_where(commit, |path, _| paths.contains(path))
+    }
+
+    /// The commit's entries for which `is_wanted` holds. Folders are not among them.
+    pub fn entries_where(
+        &self,
+        commit: &ObjectId,
+        is_wanted: impl Fn(&[u8], FileMode) -> bool,
+    ) -> Result<HashMap<Vec<u8>, TreeEntry>, GitError> {
         let output = self.quick("ls-tree").args(["-r", "-z", "--full-tree"]).arg(commit).bytes()?;
         let mut entries = HashMap::new();
         // A line reads "100644 blob 4b825d…", a tab, and the path.
         for line in fields(&output) {
             let (header, path) = line.split_once_str("\t").ok_or_else(|| GitError::unreadable(line))?;
-            if paths.contains(path) {
-                let [mode, _, id] = header.split_str(" ").collect::<Vec<_>>()[..] else {
-                    return Err(GitError::unreadable(line));
-                };
+            let [mode, _, id] = header.split_str(" ").collect::<Vec<_>>()[..] else {
+                return Err(GitError::unreadable(line));
+            };
+            if is_wanted(path, FileMode::parse(mode)?) {
                 entries.insert(path.to_vec(), TreeEntry::parse(mode, id)?);
             }
         }
@@ -162,7 +195,7 @@ impl Git {
 
     /// The size of each of these blobs. One that the repository lacks is left out.
     pub fn blob_sizes(&self, ids: &[&ObjectId]) -> Result<HashMap<ObjectId, u64>, GitError> {
-        Ok(self.batch("--batch-check", ids)?.lines().filter_map(blob_header).collect())
+        Ok(self.batch("--batch-check", ids)?.split_str("\n").filter_map(blob_header).collect())
     }
 
     /// The content of each of these blobs. One that the repository lacks is left out.

@@ -1,7 +1,7 @@
 //! What the work tree holds that is not committed, and what is ignored. None of this writes the index.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 
@@ -75,6 +75,16 @@ impl Git {
     /// What is not tracked at or below these places. A folder that has nothing tracked is one path.
     pub fn untracked_in(&self, places: &[PathBuf]) -> Result<Vec<BString>, GitError> {
         self.slow("ls-files").args(["-z", "--others", "--directory", "--no-empty-directory", "--"]).args(places).paths()
+    }
+
+    /// Every untracked file below a folder, ignored or not.
+    pub fn untracked_files_in(&self, folder: &Path) -> Result<Vec<BString>, GitError> {
+        self.slow("ls-files").env("GIT_LITERAL_PATHSPECS", "1").args(["-z", "--others", "--"]).arg(folder).paths()
+    }
+
+    /// The ignored files and folders. A folder in which everything is ignored is one path.
+    pub fn all_ignored(&self) -> Result<Vec<BString>, GitError> {
+        self.slow("ls-files").args(["-z", "--others", "--ignored", "--exclude-standard", "--directory"]).paths()
     }
 
     /// The untracked files that match the patterns in a file, which has the form of a `.gitignore`.

@@ -4,7 +4,7 @@
 //! program with all that it started. It also leads the PTY's session, because Ctrl+Z hangs a pi that leads its own.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{BorrowedFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -13,7 +13,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -149,10 +149,13 @@ fn follow_host(mut lifeline: UnixStream, target: Pid, cleanup: &Cleanup, told_to
         }
     };
     if let Some(stamp) = &cleanup.stamp {
-        let _ = File::open(stamp).and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = File::options()
+            .append(true)
+            .open(stamp)
+            .and_then(|mut file| file.write_all(format!("{}\n", jiff::Timestamp::now()).as_bytes()));
     }
     if host_is_gone && let Some(folder) = &cleanup.scratch {
-        let _ = fs::remove_dir_all(folder);
+        let _ = super::folders::remove_all(folder);
     }
     told_to_end.store(true, Ordering::SeqCst);
     let _ = signal::kill(target, Signal::SIGTERM);

@@ -10,6 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -130,7 +131,7 @@ impl Iterator for Reports {
 pub struct Cleanup {
     /// This folder is removed if pi-suite is killed.
     pub scratch: Option<PathBuf>,
-    /// This file, if it exists, is given the time at which pi-suite ends the program, or is killed.
+    /// This file, if it exists, gets a line with the time at which pi-suite ends the program, or is killed.
     pub stamp: Option<PathBuf>,
 }
 
@@ -184,5 +185,17 @@ pub fn set_env<'a>(command: &mut Command, variables: impl Iterator<Item = (&'a O
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
+    }
+}
+
+/// In a debug build, `PI_SUITE_KILL_AT_WRITE=3` kills the process at the third call. Tests use that to cut a rewind or a
+/// landing off before each of its writes.
+pub fn kill_point() {
+    static CALLS: AtomicUsize = AtomicUsize::new(1);
+    if cfg!(debug_assertions) {
+        let number = CALLS.fetch_add(1, Ordering::SeqCst);
+        if std::env::var("PI_SUITE_KILL_AT_WRITE").is_ok_and(|wanted| wanted == number.to_string()) {
+            let _ = nix::sys::signal::raise(Signal::SIGKILL);
+        }
     }
 }

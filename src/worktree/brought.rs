@@ -83,6 +83,18 @@ fn merge_texts(shared: &str, ours: &str, theirs: &str) -> Option<String> {
     String::from_utf8(diff::merge(shared.as_bytes(), theirs.as_bytes(), ours.as_bytes(), OnConflict::Refuse)?).ok()
 }
 
-pub(super) fn write(path: &Path, text: String) -> Result<(), FileError> {
+/// Merges the worktree's changes into the user's file as it is now. Returns false if the two have changed the same lines.
+pub(super) fn take_back(users_file: &Path, shared: &str, in_worktree: &str) -> Result<bool, FileError> {
+    let mut is_merged = true;
+    file::update(users_file, |present| {
+        let Some(present) = present else { return Ok(None) };
+        let merged = merge_texts(shared, &present, in_worktree);
+        is_merged = merged.is_some();
+        Ok(merged.filter(|merged| *merged != present))
+    })?;
+    Ok(is_merged)
+}
+
+fn write(path: &Path, text: String) -> Result<(), FileError> {
     file::update(path, |present| Ok(Some(text).filter(|text| present.as_ref() != Some(text))))
 }

@@ -4,8 +4,11 @@ use std::path::PathBuf;
 
 use super::remove::Obstacle;
 use crate::config::file::FileError;
+use crate::features::workflow::command_line::SplitError;
 use crate::git::GitError;
 use crate::text;
+use crate::workspace::WorkspaceError;
+use crate::workspace::check::CheckFailure;
 
 const MAX_LISTED: usize = 20;
 
@@ -15,6 +18,8 @@ pub enum WorktreeError {
     Git(#[from] GitError),
     #[error(transparent)]
     File(#[from] FileError),
+    #[error(transparent)]
+    Workspace(#[from] WorkspaceError),
     #[error("{0} is set, which would lead git in a worktree back to your checkout. Unset it.")]
     Redirected(&'static str),
     #[error("worktrees need git 2.38 or newer, and a repository with no line break in its path")]
@@ -47,8 +52,29 @@ pub enum WorktreeError {
     BranchGone(String),
     #[error("the worktree has left its branch {0}. Switch back to it there.")]
     OffBranch(String),
-    #[error("git is in the middle of a merge in {}. Finish it or abort it first.", .0.display())]
-    Unresolved(PathBuf),
+    #[error(
+        "these files in the worktree have a conflict that is not resolved, so nothing was merged:\n{}\n\
+         If their conflict markers are meant to be there, commit the files yourself.",
+        path_lines(.0)
+    )]
+    Unresolved(Vec<PathBuf>),
+    #[error(
+        "the worktree's run is in the middle of {item}, which has not passed its check, so nothing was merged.\n\
+         To let it finish: pi-suite run --resume --worktree {name}"
+    )]
+    InMidItem { name: String, item: String },
+    #[error(
+        "the repository at {} has a commit that only the worktree holds, so nothing was merged.\n\
+         Push that commit, or fetch it into your checkout's copy of that repository, and merge again.",
+        text::spelt_out(&.0.to_string_lossy())
+    )]
+    InnerCommit(PathBuf),
+    #[error("the check cannot run: {0}")]
+    BadCheck(#[from] SplitError),
+    #[error("the check of the worktree's last run is no longer known. Merge with --check COMMAND, or with --no-check.")]
+    CheckForgotten,
+    #[error("nothing was merged, because the check {} on the merged files:\n$ {}\n{}", failure.what_happened, text::spelt_out(line), failure.output)]
+    CheckFailed { line: String, failure: CheckFailure },
     #[error("{name} conflicts with {base}, so nothing was changed:\n{}", path_lines(files))]
     Conflict { name: String, base: String, files: Vec<PathBuf> },
     #[error(

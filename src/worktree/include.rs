@@ -1,10 +1,9 @@
-//! `.worktreeinclude`: the ignored files, such as `.env`, that are copied into a new worktree.
+//! `.worktreeinclude`: the ignored files, such as `.env`, that are copied into a new worktree, along with hooks
+//! that are not committed.
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{fs, io};
-
-use jiff::Timestamp;
 
 use super::error::path_lines;
 use super::{Repository, Worktree, WorktreeError, passes_a_link, unwritable};
@@ -15,17 +14,27 @@ const FILE: &str = ".worktreeinclude";
 impl Repository {
     /// git matches the patterns against what it finds in the checkout, so none can name anything outside it.
     pub(super) fn copy_included(&self, worktree: &mut Worktree, notes: &mut Vec<String>) -> Result<(), WorktreeError> {
+        let git = self.git_in(&self.top);
+        let mut wanted = Vec::new();
         let mut skipped = Vec::new();
         if passes_a_link(&self.top, Path::new(FILE)) && self.path_from_top(&self.top.join(FILE)).is_none() {
             skipped.push(FILE.into());
         } else if self.top.join(FILE).is_file() {
-            let git = self.git_in(&self.top);
-            for path in git.ignored(&git.untracked_matching(FILE)?)?.iter().map(git::path_of) {
-                match self.copy(&path, worktree) {
-                    Ok(true) => drop(worktree.record.copied.insert(path)),
-                    Ok(false) => skipped.push(path),
-                    Err(error) => return Err(unwritable(&worktree.folder.join(path), &error)),
+            wanted.extend(git.ignored(&git.untracked_matching(FILE)?)?);
+        }
+        // git looks for a relative folder of hooks in each worktree, and runs none if it is missing. husky's is ignored.
+        if let Some(hooks) = git.hooks_setting()?.filter(|hooks| hooks.is_relative())
+            && let Some(hooks) = self.path_from_top(&self.top.join(hooks)).filter(|hooks| hooks != Path::new(""))
+        {
+            wanted.extend(git.untracked_files_in(&hooks)?);
+        }
+        for path in wanted.iter().map(git::path_of) {
+            match self.copy(&path, worktree) {
+                Ok(true) => {
+                    worktree.record.copied.insert(path);
                 }
+                Ok(false) => skipped.push(path),
+                Err(error) => return Err(unwritable(&worktree.folder.join(path), &error)),
             }
         }
         if !skipped.is_empty() {
@@ -33,7 +42,7 @@ impl Repository {
             notes.push(format!("These lead out of the project, or are no plain files, and were not copied:\n{list}"));
         }
         notes.extend(self.note_on_unignored_copies(worktree)?);
-        worktree.record.copied_at = Some(Timestamp::now());
+        worktree.record.copied_at = Some(self.file_time()?);
         Ok(())
     }
 

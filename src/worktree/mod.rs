@@ -3,10 +3,14 @@
 mod brought;
 mod error;
 mod include;
+mod last_run;
+mod loose_commits;
 pub mod merge;
+pub mod proposal;
 pub mod remove;
 pub mod start;
 mod status;
+mod unsaved_files;
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -103,7 +107,7 @@ impl Repository {
         real.strip_prefix(&self.top).ok().map(Path::to_owned)
     }
 
-    fn live_agents_in(&self, worktree: &Worktree) -> Vec<ListedAgent> {
+    pub fn live_agents_in(&self, worktree: &Worktree) -> Vec<ListedAgent> {
         let mut live = detach::live(&self.paths).agents;
         live.retain(|agent| agent.project.starts_with(&worktree.folder));
         live

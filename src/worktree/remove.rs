@@ -1,16 +1,15 @@
 //! Removes a worktree and its branch, unless they hold something that exists nowhere else.
 
+use std::collections::HashSet;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use jiff::Timestamp;
-
+use super::error::indented;
 use super::{Repository, Worktree, WorktreeError, unwritable};
-use crate::config::file;
 use crate::config::worktree::Record;
 use crate::detach;
-use crate::git::{self, CommitTitle, PathState, StatusScope};
+use crate::git::{self, CommitTitle, PathState};
+use crate::os::process::kill_point;
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Obstacle {
@@ -18,6 +17,14 @@ pub enum Obstacle {
     Agent(String),
     #[error("an unmerged commit: {0}")]
     Unmerged(CommitTitle),
+    #[error("a commit that is not on its branch: {0}")]
+    OffBranchCommit(CommitTitle),
+    #[error("a {0} that is not finished")]
+    Unfinished(&'static str),
+    #[error("a repository of its own, whose files and history may be nowhere else: {}", .0.display())]
+    Repository(PathBuf),
+    #[error("a folder that cannot be read: {}", .0.display())]
+    Unreadable(PathBuf),
     #[error("an uncommitted change: {}", .0.display())]
     Uncommitted(PathBuf),
     #[error("an untracked file: {}", .0.display())]
@@ -26,8 +33,6 @@ pub enum Obstacle {
     Ignored(PathBuf),
     #[error("changes to {}, which a merge brings back", .0.display())]
     Brought(PathBuf),
-    #[error("left its branch, and may have commits that are on no other")]
-    OffBranch,
     #[error("submodules, whose commits may be nowhere else")]
     Submodules,
 }
@@ -35,7 +40,7 @@ pub enum Obstacle {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unsaved {
     Refuse,
-    /// The folder goes whatever it holds. A branch with unmerged commits is kept.
+    /// The folder goes whatever it holds. Every commit is still left on a ref.
     Discard,
 }
 
@@ -53,13 +58,15 @@ impl Repository {
         let keeps_branch = !worktree.has_folder() || !self.unmerged_commits(&worktree)?.is_empty();
 
         let _repository_lock = self.lock_repository()?;
+        let kept = self.keep_loose_commits(&worktree, !keeps_branch)?;
+        kill_point();
         if worktree.has_folder() {
             self.git().remove_worktree(&worktree.folder)?;
         } else {
             self.forget_deleted_folder(&worktree)?;
         }
         let record = Record::file_of(&worktree.folder);
-        fs::remove_file(&record).map_err(|error| unwritable(&record, &error))?;
+        fs::rename(&record, Record::file_of_removed(&worktree.folder)).map_err(|error| unwritable(&record, &error))?;
         for agent in detach::list(&self.paths).agents {
             if agent.project.starts_with(&worktree.folder) {
                 // Nobody can go back to it now. If this fails, it only stays in `pi-suite ls`.
@@ -67,11 +74,20 @@ impl Repository {
             }
         }
         // git refuses to delete a branch that the user has checked out elsewhere.
-        if self.git().tip_of(name)?.is_none() || (!keeps_branch && self.git().delete_branch(name).is_ok()) {
-            Ok(format!("Removed {name} and its branch."))
+        let is_branch_gone =
+            self.git().tip_of(name)?.is_none() || (!keeps_branch && self.git().delete_branch(name).is_ok());
+        let mut result = if is_branch_gone {
+            format!("Removed {name} and its branch.")
         } else {
-            Ok(format!("Removed {name}. Its branch is kept, until you run: git branch -D {name}"))
+            format!("Removed {name}. Its branch is kept, until you run: git branch -D {name}")
+        };
+        if !kept.is_empty() {
+            result += &format!(
+                "\nIts commits that are on no branch are kept under these refs:\n{}",
+                indented(kept.into_iter())
+            );
         }
+        Ok(result)
     }
 
     /// Lists all that stands in the way of a removal.
@@ -79,55 +95,31 @@ impl Repository {
         let Worktree { folder, record, .. } = worktree;
         let mut obstacles: Vec<_> =
             self.live_agents_in(worktree).into_iter().map(|agent| Obstacle::Agent(agent.name)).collect();
+        obstacles.extend(self.commits_off_branch(worktree)?.into_iter().map(Obstacle::OffBranchCommit));
+        if self.git_folder_of(worktree).is_some_and(|git_folder| git_folder.join("modules").exists()) {
+            obstacles.push(Obstacle::Submodules);
+        }
         if !worktree.has_folder() {
             return Ok(obstacles);
         }
         obstacles.extend(self.unmerged_commits(worktree)?.into_iter().map(Obstacle::Unmerged));
-        if !self.is_on_its_branch(worktree)? {
-            obstacles.push(Obstacle::OffBranch);
-        }
-        let git = self.git_in(folder);
-        if git.path_in_git_folder("modules")?.exists() {
-            obstacles.push(Obstacle::Submodules);
-        }
+        obstacles.extend(self.git_in(folder).unfinished_operation()?.map(Obstacle::Unfinished));
+
+        let mut listed = HashSet::new();
         for entry in self.uncommitted_work(worktree)? {
             let path = git::path_of(entry.path);
+            listed.insert(path.clone());
             let is_untracked = entry.state == PathState::Untracked;
             obstacles.push(if is_untracked { Obstacle::Untracked(path) } else { Obstacle::Uncommitted(path) });
         }
-
-        let status = git.status(StatusScope::Everything)?;
-        for (path, shared) in &record.brought {
-            let is_uncommitted = status.iter().any(|entry| path.starts_with(git::path_of(&entry.path)));
-            if is_uncommitted && file::read(&folder.join(path))?.is_some_and(|text| text != *shared) {
-                obstacles.push(Obstacle::Brought(path.clone()));
-            }
-        }
-        for entry in &status {
-            let path = git::path_of(&entry.path);
-            if entry.state == PathState::Ignored || record.copied.contains(&path) {
-                obstacles.extend(first_changed(worktree, &path).map(Obstacle::Ignored));
-            }
+        for obstacle in self.unsaved_files(worktree, &listed)? {
+            obstacles.push(match obstacle {
+                Obstacle::Uncommitted(path) | Obstacle::Ignored(path) if record.brought.contains_key(&path) => {
+                    Obstacle::Brought(path)
+                }
+                other => other,
+            });
         }
         Ok(obstacles)
     }
-}
-
-/// Finds a file at or below `path` that is not as the copying or the set-up command left it. Caches do not count.
-fn first_changed(worktree: &Worktree, path: &Path) -> Option<PathBuf> {
-    let record = &worktree.record;
-    // Without its last slash, the name of a link is not followed.
-    let full: PathBuf = worktree.folder.join(path).components().collect();
-    let Ok(found) = full.symlink_metadata() else { return Some(path.to_owned()) };
-    if found.is_dir() {
-        if full.ends_with("__pycache__") || full.join("CACHEDIR.TAG").is_file() {
-            return None;
-        }
-        let Ok(children) = fs::read_dir(&full) else { return Some(path.to_owned()) };
-        return children.flatten().find_map(|child| first_changed(worktree, &path.join(child.file_name())));
-    }
-    let ours_until = if record.copied.contains(path) { record.copied_at } else { record.prepared_at };
-    let changed_at = Timestamp::new(found.ctime(), found.ctime_nsec() as i32).unwrap_or(Timestamp::MAX);
-    let is_ours = record.brought.contains_key(path) || ours_until.is_some_and(|until| changed_at <= until);
-    (!is_ours).then(|| path.to_owned())
 }

@@ -17,6 +17,8 @@ use crate::config::json::Document;
 use crate::config::trust::Subject;
 use crate::config::worktree::{self, Record};
 use crate::git::{self, Git, GitError, ObjectId, WorkTree};
+use crate::os::file_clock;
+use crate::os::folders::make_private;
 use crate::os::lock::FileLock;
 use crate::os::timed::{ProgramInput, Supervision, TimedProgram};
 use crate::pi::trust;
@@ -85,6 +87,9 @@ impl Repository {
         if self.store.starts_with(&self.top) {
             return Err(WorktreeError::StoreInCheckout(worktree::root(&self.paths)));
         }
+        // A worktree holds copies of files that the user's own folder may keep from other users.
+        let root = worktree::root(&self.paths);
+        make_private(&root).map_err(|error| unwritable(&root, &error))?;
         let lock = self.lock_worktree(start.name)?;
         // Agents name their folder with no link in its path.
         self.store = self.store.canonicalize().map_err(|error| unwritable(&self.store, &error))?;
@@ -104,13 +109,18 @@ impl Repository {
         }
         if worktree.record.prepared_at.is_none() {
             self.run_setup(&worktree, start, &lock)?;
-            worktree.record.prepared_at = Some(Timestamp::now());
+            worktree.record.prepared_at = Some(self.file_time()?);
             worktree.save()?;
         }
         let folder = self.same_folder_in(&worktree);
         fs::create_dir_all(&folder).map_err(|error| unwritable(&folder, &error))?;
         notes.extend(self.note_on_missing_pi_files(&folder)?);
         Ok(Started { worktree, folder, notes })
+    }
+
+    /// The time that a file gets which is written in a worktree now.
+    pub(super) fn file_time(&self) -> Result<Timestamp, WorktreeError> {
+        file_clock::time_in(&self.store).map_err(|error| unwritable(&self.store, &error))
     }
 
     fn owns_folder_of(&self, worktree: &Worktree) -> Result<bool, WorktreeError> {
@@ -139,7 +149,11 @@ impl Repository {
             let checkout = scope.spawn(|| Git::new(&self.here).work_tree());
             (self.add(&worktree, Some(&worktree.record.start)), checkout.join())
         });
-        if added.is_err() && self.git().tip_of(name)?.is_none() {
+        // When a filter fails, git removes the folder and leaves the branch. After a failed hook it leaves both.
+        if added.is_err() && !worktree.has_folder() {
+            if self.git().tip_of(name)?.as_ref() == Some(&worktree.record.start) {
+                self.git().delete_branch(name)?;
+            }
             let _ = fs::remove_file(Record::file_of(&worktree.folder));
         }
         added?;
@@ -151,8 +165,8 @@ impl Repository {
 
     /// Checks the branch out again, after its folder has been deleted by hand.
     fn restore(&self, mut worktree: Worktree) -> Result<Worktree, WorktreeError> {
-        let Record { checkout, base, start, squash, .. } = worktree.record;
-        worktree.record = Record { squash, ..Record::new(checkout, base, start) };
+        let Record { checkout, base, start, squash, next_squash, made_at, .. } = worktree.record;
+        worktree.record = Record { squash, next_squash, made_at, ..Record::new(checkout, base, start) };
         worktree.save()?;
         self.add(&worktree, None)?;
         Ok(worktree)
@@ -161,6 +175,7 @@ impl Repository {
     /// With `start`, the branch is first made at that commit.
     fn add(&self, worktree: &Worktree, start: Option<&ObjectId>) -> Result<(), WorktreeError> {
         let _lock = self.lock_repository()?;
+        self.keep_loose_commits(worktree, false)?;
         self.forget_deleted_folder(worktree)?;
         Ok(self.git_in(&self.top).add_worktree(&worktree.folder, &worktree.name, start)?)
     }

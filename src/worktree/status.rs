@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{Repository, Worktree, WorktreeError};
+use crate::config::worktree::Squash;
 use crate::git::{self, CommitTitle, GitError, ObjectId, PathState, StatusEntry, StatusScope};
 use crate::text;
 
@@ -19,6 +20,8 @@ pub struct Summary {
     pub folder_exists: bool,
     pub branch_exists: bool,
     pub unmerged_commits: usize,
+    /// These were made in the worktree, on a detached HEAD or on another branch.
+    pub off_branch_commits: usize,
     pub uncommitted_files: usize,
     /// Why git could not say how it stands.
     pub error: Option<String>,
@@ -35,6 +38,9 @@ impl Display for Summary {
         }
         if self.unmerged_commits > 0 {
             parts.push(format!("{} to merge", text::count(self.unmerged_commits, "commit")));
+        }
+        if self.off_branch_commits > 0 {
+            parts.push(format!("{} off its branch", text::count(self.off_branch_commits, "commit")));
         }
         if self.uncommitted_files > 0 {
             parts.push(text::count(self.uncommitted_files, "uncommitted file"));
@@ -57,6 +63,7 @@ impl Repository {
         let mut count = || -> Result<(), WorktreeError> {
             summary.branch_exists = self.git().tip_of(&worktree.name)?.is_some();
             summary.unmerged_commits = self.unmerged_commits(worktree)?.len();
+            summary.off_branch_commits = self.commits_off_branch(worktree)?.len();
             summary.uncommitted_files = self.uncommitted_work(worktree)?.len();
             Ok(())
         };
@@ -87,19 +94,27 @@ impl Repository {
     pub(super) fn unmerged_commits(&self, worktree: &Worktree) -> Result<Vec<CommitTitle>, GitError> {
         let git = self.git();
         let Some(tip) = git.tip_of(&worktree.name)? else { return Ok(Vec::new()) };
-        let base = git.tip_of(&worktree.record.base)?.unwrap_or_else(|| worktree.record.start.clone());
-        let mut landed = vec![&base];
-        landed.extend(self.tip_squashed_into(&base, worktree)?);
-        git.commits_beyond(&tip, &landed)
+        git.commits_beyond(&[&tip], &Vec::from_iter(&self.landed_tips(worktree)?))
     }
 
-    /// Returns the commit that the worktree's last squash stands for, if `base` has that squash.
-    pub(super) fn tip_squashed_into<'a>(
+    /// The tip of the base, and after it the commit that the worktree's last squash stands for, if there is one.
+    pub(super) fn landed_tips(&self, worktree: &Worktree) -> Result<Vec<ObjectId>, GitError> {
+        let base = self.git().tip_of(&worktree.record.base)?.unwrap_or_else(|| worktree.record.start.clone());
+        let squashed = self.squash_in(&base, worktree)?.map(|squash| squash.tip.clone());
+        Ok([base].into_iter().chain(squashed).collect())
+    }
+
+    /// Returns the worktree's last squash, if `base` has it.
+    pub(super) fn squash_in<'a>(
         &self,
         base: &ObjectId,
         worktree: &'a Worktree,
-    ) -> Result<Option<&'a ObjectId>, GitError> {
-        let Some(squash) = &worktree.record.squash else { return Ok(None) };
-        Ok(self.git().is_ancestor(&squash.landed_as, base)?.then_some(&squash.tip))
+    ) -> Result<Option<&'a Squash>, GitError> {
+        for squash in [&worktree.record.next_squash, &worktree.record.squash].into_iter().flatten() {
+            if self.git().is_ancestor(&squash.landed_as, base)? {
+                return Ok(Some(squash));
+            }
+        }
+        Ok(None)
     }
 }

@@ -184,3 +184,9 @@ fn the_worktree_of_version_2_is_listed_merged_and_removed() {
     }
     assert_eq!([world.read("side.txt"), world.read("SIDE.md")], ["side\n".to_owned(), plan.replace("[ ]", "[x]")]);
 }
+
+#[test]
+fn a_report_of_version_2_gets_its_check_from_its_session() {
+    let report: Value = serde_json::from_str(&second_version().run(&["report", "--json"]).out).unwrap();
+    assert_eq!(report["check"], "true");
+}

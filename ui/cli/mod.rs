@@ -22,9 +22,11 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
+use pi_suite::config::paths::Paths;
 use pi_suite::detach::connection::Visitor;
 use pi_suite::detach::launch;
 use pi_suite::pi::args as pi_args;
+use pi_suite::{text, workspace};
 
 pub use self::run::request_in as run_request_in;
 use crate::doctor;
@@ -116,6 +118,9 @@ pub fn run_host(args: Vec<OsString>) -> ExitCode {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
+    for error in Paths::of_user().iter().flat_map(workspace::recover) {
+        eprintln!("pi-suite: {}", text::inert(&error.to_string()));
+    }
     // clap would reorder or swallow some of pi's arguments, `--` and `--help` among them.
     if args.first().is_some_and(|first| first == "tui") {
         return tui::run(args.into_iter().skip(1));

@@ -18,9 +18,9 @@ pub const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 pub struct Options {
     /// A number from --list, or the start of a report's id
-    #[arg(default_value = "1", conflicts_with = "list")]
-    report: String,
-    /// List this project's reports, the latest first
+    #[arg(conflicts_with = "list")]
+    report: Option<String>,
+    /// List the reports of this project and its worktrees, the latest first
     #[arg(long)]
     list: bool,
     /// Print JSON, one line for each report
@@ -40,7 +40,10 @@ pub fn run(options: &Options) -> Result<ExitCode, Failure> {
         }
         return Ok(ExitCode::SUCCESS);
     }
-    let stored = project.select(&options.report)?;
+    let stored = match &options.report {
+        Some(wanted) => project.select(wanted)?,
+        None => project.latest()?,
+    };
     print(&if options.json { json_line(stored)? } else { stored.report.markdown() })?;
     // Without its mark, the report is only mentioned again at the next start.
     let _ = store.mark_read(&stored.report);
@@ -55,5 +58,7 @@ fn list_line(place: usize, stored: &StoredReport) -> String {
     let report = &stored.report;
     let id = text::preview(&report.id, 20);
     let mark = if stored.read { "" } else { "unread" };
-    format!("{place:>2}  {id}  {}  {mark:<6}  {}\n", report.began_text(), text::preview(&report.summary, 100))
+    let worktree = stored.worktree.as_ref().map(|name| format!("in {name}: ")).unwrap_or_default();
+    let summary = text::preview(&format!("{worktree}{}", report.summary), 100);
+    format!("{place:>2}  {id}  {}  {mark:<6}  {summary}\n", report.began_text())
 }

@@ -10,6 +10,7 @@ use pi_suite::features::agents::is_plan;
 use pi_suite::features::workflow;
 use pi_suite::os::Environment;
 use pi_suite::worktree::merge::Method;
+use pi_suite::worktree::proposal::MergeCheck;
 use pi_suite::worktree::remove::{Obstacle, Unsaved};
 use pi_suite::worktree::start::{Start, Started};
 use pi_suite::worktree::{Repository, WorktreeError};
@@ -33,7 +34,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Show a worktree's commits and changes, and land them on the branch that it came from
+    /// Show a worktree's commits and changes, check them, and land them on the branch that it came from
     Merge {
         name: String,
         /// Land them as one commit
@@ -42,11 +43,17 @@ pub enum Command {
         /// Do not ask, and commit what is uncommitted in the worktree
         #[arg(long)]
         yes: bool,
+        /// The command that the merged files must pass. By default, the check of the worktree's last plan
+        #[arg(long, value_name = "COMMAND")]
+        check: Option<String>,
+        /// Land them without a check
+        #[arg(long, conflicts_with = "check")]
+        no_check: bool,
     },
     /// Remove a worktree and its branch, unless work would be lost
     Remove {
         name: String,
-        /// Delete the folder whatever it holds. A branch with unmerged commits is kept
+        /// Delete the folder whatever it holds. Its commits are kept
         #[arg(long)]
         force: bool,
     },
@@ -65,8 +72,13 @@ pub fn run(command: &Command) -> Result<ExitCode, Failure> {
     let repository = Repository::of(&Environment::here()?, &paths)?;
     match command {
         Command::List { json } => list(&repository, &paths, *json),
-        Command::Merge { name, squash, yes } => {
-            merge(&repository, name, if *squash { Method::Squash } else { Method::Merge }, *yes)
+        Command::Merge { name, squash, yes, check, no_check } => {
+            let check = match check {
+                Some(line) => MergeCheck::Given(line.clone()),
+                None if *no_check => MergeCheck::NoCheck,
+                None => MergeCheck::OfLastRun,
+            };
+            merge(&repository, name, if *squash { Method::Squash } else { Method::Merge }, &check, *yes)
         }
         Command::Remove { name, force } => {
             remove(&repository, name, if *force { Unsaved::Discard } else { Unsaved::Refuse })
@@ -97,13 +109,19 @@ fn list(repository: &Repository, paths: &Paths, json: bool) -> Result<ExitCode, 
     Ok(ExitCode::SUCCESS)
 }
 
-fn merge(repository: &Repository, name: &str, method: Method, is_agreed: bool) -> Result<ExitCode, Failure> {
-    let proposal = match repository.propose_merge(name) {
+fn merge(
+    repository: &Repository,
+    name: &str,
+    method: Method,
+    check: &MergeCheck,
+    is_agreed: bool,
+) -> Result<ExitCode, Failure> {
+    let proposal = match repository.propose_merge(name, check) {
         Ok(proposal) => proposal,
         Err(error) => return offer_to_resolve(name, error, is_agreed),
     };
     if proposal.is_empty() {
-        print(&format!("{name} has nothing to merge.\n"))?;
+        print(&format!("{}\n", proposal.nothing_to_merge()))?;
         return Ok(ExitCode::SUCCESS);
     }
     print(&format!("{}\n\n", proposal.describe()))?;
@@ -112,6 +130,9 @@ fn merge(repository: &Repository, name: &str, method: Method, is_agreed: bool) -
     }
     if !is_agreed && !agrees(&proposal.question())? {
         return Err(MergeError::Declined.into());
+    }
+    if proposal.check.is_some() && proposal.moves_branch() {
+        print("Checking the merged files…\n")?;
     }
     let result = repository.merge(&proposal, method)?;
     print(&text::inert(&format!("{result}\nTo remove the worktree: pi-suite worktree remove {name}\n")))?;

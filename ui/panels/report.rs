@@ -1,7 +1,7 @@
 //! A run's report: the outcome and what needs the user, then the steps, each with its diff.
 
 use crossterm::event::KeyCode;
-use pi_suite::features::report::{Outcome, Report, StepReport, StepStatus};
+use pi_suite::features::report::{Outcome, Report, ReportedItem, StepReport, StepStatus};
 use pi_suite::features::review::{Range, ReviewAction};
 use pi_suite::pi::session::Usage;
 use pi_suite::text;
@@ -29,6 +29,7 @@ pub struct ReportPanel {
 #[derive(Clone)]
 pub enum ReportAction {
     ShowDiff,
+    Restore,
     ShowOutput,
     ShowAnswer,
     ShowWholeReport,
@@ -181,6 +182,7 @@ impl Controls for ReportPanel {
             .close(Close, "close")
             .on('w', ShowWholeReport, "whole report")
             .on(KeyCode::Tab, SwitchList, "items or steps, if the run had items")
+            .on('b', Restore, "bring back the changes of an item that was set aside")
             .moves(Move, "move")
     }
 
@@ -194,6 +196,13 @@ impl Controls for ReportPanel {
                 Some(range) => return vec![review::tell(ReviewAction::Open(range))],
                 None => return Request::warning(NO_DIFF),
             },
+            (Restore, Some(report)) => {
+                let is_set_aside = report.items.get(self.selection.index).is_some_and(ReportedItem::is_set_aside);
+                return match self.selected_range(view, report) {
+                    Some(range) if self.lists_items && is_set_aside => vec![review::tell(ReviewAction::Restore(range))],
+                    _ => Request::warning("This is no item with changes that are set aside."),
+                };
+            }
             (ShowOutput, Some(report)) => self.text = Some(Page::plain(&self.detail(report).unwrap_or_default())),
             (ShowAnswer, Some(report)) => self.text = Some(Page::plain(report.answer.as_deref().unwrap_or(NO_ANSWER))),
             (ShowWholeReport, Some(report)) => self.text = Some(Page::plain(&report.markdown())),

@@ -202,7 +202,8 @@ impl Desk {
             "write settings" | "save report" | "notify" | "list agents" => done(()),
             "load reports" => {
                 let latest = self.engine.features().reports.latest();
-                let stored = latest.map(|report| StoredReport { report: Report::clone(report), read: false });
+                let stored =
+                    latest.map(|report| StoredReport { report: Report::clone(report), read: false, worktree: None });
                 done(ProjectReports::new(stored.into_iter().collect(), Vec::new()))
             }
             "job of /agents" => done(self.agents_answer.clone()?),

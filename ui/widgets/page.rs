@@ -30,18 +30,6 @@ impl Page {
         Self::of(text.lines().map(|line| (line.to_owned(), style)).collect())
     }
 
-    /// A patch as git prints it.
-    pub fn patch(text: &str) -> Self {
-        let style_of = |line: &str| match line.chars().next() {
-            _ if line.starts_with("diff --git ") => theme::STRONG,
-            Some('+') => theme::success(),
-            Some('-') => theme::error(),
-            Some('@') => theme::accent(),
-            _ => theme::PLAIN,
-        };
-        Self::of(text.lines().map(|line| (line.to_owned(), style_of(line))).collect())
-    }
-
     /// A file's changes under its name.
     pub fn diff(file: &FileDiff) -> Self {
         Self::of(diff::file_lines(file))

@@ -15,15 +15,16 @@ use bstr::ByteSlice;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::snapshot::store::make_private;
 use crate::checkpoint::{Reach, SpanId};
+use crate::os::file_clock::CLOCK_LAG;
+use crate::os::folders::make_private;
 use crate::os::lock::{self, FileLock};
 
 const FOLDER: &str = "activity";
 /// This much of a log's end is read first, and then twice as much each time.
 const FIRST_READ_BYTES: u64 = 8 << 10;
-/// The kernel stamps files from a clock that lags by up to one of its ticks.
-pub const CLOCK_LAG: SignedDuration = SignedDuration::from_millis(10);
+/// The line with the keeper's time is shorter than this.
+const STAMP_BYTES: u64 = 64;
 /// pi-suite notes a write of its own once it is done, and that write began at most this long before.
 const OWN_WRITE: SignedDuration = SignedDuration::from_secs(1);
 
@@ -40,6 +41,8 @@ pub enum Note {
     Wrote(PathBuf),
     /// A tool is about to write this file, which somebody else has changed since the span began.
     AlreadyChanged(PathBuf),
+    /// The span is a landing, which is about to write these files on the user's behalf.
+    Landing(Vec<PathBuf>),
     Ended,
 }
 
@@ -84,6 +87,9 @@ pub struct Activity {
     pub ended: Option<Timestamp>,
     pub windows: Vec<Window>,
     pub already_changed: HashSet<PathBuf>,
+    pub landed: HashSet<PathBuf>,
+    /// A tool was running when pi-suite and its keeper were both killed, so it may have gone on long after `ended`.
+    pub is_end_unseen: bool,
 }
 
 impl Activity {
@@ -98,6 +104,7 @@ impl Activity {
             Note::AlreadyChanged(file) => {
                 self.already_changed.insert(file);
             }
+            Note::Landing(files) => self.landed.extend(files),
             Note::Ended => {
                 self.close_windows(at);
                 self.ended.get_or_insert(at);
@@ -119,7 +126,7 @@ pub struct ActivityLog {
     open_spans: HashMap<SpanId, Activity>,
 }
 
-/// A path for this process's log. pi's keeper touches the file when this process dies, which tells when a killed span stopped.
+/// A path for this process's log. pi's keeper adds the time when this process dies, which tells when a killed span stopped.
 pub fn new_log_path(data: &Path) -> PathBuf {
     data.join(FOLDER).join(format!("{}-{}.jsonl", Timestamp::now().as_microsecond(), std::process::id()))
 }
@@ -205,12 +212,51 @@ fn read_log(path: &Path, since: Timestamp) -> io::Result<HashMap<SpanId, Activit
     for LogLine { span, at, note } in records_since(&log, since)? {
         spans.entry(span).or_default().add(at, note);
     }
-    if let Some(ended) = owner_ended {
+    if let Some(last_written) = owner_ended {
+        let stamp = keepers_stamp(&log)?;
         for activity in spans.values_mut() {
-            activity.add(ended, Note::Ended);
+            activity.is_end_unseen = stamp.is_none() && activity.windows.iter().any(|window| window.until.is_none());
+            activity.add(stamp.unwrap_or(last_written), Note::Ended);
         }
     }
     Ok(spans)
+}
+
+/// The time on the log's last line, if the keeper lived to write it.
+fn keepers_stamp(log: &File) -> io::Result<Option<Timestamp>> {
+    let tail = read_tail(log, log.metadata()?.len(), STAMP_BYTES)?;
+    Ok(tail.lines().next_back().and_then(|line| line.to_str().ok()?.parse().ok()))
+}
+
+fn read_tail(log: &File, length: u64, most: u64) -> io::Result<Vec<u8>> {
+    let wanted = most.min(length);
+    let mut tail = vec![0; wanted as usize];
+    log.read_exact_at(&mut tail, length - wanted)?;
+    Ok(tail)
+}
+
+/// Tells every agent in a checkout that some files are being written by a landing, and so are not its own work.
+pub struct LandingNotice {
+    log: ActivityLog,
+    span: SpanId,
+}
+
+impl LandingNotice {
+    /// The landing lasts until this is dropped. All paths are absolute.
+    pub fn post(data: &Path, top: &Path, files: Vec<PathBuf>) -> Self {
+        let now = Timestamp::now();
+        let span = SpanId(format!("landing-{}", now.as_nanosecond()));
+        let mut log = ActivityLog::new(new_log_path(data));
+        log.note(&span, now, Note::Began { top: top.to_owned(), folder: top.to_owned() });
+        log.note(&span, now, Note::Landing(files));
+        Self { log, span }
+    }
+}
+
+impl Drop for LandingNotice {
+    fn drop(&mut self) {
+        self.log.end(&self.span, Timestamp::now());
+    }
 }
 
 /// The records that follow the last pause before `since`, the oldest first.
@@ -218,8 +264,7 @@ fn records_since(log: &File, since: Timestamp) -> io::Result<Vec<LogLine>> {
     let length = log.metadata()?.len();
     let mut wanted = FIRST_READ_BYTES.min(length);
     loop {
-        let mut tail = vec![0; wanted as usize];
-        log.read_exact_at(&mut tail, length - wanted)?;
+        let tail = read_tail(log, length, wanted)?;
         let mut records = Vec::new();
         let mut is_before_pause = false;
         for line in tail.lines().rev() {

@@ -2,62 +2,69 @@
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::activity::{Activity, CLOCK_LAG, Window};
+use super::activity::{Activity, Window};
 use super::compare::Pair;
-use crate::checkpoint::snapshot::listing::{Node, Skip, on_disk};
+use crate::checkpoint::snapshot::listing::{Node, Skip, is_cache, on_disk};
 use crate::checkpoint::{Authorship, Doubt, Reach};
 use crate::diff::{FileDiff, FilePath};
+use crate::os::file_clock::{CLOCK_LAG, FileClock, Moment, changed_at};
 
-/// A file system that keeps no fractions of a second may tick as rarely as this.
-const COARSE_TICK: SignedDuration = SignedDuration::from_secs(2);
-
-/// A moment that a file's stamp gives, as exactly as the file system keeps it.
-#[derive(Clone, Copy)]
-struct Moment {
-    earliest: Timestamp,
-    latest: Timestamp,
+fn is_before(moment: Moment, time: Timestamp) -> bool {
+    moment.latest < time - CLOCK_LAG
 }
 
-impl Moment {
-    fn of(stamp: Timestamp) -> Self {
-        let tick = if stamp.subsec_nanosecond() == 0 { COARSE_TICK } else { SignedDuration::ZERO };
-        Self { earliest: stamp, latest: stamp.checked_add(tick).unwrap_or(stamp) }
-    }
+fn is_in(moment: Moment, window: &Window) -> bool {
+    window.overlaps(moment.earliest, moment.latest)
+}
 
-    /// When the file was last written, renamed or given another mode. No program can set this time.
-    fn last_change(file: &Metadata) -> Self {
-        Self::of(Timestamp::new(file.ctime(), file.ctime_nsec() as i32).unwrap_or_default())
-    }
+/// When the file was last changed, if that was after the span began.
+fn change_during(own: &Activity, file: &Metadata, clock: FileClock) -> Option<Moment> {
+    Some(clock.moment_of(changed_at(file))).filter(|&changed| !is_before(changed, own.began))
+}
 
-    fn is_before(self, time: Timestamp) -> bool {
-        self.latest < time - CLOCK_LAG
-    }
-
-    fn is_in(self, window: &Window) -> bool {
-        window.overlaps(self.earliest, self.latest)
-    }
+fn could_write_at(own: &Activity, file: &Path, moment: Moment) -> bool {
+    own.windows.iter().any(|window| window.reaches(file) && is_in(moment, window))
 }
 
 /// Whether the file has changed since the span began, at a time when the span could not have changed it.
-pub fn was_changed_by_another(own: &Activity, file: &Path) -> bool {
+pub fn was_changed_by_another(own: &Activity, file: &Path, clock: FileClock) -> bool {
     let Ok(metadata) = fs::symlink_metadata(file) else { return false };
-    let changed = Moment::last_change(&metadata);
-    !changed.is_before(own.began) && !own.windows.iter().any(|window| window.reaches(file) && changed.is_in(window))
+    change_during(own, &metadata, clock).is_some_and(|changed| !could_write_at(own, file, changed))
+}
+
+/// Those of the `ignored` files that were written while one of the span's tools ran. A checkpoint holds only their names.
+pub fn edited_among(own: &Activity, ignored: &[Vec<u8>], clock: FileClock) -> Vec<FilePath> {
+    let mut edited = Vec::new();
+    if own.windows.is_empty() {
+        return edited;
+    }
+    for path in ignored.iter().filter(|path| !is_cache(path)) {
+        let file = on_disk(&own.top, path);
+        if let Ok(metadata) = fs::symlink_metadata(&file)
+            && change_during(own, &metadata, clock).is_some_and(|changed| could_write_at(own, &file, changed))
+        {
+            edited.push(FilePath(path.clone()));
+        }
+    }
+    edited
 }
 
 /// `diff` is that of `pairs`, and tells which of the new files are renamed ones.
-pub fn judge(own: &Activity, others: &[Activity], pairs: &[Pair], diff: &[FileDiff]) -> Authorship {
+pub fn judge(own: &Activity, others: &[Activity], pairs: &[Pair], diff: &[FileDiff], clock: FileClock) -> Authorship {
     let mut rivals = Vec::new();
+    let mut landings = Vec::new();
     for other in others.iter().filter(|other| other.top.starts_with(&own.top) || own.top.starts_with(&other.top)) {
         let during = |window: &&Window| window.overlaps(own.began, own.ended.unwrap_or(Timestamp::MAX));
         rivals.extend(other.windows.iter().filter(during).map(|window| (&other.folder, window)));
+        if !other.landed.is_empty() && other.ended.is_none_or(|ended| ended >= own.began) {
+            landings.push(other);
+        }
     }
-    let judge = Judge { own, rivals };
+    let judge = Judge { own, rivals, landings, clock };
     let renamed: HashSet<&[u8]> =
         diff.iter().filter(|file| file.renamed_from.is_some()).map(|file| &file.path.0[..]).collect();
     let deleted: HashSet<_> = pairs.iter().filter_map(|pair| pair.from?.content()).collect();
@@ -88,6 +95,9 @@ struct Judge<'a> {
     own: &'a Activity,
     /// The windows that other pi-suites had open in this project during the span, each with its pi's folder.
     rivals: Vec<(&'a PathBuf, &'a Window)>,
+    /// The merges that landed in this project during the span.
+    landings: Vec<&'a Activity>,
+    clock: FileClock,
 }
 
 impl Judge<'_> {
@@ -95,21 +105,29 @@ impl Judge<'_> {
     fn author(&self, file: &Path, metadata: Option<&Metadata>, is_new: bool) -> Option<Doubt> {
         // A file that came along with its folder keeps its old time, which says nothing about the move. A folder's
         // own time changes with each file that is added to it.
-        let changed = metadata.filter(|metadata| !metadata.is_dir()).map(Moment::last_change);
-        let changed = changed.filter(|changed| !changed.is_before(self.own.began));
+        let changed = metadata.filter(|metadata| !metadata.is_dir());
+        let changed = changed.and_then(|metadata| change_during(self.own, metadata, self.clock));
         let windows = || self.own.windows.iter().filter(|window| window.reaches(file));
-        if !windows().any(|window| changed.is_none_or(|changed| !changed.is_before(window.from))) {
+        if !windows().any(|window| changed.is_none_or(|changed| !is_before(changed, window.from))) {
             return Some(Doubt::ByUser);
         }
+        if let Some(landing) = self.landings.iter().find(|landing| landing.landed.contains(file)) {
+            let is_changed_since = changed.zip(landing.ended).is_some_and(|(changed, ended)| changed.earliest > ended);
+            return Some(if is_changed_since { Doubt::OtherAgent } else { Doubt::ByUser });
+        }
+        let is_after_end = |moment: Moment| self.own.ended.is_some_and(|ended| moment.earliest > ended);
+        if self.own.is_end_unseen && changed.is_some_and(is_after_end) {
+            return Some(Doubt::Untracked);
+        }
         let born = metadata.and_then(|metadata| Timestamp::try_from(metadata.created().ok()?).ok());
-        if is_new && born.zip(self.own.ended).is_some_and(|(born, ended)| born > ended) {
+        if is_new && born.is_some_and(|born| is_after_end(self.clock.moment_of(born))) {
             return Some(Doubt::ByUser);
         }
         let is_named = windows().any(|window| window.reach != Reach::Anything);
         if self.rivals.iter().any(|(folder, window)| self.could_be_rivals(file, is_named, folder, window)) {
             return Some(Doubt::OtherAgent);
         }
-        let outside_windows = changed.is_some_and(|changed| !windows().any(|window| changed.is_in(window)));
+        let outside_windows = changed.is_some_and(|changed| !could_write_at(self.own, file, changed));
         (outside_windows || self.own.already_changed.contains(file)).then_some(Doubt::OutsideTools)
     }
 
@@ -126,7 +144,7 @@ impl Judge<'_> {
         let Some(first_chance) = self.own.windows.iter().find(|window| window.reaches(file)) else { return false };
         let born = metadata.created().ok().filter(|_| pair.from.is_none());
         let times = metadata.modified().ok().into_iter().chain(born).filter_map(|time| Timestamp::try_from(time).ok());
-        times.min().is_some_and(|oldest| Moment::of(oldest).is_before(first_chance.from))
+        times.min().is_some_and(|oldest| is_before(self.clock.moment_of(oldest), first_chance.from))
     }
 
     fn author_of_staging(&self) -> Option<Doubt> {

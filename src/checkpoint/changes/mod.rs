@@ -3,6 +3,7 @@
 mod activity;
 mod authorship;
 pub mod compare;
+mod foreign;
 mod review;
 mod uncommitted;
 
@@ -13,8 +14,8 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-pub use self::activity::new_log_path;
 use self::activity::{Activity, ActivityLog, Note};
+pub use self::activity::{LandingNotice, new_log_path};
 use self::compare::{Lookup, Pair, has_content};
 use super::rewind;
 use super::snapshot::listing::{Node, Skip, join};
@@ -117,8 +118,9 @@ impl ChangeTracker {
         request: &RewindRequest,
         included: Option<&Included>,
     ) -> Result<RewindPlan, NoCheckpoint> {
-        let (checkpoints, now) = self.take_for_rewind(request)?;
-        Ok(rewind::plan(checkpoints, request, &now, included)?)
+        let request = RewindRequest { changes: self.adopt(&request.changes)?, ..request.clone() };
+        let (checkpoints, now) = self.take_for_rewind(&request)?;
+        Ok(rewind::plan(checkpoints, &request, &now, included)?)
     }
 
     /// The files as the latest scan saw them, for a caller that is about to change them.
@@ -203,8 +205,8 @@ impl ChangeTracker {
             Reach::File(file) => Reach::File(resolve(&self.project, &file)),
             Reach::Anything => Reach::Anything,
         };
-        if let (Reach::File(file), Some(own)) = (&reach, self.log.of_span(span))
-            && authorship::was_changed_by_another(own, file)
+        if let (Reach::File(file), Some(own), Some(checkpoints)) = (&reach, self.log.of_span(span), &self.open)
+            && authorship::was_changed_by_another(own, file, checkpoints.clock())
         {
             self.log.note(span, Timestamp::now(), Note::AlreadyChanged(file.clone()));
         }
@@ -222,14 +224,21 @@ impl ChangeTracker {
             pairs = self.pairs(before, &after)?;
         }
         let mut diff = compare::diff(&self.checkpoints()?.store()?, &pairs, 0);
-        let authorship = match &own {
+        let clock = self.checkpoints()?.clock();
+        let mut authorship = match &own {
             Some(_) if *before == after => Authorship::default(),
             Some(own) => {
                 let others = self.log.of_others(own.began).into_values().filter(|other| other.began != own.began);
-                authorship::judge(own, &others.collect::<Vec<_>>(), &pairs, &diff)
+                authorship::judge(own, &others.collect::<Vec<_>>(), &pairs, &diff, clock)
             }
             None => Authorship::unknown(),
         };
+        if let Some(own) = &own {
+            let mut edited = authorship::edited_among(own, self.checkpoints()?.ignored_files(), clock);
+            // A new ignored file is among the pairs, since its name is new.
+            edited.retain(|file| pairs.binary_search_by(|pair| pair.path.cmp(&file.0)).is_err());
+            authorship.set_ignored_edits(&edited);
+        }
         diff.retain(|file| authorship.doubt(&file.path.0) != Some(Doubt::ByUser));
         Ok(SpanEnd { after, tally: Tally::of(&diff), authorship, at: own.and_then(|own| own.ended) })
     }
@@ -271,8 +280,8 @@ impl ChangeTracker {
     pub fn diff(&mut self, changes: &[Change]) -> Result<Vec<FileDiff>, NoCheckpoint> {
         // An item's plan is ticked after this, so the next span must look for itself.
         self.recent = None;
+        let changes = self.adopt(changes)?;
         let (Some(first), Some(last)) = (changes.first(), changes.last()) else { return Ok(Vec::new()) };
-        self.open(Some(&first.before))?;
         let end = match &last.after {
             Some(after) => after.clone(),
             None => self.take(&BTreeSet::new())?,

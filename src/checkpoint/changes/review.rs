@@ -1,17 +1,20 @@
 //! What a review asks of the checkpoints: comparing a range, and reverting or staging a part of it.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
+use bstr::ByteSlice;
 use jiff::Timestamp;
 
 use super::compare::{self, DIFF_ROOM, Lookup};
-use super::{ChangeTracker, uncommitted};
+use super::{ChangeTracker, foreign, uncommitted};
 use crate::checkpoint::rewind::{self, picks};
 use crate::checkpoint::snapshot::Store;
 use crate::checkpoint::snapshot::listing::Node;
 use crate::checkpoint::{Compared, Method, NoCheckpoint, RewindPlan, RewindRequest};
 use crate::diff::notes::{Anchor, Followed, LineMap};
 use crate::diff::{CheckpointId, Comparison, FilePath, Pick, Staging};
+use crate::git::ObjectId;
 
 impl ChangeTracker {
     pub fn compare(&mut self, compared: Compared, anchors: Vec<Anchor>) -> Result<Comparison, NoCheckpoint> {
@@ -62,6 +65,29 @@ impl ChangeTracker {
                 comparison.notes_in_diff.insert(anchor, followed);
             }
         }
+        Ok(comparison)
+    }
+
+    /// Compares two of git's trees, of which the new one stands for the files in the folder `top`.
+    pub fn compare_trees(
+        &mut self,
+        old: &ObjectId,
+        new: &ObjectId,
+        top: PathBuf,
+        anchors: Vec<Anchor>,
+    ) -> Result<Comparison, NoCheckpoint> {
+        let checkpoints = self.open(None)?;
+        let store = checkpoints.store()?;
+        let pairs = foreign::pairs_of_trees(&checkpoints.git_at(b""), &store, old, new)?;
+        let mut comparison =
+            Comparison { files: compare::diff(&store, &pairs, DIFF_ROOM), top, ..Comparison::default() };
+        for anchor in anchors {
+            let pair = pairs.iter().find(|pair| pair.path.to_str_lossy() == anchor.path);
+            if let Some(followed) = follow(&store, &anchor, pair.and_then(|pair| pair.to?.content())) {
+                comparison.notes_in_diff.insert(anchor, followed);
+            }
+        }
+        comparison.notes_in_project.clone_from(&comparison.notes_in_diff);
         Ok(comparison)
     }
 

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use git2::Oid;
 
 use crate::checkpoint::CheckpointError;
-use crate::checkpoint::snapshot::Store;
 use crate::checkpoint::snapshot::listing::{self, Listing, Node, join};
+use crate::checkpoint::snapshot::{Checkpoint, Store};
+use crate::diff::CheckpointId;
 
 /// A folder that has to be made again for a file gets this mode, if its own is not known.
 const FOLDER_MODE: u32 = 0o755;
@@ -25,6 +26,15 @@ pub fn graft(store: &Store, top: Oid, edits: &Edits) -> Result<Grafted, Checkpoi
     let edits: Vec<_> = edits.iter().map(|(path, node)| (&path[..], *node)).collect();
     let listing = graft_folder(store, b"", Some(top), &edits, &mut blocked)?;
     Ok(Grafted { top: store.write(&listing::encode(&listing))?, blocked })
+}
+
+/// Makes up a checkpoint that is `base` with all of these edits.
+pub fn record(store: &Store, base: &Checkpoint, edits: &Edits) -> Result<CheckpointId, CheckpointError> {
+    let grafted = graft(store, base.top, edits)?;
+    if !grafted.blocked.is_empty() {
+        return Err(CheckpointError::InTheWay);
+    }
+    store.record(&Checkpoint { top: grafted.top, repositories: base.repositories.clone() })
 }
 
 /// The paths of `edits` start inside `folder`.

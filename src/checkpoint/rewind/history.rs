@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::checkpoint::changes::compare::{self, Pair, has_content, not_held, same};
-use crate::checkpoint::snapshot::listing::{Node, Skip};
+use crate::checkpoint::snapshot::listing::{Node, Skip, is_cache};
 use crate::checkpoint::snapshot::{Checkpoint, Store};
 use crate::checkpoint::{Authorship, Change, CheckpointError, Doubt, Method, NotHeld, Reason, RewindRequest};
 use crate::diff::FilePath;
@@ -166,6 +166,7 @@ impl Hazards {
         let has_vanished = |pair: &&Pair| match not_held(pair.from) {
             Some(NotHeld::Oversized) => not_held(pair.to).is_none(),
             Some(NotHeld::Special) | None => false,
+            Some(NotHeld::Ignored) if is_cache(&pair.path) => false,
             Some(_) => pair.to.is_none(),
         };
         let mut vanished = pairs.iter().find(has_vanished).map(|pair| FilePath(pair.path.clone()));

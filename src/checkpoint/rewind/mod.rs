@@ -2,7 +2,7 @@
 //! written. So one that is cut off can be finished or undone by the same three-way merge that made it.
 
 mod commits;
-mod graft;
+pub mod graft;
 pub mod history;
 pub mod index;
 #[cfg(test)]
@@ -30,8 +30,8 @@ use super::changes::compare::{self, Lookup, Pair, has_content};
 use super::snapshot::listing::Node;
 use super::snapshot::{Checkpoint, Checkpoints, Store};
 use crate::checkpoint::{
-    CheckpointError, FileAction, FileVersion, Included, Method, Preview, Reason, Remark, RewindFile, RewindPlan,
-    RewindRequest, Tally,
+    CheckpointError, FileAction, FileVersion, Included, Method, NotHeld, Preview, Reason, Remark, RewindFile,
+    RewindPlan, RewindRequest, Tally,
 };
 use crate::diff::{Body, CheckpointId, FilePath};
 
@@ -176,6 +176,7 @@ impl Proposal {
         }
         proposal.mark_blocked_rows(store)?;
         proposal.add_index_rows();
+        proposal.add_ignored_rows(request);
         proposal.rows.sort_by_key(|file| (file.reason.is_none(), file.action.is_none()));
         Ok(proposal)
     }
@@ -191,6 +192,16 @@ impl Proposal {
             row.reason = Some(Reason::InTheWay);
         }
         Ok(())
+    }
+
+    fn add_ignored_rows(&mut self, request: &RewindRequest) {
+        let own_changes = request.changes.iter().filter(|change| !change.is_incidental);
+        let edited: BTreeSet<&String> = own_changes.flat_map(|change| change.authorship.ignored_edits()).collect();
+        for path in edited {
+            if self.rows.iter().all(|row| row.path.0 != path.as_bytes()) {
+                self.add_row(path.as_bytes(), None, Some(Reason::IsNotHeld(NotHeld::Ignored)), None);
+            }
+        }
     }
 
     fn add_index_rows(&mut self) {

@@ -2,7 +2,7 @@
 
 use git2::Oid;
 
-use super::graft::{Edits, graft};
+use super::graft::{self, Edits};
 use super::history::{History, Step};
 use super::index;
 use super::reverse::{Reversal, reverse};
@@ -77,11 +77,7 @@ pub fn request_to_revert(store: &Store, pick: &Pick, now: &CheckpointId) -> Resu
     }
     let record = |side: fn(&Pair) -> Option<Node>| {
         let edits: Edits = pairs.iter().map(|pair| (pair.path.clone(), side(pair))).collect();
-        let grafted = graft(store, now.top, &edits)?;
-        if !grafted.blocked.is_empty() {
-            return Err(CheckpointError::InTheWay);
-        }
-        store.record(&Checkpoint { top: grafted.top, repositories: now.repositories.clone() })
+        graft::record(store, &now, &edits)
     };
     let change = Change::between(record(|pair| pair.from)?, record(|pair| pair.to)?, Authorship::default());
     Ok(RewindRequest { changes: vec![change], method: Method::Reverse, since: jiff::Timestamp::now(), cut_off: None })

@@ -16,6 +16,7 @@ use crate::checkpoint::snapshot::take::{self, Content};
 use crate::checkpoint::snapshot::{Checkpoints, Store};
 use crate::checkpoint::{CheckpointError, SpanId, Written};
 use crate::diff::{CheckpointId, FilePath};
+use crate::os::process::kill_point;
 
 enum Refusal {
     ChangedMeanwhile,
@@ -90,19 +91,6 @@ fn draft_name(span: &SpanId) -> String {
 pub fn remove_drafts(top: &Path, span: &SpanId, files: &BTreeSet<Vec<u8>>) {
     for file in files {
         let _ = fs::remove_file(on_disk(top, file).with_file_name(draft_name(span)));
-    }
-}
-
-/// In a debug build, `PI_SUITE_KILL_AT_WRITE=3` kills the process before a rewind's third write. Tests use that.
-fn kill_point() {
-    #[cfg(debug_assertions)]
-    {
-        use std::sync::atomic::{AtomicUsize, Ordering};
-        static WRITES: AtomicUsize = AtomicUsize::new(1);
-        let number = WRITES.fetch_add(1, Ordering::SeqCst);
-        if std::env::var("PI_SUITE_KILL_AT_WRITE").is_ok_and(|wanted| wanted == number.to_string()) {
-            let _ = nix::sys::signal::raise(nix::sys::signal::Signal::SIGKILL);
-        }
     }
 }
 

@@ -72,7 +72,7 @@ impl Project {
     /// Waits until all that was written so far is old enough for its stamp to be trusted.
     pub fn wait_until_settled(&self) {
         let newest = tempfile::tempfile_in(self.home.path()).unwrap().metadata().unwrap();
-        while Began::now().stamp(&newest) == UNSETTLED {
+        while Began::now(Default::default()).stamp(&newest) == UNSETTLED {
             thread::sleep(Duration::from_millis(10));
         }
     }

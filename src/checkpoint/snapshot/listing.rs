@@ -128,3 +128,24 @@ pub fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
 pub fn on_disk(top: &Path, path: &[u8]) -> PathBuf {
     top.join(OsStr::from_bytes(path))
 }
+
+/// Whether an ignored file or folder at this path is one that a tool makes again by itself.
+pub fn is_cache(path: &[u8]) -> bool {
+    const NAMES: [&str; 12] = [
+        "__pycache__",
+        ".pytest_cache",
+        ".mypy_cache",
+        ".ruff_cache",
+        ".tox",
+        ".coverage",
+        "node_modules",
+        ".eslintcache",
+        ".next",
+        "target",
+        ".gradle",
+        ".DS_Store",
+    ];
+    const ENDINGS: [&str; 4] = [".pyc", ".o", ".class", ".tsbuildinfo"];
+    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+    NAMES.iter().any(|cache| name == cache.as_bytes()) || ENDINGS.iter().any(|ending| name.ends_with(ending.as_bytes()))
+}

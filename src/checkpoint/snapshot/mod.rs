@@ -45,6 +45,8 @@ use crate::config::settings::CheckpointLimits;
 use crate::diff::CheckpointId;
 use crate::git::{Git, Location};
 use crate::os::Environment;
+use crate::os::file_clock::FileClock;
+use crate::os::folders::make_private;
 use crate::text::Digest;
 
 const MEGABYTE: u64 = 1 << 20;
@@ -110,7 +112,7 @@ impl Checkpoints {
         limits: CheckpointLimits,
     ) -> Result<Self, CheckpointError> {
         let stores = folders.data.join(STORES);
-        store::make_private(&stores).map_err(CheckpointError::io("create", &stores))?;
+        make_private(&stores).map_err(CheckpointError::io("create", &stores))?;
         let stores = real(&stores)?;
         let mut store = store_of(&stores, top);
         let mut scratch = None;
@@ -153,6 +155,26 @@ impl Checkpoints {
     /// The top of the work tree, which the paths in a checkpoint start from.
     pub fn top(&self) -> &Path {
         self.scanner.top()
+    }
+
+    /// The clock of the work tree's file system, as of the last checkpoint.
+    pub fn clock(&self) -> FileClock {
+        self.scanner.clock
+    }
+
+    /// The ignored files outside ignored folders, as of the last checkpoint.
+    pub fn ignored_files(&self) -> &[Vec<u8>] {
+        &self.scanner.ignored_files
+    }
+
+    /// The store of another work tree, if this checkpoint is there and not in our own.
+    pub fn other_store_holding(&self, checkpoint: &CheckpointId) -> Result<Option<Store>, CheckpointError> {
+        if store::holds(&self.store, checkpoint) {
+            return Ok(None);
+        }
+        let others = store::entries(self.store.parent().unwrap_or(&self.store))?;
+        let found = others.iter().map(|other| other.path()).find(|other| store::holds(other, checkpoint));
+        found.map(|folder| Store::share(&folder)).transpose()
     }
 
     /// Whether the path lies in the covered folder and is not left out. Ignore rules play no part in this.

@@ -14,8 +14,9 @@ use sha1::{Digest, Sha1};
 use tempfile::TempDir;
 
 use super::stamp::{self, Stamp};
-use super::store::{entries, make_private};
+use super::store::entries;
 use crate::checkpoint::CheckpointError;
+use crate::os::folders::make_private;
 
 pub const PACKS: &str = "packs";
 pub const DATA: &str = "pack/objects.pack";

@@ -13,6 +13,7 @@ use super::walk::{Folder, Root, Seen, Walk};
 use crate::checkpoint::CheckpointError;
 use crate::git::{Git, GitError};
 use crate::os::atomic::{self, Durability};
+use crate::os::file_clock::FileClock;
 
 pub struct Scanner {
     /// This is at the top of the work tree.
@@ -20,11 +21,15 @@ pub struct Scanner {
     pub coverage: Coverage,
     /// The repositories that the last scan met, by their folder.
     repositories: BTreeMap<Vec<u8>, ScannedRepository>,
+    /// The clock of the work tree's file system, as the last scan measured it.
+    pub clock: FileClock,
+    /// The ignored files that the last scan met. Those in ignored folders are not among them.
+    pub ignored_files: Vec<Vec<u8>>,
 }
 
 impl Scanner {
     pub fn new(git: Git, coverage: Coverage) -> Self {
-        Self { git, coverage, repositories: BTreeMap::new() }
+        Self { git, coverage, repositories: BTreeMap::new(), clock: FileClock::default(), ignored_files: Vec::new() }
     }
 
     pub fn top(&self) -> &Path {
@@ -55,9 +60,19 @@ impl Scanner {
         keep: &BTreeSet<Vec<u8>>,
         largest: u64,
     ) -> Result<Vec<Folder>, CheckpointError> {
-        let began = Began::now();
+        // Programs that watch the project pass over git's folder.
+        let dot_git = self.top().join(".git");
+        self.clock = FileClock::of(if dot_git.is_dir() { &dot_git } else { self.top() });
+        let began = Began::now(self.clock);
         let mut known = mem::take(&mut self.repositories);
-        let mut walk = Walk { top: self.git.folder(), coverage: &self.coverage, largest, began, folders: Vec::new() };
+        let mut walk = Walk {
+            top: self.git.folder(),
+            coverage: &self.coverage,
+            largest,
+            began,
+            folders: Vec::new(),
+            ignored_files: Vec::new(),
+        };
         let mut due = vec![Root { also_tracked: keep.iter().cloned().collect(), ..Root::default() }];
         while let Some(root) = due.pop() {
             let new = || ScannedRepository::new(root.path.clone(), self.git_at(&root.path));
@@ -88,6 +103,7 @@ impl Scanner {
                 self.repositories.insert(root.path, repository);
             }
         }
+        self.ignored_files = walk.ignored_files;
         Ok(walk.folders)
     }
 

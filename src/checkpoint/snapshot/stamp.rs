@@ -4,7 +4,9 @@ use std::fs::{self, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
+
+use crate::os::file_clock::FileClock;
 
 /// A stamp changes whenever its file does.
 pub type Stamp = u64;
@@ -33,13 +35,13 @@ pub fn of_stored(path: &Path) -> Option<Stamp> {
     Some(digest((file.ino(), file.len(), file.mtime(), file.mtime_nsec())))
 }
 
-/// The moment at which a scan began. What changed later, or just before, is unsettled.
+/// The moment at which a scan began, by the file system's clock. What changed later, or just before, is unsettled.
 #[derive(Clone, Copy)]
 pub struct Began(Duration);
 
 impl Began {
-    pub fn now() -> Self {
-        Self(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
+    pub fn now(clock: FileClock) -> Self {
+        Self(clock.now().as_duration().unsigned_abs())
     }
 
     pub fn stamp(self, file: &Metadata) -> Stamp {

@@ -5,9 +5,9 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, DirBuilder, DirEntry, File, Permissions};
+use std::fs::{self, DirEntry, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -20,6 +20,7 @@ use super::record::Checkpoint;
 use crate::checkpoint::CheckpointError;
 use crate::diff::CheckpointId;
 use crate::os::atomic;
+use crate::os::folders::make_private;
 
 pub const REPOSITORY: &str = "repository";
 pub const TAKEN: &str = "taken";
@@ -35,11 +36,6 @@ pub struct Store {
 struct Fetched {
     bytes: Vec<u8>,
     files: Vec<PathBuf>,
-}
-
-pub fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    fs::set_permissions(folder, Permissions::from_mode(0o700))
 }
 
 /// A folder that is missing has none.

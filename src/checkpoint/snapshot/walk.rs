@@ -60,6 +60,7 @@ pub struct Walk<'a> {
     pub began: Began,
     /// Each comes after its parent.
     pub folders: Vec<Folder>,
+    pub ignored_files: Vec<Vec<u8>>,
 }
 
 /// A folder that is still to be read.
@@ -119,6 +120,9 @@ impl Walk<'_> {
                 };
                 for (((slot, rules), question), ignored) in untracked.drain(..).zip(questions).zip(answers) {
                     if ignored {
+                        if !self.is_folder(slot) {
+                            self.ignored_files.push(question.path);
+                        }
                         self.set(slot, Seen::Skipped(Skip::Ignored));
                     } else if self.is_folder(slot) {
                         due.push(Visit { path: question.path, slot: Some(slot), tracked: &[], rules });

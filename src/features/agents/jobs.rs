@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use super::RunRequest;
 use crate::detach::ListedAgent;
 use crate::features::Problem;
-use crate::worktree::merge::{Method, Proposal};
+use crate::worktree::merge::Method;
+use crate::worktree::proposal::Proposal;
 use crate::worktree::remove::Unsaved;
 use crate::worktree::start::SetupCommand;
 
@@ -23,7 +24,6 @@ pub enum AgentJob {
     TrustSetup { setup: SetupCommand, then: Box<AgentJob> },
     Stop(Box<ListedAgent>),
     Report { folder: PathBuf, conversation: Option<String> },
-    Changes(String),
     ProposeMerge(String),
     Merge(Box<Proposal>, Method),
     ProposeRemoval(String),
@@ -42,10 +42,6 @@ pub enum AgentAnswer {
     Done(String),
     Failed(Problem),
     Text {
-        title: String,
-        text: String,
-    },
-    Patch {
         title: String,
         text: String,
     },

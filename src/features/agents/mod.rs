@@ -84,7 +84,7 @@ impl Agents {
             AgentAnswer::Done(text) => cx.show(Show::Notice(Level::Info, text)),
             AgentAnswer::Failed(problem) => cx.show(Show::Notice(Level::Error, problem.to_string())),
             AgentAnswer::Ask { title, .. } => cx.show(Show::Notice(Level::Warning, format!("Left undone: {title}"))),
-            AgentAnswer::Text { .. } | AgentAnswer::Patch { .. } | AgentAnswer::Opened(_) => {}
+            AgentAnswer::Text { .. } | AgentAnswer::Opened(_) => {}
         }
     }
 }

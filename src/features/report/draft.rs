@@ -102,6 +102,7 @@ impl ReportDraft {
         };
         let can_go_on = current_step.is_some() || run.failure().is_some() || run.undone_items() > 0;
         let items = reported_items(run);
+        let check = run.item_plan().and_then(|plan| plan.check.as_ref());
         let shown_steps = (0..run.steps.len()).filter(|&index| run.shows(index));
         Report {
             v: super::VERSION,
@@ -131,6 +132,8 @@ impl ReportDraft {
             totals: run.totals(),
             answer: self.answer.clone(),
             items,
+            check: check.map(|check| check.action.text().to_owned()),
+            check_seconds: check.and_then(|check| check.options.timeout).map(|limit| limit.seconds().as_secs_f64()),
             step_details: shown_steps.map(|index| self.build_step(run, index, now)).collect(),
         }
     }

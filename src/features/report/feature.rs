@@ -188,7 +188,7 @@ impl Reports {
         }
         let stored = match (wanted, project.latest_of(cx.conversation())) {
             ("", Some(own)) => own,
-            ("", None) => project.select("1")?,
+            ("", None) => project.latest()?,
             _ => project.select(wanted)?,
         };
         let report = Arc::new(stored.report.clone());

@@ -66,6 +66,11 @@ pub struct Report {
     /// Only a run that goes through a plan item by item has any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub items: Vec<ReportedItem>,
+    /// The command that such a run checks its items with, and its time limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check_seconds: Option<f64>,
     pub step_details: Vec<StepReport>,
 }
 

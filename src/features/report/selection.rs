@@ -15,6 +15,9 @@ pub struct StoredReport {
     pub report: Report,
     /// The user has seen the report as it stands now.
     pub read: bool,
+    /// The worktree in which the run worked, if the report was found from that worktree's checkout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -70,6 +73,11 @@ impl ProjectReports {
         }
     }
 
+    /// The latest run in this very checkout, or else in one of its worktrees.
+    pub fn latest(&self) -> Result<&StoredReport, SelectError> {
+        self.reports.iter().find(|stored| stored.worktree.is_none()).map_or_else(|| self.select("1"), Ok)
+    }
+
     pub fn latest_of(&self, conversation: &str) -> Option<&StoredReport> {
         self.reports.iter().find(|stored| stored.report.conversation == conversation)
     }
@@ -77,18 +85,24 @@ impl ProjectReports {
     /// The one line for a user who has just opened `conversation`: of a paused run, or of the latest report if it is
     /// unread. A run that can go on in this very conversation announces itself.
     pub fn greeting(&self, conversation: &str) -> Option<String> {
-        for (index, StoredReport { report, read }) in self.reports.iter().enumerate() {
+        let latest = self.reports.iter().position(|stored| stored.worktree.is_none());
+        for (index, StoredReport { report, read, worktree }) in self.reports.iter().enumerate() {
+            // The status line tells of the runs in worktrees.
+            if worktree.is_some() {
+                continue;
+            }
+            let is_latest = latest == Some(index);
             let can_go_on = report.resume_command().is_some();
             if can_go_on && report.conversation == conversation {
                 continue;
             }
             let title = text::preview(&report.title, 60);
-            let is_default = index == 0 && self.latest_of(conversation).is_none_or(|own| own.report.id == report.id);
+            let is_default = is_latest && self.latest_of(conversation).is_none_or(|own| own.report.id == report.id);
             let command = if is_default { "/report".to_owned() } else { format!("/report {}", index + 1) };
             if can_go_on && matches!(report.outcome, Outcome::Paused | Outcome::Interrupted) {
                 return Some(format!("{title} is paused in another conversation. {command} says how to go on."));
             }
-            if index == 0 && !read && report.outcome != Outcome::Running {
+            if is_latest && !read && report.outcome != Outcome::Running {
                 return Some(format!("{title} has an unread report ({}). {command} shows it.", report.outcome));
             }
         }

@@ -31,12 +31,17 @@ pub fn report(began: i64, conversation: &str, outcome: Outcome) -> Report {
         totals: Vec::new(),
         answer: None,
         items: Vec::new(),
+        check: None,
+        check_seconds: None,
         step_details: vec![step],
     }
 }
 
 fn project(reports: impl IntoIterator<Item = (Report, bool)>) -> ProjectReports {
-    ProjectReports::new(reports.into_iter().map(|(report, read)| StoredReport { report, read }).collect(), Vec::new())
+    ProjectReports::new(
+        reports.into_iter().map(|(report, read)| StoredReport { report, read, worktree: None }).collect(),
+        Vec::new(),
+    )
 }
 
 #[test]

@@ -32,6 +32,11 @@ pub fn act(features: &mut Features, cx: &mut Context, action: ReviewAction) -> R
         ReviewAction::Close => review.close(cx),
         ReviewAction::Edit(edit) => review.edit(cx, edit),
         ReviewAction::SendNotes => review.send_notes(cx)?,
+        ReviewAction::TakeNotes(message) => Review::take_notes(cx, message),
+        ReviewAction::Restore(range) => {
+            let changes = Ranges { features, session: cx.session() }.changes_of(&range);
+            features.timeline.restore_item(cx, &range.to_string(), &changes)?;
+        }
         ReviewAction::MarkReviewed => review.mark_reviewed(cx),
         ReviewAction::Revert(pick) => timeline.revert_pick(cx, pick)?,
         ReviewAction::RevertRange => revert_range(features, cx)?,
@@ -69,6 +74,7 @@ pub fn advance(features: &mut Features, cx: &mut Context) {
     let range = features.review.range();
     let ranges = Ranges { features, session: cx.session() };
     let compared = match range {
+        Range::Worktree(name) => return features.review.compare_worktree(cx, name.clone(), revision),
         Range::Uncommitted => Compared::Uncommitted,
         _ if range.is_of_present_files() => Compared::Remaining(ranges.changes_of(range)),
         _ => Compared::Recorded(ranges.changes_of(range)),

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use super::record::{self, StoredEdit};
+use super::record::{self, Records, StoredEdit};
 use super::{Edit, LastReview, Range, Record, ReviewNote, io};
-use crate::checkpoint::{Compared, NoCheckpoint};
+use crate::checkpoint::Compared;
 use crate::diff::{Comparison, Pick, Staging};
 use crate::engine::queue::{Job, JobResult, Loss, Owner};
+use crate::features::work::Work;
 use crate::features::{Context, Feature, Opening, Panel, Problem, ProgramEvent, Show};
 use crate::git::commit_argv;
 use crate::os::process::Ending;
+use crate::os::worker::Crash;
 use crate::pi::protocol::{Level, Ticket};
 use crate::text;
 
@@ -41,7 +43,7 @@ pub enum Shown {
     Closed,
     Comparing,
     Files(Arc<Comparison>),
-    Unavailable(NoCheckpoint),
+    Unavailable(Problem),
 }
 
 #[derive(Default)]
@@ -66,9 +68,9 @@ struct Commit {
 pub struct Review {
     range: Range,
     shown: Shown,
-    record: Record,
+    records: Records,
     /// These edits were made while pi was away.
-    unstored: Vec<Edit>,
+    unstored: Vec<StoredEdit>,
     /// The timeline's revision when the range was last compared, unless it is to be compared again anyway.
     compared_at: Option<u64>,
     sending: Sending,
@@ -90,8 +92,13 @@ impl Review {
         &self.shown
     }
 
+    /// The notes and marks that belong to the range.
     pub fn record(&self) -> &Record {
-        &self.record
+        self.records.get(&self.worktree()).unwrap_or(Record::EMPTY)
+    }
+
+    fn worktree(&self) -> Option<String> {
+        self.range.worktree().map(str::to_owned)
     }
 
     /// The message of the last commit, if that failed.
@@ -123,12 +130,25 @@ impl Review {
 
     /// What is shown stays until the new comparison has come.
     pub(super) fn compare(&mut self, cx: &mut Context, compared: Compared, revision: u64) {
+        self.show_result_of(cx, io::compare(compared, self.record().anchors()), revision);
+    }
+
+    pub(super) fn compare_worktree(&mut self, cx: &mut Context, name: String, revision: u64) {
+        self.show_result_of(cx, io::compare_worktree(name, self.record().anchors()), revision);
+    }
+
+    fn show_result_of<E: From<Crash> + Into<Problem> + 'static>(
+        &mut self,
+        cx: &mut Context,
+        comparing: Work<Comparison, E>,
+        revision: u64,
+    ) {
         self.compared_at = Some(revision);
         cx.abandon(COMPARISON);
-        cx.request(COMPARISON, io::compare(compared, self.record.anchors()), |features, _, comparison| {
+        cx.request(COMPARISON, comparing, |features, _, comparison| {
             features.review.shown = match comparison {
                 Ok(comparison) => Shown::Files(Arc::new(comparison)),
-                Err(why) => Shown::Unavailable(why),
+                Err(why) => Shown::Unavailable(why.into()),
             };
         });
     }
@@ -140,15 +160,19 @@ impl Review {
     }
 
     pub fn edit(&mut self, cx: &mut Context, edit: Edit) {
-        self.record.apply(edit.clone());
-        self.unstored.push(edit);
+        self.edit_record(cx, self.worktree(), edit);
+    }
+
+    fn edit_record(&mut self, cx: &mut Context, worktree: Option<String>, edit: Edit) {
+        self.records.entry(worktree.clone()).or_default().apply(edit.clone());
+        self.unstored.push(StoredEdit::new(worktree, edit));
         self.store_edits(cx);
     }
 
     fn store_edits(&mut self, cx: &mut Context) {
         if cx.is_linked() {
             for edit in std::mem::take(&mut self.unstored) {
-                cx.store(record::ENTRY, &StoredEdit::from(edit));
+                cx.store(record::ENTRY, &edit);
             }
         }
     }
@@ -165,13 +189,19 @@ impl Review {
         if !matches!(self.sending, Sending::Nothing) {
             return Err(ReviewError::Sending.into());
         }
-        if self.record.notes.is_empty() {
+        if self.record().notes.is_empty() {
             return Err(ReviewError::NoNotes.into());
         }
         self.sending = Sending::Following;
+        if let Some(name) = self.worktree() {
+            cx.request(NOTES, io::compare_worktree(name.clone(), self.record().anchors()), |features, cx, present| {
+                features.review.send_to_worktree(cx, name, &present.unwrap_or_default());
+            });
+            return Ok(());
+        }
         cx.request(
             NOTES,
-            io::compare(Compared::Recorded(Vec::new()), self.record.anchors()),
+            io::compare(Compared::Recorded(Vec::new()), self.record().anchors()),
             |features, cx, present| {
                 // Notes that cannot be followed still have their quotes, and are sent as outdated.
                 features.review.queue_notes(cx, &present.unwrap_or_default());
@@ -182,10 +212,29 @@ impl Review {
 
     /// The notes stay until pi has taken the message.
     fn queue_notes(&mut self, cx: &mut Context, present: &Comparison) {
-        let notes = self.record.notes.clone();
+        let notes = self.records.entry(None).or_default().notes.clone();
         let ticket = cx.queue(OWNER, Job::FollowUp(record::message(&notes, present).into()));
         let review = LastReview { at: cx.now(), files: present.now.clone() };
         self.sending = Sending::Queued { ticket, review, notes };
+    }
+
+    /// The notes stay until the worktree's agent has taken the message.
+    fn send_to_worktree(&mut self, cx: &mut Context, name: String, present: &Comparison) {
+        let sent = self.records.entry(Some(name.clone())).or_default().notes.clone();
+        let message = record::message(&sent, present);
+        cx.request(NOTES, io::tell_worktree(name.clone(), message), |features, cx, told| {
+            features.review.sending = Sending::Nothing;
+            if let Err(problem) = told {
+                return say(cx, Level::Error, &format!("Your notes are kept, and were not sent: {problem}"));
+            }
+            say(cx, Level::Info, &format!("The agent in {name} has your notes."));
+            let review = LastReview { at: cx.now(), files: None };
+            features.review.edit_record(cx, Some(name), Edit::Reviewed { review, sent });
+        });
+    }
+
+    pub fn take_notes(cx: &mut Context, message: String) {
+        cx.queue(OWNER, Job::FollowUp(message.into()));
     }
 
     pub fn stage(cx: &mut Context, pick: Box<Pick>) {
@@ -244,12 +293,12 @@ impl Feature for Review {
         match std::mem::take(&mut self.sending) {
             Sending::Queued { ticket, review, notes } if ticket == job => {
                 if result.is_ok() {
-                    self.edit(cx, Edit::Reviewed { review, sent: notes });
+                    self.edit_record(cx, None, Edit::Reviewed { review, sent: notes });
                 }
-                cx.report_sending("Your notes", result);
             }
             other => self.sending = other,
         }
+        cx.report_sending("Your notes", result);
     }
 
     fn on_program(&mut self, cx: &mut Context, _ticket: Ticket, event: ProgramEvent) {
@@ -265,7 +314,7 @@ impl Feature for Review {
 
     fn on_opened(&mut self, cx: &mut Context, opening: &Opening) {
         if *opening == Opening::Anew {
-            self.record = Record::stored_in(cx.session());
+            self.records = record::stored_in(cx.session());
             self.unstored.clear();
             self.refresh();
         }

@@ -45,11 +45,17 @@ pub enum Range {
         subject: String,
         index: usize,
     },
+    /// All that the worktree of this name has changed. Its notes go to the agent there.
+    Worktree(String),
     /// What a rewind would do. It has not happened, so it can only be read.
     Rewind(Arc<Comparison>),
 }
 
 impl Range {
+    pub fn worktree(&self) -> Option<&str> {
+        if let Self::Worktree(name) = self { Some(name) } else { None }
+    }
+
     /// Whether the changes are shown as they stand in the present files, and not as they were recorded.
     pub fn is_of_present_files(&self) -> bool {
         matches!(self, Self::Conversation | Self::SinceReview | Self::LastTurn | Self::Uncommitted)
@@ -73,6 +79,7 @@ impl Display for Range {
             | Self::ReportedItem { subject, .. }
             | Self::Rows { subject, .. }
             | Self::Step { subject, .. } => f.write_str(subject),
+            Self::Worktree(name) => write!(f, "the worktree {name}"),
             Self::Rewind(_) => f.write_str("what the rewind would do"),
         }
     }
@@ -86,12 +93,16 @@ pub enum ReviewAction {
     Close,
     Edit(Edit),
     SendNotes,
+    /// Another pi-suite has sent this message, with the notes that the user wrote there on this agent's worktree.
+    TakeNotes(String),
     /// End the review with no notes, so that "since my last review" starts here.
     MarkReviewed,
     Revert(Box<Pick>),
     /// Revert all the turns of the range that is shown.
     RevertRange,
     UndoRevert,
+    /// Bring the changes of an item that was set aside into the user's files.
+    Restore(Range),
     Stage(Box<Pick>),
     Commit(String),
 }

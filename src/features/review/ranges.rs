@@ -93,6 +93,7 @@ impl Ranges<'_> {
             | Range::Item { .. }
             | Range::ReportedItem { .. }
             | Range::Step { .. }
+            | Range::Worktree(_)
             | Range::Rewind(_) => turns.clear(),
         }
         turns

@@ -61,13 +61,28 @@ pub enum Edit {
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredEdit {
     v: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    worktree: Option<String>,
     edit: Edit,
 }
 
-impl From<Edit> for StoredEdit {
-    fn from(edit: Edit) -> Self {
-        Self { v: VERSION, edit }
+impl StoredEdit {
+    pub fn new(worktree: Option<String>, edit: Edit) -> Self {
+        Self { v: VERSION, worktree, edit }
     }
+}
+
+/// The record of each worktree by its name, and that of the conversation's own files under `None`.
+pub(super) type Records = BTreeMap<Option<String>, Record>;
+
+pub(super) fn stored_in(session: &Session) -> Records {
+    let mut records = Records::new();
+    for data in session.entries().iter().filter_map(|entry| entry.custom(ENTRY)) {
+        if let Ok(StoredEdit { v: VERSION, worktree, edit }) = serde_json::from_str(data.get()) {
+            records.entry(worktree).or_default().apply(edit);
+        }
+    }
+    records
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -78,15 +93,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub(super) fn stored_in(session: &Session) -> Self {
-        let mut record = Self::default();
-        for data in session.entries().iter().filter_map(|entry| entry.custom(ENTRY)) {
-            if let Ok(StoredEdit { v: VERSION, edit }) = serde_json::from_str(data.get()) {
-                record.apply(edit);
-            }
-        }
-        record
-    }
+    pub(super) const EMPTY: &Self = &Self { notes: Vec::new(), viewed: BTreeMap::new(), last_review: None };
 
     pub(super) fn apply(&mut self, edit: Edit) {
         match edit {

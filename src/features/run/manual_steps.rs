@@ -3,10 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::output::Output;
 use crate::engine::queue::{AfterMove, Job, JobError, JobResult, Loss, Owner};
 use crate::features::workflow::{Action, Number, StepKind, Stores, anchor};
 use crate::features::{Context, Feature, Problem, ProgramEvent};
+use crate::os::output::Output;
 use crate::pi::protocol::{Level, Ticket};
 use crate::text;
 

@@ -7,7 +7,6 @@ mod io;
 mod items;
 pub mod journal;
 mod manual_steps;
-mod output;
 mod progress;
 mod reasons;
 mod repeats;

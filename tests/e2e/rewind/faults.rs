@@ -1,11 +1,11 @@
 //! A rewind that is cut off, and one that follows a lost link or a kill.
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
 
-use super::{answer, ask, shell_agent, status, turn};
+use super::{answer, ask, shell_agent, status, turn, wait_for_diff};
 use crate::faults::at_event;
 use crate::fixtures::pid_in;
-use crate::harness::{Tui, World, is_running, wait_until};
+use crate::harness::{Tui, World, family_of, is_running, wait_until};
 
 const TWO_TURNS: &[(&str, &str)] =
     &[("keep", "echo kept > kept.txt"), ("wreck", "echo bad >> README.md; echo new > made.txt; git add README.md")];
@@ -100,4 +100,26 @@ fn a_turn_that_pi_suite_was_killed_in_gets_its_diff_and_its_rewind_spares_later_
     answer(&tui, "y");
     assert_eq!(world.read("todo.txt"), "written after the kill\n");
     assert_eq!(status(&world), "?? todo.txt\n");
+}
+
+#[test]
+fn after_a_kill_of_everything_inside_a_call_its_new_files_are_listed_as_doubtful() {
+    let world = shell_agent(&[("make", "sleep 0.1; echo new > made.txt; echo $$ > .git/stalled; sleep 600")]);
+    let tui = world.enter("make");
+    pid_in(&world, ".git/stalled");
+    let family = family_of(tui.pid());
+    for signal in [Signal::SIGSTOP, Signal::SIGKILL] {
+        for &pid in &family {
+            kill(pid, signal).ok();
+        }
+    }
+    wait_until("everything to end", || !family.iter().any(|&pid| is_running(pid)));
+
+    let tui = world.open(&["-c"]);
+    wait_for_diff(&tui, "make");
+    ask(&tui, "/rewind");
+    tui.wait_words("made.txt (it is not known who changed it)");
+    tui.press(" ", "[x] delete made.txt");
+    answer(&tui, "y");
+    assert_eq!(status(&world), "");
 }

@@ -1,5 +1,6 @@
 //! A rewind takes back the agent's work and nothing else.
 
+mod clocks;
 mod faults;
 mod git;
 mod only_copies;

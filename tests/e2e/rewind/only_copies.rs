@@ -1,6 +1,7 @@
 //! Ignored and oversized files are in no checkpoint, so a rewind must not delete what may be their only copy.
 
 use super::{answer, ask, shell_agent, status, turn};
+use crate::harness::wait_until;
 
 #[test]
 fn a_moved_secret_a_moved_folder_and_a_packed_large_file_stay_in_the_project() {
@@ -68,4 +69,34 @@ fn files_that_a_turn_edits_and_then_ignores_are_restored() {
     answer(&tui, "y");
     assert_eq!(world.read("notes.txt"), "mine\n");
     assert_eq!(status(&world), "?? notes.txt\n");
+}
+
+#[test]
+fn an_ignored_file_that_a_turn_edited_is_named() {
+    let world = shell_agent(&[("edit", "echo KEY=2 > .env")]);
+    world.write(".gitignore", ".env\nother.log\n");
+    world.commit_all();
+    world.write(".env", "KEY=1\n");
+    world.write("other.log", "");
+    let tui = world.open(&[]);
+    tui.says("edit", "Answer to edit.");
+    wait_until("the turn's last checkpoint", || {
+        world.session_entries().iter().any(|entry| entry["data"]["after"].is_string())
+    });
+    ask(&tui, "/rewind");
+    tui.wait_words("left alone: .env (it is ignored)");
+    assert!(!tui.screen().contains("other.log"));
+}
+
+#[test]
+fn a_cache_that_vanished_protects_nothing() {
+    let world = shell_agent(&[("tidy", "rm -r __pycache__; echo new > made.py")]);
+    world.write(".gitignore", "__pycache__/\n");
+    world.commit_all();
+    world.write("__pycache__/app.pyc", "");
+    let tui = world.open(&[]);
+    turn(&tui, "tidy");
+    ask(&tui, "/rewind");
+    answer(&tui, "y");
+    assert_eq!(status(&world), "");
 }

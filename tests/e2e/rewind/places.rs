@@ -84,3 +84,23 @@ fn a_session_folder_inside_the_project_is_in_no_checkpoint() {
     assert_eq!(world.read("README.md"), "# A project\nfirst\n");
     assert!(fs::read_to_string(&session).unwrap().starts_with(&before));
 }
+
+#[test]
+fn a_merge_that_lands_during_a_command_is_not_rewound() {
+    let world = shell_agent(&[
+        ("side", "echo merged >> README.md; mkdir dir; echo merged > dir/new; rm old"),
+        ("wait", "touch own .git/waiting; until test -e .git/go; do sleep 0.02; done"),
+    ]);
+    world.write("old", "old\n");
+    world.commit_all();
+    assert_eq!(world.run(&["tui", "--worktree", "a", "-p", "side"]).code, 0);
+    let tui = world.enter("wait");
+    crate::harness::wait_until("the command", || world.project.join(".git/waiting").exists());
+    assert_eq!(world.run(&["worktree", "merge", "a", "--yes"]).code, 0);
+    world.write(".git/go", "");
+    tui.wait_for("Answer to wait.");
+    super::wait_for_diff(&tui, "wait");
+    ask(&tui, "/rewind");
+    super::answer(&tui, "y");
+    assert_eq!(world.read("dir/new") + &super::status(&world), "merged\n");
+}

@@ -1,7 +1,10 @@
 //! Agents in worktrees. The scripted agent runs the shell command that its prompt or its item gives after "do: ".
 
+mod checking;
+mod kills;
 mod landing;
 mod panel;
+mod removing;
 mod starting;
 
 use std::collections::BTreeMap;
@@ -92,4 +95,9 @@ fn bytes_of_checkout(world: &World) -> BTreeMap<PathBuf, Vec<u8>> {
         }
     }
     files
+}
+
+/// How many workspaces are on the disk.
+fn workspaces(world: &World) -> usize {
+    fs::read_dir(world.home.join(".local/share/pi-suite/workspaces")).map_or(0, Iterator::count)
 }

@@ -111,3 +111,75 @@ fn an_agent_that_waits_for_an_answer_is_named_in_the_status_line_and_listed_firs
     tui.says("/agents", "no agent");
     tui.press("\r", "Sure?");
 }
+
+/// Opens `/agents` with this worktree selected.
+fn panel_at(world: &World, name: &str) -> Tui {
+    let tui = world.enter("/agents");
+    tui.wait_for("(this one)");
+    tui.press(&format!("/{name}\r"), &format!("Agents: {name}"));
+    tui
+}
+
+#[test]
+fn a_squash_is_checked_first_and_a_forced_removal_keeps_the_commits() {
+    let world = World::new(agent);
+    world.write("PLAN.md", "- [ ] One\n  do: touch one\n- [ ] Two\n  do: touch two\n");
+    world.commit_all();
+    assert_eq!(
+        world.run(&["run", "PLAN.md", "--check", "sh -c '! ls stop'", "--commit", "--worktree", "side"]).code,
+        0
+    );
+    shell(&world, &world.project, "touch stop; git add stop; git commit -qm Stop");
+    let tui = panel_at(&world, "side");
+    tui.press("m", "must first pass this check");
+    tui.press("s", "nothing was merged");
+    shell(&world, &world.project, "git reset -q --hard HEAD~");
+    tui.press("q", "Agents: side");
+    tui.press("m", "as one commit");
+    tui.press("s", "Merged side into main");
+    assert_eq!(world.git(&["log", "-2", "--format=%B"]), "side\n\n- One\n- Two\n\nMore\n\n");
+
+    let folder = folder_of(&world, "side");
+    shell(&world, &folder, "git commit -q --allow-empty -m Later; touch draft");
+    tui.press("x", "delete it anyway");
+    tui.wait_words("an untracked file: draft");
+    tui.press("D", "Removed side");
+    assert!(!folder.exists());
+    assert_eq!(world.git(&["log", "-1", "--format=%s", "side"]), "Later\n");
+}
+
+#[test]
+fn a_conflict_is_offered_to_an_agent() {
+    let world = World::new(agent);
+    let folder = start(&world, &["side"]);
+    shell(&world, &folder, "echo theirs > README.md");
+    shell(&world, &world.project, "echo ours > README.md; git commit -qam Ours");
+    let tui = panel_at(&world, "side");
+    tui.press("m", "Have an agent resolve it in side?");
+    tui.press("y", "Started side");
+    world.wait_requests(2);
+    wait_until("the agent to rest", || world.run(&["worktree", "list"]).out.contains(": idle"));
+    tui.press("m", "Merge side into main?");
+    tui.press("y", "Merged side into main");
+    assert_eq!(world.read("README.md"), "both\n");
+}
+
+#[test]
+fn a_worktrees_changes_are_searched_and_their_notes_go_to_its_agent() {
+    let world = World::new(agent);
+    let folder = start(&world, &["side"]);
+    shell(&world, &folder, "echo committed > a.txt; git add .; git commit -qm A; printf 'one\\nneedle\\n' > b.txt");
+    let tui = panel_at(&world, "side");
+    // The first notes reopen the worktree's conversation, and the second find its agent alive.
+    for (count, note) in [(1, "Why this?"), (2, "And this?")] {
+        tui.press("d", "Changes · the worktree side");
+        tui.wait_for("+committed");
+        tui.press(&format!("/needle\rc{note}\r"), "1 note");
+        tui.press("s", "Agents: side");
+        let prompt = world.wait_requests(count).pop().unwrap().last_user();
+        assert!(prompt.ends_with(&format!("On b.txt:2:\n> +needle\n{note}")), "{prompt}");
+        tui.wait_words("The agent in side has your notes.");
+    }
+    assert_eq!(world.requests()[1].user_texts().len(), 2);
+    assert!(!tui.screen().contains("All done."));
+}

@@ -173,3 +173,45 @@ fn a_failed_run_is_resumed_in_its_worktree() {
     assert_eq!(resumed.code, 0, "{}", resumed.err);
     assert_eq!(world.prompts(), ["one"]);
 }
+
+#[test]
+fn no_other_user_can_reach_a_copied_file() {
+    let world = World::new(agent);
+    world.write(".gitignore", ".env\n");
+    world.write(".worktreeinclude", ".env\n");
+    world.write(".env", "KEY=1\n");
+    world.commit_all();
+    // An earlier version has made this folder for everybody.
+    shell(&world, &world.project, "chmod 700 .; mkdir -pm 755 ~/.local/share/pi-suite/worktrees");
+    let copy = start(&world, &["a"]).join(".env");
+    let is_closed = |folder: &Path| std::os::unix::fs::MetadataExt::mode(&folder.metadata().unwrap()) & 0o077 == 0;
+    assert!(copy.ancestors().take_while(|above| *above != world.home).any(is_closed));
+}
+
+#[test]
+fn hooks_in_an_ignored_folder_run_in_a_worktree() {
+    let world = World::new(agent);
+    let husky = "mkdir -p .husky/_; echo '*' > .husky/_/.gitignore; git config core.hooksPath .husky/_
+                 printf '#!/bin/sh\\nsh .husky/pre-commit' > .husky/_/pre-commit; chmod +x .husky/_/pre-commit";
+    world.write(".husky/pre-commit", "test ! -e bad || { echo 'The hook says no.'; exit 1; }\n");
+    world.commit_all();
+    shell(&world, &world.project, husky);
+    let folder = start(&world, &["a"]);
+    shell(&world, &folder, "touch bad");
+    worktree(&world, "merge a --yes", 1, &["The hook says no."]);
+    shell(&world, &folder, "git rm -qf bad");
+    worktree(&world, "remove a", 0, &[]);
+}
+
+#[test]
+fn a_filter_that_fails_leaves_nothing_behind() {
+    let world = World::new(agent);
+    world.write(".gitattributes", "README.md filter=secret\n");
+    world.commit_all();
+    let filter = "git config filter.secret.smudge 'echo no key >&2; false'; git config filter.secret.clean cat";
+    shell(&world, &world.project, &format!("{filter}; git config filter.secret.required true"));
+    let ran = try_start_in(&world, ".", &["a"]);
+    assert!(ran.code != 0 && ran.err.contains("no key"), "{}", ran.err);
+    assert_eq!(world.git(&["branch"]), "* main\n");
+    assert!(listed(&world).is_empty() && world.git(&["worktree", "list"]).lines().count() == 1);
+}

@@ -36,7 +36,7 @@ enum AgentsScreen {
     Form(StartForm),
     Busy,
     Failure(Page),
-    /// A report or a diff.
+    /// A report.
     LongText {
         title: String,
         page: Page,
@@ -103,7 +103,6 @@ impl Agents {
             AgentAnswer::Opened(name) => return self.close_for(Some(Request::AttachAgent(name))),
             AgentAnswer::Failed(problem) => AgentsScreen::Failure(Page::plain(&problem.to_string())),
             AgentAnswer::Text { title, text } => AgentsScreen::LongText { title, page: Page::plain(&text) },
-            AgentAnswer::Patch { title, text } => AgentsScreen::LongText { title, page: Page::patch(&text) },
             AgentAnswer::Ask { title, text, choices } => {
                 // A narrow frame would cut a title short, so the question leads the text.
                 let mut question = Confirmation::new(Page::plain(&format!("{title}\n\n{text}")));
@@ -188,7 +187,7 @@ impl Agents {
                 folder: row.folder,
                 conversation: agent.and_then(|agent| agent.conversation),
             }),
-            (Diff, _, Some(worktree)) => self.begin(AgentJob::Changes(worktree)),
+            (Diff, _, Some(worktree)) => vec![review::tell(ReviewAction::Open(Range::Worktree(worktree)))],
             (Diff, ..) if is_this_agent => self.close_for(Some(review::tell(ReviewAction::Open(Range::Conversation)))),
             (Diff, ..) => Request::warning("It shares your checkout. For its own changes, go to it and use /changes."),
             (Merge, _, Some(worktree)) => self.begin(AgentJob::ProposeMerge(worktree)),

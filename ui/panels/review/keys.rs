@@ -103,10 +103,7 @@ fn reviewing_keys(is_selecting: bool) -> KeyTable<ChangesAction> {
         .on('r', Revert(Extent::Hunk), "revert hunk")
         .on(' ', ToggleViewed, "viewed: mark the file, and go on")
         .on('d', ChooseRange, "range: choose which changes to show");
-    with_reading_keys(main_keys, is_selecting)
-        .on('v', Notes(NoteAction::Select), "select: start or end a range of lines")
-        .on('C', NoteOnFile, "note on the file")
-        .on('x', DeleteNote, "delete the note")
+    with_note_keys(with_reading_keys(main_keys, is_selecting))
         .on('A', MarkReviewed, "mark as reviewed, with no notes")
         .on('R', Revert(Extent::File), "revert the file")
         .on('T', RevertRange, "revert the whole turn, or all the turns shown")
@@ -115,6 +112,23 @@ fn reviewing_keys(is_selecting: bool) -> KeyTable<ChangesAction> {
         .and('S', Stage(Extent::File))
         .on('m', StartCommit, "commit what is staged")
         .on('e', OpenInEditor, "open the line in $EDITOR")
+}
+
+/// Another agent works in a worktree, so nothing there is reverted, staged or committed from here.
+fn worktree_keys(is_selecting: bool) -> KeyTable<ChangesAction> {
+    use ChangesAction::*;
+    let main_keys = KeyTable::new()
+        .on('c', Notes(NoteAction::Write), "note, on the line or the range")
+        .on('s', SendNotes, "send notes, to the worktree's agent")
+        .on(' ', ToggleViewed, "viewed: mark the file, and go on");
+    with_note_keys(with_reading_keys(main_keys, is_selecting)).on('e', OpenInEditor, "open the line in $EDITOR")
+}
+
+fn with_note_keys(keys: KeyTable<ChangesAction>) -> KeyTable<ChangesAction> {
+    use ChangesAction::*;
+    keys.on('v', Notes(NoteAction::Select), "select: start or end a range of lines")
+        .on('C', NoteOnFile, "note on the file")
+        .on('x', DeleteNote, "delete the note")
 }
 
 impl Controls for Changes {
@@ -128,6 +142,7 @@ impl Controls for Changes {
         let is_selecting = self.notepad.is_selecting();
         match &self.mode {
             ChangesMode::Reading if is_read_only(view) => with_reading_keys(KeyTable::new(), is_selecting),
+            ChangesMode::Reading if view.features.review.range().worktree().is_some() => worktree_keys(is_selecting),
             ChangesMode::Reading => reviewing_keys(is_selecting),
             ChangesMode::Files => {
                 let mut keys = KeyTable::new().on(KeyCode::Enter, Back, "read").also(KeyCode::Tab).also(KeyCode::Esc);
@@ -169,7 +184,7 @@ impl Changes {
             NoteOnFile => self.write_note(self.document.note_on_file()),
             DeleteNote => return self.delete_note(),
             SendNotes if self.document.notes.is_empty() => return vec![tell(ReviewAction::SendNotes)],
-            SendNotes => return vec![Request::Leave, tell(ReviewAction::Close), tell(ReviewAction::SendNotes)],
+            SendNotes => return vec![Request::Leave, tell(ReviewAction::SendNotes), tell(ReviewAction::Close)],
             ToggleViewed => return self.toggle_viewed(view),
             MarkReviewed => return vec![tell(ReviewAction::MarkReviewed)],
             Revert(extent) if let Some(pick) = self.document.pick(extent == Extent::Hunk) => {

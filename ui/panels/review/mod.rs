@@ -111,6 +111,7 @@ impl Changes {
             Shown::Closed | Shown::Comparing => Some("Comparing…".to_owned()),
             Shown::Unavailable(why) => Some(why.to_string()),
             Shown::Files(_) if self.document.len() > 0 => None,
+            Shown::Files(_) if review.range().worktree().is_some() => Some("It has changed nothing.".to_owned()),
             Shown::Files(_) => Some(format!("No changes: {}. d chooses another range.", review.range())),
         };
         if let Some(absence) = absence {

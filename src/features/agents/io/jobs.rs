@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::launch::{self, LaunchError};
 use super::lister::in_checkout;
 use crate::config::paths::Paths;
-use crate::detach::launch::{host_command, start_detached};
+use crate::detach::launch::{DetachedStartError, host_command, start_detached};
 use crate::features::Problem;
 use crate::features::agents::{AgentAnswer, AgentChoice, AgentJob, AgentTask, RunRequest};
 use crate::features::report::io::store::ReportStore;
@@ -15,6 +15,7 @@ use crate::os::Environment;
 use crate::pi::install::Pi;
 use crate::pi::trust;
 use crate::worktree::merge::Method;
+use crate::worktree::proposal::MergeCheck;
 use crate::worktree::remove::{Obstacle, Unsaved};
 use crate::worktree::start::{Start, Started};
 use crate::worktree::{Repository, WorktreeError};
@@ -30,7 +31,7 @@ enum AgentJobError {
 }
 
 /// New worktrees start from the user's checkout, also if this agent is in a worktree.
-pub(super) struct Checkout {
+pub struct Checkout {
     here: Environment,
     paths: Paths,
     pi: Pi,
@@ -41,7 +42,7 @@ impl Checkout {
         Self { here: in_checkout(&place.environment, &place.paths), paths: place.paths.clone(), pi: place.pi.clone() }
     }
 
-    fn repository(&self) -> Result<Repository, WorktreeError> {
+    pub fn repository(&self) -> Result<Repository, WorktreeError> {
         Repository::of(&self.here, &self.paths)
     }
 
@@ -61,11 +62,6 @@ impl Checkout {
                 Ok(AgentAnswer::Done(format!("{} is off the list.", agent.name)))
             }
             AgentJob::Report { folder, conversation } => self.report(&folder, conversation.as_deref()),
-            AgentJob::Changes(name) => {
-                let patch = self.repository()?.changes(&name)?;
-                let text = if patch.is_empty() { "It has changed nothing.".to_owned() } else { patch };
-                Ok(AgentAnswer::Patch { title: format!("Changes in {name}"), text })
-            }
             AgentJob::ProposeMerge(name) => self.propose_merge(name),
             AgentJob::Merge(proposal, method) => Ok(AgentAnswer::Done(self.repository()?.merge(&proposal, method)?)),
             AgentJob::ProposeRemoval(name) => self.propose_removal(name),
@@ -76,7 +72,8 @@ impl Checkout {
     fn report(&self, folder: &Path, conversation: Option<&str>) -> Result<AgentAnswer, Problem> {
         let store = ReportStore::new(&self.paths);
         let mut reports = store.of_project(folder).reports.into_iter();
-        let found = reports.find(|stored| conversation.is_none_or(|id| stored.report.conversation == id));
+        let found = reports
+            .find(|stored| stored.worktree.is_none() && conversation.is_none_or(|id| stored.report.conversation == id));
         let report = found.ok_or(AgentJobError::NoReport)?.report;
         // Without its mark, the report only stays on the list as unread.
         let _ = store.mark_read(&report);
@@ -84,9 +81,9 @@ impl Checkout {
     }
 
     fn propose_merge(&self, name: String) -> Result<AgentAnswer, Problem> {
-        let proposal = match self.repository()?.propose_merge(&name) {
+        let proposal = match self.repository()?.propose_merge(&name, &MergeCheck::OfLastRun) {
             Ok(proposal) if proposal.is_empty() => {
-                return Ok(AgentAnswer::Done(format!("{name} has nothing to merge.")));
+                return Ok(AgentAnswer::Done(proposal.nothing_to_merge()));
             }
             Ok(proposal) => Box::new(proposal),
             Err(error) => {
@@ -121,7 +118,7 @@ impl Checkout {
             return Err(Problem::from(refusal).with_hint("\nStop the agent first, with s in the list."));
         }
         let title = format!("{name} holds work");
-        let text = format!("{refusal}\n\nD deletes the folder with all in it. A branch with unmerged commits is kept.");
+        let text = format!("{refusal}\n\nD deletes the folder with all in it. Its commits are kept.");
         let discard =
             AgentChoice { key: "D", label: "delete it anyway", job: AgentJob::Remove(name, Unsaved::Discard) };
         Ok(AgentAnswer::Ask { title, text, choices: vec![discard] })
@@ -139,10 +136,7 @@ impl Checkout {
             AgentTask::Reopen => vec!["tui", "--continue"],
         };
         let mut started = prepare(&mut self.repository()?, &name, &[])?;
-        let mut host = host_command(&started.folder, args);
-        self.here.at(&started.folder).apply_to(&mut host);
-        host.env("PWD", &started.folder);
-        let agent = start_detached(host, &self.pi)?;
+        let agent = self.start_host(&started, &args)?;
         if matches!(task, AgentTask::Reopen) {
             return Ok(AgentAnswer::Opened(agent));
         }
@@ -153,6 +147,25 @@ impl Checkout {
                 .insert(0, "Go to it now: pi may ask whether you trust the project, and waits until then.".to_owned());
         }
         Ok(AgentAnswer::Done(format!("Started {name}. {}", started.notes.join("\n"))))
+    }
+
+    /// Gives a message to the worktree's agent. If that has exited, its last conversation is opened again for it.
+    pub fn tell_worktree(&self, name: &str, message: String) -> Result<(), Problem> {
+        let mut repository = self.repository()?;
+        if let Some(agent) = repository.live_agents_in(&repository.find(name)?).first() {
+            return Ok(agent.tell(message)?);
+        }
+        let started = prepare(&mut repository, name, &[])?;
+        self.start_host(&started, &["tui", "--continue", "--", &message])?;
+        Ok(())
+    }
+
+    /// Returns the agent's name.
+    fn start_host(&self, started: &Started, args: &[&str]) -> Result<String, DetachedStartError> {
+        let mut host = host_command(&started.folder, args);
+        self.here.at(&started.folder).apply_to(&mut host);
+        host.env("PWD", &started.folder);
+        start_detached(host, &self.pi)
     }
 
     /// Returns once the run has begun.

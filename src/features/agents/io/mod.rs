@@ -7,7 +7,7 @@ pub(super) mod lister;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use self::jobs::Checkout;
+pub use self::jobs::Checkout;
 use self::lister::Lister;
 use super::{AgentAnswer, AgentJob};
 use crate::detach;

@@ -5,16 +5,18 @@
 //! `ID.dismissed` works in the same way, and keeps the run off the list of agents.
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder};
-use std::io;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
+use crate::config::worktree;
 use crate::features::report::{self, Outcome, ProjectReports, Report, StoredReport};
 use crate::os::atomic::{self, Durability};
 use crate::pi::owner;
@@ -37,17 +39,16 @@ struct Version {
 }
 
 pub struct ReportStore {
-    state: PathBuf,
-    home: PathBuf,
+    paths: Paths,
 }
 
 impl ReportStore {
     pub fn new(paths: &Paths) -> Self {
-        Self { state: paths.state.clone(), home: paths.home.clone() }
+        Self { paths: paths.clone() }
     }
 
     pub fn folder(&self) -> PathBuf {
-        self.state.join("reports")
+        self.paths.state.join("reports")
     }
 
     pub fn create_folder(&self) -> io::Result<PathBuf> {
@@ -98,22 +99,33 @@ impl ReportStore {
         reports
     }
 
-    /// The reports of the project that `folder` is in. Outside git, that is the nearest folder above it that has any,
-    /// short of the home folder.
+    /// The reports of the project that `folder` is in, and of the worktrees that were started from it. Outside git,
+    /// the project is the nearest folder above it that has any, short of the home folder.
     pub fn of_project(&self, folder: &Path) -> ProjectReports {
         let mut root = project_root(folder);
         if !is_work_tree(&root) {
-            let mut candidates = root.ancestors().take_while(|above| !self.home.starts_with(above));
+            let mut candidates = root.ancestors().take_while(|above| !self.paths.home.starts_with(above));
             if let Some(found) = candidates.find(|above| self.folder_of(above).exists()) {
                 root = found.to_owned();
             }
         }
+        self.of_top(&root)
+    }
+
+    /// The same for the top of a work tree, which need not exist any more.
+    pub fn of_top(&self, root: &Path) -> ProjectReports {
         let mut reports = Vec::new();
         let mut unreadable = Vec::new();
-        for path in children(&self.folder_of(&root)).into_iter().filter(|path| is_report(path)) {
-            match self.load(&path) {
-                Ok(report) => reports.extend(report),
-                Err(error) => unreadable.push(error),
+        let worktrees = worktree::ever_started_from(&self.paths, root);
+        for top in worktrees.iter().map(PathBuf::as_path).chain([root]) {
+            let worktree = top.file_name().filter(|_| top != root).map(|name| name.to_string_lossy().into_owned());
+            for path in children(&self.folder_of(top)).into_iter().filter(|path| is_report(path)) {
+                match self.load(&path) {
+                    Ok(stored) => {
+                        reports.extend(stored.map(|stored| StoredReport { worktree: worktree.clone(), ..stored }))
+                    }
+                    Err(error) => unreadable.push(error),
+                }
             }
         }
         ProjectReports::new(reports, unreadable)
@@ -130,15 +142,15 @@ impl ReportStore {
             }
         }
         let mut report = stored.report;
-        if !report.session_file.as_ref().is_some_and(|file| file.exists()) {
+        if !report.session_file.as_ref().is_some_and(|file| file.exists()) || !report.project.exists() {
             report.resume = None;
         }
         let mark = fs::read_to_string(path.with_extension("read")).unwrap_or_default();
-        Ok(Some(StoredReport { read: mark == report.updated.to_string(), report }))
+        Ok(Some(StoredReport { read: mark == report.updated.to_string(), report, worktree: None }))
     }
 
     fn is_alive(&self, stored: &ReportFile<Report>) -> bool {
-        owner::is_owned_by(&self.state, &stored.report.conversation, stored.pid)
+        owner::is_owned_by(&self.paths.state, &stored.report.conversation, stored.pid)
     }
 
     /// Removes what is beyond the limits, in all projects. Whatever cannot be removed is tried again with the next run.
@@ -167,7 +179,9 @@ impl ReportStore {
     }
 
     fn path_of(&self, report: &Report) -> PathBuf {
-        self.folder_of(&project_root(&report.project)).join(format!("{}.json", Report::id_for(report.began)))
+        // A worktree that has been removed has no `.git` any more.
+        let top = worktree::top_of(&self.paths, &report.project).unwrap_or_else(|| project_root(&report.project));
+        self.folder_of(&top).join(format!("{}.json", Report::id_for(report.began)))
     }
 
     fn folder_of(&self, root: &Path) -> PathBuf {
@@ -199,12 +213,31 @@ fn read(path: &Path) -> Result<Option<ReportFile<Report>>, FileError> {
     if serde_json::from_str::<Version>(&text).map_err(damaged)?.v > report::VERSION {
         return Err(FileError::new(path, "this report is from a newer pi-suite"));
     }
-    serde_json::from_str(&text).map(Some).map_err(damaged)
+    let mut stored: ReportFile<Report> = serde_json::from_str(&text).map_err(damaged)?;
+    upgrade(&mut stored.report);
+    Ok(Some(stored))
+}
+
+/// A report of version 2 has only the start of its check's command. The run's first entry in its session has all of it.
+fn upgrade(report: &mut Report) {
+    let ran_a_check = !report.items.is_empty() && report.step_details.iter().any(|step| step.step == "check");
+    if report.check.is_some() || !ran_a_check {
+        return;
+    }
+    let Some(session) = report.session_file.as_ref().and_then(|file| File::open(file).ok()) else { return };
+    for line in BufReader::new(session).lines().map_while(Result::ok).filter(|line| line.contains("\"program\":")) {
+        let entry: Value = serde_json::from_str(&line).unwrap_or_default();
+        if entry["data"]["notes"]["began"] == json!(report.began) {
+            let check = &entry["data"]["program"]["source"]["items"]["check"];
+            report.check = check["action"]["run"]["line"].as_str().map(str::to_owned);
+            report.check_seconds = check["options"]["timeout"].as_f64();
+            return;
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::fs::File;
     use std::os::unix::fs::PermissionsExt;
 
     use super::*;
@@ -225,7 +258,7 @@ mod tests {
         assert_eq!(fs::metadata(store.path_of(&report)).unwrap().permissions().mode() & 0o777, 0o600);
         assert_eq!(
             store.of_project(&project.join("src")).reports,
-            [StoredReport { report: report.clone(), read: false }]
+            [StoredReport { report: report.clone(), read: false, worktree: None }]
         );
         assert!(store.of_project(home.path()).reports.is_empty());
 

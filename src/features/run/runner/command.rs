@@ -5,10 +5,10 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Doing, OWNER, Purpose, Runner};
-use crate::features::run::output::Output;
 use crate::features::run::{PauseReason, Status, command_report};
 use crate::features::workflow::{Action, Phase};
 use crate::features::{Context, ProgramEvent, Show};
+use crate::os::output::Output;
 use crate::os::process::Ending;
 use crate::pi::protocol::{Level, Ticket};
 use crate::pi::session::Kind;

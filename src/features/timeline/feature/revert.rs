@@ -36,12 +36,15 @@ pub struct Reverted {
     pub what: String,
     /// The key of the revert that this one undoes.
     pub undoes: Option<String>,
+    /// It makes a change again, instead of taking one back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restores: bool,
 }
 
 impl Reverted {
     /// Such as "reverted the hunk at src/main.rs:12".
     pub fn describe(&self) -> String {
-        format!("{} {}", if self.undoes.is_some() { "brought back" } else { "reverted" }, self.what)
+        format!("{} {}", if self.undoes.is_some() != self.restores { "brought back" } else { "reverted" }, self.what)
     }
 }
 
@@ -75,7 +78,7 @@ fn revert(cx: &mut Context, planning: CheckpointWork<RewindPlan>, reverted: Reve
 impl Timeline {
     pub fn revert_pick(&mut self, cx: &mut Context, pick: Box<Pick>) -> Result<(), Problem> {
         self.permit_revert(cx)?;
-        let reverted = Reverted { what: pick.to_string(), undoes: None };
+        let reverted = Reverted { what: pick.to_string(), undoes: None, restores: false };
         revert(cx, io::plan_revert(pick), reverted);
         Ok(())
     }
@@ -87,7 +90,11 @@ impl Timeline {
         if rows.len() > 1 {
             what += &format!(" and of {} after it", text::count(rows.len() - 1, "step"));
         }
-        self.plan_reversal(cx, RewindRequest::of(rows, Method::Reverse), Reverted { what, undoes: None })
+        self.plan_reversal(
+            cx,
+            RewindRequest::of(rows, Method::Reverse),
+            Reverted { what, undoes: None, restores: false },
+        )
     }
 
     /// The same for the changes of a plan's item, which `name` names and which began no earlier than `since`.
@@ -99,8 +106,16 @@ impl Timeline {
         since: Timestamp,
     ) -> Result<(), Problem> {
         let request = RewindRequest { changes, method: Method::Reverse, since, cut_off: None };
-        let reverted = Reverted { what: format!("the changes of {name}"), undoes: None };
+        let reverted = Reverted { what: format!("the changes of {name}"), undoes: None, restores: false };
         self.plan_reversal(cx, Some(request).filter(|request| !request.changes.is_empty()), reverted)
+    }
+
+    /// Makes the changes of an item that was set aside again, also if it worked in another folder.
+    pub fn restore_item(&mut self, cx: &mut Context, name: &str, changes: &[Change]) -> Result<(), Problem> {
+        let opposites: Vec<Change> = changes.iter().rev().filter_map(Change::opposite).collect();
+        let request = RewindRequest { changes: opposites, method: Method::Reverse, since: cx.now(), cut_off: None };
+        let restoring = Reverted { what: format!("the changes of {name}"), undoes: None, restores: true };
+        self.plan_reversal(cx, Some(request).filter(|request| !request.changes.is_empty()), restoring)
     }
 
     /// Undoes the latest revert that has not been undone.
@@ -112,8 +127,8 @@ impl Timeline {
                 (Some(Reverted { undoes: Some(key), .. }), _) | (None, SpanKind::Rewind { to: key, .. }) => {
                     undone.push(key);
                 }
-                (Some(Reverted { what, .. }), _) if !undone.contains(&&turn.key) => {
-                    let undoing = Reverted { what: what.clone(), undoes: Some(turn.key.clone()) };
+                (Some(Reverted { what, restores, .. }), _) if !undone.contains(&&turn.key) => {
+                    let undoing = Reverted { what: what.clone(), undoes: Some(turn.key.clone()), restores: *restores };
                     return self.plan_reversal(
                         cx,
                         RewindRequest::of(std::slice::from_ref(turn), Method::Reverse),
@@ -169,10 +184,11 @@ impl Timeline {
 /// What the user is told when a revert has been written, and the level for it.
 pub(super) fn outcome(reverted: &Reverted, plan: &RewindPlan) -> (Level, String) {
     let stayed = rewind_text::what_stayed(plan);
-    let headline = match reverted.undoes {
+    let headline = match (&reverted.undoes, reverted.restores) {
         _ if plan.tally.files + plan.unstaged == 0 => "Nothing was reverted.".to_owned(),
-        Some(_) => format!("Brought back {}.", reverted.what),
-        None => format!("Reverted {}. u undoes that.", reverted.what),
+        (Some(_), false) | (None, true) => format!("Brought back {}.", reverted.what),
+        (Some(_), true) => format!("Reverted {}.", reverted.what),
+        (None, false) => format!("Reverted {}. u undoes that.", reverted.what),
     };
     let level = if stayed.is_empty() { Level::Info } else { Level::Warning };
     (level, [vec![headline], stayed].concat().join("\n"))
