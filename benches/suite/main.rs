@@ -32,6 +32,7 @@ const PARTS: &[(&str, fn())] = &[
     ("checkpoints", checkpoints::large_tree),
     ("review", review::large_change),
     ("worktree-start", worktrees::start),
+    ("worktree-merge", worktrees::merge_and_remove),
     ("worktree-idle", worktrees::idle_panel),
     ("soak", soak::soak),
 ];

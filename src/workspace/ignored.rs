@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::{WorkspaceError, counterpart, python};
+use super::{WorkspaceError, python, retarget};
 use crate::git::{self, Git};
 
 /// An ignored folder of the user's, which the workspace has so far only as an empty folder.
@@ -86,7 +86,7 @@ fn copy_entry(users: &Path, found: &Metadata, copy: &Path, checkouts: &[PathBuf]
         if found.is_symlink() {
             // No write through a link may reach the user's checkout.
             let target = fs::read_link(users)?;
-            symlink(counterpart(&target, checkouts, files).unwrap_or(target), copy)?;
+            symlink(git::path_of(retarget(git::bytes_of(&target), checkouts, files)), copy)?;
         } else if found.is_file() {
             fs::copy(users, copy)?;
             // Build tools go by this time.

@@ -17,18 +17,22 @@ pub mod landing;
 pub mod mount;
 mod python;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
+use bstr::ByteSlice;
+
 pub use self::error::WorkspaceError;
 use self::git_folder::CopiedRepository;
-use self::mount::{Holder, MountPlan, Namespace};
+use self::ignored::IgnoredFolder;
+use self::mount::{Holder, MountPlan, Namespace, NotMounted};
 use crate::config::paths::Paths;
-use crate::git::{Git, ObjectId};
+use crate::git::{self, Git, ObjectId};
 use crate::os::Environment;
 use crate::os::folders::{self, make_private};
 use crate::os::lock::FileLock;
@@ -115,25 +119,33 @@ impl Workspace {
         let imports = python::import_path(&self.environment, &self.checkouts, folder, program);
         variables.extend(imports.map(|path| ("PYTHONPATH".into(), Some(path))));
         for (name, value) in variables {
-            environment.env.push((name, value.map(|value| self.list_in_plain_copy(value))));
+            environment.env.push((name, value.map(|value| self.in_plain_copy(&value))));
         }
         environment.env.push(("PWD".into(), Some(environment.folder.clone().into())));
         environment
     }
 
-    fn list_in_plain_copy(&self, list: OsString) -> OsString {
-        env::join_paths(env::split_paths(&list).map(|path| self.in_plain_copy(&path))).unwrap_or(list)
-    }
-
-    fn in_plain_copy(&self, path: &Path) -> PathBuf {
-        counterpart(path, &self.checkouts, &self.files()).unwrap_or_else(|| path.to_owned())
+    fn in_plain_copy(&self, text: &OsStr) -> OsString {
+        OsString::from_vec(retarget(text.as_bytes(), &self.checkouts, &self.files()))
     }
 }
 
-/// If `path` lies in one of the checkouts, returns the same place below `files`.
-fn counterpart(path: &Path, checkouts: &[PathBuf], files: &Path) -> Option<PathBuf> {
-    let below = checkouts.iter().find_map(|checkout| path.strip_prefix(checkout).ok())?;
-    Some(files.join(below).components().collect())
+/// Puts `files` in the place of each checkout's path in a text.
+fn retarget(text: &[u8], checkouts: &[PathBuf], files: &Path) -> Vec<u8> {
+    checkouts.iter().fold(text.to_vec(), |text, checkout| with_folder_replaced(&text, checkout, files))
+}
+
+/// A longer path, such as `/work/app-tools` or `/old/work/app` for `/work/app`, is left as it is.
+fn with_folder_replaced(text: &[u8], old: &Path, new: &Path) -> Vec<u8> {
+    let is_of_a_name = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"-_.".contains(byte);
+    let mut pieces = text.split_str(git::bytes_of(old));
+    let mut replaced = pieces.next().unwrap_or_default().to_vec();
+    for rest in pieces {
+        let is_whole_path = !replaced.last().is_some_and(is_of_a_name) && !rest.first().is_some_and(is_of_a_name);
+        replaced.extend(git::bytes_of(if is_whole_path { new } else { old }).as_bytes());
+        replaced.extend(rest);
+    }
+    replaced
 }
 
 impl WorkspaceFolder {
@@ -151,6 +163,18 @@ impl Drop for WorkspaceFolder {
         // What cannot be removed now is tried again at the next start.
         let _ = folders::remove_all(&self.path);
     }
+}
+
+/// Tries the mounts that a workspace needs, in the folder where it would be. Returns why it would be a plain copy.
+pub fn try_mounting(paths: &Paths) -> Result<(), NotMounted> {
+    let folder = WorkspaceFolder::create(&paths.data.join(FOLDER))?;
+    let checkout = folder.path.join("checkout");
+    for below in ["checkout/ignored", "files/ignored", "outside"] {
+        fs::create_dir_all(folder.path.join(below))?;
+    }
+    let ignored = IgnoredFolder { users: checkout.join("ignored"), path: "ignored".into() };
+    Holder::with_mounts(&MountPlan::prepare(&folder.path, &[checkout], &[ignored])?)?;
+    Ok(())
 }
 
 /// Puts right what a killed pi-suite has left: it finishes or takes back its landings, and removes its workspaces.
@@ -174,4 +198,16 @@ fn remove_abandoned(parent: &Path) -> io::Result<()> {
     }
     drop(abandoned);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_whole_path_of_the_folder_is_replaced() {
+        let text = b"#!/w/app/.venv/bin/python\ncd /w/app; '/w/app' /w/app-tools/src:/old/w/app:/w/app";
+        let replaced = with_folder_replaced(text, Path::new("/w/app"), Path::new("/copy"));
+        assert_eq!(replaced.as_bstr(), "#!/copy/.venv/bin/python\ncd /copy; '/copy' /w/app-tools/src:/old/w/app:/copy");
+    }
 }

@@ -8,7 +8,8 @@ use std::{env, fs, io};
 
 use bstr::ByteSlice;
 
-use crate::git::{bytes_of, path_of};
+use super::retarget;
+use crate::git::path_of;
 use crate::os::Environment;
 use crate::os::timed::TimedProgram;
 
@@ -39,24 +40,12 @@ pub(super) fn retarget_environment(folder: &Path, checkouts: &[PathBuf], files: 
             continue;
         }
         let old = fs::read(&file)?;
-        let new = checkouts.iter().fold(old.clone(), |text, checkout| with_folder_replaced(&text, checkout, files));
+        let new = retarget(&old, checkouts, files);
         if new != old && !old.contains(&0) {
             fs::write(&file, new)?;
         }
     }
     Ok(())
-}
-
-/// A longer name, such as `/work/app-tools` for `/work/app`, is left as it is.
-fn with_folder_replaced(text: &[u8], old: &Path, new: &Path) -> Vec<u8> {
-    let mut pieces = text.split_str(bytes_of(old));
-    let mut replaced = pieces.next().unwrap_or_default().to_vec();
-    for rest in pieces {
-        let is_whole_name = rest.first().is_none_or(|next| b"/\r\n'\"".contains(next));
-        replaced.extend(bytes_of(if is_whole_name { new } else { old }).as_bytes());
-        replaced.extend(rest);
-    }
-    replaced
 }
 
 fn children(folder: &Path) -> Vec<PathBuf> {
@@ -86,16 +75,4 @@ pub(super) fn import_path(here: &Environment, checkouts: &[PathBuf], folder: &Pa
     }
     folders.extend(env::var_os("PYTHONPATH").iter().flat_map(env::split_paths));
     env::join_paths(folders).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_whole_name_of_the_folder_is_replaced() {
-        let text = b"#!/w/app/.venv/bin/python\n/w/app\n'/w/app' /w/app-tools/src /w/app";
-        let replaced = with_folder_replaced(text, Path::new("/w/app"), Path::new("/copy"));
-        assert_eq!(replaced.as_bstr(), "#!/copy/.venv/bin/python\n/copy\n'/copy' /w/app-tools/src /copy");
-    }
 }

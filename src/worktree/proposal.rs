@@ -82,7 +82,8 @@ impl Proposal {
         match &self.check {
             _ if !self.moves_branch() => {}
             Some(check) => {
-                parts.push(format!("The merged files must first pass this check\n  $ {}", text::spelt_out(&check.line)))
+                parts
+                    .push(format!("The merged files must first pass this check\n  $ {}", text::spelt_out(&check.line)));
             }
             None => parts.push("No check is run on the merged files.".to_owned()),
         }

@@ -85,7 +85,7 @@ impl Repository {
 impl Search<'_> {
     fn look_at(&mut self, path: PathBuf, found: &Metadata) {
         let full = self.worktree.folder.join(&path);
-        match self.committed.get(&git::bytes_of(&path)[..]) {
+        match self.committed.get(path.as_os_str().as_encoded_bytes()) {
             Some(entry) if entry.mode == FileMode::SUBMODULE && found.is_dir() => {
                 if !fs::read_dir(full).is_ok_and(|mut children| children.next().is_none()) {
                     self.obstacles.push(Obstacle::Repository(path));

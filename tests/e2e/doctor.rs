@@ -206,3 +206,24 @@ fn the_version_the_examples_and_a_completion_script_that_bash_can_use() {
     let output = world.program("bash", &["-c", &script]).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "doctor\n", "{output:?}");
 }
+
+#[test]
+fn it_says_which_kind_of_workspace_a_check_gets() {
+    let mut world = World::new(echo);
+    assert_eq!(world.run(&["tui", "--worktree", "a", "-p", "one"]).code, 0);
+    let commit = world.git(&["commit-tree", "-p", "a", "-m", "A", "a^{tree}"]);
+    world.git(&["update-ref", "refs/heads/a", commit.trim()]);
+    for is_forced in [false, true] {
+        if is_forced {
+            world.env("PI_SUITE_NO_SANDBOX", "1");
+        }
+        let check = world.run(&["worktree", "merge", "a", "--yes", "--check", "sh -c 'pwd -P; false'"]).err;
+        let said = world.run(&["doctor"]).out;
+        assert_eq!(
+            said.contains("mounted at the project's own path"),
+            !check.contains("/workspaces/"),
+            "{said}{check}"
+        );
+        assert_eq!(said.contains("ignored folders, because PI_SUITE_NO_SANDBOX is set"), is_forced, "{said}");
+    }
+}

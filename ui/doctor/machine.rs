@@ -12,6 +12,7 @@ use pi_suite::os::Environment;
 use pi_suite::os::timed::TimedProgram;
 use pi_suite::pi::install::{self, Missing, OLDEST_NODE, OLDEST_PI, Pi};
 use pi_suite::sandbox::{self, NoSandbox};
+use pi_suite::workspace;
 
 use super::Finding;
 
@@ -102,6 +103,13 @@ pub fn sandbox() -> Finding {
         _ => "For any other command while planning, use Linux with Landlock and seccomp enabled.",
     };
     Finding::warning(format!("{why}, so plan mode runs only allowlisted commands"), remedy)
+}
+
+pub fn workspaces(paths: &Paths) -> Finding {
+    match workspace::try_mounting(paths) {
+        Ok(()) => Finding::ok("mounted at the project's own path, with its ignored folders as overlays"),
+        Err(why) => Finding::ok(format!("plain copies, also of the ignored folders, because {why}")),
+    }
 }
 
 pub fn terminal() -> Finding {

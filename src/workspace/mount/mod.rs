@@ -39,7 +39,7 @@ pub(super) struct MountPlan {
 pub enum NotMounted {
     #[error("PI_SUITE_NO_SANDBOX is set")]
     SwitchedOff,
-    #[error("only Linux can mount it")]
+    #[error("only Linux can mount them")]
     NotLinux,
     #[error("the system refuses: {0}")]
     Refused(String),

@@ -53,6 +53,7 @@ fn the_check_has_the_ignored_files_and_changes_none_of_the_users() {
         shell(&world, &folder, "echo a > a");
         let before = bytes_of_checkout(&world);
         let look = "test -e a -a -e .env -a -e deps/lib/one -a -e inner/README.md -a ! -e draft; git describe --tags";
+        let look = format!("cd {}; {look}", world.project.display());
         let wreck = "test -z \"$(git status --porcelain)\"; rm -r deps/lib .env a; git branch -f stray; git tag -d v1";
         let said = merge_with_check(&world, &format!("sh -ec '{look}; {wreck}; echo all seen; exit 1'"), 1);
         assert!(said.contains("\nall seen") && said.contains("\nv1-"), "{said}");

@@ -122,7 +122,7 @@ impl ReportStore {
             for path in children(&self.folder_of(top)).into_iter().filter(|path| is_report(path)) {
                 match self.load(&path) {
                     Ok(stored) => {
-                        reports.extend(stored.map(|stored| StoredReport { worktree: worktree.clone(), ..stored }))
+                        reports.extend(stored.map(|stored| StoredReport { worktree: worktree.clone(), ..stored }));
                     }
                     Err(error) => unreadable.push(error),
                 }
