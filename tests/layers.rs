@@ -15,6 +15,8 @@ const LAYERS: &[&[&str]] = &[
     &["features::items"],
     &["features::wal"],
     &["features::run"],
+    &["features::conductor"],
+    &["features::run::state"],
     &["features::plan"],
     &["features::workflow", "features::checklist", "features::timeline"],
     &["features"],
@@ -31,8 +33,14 @@ const LAYERS: &[&[&str]] = &[
 const ALL_FEATURES: &str = "features::all";
 
 /// The fields of that struct which are not named for their feature's folder.
-const FIELDS: &[(&str, &str)] =
-    &[("library", "workflow"), ("launcher", "run"), ("runs", "run"), ("manual_steps", "run"), ("reports", "report")];
+const FIELDS: &[(&str, &str)] = &[
+    ("library", "workflow"),
+    ("launcher", "run"),
+    ("runs", "run"),
+    ("manual_steps", "run"),
+    ("reports", "report"),
+    ("serving", "items"),
+];
 
 /// The parts whose functions touch the outside.
 const OUTSIDE: &[&str] = &[

@@ -5,7 +5,7 @@ use std::path::Path;
 use pi_suite::config::file;
 use pi_suite::engine::Engine;
 use pi_suite::engine::commands::COMMANDS;
-use pi_suite::features::run::RunState;
+use pi_suite::features::run::{self, RunState};
 use pi_suite::features::timeline::Span;
 
 const RECENT_FILE: &str = "recent-actions";
@@ -117,10 +117,10 @@ const EVERYDAY_WORDS: [(&str, &str); 12] = [
 pub fn useful_now(engine: &Engine) -> Vec<&'static str> {
     let features = engine.features();
     let mut names = Vec::new();
-    match features.runs.run().map(|run| (&run.state, run)) {
+    match run::latest(features).map(|run| (run.state(), run)) {
         Some((RunState::Active, _)) => names.extend(["/detach", "/workflow pause"]),
         Some((RunState::Paused(_), _)) => names.extend(["/workflow resume", "/report"]),
-        Some((_, run)) if run.failure().is_some() => names.extend(["/workflow retry", "/report"]),
+        Some((_, run)) if run.has_failed_step() => names.extend(["/workflow retry", "/report"]),
         Some(_) => names.push("/report"),
         None => {}
     }
@@ -128,7 +128,8 @@ pub fn useful_now(engine: &Engine) -> Vec<&'static str> {
         names.push("/plan");
     }
     let spans = engine.session().entries().iter().rev().filter_map(Span::stored_in);
-    if spans.filter_map(|span| span.tally).any(|tally| tally.files > 0) {
+    let has_landed = features.conductor.run().is_some_and(|run| !run.landed_paths.is_empty());
+    if has_landed || spans.filter_map(|span| span.tally).any(|tally| tally.files > 0) {
         names.push("/changes");
     }
     names

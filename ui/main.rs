@@ -18,6 +18,7 @@ mod widgets;
 use std::process::ExitCode;
 
 use pi_suite::detach::launch;
+use pi_suite::features::conductor::protocol;
 use pi_suite::os::keeper;
 use pi_suite::sandbox;
 use pi_suite::workspace::mount;
@@ -36,6 +37,9 @@ fn main() -> ExitCode {
     }
     if args.next_if(|arg| arg == launch::ARGUMENT).is_some() {
         return cli::run_host(args.collect());
+    }
+    if args.next_if(|arg| arg == protocol::ARGUMENT).is_some() {
+        return cli::run_worker();
     }
     cli::run(args.collect()).unwrap_or_else(|error| {
         eprintln!("pi-suite: {}", pi_suite::text::inert(&error.to_string()));

@@ -14,6 +14,11 @@ import { Editor } from "./editor.ts";
 import type { Link, Report } from "./link.ts";
 import type { Position } from "./protocol.ts";
 
+interface UnwrittenSession {
+  _rewriteFile(): void;
+  flushed: boolean;
+}
+
 /**
  * The pane cannot draw images. The host says so in PI_IMAGE_PROTOCOL, but pi's setting `terminal.images` overrides
  * that, and pi applies the setting anew when a reload has changed it.
@@ -25,6 +30,14 @@ function turnImagesOff(ctx: ExtensionContext): void {
 function hasFile(ctx: ExtensionContext): boolean {
   const file: string | undefined = ctx.sessionManager.getSessionFile();
   return file !== undefined && existsSync(file);
+}
+
+/** pi has no public way to write a conversation that has no message yet, so this does what its first message would. */
+export function writeFile(ctx: ExtensionContext): void {
+  if (hasFile(ctx)) return;
+  const manager: UnwrittenSession = ctx.sessionManager as unknown as UnwrittenSession;
+  manager._rewriteFile();
+  manager.flushed = hasFile(ctx);
 }
 
 /** pi names the newest entry only through a copy of the whole list, so this is called only after a move or a load. */
@@ -98,6 +111,7 @@ export class Conversation {
       agent_dir: getAgentDir(),
       one_shot: !ctx.hasUI,
       idle: ctx.isIdle(),
+      trusted: ctx.isProjectTrusted(),
       position: position(ctx),
       lines: unwritten.map((entry: SessionEntry): string => JSON.stringify(entry)),
       replaced_extensions: this.commands.replacedExtensions(),

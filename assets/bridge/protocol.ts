@@ -95,7 +95,7 @@ export type ReplacedExtension = { package: string | null, path: string, in_proje
 
 export type Reply = null | Welcome | PromptReply | Briefing | null | ToolOutcome | Gate | string | null | Array<Completion>;
 
-export type SessionInfo = { id: string, file: string | null, cwd: string, agent_dir: string, one_shot: boolean, idle: boolean, position: Position, lines: Array<string>, replaced_extensions: Array<ReplacedExtension>, };
+export type SessionInfo = { id: string, file: string | null, cwd: string, agent_dir: string, one_shot: boolean, idle: boolean, trusted: boolean, position: Position, lines: Array<string>, replaced_extensions: Array<ReplacedExtension>, };
 
 export type SetActiveTools = { keep: Array<string> | null, guard: Guard | null, add: Array<string>, remove: Array<string>, extras: Extras, intercept: Array<string>, with_messages: Array<string>, };
 
@@ -116,6 +116,7 @@ export type ToBridge = { "type": "reply", id: Question, value: Reply, }
   | { "type": "choose", ticket: Ticket, model: string | null, thinking: Thinking | null, }
   | { "type": "set_active_tools" } & SetActiveTools
   | { "type": "append", name: string, data: unknown, }
+  | { "type": "save" }
   | { "type": "notify", level: Level, text: string, }
   | { "type": "end_call", call: CallId, }
   | { "type": "abort" }

@@ -1,10 +1,10 @@
-// Reports facts about the model's provider: how a request failed, and which models have no price.
+// Reports facts about the model's provider: how a request failed, which model is chosen, and which have no price.
 
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, MessageEndEvent } from "@earendil-works/pi-coding-agent";
 import type { Link } from "./link.ts";
-import { fullName, type Model } from "./requests.ts";
+import { fullName, type Model, reportModel } from "./requests.ts";
 
 /** Node's `fetch` tells of each response on this channel. Listening changes nothing about the request. */
 const RESPONSE_CHANNEL: string = "undici:request:headers";
@@ -83,8 +83,10 @@ export function reportPricing(pi: ExtensionAPI, link: Link): void {
       current_model: current ? fullName(current) : null,
       unpriced_models: unpriced.map(fullName),
     });
+    reportModel(pi, link, current);
   }
 
   pi.on("session_start", (_event, ctx: ExtensionContext): void => report(ctx.model, ctx));
   pi.on("model_select", ({ model }, ctx: ExtensionContext): void => report(model, ctx));
+  pi.on("thinking_level_select", (_event, ctx: ExtensionContext): void => reportModel(pi, link, ctx.model));
 }

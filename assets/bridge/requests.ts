@@ -3,7 +3,7 @@
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Calls } from "./calls.ts";
 import type { Commands } from "./commands.ts";
-import type { Conversation } from "./conversation.ts";
+import { type Conversation, writeFile } from "./conversation.ts";
 import type { Delivery } from "./delivery.ts";
 import type { Gate } from "./gate.ts";
 import type { Link, Request, RequestOf } from "./link.ts";
@@ -25,6 +25,10 @@ export interface Parts {
 
 export function fullName(model: Model): string {
   return `${model.provider}/${model.id}`;
+}
+
+export function reportModel(pi: ExtensionAPI, link: Link, model: Model | undefined): void {
+  link.tell({ type: "model", model: model ? fullName(model) : null, thinking: pi.getThinkingLevel() });
 }
 
 /** `name` is either `provider/id` or an id alone, which several providers may have. */
@@ -89,6 +93,9 @@ export class Requests {
       case "append":
         pi.appendEntry(request.name, request.data);
         return "ok";
+      case "save":
+        writeFile(ctx);
+        return "ok";
       case "notify":
         ctx.ui.notify(request.text, request.level);
         return "ok";
@@ -121,7 +128,7 @@ export class Requests {
     const { pi, link, shell } = this.parts;
     if (request.shell) await shell.untilFree(ctx);
     await this.untilIdle(ctx);
-    link.tell({ type: "model", model: ctx.model ? fullName(ctx.model) : null, thinking: pi.getThinkingLevel() });
+    reportModel(pi, link, ctx.model);
     return "ok";
   }
 

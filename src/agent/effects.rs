@@ -71,6 +71,9 @@ impl Agent {
             scratch: self.link.folder().to_owned(),
             activity_log: self.activity_log.clone(),
             is_listed: self.is_listed(),
+            pi_args: self.setup.args.clone(),
+            agent_name: self.name(),
+            list_paths: self.list_paths().clone(),
             courier: Courier(Arc::new(move |news| sender.event(Event::News(news)))),
             environment,
         }

@@ -13,6 +13,7 @@ use nix::sys::time::{TimeVal, TimeValLike};
 use super::inbox::LoopMessage;
 use super::{Agent, PiState, Pty, View, ViewEvent};
 use crate::engine::Event;
+use crate::features::Feature;
 use crate::features::report::REPORT_OWNER;
 use crate::os::process::Ending;
 
@@ -22,6 +23,9 @@ pub const READ_BUDGET: usize = 16 << 10;
 const SHORT_READ: usize = 1024;
 /// `select` refuses a very long time-out on some systems.
 const MAX_SLEEP: Duration = Duration::from_secs(24 * 3600);
+
+/// A worker whose tool ignores the abort is waited for this long. The keepers then end it, and remove its workspace.
+const PLAN_RUN_PATIENCE: Duration = Duration::from_secs(15);
 
 /// Why the loop woke.
 #[derive(Default)]
@@ -49,6 +53,7 @@ impl Agent {
             self.end_when_finished();
             if let PiState::Over(ending) = &self.state {
                 let ending = ending.clone();
+                self.finish_plan_run(view);
                 self.finish_reports(view);
                 return Ok(ending);
             }
@@ -58,9 +63,23 @@ impl Agent {
         }
     }
 
+    /// Waits until a plan's run has kept its items' files, and has removed its workspaces.
+    fn finish_plan_run(&mut self, view: &mut dyn View) {
+        self.listing.withdraw();
+        self.tell(Event::Quitting);
+        let deadline = Instant::now() + PLAN_RUN_PATIENCE;
+        while self.engine.features().conductor.is_busy()
+            && let Some(message) = self.inbox.wait_until(deadline)
+        {
+            if let LoopMessage::Event(event @ (Event::Finished(..) | Event::News(_))) = message {
+                self.tell(event);
+                self.update_view(view);
+            }
+        }
+    }
+
     /// Waits until the run's last report is stored, and the user has been notified.
     fn finish_reports(&mut self, view: &mut dyn View) {
-        self.listing.withdraw();
         self.tell(Event::Exiting);
         // Any other result is dropped, since it could lead to more work.
         while let awaited = self.engine.requests_of(REPORT_OWNER)

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::time::Instant;
 
 use crate::detach::connection::Visitor;
 use crate::engine::Event;
@@ -74,6 +75,10 @@ impl Inbox {
 
     pub fn wait(&self) -> LoopMessage {
         self.messages.recv().expect("the inbox has a sender of its own")
+    }
+
+    pub fn wait_until(&self, deadline: Instant) -> Option<LoopMessage> {
+        self.messages.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
     }
 
     /// Returns the messages that are here now. Each that comes later wakes the loop again.

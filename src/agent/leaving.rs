@@ -62,7 +62,7 @@ impl Agent {
         }
         self.continue_pi();
         let mut deadline = Instant::now();
-        if self.engine.underway().run {
+        if self.engine.underway().has_run() {
             self.tell(Event::Run(RunControl::PauseNow));
             deadline += PAUSE_PATIENCE;
         }

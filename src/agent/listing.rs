@@ -15,7 +15,7 @@ use crate::detach::{self, State};
 use crate::engine::Event;
 use crate::features::agents::AgentsAction;
 use crate::features::review::ReviewAction;
-use crate::features::run::{Run, RunState};
+use crate::features::run::{self, LatestRun, RunState};
 use crate::pi::owner::OtherOwner;
 use crate::pi::protocol::{Activity, FromBridge};
 
@@ -30,6 +30,8 @@ pub(super) struct Listing {
     registration: Option<Registration>,
     /// With `None`, the list is in the agent's own folders.
     paths: Option<Paths>,
+    /// Only a worker has one. Any other agent is named after its conversation.
+    worker_name: Option<String>,
     started: Timestamp,
     is_attached: bool,
     is_dialog_open: bool,
@@ -41,6 +43,7 @@ impl Listing {
         Self {
             registration: None,
             paths: None,
+            worker_name: None,
             started: Timestamp::now(),
             is_attached: false,
             is_dialog_open: false,
@@ -73,8 +76,13 @@ impl Agent {
         self.listing.paths = Some(paths);
     }
 
-    fn list_paths(&self) -> &Paths {
+    pub(super) fn list_paths(&self) -> &Paths {
         self.listing.paths.as_ref().unwrap_or(self.paths())
+    }
+
+    /// Has [`Agent::join_list`] enter the agent as a worker, which only its name finds.
+    pub fn name_as_worker(&mut self, name: String) {
+        self.listing.worker_name = Some(name);
     }
 
     pub fn list_folder(&self) -> PathBuf {
@@ -98,6 +106,9 @@ impl Agent {
 
     /// The name follows the conversation, if this agent owns one.
     pub fn name(&self) -> String {
+        if let Some(name) = &self.listing.worker_name {
+            return name.clone();
+        }
         let process = std::process::id().to_string();
         match self.engine.info() {
             Some(info) if self.listing.other_owner.is_none() => detach::name_for(&info.cwd, &info.id),
@@ -157,9 +168,9 @@ impl Agent {
     }
 
     /// The run, unless it has ended, or is another pi-suite's.
-    fn open_run(&self) -> Option<&Run> {
-        let run = self.engine.features().runs.run()?;
-        let is_open = !matches!(run.state, RunState::Ended(_)) && self.listing.other_owner.is_none();
+    fn open_run(&self) -> Option<LatestRun<'_>> {
+        let run = run::latest(self.engine.features())?;
+        let is_open = !matches!(run.state(), RunState::Ended(_)) && self.listing.other_owner.is_none();
         is_open.then_some(run)
     }
 
@@ -172,15 +183,20 @@ impl Agent {
             conversation: info.map(|info| info.id.clone()),
             session_file: info.and_then(|info| Some(info.cwd.join(info.file.as_ref()?))),
             state: self.listed_state(),
-            step: run.and_then(|run| Some(run.program.place(run.current()?))),
-            cost: run.map_or(self.engine.session().usage().cost, |run| run.spent.usage.cost),
+            step: run.and_then(LatestRun::place),
+            cost: run.map_or(self.engine.session().usage().cost, |run| run.spent().usage.cost),
             is_attached: self.listing.is_attached,
+            is_worker: self.listing.worker_name.is_some(),
         }
     }
 
     fn listed_state(&self) -> State {
         let features = self.engine.features();
         let is_user_awaited = self.listing.is_dialog_open
+            || features
+                .conductor
+                .get()
+                .is_some_and(|conductor| conductor.workers().any(|(.., live)| live.dialog.is_some()))
             || self.engine.question().is_some()
             || features.plan.review_is_awaited()
             || matches!(self.state, PiState::Crashed(_));
@@ -199,7 +215,7 @@ impl Agent {
     fn clock(&self) -> Clock {
         match self.open_run() {
             Some(run) => Clock {
-                seconds: run.spent.time.as_secs_f64(),
+                seconds: run.spent().time.as_secs_f64(),
                 running_since: run.is_active().then(|| self.engine.now()),
             },
             None => Clock { seconds: 0.0, running_since: Some(self.listing.started) },

@@ -127,7 +127,9 @@ pub struct Agent {
 impl Agent {
     /// pi is not started until [`Agent::run`].
     pub fn new(setup: Setup, engine: Engine) -> Result<Self, StartError> {
-        let settings = Settings::load(&setup.paths.config)?;
+        let mut settings = Settings::load(&setup.paths.config)?;
+        // A worker's files are a private copy, which nobody rewinds.
+        settings.checkpoints.enabled &= !engine.features().serving.is_worker();
         let log = Log::start(&setup.paths, &setup.pi)?;
         let inbox = Inbox::new()?;
         let activity_log = changes::new_log_path(&setup.paths.data);
@@ -198,7 +200,8 @@ impl Agent {
         for effect in self.engine.handle(event, Timestamp::now()) {
             self.perform(effect);
         }
-        self.keep_awake.set(self.engine.underway().run, &self.setup.environment);
+        let needs_machine = self.engine.underway().has_run() && !self.engine.features().serving.is_worker();
+        self.keep_awake.set(needs_machine, &self.setup.environment);
     }
 
     /// Passes on all that the engine and pi have for the view.

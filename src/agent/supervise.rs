@@ -126,7 +126,11 @@ impl Agent {
     }
 
     fn cleanup(&self) -> Cleanup {
-        Cleanup { scratch: Some(self.link.folder().to_owned()), stamp: Some(self.activity_log.clone()) }
+        Cleanup {
+            scratch: Some(self.link.folder().to_owned()),
+            stamp: Some(self.activity_log.clone()),
+            ends_strays: false,
+        }
     }
 
     fn spawn_pi(&self, command: &Command, attach: Attach) -> io::Result<Process> {

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Authorship, CheckpointError, Tally};
 use crate::diff::CheckpointId;
+use crate::git::{Git, GitError, ObjectId, RawDifference};
 use crate::os::worker::Crash;
 
 /// What one span did to the files.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Change {
     pub before: CheckpointId,
     /// `None` stands for the files as they are now.
@@ -18,13 +20,35 @@ pub struct Change {
     pub authorship: Authorship,
     /// A finished rewind has already reversed the changes from this place in the same list up to itself.
     pub reversed_from: Option<usize>,
-    /// It counts only for the files that some change in the same list has touched which is not incidental.
-    pub is_incidental: bool,
+}
+
+/// What a plan's item did to the files, between two trees of the project's own repository.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TreeChange {
+    pub old: ObjectId,
+    pub new: ObjectId,
+    /// What differs at these paths is no part of it.
+    pub except: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AnyChange {
+    Span(Change),
+    Trees(TreeChange),
+}
+
+impl TreeChange {
+    pub fn differences(&self, git: &Git) -> Result<Vec<RawDifference>, GitError> {
+        let mut differences = git.diff_trees(&self.old, &self.new)?;
+        differences.retain(|difference| !self.except.contains(&difference.path.to_string()));
+        Ok(differences)
+    }
 }
 
 impl Change {
     pub fn between(before: CheckpointId, after: CheckpointId, authorship: Authorship) -> Self {
-        Self { before, after: Some(after), authorship, reversed_from: None, is_incidental: false }
+        Self { before, after: Some(after), authorship, reversed_from: None }
     }
 
     /// Reversing the opposite of a change makes that change. One that has not ended has no opposite.
@@ -42,9 +66,9 @@ impl Change {
 #[derive(Debug)]
 pub enum Compared {
     /// What the present files still have of these changes.
-    Remaining(Vec<Change>),
+    Remaining(Vec<AnyChange>),
     /// The files before the first of these changes and after the last.
-    Recorded(Vec<Change>),
+    Recorded(Vec<AnyChange>),
     /// HEAD and the present files.
     Uncommitted,
 }

@@ -8,7 +8,7 @@ pub mod snapshot;
 mod tally;
 mod whose;
 
-pub use self::change::{Change, Compared, NoCheckpoint, Reach, SpanEnd};
+pub use self::change::{AnyChange, Change, Compared, NoCheckpoint, Reach, SpanEnd, TreeChange};
 pub use self::error::CheckpointError;
 pub use self::rewind::plan::{
     FileAction, FileVersion, Included, Method, NotHeld, Preview, Reason, Remark, RewindFile, RewindPlan, RewindRequest,

@@ -73,10 +73,6 @@ impl Authorship {
         self.ignored_edits = paths.iter().take(NAMED_IGNORED_EDITS).map(FilePath::to_text).collect();
     }
 
-    pub fn credit_to_user(&mut self, path: &str) {
-        self.files.insert(path.to_owned(), Doubt::ByUser);
-    }
-
     pub fn is_certain(&self) -> bool {
         *self == Self::default()
     }

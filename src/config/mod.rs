@@ -6,5 +6,6 @@ pub mod patch;
 pub mod paths;
 pub mod prefs;
 pub mod settings;
+pub mod setup;
 pub mod trust;
 pub mod worktree;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use etcetera::{BaseStrategy, HomeDirError};
 
 /// Every folder outside the project. None is created until something is written to it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Paths {
     pub home: PathBuf,
     /// `workflow.json`, `messages.json` and `commands.json`.

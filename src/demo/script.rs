@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::model::{Reply, Request};
 
 const CHUNK_CHARS: usize = 4;
-/// Each item clears the screen, so its words come slowly enough to be read first.
+/// An item's words come slowly, so that there is time to follow it in the run panel or in its worker's pi.
 const ITEM_CHUNK_CHARS: usize = 2;
 const CHUNK_DELAY: Duration = Duration::from_millis(44);
 
@@ -104,7 +104,10 @@ impl Script {
 
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         if request.replies_so_far() == 0 {
-            *open = answer.changes.iter().filter(|name| self.is_open(&self.text.changes[*name])).cloned().collect();
+            // A later try at an item builds on the one before, whose edits are only in the item's workspace.
+            let is_later_try = item_cue(request).is_some() && request.user_texts().len() > 1;
+            let is_open = |name: &&String| is_later_try || self.is_open(&self.text.changes[*name]);
+            *open = answer.changes.iter().filter(is_open).cloned().collect();
         }
         let lines = answer.otherwise.as_ref().filter(|_| open.is_empty()).unwrap_or(&answer.replies);
         let changes: Vec<_> = open.iter().map(|name| &self.text.changes[name]).collect();

@@ -248,10 +248,14 @@ impl ListedAgent {
 
 /// The agents that have a process. This reads no report, so it is quick, and none of them is [`State::Finished`].
 pub fn live(paths: &Paths) -> AgentList {
+    live_where(paths, |entry| !entry.status.is_worker)
+}
+
+fn live_where(paths: &Paths, is_wanted: impl Fn(&Entry) -> bool) -> AgentList {
     let mut list = AgentList::default();
     for file in registry::live_files(&registry::folder(paths)) {
         match registry::read(&file) {
-            Ok(entry) => list.agents.extend(entry.map(ListedAgent::of_entry)),
+            Ok(entry) => list.agents.extend(entry.filter(&is_wanted).map(ListedAgent::of_entry)),
             Err(error) => list.unreadable.push(error),
         }
     }
@@ -291,7 +295,7 @@ pub fn list(paths: &Paths) -> AgentList {
 
 /// `wanted` is a name, or the start of a listed agent's. A whole name also finds an agent that is no longer listed.
 pub fn find(paths: &Paths, wanted: &str) -> Result<ListedAgent, AgentError> {
-    let mut found = live(paths).agents;
+    let mut found = live_where(paths, |_| true).agents;
     found.retain(|agent| agent.is_named(wanted));
     if found.is_empty() {
         let reports = ReportStore::new(paths).latest_of_each_conversation();

@@ -42,6 +42,9 @@ pub struct Status {
     pub step: Option<String>,
     pub cost: f64,
     pub is_attached: bool,
+    /// It works for a plan's run, and is listed only as a part of that.
+    #[serde(default)]
+    pub is_worker: bool,
 }
 
 /// The agent's time, in a form that stays true without being written again.

@@ -19,6 +19,7 @@ fn status(project: &Path, conversation: &str, state: State) -> Status {
         step: None,
         cost: 0.0,
         is_attached: false,
+        is_worker: false,
     }
 }
 

@@ -78,14 +78,14 @@ pub const COMMANDS: &[Command] = &[
     Command::new("plan:run", "[file]", "Work through a plan item by item, with a check for each", items::commands::run)
         .with_stores(|_| Vec::new()),
     Command::new("plan:retry", "<item> [hint]", "Try an item that was set aside again", items::commands::retry)
-        .with_choices(|f| Items::choices(&f.runs)),
+        .with_choices(Items::choices),
     Command::new(
         "plan:restore",
         "<item>",
         "Bring back the changes of an item that was set aside",
         items::commands::restore,
     )
-    .with_choices(|f| Items::choices(&f.runs)),
+    .with_choices(Items::choices),
     Command::new("revdiff-plan-mode", "", "Switch planning in a Markdown file on or off", |f, cx, _| {
         f.plan.toggle_file_planning(cx)
     }),

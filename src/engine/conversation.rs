@@ -73,6 +73,7 @@ impl Engine {
         };
         if self.shared.is_linked() {
             self.features.runs.adopt(&mut self.shared.context());
+            self.features.conductor.look_for_run(&mut self.shared.context());
         }
     }
 

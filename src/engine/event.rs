@@ -66,6 +66,8 @@ pub enum Event {
     News(News),
     Output(Ticket, Vec<u8>),
     Exited(Ticket, Ending),
+    /// pi has ended for good, so a plan's run is to pause and to remove its workspaces.
+    Quitting,
     /// pi-suite is about to exit.
     Exiting,
     /// [`super::Engine::deadline`] has passed.

@@ -19,6 +19,8 @@ use self::calls::{Call, Calls};
 pub use self::event::{Effect, Event};
 use self::programs::RunningProgram;
 use crate::engine::queue::{Loss, Owner, Queue};
+use crate::features::conductor::{self, PlanRun};
+use crate::features::items::serving::{self, WorkerRole};
 use crate::features::plan::PlanSource;
 use crate::features::report::Reports;
 use crate::features::review::Ranges;
@@ -63,8 +65,14 @@ impl Engine {
         self.features.plan.plan_from_start(source);
     }
 
+    /// Has this pi-suite serve the conductor on its standard input.
+    pub fn become_worker(&mut self, role: WorkerRole) {
+        self.features.serving.become_worker(role);
+    }
+
     pub fn handle(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
         self.features.runs.count_time(now.duration_since(self.shared.now));
+        self.features.conductor.count_time(now.duration_since(self.shared.now));
         self.shared.now = now;
         self.route(event);
         self.settle();
@@ -129,6 +137,7 @@ impl Engine {
             Event::News(news) => news.0(features, cx),
             Event::Output(ticket, bytes) => self.on_output(ticket, bytes),
             Event::Exited(ticket, ending) => self.on_exited(ticket, ending),
+            Event::Quitting => features.conductor.shut_down(),
             Event::Exiting => report::close(features, cx),
             Event::Trouble(text) => cx.notify(Level::Warning, &text),
             Event::Tick => {}
@@ -227,6 +236,7 @@ impl Engine {
         self.shared.underway = Underway {
             turn: self.turn_is_running,
             run: self.features.runs.active_run().is_some(),
+            plan_run: self.features.conductor.run().is_some_and(PlanRun::is_active),
             command: !self.programs.is_empty(),
             storing: is_held(Holds::Commands),
             chores: !queue.is_empty() || is_held(Holds::Exit) || self.features.all().iter().any(|it| it.is_busy()),
@@ -237,7 +247,7 @@ impl Engine {
     fn advance_together(&mut self) -> bool {
         let cx = &mut self.shared.context();
         run::pause_for_planning(&mut self.features, cx);
-        let has_stepped = items::advance(&mut self.features, cx);
+        let has_stepped = conductor::advance(&mut self.features, cx) | serving::advance(&mut self.features, cx);
         review::advance(&mut self.features, cx);
         wal::notice_resumed_replay(&mut self.features, cx);
         has_stepped || !self.shared.orders.is_empty()
@@ -263,6 +273,7 @@ impl Engine {
                     if let Show::Alert(alert) = &show {
                         self.features.reports.on_alert(alert);
                     }
+                    serving::relay(&self.features, &mut self.shared.context(), &show);
                     self.effects.push(Effect::Show(show));
                 }
                 Order::Spawn { owner, ticket, line, argv } => self.prepare_program(owner, ticket, &line, argv),
@@ -353,7 +364,9 @@ impl Engine {
 
     /// Whether the conversation's run finished before the conversation was opened, so that its report is all there is.
     pub fn has_only_a_report(&self) -> bool {
-        let has_run = self.underway().run || self.features.runs.belongs_to(&self.shared.conversation);
+        let Features { runs, conductor, .. } = &self.features;
+        let conversation = &self.shared.conversation;
+        let has_run = self.underway().has_run() || runs.belongs_to(conversation) || conductor.belongs_to(conversation);
         !has_run && self.features.reports.conversation_has_report()
     }
 

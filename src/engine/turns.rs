@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Engine;
 use crate::engine::queue::Owner;
+use crate::features::run::state::ListedStep;
 use crate::features::timeline::Origin;
 use crate::features::{run, topic};
 use crate::pi::protocol::{Activity, Briefing, PromptReply, Question, Reply, ToolCall, ToolOutcome};
@@ -63,6 +64,7 @@ impl Engine {
     /// Every call waits for its checkpoint, and then passes plan mode's gate. Our own tools need no checkpoint.
     pub(super) fn before_tool(&mut self, call: ToolCall) {
         let cx = &mut self.shared.context();
+        self.features.serving.on_tool_call(cx, &call);
         if self.features.with_tool(&call.name).is_some() {
             self.features.plan.gate(cx, call);
         } else {
@@ -83,6 +85,7 @@ impl Engine {
             Activity::CallBegan { tool, .. } => self.features.with_tool(tool).is_some(),
             _ => false,
         };
+        self.features.serving.on_activity(&mut self.shared.context(), &activity);
         self.features.runs.on_activity(&mut self.shared.context(), activity, is_own_tool);
     }
 
@@ -98,6 +101,8 @@ impl Engine {
     /// The step of the run that is under way, if it is a message or else if it is not.
     fn running_step(&self, is_message: bool) -> Option<Origin> {
         let run = self.features.runs.active_run().filter(|run| run.message().is_some() == is_message)?;
-        run::origin_at(run, run.running()?)
+        let index = run.running()?;
+        let ListedStep { phase, label, .. } = run.listed_step(index);
+        Some(Origin { began: run.notes.began?, run: run.program.title.clone(), phase, step: label, index: Some(index) })
     }
 }

@@ -3,7 +3,8 @@
 use super::Feature;
 use super::agents::Agents;
 use super::checklist::ChecklistFeature;
-use super::items::Items;
+use super::conductor::Conducting;
+use super::items::{Items, Serving};
 use super::plan::Planner;
 use super::report::Reports;
 use super::review::Review;
@@ -41,7 +42,9 @@ features! {
     runs: Runs,
     manual_steps: ManualSteps,
     plan: Planner,
+    conductor: Conducting,
     items: Items,
+    serving: Serving,
     wal: Wal,
     reports: Reports,
     review: Review,

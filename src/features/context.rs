@@ -40,7 +40,7 @@ impl Context<'_> {
         self.0.info()
     }
 
-    /// What pi was set to when it was last idle for a claim.
+    /// What pi is set to.
     pub fn model(&self) -> &ModelChoice {
         &self.0.model
     }

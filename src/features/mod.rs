@@ -4,6 +4,7 @@
 pub mod agents;
 mod all;
 pub mod checklist;
+pub mod conductor;
 mod context;
 mod control;
 pub mod io;

@@ -41,7 +41,10 @@ pub struct Shared {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Underway {
     pub turn: bool,
+    /// A run of steps is active, and has pi.
     pub run: bool,
+    /// A plan's run is active. Its workers have pis of their own.
+    pub plan_run: bool,
     /// A program of ours runs in the project, or is about to.
     pub command: bool,
     /// The stores or a settings file are being read or written, and the user's commands wait for that.
@@ -51,14 +54,18 @@ pub struct Underway {
 }
 
 impl Underway {
+    pub fn has_run(self) -> bool {
+        self.run || self.plan_run
+    }
+
     /// Whether the project's files may change at any moment.
     pub fn is_at_work(self) -> bool {
-        self.turn || self.run || self.command
+        self.turn || self.has_run() || self.command
     }
 
     /// Whether pi-suite has something to finish before it may end. A turn alone is pi's affair.
     pub fn holds_exit(self) -> bool {
-        self.run || self.command || self.storing || self.chores
+        self.has_run() || self.command || self.storing || self.chores
     }
 
     pub fn is_nothing(self) -> bool {

@@ -13,6 +13,7 @@ use crate::config::paths::Paths;
 use crate::config::settings::Settings;
 use crate::os::Environment;
 use crate::os::worker::{Crash, contain};
+use crate::pi::args::Args;
 use crate::pi::install::Pi;
 
 /// What is to be done with a result or an answer, once it has come.
@@ -24,6 +25,10 @@ pub enum Lane {
     Files,
     Checkpoints,
     Reports,
+    /// The journal and the locks of a plan's run.
+    Journal,
+    /// The workspace and the process of the worker with this number.
+    Worker(usize),
     /// The work gets a thread of its own.
     Apart,
 }
@@ -109,6 +114,7 @@ pub struct Workplace {
     pub paths: Paths,
     pub settings: Settings,
     pub pi: Pi,
+    pub pi_args: Args,
     /// pi's own folder, which is known once it has opened a conversation.
     pub agent_dir: Option<PathBuf>,
     pub session_file: Option<PathBuf>,
@@ -118,6 +124,9 @@ pub struct Workplace {
     pub activity_log: PathBuf,
     /// The agent is on the user's list of agents.
     pub is_listed: bool,
+    /// The agent's name on that list, and the folders that hold it.
+    pub agent_name: String,
+    pub list_paths: Paths,
     pub courier: Courier,
 }
 
@@ -170,6 +179,9 @@ mod tests {
             scratch: PathBuf::new(),
             activity_log: PathBuf::new(),
             is_listed: false,
+            pi_args: Args::default(),
+            agent_name: String::new(),
+            list_paths: Paths::under("/home".as_ref()),
             courier: Courier(Arc::new(drop)),
         };
         let mut kept = Kept::default();

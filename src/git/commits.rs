@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
+use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 use jiff::Timestamp;
@@ -35,6 +36,8 @@ pub enum MergedTree {
     /// There may be no files, if no one file is to blame.
     Conflict {
         files: Vec<BString>,
+        /// This tree has both sides of each conflict, between markers.
+        marked: ObjectId,
     },
 }
 
@@ -144,10 +147,10 @@ impl Git {
         call.id()
     }
 
-    /// Makes a commit at which no branch will ever point, and which therefore needs nobody's name.
+    /// Makes a commit at which no branch of the user's will ever point, and which therefore needs nobody's name.
     pub fn trial_commit(&self, tree: &ObjectId, parents: &[&ObjectId]) -> Result<ObjectId, GitError> {
         let git = self.with_settings(&["user.name=pi-suite", "user.email=pi-suite@localhost"]);
-        with_content(git.quick("commit-tree"), tree, parents, "Trial").id()
+        with_content(git.quick("commit-tree"), tree, parents, "Uncommitted work").id()
     }
 
     /// Merges two commits among git's objects. No branch, index or file changes.
@@ -160,7 +163,19 @@ impl Git {
         if output.ending.is_success() {
             return Ok(MergedTree::Clean(tree));
         }
-        Ok(MergedTree::Conflict { files: fields.take_while(|field| !field.is_empty()).map(BString::from).collect() })
+        let files = fields.take_while(|field| !field.is_empty()).map(BString::from).collect();
+        Ok(MergedTree::Conflict { files, marked: tree })
+    }
+
+    /// The commits of `earlier` whose change no commit of `tip` makes, as after a reset and unlike after a rebase.
+    pub fn commits_dropped(&self, earlier: &ObjectId, tip: &ObjectId) -> Result<Vec<ObjectId>, GitError> {
+        let listing = self.slow("cherry").args([tip, earlier]).bytes()?;
+        listing.lines().filter_map(|line| line.strip_prefix(b"+ ")).map(ObjectId::parse).collect()
+    }
+
+    /// Whether the settings name a hook, as newer versions of git allow.
+    pub fn has_hooks_in_settings(&self) -> Result<bool, GitError> {
+        Ok(self.quick("config").args(["--get-regexp", r"^hook\..*\.event$"]).answer()?.is_some())
     }
 
     /// Runs the hook that follows a merge. Its status is of no account, as with `git merge`.
@@ -184,4 +199,11 @@ fn with_content(mut call: GitCall, tree: &ObjectId, parents: &[&ObjectId], messa
 /// The command that commits the index, for a caller that shows what the user's hooks print while they run.
 pub fn commit_argv(message: &str) -> Vec<String> {
     ["git", "commit", "--message", message].map(String::from).into()
+}
+
+/// The command that runs one of the hooks in `folder` as a commit would, for a caller that runs it in a workspace.
+pub fn hook_argv(folder: &Path, hook: &str, args: &[&str]) -> Vec<String> {
+    let setting = format!("core.hooksPath={}", folder.display());
+    let start = ["env", "GIT_EDITOR=:", "git", "-c", &setting, "hook", "run", "--ignore-missing", hook, "--"];
+    start.iter().chain(args).map(ToString::to_string).collect()
 }

@@ -14,8 +14,6 @@ pub enum GitError {
     TimedOut { command: &'static str, limit: SignedDuration },
     #[error("this folder is not in a git repository")]
     NotARepository,
-    #[error("git is in the middle of a {0}. Finish it or abort it first")]
-    InTheMiddleOf(&'static str),
     /// Holds the start of git's own words, on one line.
     #[error("git failed: {0}")]
     Failed(String),

@@ -68,9 +68,15 @@ impl Git {
     /// Takes the index and the files from one commit to another, as a switch of branches does. git changes nothing if
     /// that would touch an uncommitted change. A path whose entry is already that of `new` is left alone.
     pub fn carry_forward(&self, old: &ObjectId, new: &ObjectId) -> Result<(), GitError> {
-        // Without this, git takes a file that was only touched for one that was changed.
-        self.slow("update-index").args(["-q", "--unmerged", "--refresh"]).answer()?;
-        self.slow("read-tree").args(["-m", "-u", "--no-recurse-submodules"]).args([old, new]).run()
+        let carry = || self.slow("read-tree").args(["-m", "-u", "--no-recurse-submodules"]).args([old, new]).run();
+        match carry() {
+            Err(GitError::Failed(words)) if words.contains("not uptodate") => {
+                // git takes a file that was only touched for one that was changed, until it has looked at them all.
+                self.slow("update-index").args(["-q", "--unmerged", "--refresh"]).answer()?;
+                carry()
+            }
+            carried => carried,
+        }
     }
 
     /// Overwrites these files with the index's versions.

@@ -78,10 +78,6 @@ impl Git {
         Ok(found.map(|(_, operation)| operation))
     }
 
-    pub fn require_nothing_unfinished(&self) -> Result<(), GitError> {
-        self.unfinished_operation()?.map_or(Ok(()), |operation| Err(GitError::InTheMiddleOf(operation)))
-    }
-
     /// The folder that `core.hooksPath` names, as it is written there.
     pub fn hooks_setting(&self) -> Result<Option<PathBuf>, GitError> {
         let found = self.quick("config").args(["--type=path", "core.hooksPath"]).answer()?;

@@ -22,15 +22,25 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, ByteSlice};
 
-pub use self::commits::{CommitTitle, MergedTree, commit_argv};
+pub use self::commits::{CommitTitle, MergedTree, commit_argv, hook_argv};
 pub use self::diff::{IntentToAdd, RawDifference};
 pub use self::error::GitError;
 pub use self::index::copy_index;
 pub use self::layout::{Location, RepositoryLayout};
 pub use self::objects::{FileMode, ObjectId, TreeEntry};
 pub use self::refs::{LoggedMove, Reference};
-pub use self::status::{PathState, StatusEntry, StatusScope, WorkTree};
+pub use self::status::{Disturbed, PathState, StatusEntry, StatusScope, WorkTree};
 use crate::os::Environment;
+
+/// These variables tell git to use another repository than the one that it would find.
+pub const REPOSITORY_VARIABLES: [&str; 6] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+];
 
 #[derive(Clone)]
 pub struct Git {
@@ -68,11 +78,14 @@ impl Git {
 
     /// Like [`Self::at_top`], for a repository that the user's variables are not about.
     pub fn at_other(&self, top: &Path, git_folder: &Path) -> Self {
-        let mut git = self.at_top(top, git_folder);
-        for name in ["GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"] {
-            git.environment.env.push((name.into(), None));
-        }
-        git
+        let mut git = self.clone();
+        git.environment.env.extend(REPOSITORY_VARIABLES.map(|name| (name.into(), None)));
+        git.at_top(top, git_folder)
+    }
+
+    /// The same git, which runs no hook. A hook's folder may be among the files, where an agent can write.
+    pub fn without_hooks(&self) -> Self {
+        self.with_settings(&["core.hooksPath=/dev/null"])
     }
 
     /// The value that git gets for an environment variable, unless that is empty.

@@ -89,7 +89,7 @@ impl Display for ObjectId {
 }
 
 /// What kind of thing a tree or an index has at a path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileMode(pub u32);
 
 impl FileMode {
@@ -114,13 +114,17 @@ impl FileMode {
 }
 
 /// What a tree or an index has at a path. With [`FileMode::ABSENT`], the id means nothing.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TreeEntry {
     pub mode: FileMode,
     pub id: ObjectId,
 }
 
 impl TreeEntry {
+    pub fn is_present(&self) -> bool {
+        self.mode != FileMode::ABSENT
+    }
+
     pub(super) fn parse(mode: &[u8], id: &[u8]) -> Result<Self, GitError> {
         Ok(Self { mode: FileMode::parse(mode)?, id: ObjectId::parse(id)? })
     }

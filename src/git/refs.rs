@@ -1,6 +1,7 @@
 //! Refs and their logs: listing them, moving them, and finding the commits that none of them holds.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 
@@ -69,9 +70,31 @@ impl Git {
         self.slow("update-ref").arg(name).arg(id).run()
     }
 
-    /// Moves a branch in one step, and only if it is at `from`. No index and no file changes.
-    pub fn move_branch(&self, branch: &str, from: &ObjectId, to: &ObjectId, reason: &str) -> Result<(), GitError> {
-        self.slow("update-ref").args(["-m", reason, &format!("refs/heads/{branch}")]).args([to, from]).run()
+    /// Removes the refs below this prefix, such as `refs/pi-suite/20260314-221500-9f3a`.
+    pub fn delete_references(&self, prefix: &str) -> Result<(), GitError> {
+        let lines = self.references(&[prefix])?.into_iter().map(|reference| format!("delete {}", reference.name));
+        self.slow("update-ref").arg("--stdin").records(lines, b'\n').run_if_given_input()
+    }
+
+    /// Moves a branch in one step, and only if it is at `from`, or with no `from` if it does not exist yet. With no
+    /// branch, it moves a detached HEAD. No index and no file changes.
+    pub fn move_branch(
+        &self,
+        branch: Option<&str>,
+        from: Option<&ObjectId>,
+        to: &ObjectId,
+        reason: &str,
+    ) -> Result<(), GitError> {
+        let name = branch.map_or("HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
+        let from = from.map_or("", ObjectId::as_str);
+        self.slow("update-ref").args(["--no-deref", "-m", reason, &name, to.as_str(), from]).run()
+    }
+
+    /// Copies the commit that another work tree is on, and keeps it on a ref below `refs/pi-suite/commits`.
+    pub fn fetch_head_of(&self, other: &Path, commit: &ObjectId) -> Result<(), GitError> {
+        let options = ["--quiet", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules", "--no-auto-gc"];
+        let git = self.with_settings(&["protocol.file.allow=always"]);
+        git.slow("fetch").args(options).arg(other).arg(format!("+HEAD:refs/pi-suite/commits/{commit}")).run()
     }
 
     /// Fails if the branch is checked out, or is being rebased or bisected, in any work tree.

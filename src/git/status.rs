@@ -45,9 +45,43 @@ pub struct StatusEntry {
     pub mode_in_files: FileMode,
 }
 
+/// What differs between the files and the index, apart from what is ignored.
+#[derive(Debug, Default)]
+pub struct Disturbed {
+    /// These are in the index, and have been changed or deleted.
+    pub tracked: Vec<BString>,
+    /// A folder with nothing tracked in it, even an empty one, is one path that ends with a slash.
+    pub untracked: Vec<BString>,
+}
+
 impl Git {
-    /// The settings that hide some changes from `git status` are overruled.
+    /// Unlike [`Self::status`], this does not look at HEAD, and runs no git in a submodule.
+    pub fn disturbed(&self) -> Result<Disturbed, GitError> {
+        let options = ["-z", "-t", "--modified", "--others", "--directory", "--exclude-standard"];
+        let mut disturbed = Disturbed::default();
+        for line in fields(&self.slow("ls-files").args(options).bytes()?) {
+            match line {
+                [b'?', b' ', path @ ..] => disturbed.untracked.push(path.into()),
+                [_, b' ', path @ ..] => disturbed.tracked.push(path.into()),
+                _ => return Err(GitError::unreadable(line)),
+            }
+        }
+        // A path with a conflict is listed once for each side.
+        disturbed.tracked.dedup();
+        Ok(disturbed)
+    }
+
+    /// Each untracked file that is not ignored. A nested repository is one path that ends with a slash.
+    pub fn untracked_files(&self) -> Result<Vec<BString>, GitError> {
+        self.slow("ls-files").args(["-z", "--others", "--exclude-standard"]).paths()
+    }
+
     pub fn status(&self, scope: StatusScope) -> Result<Vec<StatusEntry>, GitError> {
+        self.status_of(scope, &[])
+    }
+
+    /// Looks only at and below these paths, if there are any. The settings that hide some changes are overruled.
+    pub fn status_of(&self, scope: StatusScope, paths: &[&Path]) -> Result<Vec<StatusEntry>, GitError> {
         let options: &[&str] = match scope {
             StatusScope::Brief => &["--ignore-submodules=none"],
             StatusScope::OwnFiles => &["--untracked-files=all", "--ignore-submodules=all"],
@@ -55,7 +89,9 @@ impl Git {
         };
         // Unlike an option, a setting also reaches the `git status` that git runs in each submodule.
         let git = self.with_settings(&["status.showUntrackedFiles=normal", "diff.ignoreSubmodules=none"]);
-        parse_status(&git.slow("status").args(["--porcelain=v2", "-z", "--no-renames"]).args(options).bytes()?)
+        let status =
+            git.slow("status").env("GIT_LITERAL_PATHSPECS", "1").args(["--porcelain=v2", "-z", "--no-renames"]);
+        parse_status(&status.args(options).arg("--").args(paths).bytes()?)
     }
 
     pub fn work_tree(&self) -> Result<WorkTree, GitError> {

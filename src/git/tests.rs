@@ -59,9 +59,9 @@ fn each_state_of_a_path_is_told_apart() {
 
     let head = git.head().unwrap().unwrap();
     assert!(git.diff_index(&head, IntentToAdd::Hidden).unwrap()[0].is_unmerged);
-    assert!(matches!(git.require_nothing_unfinished(), Err(GitError::InTheMiddleOf("merge"))));
+    assert_eq!(git.unfinished_operation().unwrap(), Some("merge"));
     let merged = git.merge_commits(&head, &git.tip_of("other").unwrap().unwrap()).unwrap();
-    assert_eq!(merged, MergedTree::Conflict { files: vec!["both".into()] });
+    assert!(matches!(merged, MergedTree::Conflict { files, .. } if files == ["both"]));
 }
 
 #[test]

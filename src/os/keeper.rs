@@ -111,6 +111,7 @@ fn start(program: &mut Command, placement: Placement) -> io::Result<Pid> {
 
 fn watch(child: Pid, config: KeeperConfig, lifeline: &mut UnixStream) -> io::Result<Ending> {
     let placement = config.placement;
+    let ends_strays = config.cleanup.ends_strays;
     let target = if placement == Placement::Shared { child } else { Pid::from_raw(-child.as_raw()) };
     let told_to_end = Arc::new(AtomicBool::new(false));
     let listening = lifeline.try_clone()?;
@@ -127,14 +128,14 @@ fn watch(child: Pid, config: KeeperConfig, lifeline: &mut UnixStream) -> io::Res
             Err(error) => return Err(error.into()),
         }
     };
-    if told_to_end.load(Ordering::SeqCst) || ending != Ending::Exit(0) {
+    if ends_strays || told_to_end.load(Ordering::SeqCst) || ending != Ending::Exit(0) {
         if placement != Placement::Shared {
             let _ = signal::kill(target, Signal::SIGKILL);
         }
         sweep(|_| true);
     } else {
         // After a clean exit, a browser or a build daemon that was started on purpose may stay. A tool's child may not.
-        sweep(is_from_a_tool);
+        sweep(descendants::is_from_a_tool);
     }
     Ok(ending)
 }
@@ -194,10 +195,4 @@ fn sweep(should_die: impl Fn(Pid) -> bool) {
             let _ = waitpid(pid, None);
         }
     }
-}
-
-/// pi gives this variable to its shell tools only. Under another pi's tool we have it too, with another value.
-fn is_from_a_tool(pid: Pid) -> bool {
-    let inherited = std::env::var("PI_SESSION_ID").unwrap_or_default();
-    descendants::variable_of(pid, "PI_SESSION_ID").is_some_and(|value| value != inherited.as_bytes())
 }

@@ -133,6 +133,8 @@ pub struct Cleanup {
     pub scratch: Option<PathBuf>,
     /// This file, if it exists, gets a line with the time at which pi-suite ends the program, or is killed.
     pub stamp: Option<PathBuf>,
+    /// Whatever the program leaves running ends with it, even if it succeeds.
+    pub ends_strays: bool,
 }
 
 pub fn spawn(program: &Command, attach: Attach, cleanup: Cleanup) -> io::Result<(Process, Reports)> {
@@ -188,8 +190,8 @@ pub fn set_env<'a>(command: &mut Command, variables: impl Iterator<Item = (&'a O
     }
 }
 
-/// In a debug build, `PI_SUITE_KILL_AT_WRITE=3` kills the process at the third call. Tests use that to cut a rewind or a
-/// landing off before each of its writes.
+/// In a debug build, `PI_SUITE_KILL_AT_WRITE=3` kills the process at the third call. Tests use that to cut a rewind, a
+/// landing or a plan's run off before each of its writes.
 pub fn kill_point() {
     static CALLS: AtomicUsize = AtomicUsize::new(1);
     if cfg!(debug_assertions) {

@@ -5,6 +5,7 @@ use std::io::{self, PipeReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -17,10 +18,14 @@ use super::process::{self, Attach, Cleanup, Ending, Process, Streams};
 use super::signals::has_controlling_terminal;
 use crate::text;
 
+type Relay<'a> = &'a mut dyn FnMut(&[u8]);
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Supervision {
     /// The program runs under a keeper, and has no terminal.
     Keeper,
+    /// The same, and whatever the program leaves running ends with it.
+    KeeperEndingStrays,
     /// The program runs under a keeper, and may ask for a passphrase on pi-suite's terminal, if there is one.
     KeeperAndTerminal,
     /// The program has no keeper, which saves a process. If pi-suite is killed, it runs on to its own end.
@@ -42,6 +47,35 @@ pub struct TimedProgram {
     pub prints_to: Option<OwnedFd>,
     /// At most this much of each stream is collected.
     pub kept_bytes: usize,
+    pub interrupt: Interrupt,
+}
+
+/// With this, another thread ends a program before its limit, or as soon as it has started.
+#[derive(Clone, Default)]
+pub struct Interrupt(Arc<Mutex<InterruptState>>);
+
+#[derive(Default)]
+struct InterruptState {
+    is_raised: bool,
+    program: Weak<Handle>,
+}
+
+impl Interrupt {
+    pub fn raise(&self) {
+        self.change(|state| state.is_raised = true);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_raised
+    }
+
+    fn change(&self, change: impl FnOnce(&mut InterruptState)) {
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        change(&mut state);
+        if let Some(program) = state.program.upgrade().filter(|_| state.is_raised) {
+            program.end();
+        }
+    }
 }
 
 pub struct ProgramOutput {
@@ -61,20 +95,38 @@ pub enum Unfinished {
 
 impl TimedProgram {
     pub fn new(command: Command, limit: Duration) -> Self {
-        let input = ProgramInput::Bytes(Vec::new());
-        Self { command, limit, supervision: Supervision::Keeper, input, prints_to: None, kept_bytes: usize::MAX }
+        Self {
+            command,
+            limit,
+            supervision: Supervision::Keeper,
+            input: ProgramInput::Bytes(Vec::new()),
+            prints_to: None,
+            kept_bytes: usize::MAX,
+            interrupt: Interrupt::default(),
+        }
     }
 
     /// At the time limit, the program is ended with all that it started.
     pub fn run(self) -> Result<ProgramOutput, Unfinished> {
+        self.run_with(None)
+    }
+
+    /// The same, but all that the program prints is passed on in the order of printing, and none of it is collected.
+    pub fn run_and_relay(self, on_output: Relay) -> Result<Ending, Unfinished> {
+        Ok(self.run_with(Some(on_output))?.ending)
+    }
+
+    fn run_with(self, mut relay: Option<Relay>) -> Result<ProgramOutput, Unfinished> {
         let (stdout_reader, stdout_writer) = io::pipe()?;
         let (stderr_reader, stderr_writer) = io::pipe()?;
         let (stdout, stderr) = match self.prints_to {
             Some(target) => (target.try_clone()?.into(), target.into()),
+            None if relay.is_some() => (stdout_writer.try_clone()?.into(), stdout_writer.into()),
             None => (stdout_writer.into(), stderr_writer.into()),
         };
         let streams = Streams { stdin: self.input.into_stdin()?, stdout, stderr };
         let child = Awaited::start(self.command, streams, self.supervision)?;
+        self.interrupt.change(|state| state.program = Arc::downgrade(&child.handle));
 
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
@@ -82,8 +134,12 @@ impl TimedProgram {
             kept.extend_from_slice(bytes);
             kept.truncate(self.kept_bytes);
         };
+        let mut on_stdout = |bytes: &[u8]| match &mut relay {
+            Some(relay) => relay(bytes),
+            None => keep(&mut stdout, bytes),
+        };
         let outputs = [
-            OutputPipe { reader: stdout_reader, on_output: &mut |bytes| keep(&mut stdout, bytes) },
+            OutputPipe { reader: stdout_reader, on_output: &mut on_stdout },
             OutputPipe { reader: stderr_reader, on_output: &mut |bytes| keep(&mut stderr, bytes) },
         ];
         if !pipes::read_until(child.end.as_fd(), outputs.into(), Instant::now().checked_add(self.limit)) {
@@ -114,7 +170,7 @@ impl ProgramInput {
 
 /// A program for whose end a thread is waiting.
 struct Awaited {
-    handle: Handle,
+    handle: Arc<Handle>,
     /// The thread writes the program's ending into this pipe.
     end: PipeReader,
 }
@@ -122,6 +178,15 @@ struct Awaited {
 enum Handle {
     Keeper(Process),
     ProcessGroup(Pid),
+}
+
+impl Handle {
+    fn end(&self) {
+        match self {
+            Self::Keeper(process) => process.end(),
+            Self::ProcessGroup(group) => drop(killpg(*group, Signal::SIGKILL)),
+        }
+    }
 }
 
 impl Awaited {
@@ -133,21 +198,19 @@ impl Awaited {
             let mut child = command.process_group(0).spawn()?;
             let group = Pid::from_raw(child.id() as i32);
             thread::spawn(move || announce(child.wait()?.into()));
-            return Ok(Self { handle: Handle::ProcessGroup(group), end });
+            return Ok(Self { handle: Arc::new(Handle::ProcessGroup(group)), end });
         }
         let shares_terminal = supervision == Supervision::KeeperAndTerminal && has_controlling_terminal();
         let attach = if shares_terminal { Attach::Terminal(streams) } else { Attach::Pipes(streams) };
-        let (process, reports) = process::spawn(&command, attach, Cleanup::default())?;
+        let cleanup = Cleanup { ends_strays: supervision == Supervision::KeeperEndingStrays, ..Cleanup::default() };
+        let (process, reports) = process::spawn(&command, attach, cleanup)?;
         thread::spawn(move || announce(reports.ending()));
-        Ok(Self { handle: Handle::Keeper(process), end })
+        Ok(Self { handle: Arc::new(Handle::Keeper(process)), end })
     }
 
     /// The wait is limited, because no signal ends a process that is stuck in the kernel, as on a lost network share.
     fn end_now(&self) {
-        match &self.handle {
-            Handle::Keeper(process) => process.end(),
-            Handle::ProcessGroup(group) => drop(killpg(*group, Signal::SIGKILL)),
-        }
+        self.handle.end();
         pipes::read_until(self.end.as_fd(), Vec::new(), Some(Instant::now() + keeper::GRACE * 2));
     }
 }

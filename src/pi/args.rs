@@ -1,6 +1,6 @@
 //! As much of pi's command line as decides how pi-suite runs it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 pub const SUBCOMMANDS: &[&str] = &["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
 /// Options with which pi prints something and exits, without a conversation.
@@ -9,6 +9,8 @@ const ONE_SHOT: &[&str] = &["--help", "-h", "--version", "-v", "--export", "--li
 const CHOOSE_CONVERSATION: &[&str] = &["--continue", "-c", "--resume", "-r", "--session", "--session-id", "--fork"];
 /// Options that say what a conversation starts with. The conversation remembers them.
 const SET_UP_CONVERSATION: &[&str] = &["--name", "-n", "--model", "--provider", "--thinking"];
+const NOT_FOR_WORKERS: &[&str] =
+    &["--", "--mode", "--print", "-p", "--session-dir", "--approve", "-a", "--no-approve", "-na"];
 /// Long options that take no value. pi gives any other long option the next word, unless that starts with `-` or `@`.
 const SWITCHES: &[&str] = &[
     "--help",
@@ -68,7 +70,7 @@ pub enum Mode {
 }
 
 /// pi's arguments, in groups of an option with its value, a message, or `--` with all that follows.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Args(Vec<Vec<OsString>>);
 
 fn first_word(group: &[OsString]) -> &str {
@@ -163,9 +165,19 @@ impl Args {
         Self(groups)
     }
 
+    /// The options that also hold for a worker's pi, which has a conversation, a model and a trust of its own.
+    pub fn for_worker(&self) -> Self {
+        let is_passed_on = |group: &&Vec<OsString>| {
+            let name = first_word(group);
+            name.starts_with('-')
+                && ![CHOOSE_CONVERSATION, SET_UP_CONVERSATION, NOT_FOR_WORKERS].concat().contains(&name)
+        };
+        Self(self.0.iter().filter(is_passed_on).cloned().collect())
+    }
+
     /// The same arguments with `options` in front of them.
-    pub fn after(mut self, options: &[&str]) -> Self {
-        self.0.insert(0, options.iter().map(OsString::from).collect());
+    pub fn after(mut self, options: &[impl AsRef<OsStr>]) -> Self {
+        self.0.insert(0, options.iter().map(|option| option.as_ref().to_owned()).collect());
         self
     }
 

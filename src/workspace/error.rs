@@ -13,6 +13,8 @@ pub enum WorkspaceError {
     Io(#[from] io::Error),
     #[error("{} cannot be written: {cause}", path.display())]
     Unwritable { path: PathBuf, cause: io::Error },
+    #[error("{} was saved in the very moment of the merge", .0.display())]
+    SavedMeanwhile(PathBuf),
     #[error("the branch {0} has moved meanwhile")]
     BranchMoved(String),
     #[error("git is in the middle of a {operation} in {}. Finish it or abort it first.", checkout.display())]

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::WorkspaceError;
 use crate::checkpoint::changes::LandingNotice;
 use crate::config::paths::Paths;
-use crate::git::{self, FileMode, Git, IntentToAdd, ObjectId, RawDifference, StatusEntry, StatusScope};
+use crate::git::{self, FileMode, Git, IntentToAdd, ObjectId, RawDifference, StatusEntry, StatusScope, TreeEntry};
 use crate::os::Environment;
 use crate::os::atomic::{self, Durability, FileDraft};
 use crate::os::lock::FileLock;
@@ -24,11 +24,15 @@ use crate::os::process::kill_point;
 use crate::text::Digest;
 
 const JOURNALS: &str = "landings";
+/// If a move touches more paths than this, git looks at the whole checkout, and is not given a list.
+const LISTED_PATHS: usize = 100;
 
 /// A move of a branch to a commit that has been checked.
 pub struct Landing<'a> {
-    pub branch: &'a str,
-    pub from: &'a ObjectId,
+    /// With `None`, it is the checkout's detached HEAD that moves.
+    pub branch: Option<&'a str>,
+    /// A branch that has no commit yet has none.
+    pub from: Option<&'a ObjectId>,
     pub to: &'a ObjectId,
     /// The line for the branch's reflog.
     pub reason: &'a str,
@@ -42,6 +46,15 @@ pub struct CarriedFile {
     pub path: Vec<u8>,
     pub users: Vec<u8>,
     pub merged: Vec<u8>,
+    #[serde(default)]
+    pub staged: Option<StagedVersions>,
+}
+
+/// What the user has staged for a carried file, without and with the landing's change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StagedVersions {
+    pub users: TreeEntry,
+    pub merged: TreeEntry,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,7 +72,14 @@ pub fn clashes(git: &Git, from: &ObjectId, to: &ObjectId) -> Result<Vec<StatusEn
         return Err(WorkspaceError::Unfinished { operation, checkout: checkout.to_owned() });
     }
     let touched: BTreeSet<PathBuf> = git.diff_trees(from, to)?.iter().map(|found| git::path_of(&found.path)).collect();
-    let mut entries = git.status(StatusScope::Everything)?;
+    // A file or a link that stands where a folder is to be hides all that is below it from git.
+    let is_no_folder = |above: &&Path| checkout.join(above).symlink_metadata().is_ok_and(|found| !found.is_dir());
+    let mut listed: Vec<&Path> =
+        touched.iter().map(|path| path.ancestors().filter(is_no_folder).last().unwrap_or(path)).collect();
+    if listed.len() > LISTED_PATHS {
+        listed.clear();
+    }
+    let mut entries = git.status_of(StatusScope::Everything, &listed)?;
     entries.retain(|entry| {
         let users = git::path_of(&entry.path);
         let is_folder = checkout.join(&users).symlink_metadata().is_ok_and(|found| found.is_dir());
@@ -79,16 +99,22 @@ impl Landing<'_> {
             None => self.move_branch_alone(git),
         };
         if moved.is_err() {
-            match git.tip_of(self.branch)? {
-                Some(tip) if tip == *self.from || tip == *self.to => {}
-                _ => return Err(WorkspaceError::BranchMoved(self.branch.to_owned())),
+            let tip = self.branch.map_or_else(|| git.head(), |branch| git.tip_of(branch))?;
+            if tip.as_ref() != self.from && tip.as_ref() != Some(self.to) {
+                return Err(self.branch_has_moved());
             }
         }
         moved
     }
 
+    fn branch_has_moved(&self) -> WorkspaceError {
+        WorkspaceError::BranchMoved(self.branch.unwrap_or("HEAD").to_owned())
+    }
+
     fn move_branch_alone(&self, git: &Git) -> Result<(), WorkspaceError> {
-        git.require_branch_unused(self.branch)?;
+        if let (Some(branch), Some(_)) = (self.branch, self.from) {
+            git.require_branch_unused(branch)?;
+        }
         kill_point();
         Ok(git.move_branch(self.branch, self.from, self.to, self.reason)?)
     }
@@ -100,46 +126,42 @@ impl Landing<'_> {
         settle(paths, &file)?;
         self.require_checkout_at_start(git)?;
 
-        let differences = git.diff_trees(self.from, self.to)?;
+        let from = self.from.cloned().map_or_else(|| git.empty_tree(), Ok)?;
+        let differences = git.diff_trees(&from, self.to)?;
         let _notice = post_notice(paths, checkout, &differences);
-        let journal = Journal {
-            checkout: checkout.into(),
-            from: self.from.clone(),
-            to: self.to.clone(),
-            carried: self.carried.clone(),
-        };
+        let journal = Journal { checkout: checkout.into(), from, to: self.to.clone(), carried: self.carried.clone() };
         kill_point();
         journal.write(&file).map_err(WorkspaceError::unwritable(&file))?;
-        if let Err(error) = self.write(git, differences) {
+        if let Err(error) = self.write(git, &journal.from, differences) {
             settle(paths, &file)?;
             return Err(error);
         }
-        journal.write_carried_files()?;
+        journal.write_carried_files(git)?;
         kill_point();
         fs::remove_file(&file).map_err(WorkspaceError::unwritable(&file))
     }
 
     fn require_checkout_at_start(&self, git: &Git) -> Result<(), WorkspaceError> {
-        if git.branch()?.as_deref() != Some(self.branch) || git.head()?.as_ref() != Some(self.from) {
-            return Err(WorkspaceError::BranchMoved(self.branch.to_owned()));
+        if git.branch()?.as_deref() != self.branch || git.head()?.as_ref() != self.from {
+            return Err(self.branch_has_moved());
         }
         Ok(())
     }
 
-    fn write(&self, git: &Git, mut differences: Vec<RawDifference>) -> Result<(), WorkspaceError> {
+    fn write(&self, git: &Git, from: &ObjectId, mut differences: Vec<RawDifference>) -> Result<(), WorkspaceError> {
         // git leaves a file alone whose entry in the index is already the new one.
         differences.retain(|difference| self.carried.iter().any(|file| file.path == difference.path));
         kill_point();
         git.set_entries(&differences.into_iter().map(|found| (found.path, found.new)).collect::<Vec<_>>())?;
         kill_point();
-        git.carry_forward(self.from, self.to)?;
+        git.carry_forward(from, self.to)?;
         kill_point();
         self.require_checkout_at_start(git)?;
         Ok(git.move_branch(self.branch, self.from, self.to, self.reason)?)
     }
 }
 
-fn post_notice(paths: &Paths, checkout: &Path, differences: &[RawDifference]) -> LandingNotice {
+pub(super) fn post_notice(paths: &Paths, checkout: &Path, differences: &[RawDifference]) -> LandingNotice {
     let files = differences.iter().map(|difference| checkout.join(git::path_of(&difference.path)));
     LandingNotice::post(&paths.data, checkout, files.collect())
 }
@@ -185,9 +207,9 @@ impl Journal {
         let checkout = self.checkout();
         let git = Git::new(&Environment { folder: checkout.to_owned(), env: Vec::new() })
             .at_other(checkout, &checkout.join(".git"));
-        let Some(head) = git.head()? else { return Ok(()) };
+        let head = git.head()?.map_or_else(|| git.empty_tree(), Ok)?;
         if git.is_ancestor(&self.to, &head)? {
-            return self.write_carried_files();
+            return self.write_carried_files(&git);
         }
         let touched: BTreeSet<_> = git.diff_trees(&self.from, &self.to)?.into_iter().map(|found| found.path).collect();
         let mut unlanded = git.diff_trees(&head, &self.to)?;
@@ -222,15 +244,17 @@ impl Journal {
         let staged_otherwise: BTreeSet<_> =
             git.diff_index(&self.to, IntentToAdd::AsEmptyFile)?.into_iter().map(|found| found.path).collect();
         let as_landed = unlanded.iter().filter(|difference| !staged_otherwise.contains(&difference.path));
-        git.set_entries(&as_landed.map(|difference| (&difference.path, difference.old.clone())).collect::<Vec<_>>())?;
+        let entry_before = |difference: &RawDifference| {
+            let staged =
+                self.carried.iter().find(|file| file.path == difference.path).and_then(|file| file.staged.as_ref());
+            staged.map_or(&difference.old, |staged| &staged.users).clone()
+        };
+        git.set_entries(&as_landed.map(|difference| (&difference.path, entry_before(difference))).collect::<Vec<_>>())?;
 
         for file in files.iter().filter(|file| file.old.mode == FileMode::ABSENT && is_file(on_disk(file))) {
             let path = on_disk(file);
             fs::remove_file(&path).map_err(WorkspaceError::unwritable(&path))?;
-            for folder in path.ancestors().skip(1).take_while(|folder| *folder != self.checkout()) {
-                // This removes only a folder that has become empty.
-                let _ = fs::remove_dir(folder);
-            }
+            remove_empty_folders_above(self.checkout(), &path);
         }
         // With force, git would remove a folder of the user's that stands where the file stood.
         files.retain(|file| {
@@ -241,8 +265,10 @@ impl Journal {
     }
 
     /// A file that the user has changed once more keeps their text.
-    fn write_carried_files(&self) -> Result<(), WorkspaceError> {
-        for CarriedFile { path, users, merged } in &self.carried {
+    fn write_carried_files(&self, git: &Git) -> Result<(), WorkspaceError> {
+        let staged = self.carried.iter().filter_map(|file| Some((&file.path, file.staged.as_ref()?.merged.clone())));
+        git.set_entries(&staged.collect::<Vec<_>>())?;
+        for CarriedFile { path, users, merged, .. } in &self.carried {
             let path = self.checkout().join(git::path_of(path));
             kill_point();
             if users != merged && fs::read(&path).is_ok_and(|present| present == *users) {
@@ -250,6 +276,13 @@ impl Journal {
             }
         }
         Ok(())
+    }
+}
+
+pub(super) fn remove_empty_folders_above(top: &Path, file: &Path) {
+    for folder in file.ancestors().skip(1).take_while(|folder| *folder != top) {
+        // This removes only a folder that has become empty.
+        let _ = fs::remove_dir(folder);
     }
 }
 

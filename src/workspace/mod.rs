@@ -1,179 +1,258 @@
 //! A workspace is a private copy of a project at one commit, with a git folder of its own and the user's ignored files.
-//! Nothing that is done in it reaches the user's files. [`landing`] takes checked work to the user's branch.
+//! Nothing that is done in it reaches the user's files. [`landing`] takes checked work to the user's branch, and
+//! [`uncommitted`] into their files.
 //!
 //! ```text
-//! workspaces/XXXXXX/   in the data folder; it is locked for as long as it is in use
-//!   files/             the copy
+//! workspaces/NAME/     in the data folder; it is locked for as long as it is in use
+//!   root/PROJECT/      the copy, below the same folders as the project
+//!   files              a link to the copy
 //!   index              the index through which the user's own repository sees the copy
+//!   agents-git/        the copy's git folder as the agent left it, while a check or a hook gets a fresh one
 //!   outside/N          a link to each of the user's checkouts, which stays valid where the copy covers them
-//!   layers/N/          the overlay of each ignored folder
+//!   layers/N/          the overlay of each large ignored folder
 //! ```
 
+mod capture;
 pub mod check;
 mod error;
-mod git_folder;
+mod folder;
+pub mod hooks;
 mod ignored;
 pub mod landing;
 pub mod mount;
+mod plain;
 mod python;
+mod repository;
+pub mod uncommitted;
 
-use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::symlink;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, io};
 
-use bstr::ByteSlice;
-
+pub use self::capture::{Capture, Withheld};
 pub use self::error::WorkspaceError;
-use self::git_folder::CopiedRepository;
-use self::ignored::IgnoredFolder;
+use self::folder::WorkspaceFolder;
+use self::ignored::{Brought, IgnoredFolder};
 use self::mount::{Holder, MountPlan, Namespace, NotMounted};
+use self::repository::CopiedRepository;
 use crate::config::paths::Paths;
-use crate::git::{self, Git, ObjectId};
+use crate::git::{Git, ObjectId, REPOSITORY_VARIABLES};
 use crate::os::Environment;
-use crate::os::folders::{self, make_private};
-use crate::os::lock::FileLock;
 
-const FOLDER: &str = "workspaces";
+/// What a workspace is a copy of.
+#[derive(Clone)]
+pub struct Original {
+    pub paths: Paths,
+    /// The user's variables.
+    pub environment: Environment,
+    /// The tops of work trees of one repository. Each ignored file comes from the first that has it.
+    pub checkouts: Vec<PathBuf>,
+    /// The branch that the copy's git folder is on.
+    pub branch: Option<String>,
+    /// These untracked paths come along as if they were ignored.
+    pub also_brought: Vec<PathBuf>,
+    /// The folders in which pi and pi-suite keep their own files. They are never copied or covered.
+    pub own_folders: Vec<PathBuf>,
+}
+
+impl Original {
+    pub fn new(paths: &Paths, environment: &Environment, checkouts: Vec<PathBuf>) -> Self {
+        Self {
+            paths: paths.clone(),
+            environment: environment.clone(),
+            checkouts,
+            branch: None,
+            also_brought: Vec::new(),
+            own_folders: [&paths.data, &paths.state, &paths.cache].map(PathBuf::clone).into(),
+        }
+    }
+
+    fn has_in_checkout(&self, path: &Path) -> bool {
+        self.checkouts.iter().any(|checkout| path.starts_with(checkout))
+    }
+}
 
 pub struct Workspace {
-    /// The tops of the user's checkouts that the copy stands for.
-    checkouts: Vec<PathBuf>,
-    /// The user's variables.
-    environment: Environment,
+    original: Original,
+    repository: CopiedRepository,
+    brought: Brought,
     /// With this, the copy is mounted at each checkout's own path. Without it, it is a plain folder.
     namespace: Option<Namespace>,
+    /// A plain copy gets these variables.
+    plain_variables: plain::Variables,
     _holder: Holder,
     folder: WorkspaceFolder,
 }
 
-/// Dropping this removes the folder.
-struct WorkspaceFolder {
-    path: PathBuf,
-    _lock: FileLock,
-}
-
 impl Workspace {
-    /// `checkouts` are the tops of work trees of one repository. Each ignored file comes from the first that has it.
-    pub fn create(
-        paths: &Paths,
-        environment: &Environment,
-        checkouts: Vec<PathBuf>,
-        commit: &ObjectId,
-    ) -> Result<Self, WorkspaceError> {
-        let folder = WorkspaceFolder::create(&paths.data.join(FOLDER))?;
-        let files = folder.path.join("files");
-        let links = folder.path.join("outside");
-        fs::create_dir(&links)?;
-        for (number, checkout) in checkouts.iter().enumerate() {
-            symlink(checkout, links.join(number.to_string()))?;
-        }
-        let git = Git::new(environment);
-        let repository = CopiedRepository {
-            users: git.at(&checkouts[0]),
-            files: files.clone(),
-            links: &links,
-            checkouts: &checkouts,
-        };
-        repository.fill(commit, &folder.path.join("index"))?;
-        let ignored_folders = ignored::bring_files(&git, &checkouts, &files)?;
+    /// With the `name` of an earlier workspace, a plain copy has that one's path again.
+    pub fn create(original: Original, commit: &ObjectId, name: Option<&str>) -> Result<Self, WorkspaceError> {
+        let folder = WorkspaceFolder::create(&original.paths, name)?;
+        let files = folder.lay_out(&original.checkouts)?;
+        let git = Git::new(&original.environment).without_hooks();
+        let repository = CopiedRepository::fill(&original, &folder, git.at(&original.checkouts[0]), &files, commit)?;
+        let mut brought = Brought::bring(&git, &original, &files)?;
 
-        let plan = MountPlan::prepare(&folder.path, &checkouts, &ignored_folders)?;
-        let (holder, namespace) = match Holder::with_mounts(&plan) {
+        let (holder, namespace) = match Self::mount(&original, &folder, &brought) {
             Ok((holder, namespace)) => (holder, Some(namespace)),
             Err(_) => {
-                let holder = Holder::without_mounts(&folder.path)?;
-                ignored::copy_folders(&ignored_folders, &checkouts, &files)?;
+                let holder = Holder::without_mounts(folder.path())?;
+                brought.finish_plain_copy(&original, &files)?;
+                plain::link_neighbours(&original.checkouts[0], &files);
                 (holder, None)
             }
         };
-        Ok(Self { checkouts, environment: environment.clone(), namespace, _holder: holder, folder })
+        let plain_variables = plain::Variables::default();
+        Ok(Self { original, repository, brought, namespace, plain_variables, _holder: holder, folder })
     }
 
-    fn files(&self) -> PathBuf {
-        self.folder.path.join("files")
+    fn mount(
+        original: &Original,
+        folder: &WorkspaceFolder,
+        brought: &Brought,
+    ) -> Result<(Holder, Namespace), NotMounted> {
+        if let Some(inside) = original.own_folders.iter().find(|own| original.has_in_checkout(own)) {
+            return Err(NotMounted::OwnFolderInside(inside.clone()));
+        }
+        Holder::with_mounts(&MountPlan::prepare(folder.path(), &original.checkouts, brought.large_folders())?)
+    }
+
+    pub fn name(&self) -> String {
+        self.folder.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The top of the copy. Seen from here, an ignored folder that is an overlay is empty.
+    fn files(&self) -> &Path {
+        self.repository.files()
+    }
+
+    /// A path by which this process sees a file of the copy as the workspace's own programs do.
+    fn visible(&self, path: &Path) -> PathBuf {
+        let file = self.files().join(path);
+        self.namespace.as_ref().map_or_else(|| file.clone(), |namespace| namespace.view_of(&file))
+    }
+
+    /// The path by which the workspace's own programs know this path from the top of the project.
+    pub fn path_inside(&self, path: &Path) -> PathBuf {
+        let top = if self.namespace.is_some() { &self.original.checkouts[0] } else { self.files() };
+        top.join(path).components().collect()
     }
 
     /// A command that runs in the workspace. `folder` is a path from the top of the project.
-    pub fn command(&self, folder: &Path, program: &str, args: &[String]) -> Command {
-        if let Some(namespace) = &self.namespace {
-            let environment = self.environment.at(&self.checkouts[0].join(folder).components().collect::<PathBuf>());
-            let mut command = namespace.command(&environment, program);
-            command.args(args);
-            return command;
+    pub fn command(&self, folder: &Path, program: impl AsRef<OsStr>, args: &[String]) -> io::Result<Command> {
+        // The project's folder may have no committed file, or the agent may have removed it.
+        fs::create_dir_all(self.files().join(folder))?;
+        let mut command = match &self.namespace {
+            Some(namespace) => {
+                let environment = self.original.environment.at(&self.path_inside(folder));
+                let mut command = namespace.command(&environment, program.as_ref());
+                command.args(args);
+                command
+            }
+            None => self.plain_variables.command(&self.original, self.files(), folder, program.as_ref(), args),
+        };
+        for name in REPOSITORY_VARIABLES {
+            command.env_remove(name);
         }
-        let environment = self.environment_of_plain_copy(folder, program);
-        let mut command = environment.command(self.in_plain_copy(program.as_ref()));
-        command.args(args.iter().map(|arg| self.in_plain_copy(arg.as_ref())));
-        command
+        Ok(command)
     }
 
-    /// Each variable that names a place in the user's checkout, as `PATH` may, names that place in the copy instead.
-    fn environment_of_plain_copy(&self, folder: &Path, program: &str) -> Environment {
-        let mut environment = self.environment.at(&self.files().join(folder).components().collect::<PathBuf>());
-        let mut variables: Vec<_> = env::vars_os().map(|(name, value)| (name, Some(value))).collect();
-        variables.extend(self.environment.env.clone());
-        let imports = python::import_path(&self.environment, &self.checkouts, folder, program);
-        variables.extend(imports.map(|path| ("PYTHONPATH".into(), Some(path))));
-        for (name, value) in variables {
-            environment.env.push((name, value.map(|value| self.in_plain_copy(&value))));
+    /// Whether the copy has something at this path from the top of the project.
+    pub fn has(&self, path: &Path) -> bool {
+        self.visible(path).exists()
+    }
+
+    /// Returns the bytes of a plain file that the user's ignored files have not brought. No link is followed.
+    pub fn read_file(&self, path: &Path) -> Option<Vec<u8>> {
+        let file = self.files().join(path);
+        let is_plain = has_folders_above(self.files(), path) && file.symlink_metadata().ok()?.is_file();
+        (is_plain && !self.brought.covers(path)).then(|| fs::read(file).ok())?
+    }
+
+    /// Gives a file these bytes, or removes it. No link is followed, and an ignored file is left as it is.
+    pub fn put_file(&self, path: &Path, bytes: Option<&[u8]>) -> io::Result<()> {
+        if !has_folders_above(self.files(), path) || self.brought.covers(path) {
+            return Ok(());
         }
-        environment.env.push(("PWD".into(), Some(environment.folder.clone().into())));
-        environment
+        let file = self.files().join(path);
+        match file.symlink_metadata() {
+            Ok(found) if found.is_dir() => return Ok(()),
+            Ok(found) if found.is_file() && found.nlink() == 1 && bytes.is_some() => {}
+            Ok(_) => fs::remove_file(&file)?,
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+        match bytes {
+            Some(bytes) if fs::read(&file).ok().as_deref() != Some(bytes) => {
+                fs::create_dir_all(file.with_file_name(""))?;
+                fs::write(file, bytes)
+            }
+            _ => Ok(()),
+        }
     }
 
-    fn in_plain_copy(&self, text: &OsStr) -> OsString {
-        OsString::from_vec(retarget(text.as_bytes(), &self.checkouts, &self.files()))
+    /// Gives the copy exactly the files of a tree or a commit. It must have been captured since it last changed.
+    pub fn check_out(&mut self, tree: &ObjectId) -> Result<(), WorkspaceError> {
+        self.repository.check_out(&self.original, &self.folder, tree)
+    }
+
+    /// Gives the copy a new git folder that is on this commit, with the captured files in its index.
+    pub fn renew_git_folder(&self, commit: &ObjectId) -> Result<(), WorkspaceError> {
+        folder::remove(&self.folder.agents_git())?;
+        self.repository.write_git_folder(commit)
+    }
+
+    /// The same, but the agent's own git folder is kept for [`Self::give_git_folder_back`].
+    pub fn swap_git_folder(&self, commit: &ObjectId) -> Result<(), WorkspaceError> {
+        let (present, kept) = (self.files().join(".git"), self.folder.agents_git());
+        if kept.symlink_metadata().is_err() && present.symlink_metadata().is_ok() {
+            fs::rename(present, kept)?;
+        }
+        self.repository.write_git_folder(commit)
+    }
+
+    pub fn give_git_folder_back(&self) -> io::Result<()> {
+        let (present, kept) = (self.files().join(".git"), self.folder.agents_git());
+        if kept.symlink_metadata().is_ok() {
+            folder::remove(&present)?;
+            fs::rename(kept, present)?;
+        }
+        Ok(())
+    }
+
+    /// Whether an ignored folder of the user's has been emptied here, as `git clean -fdx` does.
+    pub fn has_lost_a_folder(&self) -> bool {
+        let is_filled = |folder: &Path| fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
+        self.brought.folders().any(|folder| is_filled(&folder.users) && !is_filled(&self.visible(&folder.path)))
+    }
+
+    /// The ignored files and folders that have been made or changed here. A folder's name ends with a slash.
+    pub fn changed_ignored(&self) -> Result<Vec<String>, WorkspaceError> {
+        self.brought.changed(self.repository.copy(), self.folder.path(), self.files())
     }
 }
 
-/// Puts `files` in the place of each checkout's path in a text.
-fn retarget(text: &[u8], checkouts: &[PathBuf], files: &Path) -> Vec<u8> {
-    checkouts.iter().fold(text.to_vec(), |text, checkout| with_folder_replaced(&text, checkout, files))
+/// Whether nothing but plain folders stands on the way to `path`, as far as they exist.
+fn has_folders_above(top: &Path, path: &Path) -> bool {
+    let is_in_the_way = |above: &Path| top.join(above).symlink_metadata().is_ok_and(|found| !found.is_dir());
+    !path.ancestors().skip(1).any(is_in_the_way)
 }
 
-/// A longer path, such as `/work/app-tools` or `/old/work/app` for `/work/app`, is left as it is.
-fn with_folder_replaced(text: &[u8], old: &Path, new: &Path) -> Vec<u8> {
-    let is_of_a_name = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"-_.".contains(byte);
-    let mut pieces = text.split_str(git::bytes_of(old));
-    let mut replaced = pieces.next().unwrap_or_default().to_vec();
-    for rest in pieces {
-        let is_whole_path = !replaced.last().is_some_and(is_of_a_name) && !rest.first().is_some_and(is_of_a_name);
-        replaced.extend(git::bytes_of(if is_whole_path { new } else { old }).as_bytes());
-        replaced.extend(rest);
-    }
-    replaced
-}
-
-impl WorkspaceFolder {
-    fn create(parent: &Path) -> io::Result<Self> {
-        make_private(parent)?;
-        // A folder that is not locked yet must not be taken for an abandoned one.
-        let _parent_lock = FileLock::on(File::open(parent)?)?;
-        let path = tempfile::Builder::new().prefix("").tempdir_in(parent.canonicalize()?)?.keep();
-        Ok(Self { _lock: FileLock::on(File::open(&path)?)?, path })
-    }
-}
-
-impl Drop for WorkspaceFolder {
-    fn drop(&mut self) {
-        // What cannot be removed now is tried again at the next start.
-        let _ = folders::remove_all(&self.path);
-    }
-}
-
-/// Tries the mounts that a workspace needs, in the folder where it would be. Returns why it would be a plain copy.
+/// Tries the mounts that a workspace needs, on the file system where it would be, and leaves nothing there. Returns why
+/// it would be a plain copy.
 pub fn try_mounting(paths: &Paths) -> Result<(), NotMounted> {
-    let folder = WorkspaceFolder::create(&paths.data.join(FOLDER))?;
-    let checkout = folder.path.join("checkout");
+    let nearest = paths.data.ancestors().find(|above| above.is_dir()).unwrap_or(&paths.data);
+    let scratch = tempfile::tempdir_in(nearest)?;
+    let folder = WorkspaceFolder::create(&Paths { data: scratch.path().to_owned(), ..paths.clone() }, None)?;
+    let checkout = folder.path().join("checkout");
     for below in ["checkout/ignored", "files/ignored", "outside"] {
-        fs::create_dir_all(folder.path.join(below))?;
+        fs::create_dir_all(folder.path().join(below))?;
     }
     let ignored = IgnoredFolder { users: checkout.join("ignored"), path: "ignored".into() };
-    Holder::with_mounts(&MountPlan::prepare(&folder.path, &[checkout], &[ignored])?)?;
+    Holder::with_mounts(&MountPlan::prepare(folder.path(), &[checkout], &[ignored])?)?;
     Ok(())
 }
 
@@ -181,33 +260,6 @@ pub fn try_mounting(paths: &Paths) -> Result<(), NotMounted> {
 /// Returns what went wrong.
 pub fn recover(paths: &Paths) -> Vec<WorkspaceError> {
     // A workspace that resists is only disk space, and is tried again next time.
-    let _ = remove_abandoned(&paths.data.join(FOLDER));
+    let _ = folder::remove_abandoned(paths);
     landing::settle_all(paths)
-}
-
-fn remove_abandoned(parent: &Path) -> io::Result<()> {
-    let mut abandoned = Vec::new();
-    {
-        let _parent_lock = FileLock::on(File::open(parent)?)?;
-        for entry in fs::read_dir(parent)? {
-            let path = entry?.path();
-            if let Ok(Some(lock)) = File::open(&path).and_then(|folder| FileLock::try_on(&folder)) {
-                abandoned.push(WorkspaceFolder { path, _lock: lock });
-            }
-        }
-    }
-    drop(abandoned);
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_whole_path_of_the_folder_is_replaced() {
-        let text = b"#!/w/app/.venv/bin/python\ncd /w/app; '/w/app' /w/app-tools/src:/old/w/app:/w/app";
-        let replaced = with_folder_replaced(text, Path::new("/w/app"), Path::new("/copy"));
-        assert_eq!(replaced.as_bstr(), "#!/copy/.venv/bin/python\ncd /copy; '/copy' /w/app-tools/src:/old/w/app:/copy");
-    }
 }

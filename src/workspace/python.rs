@@ -1,18 +1,19 @@
 //! Makes Python import a plain copy's code. A project that was installed with `pip install -e` is found by its absolute
 //! path, so a check in a copy would otherwise test the user's checkout.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, io};
 
 use bstr::ByteSlice;
 
-use super::retarget;
+use super::plain::retarget;
 use crate::git::path_of;
 use crate::os::Environment;
 use crate::os::timed::TimedProgram;
 
+pub(super) const COMPILED_FOLDER: &str = "__pycache__";
 /// A larger file in an environment's `bin` is a compiled program, and not a script that names its interpreter.
 const LARGEST_SCRIPT: u64 = 64 << 10;
 const QUESTION_LIMIT: Duration = Duration::from_secs(20);
@@ -48,13 +49,26 @@ pub(super) fn retarget_environment(folder: &Path, checkouts: &[PathBuf], files: 
     Ok(())
 }
 
+/// Python keeps to a compiled file if its source has changed within the same second and has the same size.
+pub(super) fn forget_compiled(source: &Path) {
+    if source.extension().is_some_and(|extension| extension == "py") {
+        // Most often there is no such folder.
+        let _ = fs::remove_dir_all(source.with_file_name(COMPILED_FOLDER));
+    }
+}
+
 fn children(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
 /// A value for `PYTHONPATH` that begins with the checkout's own folders, if a Python outside the checkout imports from
 /// any. `folder` is where `program` is to run, from the top of the project.
-pub(super) fn import_path(here: &Environment, checkouts: &[PathBuf], folder: &Path, program: &str) -> Option<OsString> {
+pub(super) fn import_path(
+    here: &Environment,
+    checkouts: &[PathBuf],
+    folder: &Path,
+    program: &OsStr,
+) -> Option<OsString> {
     let is_project =
         |above: &Path| ["pyproject.toml", "setup.py"].iter().any(|name| checkouts[0].join(above).join(name).exists());
     if !folder.ancestors().any(is_project) {

@@ -6,9 +6,9 @@ use super::{Repository, Worktree, WorktreeError};
 use crate::config::worktree::Squash;
 use crate::git::{GitError, ObjectId};
 use crate::os::process::kill_point;
-use crate::workspace::check::Check;
+use crate::workspace::check::{Check, Onlooker};
 use crate::workspace::landing::Landing;
-use crate::workspace::{Workspace, WorkspaceError};
+use crate::workspace::{Original, Workspace, WorkspaceError};
 
 /// A merge is given up if the base branch moves under it this often.
 const MOST_CHECKS: usize = 5;
@@ -94,10 +94,12 @@ impl Repository {
         if checkouts.is_empty() {
             checkouts.push(self.top.clone());
         }
+        let branch = Some(worktree.name.clone());
         let commit = self.git().trial_commit(merged_tree, &[base_tip, tip])?;
-        let workspace = Workspace::create(&self.paths, &self.here, checkouts, &commit)?;
+        let workspace =
+            Workspace::create(Original { branch, ..Original::new(&self.paths, &self.here, checkouts) }, &commit, None)?;
         kill_point();
-        match check.failure_in(&workspace).map_err(WorkspaceError::from)? {
+        match check.failure_in(&workspace, &Onlooker::default()).map_err(WorkspaceError::from)? {
             Some(failure) => Err(WorktreeError::CheckFailed { line: check.line.clone(), failure }),
             None => Ok(()),
         }
@@ -114,8 +116,8 @@ impl Repository {
         }
         let checkout = proposal.checkout.as_ref().map(|checkout| self.git_in(checkout));
         let reason = format!("pi-suite: merge {}", worktree.name);
-        let branch = &worktree.record.base;
-        let landing = Landing { branch, from: base_tip, to: &result, reason: &reason, carried: carried.clone() };
+        let branch = Some(&*worktree.record.base);
+        let landing = Landing { branch, from: Some(base_tip), to: &result, reason: &reason, carried: carried.clone() };
         landing.carry_out(&self.paths, &self.git(), checkout.as_ref())?;
         if let Some(checkout) = checkout {
             checkout.set_reference("ORIG_HEAD", base_tip)?;

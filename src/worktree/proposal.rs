@@ -238,7 +238,7 @@ impl Repository {
         };
         match git.merge_commits(&base_side, own)? {
             MergedTree::Clean(tree) => Ok(tree),
-            MergedTree::Conflict { files } => Err(WorktreeError::Conflict {
+            MergedTree::Conflict { files, .. } => Err(WorktreeError::Conflict {
                 name: worktree.name.clone(),
                 base: worktree.record.base.clone(),
                 files: files.iter().map(git::path_of).collect(),
@@ -265,6 +265,7 @@ fn carried_files(clashes: Vec<StatusEntry>, returning: &[Returning]) -> Result<V
                     path: entry.path.into(),
                     users: in_checkout.clone().into(),
                     merged: merged.clone().into(),
+                    staged: None,
                 });
             }
             _ => overlap.push(path),

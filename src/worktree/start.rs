@@ -7,14 +7,10 @@ use std::time::Duration;
 use std::{io, thread};
 
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::error::path_lines;
 use super::{Repository, Worktree, WorktreeError, unwritable};
-use crate::config::file::{self, FileError};
-use crate::config::json::Document;
-use crate::config::trust::Subject;
+use crate::config::setup::SetupCommand;
 use crate::config::worktree::{self, Record};
 use crate::git::{self, Git, GitError, ObjectId, WorkTree};
 use crate::os::file_clock;
@@ -22,29 +18,8 @@ use crate::os::folders::make_private;
 use crate::os::lock::FileLock;
 use crate::os::timed::{ProgramInput, Supervision, TimedProgram};
 use crate::pi::trust;
-use crate::text::{self, Digest};
 
-const SETTINGS_FILE: &str = ".pi-suite/worktree.json";
 const SETUP_LIMIT: Duration = Duration::from_hours(1);
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct WorktreeSettings {
-    setup: Option<String>,
-}
-
-/// The command that the project wants run in each new worktree, such as `npm ci`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct SetupCommand {
-    line: String,
-    pub subject: Subject,
-}
-
-impl SetupCommand {
-    pub fn consent_text(&self) -> String {
-        format!("{SETTINGS_FILE} runs this command as you, in each new worktree:\n  $ {}", text::spelt_out(&self.line))
-    }
-}
 
 pub struct Start<'a> {
     pub name: &'a str,
@@ -70,16 +45,7 @@ impl Repository {
         if self.look_up(name)?.is_some_and(|found| found.record.prepared_at.is_some() && found.has_folder()) {
             return Ok(None);
         }
-        Ok(self.setup_command()?.filter(|command| !command.subject.is_trusted(&self.paths)))
-    }
-
-    fn setup_command(&self) -> Result<Option<SetupCommand>, FileError> {
-        let path = self.top.join(SETTINGS_FILE);
-        let text = file::read(&path)?.unwrap_or_default();
-        let document = Document::parse(&path, &text)?;
-        let fields = document.settings().map(|(key, value)| (key.clone(), value.clone())).collect();
-        let settings: WorktreeSettings = document.decode(&[], &Value::Object(fields))?;
-        Ok(settings.setup.map(|line| SetupCommand { subject: Subject::new(&path, Digest::of(&line)), line }))
+        Ok(SetupCommand::of_project(&self.top)?.filter(|command| !command.subject.is_trusted(&self.paths)))
     }
 
     /// Makes the worktree, or reuses ours of that name.
@@ -193,7 +159,7 @@ impl Repository {
     }
 
     fn run_setup(&self, worktree: &Worktree, start: &Start, lock: &FileLock) -> Result<(), WorktreeError> {
-        let Some(setup) = self.setup_command()? else { return Ok(()) };
+        let Some(setup) = SetupCommand::of_project(&self.top)? else { return Ok(()) };
         if start.agreed != Some(&setup) && !setup.subject.is_trusted(&self.paths) {
             return Err(WorktreeError::SetupNeedsConsent(setup.consent_text()));
         }

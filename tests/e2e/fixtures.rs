@@ -195,3 +195,37 @@ pub struct Ran {
     pub out: String,
     pub err: String,
 }
+
+#[track_caller]
+pub fn shell(world: &World, folder: &std::path::Path, script: &str) {
+    let output = world.program("sh", &["-ec", script]).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// A world for each kind of workspace: one that is mounted where the system allows it, and a plain copy.
+pub fn both_kinds(make: impl Fn() -> World) -> impl Iterator<Item = World> {
+    [false, true].into_iter().map(move |is_plain| {
+        let mut world = make();
+        if is_plain {
+            world.env("PI_SUITE_NO_SANDBOX", "1");
+        }
+        println!("With {}:", if is_plain { "a plain copy" } else { "a mounted workspace" });
+        world
+    })
+}
+
+/// How many workspaces are on the disk.
+pub fn workspaces(world: &World) -> usize {
+    std::fs::read_dir(world.home.join(".local/share/pi-suite/workspaces")).map_or(0, Iterator::count)
+}
+
+/// This is a linear congruential generator, so a seed always gives the same rolls.
+#[derive(Default)]
+pub struct Dice(pub u64);
+
+impl Dice {
+    pub fn roll(&mut self, sides: u64) -> u64 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) % sides
+    }
+}

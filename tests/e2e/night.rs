@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use nix::sys::termios::{FlowArg, tcflow};
 use serde_json::{Value, json};
 
-use crate::fixtures::{messages, pid_in};
+use crate::fixtures::{Dice, messages, pid_in};
 use crate::harness::{Reply, Request, World, is_running, wait_until};
 use crate::slow_readers::stop_output;
 
@@ -23,27 +23,21 @@ fn writes_a_file(step: u32) -> bool {
 /// The scripted provider, with its own account of the night.
 #[derive(Default)]
 struct Provider {
-    random: u64,
+    dice: Dice,
     /// This has a step's number for each request that was refused.
     failed: Vec<u32>,
     answered: Vec<u32>,
 }
 
 impl Provider {
-    /// This is a linear congruential generator, so every night fails in the same places.
-    fn roll(&mut self, sides: u64) -> u64 {
-        self.random = self.random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.random >> 33) % sides
-    }
-
     fn reply(&mut self, request: &Request) -> Reply {
         let step: u32 = request.last_user().parse().unwrap();
         let has_called_tool = !request.tool_results().is_empty();
         let must_fail = step == BROKEN_OFF_STEP && has_called_tool && !self.failed.contains(&step);
-        if must_fail || self.roll(30) == 0 {
+        if must_fail || self.dice.roll(30) == 0 {
             self.failed.push(step);
             let (status, words) =
-                [(429, "Rate limit"), (503, "Unavailable"), (529, "Overloaded")][self.roll(3) as usize];
+                [(429, "Rate limit"), (503, "Unavailable"), (529, "Overloaded")][self.dice.roll(3) as usize];
             return Reply::error(status, words).header("Retry-After", "0");
         }
         if step == HUNG_STEP && !has_called_tool {

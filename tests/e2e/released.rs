@@ -160,8 +160,8 @@ fn the_killed_plan_run_of_version_2_goes_on_and_its_set_aside_item_comes_back() 
     assert_eq!([world.read("one.txt"), world.read("two.txt")], ["one\n", ""]);
 
     let tui = world.open(&["--session", session]);
-    tui.says("/plan:restore 2", "y ");
-    tui.send("y");
+    tui.wait_words("2 done, 1 blocked");
+    tui.submit("/plan:restore 2");
     wait_until("the item's file", || world.read("two.txt") == "half\n");
 }
 

@@ -64,7 +64,8 @@ impl App {
     }
 
     fn release_to_shell(&mut self, agent: &mut Agent) {
-        let message = format!("Detached. To return: pi-suite attach {}", agent.name());
+        let conductor = self.came_from.clone().filter(|_| self.role == Role::Worker);
+        let message = format!("Detached. To return: pi-suite attach {}", conductor.unwrap_or_else(|| agent.name()));
         self.release_terminal(agent, &ToClient::Detached { message });
     }
 
@@ -89,6 +90,21 @@ impl App {
             if agent.other_owner().is_some_and(|owner| Some(owner.pid) == other.pid) {
                 agent.leave_after_run();
             }
+        }
+    }
+
+    /// Gives the terminal to a worker of this agent's run.
+    pub(super) fn watch_worker(&mut self, agent: &mut Agent, name: String) {
+        if self.may_be_left(agent) {
+            self.release_terminal(agent, &ToClient::SwitchTo { to: name, from: agent.name() });
+        }
+    }
+
+    /// Gives a worker's terminal back to the agent that it came from.
+    pub fn leave_worker(&mut self, agent: &mut Agent) {
+        match self.came_from.clone() {
+            Some(to) => self.release_terminal(agent, &ToClient::SwitchTo { to, from: agent.name() }),
+            None => self.release_to_shell(agent),
         }
     }
 
@@ -127,7 +143,7 @@ impl App {
     }
 
     pub(super) fn on_terminal_lost(&mut self, agent: &mut Agent) {
-        if self.role == Role::Conversation && agent.engine().features().runs.active_run().is_some() {
+        if self.role == Role::Conversation && agent.engine().underway().has_run() {
             self.release_to_shell(agent);
             agent.leave_after_run();
         } else {
@@ -139,7 +155,7 @@ impl App {
         match self.role {
             Role::Conversation | Role::Demo => agent.quit(signal),
             // The run was started elsewhere, and this client has only looked on.
-            Role::RunPanel => self.release_to_shell(agent),
+            Role::RunPanel | Role::Worker => self.release_to_shell(agent),
         }
     }
 

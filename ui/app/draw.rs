@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use pi_suite::agent::{Agent, PiState, PtySize};
-use pi_suite::features::run::Run;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect, Size};
 
@@ -77,6 +76,7 @@ impl App {
     pub(super) fn arrange(&mut self, agent: &mut Agent) {
         let view = view(agent);
         let choice = ColumnChoice { zoomed: self.choice.zoomed || self.role == Role::RunPanel, ..self.choice };
+        let choice = ColumnChoice { hidden: choice.hidden || self.role == Role::Worker, ..choice };
         let window = self.layout.window;
         let tour_rows = if self.tour.is_some() { Tour::rows(window) } else { 0 };
         let above_tour = Size::new(window.width, window.height - tour_rows);
@@ -147,7 +147,7 @@ impl App {
         let fresh = self.screen.due.is_some_and(|due| due <= now) || self.screen.scrolled != self.pane.scrolled();
         if fresh {
             self.draw_chrome(agent);
-            self.screen.due = agent.engine().features().runs.run().is_some_and(Run::is_active).then(|| now + TICK);
+            self.screen.due = agent.engine().underway().has_run().then(|| now + TICK);
             if self.column.has_more_to_draw() {
                 self.screen.touch_soon();
             }

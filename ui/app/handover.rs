@@ -10,8 +10,8 @@ use pi_suite::os::outlet::EXIT_PATIENCE;
 use pi_suite::os::worker;
 use pi_suite::text;
 
-use super::App;
 use super::external::ExternalProgram;
+use super::{App, Role};
 use crate::tty::{self, Terminal};
 
 /// Before the shell or another program writes, a terminal that takes nothing is waited for no longer than this.
@@ -54,7 +54,7 @@ impl App {
             self.give_terminal_back();
             self.tell_client(&ToClient::Suspend);
         }
-        if !has_screen || agent.engine().features().runs.active_run().is_some() {
+        if !has_screen || agent.engine().underway().run || self.role == Role::Worker {
             agent.continue_pi();
         }
     }

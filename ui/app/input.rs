@@ -165,7 +165,10 @@ impl App {
             }
             _ => {}
         }
-        let bound = self.keymap.action(key).cloned();
+        let mut bound = self.keymap.action(key).cloned();
+        if self.role == Role::Worker && bound.take() == Some(AppAction::Menu) {
+            return self.leave_worker(agent);
+        }
         let leader_again = bound == Some(AppAction::Menu) && event.kind == KeyEventKind::Press && self.menu.is_some();
         if leader_again {
             self.menu = None;
@@ -256,6 +259,7 @@ impl App {
                 Request::Leave if self.role == Role::RunPanel && panel == Panel::Run => self.detach(agent),
                 Request::Leave => self.column.leave(panel),
                 Request::AttachAgent(name) => self.hand_over_by_name(agent, &name),
+                Request::WatchWorker(name) => self.watch_worker(agent, name),
                 Request::PassToPi => {}
             }
             self.screen.touch();
@@ -289,6 +293,8 @@ impl App {
         let window = self.layout.window;
         let page = i32::from(self.layout.pane.height.max(2)) - 1;
         match action {
+            AppAction::Menu if self.role == Role::Worker => self.leave_worker(agent),
+            _ if self.role == Role::Worker => {}
             AppAction::Menu => {
                 self.menu = Some(Menu::new(actions::useful_now(agent.engine()), actions::recent(&agent.paths().state)));
                 self.tell(agent, Event::LookAtStores);

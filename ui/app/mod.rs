@@ -48,6 +48,8 @@ pub enum Role {
     Demo,
     /// Only the panel of a `pi-suite run`, whose pi has no screen. That run's own view passes events on to the app.
     RunPanel,
+    /// Only the pi of a plan's worker. The panels are its conductor's, to which the menu's key leads back.
+    Worker,
 }
 
 /// It outlives each terminal, so the screen and the panels are as they were when the user comes back.
@@ -181,6 +183,11 @@ impl App {
         self.terminal.as_ref().filter(|terminal| terminal.is_entered())
     }
 
+    /// What pi has printed outside its full screen, on one line.
+    pub fn last_words(&self) -> String {
+        text::preview(&text::inert(&String::from_utf8_lossy(&self.pane.transcript())), 400)
+    }
+
     pub fn warn(&mut self, text: String) {
         self.toasts.push(Level::Warning, text);
     }
@@ -242,6 +249,7 @@ impl App {
     fn show(&mut self, agent: &mut Agent, show: Show) {
         match show {
             Show::Notice(level, text) => self.toasts.push(level, text),
+            Show::Reveal(_) if self.role == Role::Worker => {}
             Show::Reveal(panel) => drop(self.column.reveal(panel, view(agent))),
             Show::Open(panel) => self.column.open(panel, view(agent)),
             Show::Offer(panel) => self.offer(agent, panel),

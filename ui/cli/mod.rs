@@ -12,6 +12,7 @@ mod setup;
 mod stop;
 mod tui;
 mod wal_export;
+mod worker;
 mod worktree;
 
 use std::error::Error;
@@ -29,6 +30,7 @@ use pi_suite::pi::args as pi_args;
 use pi_suite::{text, workspace};
 
 pub use self::run::request_in as run_request_in;
+pub use self::worker::run as run_worker;
 use crate::doctor;
 
 /// Any subcommand's error, on its way to being printed.

@@ -49,6 +49,8 @@ pub enum Request {
     },
     /// Move the terminal to the agent of this name.
     AttachAgent(String),
+    /// Move the terminal to the worker of this name.
+    WatchWorker(String),
     /// The key was meant for pi.
     PassToPi,
     /// Give the focus back to pi, and close the panel unless it is docked.

@@ -1,11 +1,14 @@
 //! The run panel: each step with its state and time, and the summary.
 
 use crossterm::event::KeyCode;
+use jiff::Timestamp;
 use pi_suite::engine::Event;
 use pi_suite::features::RunControl::{self, Pause, Resume, Skip, Stop, StopNow};
+use pi_suite::features::conductor::{Halting, PlanRun};
 use pi_suite::features::items::ItemAction;
 use pi_suite::features::review::{Range, ReviewAction};
-use pi_suite::features::run::{Halt, Outcome, Run, RunState, Status};
+use pi_suite::features::run::state::ListedStep;
+use pi_suite::features::run::{Halt, LatestRun, Outcome, Run, RunState, Status, latest, retries_at};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -17,7 +20,7 @@ use super::{Controls, Panel, Request, View, review};
 use crate::theme;
 use crate::widgets::{self, Field, KeyTable, Motion, Typed, Viewport};
 
-const LIVE_LINES: usize = 6;
+pub const LIVE_LINES: usize = 6;
 const TOLERATED_LINES: usize = 3;
 /// How many lines of a failed step stay in view with it, when its output is longer than the panel.
 const REASON_LINES: usize = 3;
@@ -50,22 +53,38 @@ pub enum RunPanelAction {
     Move(Motion),
     ShowDiff(Range),
     RestoreItem(usize),
+    WatchWorker(String),
     AskForHint(usize),
     Type(Typed),
     RetryItem,
     Cancel,
 }
 
-fn run_of_items(view: View<'_>) -> Option<&Run> {
-    view.features.runs.run().filter(|run| run.item_plan().is_some())
+/// What a step that is under way shows besides its row.
+#[derive(Default)]
+pub struct Happening {
+    pub lines: String,
+    pub retries_at: Option<Timestamp>,
+}
+
+fn run_of_items(view: View<'_>) -> Option<&PlanRun> {
+    view.features.conductor.run()
+}
+
+/// The name of the worker that has the item with this number, or else of any that has a pi.
+fn worker_to_watch(view: View, item: Option<usize>) -> Option<String> {
+    let conductor = view.features.conductor.get()?;
+    let with_pi = conductor.workers().filter(|(.., live)| live.has_pi);
+    let (worker, ..) = with_pi.min_by_key(|(_, index, _)| index.map(|index| index + 1) != item)?;
+    Some(conductor.run().worker_name(worker))
 }
 
 /// Adds the keys that suit the run's state, with their hints.
 fn with_controls(keys: KeyTable<RunPanelAction>, view: View) -> KeyTable<RunPanelAction> {
     use RunPanelAction::*;
-    let Some(run) = view.features.runs.run() else { return keys };
-    let keys = match run.state {
-        RunState::Active if view.features.runs.retries_at().is_some() => keys
+    let Some(run) = latest(view.features) else { return keys };
+    let keys = match run.state() {
+        RunState::Active if retries_at(view.features).is_some() => keys
             .on('r', Control(Resume), "retry now")
             .on('p', Control(Pause), "pause")
             .on('n', Control(Skip), "skip")
@@ -80,18 +99,20 @@ fn with_controls(keys: KeyTable<RunPanelAction>, view: View) -> KeyTable<RunPane
             Control(Stop),
             "stop",
         ),
-        RunState::Ended(_) if run.failure().is_some() => {
+        RunState::Ended(_) if run.has_failed_step() => {
             keys.on('r', Control(Resume), "retry").on('n', Control(Skip), "skip, and go on")
         }
-        RunState::Ended(_) if run.undone_items() > 0 => keys.on('r', Control(Resume), "retry, all that is not done"),
+        RunState::Ended(_) if run.plan_run().is_some_and(|run| run.undone_items() > 0) => {
+            keys.on('r', Control(Resume), "retry, all that is not done")
+        }
         RunState::Ended(_) => keys,
     };
     if run.is_active() { keys } else { keys.on('x', Hide, "hide") }
 }
 
 /// The mark and the colour of how a run stands.
-pub fn badge(run: &Run) -> (&'static str, Style) {
-    match run.state {
+pub fn badge(state: &RunState) -> (&'static str, Style) {
+    match state {
         RunState::Active => ("▶", theme::accent()),
         RunState::Paused(_) => ("‖", theme::warning()),
         RunState::Ended(Outcome::Succeeded) => ("✓", theme::success()),
@@ -114,7 +135,12 @@ fn step_lines(view: View, run: &Run, width: u16, reach: usize) -> (Vec<Line<'sta
             lines.push(Line::styled(run.program.phase_name(step.phase), theme::STRONG));
         }
         let start = lines.len();
-        lines.extend(lines_of_step(view, run, index, width));
+        let mut happening = Happening::default();
+        if Some(index) == run.current() {
+            happening.lines = view.features.runs.live_output(LIVE_LINES).unwrap_or_default();
+            happening.retries_at = view.features.runs.retries_at();
+        }
+        lines.extend(lines_of_step(view, &run.listed_step(index), &happening, width));
         if index == focus {
             range = start..lines.len();
         }
@@ -123,9 +149,9 @@ fn step_lines(view: View, run: &Run, width: u16, reach: usize) -> (Vec<Line<'sta
 }
 
 /// A step's row, with its warning, its failure or its live output.
-pub fn lines_of_step(view: View, run: &Run, index: usize, width: u16) -> Vec<Line<'static>> {
-    let progress = &run.steps[index];
-    let mut lines = vec![step_row(view, run, index, width)];
+pub fn lines_of_step(view: View, step: &ListedStep, happening: &Happening, width: u16) -> Vec<Line<'static>> {
+    let progress = &step.progress;
+    let mut lines = vec![step_row(view, step, width)];
     if let Some(warning) = &progress.warning {
         lines.extend(widgets::wrap(&format!("! {warning}"), width, INDENT, theme::warning()));
     }
@@ -137,17 +163,19 @@ pub fn lines_of_step(view: View, run: &Run, index: usize, width: u16) -> Vec<Lin
             let shown = if failed { &output[..] } else { &output[output.len().saturating_sub(TOLERATED_LINES)..] };
             lines.extend(shown.iter().flat_map(|line| widgets::wrap(line, width, "  │ ", theme::PLAIN)));
         }
-        Status::Waiting if Some(index) == run.current() => {
-            let left = view.features.runs.retries_at().map(|at| text::duration(view.now.duration_until(at)));
+        Status::Waiting => {
+            let left = happening.retries_at.map(|at| text::duration(view.now.duration_until(at)));
             lines.extend(left.iter().flat_map(|left| {
                 widgets::wrap(&format!("provider failed: again in {left}"), width, INDENT, theme::warning())
             }));
         }
         Status::Running => {
-            let output = view.features.runs.live_output(LIVE_LINES).unwrap_or_default();
             let room = usize::from(width).saturating_sub(4);
             lines.extend(
-                output.lines().map(|line| Line::styled(format!("  │ {}", widgets::fit(line, room)), theme::DIM)),
+                happening
+                    .lines
+                    .lines()
+                    .map(|line| Line::styled(format!("  │ {}", widgets::fit(line, room)), theme::DIM)),
             );
         }
         _ => {}
@@ -155,8 +183,8 @@ pub fn lines_of_step(view: View, run: &Run, index: usize, width: u16) -> Vec<Lin
     lines
 }
 
-fn step_row(view: View, run: &Run, index: usize, width: u16) -> Line<'static> {
-    let (step, status) = (&run.program.steps[index], &run.steps[index].status);
+fn step_row(view: View, step: &ListedStep, width: u16) -> Line<'static> {
+    let status = &step.progress.status;
     let (mark, colour, body) = match status {
         Status::Waiting => ("·", theme::DIM, theme::DIM),
         Status::Running => ("▶", theme::accent(), theme::STRONG),
@@ -165,12 +193,11 @@ fn step_row(view: View, run: &Run, index: usize, width: u16) -> Line<'static> {
         Status::Skipped(_) | Status::Unneeded => ("–", theme::DIM, theme::DIM),
         Status::Failed(_) => ("✗", theme::error(), theme::PLAIN),
     };
-    let about = match (status, &step.action) {
-        (Status::Skipped(why), _) => format!("skipped: {why}"),
-
-        (_, action) => widgets::fit(action.text(), width.into()),
+    let about = match status {
+        Status::Skipped(why) => format!("skipped: {why}"),
+        _ => widgets::fit(&step.text, width.into()),
     };
-    let time = match (status, run.time_of(index, view.now)) {
+    let time = match (status, step.progress.time(view.now)) {
         (Status::Running, Some(time)) if time.as_secs() < 10 => format!("{}s", time.as_secs()),
         (Status::Running | Status::Done | Status::Failed(_) | Status::Tolerated(_), Some(time)) => text::duration(time),
         _ => String::new(),
@@ -179,23 +206,47 @@ fn step_row(view: View, run: &Run, index: usize, width: u16) -> Line<'static> {
     widgets::ends(left, Span::styled(time, theme::DIM), width)
 }
 
-fn summary(view: View, run: &Run, width: u16) -> Vec<Line<'static>> {
-    let (mark, colour) = badge(run);
-    let totals = run.totals();
-    let headline = match (&run.state, &run.halt, run.failure()) {
-        (RunState::Active, Some(Halt::Stop), _) => "Stops after this step".to_owned(),
-        (RunState::Active, Some(Halt::Pause(_)), _) => "Pauses after this step".to_owned(),
-        (RunState::Active, ..) => {
-            let time = text::duration(run.spent.time + view.now.duration_since(view.engine.now()));
-            return [Line::default(), Line::styled(format!("{time} · {}", run.spent.usage), theme::DIM)].into();
-        }
-        (RunState::Paused(why), ..) => format!("Paused: {why}"),
-        (_, _, Some((index, _))) => format!("Failed at {}", run.program.steps[index].label),
-        (RunState::Ended(Outcome::Succeeded), ..) => "Succeeded".to_owned(),
-        (RunState::Ended(Outcome::Failed), ..) if run.undone_items() > 0 => "Not every item is done".to_owned(),
-        (RunState::Ended(Outcome::Failed), ..) => "Failed: until never passed".to_owned(),
-        (RunState::Ended(Outcome::Stopped), ..) => "Stopped".to_owned(),
+/// What an active run is coming to, if the user has asked for anything.
+fn halt_in_words(run: LatestRun) -> Option<&'static str> {
+    let stops = match run {
+        LatestRun::Steps(run) => *run.halt.as_ref().filter(|halt| **halt != Halt::Skip)? == Halt::Stop,
+        LatestRun::Plan(conductor) => !matches!(conductor.halting()?, Halting::Pause(_)),
     };
+    Some(if stops { "Stops after this step" } else { "Pauses after this step" })
+}
+
+fn failure_in_words(run: LatestRun) -> String {
+    match run {
+        LatestRun::Steps(run) => match run.failure() {
+            Some((index, _)) => format!("Failed at {}", run.program.steps[index].label),
+            None => "Failed: until never passed".to_owned(),
+        },
+        LatestRun::Plan(conductor) => match (conductor.run().failure(), conductor.run().failed_last_check()) {
+            (Some((step, _)), _) => format!("Failed at {}", step.label),
+            (None, Some(_)) => "The last check failed".to_owned(),
+            (None, None) => "Not every item is done".to_owned(),
+        },
+    }
+}
+
+fn summary(view: View, run: LatestRun, width: u16) -> Vec<Line<'static>> {
+    let (mark, colour) = badge(run.state());
+    let waiting = run.plan_run().filter(|run| run.overall.why_waiting.is_some()).map(PlanRun::waiting_branch);
+    let headline = match run.state() {
+        RunState::Active if let Some(words) = halt_in_words(run) => words.to_owned(),
+        RunState::Active => {
+            let time = text::duration(run.spent().time + view.now.duration_since(view.engine.now()));
+            return [Line::default(), Line::styled(format!("{time} · {}", run.spent().usage), theme::DIM)].into();
+        }
+        RunState::Paused(why) => format!("Paused: {why}"),
+        RunState::Ended(Outcome::Succeeded) if let Some(branch) = waiting => {
+            format!("Succeeded. Take it with: git merge {branch}")
+        }
+        RunState::Ended(Outcome::Succeeded) => "Succeeded".to_owned(),
+        RunState::Ended(Outcome::Failed) => failure_in_words(run),
+        RunState::Ended(Outcome::Stopped) => "Stopped".to_owned(),
+    };
+    let totals = run.totals();
     let mut lines = vec![Line::default()];
     lines.extend(widgets::wrap(&format!("{mark} {headline}"), width, "", colour.bold()));
     lines.extend(widgets::wrap(&totals.join("\n"), width, "", theme::DIM));
@@ -203,11 +254,17 @@ fn summary(view: View, run: &Run, width: u16) -> Vec<Line<'static>> {
 }
 
 impl RunPanel {
-    fn lines(&self, view: View, run: &Run, focused: bool, width: u16) -> (Vec<Line<'static>>, std::ops::Range<usize>) {
-        if run.item_plan().is_some() {
-            return self.items.lines(view, run, focused, width);
+    fn lines(
+        &self,
+        view: View,
+        run: LatestRun,
+        focused: bool,
+        width: u16,
+    ) -> (Vec<Line<'static>>, std::ops::Range<usize>) {
+        match run {
+            LatestRun::Plan(conductor) => self.items.lines(view, conductor, focused, width),
+            LatestRun::Steps(run) => step_lines(view, run, width, if self.scrolled { usize::MAX / 2 } else { 100 }),
         }
-        step_lines(view, run, width, if self.scrolled { usize::MAX / 2 } else { 100 })
     }
 }
 
@@ -220,7 +277,11 @@ impl Controls for RunPanel {
             return KeyTable::prompt(RetryItem, "try again", Cancel, Type);
         }
         let mut keys = KeyTable::new();
-        if let Some(item) = run_of_items(view).and_then(|run| self.items.selected_item(run)) {
+        let selected = run_of_items(view).and_then(|run| self.items.selected_item(run));
+        if let Some(worker) = worker_to_watch(view, selected.as_ref().map(|item| item.number)) {
+            keys = keys.on('w', WatchWorker(worker), "watch, or steer the worker's pi");
+        }
+        if let Some(item) = selected {
             keys = keys.on(KeyCode::Enter, ShowDiff(Range::of_item(&item)), "diff");
             if item.is_set_aside() {
                 keys = keys.on('t', AskForHint(item.number), "try again, with a hint");
@@ -252,6 +313,7 @@ impl Controls for RunPanel {
             }
             ShowDiff(range) => return vec![review::tell(ReviewAction::Open(range))],
             RestoreItem(item) => return vec![Request::Tell(Event::Items(ItemAction::Restore { item }))],
+            WatchWorker(name) => return vec![Request::WatchWorker(name)],
             AskForHint(item) => self.retry = Some(RetryPrompt { item, hint: Field::line("") }),
             Type(typed) if let Some(retry) = &mut self.retry => retry.hint.enter(typed),
             RetryItem if let Some(RetryPrompt { item, hint }) = self.retry.take() => {
@@ -270,11 +332,11 @@ impl Panel for RunPanel {
         if let Some(retry) = &self.retry {
             return format!("Try item {} again", retry.item);
         }
-        view.features.runs.run().map_or("Run".to_owned(), |run| format!("{} · {}", run.program.title, run.stage()))
+        latest(view.features).map_or("Run".to_owned(), |run| format!("{} · {}", run.program().title, run.stage()))
     }
 
     fn rows(&self, view: View, width: u16) -> u16 {
-        let Some(run) = view.features.runs.run().filter(|run| run.is_active() || self.revealed) else { return 0 };
+        let Some(run) = latest(view.features).filter(|run| run.is_active() || self.revealed) else { return 0 };
         if self.retry.is_some() {
             return u16::MAX;
         }
@@ -286,7 +348,7 @@ impl Panel for RunPanel {
         if let Some(retry) = &self.retry {
             return retry.hint.draw_prompted("Hint, if any:", area, buffer);
         }
-        let Some(run) = view.features.runs.run() else {
+        let Some(run) = latest(view.features) else {
             widgets::draw_advice("Nothing has run yet. Type /workflow in pi to start one.", area, buffer);
             return None;
         };

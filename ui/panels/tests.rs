@@ -271,6 +271,7 @@ impl Desk {
                 Request::EditFile { path, line } => notices.push(format!("{}:{line}", path.display())),
                 Request::Leave => column.leave(panel),
                 Request::AttachAgent(name) => notices.push(format!("attached to {name}")),
+                Request::WatchWorker(_) => notices.push("watching the worker".to_owned()),
                 Request::PassToPi => notices.push("pi got the key".to_owned()),
             }
         }

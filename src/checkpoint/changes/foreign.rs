@@ -2,15 +2,16 @@
 //! into this work tree's store, so that they are shown and merged like any other change.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
 use super::ChangeTracker;
-use super::compare::{self, Lookup, Pair};
+use super::compare::{self, Lookup, Pair, has_content};
 use crate::checkpoint::rewind::graft::{self, Edits};
 use crate::checkpoint::snapshot::Store;
 use crate::checkpoint::snapshot::listing::{Node, Skip};
-use crate::checkpoint::{Change, CheckpointError, NoCheckpoint};
-use crate::diff::CheckpointId;
-use crate::git::{FileMode, Git, ObjectId, TreeEntry};
+use crate::checkpoint::{AnyChange, Authorship, Change, CheckpointError, NoCheckpoint, TreeChange};
+use crate::diff::{CheckpointId, FileDiff};
+use crate::git::{FileMode, Git, ObjectId, RawDifference, TreeEntry};
 
 /// A larger blob is not read, and about this many bytes of blobs are in memory at a time.
 const MOST_BYTES: u64 = 64 << 20;
@@ -51,11 +52,85 @@ impl ChangeTracker {
         }
         Ok(adopted)
     }
+
+    /// Makes up two checkpoints for each change between trees. They follow on each other, as those of spans do.
+    pub fn as_spans(&mut self, changes: Vec<AnyChange>) -> Result<Vec<Change>, NoCheckpoint> {
+        let mut spans = Vec::new();
+        let mut made_up = Vec::new();
+        for change in changes {
+            match change {
+                AnyChange::Span(span) => spans.push(span),
+                AnyChange::Trees(trees) => made_up.push((spans.len() + made_up.len(), trees)),
+            }
+        }
+        if made_up.is_empty() {
+            return Ok(spans);
+        }
+        self.open(None)?;
+        let now = self.take(&BTreeSet::new())?;
+        let checkpoints = self.checkpoints()?;
+        let (git, store) = (checkpoints.git_at(b""), checkpoints.store()?);
+        let mut files = store.find(&now)?;
+        let mut present = Lookup::new(&store, files.top);
+        let pairs = made_up.iter().map(|(_, trees)| pairs_as_files(&git, &store, trees, &mut present));
+        let pairs = pairs.collect::<Result<Vec<_>, _>>()?;
+
+        let mut apply = |edits: Edits| {
+            let id = graft::record(&store, &files, &edits)?;
+            files = store.find(&id)?;
+            Ok::<_, CheckpointError>(id)
+        };
+        apply(pairs.iter().rev().flatten().map(|pair| (pair.path.clone(), pair.from)).collect())?;
+        for ((place, _), pairs) in made_up.iter().zip(&pairs) {
+            let before = apply(pairs.iter().map(|pair| (pair.path.clone(), pair.from)).collect())?;
+            let after = apply(pairs.iter().map(|pair| (pair.path.clone(), pair.to)).collect())?;
+            spans.insert(*place, Change::between(before, after, Authorship::default()));
+        }
+        Ok(spans)
+    }
 }
 
-/// How two of git's trees or commits differ.
-pub fn pairs_of_trees(git: &Git, store: &Store, old: &ObjectId, new: &ObjectId) -> Result<Vec<Pair>, CheckpointError> {
-    let differences = git.diff_trees(old, new)?;
+/// The diff of a change, with no need of checkpoints. It is worked out in a folder below `scratch`.
+pub fn diff_of_trees(git: &Git, scratch: &Path, change: &TreeChange) -> Result<Vec<FileDiff>, CheckpointError> {
+    let folder = tempfile::tempdir_in(scratch).map_err(CheckpointError::io("write in", scratch))?;
+    let store = Store::share(folder.path())?;
+    let pairs = pairs_of(git, &store, &change.differences(git)?)?;
+    Ok(compare::diff(&store, &pairs, compare::DIFF_ROOM))
+}
+
+/// The pairs of a change as a checkout has them, with its line endings and its permissions.
+fn pairs_as_files(
+    git: &Git,
+    store: &Store,
+    change: &TreeChange,
+    present: &mut Lookup,
+) -> Result<Vec<Pair>, CheckpointError> {
+    let mut differences = change.differences(git)?;
+    differences.retain(|found| found.old.mode != FileMode::SUBMODULE && found.new.mode != FileMode::SUBMODULE);
+    let mut pairs = pairs_of(git, store, &differences)?;
+    for (pair, difference) in pairs.iter_mut().zip(&differences) {
+        let present = present.node(&pair.path)?;
+        // A file that has git's very bytes goes through no filter, and asking git costs a process.
+        let is_plain = [pair.from, pair.to]
+            .iter()
+            .any(|side| has_content(*side) && side.and_then(Node::content) == present.and_then(Node::content));
+        for (side, entry) in [(&mut pair.from, &difference.old), (&mut pair.to, &difference.new)] {
+            let Some(Node::File(id, mode)) = side else { continue };
+            if !is_plain {
+                *id = store.write(&git.read_as_file(&entry.id, &difference.path)?)?;
+            }
+            if let Some(Node::File(_, present_mode)) = present
+                && FileMode::of_file(present_mode) == entry.mode
+            {
+                *mode = present_mode;
+            }
+        }
+    }
+    Ok(pairs)
+}
+
+/// One pair for each of git's differences, with its blobs as they are.
+pub fn pairs_of(git: &Git, store: &Store, differences: &[RawDifference]) -> Result<Vec<Pair>, CheckpointError> {
     let entries = differences.iter().flat_map(|difference| [&difference.old, &difference.new]);
     let blobs = entries.filter(|entry| entry.mode.is_file() || entry.mode == FileMode::LINK);
     let copies = copy_blobs(git, store, &blobs.map(|entry| &entry.id).collect::<Vec<_>>())?;
@@ -72,7 +147,7 @@ pub fn pairs_of_trees(git: &Git, store: &Store, old: &ObjectId, new: &ObjectId) 
         })
     };
     let mut pairs = Vec::new();
-    for difference in &differences {
+    for difference in differences {
         pairs.push(Pair {
             path: difference.path.to_vec(),
             from: node_of(&difference.old)?,

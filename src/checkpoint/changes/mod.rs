@@ -17,6 +17,7 @@ use jiff::Timestamp;
 use self::activity::{Activity, ActivityLog, Note};
 pub use self::activity::{LandingNotice, new_log_path};
 use self::compare::{Lookup, Pair, has_content};
+pub use self::foreign::diff_of_trees;
 use super::rewind;
 use super::snapshot::listing::{Node, Skip, join};
 use super::snapshot::{Checkpoints, Folders};
@@ -121,20 +122,6 @@ impl ChangeTracker {
         let request = RewindRequest { changes: self.adopt(&request.changes)?, ..request.clone() };
         let (checkpoints, now) = self.take_for_rewind(&request)?;
         Ok(rewind::plan(checkpoints, &request, &now, included)?)
-    }
-
-    /// The files as the latest scan saw them, for a caller that is about to change them.
-    pub fn take_last_scan(&mut self) -> Result<CheckpointId, NoCheckpoint> {
-        self.open(None)?;
-        let files = self.scan(Scan::Shared)?.files.clone();
-        self.recent = None;
-        Ok(files)
-    }
-
-    /// The checkpoints, for a caller that changes the repository. No earlier scan is used again.
-    pub fn lend(&mut self) -> Result<&mut Checkpoints, NoCheckpoint> {
-        self.recent = None;
-        self.open(None)
     }
 
     pub fn prune(&mut self) -> Result<(), CheckpointError> {
@@ -278,8 +265,6 @@ impl ChangeTracker {
 
     /// The diff from before the first change to after the last, without the files that only the user changed.
     pub fn diff(&mut self, changes: &[Change]) -> Result<Vec<FileDiff>, NoCheckpoint> {
-        // An item's plan is ticked after this, so the next span must look for itself.
-        self.recent = None;
         let changes = self.adopt(changes)?;
         let (Some(first), Some(last)) = (changes.first(), changes.last()) else { return Ok(Vec::new()) };
         let end = match &last.after {
@@ -287,7 +272,7 @@ impl ChangeTracker {
             None => self.take(&BTreeSet::new())?,
         };
         let mut theirs = HashSet::new();
-        for change in changes.iter().filter(|change| !change.is_incidental) {
+        for change in &changes {
             let pairs = self.pairs(&change.before, change.after.as_ref().unwrap_or(&end))?;
             let paths = pairs.into_iter().map(|pair| pair.path);
             theirs.extend(paths.filter(|path| change.authorship.doubt(path) != Some(Doubt::ByUser)));

@@ -11,7 +11,7 @@ use super::{ChangeTracker, foreign, uncommitted};
 use crate::checkpoint::rewind::{self, picks};
 use crate::checkpoint::snapshot::Store;
 use crate::checkpoint::snapshot::listing::Node;
-use crate::checkpoint::{Compared, Method, NoCheckpoint, RewindPlan, RewindRequest};
+use crate::checkpoint::{CheckpointError, Compared, Method, NoCheckpoint, RewindPlan, RewindRequest};
 use crate::diff::notes::{Anchor, Followed, LineMap};
 use crate::diff::{CheckpointId, Comparison, FilePath, Pick, Staging};
 use crate::git::ObjectId;
@@ -20,6 +20,7 @@ impl ChangeTracker {
     pub fn compare(&mut self, compared: Compared, anchors: Vec<Anchor>) -> Result<Comparison, NoCheckpoint> {
         let (files, now) = match compared {
             Compared::Remaining(changes) => {
+                let changes = self.as_spans(changes)?;
                 let request =
                     RewindRequest { changes, method: Method::Reverse, since: Timestamp::now(), cut_off: None };
                 let (checkpoints, now) = self.take_for_rewind(&request)?;
@@ -29,6 +30,7 @@ impl ChangeTracker {
                 (compare::diff(&store, &pairs, DIFF_ROOM), now)
             }
             Compared::Recorded(changes) => {
+                let changes = self.as_spans(changes)?;
                 let files = self.diff(&changes)?;
                 self.open(None)?;
                 (files, self.take(&BTreeSet::new())?)
@@ -77,8 +79,8 @@ impl ChangeTracker {
         anchors: Vec<Anchor>,
     ) -> Result<Comparison, NoCheckpoint> {
         let checkpoints = self.open(None)?;
-        let store = checkpoints.store()?;
-        let pairs = foreign::pairs_of_trees(&checkpoints.git_at(b""), &store, old, new)?;
+        let (git, store) = (checkpoints.git_at(b""), checkpoints.store()?);
+        let pairs = foreign::pairs_of(&git, &store, &git.diff_trees(old, new).map_err(CheckpointError::from)?)?;
         let mut comparison =
             Comparison { files: compare::diff(&store, &pairs, DIFF_ROOM), top, ..Comparison::default() };
         for anchor in anchors {

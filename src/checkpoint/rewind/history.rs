@@ -1,6 +1,6 @@
 //! What the turns that are being rewound did to each path.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use crate::checkpoint::changes::compare::{self, Pair, has_content, not_held, same};
 use crate::checkpoint::snapshot::listing::{Node, Skip, is_cache};
@@ -14,7 +14,6 @@ pub struct Interval {
     pub after: Checkpoint,
     pub authorship: Authorship,
     reversed_from: Option<usize>,
-    is_incidental: bool,
 }
 
 impl Interval {
@@ -25,7 +24,6 @@ impl Interval {
             after: change.after.as_ref().map_or_else(|| Ok(now.clone()), |after| store.find(after))?,
             authorship: change.authorship.clone(),
             reversed_from: change.reversed_from,
-            is_incidental: change.is_incidental,
         })
     }
 }
@@ -67,7 +65,7 @@ impl History {
         }
     }
 
-    pub fn of_changes(store: &Store, changes: &[Change], now: &Checkpoint) -> Result<Self, CheckpointError> {
+    fn of_changes(store: &Store, changes: &[Change], now: &Checkpoint) -> Result<Self, CheckpointError> {
         Self::of(store, changes.iter().map(|change| Interval::read(store, change, now)).collect::<Result<_, _>>()?)
     }
 
@@ -80,7 +78,6 @@ impl History {
         let mut steps = BTreeMap::<Vec<u8>, Vec<Step>>::new();
         // For a path that an earlier rewind wrote, this is the first interval that the rewind took back.
         let mut reversed_from = HashMap::<Vec<u8>, usize>::new();
-        let mut touched = HashSet::new();
         for (place, interval) in intervals.iter().enumerate().rev() {
             let pairs = compare::pairs(store, Some(interval.before.top), Some(interval.after.top))?;
             let hazards = Hazards::find(interval, &pairs);
@@ -93,14 +90,10 @@ impl History {
                     reversed_from.insert(pair.path, from);
                     continue;
                 }
-                if !interval.is_incidental {
-                    touched.insert(pair.path.clone());
-                }
                 let reason = hazards.reason_to_keep(&pair).or(doubt.and_then(reason_for));
                 add_older(steps.entry(pair.path).or_default(), Step { before: pair.from, after: pair.to, reason });
             }
         }
-        steps.retain(|path, _| touched.contains(path));
         Ok(Self { intervals, steps })
     }
 

@@ -195,8 +195,8 @@ impl Proposal {
     }
 
     fn add_ignored_rows(&mut self, request: &RewindRequest) {
-        let own_changes = request.changes.iter().filter(|change| !change.is_incidental);
-        let edited: BTreeSet<&String> = own_changes.flat_map(|change| change.authorship.ignored_edits()).collect();
+        let edited: BTreeSet<&String> =
+            request.changes.iter().flat_map(|change| change.authorship.ignored_edits()).collect();
         for path in edited {
             if self.rows.iter().all(|row| row.path.0 != path.as_bytes()) {
                 self.add_row(path.as_bytes(), None, Some(Reason::IsNotHeld(NotHeld::Ignored)), None);

@@ -6,9 +6,13 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::testing::Agent;
-use crate::checkpoint::{ChangedFile, Compared, Reason};
+use crate::checkpoint::{AnyChange, Change, ChangedFile, Compared, Reason};
 use crate::diff::notes::{Anchor, Followed};
 use crate::diff::{Body, Comparison, FileDiff, Pick, Staging};
+
+fn spans(changes: &[Change]) -> Vec<AnyChange> {
+    changes.iter().cloned().map(AnyChange::Span).collect()
+}
 
 impl Agent {
     fn compare(&mut self, compared: Compared, anchors: Vec<Anchor>) -> Comparison {
@@ -16,7 +20,7 @@ impl Agent {
     }
 
     fn standing(&mut self) -> Vec<FileDiff> {
-        self.compare(Compared::Remaining(self.changes.clone()), Vec::new()).files
+        self.compare(Compared::Remaining(spans(&self.changes)), Vec::new()).files
     }
 
     /// Returns why files were left alone.
@@ -141,7 +145,7 @@ fn staging_takes_the_pick_and_none_of_the_users_edits() {
 
     agent.git("reset -q");
     agent.turn("sed 's/^three$/drei/' a > c; mv c a");
-    let last_turn = agent.compare(Compared::Remaining(agent.changes[2..].to_vec()), Vec::new()).files;
+    let last_turn = agent.compare(Compared::Remaining(spans(&agent.changes[2..])), Vec::new()).files;
     assert_eq!(agent.stage(&last_turn[0], Some(0)), Staging::Conflict);
 }
 
@@ -184,7 +188,7 @@ fn a_note_follows_its_line_or_is_outdated() {
     let version = agent.standing().remove(0).contents.new_id.unwrap();
     let anchors = [2, 19].map(|line| Anchor { path: "a".into(), version: version.clone(), lines: line..=line });
     agent.turn("(echo top; sed 's/^three$/drei/' a) > b; mv b a");
-    let comparison = agent.compare(Compared::Recorded(agent.changes[..1].to_vec()), anchors.to_vec());
+    let comparison = agent.compare(Compared::Recorded(spans(&agent.changes[..1])), anchors.to_vec());
     assert!(comparison.notes_in_project[&anchors[0]].is_outdated);
     assert_eq!(comparison.notes_in_project[&anchors[1]], Followed { lines: 20..=20, is_outdated: false });
     assert_eq!(comparison.notes_in_diff[&anchors[1]].lines, 19..=19);

@@ -66,13 +66,7 @@ impl Agent {
 
     pub fn end_turn(&mut self, before: CheckpointId) -> Tally {
         let end = self.tracker.end(&self.span(), &before).unwrap();
-        self.changes.push(Change {
-            before,
-            after: Some(end.after),
-            authorship: end.authorship,
-            reversed_from: None,
-            is_incidental: false,
-        });
+        self.changes.push(Change { before, after: Some(end.after), authorship: end.authorship, reversed_from: None });
         end.tally
     }
 
@@ -107,13 +101,7 @@ impl Agent {
     pub fn carry_out(&mut self, plan: &RewindPlan, first: usize) -> Written {
         let written = self.tracker.write(&self.span(), &plan.from, &plan.to).unwrap();
         let (before, after) = (plan.from.clone(), Some(plan.to.clone()));
-        self.changes.push(Change {
-            before,
-            after,
-            authorship: Default::default(),
-            reversed_from: Some(first),
-            is_incidental: false,
-        });
+        self.changes.push(Change { before, after, authorship: Default::default(), reversed_from: Some(first) });
         written
     }
 

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::RunRequest;
+use crate::config::setup::SetupCommand;
 use crate::detach::ListedAgent;
 use crate::features::Problem;
 use crate::worktree::merge::Method;
 use crate::worktree::proposal::Proposal;
 use crate::worktree::remove::Unsaved;
-use crate::worktree::start::SetupCommand;
 
 #[derive(Debug, Clone)]
 pub enum AgentTask {

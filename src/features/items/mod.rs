@@ -1,19 +1,36 @@
-//! Works through a plan item by item. Each item gets a fresh context and a check, and then a tick or is set aside.
-//!
-//! It is a run like any other. Its steps are not known beforehand, so each [`ItemStep`](crate::features::workflow::ItemStep) ends
-//! by adding those that follow.
+//! A plan's items in a conversation: the form and the commands by which the user hands them over, and what a worker
+//! does for its conductor.
 
 pub mod check;
-pub mod commit;
-mod dependencies;
-mod feature;
+pub mod commands;
 pub mod io;
-pub mod listing;
-mod marks;
-mod prompts;
-mod sequence;
+mod restore;
+pub mod serving;
 pub mod setup;
 #[cfg(test)]
 mod tests;
 
-pub use feature::{Draft, ItemAction, Items, act, advance, changes_of_item, commands};
+pub use self::commands::{Draft, ItemAction, act};
+pub use self::restore::restore;
+pub use self::serving::Serving;
+use crate::config::prefs::Prefs;
+use crate::engine::queue::Owner;
+use crate::features::{Context, Feature, Opening};
+
+const FORM: Owner = Owner("the form for a plan");
+
+#[derive(Default)]
+pub struct Items {
+    draft: Option<Draft>,
+    /// The user's last choices, by the project's folder.
+    remembered: Prefs,
+}
+
+impl Feature for Items {
+    fn on_opened(&mut self, cx: &mut Context, opening: &Opening) {
+        if *opening == Opening::Anew {
+            self.draft = None;
+            cx.abandon(FORM);
+        }
+    }
+}

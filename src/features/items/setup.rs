@@ -3,19 +3,20 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::listing::Listing;
-use super::sequence::item_step;
+use crate::config::file::FileError;
 use crate::features::WorkflowId;
+use crate::features::conductor::listing::Listing;
 use crate::features::plan::io::PlanFileError;
 use crate::features::workflow::command_line::{self, SplitError};
 use crate::features::workflow::named::NamedWorkflow;
 use crate::features::workflow::{
-    Action, Amount, Budget, ItemId, ItemPlan, ItemReview, ItemSource, ItemStep, Phase, PlannedStep, Program,
-    ResolveError, ReviewAfter, Source, Stores,
+    Action, Amount, Budget, ItemId, ItemPlan, ItemReview, ItemSource, Phase, PlannedStep, Program, ResolveError,
+    ReviewAfter, Source, Stores,
 };
+use crate::git::GitError;
 use crate::text;
 
-/// How many seconds a check or a commit may take.
+/// How many seconds a check may take.
 pub const DEFAULT_TIMEOUT: Amount = Amount::whole(3600);
 
 #[derive(Debug, thiserror::Error)]
@@ -34,17 +35,16 @@ pub enum SetupError {
     CannotCommit(#[from] NoCommits),
     #[error(transparent)]
     Review(#[from] ResolveError),
+    #[error("No private copy of the project can be made, as {0}")]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    SetUp(#[from] FileError),
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum NoCommits {
     #[error("this folder is not in a git work tree")]
     OutsideGit,
-    /// git refuses the folder or does not answer, and this says why.
-    #[error("{0}")]
-    GitFailed(String),
-    #[error("checkpoints are switched off, so an item's changes cannot be told from yours")]
-    NoCheckpoints,
     #[error("git does not know who you are. Set user.name and user.email")]
     NoIdentity,
 }
@@ -56,16 +56,25 @@ pub struct Survey {
     pub file: Option<(ItemSource, Arc<str>)>,
     pub proposed_check: Option<String>,
     pub no_commits: Option<NoCommits>,
+    pub set_up: Option<ProjectSetUp>,
+}
+
+/// The command that the project wants run in a fresh checkout.
+#[derive(Debug, Clone)]
+pub struct ProjectSetUp {
+    pub line: String,
+    /// The user has agreed to it before.
+    pub is_trusted: bool,
 }
 
 impl Survey {
     pub fn can_undo(&self) -> bool {
-        !matches!(self.no_commits, Some(NoCommits::OutsideGit | NoCommits::GitFailed(_) | NoCommits::NoCheckpoints))
+        !matches!(self.no_commits, Some(NoCommits::OutsideGit))
     }
 }
 
-pub const CANNOT_UNDO: &str = "There are no checkpoints here, so nothing can be undone: a failed item's changes stay in \
-                               your files, and the run stops at it.";
+pub const CANNOT_UNDO: &str = "This folder is not in git, so items work in your own files and nothing can be undone: \
+                               a failed item's changes stay, and the run stops at it.";
 
 /// What is to be worked through.
 #[derive(Debug, Clone)]
@@ -83,6 +92,8 @@ pub struct Choices {
     pub commits: bool,
     pub review: Option<(WorkflowId, ReviewAfter)>,
     pub budget: Budget,
+    /// The user has been shown the project's set-up command, or has said `--yes`.
+    pub agrees_to_set_up: bool,
 }
 
 impl Choices {
@@ -106,7 +117,7 @@ impl Work {
 
     pub fn title(&self) -> String {
         match &self.source {
-            ItemSource::File { path, .. } => {
+            ItemSource::File { path } => {
                 text::preview(&path.file_name().map(PathBuf::from).unwrap_or_default().to_string_lossy(), 60)
             }
             ItemSource::Text(_) => "The plan".to_owned(),
@@ -155,8 +166,6 @@ impl Work {
             review = Some(ItemReview { after, steps: program.steps });
         }
 
-        let first_check = check.clone().map(|step| PlannedStep { phase: Phase::Start, ..step });
-        let steps = first_check.into_iter().chain([item_step(ItemStep::Choose { follows_failure: false })]).collect();
         let plan = ItemPlan {
             source: self.source.clone(),
             check,
@@ -164,8 +173,13 @@ impl Work {
             review,
             notes: self.notes.clone(),
             done_before: self.done_before.clone(),
+            set_up: survey
+                .set_up
+                .clone()
+                .filter(|set_up| set_up.is_trusted || choices.agrees_to_set_up)
+                .map(|set_up| set_up.line),
         };
-        let program = Program::of_steps(Source::Items(Arc::new(plan)), self.title(), steps);
+        let program = Program::of_steps(Source::Items(Arc::new(plan)), self.title(), Vec::new());
         Ok(Program { rounds, budget: choices.budget, ..program })
     }
 }

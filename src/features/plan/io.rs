@@ -185,7 +185,7 @@ pub fn set_boxes(path: &Path, steps: &[StepId], ticked: bool) -> io::Result<()> 
 }
 
 /// Finds the file that was at `path` in one of the [`ARCHIVES`]. It must have the same name and the same steps.
-fn find_archived(path: &Path, known: &str, project: &Path, home: &Path) -> Option<PathBuf> {
+pub fn find_archived(path: &Path, known: &str, project: &Path, home: &Path) -> Option<PathBuf> {
     let step_ids = |text: &str| Outline::parse(text).steps.into_iter().map(|step| step.id).collect::<Vec<_>>();
     for folder in path.ancestors().skip(1).take(2) {
         for archive in ARCHIVES {

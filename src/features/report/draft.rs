@@ -11,7 +11,9 @@ use super::{
 };
 use crate::checkpoint::SpanId;
 use crate::features::Context;
-use crate::features::run::{self, Run, RunState, Status, StatusKind};
+use crate::features::conductor::PlanRun;
+use crate::features::run::state::{ListedStep, run_id};
+use crate::features::run::{self, LatestRun, Run, RunState, Status, StatusKind};
 use crate::features::timeline::{Span, Timeline};
 use crate::features::workflow::Action;
 use crate::text;
@@ -87,30 +89,44 @@ impl ReportDraft {
         }
     }
 
-    pub fn build(&self, run: &Run, now: Timestamp) -> Report {
-        let outcome = match run.state {
+    pub fn build(&self, run: LatestRun, now: Timestamp) -> Report {
+        let outcome = match run.state() {
             RunState::Active => Outcome::Running,
             RunState::Paused(_) => Outcome::Paused,
             RunState::Ended(run::Outcome::Succeeded) => Outcome::Succeeded,
             RunState::Ended(run::Outcome::Failed) => Outcome::Failed,
             RunState::Ended(run::Outcome::Stopped) => Outcome::Stopped,
         };
-        let current_step = run.current().map(|index| run.program.place(index));
+        let (title, spent, current_step) = (run.program().title.clone(), run.spent(), run.place());
         let summary = match &current_step {
-            Some(step) if run.is_active() => format!("{} is running, at {step}", run.program.title),
+            Some(step) if run.is_active() => format!("{title} is running, at {step}"),
             _ => run.headline(),
         };
-        let can_go_on = current_step.is_some() || run.failure().is_some() || run.undone_items() > 0;
-        let items = reported_items(run);
-        let check = run.item_plan().and_then(|plan| plan.check.as_ref());
-        let shown_steps = (0..run.steps.len()).filter(|&index| run.shows(index));
+        let plan = run.plan_run();
+        let has_more_to_do = plan.is_some_and(|plan| plan.undone_items() > 0 || plan.failed_last_check().is_some());
+        let can_go_on = !matches!(run.state(), RunState::Ended(_)) || run.has_failed_step() || has_more_to_do;
+        let items = plan.map(reported_items).unwrap_or_default();
+        let check = plan.and_then(|plan| plan.plan().check.as_ref());
+        let (step_details, needs_you, changed_files): (Vec<StepReport>, _, _) = match run {
+            LatestRun::Steps(run) => {
+                let shown = (0..run.steps.len()).filter(|&index| run.shows(index));
+                let steps = shown.map(|index| self.with_changes(build_step(&run.listed_step(index), index, now)));
+                (steps.collect(), needs_of_steps(run), run.changed.clone())
+            }
+            LatestRun::Plan(conductor) => {
+                let run = conductor.run();
+                let steps = run.steps.iter().enumerate().map(|(index, step)| build_step(step, index, now));
+                (steps.collect(), needs_of_plan(run, &items), run.changed_files().filter(|_| !run.is_active()))
+            }
+        };
+        let count = |status: StepStatus| step_details.iter().filter(|step| step.status == status).count();
         Report {
             v: super::VERSION,
-            id: Report::id_for(self.began),
-            title: run.program.title.clone(),
+            id: run_id(self.began),
+            title,
             outcome,
             summary,
-            needs_you: needs_of(run, &items),
+            needs_you,
             resume: self.session_file.as_deref().filter(|_| can_go_on).and_then(resume_command),
             current_step,
             project: self.project.clone(),
@@ -119,65 +135,83 @@ impl ReportDraft {
             began: self.began,
             updated: now,
             steps: StepCounts {
-                done: run.count(StatusKind::Done),
-                skipped: run.count(StatusKind::Skipped),
-                allowed_to_fail: run.count(StatusKind::Tolerated),
-                failed: run.count(StatusKind::Failed),
+                done: count(StepStatus::Done),
+                skipped: count(StepStatus::Skipped),
+                allowed_to_fail: count(StepStatus::AllowedToFail),
+                failed: count(StepStatus::Failed),
             },
-            seconds: run.spent.time.as_secs_f64(),
-            tokens: run.spent.usage.tokens,
-            cost: run.spent.usage.cost,
-            cached_share: run.spent.usage.cached_share(),
-            changed_files: run.changed.clone(),
+            seconds: spent.time.as_secs_f64(),
+            tokens: spent.usage.tokens,
+            cost: spent.usage.cost,
+            cached_share: spent.usage.cached_share(),
+            changed_files,
             totals: run.totals(),
-            answer: self.answer.clone(),
+            answer: plan.map_or(&self.answer, |plan| &plan.overall.answer).clone(),
             items,
             check: check.map(|check| check.action.text().to_owned()),
             check_seconds: check.and_then(|check| check.options.timeout).map(|limit| limit.seconds().as_secs_f64()),
-            step_details: shown_steps.map(|index| self.build_step(run, index, now)).collect(),
+            last_check: plan.and_then(|plan| plan.overall.last_check.clone()),
+            waiting_branch: plan.filter(|plan| plan.overall.why_waiting.is_some()).map(PlanRun::waiting_branch),
+            changed_ignored: plan.into_iter().flat_map(|plan| plan.overall.changed_ignored.iter().cloned()).collect(),
+            step_details,
         }
     }
 
-    fn build_step(&self, run: &Run, index: usize, now: Timestamp) -> StepReport {
-        let planned = &run.program.steps[index];
-        let progress = &run.steps[index];
-        let mut step = StepReport {
-            index,
-            phase: run.program.stage_of(index),
-            item: planned.item.map(|item| item + 1),
-            step: planned.label.clone(),
-            text: text::preview(planned.action.text(), STEP_TEXT_CHARACTERS),
-            status: match progress.status.kind() {
-                StatusKind::Waiting => StepStatus::Waiting,
-                StatusKind::Running => StepStatus::Running,
-                StatusKind::Done => StepStatus::Done,
-                StatusKind::Skipped | StatusKind::Unneeded => StepStatus::Skipped,
-                StatusKind::Tolerated => StepStatus::AllowedToFail,
-                StatusKind::Failed => StepStatus::Failed,
-            },
-            reason: progress.status.reason(),
-            warning: progress.warning.clone(),
-            seconds: run.time_of(index, now).map(|time| time.as_secs_f64()),
-            tokens: progress.usage.tokens,
-            cost: progress.usage.cost,
-            waited_seconds: progress.waited.as_secs_f64(),
-            retries: progress.retries,
-            output: match progress.status {
-                Status::Failed(_) => progress.output.clone(),
-                Status::Tolerated(_) => last_lines(&progress.output, TOLERATED_LINES).to_owned(),
-                _ => String::new(),
-            },
-            ..StepReport::default()
-        };
-        for span in self.spans.get(&index).into_iter().flat_map(BTreeMap::values) {
+    fn with_changes(&self, mut step: StepReport) -> StepReport {
+        for span in self.spans.get(&step.index).into_iter().flat_map(BTreeMap::values) {
             add_changes(&mut step, span);
         }
         step
     }
 }
 
-/// The lines under "What needs you".
-fn needs_of(run: &Run, items: &[ReportedItem]) -> Vec<String> {
+fn build_step(listed: &ListedStep, index: usize, now: Timestamp) -> StepReport {
+    let progress = &listed.progress;
+    StepReport {
+        index,
+        phase: listed.phase.clone(),
+        item: listed.item.map(|item| item + 1),
+        step: listed.label.clone(),
+        text: text::preview(&listed.text, STEP_TEXT_CHARACTERS),
+        status: match progress.status.kind() {
+            StatusKind::Waiting => StepStatus::Waiting,
+            StatusKind::Running => StepStatus::Running,
+            StatusKind::Done => StepStatus::Done,
+            StatusKind::Skipped | StatusKind::Unneeded => StepStatus::Skipped,
+            StatusKind::Tolerated => StepStatus::AllowedToFail,
+            StatusKind::Failed => StepStatus::Failed,
+        },
+        reason: progress.status.reason(),
+        warning: progress.warning.clone(),
+        seconds: progress.time(now).map(|time| time.as_secs_f64()),
+        tokens: progress.usage.tokens,
+        cost: progress.usage.cost,
+        waited_seconds: progress.waited.as_secs_f64(),
+        retries: progress.retries,
+        output: match progress.status {
+            Status::Failed(_) => progress.output.clone(),
+            Status::Tolerated(_) => last_lines(&progress.output, TOLERATED_LINES).to_owned(),
+            _ => String::new(),
+        },
+        ..StepReport::default()
+    }
+}
+
+/// The lines under "What needs you", for a plan's run.
+fn needs_of_plan(run: &PlanRun, items: &[ReportedItem]) -> Vec<String> {
+    let mut needs = run.needs();
+    if let RunState::Paused(why) = &run.overall.state {
+        needs.push(format!("The run is paused: {why}"));
+    }
+    needs.extend(items.iter().flat_map(ReportedItem::needs));
+    for step in &run.steps {
+        needs.extend(step.progress.warning.as_ref().map(|warning| format!("{}: {warning}", step.place())));
+    }
+    needs
+}
+
+/// The same for a run of steps.
+fn needs_of_steps(run: &Run) -> Vec<String> {
     let mut needs = Vec::new();
     if let Some((index, why)) = run.failure() {
         needs.push(format!("{} failed: {why}", run.program.place(index)));
@@ -187,17 +221,12 @@ fn needs_of(run: &Run, items: &[ReportedItem]) -> Vec<String> {
     if let RunState::Paused(why) = &run.state {
         needs.push(format!("The run is paused: {why}"));
     }
-    needs.extend(items.iter().flat_map(ReportedItem::needs));
-    if run.item_plan().is_some_and(|plan| plan.check.is_none()) {
-        needs.push("No check was run, so each item is done by the agent's word alone".to_owned());
-    }
     for (index, progress) in run.steps.iter().enumerate() {
         // The run itself deals with an `until` command that fails, and with a failure that the agent is told of.
         let is_told = run.program.steps.get(index + 1).is_some_and(|next| next.action == Action::Tell);
         if let Status::Tolerated(why) = &progress.status
             && !run.program.steps[index].is_goal
             && !is_told
-            && run.item_plan().is_none()
         {
             needs.push(format!("{} failed, and the run went on: {why}", run.program.place(index)));
         }

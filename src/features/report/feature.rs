@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::draft::ReportDraft;
 use super::{ProjectReports, Report, io};
 use crate::engine::queue::Owner;
+use crate::features::run::LatestRun;
 use crate::features::{Context, Feature, Features, Opening, Panel, Problem};
 use crate::pi::protocol::Level;
 
@@ -21,6 +22,8 @@ const SAVE_DELAY: SignedDuration = SignedDuration::from_millis(250);
 #[derive(Default)]
 pub struct Reports {
     draft: Option<(ReportDraft, ReportStage)>,
+    /// The conductor's revision when it was last looked at.
+    plan_revision: u64,
     /// The alerts since the report was last brought up to date.
     alerts: Vec<String>,
     /// The report of the last run that this pi-suite has carried out.
@@ -47,10 +50,10 @@ enum ReportStage {
 
 /// Stores the report when it is due, and has the user notified. It is called once after each event.
 pub fn keep_current(features: &mut Features, cx: &mut Context) {
-    let Features { reports, runs, timeline, .. } = features;
+    let Features { reports, runs, conductor, timeline, serving, .. } = features;
     let mut alerts = std::mem::take(&mut reports.alerts);
-    let Some(run) = runs.run() else { return };
-    let Some(began) = run.notes.began else { return };
+    let Some(run) = LatestRun::of(runs, conductor).filter(|_| !serving.is_worker()) else { return };
+    let Some(began) = run.began() else { return };
     let headline = if run.is_active() { None } else { Some(run.headline()) };
     if !run.is_active() {
         alerts.clear();
@@ -67,21 +70,23 @@ pub fn keep_current(features: &mut Features, cx: &mut Context) {
     if *stage == ReportStage::Exited || (is_closed && draft.knows_its_conversation()) {
         return;
     }
-    let mut has_changed = false;
-    if runs.belongs_to(cx.conversation()) {
-        has_changed = draft.gather(cx, timeline);
+    let mut has_changed = std::mem::replace(&mut reports.plan_revision, conductor.revision()) != conductor.revision();
+    if runs.belongs_to(cx.conversation()) || conductor.belongs_to(cx.conversation()) {
+        has_changed |= draft.gather(cx, timeline);
     } else {
         draft.leave_conversation();
     }
 
     let next = match (headline, &*stage) {
         _ if is_closed => return,
-        (Some(headline), _) if runs.is_busy() || cx.awaits_checkpoints() => ReportStage::Closing(headline),
+        (Some(headline), _) if runs.is_busy() || conductor.is_busy() || cx.awaits_checkpoints() => {
+            ReportStage::Closing(headline)
+        }
         (Some(headline), _) => ReportStage::Closed(headline),
         (None, ReportStage::Active { due: Some(due) }) if *due > cx.now() && alerts.is_empty() => return,
         (None, ReportStage::Active { due: None }) if alerts.is_empty() => {
             if has_changed {
-                let delay = SAVE_DELAY.max(SignedDuration::from_millis(run.steps.len() as i64));
+                let delay = SAVE_DELAY.max(SignedDuration::from_millis(run.step_count() as i64));
                 *stage = ReportStage::Active { due: cx.now().checked_add(delay).ok() };
             }
             return;
@@ -102,7 +107,11 @@ pub fn keep_current(features: &mut Features, cx: &mut Context) {
 
 /// pi-suite is about to exit, so the report is completed with what is known.
 pub fn close(features: &mut Features, cx: &mut Context) {
-    let (Some(run), Some((draft, stage))) = (features.runs.run(), &mut features.reports.draft) else { return };
+    let (Some(run), Some((draft, stage))) =
+        (LatestRun::of(&features.runs, &features.conductor), &mut features.reports.draft)
+    else {
+        return;
+    };
     if matches!(std::mem::replace(stage, ReportStage::Exited), ReportStage::Closed(_) | ReportStage::Exited) {
         return;
     }

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::features::run::Run;
-use crate::features::workflow::ItemState;
+use crate::checkpoint::AnyChange;
+use crate::features::conductor::{ItemState, PlanRun};
 use crate::text;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct ReportedItem {
     pub commit: Option<String>,
     /// Each is a reason to look at the item before trusting it.
     pub cautions: Vec<String>,
+    /// What it did to the files, from which any conversation shows its diff and brings it back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub work: Vec<AnyChange>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -80,7 +83,7 @@ impl ReportedItem {
 }
 
 /// The run's items, in the order of the plan.
-pub fn reported_items(run: &Run) -> Vec<ReportedItem> {
+pub fn reported_items(run: &PlanRun) -> Vec<ReportedItem> {
     let costs = run.item_costs();
     let mut reported = Vec::new();
     for (index, item) in run.listed_items() {
@@ -89,7 +92,9 @@ pub fn reported_items(run: &Run) -> Vec<ReportedItem> {
             number: index + 1,
             title: item.title.clone(),
             status: match item.state {
-                ItemState::Waiting | ItemState::HeldUp(_) | ItemState::Gone => ItemStatus::NotBegun,
+                ItemState::Waiting | ItemState::HeldUp(_) | ItemState::Dropped(_) | ItemState::Gone => {
+                    ItemStatus::NotBegun
+                }
                 ItemState::Working => ItemStatus::Unfinished,
                 ItemState::Done | ItemState::AlreadyDone => ItemStatus::Done,
                 ItemState::Failed(_) => ItemStatus::Failed,
@@ -108,6 +113,7 @@ pub fn reported_items(run: &Run) -> Vec<ReportedItem> {
             changed_tests: changes.changed_tests,
             commit: item.commit.clone(),
             cautions: item.cautions(),
+            work: item.work.clone(),
         });
     }
     reported

@@ -21,7 +21,7 @@ pub use self::feature::{OWNER as REPORT_OWNER, Reports, close, keep_current};
 pub use self::items::{ItemStatus, ReportedItem, reported_items};
 pub use self::selection::{ProjectReports, SelectError, StoredReport};
 use crate::diff::CheckpointId;
-use crate::text::Digest;
+use crate::features::conductor::LastCheck;
 
 pub const VERSION: u32 = 1;
 /// An event has all of the report's fields but these.
@@ -71,6 +71,15 @@ pub struct Report {
     pub check: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check_seconds: Option<f64>,
+    /// How its result did in a fresh workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_check: Option<LastCheck>,
+    /// Its commits are on this branch, if they could not land on the user's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting_branch: Option<String>,
+    /// The ignored files and folders that its items changed in their workspaces, and not for the user.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_ignored: Vec<String>,
     pub step_details: Vec<StepReport>,
 }
 
@@ -157,12 +166,6 @@ pub struct CheckpointPair {
 }
 
 impl Report {
-    /// Such as "20260314-221500-9f3a". The time is UTC, and the digest tells two runs of one second apart.
-    pub fn id_for(began: Timestamp) -> String {
-        let digest = Digest::of(began.as_nanosecond().to_le_bytes());
-        format!("{}-{}", began.strftime("%Y%m%d-%H%M%S"), &digest.as_str()[..4])
-    }
-
     /// The last line of `pi-suite run --json`, and what `notify` is given when the run pauses or ends.
     pub fn end_event(&self) -> Value {
         let mut event = json!({"event": "end"});

@@ -10,7 +10,7 @@ pub fn report(began: i64, conversation: &str, outcome: Outcome) -> Report {
     let step = StepReport { phase: "start".into(), step: "msg 1".into(), text: "one".into(), ..StepReport::default() };
     Report {
         v: VERSION,
-        id: Report::id_for(Timestamp::from_second(began).unwrap()),
+        id: crate::features::run::state::run_id(Timestamp::from_second(began).unwrap()),
         title: "Workflow 1".into(),
         outcome,
         summary: format!("Workflow 1 {outcome}"),
@@ -32,6 +32,9 @@ pub fn report(began: i64, conversation: &str, outcome: Outcome) -> Report {
         answer: None,
         items: Vec::new(),
         check: None,
+        last_check: None,
+        waiting_branch: None,
+        changed_ignored: Vec::new(),
         check_seconds: None,
         step_details: vec![step],
     }

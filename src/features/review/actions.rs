@@ -2,7 +2,7 @@
 
 use super::{Range, Ranges, Review, ReviewAction, ReviewError};
 use crate::checkpoint::Compared;
-use crate::features::{Context, Features, Problem};
+use crate::features::{Context, Features, Problem, items};
 use crate::text;
 
 pub fn command(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Problem> {
@@ -35,7 +35,7 @@ pub fn act(features: &mut Features, cx: &mut Context, action: ReviewAction) -> R
         ReviewAction::TakeNotes(message) => Review::take_notes(cx, message),
         ReviewAction::Restore(range) => {
             let changes = Ranges { features, session: cx.session() }.changes_of(&range);
-            features.timeline.restore_item(cx, &range.to_string(), &changes)?;
+            items::restore(features, cx, &range.to_string(), &changes)?;
         }
         ReviewAction::MarkReviewed => review.mark_reviewed(cx),
         ReviewAction::Revert(pick) => timeline.revert_pick(cx, pick)?,
@@ -53,21 +53,22 @@ pub fn act(features: &mut Features, cx: &mut Context, action: ReviewAction) -> R
 fn revert_range(features: &mut Features, cx: &mut Context) -> Result<(), Problem> {
     let range = features.review.range().clone();
     let run_began = match range {
-        Range::Item { .. } => features.runs.run().and_then(|run| run.notes.began),
+        Range::Item { .. } | Range::Run => features.conductor.run().map(|run| run.began),
         Range::ReportedItem { .. } => features.reports.shown().map(|report| report.began),
         _ => None,
     };
     let ranges = Ranges { features, session: cx.session() };
     let (rows, changes) = (ranges.rows_of(&range), ranges.changes_of(&range));
     match run_began {
-        Some(since) => features.timeline.revert_item(cx, &range.to_string(), changes, since),
+        Some(since) => features.timeline.revert_items(cx, &range.to_string(), changes, since),
         None => features.timeline.revert_rows(cx, &rows),
     }
 }
 
 /// Has the open range compared again if what is shown may be out of date.
 pub fn advance(features: &mut Features, cx: &mut Context) {
-    let revision = features.timeline.revision();
+    let landed = features.conductor.run().map_or(0, |run| run.landed_paths.len());
+    let revision = features.timeline.revision() + landed as u64;
     if features.review.is_current(revision) {
         return;
     }

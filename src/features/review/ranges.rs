@@ -1,11 +1,11 @@
 //! Finds the rows of the timeline, and their changes, that a range stands for.
 
 use super::Range;
-use crate::checkpoint::{Authorship, Change};
+use crate::checkpoint::{AnyChange, Authorship, Change};
+use crate::features::Features;
+use crate::features::conductor::{self, LandedChange};
 use crate::features::report::{CheckpointPair, Report, ReportedItem, StepReport, reported_items};
 use crate::features::timeline::{self, SpanKind, Turn};
-use crate::features::workflow::SET_ASIDE;
-use crate::features::{Features, items};
 use crate::pi::session::Session;
 
 /// The ranges of one conversation.
@@ -36,15 +36,27 @@ fn agents_rows(turns: Vec<Turn>) -> Vec<Turn> {
     rows
 }
 
+/// A rewind knows the changes that it took back by their place in the list, so those places move too.
+fn insert(changes: &mut Vec<AnyChange>, place: usize, change: AnyChange) {
+    for later in &mut changes[place..] {
+        if let AnyChange::Span(Change { reversed_from: Some(from), .. }) = later
+            && *from >= place
+        {
+            *from += 1;
+        }
+    }
+    changes.insert(place, change);
+}
+
 impl Ranges<'_> {
     pub(super) fn items_of_run(&self) -> Vec<ReportedItem> {
-        self.features.runs.run().map(reported_items).unwrap_or_default()
+        self.features.conductor.run().map(reported_items).unwrap_or_default()
     }
 
     /// The ranges that the user can switch between.
     pub fn all(&self) -> Vec<Range> {
         let mut ranges = vec![Range::Conversation, Range::SinceReview, Range::LastTurn];
-        if !self.rows_of(&Range::Run).is_empty() {
+        if !self.rows_of(&Range::Run).is_empty() || !self.landed_in(&Range::Run).is_empty() {
             ranges.push(Range::Run);
         }
         ranges.push(Range::Uncommitted);
@@ -84,6 +96,7 @@ impl Ranges<'_> {
                 return agents_rows(turns);
             }
             Range::LastTurn => turns.retain(|turn| turn.number == Some(1)),
+            Range::Run if self.features.conductor.run().is_some() => turns.clear(),
             Range::Run => {
                 let latest = turns.iter().rev().find_map(Turn::origin).map(|origin| origin.began);
                 turns.retain(|turn| turn.origin().is_some_and(|origin| Some(origin.began) == latest));
@@ -99,15 +112,30 @@ impl Ranges<'_> {
         turns
     }
 
-    /// What the turns and commands in the range did to the files.
-    pub fn changes_of(&self, range: &Range) -> Vec<Change> {
+    /// What plans have landed in the range. Their items worked elsewhere, so the timeline has no rows for them.
+    fn landed_in(&self, range: &Range) -> Vec<LandedChange> {
+        let latest = self.features.conductor.run();
+        let since = self.features.review.record().last_review.as_ref().map(|review| review.at);
+        match range {
+            Range::Run => latest.map(|run| run.landed_changes(None)).unwrap_or_default(),
+            Range::Conversation => conductor::landed_in(self.session, latest, None),
+            Range::SinceReview => conductor::landed_in(self.session, latest, since),
+            _ => Vec::new(),
+        }
+    }
+
+    /// What the turns, the commands and the items in the range did to the files, the oldest first.
+    pub fn changes_of(&self, range: &Range) -> Vec<AnyChange> {
         match (range, self.features.reports.shown()) {
             (Range::Item { number, .. }, _) => return self.changes_of_item(*number),
             (Range::ReportedItem { number, .. }, Some(report)) => {
                 return self.changes_of_reported_item(report, *number);
             }
             (Range::Step { index, .. }, Some(report)) if let Some(step) = report.step_details.get(*index) => {
-                return self.changes_of_step(report, step);
+                return match step.item {
+                    Some(number) if step.checkpoints.is_empty() => self.changes_of_reported_item(report, number),
+                    _ => self.changes_of_step(report, step).into_iter().map(AnyChange::Span).collect(),
+                };
             }
             _ => {}
         }
@@ -120,25 +148,27 @@ impl Ranges<'_> {
         {
             span.before.clone_from(&review.files);
         }
-        timeline::changes(&rows)
+        let mut changes: Vec<AnyChange> = timeline::changes(&rows).into_iter().map(AnyChange::Span).collect();
+        for landed in self.landed_in(range).into_iter().rev() {
+            let earlier_rows =
+                rows.iter().take_while(|row| row.span.as_ref().is_none_or(|span| span.started < landed.at)).count();
+            insert(&mut changes, timeline::changes(&rows[..earlier_rows]).len(), AnyChange::Trees(landed.change));
+        }
+        changes
     }
 
     /// What the latest attempt at the run's item with this number did to the files.
-    fn changes_of_item(&self, number: usize) -> Vec<Change> {
-        let Some(run) = self.features.runs.run() else { return Vec::new() };
-        items::changes_of_item(timeline::turns(self.session), run, number - 1)
+    fn changes_of_item(&self, number: usize) -> Vec<AnyChange> {
+        let item = self.features.conductor.run().and_then(|run| run.items.get(number - 1));
+        item.map(|item| item.work.clone()).unwrap_or_default()
     }
 
     /// The same for an item of a report, whose run may be long gone.
-    fn changes_of_reported_item(&self, report: &Report, number: usize) -> Vec<Change> {
-        if self.features.runs.run().is_some_and(|run| run.notes.began == Some(report.began)) {
+    fn changes_of_reported_item(&self, report: &Report, number: usize) -> Vec<AnyChange> {
+        if self.features.conductor.run().is_some_and(|run| run.began == report.began) {
             return self.changes_of_item(number);
         }
-        let steps: Vec<&StepReport> = report.step_details.iter().filter(|step| step.item == Some(number)).collect();
-        let mut attempts = steps.rsplit(|step| step.step == SET_ASIDE);
-        let latest = attempts.find(|attempt| !attempt.is_empty()).unwrap_or_default();
-        let turns = latest.iter().filter(|step| step.tokens > 0);
-        turns.flat_map(|step| self.changes_of_step(report, step)).collect()
+        report.items.iter().filter(|item| item.number == number).flat_map(|item| item.work.clone()).collect()
     }
 
     /// What a step of a report did to the files. The open conversation knows best, and any other goes by the report.

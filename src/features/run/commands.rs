@@ -6,7 +6,7 @@ use crate::features::workflow::commands::{self, WorkflowCommand};
 use crate::features::workflow::named::FileRun;
 use crate::features::workflow::named::arguments::{FileCall, Intent};
 use crate::features::workflow::{Number, Program, Source, StepKind, Stores};
-use crate::features::{Context, Features, Problem, RunControl, WorkflowId};
+use crate::features::{Context, Features, Problem, RunControl, WorkflowId, conductor};
 use crate::pi::protocol::Level;
 
 pub fn workflow(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Problem> {
@@ -63,6 +63,7 @@ pub fn reads_stores(control: &RunControl) -> bool {
 }
 
 pub fn control(features: &mut Features, cx: &mut Context, control: RunControl) -> Result<(), Problem> {
+    let is_of_a_plan = features.conductor.get().is_some();
     let wanted = match control {
         RunControl::Start(WorkflowId::Numbered(number)) => {
             let stores = features.library.stores()?;
@@ -78,6 +79,9 @@ pub fn control(features: &mut Features, cx: &mut Context, control: RunControl) -
         RunControl::AskConsent(name) => {
             let consent = Consent::to_any_workflow(features.library.stores()?.file(&name)?);
             return ask_consent(cx, Consent { answers: &[("y", "agree")], ..consent }, |_, _| Ok(()));
+        }
+        RunControl::Pause | RunControl::PauseNow | RunControl::Resume | RunControl::Skip if is_of_a_plan => {
+            return conductor::control(features, cx, &control);
         }
         RunControl::Pause => return Ok(features.runs.pause(cx, false)?),
         RunControl::PauseNow => return Ok(features.runs.pause(cx, true)?),
@@ -95,11 +99,12 @@ fn start_of_file(features: &Features, name: &str, run: FileRun) -> Result<RunSta
 
 fn stop(features: &mut Features, cx: &mut Context, at_once: bool) -> Result<(), Problem> {
     // Beside a run, a /cmd has no step to finish, so only "now" ends it.
-    let ended_a_command = (at_once || !cx.underway().run) && features.manual_steps.end_commands(cx);
-    match features.runs.stop(cx, at_once) {
-        Err(_) if ended_a_command => Ok(()),
-        result => Ok(result?),
-    }
+    let ended_a_command = (at_once || !cx.underway().has_run()) && features.manual_steps.end_commands(cx);
+    let stopped = match features.conductor.get() {
+        Some(_) => conductor::control(features, cx, if at_once { &RunControl::StopNow } else { &RunControl::Stop }),
+        None => features.runs.stop(cx, at_once).map_err(Problem::from),
+    };
+    if ended_a_command { Ok(()) } else { stopped }
 }
 
 /// The run keeps the steps that it began with, so the user is told if their source has changed since.
@@ -107,8 +112,8 @@ fn resume(features: &mut Features, cx: &mut Context, skip: bool) -> Result<(), P
     features.plan.permit_runs()?;
     let Some(program) = features.runs.resume(cx, skip)? else { return Ok(()) };
     match &program.source {
-        // A plan is read afresh for each item, and the WAL feature looks after its own files.
-        Source::Items(_) | Source::Wal { .. } => {}
+        // The WAL feature looks after its own files.
+        Source::Assignment | Source::Wal { .. } => {}
         source => {
             if source.resolve(features.library.stores()?).ok().is_none_or(|newer| program.differs_from(newer)) {
                 features.runs.mention_changed_source(cx);

@@ -1,17 +1,16 @@
 //! A run's position as entries in pi's session. The first holds the program, and each later one what has changed.
 
-use std::ops::Range;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::progress::{Notes, Spent};
+use super::progress::Notes;
+use super::state::{RUN_ENTRY, Spent};
 use super::{Outcome, Progress, Run, RunState};
-use crate::features::timeline;
-use crate::features::workflow::{Item, PlannedStep, Program};
+use crate::features::workflow::Program;
+use crate::features::{conductor, timeline};
 use crate::pi::session::Session;
 
-pub const ENTRY: &str = "pi-suite-run";
+pub const ENTRY: &str = RUN_ENTRY;
 const VERSION: u32 = 1;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -21,11 +20,6 @@ pub struct Record {
     conversation: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     program: Option<Program>,
-    /// The steps that a run of items has added to its program.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    added: Vec<PlannedStep>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    items: Vec<(usize, Item)>,
     state: RunState,
     spent: Spent,
     notes: Notes,
@@ -49,7 +43,6 @@ pub enum JournalError {
 pub struct Journal {
     told: Option<(RunState, Notes)>,
     steps: Vec<Progress>,
-    items: Vec<Item>,
     /// No step before this one can have changed since the last update.
     first_to_change: usize,
 }
@@ -57,7 +50,6 @@ pub struct Journal {
 impl Journal {
     /// The entry that brings the session up to date, if one is needed.
     pub fn update(&mut self, conversation: &str, run: &Run) -> Option<Record> {
-        let added = if self.told.is_some() { run.program.steps[self.steps.len()..].to_vec() } else { Vec::new() };
         self.steps.resize_with(run.steps.len(), Progress::default);
         let mut steps = Vec::new();
         let mut with_new_status = Vec::new();
@@ -75,18 +67,11 @@ impl Journal {
                 steps.push((index, now.clone()));
             }
         }
-        // While a step runs, only its own item changes in a way that cannot wait for the next record.
-        let items = match run.current_item().filter(|_| steps.is_empty() && run.is_active()) {
-            Some(item) => self.changed_items(run, item..item + 1),
-            None => self.changed_items(run, 0..run.items.len()),
-        };
         let before = self.told.replace((run.state.clone(), run.notes.clone()));
-        (before != self.told || !steps.is_empty() || !added.is_empty() || !items.is_empty()).then(|| Record {
+        (before != self.told || !steps.is_empty()).then(|| Record {
             v: VERSION,
             conversation: conversation.to_owned(),
             program: before.is_none().then(|| run.program.clone()),
-            added,
-            items,
             state: run.state.clone(),
             spent: run.spent,
             notes: run.notes.clone(),
@@ -95,19 +80,11 @@ impl Journal {
         })
     }
 
-    fn changed_items(&mut self, run: &Run, among: Range<usize>) -> Vec<(usize, Item)> {
-        let mut changed = Vec::new();
-        for (index, item) in among.clone().zip(&run.items[among]) {
-            if self.items.get(index) != Some(item) {
-                set_or_push(&mut self.items, index, item.clone());
-                changed.push((index, item.clone()));
-            }
-        }
-        changed
-    }
-
     /// The conversation's latest run, if it can be resumed.
     pub fn restore(conversation: &str, session: &Session, now: Timestamp) -> Result<Option<(Run, Self)>, JournalError> {
+        if conductor::is_latest_run_in(session) {
+            return Ok(None);
+        }
         let mut found: Result<Option<Run>, JournalError> = Ok(None);
 
         for entry in session.entries() {
@@ -128,7 +105,6 @@ impl Journal {
             };
         }
         let resumable = found?.filter(|run| match run.state {
-            RunState::Ended(_) if run.undone_items() > 0 => true,
             RunState::Ended(outcome) => outcome == Outcome::Failed && run.failure().is_some(),
             _ => run.current().is_some(),
         });
@@ -149,25 +125,11 @@ fn upgrade(run: &mut Run, session: &Session, now: Timestamp) {
     }
 }
 
-fn set_or_push(items: &mut Vec<Item>, index: usize, item: Item) {
-    match items.get_mut(index) {
-        Some(known) => *known = item,
-        None => items.push(item),
-    }
-}
-
 impl Record {
     fn apply(self, before: Result<Option<Run>, JournalError>) -> Result<Option<Run>, JournalError> {
         let Some(mut run) = self.program.map_or(before, |program| Ok(Some(Run::new(program))))? else {
             return Ok(None);
         };
-        run.append(self.added);
-        for (index, item) in self.items {
-            set_or_push(&mut run.items, index, item);
-        }
-        if run.program.steps.last().and_then(|step| step.item).is_some_and(|item| item >= run.items.len()) {
-            return Err(JournalError::UnknownStep);
-        }
         run.state = self.state;
         run.spent = self.spent;
         run.notes = self.notes;

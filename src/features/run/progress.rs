@@ -5,65 +5,11 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{PauseReason, SkipReason};
+use super::state::{Outcome, PauseReason, Progress, RunState, SkipReason, Spent, Status, command_report};
 use crate::diff::CheckpointId;
-use crate::features::workflow::{Action, Item, ItemState, ItemStep, OnFail, Phase, PlannedStep, Program};
+use crate::features::workflow::{Action, OnFail, Phase, PlannedStep, Program};
 use crate::pi::protocol::ModelChoice;
 use crate::pi::session::{EntryId, Usage};
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, strum::EnumDiscriminants)]
-#[serde(rename_all = "camelCase")]
-#[strum_discriminants(name(StatusKind))]
-pub enum Status {
-    #[default]
-    Waiting,
-    Running,
-    Done,
-    Skipped(SkipReason),
-    Failed(String),
-    /// It failed, and was allowed to.
-    Tolerated(String),
-    /// A follow-up of a command that has not failed. It is neither shown nor counted.
-    Unneeded,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Progress {
-    pub status: Status,
-    pub started: Option<Timestamp>,
-    pub took: Option<SignedDuration>,
-    /// The newest entry of the conversation when the step began. Its message comes after it.
-    pub mark: Option<EntryId>,
-    /// The newest entry when the model was last told to go on with an answer that had broken off.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub go_on_mark: Option<EntryId>,
-    pub warning: Option<String>,
-    /// The end of a failed command's output.
-    pub output: String,
-    /// How long the step has waited for the provider, over all its tries.
-    pub waited: SignedDuration,
-    /// How often the step was tried again after a provider's error.
-    pub retries: u32,
-    /// What the step has used, over all its tries.
-    pub usage: Usage,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Outcome {
-    Succeeded,
-    Failed,
-    Stopped,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum RunState {
-    Active,
-    Paused(PauseReason),
-    Ended(Outcome),
-}
 
 /// What is to happen once the current step is over, or has been cut short.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -72,13 +18,6 @@ pub enum Halt {
     Stop,
     /// Go on with the next step.
     Skip,
-}
-
-/// Of all branches, while the run was active.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Spent {
-    pub usage: Usage,
-    pub time: SignedDuration,
 }
 
 /// What a run remembers besides its steps.
@@ -102,8 +41,6 @@ pub struct Run {
     pub program: Program,
     /// One for each of the program's steps.
     pub steps: Vec<Progress>,
-    /// Every item that the plan has had, if the run goes item by item.
-    pub items: Vec<Item>,
     pub state: RunState,
     pub halt: Option<Halt>,
     pub spent: Spent,
@@ -129,7 +66,6 @@ impl Run {
         Self {
             steps: vec![Progress::default(); program.steps.len()],
             program,
-            items: Vec::new(),
             state: RunState::Active,
             halt: None,
             spent: Spent::default(),
@@ -147,12 +83,6 @@ impl Run {
             }
         }
         self.settle();
-    }
-
-    /// Adds steps at the end. Only a run of items does that.
-    pub fn append(&mut self, steps: impl IntoIterator<Item = PlannedStep>) {
-        self.program.steps.extend(steps);
-        self.steps.resize_with(self.program.steps.len(), Progress::default);
     }
 
     pub fn is_active(&self) -> bool {
@@ -185,9 +115,9 @@ impl Run {
         })
     }
 
-    /// Whether there is an `until` command, and it has not passed. In an item's review, the item's check decides.
+    /// Whether there is an `until` command, and it has not passed.
     pub fn misses_goal(&self) -> bool {
-        let goals = || self.steps.iter().zip(&self.program.steps).filter(|(_, it)| it.is_goal && it.item.is_none());
+        let goals = || self.steps.iter().zip(&self.program.steps).filter(|(_, it)| it.is_goal);
         goals().next().is_some() && goals().all(|(step, _)| step.status != Status::Done)
     }
 
@@ -286,8 +216,6 @@ impl Run {
     /// Without one the run pauses for `reason`, and resuming takes the step up again.
     pub fn interrupt(&mut self, reason: PauseReason, now: Timestamp) {
         match self.halt.take().unwrap_or(Halt::Pause(reason)) {
-            // It is the item that is skipped, and this step is what sets it aside.
-            Halt::Skip if self.current_item_step().is_some() => self.put_back(),
             Halt::Skip => self.finish(Status::Skipped(SkipReason::ByUser), now),
             halt => {
                 self.put_back();
@@ -311,10 +239,6 @@ impl Run {
                 self.steps[failed].status = Status::Waiting;
                 self.grant_tries_again(failed);
             }
-            (RunState::Ended(_), None) if self.items.iter().any(|item| item.state == ItemState::Waiting) => {
-                let choose = ItemStep::Choose { follows_failure: false };
-                self.append([PlannedStep::new(Phase::Items, choose.label(), Action::Item(choose))]);
-            }
             _ => return false,
         }
         if self.over_budget().is_some() {
@@ -335,9 +259,7 @@ impl Run {
 
     fn settle(&mut self) {
         self.state = match (self.current(), self.halt.take()) {
-            (None, _) if self.failure().is_some() || self.undone_items() > 0 || self.misses_goal() => {
-                RunState::Ended(Outcome::Failed)
-            }
+            (None, _) if self.failure().is_some() || self.misses_goal() => RunState::Ended(Outcome::Failed),
             (None, _) => RunState::Ended(Outcome::Succeeded),
             (Some(_), Some(Halt::Stop)) => {
                 self.skip_rest(&SkipReason::Stopped, |_| true);
@@ -347,14 +269,4 @@ impl Run {
             (Some(_), Some(Halt::Skip) | None) => return,
         };
     }
-}
-
-/// A command and its output for the model, with why it failed if it did.
-pub fn command_report(line: &str, failure: Option<&str>, output: &str) -> String {
-    let longest = [line, output].join(" ").split(|c| c != '`').map(str::len).max().unwrap_or_default();
-    let fence = "`".repeat(longest.max(2) + 1);
-    let ending = failure.map_or("succeeded".to_owned(), |why| format!("failed, as it {why}"));
-    format!(
-        "This command {ending}:\n\n{fence}\n{line}\n{fence}\n\nThe end of its output:\n\n{fence}\n{output}\n{fence}"
-    )
 }

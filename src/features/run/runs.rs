@@ -1,14 +1,12 @@
 //! The conversation's run: starting one, finding one that was interrupted, and the user's controls.
 
-use std::sync::Arc;
-
 use jiff::{SignedDuration, Timestamp};
 
 use super::journal::{self, Journal};
 use super::runner::{OWNER, Runner};
-use super::{Consent, Halt, PauseReason, Run, RunState, Status};
+use super::{Halt, PauseReason, Run, RunState};
 use crate::engine::queue::{JobResult, Loss, Owner};
-use crate::features::workflow::{Item, ItemReport, Program};
+use crate::features::workflow::{Program, Source};
 use crate::features::{Context, Feature, Opening, Panel, Problem, ProgramEvent, Show, Unavailable};
 use crate::pi::protocol::{Activity, CallResult, Level, ProcessMark, Reply, Ticket, Watch};
 use crate::pi::provider::ProviderError;
@@ -66,16 +64,14 @@ impl Runs {
         self.runner.as_ref()?.retries_at()
     }
 
+    /// Whether the last message failed by the agent's own doing, as with an answer that is cut off.
+    pub fn was_turn_spoilt(&self) -> bool {
+        self.runner.as_ref().is_some_and(Runner::was_turn_spoilt)
+    }
+
     /// This grows each time that a run goes on after a pause or a failure.
     pub fn resumptions(&self) -> u64 {
         self.resumptions
-    }
-
-    pub fn require_none_active(&self) -> Result<(), RunError> {
-        match self.active_run() {
-            Some(other) => Err(RunError::AnotherIsRunning(other.program.title.clone())),
-            None => Ok(()),
-        }
     }
 
     pub(super) fn permit(&self, cx: &Context, program: &Program) -> Result<(), Problem> {
@@ -84,26 +80,23 @@ impl Runs {
         for step in program.steps.iter().filter(|step| step.action.asks_model()) {
             program.budget.check_price(cx.pricing(), step.options.model.as_deref())?;
         }
+        if matches!(program.source, Source::Items(_)) {
+            program.budget.check_price(cx.pricing(), None)?;
+        }
         if self.runner.as_ref().is_some_and(|runner| runner.is_at_home(cx) && runner.is_on_other_model()) {
             return Err(RunError::ModelNotRestored.into());
         }
         Ok(())
     }
 
-    /// What the user must agree to if `program` would take a paused run's place.
-    pub(super) fn consent_to_replace(&self, cx: &Context, program: &Program) -> Option<Consent> {
-        let run = self.runner.as_ref().filter(|runner| runner.is_at_home(cx))?.run();
-        matches!(run.state, RunState::Paused(_)).then(|| Consent {
-            title: "Drop the paused run?".to_owned(),
-            text: format!(
-                "{}.\n\nIf you start {}, the paused run can no longer be resumed.",
-                run.headline(),
-                program.title
-            ),
-            answers: &[("y", "drop it, and start")],
-            hint: "To drop it, add --yes. To go on with it, resume it.",
-            subject: None,
-        })
+    /// Whether pi has the run's conversation open.
+    pub(super) fn is_at_home(&self, cx: &Context) -> bool {
+        self.runner.as_ref().is_some_and(|runner| runner.is_at_home(cx))
+    }
+
+    /// A plan's run has taken this one's place.
+    pub(super) fn forget(&mut self) {
+        self.runner = None;
     }
 
     pub(super) fn begin(&mut self, cx: &mut Context, program: Program) {
@@ -124,7 +117,7 @@ impl Runs {
             if !runner.is_at_home(cx) {
                 return Err(RunError::Elsewhere.into());
             }
-            runner.resume(cx, !skip)?;
+            runner.resume(cx)?;
         }
         if skip {
             runner.halt(cx, Halt::Skip, true);
@@ -268,48 +261,6 @@ impl Runs {
             cx.notify(Level::Warning, &format!("{}. Go on with /workflow resume.", run.headline()));
         }
         self.runner = Some(Runner::new(run, journal, cx.conversation()));
-    }
-}
-
-/// What the `items` feature needs of the runner.
-impl Runs {
-    pub fn handed_over(&self) -> Option<Ticket> {
-        self.runner.as_ref()?.handed_over()
-    }
-
-    pub fn end_item_step(&mut self, cx: &mut Context, decide: impl FnOnce(&mut Run) -> Status) {
-        if let Some(runner) = &mut self.runner {
-            runner.end_item_step(cx, decide);
-        }
-    }
-
-    pub fn continue_as_command(&mut self, cx: &mut Context, line: Arc<str>, argv: Vec<String>) {
-        if let Some(runner) = &mut self.runner {
-            runner.continue_as_command(cx, line, argv);
-        }
-    }
-
-    pub fn current_item_mut(&mut self) -> Option<&mut Item> {
-        self.runner.as_mut()?.current_item_mut()
-    }
-
-    pub fn take_item_report(&mut self, cx: &mut Context, report: ItemReport) -> bool {
-        self.runner.as_mut().is_some_and(|runner| runner.take_report(cx, report))
-    }
-
-    /// Makes the item due again, and goes on with the run unless it is active.
-    pub fn retry_item(&mut self, cx: &mut Context, index: usize, hint: &str) -> Result<(), Problem> {
-        cx.require_pi()?;
-        cx.require_ownership()?;
-        let runner = self.runner.as_mut().filter(|runner| runner.is_at_home(cx)).ok_or(RunError::Elsewhere)?;
-        if let Some(item) = runner.item_mut(index) {
-            item.reopen(hint);
-        }
-        if !runner.run().is_active() {
-            runner.resume(cx, false)?;
-        }
-        cx.show(Show::Reveal(Panel::Run));
-        Ok(())
     }
 }
 

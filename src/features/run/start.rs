@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
-use super::{Agreed, Consent};
+use super::{Agreed, Consent, RunError, RunState, latest};
 use crate::engine::queue::Owner;
 use crate::features::workflow::named::{FileRun, NamedWorkflow, Values};
-use crate::features::workflow::{Library, Program, StoreJob};
-use crate::features::{Ask, Context, Feature, Features, Panel, Problem, io};
+use crate::features::workflow::{Library, Program, Source, StoreJob};
+use crate::features::{Ask, Context, Feature, Features, Panel, Problem, conductor, io};
 
 const OWNER: Owner = Owner("the start of a run");
 
@@ -59,7 +59,7 @@ pub fn start(features: &mut Features, cx: &mut Context, start: RunStart) -> Resu
     if !start.takes_plan_over {
         features.plan.permit_runs()?;
     }
-    features.runs.require_none_active()?;
+    require_none_active(features)?;
     if let Steps::OfFile(Launch { workflow, run }) = &start.steps {
         workflow.preview(run)?;
     }
@@ -77,14 +77,44 @@ pub fn start(features: &mut Features, cx: &mut Context, start: RunStart) -> Resu
         }
     };
     features.runs.permit(cx, &program)?;
-    if let Some(consent) = start.agreed.lacks(features.runs.consent_to_replace(cx, &program)).pop() {
+    if let Some(consent) = start.agreed.lacks(consent_to_replace(features, cx, &program)).pop() {
         return ask_and_start(cx, consent, RunStart { steps: Steps::Ready(Box::new(program)), ..start });
     }
-    features.runs.begin(cx, program);
-    if start.takes_plan_over {
-        features.plan.hand_over(cx)?;
+    let takes_plan_over = start.takes_plan_over;
+    let on_begun = move |features: &mut Features, cx: &mut Context| {
+        if takes_plan_over { features.plan.hand_over(cx) } else { Ok(()) }
+    };
+    if matches!(program.source, Source::Items(_)) {
+        conductor::start(cx, program, move |features, cx| {
+            features.runs.forget();
+            on_begun(features, cx)
+        });
+        return Ok(());
     }
-    Ok(())
+    features.conductor.forget(cx);
+    features.runs.begin(cx, program);
+    on_begun(features, cx)
+}
+
+pub fn require_none_active(features: &Features) -> Result<(), RunError> {
+    match latest(features).filter(|run| run.is_active()) {
+        Some(other) => Err(RunError::AnotherIsRunning(other.program().title.clone())),
+        None => Ok(()),
+    }
+}
+
+/// What the user must agree to if `program` would take a paused run's place.
+fn consent_to_replace(features: &Features, cx: &Context, program: &Program) -> Option<Consent> {
+    let is_at_home = features.runs.is_at_home(cx) || features.conductor.is_at_home(cx);
+    let paused = latest(features).filter(|run| is_at_home && matches!(run.state(), RunState::Paused(_)))?;
+    let headline = paused.headline();
+    Some(Consent {
+        title: "Drop the paused run?".to_owned(),
+        text: format!("{headline}.\n\nIf you start {}, the paused run can no longer be resumed.", program.title),
+        answers: &[("y", "drop it, and start")],
+        hint: "To drop it, add --yes. To go on with it, resume it.",
+        subject: None,
+    })
 }
 
 fn ask_and_start(cx: &mut Context, consent: Consent, mut agreed_start: RunStart) -> Result<(), Problem> {

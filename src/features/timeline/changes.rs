@@ -18,7 +18,6 @@ impl RewindRequest {
             after: Some(rewind.before.clone()?),
             authorship: Authorship::default(),
             reversed_from: None,
-            is_incidental: false,
         };
         let cut_off = Some(rewind.id.clone());
         Some(Self { changes: vec![change], method: Method::Reverse, since: rewind.started, cut_off })
@@ -27,15 +26,6 @@ impl RewindRequest {
 
 /// What these turns did to the files. A command that the user started counts only if it is the first.
 pub fn changes(turns: &[Turn]) -> Vec<Change> {
-    changes_with(turns, |_| false)
-}
-
-/// The same, but a command counts only for the files that the agent has changed too.
-pub fn changes_of_agent(turns: &[Turn]) -> Vec<Change> {
-    changes_with(turns, |span| matches!(span.kind, SpanKind::Command(_)))
-}
-
-fn changes_with(turns: &[Turn], is_incidental: impl Fn(&Span) -> bool) -> Vec<Change> {
     let mut changes = Vec::new();
     let mut place_of_turn = Vec::new();
     for (index, turn) in turns.iter().enumerate() {
@@ -48,15 +38,12 @@ fn changes_with(turns: &[Turn], is_incidental: impl Fn(&Span) -> bool) -> Vec<Ch
             }
             _ => None,
         };
-        let is_incidental = is_incidental(span);
         let change = match span.after.clone() {
-            Some(after) => {
-                Change { before, after: Some(after), authorship: span.authorship.clone(), reversed_from, is_incidental }
-            }
+            Some(after) => Change { before, after: Some(after), authorship: span.authorship.clone(), reversed_from },
             None => {
                 // Whatever happened until the next checkpoint may be this turn's, or the user's.
                 let after = turns[index + 1..].iter().find_map(|later| later.span.as_ref()?.before.clone());
-                Change { before, after, authorship: Authorship::unknown(), reversed_from: None, is_incidental }
+                Change { before, after, authorship: Authorship::unknown(), reversed_from: None }
             }
         };
         changes.push(change);

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 
 use crate::checkpoint::changes::{ChangeTracker, Tracked};
 use crate::checkpoint::snapshot::Folders;
-use crate::checkpoint::{Included, NoCheckpoint, Preview, Reach, RewindPlan, RewindRequest, SpanEnd, SpanId, Written};
+use crate::checkpoint::{
+    AnyChange, Included, Method, NoCheckpoint, Preview, Reach, RewindPlan, RewindRequest, SpanEnd, SpanId, Written,
+};
 use crate::diff::{CheckpointId, Pick, Scan};
 use crate::features::work::{Holds, Kept, Lane, Work, Workplace};
 
@@ -96,6 +98,13 @@ pub fn preview_rewind(request: RewindRequest) -> CheckpointWork<Preview> {
 
 pub fn plan_rewind(request: RewindRequest, included: Option<Included>) -> CheckpointWork<RewindPlan> {
     with_checkpoints("plan rewind", move |tracker| tracker.plan_rewind(&request, included.as_ref()))
+}
+
+pub fn plan_reversal(changes: Vec<AnyChange>, since: Timestamp) -> CheckpointWork<RewindPlan> {
+    with_checkpoints("plan rewind", move |tracker| {
+        let changes = tracker.as_spans(changes)?;
+        tracker.plan_rewind(&RewindRequest { changes, method: Method::Reverse, since, cut_off: None }, None)
+    })
 }
 
 pub fn plan_revert(pick: Box<Pick>) -> CheckpointWork<RewindPlan> {

@@ -8,7 +8,7 @@ mod span;
 mod tests;
 mod turns;
 
-pub use changes::{changes, changes_of_agent};
-pub use feature::{OfferedFiles, Reverted, RewindAction, RewindOffer, TakenBack, Timeline};
+pub use changes::changes;
+pub use feature::{OfferedFiles, Reverted, RewindAction, RewindOffer, Timeline};
 pub use span::{ENTRY, Origin, Span, SpanKind, SpanOutcome};
 pub use turns::{Turn, first_checkpoint_of_run, turns, turns_after, unfinished_rewind};

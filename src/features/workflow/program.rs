@@ -10,7 +10,7 @@ use super::command_line::{self, SplitError};
 use super::named::{FileRun, ValueError};
 use super::options::{Budget, OnFail, ToolTimeout, is_default};
 use super::{
-    ItemPlan, ItemStep, Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, tell, waiting,
+    ItemPlan, Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, tell, waiting,
 };
 use crate::features::WorkflowId;
 use crate::pi::session::Session;
@@ -54,10 +54,7 @@ pub enum Action {
     /// Send this message, and wait for the answer.
     Send(Arc<str>),
     /// Run a stored command. `line` is its text, and `argv` is that text split into words.
-    Run {
-        line: Arc<str>,
-        argv: Vec<String>,
-    },
+    Run { line: Arc<str>, argv: Vec<String> },
     /// Have pi run this as a `!command`.
     Shell(Arc<str>),
     /// Go back to the answer to this message.
@@ -68,7 +65,6 @@ pub enum Action {
     Compare,
     /// Start a fresh context.
     Clear,
-    Item(ItemStep),
 }
 
 impl Action {
@@ -97,7 +93,6 @@ impl Action {
             Self::Tell => "give the agent the failure",
             Self::Compare => "leave the loop if no file changed",
             Self::Clear => "start a fresh context",
-            Self::Item(step) => step.text(),
         }
     }
 }
@@ -118,9 +113,6 @@ pub struct PlannedStep {
     /// A value may have made the message's first word, so pi must not take it for a template or a skill.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_literal: bool,
-    /// The index of the plan's item that this step is for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub item: Option<usize>,
 }
 
 impl PlannedStep {
@@ -133,7 +125,6 @@ impl PlannedStep {
             is_goal: false,
             is_recheck: false,
             is_literal: false,
-            item: None,
         }
     }
 }
@@ -160,6 +151,8 @@ pub enum Source {
     },
     /// A plan or a checklist, item by item.
     Items(Arc<ItemPlan>),
+    /// What a worker is to do for one item of a plan.
+    Assignment,
 }
 
 impl Source {
@@ -170,9 +163,13 @@ impl Source {
         }
     }
 
+    pub fn item_plan(&self) -> Option<&Arc<ItemPlan>> {
+        if let Self::Items(plan) = self { Some(plan) } else { None }
+    }
+
     /// Whether the steps follow work that was not begun by the workflow's own start.
     pub fn is_review(&self) -> bool {
-        matches!(self, Self::Review(_) | Self::Items(_) | Self::File { run: FileRun { is_review: true, .. }, .. })
+        matches!(self, Self::Review(_) | Self::Assignment | Self::File { run: FileRun { is_review: true, .. }, .. })
     }
 
     /// Makes the program from the stores as they are now.
@@ -180,7 +177,7 @@ impl Source {
         match *self {
             Self::Workflow { number, rounds } => Program::resolve(stores, number, rounds),
             Self::File { ref name, ref run } => stores.file(name)?.program(run),
-            Self::Wal { .. } | Self::Items(_) => Err(ResolveError::NotStored),
+            Self::Wal { .. } | Self::Items(_) | Self::Assignment => Err(ResolveError::NotStored),
             Self::Review(number) => {
                 let mut program = Program::resolve(stores, number, None)?;
                 if program.rounds == 0 {
@@ -295,19 +292,9 @@ impl Program {
         }
     }
 
-    /// Returns the name of the step's phase, with its item if it has one, as in "item 3, round 1/2".
-    pub fn stage_of(&self, index: usize) -> String {
-        let step = &self.steps[index];
-        match (step.item, step.phase) {
-            (Some(item), Phase::Items) => format!("item {}", item + 1),
-            (Some(item), phase) => format!("item {}, {}", item + 1, self.phase_name(phase)),
-            (None, phase) => self.phase_name(phase),
-        }
-    }
-
     /// Names a step and its phase, as in "msg 6 (round 1/2)".
     pub fn place(&self, index: usize) -> String {
-        format!("{} ({})", self.steps[index].label, self.stage_of(index))
+        format!("{} ({})", self.steps[index].label, self.phase_name(self.steps[index].phase))
     }
 
     /// Lists the indices and texts of the messages that are skipped when the conversation already has them.

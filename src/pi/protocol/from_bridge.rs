@@ -84,7 +84,7 @@ pub enum FromBridge {
     },
     /// Esc was pressed in pi's editor while pi had nothing to abort.
     Escape,
-    /// What pi is set to. It comes before the result of each [`AwaitIdle`](super::ToBridge::AwaitIdle).
+    /// What pi is set to. It comes with each change, and before the result of each [`AwaitIdle`](super::ToBridge::AwaitIdle).
     Model(ModelChoice),
     /// It comes before a conversation is announced, and with each change of model.
     Pricing(Pricing),
@@ -170,6 +170,9 @@ pub struct SessionInfo {
     /// Whether pi is neither answering nor compacting.
     #[serde(default)]
     pub idle: bool,
+    /// Whether pi loads the project's own extensions, skills and settings.
+    #[serde(default)]
+    pub trusted: bool,
     pub position: Position,
     /// The entries so far, when there is no file to read them from.
     pub lines: Vec<String>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{CallId, Question, Reply, SetActiveTools, Thinking, Ticket};
@@ -55,6 +55,8 @@ pub enum ToBridge {
         #[cfg_attr(test, ts(type = "unknown"))]
         data: Value,
     },
+    /// Has pi write the conversation's file now, which it otherwise does at the first message.
+    Save,
     Notify {
         level: Level,
         text: String,
@@ -85,7 +87,7 @@ impl ToBridge {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Level {

@@ -139,6 +139,12 @@ impl Session {
         Position { leaf: self.leaf.map(|leaf| id(&self.entries[leaf])), last: self.entries.last().map(id) }
     }
 
+    /// Whether the newest message is a tool's call or its result, after which the model goes on.
+    pub fn is_in_mid_turn(&self) -> bool {
+        let newest = self.entries().iter().rev().map(|entry| &entry.kind).find(|kind| kind.is_message());
+        matches!(newest, Some(Kind::ToolResult(_) | Kind::Assistant(Stop::ToolUse)))
+    }
+
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }

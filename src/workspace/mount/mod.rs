@@ -6,7 +6,7 @@
 #[cfg(target_os = "linux")]
 mod linux;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::AsRawFd;
@@ -41,6 +41,8 @@ pub enum NotMounted {
     SwitchedOff,
     #[error("only Linux can mount them")]
     NotLinux,
+    #[error("{} is inside the project, and the copy would cover it", .0.display())]
+    OwnFolderInside(PathBuf),
     #[error("the system refuses: {0}")]
     Refused(String),
     #[error(transparent)]
@@ -56,6 +58,7 @@ pub(super) struct Holder {
 pub(super) struct Namespace {
     user: File,
     mounts: File,
+    holder_pid: u32,
 }
 
 impl MountPlan {
@@ -95,7 +98,7 @@ impl Holder {
         BufReader::new(output).read_line(&mut answer)?;
         let pid: u32 = answer.trim().parse().map_err(|_| NotMounted::Refused(answer.trim().to_owned()))?;
         let open = |kind: &str| File::open(format!("/proc/{pid}/ns/{kind}"));
-        Ok((holder, Namespace { user: open("user")?, mounts: open("mnt")? }))
+        Ok((holder, Namespace { user: open("user")?, mounts: open("mnt")?, holder_pid: pid }))
     }
 
     pub fn without_mounts(workspace: &Path) -> io::Result<Self> {
@@ -105,7 +108,7 @@ impl Holder {
     fn start(command: &Command, workspace: &Path) -> io::Result<(Self, impl Read + use<>)> {
         let (output, stdout) = io::pipe()?;
         let streams = Streams { stdin: Stdio::null(), stdout: stdout.try_clone()?.into(), stderr: stdout.into() };
-        let cleanup = Cleanup { scratch: Some(workspace.to_owned()), stamp: None };
+        let cleanup = Cleanup { scratch: Some(workspace.to_owned()), ..Cleanup::default() };
         let (process, reports) = process::spawn(command, Attach::Pipes(streams), cleanup)?;
         thread::spawn(move || reports.ending());
         Ok((Self { _process: process }, output))
@@ -113,8 +116,15 @@ impl Holder {
 }
 
 impl Namespace {
+    /// A path by which this process sees what the namespace has at the absolute `path`.
+    pub fn view_of(&self, path: &Path) -> PathBuf {
+        let mut view = PathBuf::from(format!("/proc/{}/root", self.holder_pid));
+        view.extend(path.iter().skip(1));
+        view
+    }
+
     /// The environment's folder is one inside the namespace, and need not exist outside it.
-    pub fn command(&self, environment: &Environment, program: &str) -> Command {
+    pub fn command(&self, environment: &Environment, program: &OsStr) -> Command {
         let mut command = environment.at(Path::new("/")).command(process::this_program());
         let path_of = |file: &File| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
         command.args([ARGUMENT, "enter", &path_of(&self.user), &path_of(&self.mounts)]);

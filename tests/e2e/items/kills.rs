@@ -1,63 +1,116 @@
-//! A kill between any two things that an item needs.
+//! A kill or a full disk between any two things that an item needs.
 
 use std::process::Stdio;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::{CHECK, hook, project, subjects, tries};
-use crate::fixtures::pid_in;
-use crate::harness::World;
+use super::{CHECK, assert_ends, changed_in, project, projects, run, status, subjects, user};
+use crate::fixtures::{pid_in, workspaces};
+use crate::harness::{World, family_of, is_running, wait_until};
 
-/// Starts `pi-suite run`, leaves its process id beside the project, and returns its exit code unless it is killed.
-fn run_killable(world: &World, args: &[&str]) -> Option<i32> {
-    let mut run = world.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    world.write("../pid", run.id().to_string());
-    run.wait().unwrap().code()
+#[track_caller]
+fn assert_done_once(world: &World) {
+    assert_eq!((subjects(world), changed_in(world, "HEAD")), (vec!["A".into()], "M PLAN.md, A a.txt".into()));
+    assert_eq!((world.read("a.txt"), world.read("PLAN.md").matches("[x]").count()), ("first\nlast\n".into(), 1));
+    assert_eq!((status(world), workspaces(world)), (String::new(), 0));
 }
 
-#[test]
-fn a_kill_that_loses_the_end_of_any_step_does_each_thing_once() {
-    let world = project("- [ ] A\n  try1: echo a >> a.txt\n- [ ] B\n  try1: echo b >> a.txt\n  stuck: No.\n");
-    // The first time that a step is to be stored as done, pi-suite and pi die instead.
-    world.extension(
-        "killer",
-        r#"pi.on("session_start", (_, ctx) => {
-            const append = ctx.sessionManager.appendCustomEntry.bind(ctx.sessionManager);
-            ctx.sessionManager.appendCustomEntry = (name, data) => {
-                for (const [index, step] of name === "pi-suite-run" ? data.steps : []) {
-                    if (step.status !== "done" || index < 3 || fs.existsSync(`../killed-${index}`)) continue;
-                    fs.writeFileSync(`../killed-${index}`, "");
-                    process.kill(Number(fs.readFileSync("../pid", "utf8")), "SIGKILL");
-                    process.kill(process.pid, "SIGKILL");
-                }
-                return append(name, data);
-            };
-        });"#,
-    );
-    hook(&world, "post-commit", "test -e ../hooked || { touch ../hooked; kill -9 $(cat ../pid); }");
-    let mut code = run_killable(&world, &["run", "PLAN.md", "--check", CHECK, "--commit"]);
-    let mut kills = 0;
-    while code.is_none() {
-        kills += 1;
-        code = run_killable(&world, &["run", "--resume"]);
+/// Cuts the run off before each of its writes in turn, in both kinds of workspace by turns.
+fn kill_at_each_write(options: &[&str], verify: impl Fn(&World)) {
+    let line = [&["run", "PLAN.md", "--check", CHECK], options].concat();
+    for write in 1.. {
+        let mut world = project("- [ ] A\n  try1: echo first >> a.txt; echo last >> a.txt\n");
+        if write % 2 == 0 {
+            world.env("PI_SUITE_NO_SANDBOX", "1");
+        }
+        let cut = world.command(&line).env("PI_SUITE_KILL_AT_WRITE", write.to_string()).output().unwrap();
+        if cut.status.success() {
+            return assert!(write > 10, "only {write} writes");
+        }
+        println!("Killed at write {write}.");
+        let mut ran = world.run(&["run", "--resume"]);
+        if ran.code == 2 && world.requests().is_empty() {
+            ran = world.run(&line);
+        }
+        assert_eq!(ran.code, 0, "{}", ran.err);
+        verify(&world);
     }
-    assert_eq!((code, kills), (Some(1), 16));
-    assert_eq!(
-        (tries(&world), subjects(&world)),
-        (vec!["- [ ] A".to_owned(), "- [ ] B".to_owned()], vec!["A".to_owned()])
-    );
-    assert_eq!((world.read("a.txt"), world.read("PLAN.md").matches("[x]").count()), ("a\n".to_owned(), 1));
-    assert_eq!(world.git(&["status", "--porcelain"]), "");
 }
 
 #[test]
-fn a_run_that_is_stopped_in_mid_turn_takes_the_agents_tick_back() {
-    let plan = "- [ ] A\n  try1: sed -i '1s/ ]/x]/' PLAN.md; echo $$ > ../waiting; sleep 600\n";
-    let world = project(plan);
-    let mut run = world.command(&["run", "PLAN.md", "--no-check"]).stderr(Stdio::null()).spawn().unwrap();
-    pid_in(&world, "../waiting");
-    assert!(world.read("PLAN.md").starts_with("- [x]"));
-    kill(Pid::from_raw(run.id() as i32), Signal::SIGINT).unwrap();
-    assert_eq!((run.wait().unwrap().code(), world.read("PLAN.md")), (Some(130), plan.to_owned()));
+fn an_item_is_committed_once_whichever_write_a_kill_cuts_off() {
+    kill_at_each_write(&["--commit"], assert_done_once);
+}
+
+#[test]
+fn an_item_reaches_the_users_files_once_whichever_write_a_kill_cuts_off() {
+    kill_at_each_write(&[], |world| {
+        assert_eq!([world.read("a.txt"), status(world)], ["first\nlast\n", " M PLAN.md\n?? a.txt\n"]);
+    });
+}
+
+#[test]
+fn an_item_is_done_once_and_whole_after_a_kill_inside_a_tool_call() {
+    let plan = "- [ ] A\n  try1: echo first >> a.txt; test -e ~/tool || { echo $$ > ~/tool; sleep 600; }; echo last >> a.txt\n";
+    for kills_everything in [true, false] {
+        for world in projects(plan) {
+            let mut command = world.command(&["run", "PLAN.md", "--check", CHECK, "--commit"]);
+            let mut run = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            pid_in(&world, "../home/tool");
+            let conductor = Pid::from_raw(run.id() as i32);
+            let family = family_of(conductor);
+            for signal in [Signal::SIGSTOP, Signal::SIGKILL].into_iter().filter(|_| kills_everything) {
+                for &process in &family {
+                    let _ = kill(process, signal);
+                }
+            }
+            run.kill().unwrap();
+            run.wait().unwrap();
+            wait_until("every process to end", || !family.iter().any(|&process| is_running(process)));
+            if !kills_everything {
+                wait_until("the workspace to go", || workspaces(&world) == 0);
+            }
+            assert_eq!(status(&world), "");
+            assert_ends(&world.run(&["run", "--resume", "--json"]), 0, &["done 1"]);
+            assert_done_once(&world);
+        }
+    }
+}
+
+#[test]
+fn an_item_is_done_once_and_whole_after_the_disk_was_full() {
+    let git = which::which("git").unwrap();
+    for command in ["write-tree", "commit-tree", "update-ref"] {
+        for world in
+            projects("- [ ] A\n  try1: echo first > a.txt; echo last >> a.txt; test -e ~/freed || touch ~/full\n")
+        {
+            let fail = "test -e ~/full && { echo 'fatal: No space left on device' >&2; exit 128; }";
+            world.stand_in(
+                "git",
+                &format!("case \"$*\" in *{command}*) {fail};; esac; exec '{}' \"$@\"", git.display()),
+            );
+            let ran = run(&world, &["--commit"]);
+            assert_ends(&ran, 1, &["unfinished 1"]);
+            assert!(ran.out.contains("No space left on device") && status(&world).is_empty(), "{}", ran.out);
+            user(&world, "mv ~/full ~/freed");
+            assert_ends(&world.run(&["run", "--resume", "--json"]), 0, &["done 1"]);
+            assert_done_once(&world);
+        }
+    }
+}
+
+#[test]
+fn an_interrupted_item_goes_on_with_its_files_and_the_users_plan_never_has_its_tick() {
+    let plan = "- [ ] A\n  try1: test -e ~/waiting || { sed -i '1s/ ]/x]/' PLAN.md; echo first > a.txt; echo last >> a.txt; echo $$ > ~/waiting; sleep 600; }\n";
+    for world in projects(plan) {
+        let mut run =
+            world.command(&["run", "PLAN.md", "--no-check", "--commit"]).stderr(Stdio::null()).spawn().unwrap();
+        pid_in(&world, "../home/waiting");
+        kill(Pid::from_raw(run.id() as i32), Signal::SIGINT).unwrap();
+        assert_eq!((run.wait().unwrap().code(), world.read("PLAN.md")), (Some(130), plan.to_owned()));
+        assert_eq!((status(&world), workspaces(&world)), (String::new(), 0));
+        assert_eq!(world.run(&["run", "--resume"]).code, 0);
+        assert_done_once(&world);
+    }
 }

@@ -1,18 +1,27 @@
 //! A plan, item by item. The scripted agent does what each item's own lines tell it.
 
+mod agents_git;
 mod commits;
 mod kills;
+mod night;
+mod plan_file;
 mod terminal;
+mod tools;
+mod users_work;
 
 use std::os::unix::fs::PermissionsExt;
+use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::fixtures::Ran;
-use crate::harness::{Reply, Request, World};
+use crate::fixtures::{Ran, both_kinds, shell};
+use crate::harness::{Reply, Request, World, wait_until};
 
 /// The check fails while any text file holds the word.
-const CHECK: &str = "sh -c 'echo ran >> ../checks; ! grep -s BROKEN *.txt'";
+const CHECK: &str = "sh -c 'echo ran >> ~/checks; ! grep -s BROKEN *.txt'";
+
+/// An item's command stops here until the user has done their part in [`meanwhile`].
+const WAIT: &str = "touch ~/begun; until test -e ~/go; do sleep 0.02; done";
 
 /// The text of the item that a request is about.
 fn item_of(request: &Request) -> String {
@@ -50,6 +59,43 @@ fn project(plan: &str) -> World {
 
 fn run(world: &World, more: &[&str]) -> Ran {
     world.run(&[&["run", "PLAN.md", "--check", CHECK, "--json"], more].concat())
+}
+
+/// The project once for each kind of workspace.
+fn projects(plan: &str) -> impl Iterator<Item = World> {
+    both_kinds(move || project(plan))
+}
+
+/// Runs a script in the user's checkout.
+#[track_caller]
+fn user(world: &World, script: &str) {
+    shell(world, &world.project, script);
+}
+
+/// Runs the plan. The user runs `script` while the agent's command has reached [`WAIT`].
+fn meanwhile(world: &World, options: &[&str], script: &str) -> Ran {
+    thread::scope(|scope| {
+        let running = scope.spawn(|| run(world, options));
+        wait_until("the agent's command", || world.home.join("begun").exists() || running.is_finished());
+        user(world, script);
+        world.write_home("go", "");
+        running.join().unwrap()
+    })
+}
+
+#[track_caller]
+fn assert_ends(ran: &Ran, code: i32, items: &[&str]) {
+    assert!(ran.code == code && statuses(ran) == items, "status {}: {}{}", ran.code, ran.out, ran.err);
+}
+
+/// The paths that a commit changes, each after git's letter for the change.
+fn changed_in(world: &World, commit: &str) -> String {
+    let changes = world.git(&["show", "--format=", "--name-status", commit]);
+    changes.trim().replace('\t', " ").replace('\n', ", ")
+}
+
+fn status(world: &World) -> String {
+    world.git(&["status", "--porcelain"])
 }
 
 fn end_of(ran: &Ran) -> Value {
@@ -132,12 +178,12 @@ fn only_a_passed_check_ticks_and_a_question_costs_a_try() {
 
 #[test]
 fn two_failures_in_a_row_end_the_run_and_resuming_tries_them_again() {
-    let breaks = "try1: test -e ../fixed || echo BROKEN > x.txt";
+    let breaks = "try1: test -e ~/fixed || echo BROKEN > x.txt";
     let world = project(&format!("- [ ] A\n  {breaks}\n- [ ] B\n  {breaks}\n- [ ] C\n"));
     let ran = run(&world, &[]);
     assert_eq!(statuses(&ran), ["failed 3", "failed 3", "not begun 0"]);
     assert!(ran.code == 1 && ran.out.contains("two items in a row"), "{}", ran.out);
-    world.write("../fixed", "");
+    world.write("../home/fixed", "");
     let ran = world.run(&["run", "--resume", "--json"]);
     assert_eq!((ran.code, statuses(&ran)), (0, vec!["done 1".to_owned(); 3]));
 }
@@ -173,7 +219,7 @@ fn an_item_that_changes_a_test_is_marked_and_a_red_check_is_told_of() {
 
 #[test]
 fn what_cannot_work_is_refused_before_anything_is_sent() {
-    let world = project("Check: `touch agreed`\n\n- [x] A\n- [ ] B\n");
+    let world = project("Check: `sh -c 'touch ~/agreed'`\n\n- [x] A\n- [ ] B\n");
     world.write("empty.md", "\u{feff}\n");
     world.write("prose.md", "Only words.\n");
     world.write("plain.md", "- [ ] A\n");
@@ -185,7 +231,7 @@ fn what_cannot_work_is_refused_before_anything_is_sent() {
         (&["plain.md"], "--check \"cargo test\", or add --no-check"),
         (&["plain.md", "--check", "no-such-program"], "no program \"no-such-program\""),
         (&["plain.md", "--check", "a && b"], "needs a shell"),
-        (&["PLAN.md"], "touch agreed\nTo agree, add --yes"),
+        (&["PLAN.md"], "touch ~/agreed'\nTo agree, add --yes"),
         (&["1", "--commit"], "go with a plan"),
     ] {
         let ran = world.run(&[&["run"], args].concat());
@@ -193,10 +239,10 @@ fn what_cannot_work_is_refused_before_anything_is_sent() {
     }
     let dry = end_of(&world.run(&["run", "PLAN.md", "--dry-run", "--json"]));
     assert_eq!(dry["items"], json!([{"number": 2, "title": "B", "dependsOn": []}]));
-    assert!(world.requests().is_empty() && !world.project.join("agreed").exists());
+    assert!(world.requests().is_empty() && !world.home.join("agreed").exists());
 
     assert_eq!(world.run(&["run", "PLAN.md", "--yes"]).code, 0);
-    assert!(world.project.join("agreed").exists());
+    assert!(world.home.join("agreed").exists());
     let unchecked = world.run(&["run", "plain.md", "--no-check", "--json"]);
     assert!(end_of(&unchecked)["needsYou"][0].as_str().unwrap().starts_with("No check was run"));
 }
@@ -224,17 +270,20 @@ fn a_refusing_provider_fails_the_run_and_costs_no_item() {
 fn a_review_follows_each_item_or_the_whole_and_the_check_follows_it() {
     for (option, expected) in [("--review-each", "A,review,B,review"), ("--review", "A,B,read,review")] {
         let world = World::new(|request| match request.last_user().as_str() {
+            "one" if request.replies_so_far() == 0 => Reply::tool("bash", json!({"command": "echo fix >> fixes"})),
             "one" => Reply::text("Reviewed."),
             _ => agent(request),
         });
         world.write("PLAN.md", "- [ ] A\n- [ ] B\n");
         world.workflow(json!({"rounds": 1, "loop": [{"tree": 2}, {"msg": 1}]}));
         assert_eq!(run(&world, &[option, "1"]).code, 0);
+        let requests = world.requests();
+        let firsts = requests.iter().filter(|request| request.replies_so_far() == 0);
         let name = |request: &Request| match (request.last_user().as_str(), item_of(request)) {
             ("one", _) => "review".to_owned(),
             (_, item) => item.strip_prefix("- [ ] ").unwrap_or("read").to_owned(),
         };
-        assert_eq!(world.requests().iter().map(name).collect::<Vec<_>>().join(","), expected);
-        assert_eq!(world.read("../checks").lines().count(), if option == "--review" { 4 } else { 5 });
+        assert_eq!(firsts.map(name).collect::<Vec<_>>().join(","), expected);
+        assert_eq!(world.read("../home/checks").lines().count(), if option == "--review" { 5 } else { 6 });
     }
 }

@@ -3,14 +3,8 @@
 use std::process::Stdio;
 
 use super::*;
+use crate::fixtures::both_kinds;
 use crate::harness::wait_until;
-
-/// A project for each kind of workspace: one that is mounted where the system allows it, and a plain copy.
-fn both_kinds() -> [World; 2] {
-    let mut plain = World::new(agent);
-    plain.env("PI_SUITE_NO_SANDBOX", "1");
-    [World::new(agent), plain]
-}
 
 #[track_caller]
 fn merge_with_check(world: &World, check: &str, code: i32) -> String {
@@ -22,7 +16,7 @@ fn merge_with_check(world: &World, check: &str, code: i32) -> String {
 
 #[test]
 fn the_last_runs_check_is_run_on_the_merged_files_and_a_failure_lands_nothing() {
-    for world in both_kinds() {
+    for world in both_kinds(|| World::new(agent)) {
         world.write("check.sh", "if test -e a -a -e b; then echo 'a and b clash'; exit 3; fi\n");
         world.write("PLAN.md", "- [ ] Write a\n  do: touch a\n");
         world.commit_all();
@@ -41,7 +35,7 @@ fn the_last_runs_check_is_run_on_the_merged_files_and_a_failure_lands_nothing() 
 
 #[test]
 fn the_check_has_the_ignored_files_and_changes_none_of_the_users() {
-    for world in both_kinds() {
+    for world in both_kinds(|| World::new(agent)) {
         world.write(".gitignore", ".env\ndeps/\n");
         world.commit_all();
         world.add_submodule("inner");
@@ -65,7 +59,7 @@ fn the_check_has_the_ignored_files_and_changes_none_of_the_users() {
 
 #[test]
 fn a_project_that_python_finds_by_its_path_is_checked_as_it_is_merged() {
-    for world in both_kinds() {
+    for world in both_kinds(|| World::new(agent)) {
         world.write(".gitignore", ".venv/\n__pycache__/\n");
         world.write("pyproject.toml", "");
         world.write("src/shop.py", "price = 1\n");

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::fixtures::Ran;
+use crate::fixtures::{Ran, shell, workspaces};
 use crate::harness::{Reply, Request, World};
 
 const PI_SUITE: &str = env!("CARGO_BIN_EXE_pi-suite");
@@ -65,12 +65,6 @@ fn folder_of(world: &World, name: &str) -> PathBuf {
     listed(world).iter().find(|found| found["name"] == name).unwrap()["folder"].as_str().unwrap().into()
 }
 
-#[track_caller]
-fn shell(world: &World, folder: &Path, script: &str) {
-    let output = world.program("sh", &["-ec", script]).current_dir(folder).output().unwrap();
-    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
-}
-
 /// Runs `pi-suite worktree ARGS`, checks its status and that it says each of `words`, and returns all that it said.
 #[track_caller]
 fn worktree(world: &World, args: &str, code: i32, words: &[&str]) -> String {
@@ -95,9 +89,4 @@ fn bytes_of_checkout(world: &World) -> BTreeMap<PathBuf, Vec<u8>> {
         }
     }
     files
-}
-
-/// How many workspaces are on the disk.
-fn workspaces(world: &World) -> usize {
-    fs::read_dir(world.home.join(".local/share/pi-suite/workspaces")).map_or(0, Iterator::count)
 }

@@ -18,7 +18,7 @@ use pi_suite::engine::Engine;
 use pi_suite::features::Unavailable;
 use pi_suite::features::agents::io::launch::{self, CheckedRun, LaunchError};
 use pi_suite::features::agents::{ReadyRun, RunPurpose, RunRequest};
-use pi_suite::features::run::{Agreed, Outcome, Run, RunState};
+use pi_suite::features::run::{Agreed, LatestRun, Outcome, RunState, latest};
 use pi_suite::features::workflow::Number;
 use pi_suite::os::Environment;
 use pi_suite::os::process::Ending;
@@ -239,7 +239,7 @@ fn carry_out(
     let mut status = None;
     let mut last_message = ToClient::failure("the run has not begun");
     let features = agent.engine().features();
-    if let (Some(run), Some(report)) = (features.runs.run(), features.reports.latest()) {
+    if let (Some(run), Some(report)) = (latest(features), features.reports.latest()) {
         printer.end(report);
         status = Some(exit_status(run));
         let way_on = report.resume_command().map(|command| format!("\nTo go on: {command}")).unwrap_or_default();
@@ -267,8 +267,8 @@ fn carry_out(
     }
 }
 
-fn exit_status(run: &Run) -> u8 {
-    match run.state {
+fn exit_status(run: LatestRun) -> u8 {
+    match run.state() {
         RunState::Ended(Outcome::Succeeded) => 0,
         RunState::Ended(Outcome::Failed) => FAILED,
         RunState::Paused(_) | RunState::Active => PAUSED,

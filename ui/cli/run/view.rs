@@ -7,7 +7,7 @@ use pi_suite::agent::{Agent, PiState, View, ViewEvent, Watched};
 use pi_suite::engine::{Engine, Event, Show};
 use pi_suite::features::RunControl;
 use pi_suite::features::agents::ReadyRun;
-use pi_suite::features::run::RunStart;
+use pi_suite::features::run::{self, RunStart};
 
 use super::UsageError;
 use super::detached::Starter;
@@ -119,7 +119,8 @@ impl RunView<'_> {
     }
 
     fn request_when_ready(&mut self, agent: &mut Agent) {
-        if agent.engine().info().is_none() || *agent.state() != PiState::Running {
+        // A plan's run is being looked for while anything is stored.
+        if agent.engine().info().is_none() || agent.engine().underway().storing || *agent.state() != PiState::Running {
             return;
         }
         match self.request(agent.engine()) {
@@ -137,13 +138,13 @@ impl RunView<'_> {
 
     fn request(&mut self, engine: &Engine) -> Result<Event, UsageError> {
         engine.require_ownership()?;
-        match (self.ready.program.take(), engine.features().runs.run()) {
+        match (self.ready.program.take(), run::latest(engine.features())) {
             (Some(program), _) if !self.ready.resumes => {
                 Ok(Event::Start(Box::new(RunStart::of(program, self.ready.agreed.clone()))))
             }
             (_, None) => Err(UsageError::NothingToResume),
-            (Some(named), Some(found)) if !named.source.is_same_as(&found.program.source) => {
-                Err(UsageError::OtherRunToResume { title: found.program.title.clone() })
+            (Some(named), Some(found)) if !named.source.is_same_as(&found.program().source) => {
+                Err(UsageError::OtherRunToResume { title: found.program().title.clone() })
             }
             (_, Some(_)) => Ok(Event::Run(RunControl::Resume)),
         }

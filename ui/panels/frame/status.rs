@@ -2,7 +2,7 @@
 
 use pi_suite::features::checklist::settings::DisplayMode;
 use pi_suite::features::plan::{PlanPhase, ShellGuard};
-use pi_suite::features::run::RunState;
+use pi_suite::features::run::{RunState, latest, retries_at};
 use pi_suite::os::process::Ending;
 use pi_suite::text;
 use ratatui::text::{Line, Span};
@@ -23,6 +23,17 @@ pub fn line(view: View, status: &StatusFacts, width: u16) -> Line<'static> {
     if let Some(ending) = status.crash {
         let cause = Span::styled(format!(" pi {ending} "), theme::error().reversed());
         return widgets::row(vec![cause, " Enter: restart it here · Ctrl+C: quit".into()], width);
+    }
+    let keys = if width < 100 { status.menu_keys.rsplit(" or ").next().unwrap_or_default() } else { status.menu_keys };
+    if view.features.serving.is_worker() {
+        let is_paused = view.features.runs.run().is_some_and(|run| matches!(run.state, RunState::Paused(_)));
+        let advice = if is_paused {
+            " paused: /workflow resume goes on"
+        } else {
+            " in a private copy · type to steer · Esc pauses"
+        };
+        let left = vec![Span::styled(" WORKER ", theme::accent().reversed()), advice.into()];
+        return widgets::ends(left, Span::styled(format!("{keys}: back "), theme::STRONG), width);
     }
     let mut parts = Vec::new();
     if status.demo {
@@ -61,13 +72,12 @@ pub fn line(view: View, status: &StatusFacts, width: u16) -> Line<'static> {
     if status.scrolled > 0 {
         parts.push(Span::styled(format!("↑ {} lines back", status.scrolled), theme::warning()));
     }
-    if let Some(run) = view.features.runs.run() {
-        let (mark, colour) = run::badge(run);
-        let step = run.current_step().filter(|_| run.state == RunState::Active);
-        let step = step.map(|step| format!(" · {}", step.label)).unwrap_or_default();
-        parts.push(Span::styled(format!("{mark} {} {}{step}", run.program.title, run.stage()), colour));
+    if let Some(run) = latest(view.features) {
+        let (mark, colour) = run::badge(run.state());
+        let step = run.step_label().filter(|_| run.is_active()).map(|label| format!(" · {label}")).unwrap_or_default();
+        parts.push(Span::styled(format!("{mark} {} {}{step}", run.program().title, run.stage()), colour));
     }
-    if let Some(time) = view.features.runs.retries_at() {
+    if let Some(time) = retries_at(view.features) {
         let left = text::duration(view.now.duration_until(time));
         parts.push(Span::styled(format!("again in {left}"), theme::warning()));
     }
@@ -90,6 +100,5 @@ pub fn line(view: View, status: &StatusFacts, width: u16) -> Line<'static> {
     }
     let separators = [" "].into_iter().chain(std::iter::repeat(" · ")).map(|gap| Span::styled(gap, theme::DIM));
     let left = separators.zip(parts).flat_map(<[Span; 2]>::from).collect();
-    let keys = if width < 100 { status.menu_keys.rsplit(" or ").next().unwrap_or_default() } else { status.menu_keys };
     widgets::ends(left, Span::styled(format!("{keys}: menu "), theme::DIM), width)
 }

@@ -3,9 +3,9 @@
 //! It has the window's last rows to itself, so it stays in view whichever panel is open.
 
 use pi_suite::engine::Engine;
+use pi_suite::features::conductor::PlanRun;
 use pi_suite::features::plan::PlanPhase;
 use pi_suite::features::review::{Range, Shown};
-use pi_suite::features::run::Run;
 use pi_suite::features::timeline::{self, SpanKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect, Size};
@@ -66,8 +66,8 @@ const FIRST_STOP_AFTER_RUN: usize = 4;
 /// This fits " Tour 1/9 " and a space.
 const LABEL_WIDTH: u16 = 11;
 
-fn run_of_items(engine: &Engine) -> Option<&Run> {
-    engine.features().runs.run().filter(|run| run.item_plan().is_some())
+fn run_of_items(engine: &Engine) -> Option<&PlanRun> {
+    engine.features().conductor.run()
 }
 
 /// Whether the user has chosen "Implement this plan", which leaves no report, and the agent has finished.
@@ -82,7 +82,7 @@ fn is_reviewing_changes(engine: &Engine) -> bool {
     matches!(review.range(), Range::Conversation) && matches!(review.shown(), Shown::Files(_))
 }
 
-/// A revert is a rewind that points at its own row. Setting an item aside points at the item's turn.
+/// A revert is a rewind that points at its own row.
 fn has_reverted(engine: &Engine) -> bool {
     let turns = timeline::turns(engine.session());
     turns.iter().any(|turn| matches!(turn.kind(), SpanKind::Rewind { to, .. } if *to == turn.key))

@@ -5,7 +5,7 @@ use pi_suite::engine::Event;
 use pi_suite::features::WorkflowId;
 use pi_suite::features::items::setup::{CANNOT_UNDO, Choices};
 use pi_suite::features::items::{Draft, ItemAction};
-use pi_suite::features::run::RunState;
+use pi_suite::features::run::{self, RunState};
 use pi_suite::features::workflow::{Amount, Budget, ReviewAfter};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
@@ -71,6 +71,7 @@ impl ItemForm {
             commits: self.form.is_on(ItemFormRow::Commit),
             review: self.reviews[self.form.chosen(ItemFormRow::Review)].clone(),
             budget: Budget { cost, ..Budget::default() },
+            agrees_to_set_up: true,
         };
         vec![Request::Tell(Event::Items(ItemAction::Start(choices)))]
     }
@@ -83,8 +84,14 @@ impl ItemForm {
         if !draft.survey.can_undo() {
             warnings.push(CANNOT_UNDO.to_owned());
         }
-        if let Some(run) = view.features.runs.run().filter(|run| matches!(run.state, RunState::Paused(_))) {
-            warnings.push(format!("Starting drops the paused run of {}.", run.program.title));
+        if let Some(set_up) = draft.survey.set_up.as_ref().filter(|set_up| !set_up.is_trusted) {
+            warnings.push(format!(
+                "The project's set-up command runs before the last check: {}",
+                text::spelt_out(&set_up.line)
+            ));
+        }
+        if let Some(run) = run::latest(view.features).filter(|run| matches!(run.state(), RunState::Paused(_))) {
+            warnings.push(format!("Starting drops the paused run of {}.", run.program().title));
         }
         let mut lines = self.form.problem_lines(width);
         if let Some(problem) = &draft.problem

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use pi_suite::features::report::{ReportedItem, reported_items};
-use pi_suite::features::run::Run;
+use pi_suite::features::conductor::{Conductor, Live, PlanRun};
+use pi_suite::features::report::{ItemStatus, ReportedItem, reported_items};
 use ratatui::text::Line;
 
 use super::{item_detail, item_row};
-use crate::panels::{View, run};
+use crate::panels::View;
+use crate::panels::run::{self, Happening};
 use crate::theme;
 use crate::widgets::{self, ListCursor, Motion};
 
@@ -20,60 +21,86 @@ pub struct ItemList {
 }
 
 impl ItemList {
-    fn selected(&self, run: &Run, items: &[ReportedItem]) -> usize {
+    fn selected(&self, items: &[ReportedItem]) -> usize {
         if let Some(selection) = &self.selection {
             return selection.index.min(items.len().saturating_sub(1));
         }
-        let current = items.iter().position(|item| Some(item.number - 1) == run.current_item());
+        let current = items.iter().position(|item| item.status == ItemStatus::Unfinished);
         let of_note = || items.iter().position(|item| item.is_set_aside() || !item.cautions.is_empty());
         current.or_else(of_note).unwrap_or_default()
     }
 
     /// The lines, and the range of those of the selected item.
-    pub fn lines(&self, view: View, run: &Run, focused: bool, width: u16) -> (Vec<Line<'static>>, Range<usize>) {
+    pub fn lines(
+        &self,
+        view: View,
+        conductor: &Conductor,
+        focused: bool,
+        width: u16,
+    ) -> (Vec<Line<'static>>, Range<usize>) {
+        let run = conductor.run();
         let items = reported_items(run);
-        let selected = self.selected(run, &items);
-        let step = run.current().or(run.failure().map(|(index, _)| index)).filter(|&index| run.shows(index));
-        let step_of = |item: Option<usize>| step.filter(|&index| run.program.steps[index].item == item);
+        let selected = self.selected(&items);
         let mut lines = Vec::new();
         let mut range = 0..0;
         for (place, item) in items.iter().enumerate() {
             let start = lines.len();
             lines.push(widgets::selected_if(focused && place == selected, focused, item_row(item, width)));
-            if let Some(index) = step_of(Some(item.number - 1)) {
-                for mut line in run::lines_of_step(view, run, index, width.saturating_sub(2)) {
-                    line.spans.insert(0, "  ".into());
-                    lines.push(line);
-                }
-            } else if place == selected && (focused || !run.is_active()) {
+            let steps = step_lines(view, conductor, Some(item.number - 1), width.saturating_sub(2));
+            if steps.is_empty() && place == selected && (focused || !run.is_active()) {
                 let detail = widgets::wrap(&item_detail(item), width, "  ", theme::DIM);
                 lines.extend(detail.into_iter().take(DETAIL_LINES));
+            }
+            for mut line in steps {
+                line.spans.insert(0, "  ".into());
+                lines.push(line);
             }
             if place == selected {
                 range = start..lines.len();
             }
         }
-        // The first check and the review of the whole belong to no item.
-        if let Some(index) = step_of(None) {
-            let start = lines.len();
-            lines.extend(run::lines_of_step(view, run, index, width));
-            if self.selection.is_none() {
-                range = start..lines.len();
-            }
+        // The first check and the last belong to no item.
+        let start = lines.len();
+        lines.extend(step_lines(view, conductor, None, width));
+        if self.selection.is_none() && lines.len() > start {
+            range = start..lines.len();
         }
         (lines, range)
     }
 
-    pub fn selected_item(&self, run: &Run) -> Option<ReportedItem> {
+    pub fn selected_item(&self, run: &PlanRun) -> Option<ReportedItem> {
         let items = reported_items(run);
-        items.get(self.selected(run, &items)).cloned()
+        items.get(self.selected(&items)).cloned()
     }
 
-    pub fn go(&mut self, run: &Run, motion: Motion) {
+    pub fn go(&mut self, run: &PlanRun, motion: Motion) {
         let items = reported_items(run);
         let mut selection = ListCursor::default();
-        selection.select(self.selected(run, &items), items.len());
+        selection.select(self.selected(&items), items.len());
         selection.go(motion, items.len());
         self.selection = Some(selection);
     }
+}
+
+/// What is being done for the item with this index, or else the step of its that has ended the run.
+fn step_lines(view: View, conductor: &Conductor, item: Option<usize>, width: u16) -> Vec<Line<'static>> {
+    let run = conductor.run();
+    for (.., live) in conductor.workers() {
+        if let Some(step) = live.step.map(|index| &run.steps[index]).filter(|step| step.item == item) {
+            let mut lines = run::lines_of_step(view, step, &happening(live), width);
+            if let Some(title) = &live.dialog {
+                lines.extend(widgets::wrap(&format!("waits for your answer: {title}"), width, "  ", theme::warning()));
+            }
+            return lines;
+        }
+    }
+    let last_check = run.failed_last_check().and(run.steps.last());
+    let failed = run.failure().map(|(step, _)| step).or(last_check).filter(|step| step.item == item);
+    failed.map(|step| run::lines_of_step(view, step, &Happening::default(), width)).unwrap_or_default()
+}
+
+/// A command shows its output, and the agent its latest tool calls.
+fn happening(live: &Live) -> Happening {
+    let output = live.output.last_lines(run::LIVE_LINES);
+    Happening { lines: if output.is_empty() { live.doings.join("\n") } else { output }, retries_at: live.retries_at }
 }

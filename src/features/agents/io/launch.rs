@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
-use crate::config::settings::Settings;
 use crate::detach::launch::{self, DetachedStartError};
 use crate::features::agents::{CheckChoice, PlanRequest, ReadyRun, RunPurpose, RunRequest, is_plan};
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
 use crate::features::items::{self, check};
 use crate::features::plan::io::PlanFileError;
-use crate::features::run::Consent;
+use crate::features::run::{Agreed, Consent};
 use crate::features::workflow::named::FileRun;
 use crate::features::workflow::named::arguments::{self, ArgumentError};
 use crate::features::workflow::{self, DefinitionError, Number, Program, ResolveError, StoreError, Stores, Workflow};
@@ -152,20 +151,28 @@ impl CheckedRun<'_> {
             Some((workflow, after)) => Some((self.stores.identify(&workflow)?, after)),
             None => None,
         };
-        let choices = Choices { check, check_timeout, commits, review, budget };
+        let agrees_to_set_up = self.request.agreed == Agreed::Everything;
+        let choices = Choices { check, check_timeout, commits, review, budget, agrees_to_set_up };
         needs.extend(choices.untrusted_review(&self.stores).and_then(|review| Consent::to_workflow(review)));
         self.program = Some(work.program(&choices, &survey, &self.stores)?);
         self.warnings = work.listing.warnings.clone();
         if !survey.can_undo() {
             self.warnings.push(CANNOT_UNDO.to_owned());
         }
+        if let Some(set_up) =
+            survey.set_up.filter(|set_up| !set_up.is_trusted && !agrees_to_set_up && choices.check.is_some())
+        {
+            let line = text::spelt_out(&set_up.line);
+            self.warnings.push(format!(
+                "The last check leaves out the project's set-up command until you agree to it with --yes:\n  $ {line}"
+            ));
+        }
         self.plan = Some((work, choices));
         Ok(needs)
     }
 
     fn read_plan(&self, file: &Path) -> Result<(Work, Survey), LaunchError> {
-        let survey =
-            items::io::survey(Some(file), &self.here, Settings::load(&self.paths.config)?.checkpoints.enabled)?;
+        let survey = items::io::survey(Some(file), &self.here, self.paths)?;
         let (source, text) = survey.file.clone().ok_or(SetupError::File(PlanFileError::Missing(file.into())))?;
         let work = Work::of_file(source, text);
         work.require_items()?;

@@ -1,26 +1,35 @@
-//! Reads and ticks the plan of a run that goes item by item, and looks at the project before one starts.
+//! Looks at the project before a plan's run starts, and brings an item's work back into it.
 
-pub(crate) mod commit;
+mod conductor;
 pub mod proposed_check;
-mod work;
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-pub(super) use self::work::{conclude_commit, diff, edit_plan, prepare_commit, survey_project};
-use crate::features::items::listing::Listing;
-use crate::features::items::setup::{NoCommits, SetupError, Survey};
+pub use self::conductor::{kill_strays, listen_to_conductor, read_setup, tell_conductor};
+use crate::checkpoint::TreeChange;
+use crate::config::paths::Paths;
+use crate::config::setup::SetupCommand;
+use crate::features::items::setup::{NoCommits, ProjectSetUp, SetupError, Survey};
 use crate::features::plan::io::{self, PlanFileError};
-use crate::features::workflow::{ItemId, ItemSource, TickedBox};
-use crate::git::{Git, GitError};
+use crate::features::work::{Holds, Lane, Work};
+use crate::features::workflow::ItemSource;
+use crate::features::{self, Problem};
+use crate::git::Git;
 use crate::os::Environment;
+use crate::workspace::uncommitted;
 
-#[derive(Debug)]
-pub enum BoxEdit {
-    Nothing,
-    Tick(ItemId),
-    Untick(ItemId),
-    UntickAllBut(Vec<TickedBox>),
+#[derive(Debug, thiserror::Error)]
+#[error("Nothing was brought back, as the item's changes clash with yours in {}.", .0.join(", "))]
+struct Clash(Vec<String>);
+
+/// This fails if the plan cannot be read, or if the check's program cannot be found.
+pub(super) fn survey_project(plan: Option<PathBuf>, check_program: Option<String>) -> Work<Survey, Problem> {
+    Work::new("survey project", Lane::Files, move |place, _| {
+        if let Some(program) = check_program {
+            require_program(&program, &place.environment)?;
+        }
+        Ok(survey(plan.as_deref(), &place.environment, &place.paths)?)
+    })
 }
 
 pub fn require_program(program: &str, environment: &Environment) -> Result<(), SetupError> {
@@ -30,55 +39,37 @@ pub fn require_program(program: &str, environment: &Environment) -> Result<(), S
     }
 }
 
-pub fn survey(plan: Option<&Path>, environment: &Environment, has_checkpoints: bool) -> Result<Survey, SetupError> {
-    let git = Git::new(environment);
-    let (top, no_commits) = match git.locate() {
-        Ok(None) => (None, Some(NoCommits::OutsideGit)),
-        Ok(Some(location)) => (Some(location.top), obstacle_to_commits(&git, has_checkpoints)),
-        Err(error) => (None, Some(git_failed(&error))),
+pub fn survey(plan: Option<&Path>, environment: &Environment, paths: &Paths) -> Result<Survey, SetupError> {
+    let top = features::conductor::io::top_of(environment)?;
+    let no_commits = match top {
+        None => Some(NoCommits::OutsideGit),
+        Some(_) if !Git::new(environment).knows_identity()? => Some(NoCommits::NoIdentity),
+        Some(_) => None,
     };
-    let mut found = None;
+    let set_up = top.map(|top| SetupCommand::of_project(&top)).transpose()?.flatten();
+    let set_up =
+        set_up.map(|command| ProjectSetUp { is_trusted: command.subject.is_trusted(paths), line: command.line });
+    let mut file = None;
     if let Some(plan) = plan {
         let text = io::read(&environment.folder.join(plan))?.text;
         let path = environment.folder.join(plan).canonicalize().map_err(|_| PlanFileError::Missing(plan.into()))?;
-        let in_checkpoints = top.and_then(|top| path_in_checkpoints(&path, &git.at(&top)));
-        found = Some((ItemSource::File { path, in_checkpoints }, text));
+        file = Some((ItemSource::File { path }, text));
     }
-    Ok(Survey { file: found, proposed_check: proposed_check::proposed_for(&environment.folder), no_commits })
+    Ok(Survey { file, proposed_check: proposed_check::proposed_for(&environment.folder), no_commits, set_up })
 }
 
-fn obstacle_to_commits(git: &Git, has_checkpoints: bool) -> Option<NoCommits> {
-    if !has_checkpoints {
-        return Some(NoCommits::NoCheckpoints);
-    }
-    match git.knows_identity() {
-        Ok(true) => None,
-        Ok(false) => Some(NoCommits::NoIdentity),
-        Err(error) => Some(git_failed(&error)),
-    }
-}
-
-fn git_failed(error: &GitError) -> NoCommits {
-    NoCommits::GitFailed(error.to_string())
-}
-
-fn path_in_checkpoints(path: &Path, at_top: &Git) -> Option<String> {
-    let from_top = path.strip_prefix(at_top.folder().canonicalize().ok()?).ok()?.to_str()?;
-    at_top.ignored(&[from_top]).ok()?.is_empty().then(|| from_top.to_owned())
-}
-
-fn edit_boxes(path: &Path, edit: BoxEdit) -> Result<Arc<str>, PlanFileError> {
-    let text = io::read(path)?.text;
-    let listing = || Listing::of_plan(Arc::clone(&text));
-    let (boxes, ticked) = match edit {
-        BoxEdit::Nothing => return Ok(text),
-        BoxEdit::Tick(item) => (listing().boxes_of(&[item]), true),
-        BoxEdit::Untick(item) => (listing().boxes_of(&[item]), false),
-        BoxEdit::UntickAllBut(before) => (listing().new_ticks(&before), false),
-    };
-    if boxes.is_empty() {
-        return Ok(text);
-    }
-    io::set_boxes(path, &boxes, ticked).map_err(|error| PlanFileError::unwritable(path, &error))?;
-    Ok(io::read(path)?.text)
+/// Gives how many files were written.
+pub(super) fn restore(change: TreeChange) -> Work<usize, Problem> {
+    let work = Work::new("restore item", Lane::Files, move |place, _| {
+        let top = features::conductor::io::top_of(&place.environment)?.ok_or(NoCommits::OutsideGit)?;
+        let git = Git::new(&place.environment).at(&top);
+        uncommitted::merge_into_files(&place.paths, &git, change.differences(&git)?)?.map_err(|clashes| {
+            let TreeChange { old, new, .. } = &change;
+            let hint = format!(
+                "To merge them by hand, commit yours, and then: git diff --binary {old} {new} | git apply --3way"
+            );
+            Problem::from(Clash(clashes.iter().map(|path| path.display().to_string()).collect())).with_hint(hint)
+        })
+    });
+    work.holding(Holds::Commands)
 }

@@ -14,10 +14,13 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::checkpoint::{AnyChange, Authorship, Change};
 use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
 use crate::config::worktree;
-use crate::features::report::{self, Outcome, ProjectReports, Report, StoredReport};
+use crate::features::conductor::io::store::RunStore;
+use crate::features::report::{self, CheckpointPair, Outcome, ProjectReports, Report, StepReport, StoredReport};
+use crate::features::run::state::run_id;
 use crate::os::atomic::{self, Durability};
 use crate::pi::owner;
 use crate::text::Digest;
@@ -150,7 +153,9 @@ impl ReportStore {
     }
 
     fn is_alive(&self, stored: &ReportFile<Report>) -> bool {
+        // A plan's run goes on when its pi leaves the conversation.
         owner::is_owned_by(&self.paths.state, &stored.report.conversation, stored.pid)
+            || RunStore::of(&self.paths, stored.report.began).is_claimed()
     }
 
     /// Removes what is beyond the limits, in all projects. Whatever cannot be removed is tried again with the next run.
@@ -168,6 +173,9 @@ impl ReportStore {
                 reports_seen += usize::from(is_report(&path));
                 let is_surplus = is_report(&path) && reports_seen > KEPT_PER_PROJECT;
                 if is_surplus || written.elapsed().is_ok_and(|age| age > MAX_AGE) {
+                    if let Some(id) = path.file_stem().filter(|_| is_report(&path)) {
+                        RunStore::named(&self.paths, &id.to_string_lossy()).remove();
+                    }
                     let _ = fs::remove_file(path.with_extension("read"));
                     let _ = fs::remove_file(path.with_extension("dismissed"));
                     let _ = fs::remove_file(&path);
@@ -181,7 +189,7 @@ impl ReportStore {
     fn path_of(&self, report: &Report) -> PathBuf {
         // A worktree that has been removed has no `.git` any more.
         let top = worktree::top_of(&self.paths, &report.project).unwrap_or_else(|| project_root(&report.project));
-        self.folder_of(&top).join(format!("{}.json", Report::id_for(report.began)))
+        self.folder_of(&top).join(format!("{}.json", run_id(report.began)))
     }
 
     fn folder_of(&self, root: &Path) -> PathBuf {
@@ -214,12 +222,13 @@ fn read(path: &Path) -> Result<Option<ReportFile<Report>>, FileError> {
         return Err(FileError::new(path, "this report is from a newer pi-suite"));
     }
     let mut stored: ReportFile<Report> = serde_json::from_str(&text).map_err(damaged)?;
-    upgrade(&mut stored.report);
+    upgrade_check(&mut stored.report);
+    upgrade_work(&mut stored.report);
     Ok(Some(stored))
 }
 
 /// A report of version 2 has only the start of its check's command. The run's first entry in its session has all of it.
-fn upgrade(report: &mut Report) {
+fn upgrade_check(report: &mut Report) {
     let ran_a_check = !report.items.is_empty() && report.step_details.iter().any(|step| step.step == "check");
     if report.check.is_some() || !ran_a_check {
         return;
@@ -232,6 +241,24 @@ fn upgrade(report: &mut Report) {
             report.check = check["action"]["run"]["line"].as_str().map(str::to_owned);
             report.check_seconds = check["options"]["timeout"].as_f64();
             return;
+        }
+    }
+}
+
+/// In a report of version 2, an item's work is in the checkpoints of its latest attempt's turns.
+fn upgrade_work(report: &mut Report) {
+    if report.step_details.iter().all(|step| step.checkpoints.is_empty()) {
+        return;
+    }
+    for item in &mut report.items {
+        let steps: Vec<&StepReport> =
+            report.step_details.iter().filter(|step| step.item == Some(item.number)).collect();
+        let latest =
+            steps.rsplit(|step| step.step == "set aside").find(|attempt| !attempt.is_empty()).unwrap_or_default();
+        for CheckpointPair { before, after } in
+            latest.iter().filter(|step| step.tokens > 0).flat_map(|step| step.checkpoints.clone())
+        {
+            item.work.push(AnyChange::Span(Change::between(before, after, Authorship::default())));
         }
     }
 }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Doing, OWNER, Purpose, Runner};
 use crate::features::run::{PauseReason, Status, command_report};
-use crate::features::workflow::{Action, Phase};
+use crate::features::workflow::Action;
 use crate::features::{Context, ProgramEvent, Show};
 use crate::os::output::Output;
 use crate::os::process::Ending;
@@ -151,15 +151,9 @@ impl Runner {
             let output = command.output.last_lines(SHARED_LINES);
             self.to_share = Some(command_report(step.action.text(), failure.as_deref(), &output));
         }
-        // A check that is red before the first item is worth a warning. One that cannot be started is no check.
-        let is_first_check = self.run.item_plan().is_some() && step.phase == Phase::Start;
         let Some(why) = failure else { return self.finish_step(cx, Status::Done) };
         if let Some(progress) = self.run.progress_mut() {
             progress.output = command.output.last_lines(KEPT_LINES);
-        }
-        if is_first_check && !matches!(ending, Ending::NotStarted(_)) {
-            self.warn("it fails already, before the first item. An item counts as done only if it passes");
-            return self.finish_step(cx, Status::Tolerated(why));
         }
         self.finish_step(cx, Status::Failed(why));
     }

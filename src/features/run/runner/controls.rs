@@ -19,11 +19,8 @@ impl Runner {
         Ok(())
     }
 
-    /// Goes on at the step that was interrupted or failed. With `retries_items`, failed items are due again.
-    pub fn resume(&mut self, cx: &mut Context, retries_items: bool) -> Result<(), RunError> {
-        if retries_items {
-            self.run.reopen_failed_items();
-        }
+    /// Goes on at the step that was interrupted or failed.
+    pub fn resume(&mut self, cx: &mut Context) -> Result<(), RunError> {
         if !self.run.resume() {
             return Err(RunError::NothingLeft);
         }
@@ -46,11 +43,6 @@ impl Runner {
 
     /// Halts after the current step, or `at_once` by cutting that short.
     pub fn halt(&mut self, cx: &mut Context, halt: Halt, at_once: bool) {
-        if halt == Halt::Skip
-            && let Some(item) = self.current_item_mut()
-        {
-            item.is_skip_asked = true;
-        }
         self.run.halt = Some(halt);
         match &mut self.doing {
             Doing::Running(command) if at_once => command.halt(cx),

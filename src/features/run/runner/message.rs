@@ -98,6 +98,7 @@ impl Runner {
     }
 
     pub(super) fn judge(&mut self, cx: &mut Context, answer: Option<Answer>, aborted: bool) {
+        self.was_turn_spoilt = matches!(answer, Some(Answer::CutOff | Answer::Unfinished));
         let why = match answer {
             Some(Answer::Complete(_)) => return self.finish_step(cx, Status::Done),
             _ if self.watchdog.has_aborted_turn() => return self.go_on_after_abort(),

@@ -7,7 +7,6 @@
 mod command;
 mod controls;
 mod files;
-mod items;
 mod message;
 mod steps;
 mod wait;
@@ -22,12 +21,12 @@ use self::watchdog::Watchdog;
 use super::journal::{self, Journal};
 use super::{Halt, Outcome, PauseReason, Run, RunState};
 use crate::engine::queue::{Job, Owner};
-use crate::features::workflow::Action;
 use crate::features::workflow::waiting::Backoff;
+use crate::features::workflow::{Action, Source};
 use crate::features::{Context, Show};
 use crate::pi::protocol::{Level, Ticket, ToBridge};
 use crate::pi::provider::ProviderError;
-use crate::pi::session::{Kind, Stop, Usage};
+use crate::pi::session::Usage;
 
 pub const OWNER: Owner = Owner("the workflow");
 
@@ -50,6 +49,8 @@ pub struct Runner {
     watchdog: Watchdog,
     /// A command's output that the model is yet to be given.
     to_share: Option<String>,
+    /// The last message failed by the agent's own doing, and not by the provider's.
+    was_turn_spoilt: bool,
 }
 
 enum Doing {
@@ -62,8 +63,6 @@ enum Doing {
     Running(RunningCommand),
     Looking(LookFor),
     CheckingChanges,
-    /// The `items` feature is carrying the step out.
-    HandedOver(Ticket),
 }
 
 /// What a job in the queue is for.
@@ -89,7 +88,7 @@ enum Purpose {
 impl Runner {
     pub fn new(run: Run, journal: Journal, conversation: &str) -> Self {
         Self {
-            has_looked: run.notes.files_at_start.is_some(),
+            has_looked: run.notes.files_at_start.is_some() || run.program.source == Source::Assignment,
             on_other_model: run.notes.own_model.is_some(),
             announced: run.state.clone(),
             run,
@@ -101,6 +100,7 @@ impl Runner {
             uncounted_wait: None,
             watchdog: Watchdog::default(),
             to_share: None,
+            was_turn_spoilt: false,
         }
     }
 
@@ -119,6 +119,10 @@ impl Runner {
     /// Whether pi has the run's conversation open, and can be told of it.
     pub fn is_at_home(&self, cx: &Context) -> bool {
         cx.is_linked() && self.belongs_to(cx.conversation()) && cx.require_ownership().is_ok()
+    }
+
+    pub fn was_turn_spoilt(&self) -> bool {
+        self.was_turn_spoilt
     }
 
     pub fn is_on_other_model(&self) -> bool {
@@ -227,7 +231,7 @@ impl Runner {
         let Some(record) = self.journal.update(&self.conversation, &self.run) else { return };
         if !cx.is_interactive() {
             for &index in record.with_new_status.iter().filter(|index| self.run.shows(**index)) {
-                cx.show(Show::Step(self.run.step_update(index)));
+                cx.show(Show::Step(self.run.listed_step(index).update(index)));
             }
         }
         cx.store(journal::ENTRY, &record);
@@ -244,8 +248,7 @@ impl Runner {
         }
         if let Some(limit) = self.run.over_budget().filter(|_| self.run.halt != Some(Halt::Stop)) {
             // An answer that has just ended is worth keeping. A turn that goes on could go on for ever.
-            let newest = cx.session().entries().iter().rev().map(|entry| &entry.kind).find(|kind| kind.is_message());
-            let turn_goes_on = matches!(newest, Some(Kind::ToolResult(_) | Kind::Assistant(Stop::ToolUse)));
+            let turn_goes_on = cx.session().is_in_mid_turn();
             let is_out_of_time = self.run.time_left().is_some_and(|left| !left.is_positive());
             let reason = PauseReason::Other(format!("its budget of {limit} is used up"));
             self.halt(cx, Halt::Pause(reason), is_out_of_time || turn_goes_on);
@@ -256,12 +259,11 @@ impl Runner {
     fn announce(&self, cx: &mut Context) {
         let (level, hint, is_expected) = match &self.run.state {
             RunState::Active => return,
+            // The conductor speaks for its workers.
+            _ if self.run.program.source == Source::Assignment => return,
             RunState::Paused(reason) => (Level::Warning, " Go on with /workflow resume.", reason.is_users_doing()),
             RunState::Ended(Outcome::Failed) if self.run.failure().is_some() => {
                 (Level::Error, " See /workflow retry and /workflow skip.", false)
-            }
-            RunState::Ended(Outcome::Failed) if self.run.undone_items() > 0 => {
-                (Level::Error, " See /plan:retry and /plan:restore.", false)
             }
             RunState::Ended(Outcome::Failed) => (Level::Error, "", false),
             RunState::Ended(outcome) => (Level::Info, "", *outcome == Outcome::Stopped),

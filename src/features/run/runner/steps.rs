@@ -59,7 +59,7 @@ impl Runner {
         if self.run.steps.iter().all(|step| step.started.is_none()) && self.run.halt.is_none() {
             self.run.skip_answered(self.run.program.answered_in(cx.session()));
         }
-        if let Some(status) = self.shell_status(cx).or_else(|| self.status_settled_by_item()) {
+        if let Some(status) = self.shell_status(cx) {
             return self.finish_step(cx, status);
         }
         let Some(index) = self.run.current() else { return };
@@ -113,7 +113,6 @@ impl Runner {
             Action::Shell(line) => self.queue(cx, Job::Shell(line), Purpose::Shell { is_cut: false }),
             Action::Return(message) => self.return_to(cx, &message),
             Action::Clear => self.clear_context(cx),
-            Action::Item(_) => self.doing = Doing::HandedOver(cx.ticket()),
             Action::Send(_) | Action::Tell | Action::Compare => self.finish_step(cx, Status::Unneeded),
         }
     }
@@ -127,6 +126,15 @@ impl Runner {
             self.warn("its message is not in this conversation, so it went to the first answer");
         }
         self.queue(cx, Job::Move(target, AfterMove::CarryState), Purpose::Return);
+    }
+
+    fn clear_context(&mut self, cx: &mut Context) {
+        let branch = cx.session().branch();
+        let has_messages = branch.iter().any(|entry| entry.kind.is_message());
+        match branch.first().map(|root| root.id.clone()).filter(|_| has_messages) {
+            Some(root) => self.queue(cx, Job::Move(root, AfterMove::CarryState), Purpose::Return),
+            None => self.finish_step(cx, Status::Done),
+        }
     }
 
     pub(super) fn warn(&mut self, warning: &str) {
@@ -143,6 +151,6 @@ impl Runner {
         }
         self.doing = Doing::Nothing;
         self.backoff = Backoff::default();
-        self.run.finish(self.soften_failed_try(cx, status), cx.now());
+        self.run.finish(status, cx.now());
     }
 }

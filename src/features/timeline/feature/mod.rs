@@ -14,7 +14,6 @@ pub use self::revert::Reverted;
 use self::rewind::{Deferred, OWNER};
 pub use self::rewind::{OfferedFiles, RewindAction, RewindOffer};
 use self::rewind_steps::Rewind;
-pub use self::rewind_steps::TakenBack;
 use self::spans::OpenSpan;
 use super::{Span, SpanOutcome};
 use crate::checkpoint::{NoCheckpoint, SpanId};

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::rewind::{RewindError, is_closing_a_span, is_held_up};
 use super::{REVERT, Timeline, rewind_text};
-use crate::checkpoint::{Change, Method, NoCheckpoint, Reason, RewindPlan, RewindRequest};
+use crate::checkpoint::{AnyChange, Change, Method, NoCheckpoint, Reason, RewindPlan, RewindRequest};
 use crate::diff::Pick;
 use crate::features::timeline::io::CheckpointWork;
 use crate::features::timeline::{self, Span, SpanKind, Turn, io};
@@ -65,6 +65,10 @@ fn check_applies(plan: &RewindPlan) -> Result<(), RevertError> {
     Ok(())
 }
 
+fn planning_for(rows: &[Turn]) -> Option<CheckpointWork<RewindPlan>> {
+    RewindRequest::of(rows, Method::Reverse).map(|request| io::plan_rewind(request, None))
+}
+
 fn revert(cx: &mut Context, planning: CheckpointWork<RewindPlan>, reverted: Reverted) {
     cx.request(REVERT, planning, |features, cx, plan| {
         let result = match plan {
@@ -90,32 +94,28 @@ impl Timeline {
         if rows.len() > 1 {
             what += &format!(" and of {} after it", text::count(rows.len() - 1, "step"));
         }
-        self.plan_reversal(
-            cx,
-            RewindRequest::of(rows, Method::Reverse),
-            Reverted { what, undoes: None, restores: false },
-        )
+        self.plan_reversal(cx, planning_for(rows), Reverted { what, undoes: None, restores: false })
     }
 
-    /// The same for the changes of a plan's item, which `name` names and which began no earlier than `since`.
-    pub fn revert_item(
+    /// The same for the changes of a plan's items, which `name` names and which began no earlier than `since`.
+    pub fn revert_items(
         &mut self,
         cx: &mut Context,
         name: &str,
-        changes: Vec<Change>,
+        changes: Vec<AnyChange>,
         since: Timestamp,
     ) -> Result<(), Problem> {
-        let request = RewindRequest { changes, method: Method::Reverse, since, cut_off: None };
         let reverted = Reverted { what: format!("the changes of {name}"), undoes: None, restores: false };
-        self.plan_reversal(cx, Some(request).filter(|request| !request.changes.is_empty()), reverted)
+        self.plan_reversal(cx, (!changes.is_empty()).then(|| io::plan_reversal(changes, since)), reverted)
     }
 
-    /// Makes the changes of an item that was set aside again, also if it worked in another folder.
+    /// Makes changes again that checkpoints hold, also if they were made in another folder.
     pub fn restore_item(&mut self, cx: &mut Context, name: &str, changes: &[Change]) -> Result<(), Problem> {
-        let opposites: Vec<Change> = changes.iter().rev().filter_map(Change::opposite).collect();
-        let request = RewindRequest { changes: opposites, method: Method::Reverse, since: cx.now(), cut_off: None };
+        let opposites: Vec<AnyChange> =
+            changes.iter().rev().filter_map(Change::opposite).map(AnyChange::Span).collect();
         let restoring = Reverted { what: format!("the changes of {name}"), undoes: None, restores: true };
-        self.plan_reversal(cx, Some(request).filter(|request| !request.changes.is_empty()), restoring)
+        let planning = (!opposites.is_empty()).then(|| io::plan_reversal(opposites, cx.now()));
+        self.plan_reversal(cx, planning, restoring)
     }
 
     /// Undoes the latest revert that has not been undone.
@@ -129,11 +129,7 @@ impl Timeline {
                 }
                 (Some(Reverted { what, restores, .. }), _) if !undone.contains(&&turn.key) => {
                     let undoing = Reverted { what: what.clone(), undoes: Some(turn.key.clone()), restores: *restores };
-                    return self.plan_reversal(
-                        cx,
-                        RewindRequest::of(std::slice::from_ref(turn), Method::Reverse),
-                        undoing,
-                    );
+                    return self.plan_reversal(cx, planning_for(std::slice::from_ref(turn)), undoing);
                 }
                 _ => {}
             }
@@ -144,15 +140,14 @@ impl Timeline {
     fn plan_reversal(
         &mut self,
         cx: &mut Context,
-        request: Option<RewindRequest>,
+        planning: Option<CheckpointWork<RewindPlan>>,
         reverted: Reverted,
     ) -> Result<(), Problem> {
         self.permit_revert(cx)?;
         if is_closing_a_span(cx) {
             return Err(RevertError::Working.into());
         }
-        let request = request.ok_or(RewindError::NoCheckpoint)?;
-        revert(cx, io::plan_rewind(request, None), reverted);
+        revert(cx, planning.ok_or(RewindError::NoCheckpoint)?, reverted);
         Ok(())
     }
 

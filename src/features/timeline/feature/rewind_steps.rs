@@ -2,12 +2,9 @@
 
 use super::rewind::{OWNER, OfferedFiles, RewindError, from_key};
 use super::{RewindOffer, Timeline, revert, rewind_text};
-use crate::checkpoint::{
-    Change, Included, Method, NoCheckpoint, Preview, Reason, RewindPlan, RewindRequest, Scope, Written,
-};
+use crate::checkpoint::{Included, Method, NoCheckpoint, Preview, Reason, RewindPlan, RewindRequest, Scope, Written};
 use crate::engine::queue::{AfterMove, Job, JobResult};
-use crate::features::timeline::{Origin, Span, SpanKind, SpanOutcome, Turn, io};
-use crate::features::work::Then;
+use crate::features::timeline::{Span, SpanKind, SpanOutcome, Turn, io};
 use crate::features::{Context, Problem, Show};
 use crate::pi::protocol::{Level, Ticket};
 
@@ -27,27 +24,7 @@ enum Stage {
     Moving(Ticket, Box<Begun>),
 }
 
-/// Who wants the rewind.
-enum Asker {
-    User,
-    /// The run holds the queue itself, and tells the user what happened.
-    Run(Then<TakenBack>),
-}
-
-fn tell_run(cx: &mut Context, then: Then<TakenBack>, result: TakenBack) {
-    cx.then(|features, cx| then(features, cx, result));
-}
-
-/// How a rewind has ended that a run asked for.
-pub enum TakenBack {
-    /// Each line tells of something that did not go back.
-    Done(Vec<String>),
-    NoCheckpoint,
-    Failed(String),
-}
-
 struct Begun {
-    asker: Asker,
     scope: Scope,
     span: Span,
     /// A rewind of the conversation alone has no plan.
@@ -55,8 +32,8 @@ struct Begun {
 }
 
 impl Begun {
-    fn new(asker: Asker, scope: Scope, span: Span) -> Self {
-        Self { asker, scope, span, plan: None }
+    fn new(scope: Scope, span: Span) -> Self {
+        Self { scope, span, plan: None }
     }
 }
 
@@ -106,7 +83,7 @@ impl Timeline {
         included: Option<Included>,
     ) -> Result<(), RewindError> {
         let turn = turns[0].clone();
-        let begun = Begun::new(Asker::User, scope, new_span(cx, &turn, scope));
+        let begun = Begun::new(scope, new_span(cx, &turn, scope));
         if scope.has_files() {
             let request = RewindRequest::of(turns, method).ok_or(RewindError::NoCheckpoint)?;
             self.plan(cx, turn, request, included, begun);
@@ -114,40 +91,6 @@ impl Timeline {
             self.record(cx, turn, begun);
         }
         Ok(())
-    }
-
-    /// Undoes what this one rewind did to the files, and leaves all that has happened since.
-    pub fn undo_files_of(&mut self, cx: &mut Context, rewind: &Turn) -> Result<(), Problem> {
-        self.refuse_while_working(cx)?;
-        let request =
-            RewindRequest::of(std::slice::from_ref(rewind), Method::Reverse).ok_or(RewindError::NoCheckpoint)?;
-        let mut span = new_span(cx, rewind, Scope::Files);
-        span.origin = rewind.origin().cloned();
-        self.plan(cx, rewind.clone(), request, None, Begun::new(Asker::User, Scope::Files, span));
-        Ok(())
-    }
-
-    /// Reverses `changes`, of which `first` made the first.
-    pub fn take_back_for_run(
-        &mut self,
-        cx: &mut Context,
-        first: &Turn,
-        changes: Vec<Change>,
-        origin: Option<Origin>,
-        then: Then<TakenBack>,
-    ) {
-        let Some(request) = RewindRequest::of(std::slice::from_ref(first), Method::Reverse) else {
-            return tell_run(cx, then, TakenBack::NoCheckpoint);
-        };
-        let mut span = new_span(cx, first, Scope::Files);
-        span.origin = origin;
-        let begun = Begun::new(Asker::Run(then), Scope::Files, span);
-        self.plan(cx, first.clone(), RewindRequest { changes, ..request }, None, begun);
-    }
-
-    /// Does what is left of a rewind that a run asked for, and that was cut off.
-    pub fn finish_for_run(&mut self, cx: &mut Context, first: &Turn, span: Span, then: Then<TakenBack>) {
-        self.finish(cx, first.clone(), Begun::new(Asker::Run(then), Scope::Files, span));
     }
 
     pub(super) fn finish_cut_off(
@@ -165,7 +108,7 @@ impl Timeline {
             (false, _) => Scope::Conversation,
         };
         let turn = from_key(turns, to)?[0].clone();
-        self.finish(cx, turn, Begun::new(Asker::User, scope, span));
+        self.finish(cx, turn, Begun::new(scope, span));
         Ok(())
     }
 
@@ -178,9 +121,7 @@ impl Timeline {
 
     fn plan(&mut self, cx: &mut Context, turn: Turn, request: RewindRequest, included: Option<Included>, begun: Begun) {
         // The rewind holds the queue from here on, so whatever the user asks for next comes after it.
-        if matches!(begun.asker, Asker::User) {
-            cx.queue(OWNER, Job::Claim);
-        }
+        cx.queue(OWNER, Job::Claim);
         cx.abandon(OWNER);
         cx.request(OWNER, io::plan_rewind(request, included), |features, cx, plan| {
             features.timeline.on_planned(cx, plan);
@@ -201,17 +142,14 @@ impl Timeline {
                 begun.plan = Some(plan);
                 self.record(cx, turn, *begun);
             }
-            Err(why) => match begun.asker {
-                Asker::Run(then) => tell_run(cx, then, TakenBack::Failed(why.to_string())),
-                Asker::User => cx.notify(Level::Error, &format!("Nothing was rewound. {why}")),
-            },
+            Err(why) => cx.notify(Level::Error, &format!("Nothing was rewound. {why}")),
         }
     }
 
     /// Stores the way back, and the way on, before anything is changed.
     fn record(&mut self, cx: &mut Context, turn: Turn, begun: Begun) {
         self.store_span(cx, begun.span.clone());
-        let ticket = cx.queue(OWNER, if matches!(begun.asker, Asker::User) { Job::Claim } else { Job::AwaitIdle });
+        let ticket = cx.queue(OWNER, Job::Claim);
         self.rewind = Some(Rewind { turn, stage: Stage::Recording(ticket, Box::new(begun)) });
     }
 
@@ -223,7 +161,7 @@ impl Timeline {
         let mut rows =
             crate::features::timeline::turns_after(cx.session(), span.mark.as_ref(), [span.clone()]).into_iter();
         if let Some(own_row) = rows.rfind(|row| row.key == span.id.0) {
-            self.record(cx, own_row, Begun { asker: Asker::User, scope: Scope::Files, span, plan: Some(plan) });
+            self.record(cx, own_row, Begun { scope: Scope::Files, span, plan: Some(plan) });
         }
     }
 
@@ -278,12 +216,8 @@ impl Timeline {
     }
 
     /// The span's last entry also makes the move in the tree outlast a restart.
-    fn complete(&mut self, cx: &mut Context, Begun { asker, scope, mut span, plan }: Begun) {
+    fn complete(&mut self, cx: &mut Context, Begun { scope, mut span, plan }: Begun) {
         span.end(SpanOutcome::Done, cx.now());
-        if let Asker::Run(then) = asker {
-            tell_run(cx, then, TakenBack::Done(plan.as_ref().map(rewind_text::what_stayed).unwrap_or_default()));
-            return self.store_span(cx, span);
-        }
         if let (Some(reverted), Some(plan)) = (&span.reverted, &plan) {
             let (level, outcome) = revert::outcome(reverted, plan);
             cx.show(Show::Notice(level, outcome));
@@ -295,12 +229,8 @@ impl Timeline {
         cx.notify(Level::Info, &rewind_text::success(plan.as_ref()));
     }
 
-    fn fail(&mut self, cx: &mut Context, Begun { asker, mut span, plan, .. }: Begun, why: &str) {
+    fn fail(&mut self, cx: &mut Context, Begun { mut span, plan, .. }: Begun, why: &str) {
         span.end(SpanOutcome::Failed, cx.now());
-        if let Asker::Run(then) = asker {
-            tell_run(cx, then, TakenBack::Failed(why.to_owned()));
-            return self.store_span(cx, span);
-        }
         span.news = plan.and_then(|plan| rewind_text::news_for_model(Scope::Files, Some(&plan)));
         let text = format!("The rewind failed. {why}\n/rewind finishes it or undoes it.");
         // The review covers pi's transcript.
@@ -319,11 +249,6 @@ impl Timeline {
         let was_deferred = self.deferred.take().is_some();
         match rewind.map(|rewind| rewind.stage) {
             Some(Stage::Recording(_, begun)) => return self.fail(cx, *begun, &format!("It stopped, as {why}.")),
-            Some(Stage::Planning(begun)) => {
-                if let Asker::Run(then) = begun.asker {
-                    return tell_run(cx, then, TakenBack::Failed(why.to_owned()));
-                }
-            }
             None if !was_deferred => return,
             _ => {}
         }

@@ -3,12 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::dependencies;
+use super::{Item, ItemKind, ItemState, dependencies};
 use crate::features::checklist::{Checklist, Status, Task};
-use crate::features::plan::StepId;
 use crate::features::plan::outline::{Outline, Step};
-use crate::features::workflow::{Item, ItemId, ItemState, TickedBox};
-use crate::text::Digest;
+use crate::features::plan::{StepId, progress};
+use crate::features::workflow::ItemId;
 
 /// How many hexadecimal digits of a digest are kept. A plan has a few thousand boxes at most.
 const SHORT_DIGEST: usize = 12;
@@ -35,10 +34,6 @@ pub struct Listed {
 
 pub fn id_of(step: &StepId) -> ItemId {
     ItemId(step.as_str()[..SHORT_DIGEST].to_owned())
-}
-
-fn ticked_box(step: &Step) -> TickedBox {
-    TickedBox(id_of(&step.id).0, Digest::of(&step.text).as_str()[..SHORT_DIGEST].to_owned())
 }
 
 impl Listing {
@@ -92,26 +87,29 @@ impl Listing {
         self.entries.iter().find(|entry| entry.id == *id)
     }
 
-    pub fn ticked_boxes(&self) -> Vec<TickedBox> {
-        self.ticked.iter().map(ticked_box).collect()
-    }
-
     /// The boxes that are ticked now and were not `before`. Rewording a heading above a box does not make its tick new.
-    pub fn new_ticks(&self, before: &[TickedBox]) -> Vec<StepId> {
-        let now: Vec<(&Step, TickedBox)> = self.ticked.iter().map(|step| (step, ticked_box(step))).collect();
-        let ids_now: HashSet<&String> = now.iter().map(|(_, TickedBox(id, _))| id).collect();
-        let ids_before: HashSet<&String> = before.iter().map(|TickedBox(id, _)| id).collect();
-        let mut vanished_texts: Vec<&String> =
-            before.iter().filter(|TickedBox(id, _)| !ids_now.contains(id)).map(|TickedBox(_, text)| text).collect();
+    pub fn new_ticks(&self, before: &Self) -> Vec<StepId> {
+        let ids_now: HashSet<&StepId> = self.ticked.iter().map(|step| &step.id).collect();
+        let ids_before: HashSet<&StepId> = before.ticked.iter().map(|step| &step.id).collect();
+        let mut vanished: Vec<&Step> = before.ticked.iter().filter(|step| !ids_now.contains(&step.id)).collect();
 
         let mut new = Vec::new();
-        for (step, TickedBox(_, text)) in now.iter().filter(|(_, TickedBox(id, _))| !ids_before.contains(id)) {
-            match vanished_texts.iter().position(|vanished| *vanished == text) {
-                Some(same) => drop(vanished_texts.swap_remove(same)),
+        for step in self.ticked.iter().filter(|step| !ids_before.contains(&step.id)) {
+            match vanished.iter().position(|earlier| earlier.text == step.text) {
+                Some(same) => drop(vanished.swap_remove(same)),
                 None => new.push(step.id.clone()),
             }
         }
         new
+    }
+
+    /// The plan's text with these items ticked.
+    pub fn with_ticks(&self, ids: &[ItemId]) -> String {
+        let mut text = self.text.to_string();
+        for offset in progress::boxes_to_change(&self.text, &self.boxes_of(ids), true) {
+            text.replace_range(offset..=offset, progress::box_mark(true));
+        }
+        text
     }
 
     /// Brings `items` up to date with this listing. Returns the index of the item for each entry.
@@ -119,7 +117,7 @@ impl Listing {
         let mut indices = self.recognise(items);
         let listed: HashSet<usize> = indices.iter().flatten().copied().collect();
         for (index, item) in items.iter_mut().enumerate() {
-            if !listed.contains(&index) && matches!(item.state, ItemState::Waiting | ItemState::HeldUp(_)) {
+            if !listed.contains(&index) && item.kind == ItemKind::Planned && item.state.is_due() {
                 item.state = ItemState::Gone;
             }
         }
@@ -135,7 +133,9 @@ impl Listing {
             match item.state {
                 ItemState::Working | ItemState::Done => {}
                 _ if entry.is_finished => item.state = ItemState::AlreadyDone,
-                ItemState::AlreadyDone | ItemState::Gone | ItemState::HeldUp(_) => item.state = ItemState::Waiting,
+                ItemState::AlreadyDone | ItemState::Gone | ItemState::HeldUp(_) | ItemState::Dropped(_) => {
+                    item.state = ItemState::Waiting;
+                }
                 _ => {}
             }
         }
@@ -143,9 +143,10 @@ impl Listing {
     }
 
     /// The known item that each entry is: by its id, or else by its title. The item that is being worked on is also
-    /// known by its place, because agents like to add "(done)" to it.
+    /// known by its place, so that it is ticked although it has been reworded meanwhile.
     fn recognise(&self, items: &[Item]) -> Vec<Option<usize>> {
-        let mut unmatched: HashMap<&ItemId, usize> = items.iter().map(|item| &item.id).zip(0..).collect();
+        let planned = items.iter().zip(0..).filter(|(item, _)| item.kind == ItemKind::Planned);
+        let mut unmatched: HashMap<&ItemId, usize> = planned.map(|(item, index)| (&item.id, index)).collect();
         let mut indices: Vec<Option<usize>> = self.entries.iter().map(|entry| unmatched.remove(&entry.id)).collect();
         let mut unmatched: Vec<usize> = unmatched.into_values().collect();
         unmatched.sort_by_key(|&index| (items[index].state == ItemState::Gone, items[index].position));

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::history::{self, is_rewind};
 use super::{FORM, Items};
-use crate::features::items::listing::{self, Listing};
+use crate::features::conductor::listing::{self, Listing};
+use crate::features::conductor::{self, Item, ItemState, PlanRun};
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
 use crate::features::items::{check, io};
 use crate::features::plan::prompts;
-use crate::features::run::{self, Agreed, Run, RunStart, Runs};
-use crate::features::workflow::{ItemSource, ItemState, Library, ResolveError, ReviewAfter, StoreJob};
+use crate::features::run::{self, Agreed, Outcome, RunStart, RunState};
+use crate::features::workflow::{ItemSource, Library, ResolveError, ReviewAfter, StoreJob};
 use crate::features::{Context, Features, Panel, Problem, WorkflowId};
 use crate::pi::protocol::{Completion, Level};
 use crate::text;
@@ -86,7 +86,7 @@ fn work_at_hand(features: &Features) -> Result<Work, ItemError> {
         return Ok(Work { source: ItemSource::Checklist, listing, notes: String::new(), done_before: Vec::new() });
     };
     let source = match plan.path.clone() {
-        Some(path) => ItemSource::File { path, in_checkpoints: None },
+        Some(path) => ItemSource::File { path },
         None => ItemSource::Text(Arc::clone(&plan.text)),
     };
     let closed = state.steps().into_iter().filter(|tracked| !tracked.is_open() && !tracked.step.ticked);
@@ -100,8 +100,8 @@ impl Items {
     }
 
     /// The items that can be retried or restored.
-    pub fn choices(runs: &Runs) -> Vec<Completion> {
-        let items = runs.run().map(Run::listed_items).unwrap_or_default();
+    pub fn choices(features: &Features) -> Vec<Completion> {
+        let items = features.conductor.run().map(PlanRun::listed_items).unwrap_or_default();
         let set_aside = items.into_iter().filter(|(_, item)| item.state.is_set_aside());
         set_aside.map(|(index, item)| Completion::new(&(index + 1).to_string(), &item.title)).collect()
     }
@@ -121,8 +121,14 @@ impl Items {
         ];
         let (check, check_origin) = candidates.into_iter().find(|(check, _)| check.is_some()).unwrap_or_default();
         let commits = remembered.commit && survey.no_commits.is_none();
-        let choices =
-            Choices { check, check_timeout: None, commits, review: remembered.review, budget: remembered.budget };
+        let choices = Choices {
+            check,
+            check_timeout: None,
+            commits,
+            review: remembered.review,
+            budget: remembered.budget,
+            agrees_to_set_up: false,
+        };
         self.draft = Some(Draft { work, survey, choices, check_origin, problem: None });
         cx.open(Panel::ItemForm)
     }
@@ -170,16 +176,16 @@ pub fn act(features: &mut Features, cx: &mut Context, action: ItemAction) -> Res
 
 fn open_form(features: &mut Features, cx: &mut Context, file: Option<PathBuf>) -> Result<(), Problem> {
     cx.require_panels()?;
-    features.runs.require_none_active()?;
+    run::require_none_active(features)?;
     let work = match file {
         None => work_at_hand(features)?,
         Some(path) => {
             features.plan.permit_runs()?;
-            Work::of_file(ItemSource::File { path, in_checkpoints: None }, "".into())
+            Work::of_file(ItemSource::File { path }, "".into())
         }
     };
     let file = match &work.source {
-        ItemSource::File { path, .. } => Some(path.clone()),
+        ItemSource::File { path } => Some(path.clone()),
         _ => None,
     };
     // Files are read in order, so the choices are here before the survey is.
@@ -221,6 +227,8 @@ fn start(features: &mut Features, cx: &mut Context, choices: &Choices, survey: &
     if let Some(review) = choices.untrusted_review(stores) {
         return Err(ResolveError::NotTrusted(review.name.clone()).into());
     }
+    // The form has shown the set-up command of its own survey, and no newer one.
+    let survey = &Survey { set_up: draft.survey.set_up.clone(), ..survey.clone() };
     let program = draft.work.program(choices, survey, stores)?;
     // The form has shown the check, and has said that a paused run would be dropped.
     run::start(features, cx, RunStart::of(program, Agreed::Everything).taking_plan_over())?;
@@ -233,28 +241,27 @@ fn start(features: &mut Features, cx: &mut Context, choices: &Choices, survey: &
     Ok(())
 }
 
-fn run_with_item(runs: &Runs, number: usize) -> Result<&Run, ItemError> {
-    runs.run().filter(|run| (1..=run.items.len()).contains(&number)).ok_or(ItemError::NoSuchItem(number))
+fn item_numbered(features: &Features, number: usize) -> Result<(&PlanRun, &Item), ItemError> {
+    let found = features.conductor.run().and_then(|run| Some((run, run.items.get(number.checked_sub(1)?)?)));
+    found.ok_or(ItemError::NoSuchItem(number))
 }
 
 fn retry_item(features: &mut Features, cx: &mut Context, number: usize, hint: &str) -> Result<(), Problem> {
     features.plan.permit_runs()?;
-    let run = run_with_item(&features.runs, number)?;
-    let state = &run.items[number - 1].state;
-    let was_stopped = *state == ItemState::Working && run.current().is_none() && run.failure().is_none();
-    if !state.is_set_aside() && !was_stopped {
-        return Err(ItemError::NotSetAside(number, state.name()).into());
+    let (run, item) = item_numbered(features, number)?;
+    let was_stopped = item.state == ItemState::Working && run.overall.state == RunState::Ended(Outcome::Stopped);
+    if !item.state.is_set_aside() && !was_stopped {
+        return Err(ItemError::NotSetAside(number, item.state.name()).into());
     }
-    features.runs.retry_item(cx, number - 1, hint)
+    conductor::retry(features, cx, number - 1, hint.to_owned())
 }
 
+/// An item that was interrupted can be restored too, since its work is in no file of the user's either.
 fn restore_item(features: &mut Features, cx: &mut Context, number: usize) -> Result<(), Problem> {
-    let run = run_with_item(&features.runs, number)?;
-    let turns = history::turns_of_item(features.timeline.turns_after(cx, None), run, number - 1);
-    // Each restoring is one more rewind after the one that set the item aside.
-    let rewinds = turns.iter().rev().take_while(|turn| is_rewind(turn)).count();
-    match turns.last().filter(|_| rewinds == 1) {
-        Some(set_aside) => features.timeline.undo_files_of(cx, set_aside),
-        None => Err(ItemError::NothingToRestore(number).into()),
+    let (_, item) = item_numbered(features, number)?;
+    if item.work.is_empty() || item.state.is_done() {
+        return Err(ItemError::NothingToRestore(number).into());
     }
+    let work = item.work.clone();
+    super::restore(features, cx, &format!("item {number}"), &work)
 }

@@ -60,6 +60,8 @@ pub enum SkipReason {
     NotReached,
     #[strum(to_string = "stopped")]
     Stopped,
+    #[strum(to_string = "interrupted")]
+    Interrupted,
     #[strum(to_string = "until passed")]
     UntilPassed,
     #[strum(to_string = "nothing changed")]

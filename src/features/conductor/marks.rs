@@ -1,7 +1,8 @@
 //! Counts an item's changes, and finds those that could make a check pass without the work being right.
 
+use super::ItemChanges;
+use crate::checkpoint::Tally;
 use crate::diff::{Body, FileDiff, FileKind, LineKind};
-use crate::features::workflow::ItemChanges;
 
 /// An item names no more changed tests than this.
 const NAMED_TESTS: usize = 20;
@@ -12,13 +13,9 @@ const TEST_LINES: [&str; 5] = ["#[test]", "#[tokio::test", "assert_eq!", "assert
 
 /// `check` is the check's command line. A script that it names counts as a test.
 pub fn measure(diff: &[FileDiff], check: &[String]) -> ItemChanges {
-    let mut changes = ItemChanges::default();
-    for file in diff.iter().filter(|file| !file.is_folder()) {
-        let (added, removed) = file.body.counts();
-        changes.files += 1;
-        changes.added += added;
-        changes.removed += removed;
-
+    let Tally { files, added, removed, named } = Tally::of(diff);
+    let mut changes = ItemChanges { files, added, removed, named, changed_tests: Vec::new() };
+    for file in diff {
         let old_path = file.renamed_from.as_ref().unwrap_or(&file.path);
         let is_test = is_test_path(&old_path.to_text()) || (is_script(file) && is_named_by(check, &old_path.to_text()));
         if file.old.is_some() && (is_test || weakens_inline_test(file)) && changes.changed_tests.len() < NAMED_TESTS {

@@ -1,0 +1,471 @@
+//! The conductor in a conversation: starting and finding its run, keeping the journal, and having its orders done.
+
+use std::collections::{HashMap, VecDeque};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::io::{self, Brief, Found, Opened};
+use super::journal::Journal;
+use super::listing::Listing;
+use super::machine::{ControlError, Order};
+use super::protocol::FromWorker;
+use super::stored::{self, Pointer};
+use super::task::{Done, Task};
+use super::{Conductor, Halting, PlanRun};
+use crate::engine::queue::Owner;
+use crate::features::run::state::{Outcome, PauseReason, RUN_ENTRY, RunState};
+use crate::features::workflow::{ItemId, ItemSource, Program};
+use crate::features::{Context, Feature, Features, Opening, Panel, Problem, RunControl, Show};
+use crate::os::timed::Interrupt;
+use crate::pi::protocol::{Level, ModelChoice, ToBridge};
+use crate::pi::session::Kind;
+
+const OWNER: Owner = Owner("the plan's run");
+const OPENER: Owner = Owner("the plan's journal");
+const WORKERS: usize = 1;
+const UNCOMMITTED: &str =
+    "Items start from the last commit, so they do not see your uncommitted work. It stays as it is.";
+
+#[derive(Default)]
+pub struct Conducting {
+    current: Option<Current>,
+    /// This grows with each change to the run.
+    revision: u64,
+}
+
+struct Current {
+    conductor: Conductor,
+    /// The conversation that the run belongs to. The run goes on when pi leaves it.
+    conversation: String,
+    journal: Journal,
+    journal_state: JournalState,
+    /// The run has only been found, and another pi-suite may still be at it. So nothing is written.
+    is_only_read: bool,
+    /// These orders wait until the journal has all that led to them.
+    due: VecDeque<Order>,
+    interrupts: HashMap<usize, Interrupt>,
+    /// The state that the user was last told of.
+    announced: RunState,
+    /// The user's pi had this model when the run was last started, resumed or found.
+    users_model: Option<ModelChoice>,
+    is_trusted: bool,
+    /// The checklist as it was last seen, if that is the run's plan.
+    checklist: Listing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum JournalState {
+    /// Its file has this many bytes.
+    Written(u64),
+    Writing,
+    /// Nothing more is written until the run is resumed.
+    Broken,
+}
+
+/// Starts a plan's run, unless the plan is being run already. `on_begun` follows once it has begun.
+pub fn start(
+    cx: &mut Context,
+    program: Program,
+    on_begun: impl FnOnce(&mut Features, &mut Context) -> Result<(), Problem> + 'static,
+) {
+    cx.request(OPENER, io::open(cx.now(), program), |features, cx, opened| {
+        let begun = opened.and_then(|Opened { mut run, has_uncommitted_work }| {
+            run.overall.model = cx.model().clone();
+            features.conductor.adopt(cx, Conductor::new(run, WORKERS), Journal::default(), 0).begin(cx);
+            if has_uncommitted_work {
+                cx.notify(Level::Warning, UNCOMMITTED);
+            }
+            on_begun(features, cx)
+        });
+        cx.report(begun);
+    });
+}
+
+pub fn control(features: &mut Features, cx: &mut Context, control: &RunControl) -> Result<(), Problem> {
+    let Some(Current { conductor, .. }) = &mut features.conductor.current else { return Ok(()) };
+    let is_active = conductor.run().is_active();
+    let has_ended = matches!(conductor.run().overall.state, RunState::Ended(_));
+    match control {
+        RunControl::Pause | RunControl::PauseNow if is_active => {
+            conductor.halt(Halting::Pause(PauseReason::Asked), *control == RunControl::PauseNow);
+        }
+        RunControl::Stop | RunControl::StopNow if is_active => {
+            conductor.halt(Halting::Stop, *control == RunControl::StopNow);
+        }
+        RunControl::Stop | RunControl::StopNow if !has_ended => {
+            resume(features, cx, |conductor| conductor.halt(Halting::Stop, true))?;
+        }
+        RunControl::Resume if is_active => conductor.press_on()?,
+        RunControl::Skip if is_active => conductor.skip()?,
+        RunControl::Resume => resume(features, cx, Conductor::reopen_failed_items)?,
+        // With no item at work, the run goes on with those that it has not reached.
+        RunControl::Skip => resume(features, cx, |conductor| drop(conductor.skip()))?,
+        _ => return Err(ControlError::NotRunning.into()),
+    }
+    match control {
+        RunControl::Pause => cx.notify(Level::Info, "The run will pause after its current step."),
+        RunControl::Stop if is_active => cx.notify(Level::Info, "The run will stop after its current step."),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Makes the item due again, and goes on with the run unless it is active.
+pub fn retry(features: &mut Features, cx: &mut Context, index: usize, hint: String) -> Result<(), Problem> {
+    match features.conductor.current.as_mut().filter(|current| current.conductor.run().is_active()) {
+        Some(current) => current.conductor.reopen(index, &hint),
+        None => resume(features, cx, move |conductor| conductor.reopen(index, &hint))?,
+    }
+    Ok(())
+}
+
+/// `prepare` changes the run once it is certain that it goes on.
+fn resume(
+    features: &mut Features,
+    cx: &mut Context,
+    prepare: impl FnOnce(&mut Conductor) + 'static,
+) -> Result<(), Problem> {
+    cx.require_pi()?;
+    cx.require_ownership()?;
+    let current = features.conductor.current.as_ref().filter(|current| current.is_at_home(cx));
+    let current = current.ok_or(ControlError::Elsewhere)?;
+    let known_bytes = if let JournalState::Written(bytes) = current.journal_state { Some(bytes) } else { None };
+    cx.request(OPENER, io::reopen(current.conductor.run(), known_bytes), |features, cx, plan| {
+        let resumed = plan.and_then(|plan| match &mut features.conductor.current {
+            Some(current) if !current.conductor.run().is_active() => current.resume(cx, plan.as_ref(), prepare),
+            _ => Ok(()),
+        });
+        cx.report(resumed);
+    });
+    Ok(())
+}
+
+/// Does whatever is due, as [`Feature::advance`] does for a feature that needs no other. Returns whether it did.
+pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
+    let Features { conductor: Conducting { current, revision }, checklist, .. } = features;
+    let Some(current) = current else {
+        checklist.set_read_only(false);
+        return false;
+    };
+    let has_checklist = current.conductor.run().plan().source == ItemSource::Checklist && current.is_at_home(cx);
+    checklist.set_read_only(has_checklist && current.conductor.run().is_active());
+    if has_checklist {
+        for id in current
+            .conductor
+            .owed_ticks()
+            .iter()
+            .filter(|id| current.checklist.find(id).is_some_and(|task| !task.is_finished))
+        {
+            checklist.set_done(cx, &id.0, true);
+        }
+        current.checklist = Listing::of_checklist(checklist.list());
+        current.conductor.note_ticks(&current.checklist);
+    }
+
+    let orders = current.conductor.advance(cx.now());
+    current.due.extend(orders);
+    if !current.is_only_read && current.journal_state != JournalState::Writing && current.write_journal(cx) {
+        *revision += 1;
+    }
+    if current.journal_state == JournalState::Writing {
+        return false;
+    }
+    let has_orders = !current.due.is_empty();
+    while let Some(order) = current.due.pop_front() {
+        current.carry_out(cx, order);
+    }
+    current.announce(cx);
+    has_orders
+}
+
+impl Current {
+    fn is_at_home(&self, cx: &Context) -> bool {
+        cx.is_linked() && self.conversation == cx.conversation() && cx.require_ownership().is_ok()
+    }
+
+    fn begin(&mut self, cx: &mut Context) {
+        self.is_only_read = false;
+        self.users_model = Some(cx.model().clone());
+        self.is_trusted = cx.info().is_some_and(|info| info.trusted);
+        self.store_pointer(cx);
+        cx.show(Show::Reveal(Panel::Run));
+    }
+
+    /// The conversation must be found again even if the user never sends it a message.
+    fn store_pointer(&self, cx: &mut Context) {
+        if self.is_at_home(cx) {
+            cx.store(RUN_ENTRY, &Pointer::to(self.conductor.run(), &self.conversation));
+            cx.tell_bridge(ToBridge::Save);
+        }
+    }
+
+    /// `plan` is the plan as its file has it now.
+    fn resume(
+        &mut self,
+        cx: &mut Context,
+        plan: Option<&Listing>,
+        prepare: impl FnOnce(&mut Conductor),
+    ) -> Result<(), Problem> {
+        let has_succeeded = self.conductor.run().overall.state == RunState::Ended(Outcome::Succeeded);
+        if has_succeeded && !self.conductor.has_unticked_item(plan.unwrap_or(&self.checklist)) {
+            cx.request(OWNER, io::unlock(), |_, _, _| {});
+            return Err(ControlError::NothingLeft.into());
+        }
+        if self.journal_state == JournalState::Broken {
+            self.journal = Journal::default();
+            self.journal_state = JournalState::Written(0);
+        }
+        // The run keeps its model, unless the user has chosen another since.
+        if self.users_model.as_ref() != Some(cx.model()) {
+            self.conductor.choose_model(cx.model().clone());
+        }
+        prepare(&mut self.conductor);
+        self.conductor.resume();
+        self.announced = RunState::Active;
+        self.begin(cx);
+        Ok(())
+    }
+
+    /// Returns whether the run has changed.
+    fn write_journal(&mut self, cx: &mut Context) -> bool {
+        let Some(record) = self.journal.update(self.conductor.run()) else { return false };
+        if self.journal_state == JournalState::Broken {
+            return true;
+        }
+        self.journal_state = JournalState::Writing;
+        cx.request(OWNER, io::append(self.conductor.run(), record), |features, cx, written| {
+            let Some(current) = &mut features.conductor.current else { return };
+            current.journal_state =
+                written.as_ref().map_or(JournalState::Broken, |bytes| JournalState::Written(*bytes));
+            if let Err(problem) = written {
+                current.conductor.fail(problem.to_string(), cx.now());
+            }
+        });
+        true
+    }
+
+    fn carry_out(&mut self, cx: &mut Context, order: Order) {
+        match order {
+            Order::Task(worker, task) => self.begin_task(cx, worker, task),
+            Order::Tell(worker, message) => {
+                cx.request(OWNER, io::tell(worker, message), |_, _, _| {});
+            }
+            Order::Interrupt(worker) => {
+                let interrupt = self.interrupts.get(&worker).cloned().unwrap_or_default();
+                cx.request(OWNER, io::interrupt(interrupt), |_, _, _| {});
+            }
+            // The run panel shows these.
+            Order::Show(Show::Step(_) | Show::Output(_) | Show::Notice(Level::Info, _)) if cx.is_interactive() => {}
+            Order::Show(Show::Wait { line, .. }) if cx.is_interactive() => cx.notify(Level::Warning, &line),
+            Order::Show(Show::Notice(level, text)) => cx.notify(level, &text),
+            Order::Show(show) => cx.show(show),
+        }
+    }
+
+    fn begin_task(&mut self, cx: &mut Context, worker: usize, task: Task) {
+        let result = match (&task, &self.conductor.run().plan().source) {
+            (Task::Land { .. }, _) if self.journal_state == JournalState::Broken => {
+                Err("nothing lands that the journal does not know of".to_owned())
+            }
+            (Task::ReadPlan { .. }, ItemSource::Text(text)) => {
+                Ok(Done::PlanRead { listing: Listing::of_plan(text.clone()), file: None })
+            }
+            (Task::ReadPlan { .. }, ItemSource::Checklist) => {
+                Ok(Done::PlanRead { listing: self.checklist.clone(), file: None })
+            }
+            _ => return self.request_task(cx, worker, task),
+        };
+        self.conductor.on_done(worker, result, cx.now());
+    }
+
+    fn request_task(&mut self, cx: &mut Context, worker: usize, task: Task) {
+        let interrupt = Interrupt::default();
+        self.interrupts.insert(worker, interrupt.clone());
+        let brief = Brief::of(&self.conductor, worker, interrupt, self.is_trusted, !cx.is_interactive());
+        cx.request(OWNER, io::perform(brief, task), move |features, cx, done| {
+            if let Ok(Some(Done::Audited { dropped, .. })) = &done {
+                untick_tasks(features, cx, dropped);
+            }
+            // A turn has no result here, since its worker says when it has ended.
+            if let (Some(current), Some(result)) = (&mut features.conductor.current, done.transpose()) {
+                current.conductor.on_done(worker, result.map_err(|problem| problem.to_string()), cx.now());
+            }
+        });
+    }
+
+    /// Tells the user once that the run has paused or ended, and lets another pi-suite have the plan.
+    fn announce(&mut self, cx: &mut Context) {
+        let run = self.conductor.run();
+        if std::mem::replace(&mut self.announced, run.overall.state.clone()) == run.overall.state {
+            return;
+        }
+        let (level, hint, is_expected) = match &run.overall.state {
+            RunState::Active => return,
+            RunState::Paused(reason) => (Level::Warning, " Go on with /workflow resume.", reason.is_users_doing()),
+            RunState::Ended(Outcome::Failed) if run.failure().is_some() => {
+                (Level::Error, " See /workflow retry and /workflow skip.", false)
+            }
+            RunState::Ended(Outcome::Failed) if run.undone_items() > 0 => {
+                (Level::Error, " See /plan:retry and /plan:restore.", false)
+            }
+            RunState::Ended(Outcome::Failed) => (Level::Error, " See /report.", false),
+            RunState::Ended(outcome) => (Level::Info, "", *outcome == Outcome::Stopped),
+        };
+        let hint = if cx.is_interactive() { hint } else { "" };
+        let headline = run.headline();
+        cx.notify(level, &format!("{}.{hint}\n{}", headline.trim_end_matches('.'), run.totals().join(" · ")));
+        if !is_expected {
+            cx.show(Show::Alert(headline));
+        }
+        self.store_pointer(cx);
+        cx.request(OWNER, io::unlock(), |_, _, _| {});
+    }
+}
+
+fn untick_tasks(features: &mut Features, cx: &mut Context, dropped: &[ItemId]) {
+    let is_of_checklist =
+        |current: &Current| current.conductor.run().plan().source == ItemSource::Checklist && current.is_at_home(cx);
+    if features.conductor.current.as_ref().is_some_and(is_of_checklist) {
+        for id in dropped {
+            features.checklist.set_done(cx, &id.0, false);
+        }
+    }
+}
+
+impl Conducting {
+    pub fn get(&self) -> Option<&Conductor> {
+        self.current.as_ref().map(|current| &current.conductor)
+    }
+
+    pub fn run(&self) -> Option<&PlanRun> {
+        self.get().map(Conductor::run)
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub fn belongs_to(&self, conversation: &str) -> bool {
+        self.current.as_ref().is_some_and(|current| current.conversation == conversation)
+    }
+
+    pub fn is_at_home(&self, cx: &Context) -> bool {
+        self.current.as_ref().is_some_and(|current| current.is_at_home(cx))
+    }
+
+    pub fn count_time(&mut self, passed: SignedDuration) {
+        if let Some(current) = &mut self.current {
+            current.conductor.count_time(passed);
+        }
+    }
+
+    /// pi-suite is about to exit, so the run pauses with its files kept, and its workspaces are removed.
+    pub fn shut_down(&mut self) {
+        if let Some(current) = &mut self.current {
+            current.conductor.shut_down();
+        }
+    }
+
+    /// Lets go of a run that is not active. Its journal stays.
+    pub fn forget(&mut self, cx: &mut Context) {
+        if self.current.take().is_some() {
+            cx.abandon(OWNER);
+            for worker in 0..WORKERS {
+                cx.request(OPENER, io::dismiss(worker), |_, _, _| {});
+            }
+        }
+    }
+
+    /// Takes in what a worker of the run that began at this time has said.
+    pub(super) fn hear(&mut self, cx: &mut Context, began: Timestamp, worker: usize, message: FromWorker) {
+        let Some(current) = self.current.as_mut().filter(|current| current.conductor.run().began == began) else {
+            return;
+        };
+        if message == FromWorker::Resumed && !current.conductor.run().is_active() {
+            cx.control_run(RunControl::Resume);
+        }
+        current.conductor.on_worker(worker, message, cx.now());
+    }
+
+    fn adopt(&mut self, cx: &mut Context, conductor: Conductor, journal: Journal, journal_bytes: u64) -> &mut Current {
+        self.forget(cx);
+        self.current.insert(Current {
+            announced: conductor.run().overall.state.clone(),
+            conductor,
+            conversation: cx.conversation().to_owned(),
+            journal,
+            journal_state: JournalState::Written(journal_bytes),
+            is_only_read: false,
+            due: VecDeque::new(),
+            interrupts: HashMap::new(),
+            users_model: None,
+            is_trusted: false,
+            checklist: Listing::default(),
+        })
+    }
+
+    /// Takes up the plan's run of the conversation that pi has open, if it has one and no other pi-suite is at it.
+    pub fn look_for_run(&mut self, cx: &mut Context) {
+        if self.get().is_some_and(Conductor::is_busy) || self.is_at_home(cx) {
+            return;
+        }
+        self.forget(cx);
+        let Some(stored) =
+            stored::latest_run_in(cx.session(), cx.conversation()).filter(|_| cx.require_ownership().is_ok())
+        else {
+            return;
+        };
+        let conversation = cx.conversation().to_owned();
+        cx.request(OPENER, io::find(stored), move |features, cx, found| match found {
+            _ if cx.conversation() != conversation || features.conductor.current.is_some() => {}
+            Ok(Some(found)) => features.conductor.on_found(cx, found),
+            Ok(None) => {}
+            Err(why) => cx.notify(Level::Warning, &format!("This conversation's last run cannot be resumed: {why}.")),
+        });
+    }
+
+    fn on_found(&mut self, cx: &mut Context, Found { run, journal_bytes, is_model_chosen }: Found) {
+        let has_model = run.overall.model.model.is_some();
+        let journal = if journal_bytes > 0 { Journal::knowing(&run) } else { Journal::default() };
+        let current = self.adopt(cx, Conductor::of_stored(run, WORKERS), journal, journal_bytes);
+        current.is_only_read = true;
+        current.users_model = Some(cx.model().clone()).filter(|_| has_model && !is_model_chosen);
+
+        // A failure that the user has talked past is old news, though it can still be retried.
+        let run = current.conductor.run();
+        let mut since_run = cx.session().entries().iter().rev().take_while(|entry| entry.custom(RUN_ENTRY).is_none());
+        let is_news = match run.overall.state {
+            RunState::Ended(Outcome::Succeeded) => false,
+            RunState::Ended(_) => !since_run.any(|entry| matches!(entry.kind, Kind::User { .. })),
+            _ => true,
+        };
+        if is_news {
+            cx.show(Show::Reveal(Panel::Run));
+            cx.notify(Level::Warning, &format!("{}. Go on with /workflow resume.", run.headline()));
+        }
+    }
+}
+
+impl Feature for Conducting {
+    fn on_opened(&mut self, cx: &mut Context, opening: &Opening) {
+        if let (Opening::InPlaceOf(earlier), Some(current)) = (opening, &mut self.current)
+            && current.conversation == *earlier
+        {
+            current.conversation = cx.conversation().to_owned();
+            current.store_pointer(cx);
+        }
+        self.look_for_run(cx);
+    }
+
+    fn is_busy(&self) -> bool {
+        let is_busy = |current: &Current| {
+            let has_chores = !current.due.is_empty() || current.journal_state == JournalState::Writing;
+            has_chores || current.conductor.is_busy()
+        };
+        self.current.as_ref().is_some_and(is_busy)
+    }
+
+    fn deadline(&self, now: Timestamp) -> Option<Timestamp> {
+        self.get()?.deadline(now)
+    }
+}

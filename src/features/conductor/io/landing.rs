@@ -1,0 +1,139 @@
+//! Takes a candidate that has passed to the user: its commit to their branch, or its change into their files.
+//!
+//! Landing twice is harmless, so a run that was killed in the middle simply lands again.
+
+use super::branch::{Move, Tips};
+use super::workbench::{ItemWorkspace, Workbench};
+use super::{ConductorError, TaskScope, candidate, plan_file};
+use crate::features::conductor::item::Base;
+use crate::features::conductor::task::{Done, Landing, LandingPlace};
+use crate::git::{FileMode, MergedTree, ObjectId};
+use crate::workspace::{WorkspaceError, uncommitted};
+
+/// A file may be saved, or a branch be moved, in the very moment of a landing. It is then tried this often.
+const TRIES: usize = 5;
+
+pub(super) fn land(
+    scope: &TaskScope,
+    bench: &mut Workbench,
+    commit: Option<ObjectId>,
+    may_follow: bool,
+) -> Result<Done, ConductorError> {
+    let attempt = scope.attempt()?;
+    let Some(files) = &attempt.files else { return Ok(Done::Landed(Landing::default())) };
+    // Nothing that can fail comes between the landing and the news of it.
+    let (measured, paths) = candidate::measure(scope, files)?;
+    let mut landing = Landing { measured, paths, ..Landing::default() };
+    let obstacle = match &commit {
+        Some(commit) => {
+            landing.short_id = Some(scope.git().short_id(commit)?);
+            land_commit(scope, bench, commit, may_follow, &mut landing)?
+        }
+        None if landing.measured.is_some() => land_in_files(scope, files, &mut landing)?,
+        None => None,
+    };
+    if let Some(done) = obstacle {
+        return Ok(done);
+    }
+    if let Some(to) = attempt.plan_moves_to.as_ref().filter(|_| landing.place == LandingPlace::Users) {
+        match plan_file::follow_move(scope, to) {
+            Ok(file) => landing.plan_file = file,
+            Err(error) => landing.warnings.push(format!("Your plan could not be moved to {}: {error}", to.display())),
+        }
+    }
+    Ok(Done::Landed(landing))
+}
+
+/// Returns what has happened instead, unless the change has landed.
+fn land_in_files(scope: &TaskScope, files: &ObjectId, landing: &mut Landing) -> Result<Option<Done>, ConductorError> {
+    let git = scope.git();
+    candidate::pin(scope, files, "work")?;
+    let change = candidate::change_to(scope, files)?;
+    for moved in change.differences(&git)?.iter().filter(|found| found.new.mode == FileMode::SUBMODULE) {
+        let (path, commit) = (&moved.path, &moved.new.id);
+        landing.warnings.push(format!(
+            "It needs the submodule {path} at {commit}, and your own checkout of that was left as it is"
+        ));
+    }
+    let mut tries = 1;
+    loop {
+        match uncommitted::merge_into_files(&scope.place.paths, &git, change.differences(&git)?) {
+            Err(WorkspaceError::SavedMeanwhile(_)) if tries < TRIES => tries += 1,
+            merged => {
+                let clashes = merged?.err().map(|paths| paths.iter().map(|path| path.display().to_string()).collect());
+                return Ok(clashes.map(Done::Clashed));
+            }
+        }
+    }
+}
+
+/// Returns what has happened instead, unless the commit has landed.
+fn land_commit(
+    scope: &TaskScope,
+    bench: &mut Workbench,
+    commit: &ObjectId,
+    may_follow: bool,
+    landing: &mut Landing,
+) -> Result<Option<Done>, ConductorError> {
+    let base = scope.base()?;
+    let mut why = "your branch kept moving".to_owned();
+    for tries in 1..=TRIES {
+        let tips = Tips::read(scope)?;
+        if let Some(tip) = &tips.of_run
+            && tips.is_rewritten(scope)?
+        {
+            return Ok(Some(Done::Rewritten(tip.clone())));
+        }
+        let moved_tip = tips.of_run.as_ref().filter(|tip| Some(*tip) != base.parent());
+        if let Some(tip) = moved_tip {
+            if scope.git().is_ancestor(commit, tip)? {
+                landing.place = if tips.is_waiting { LandingPlace::Waiting(None) } else { LandingPlace::Users };
+                landing.later_tip = Some(tip.clone());
+                return Ok(None);
+            }
+            if may_follow || tips.is_waiting {
+                return follow(scope, base, tip).map(Some);
+            }
+        }
+        let moved = if moved_tip.is_some() || tries == TRIES {
+            Move::Refused(why.clone())
+        } else {
+            tips.move_users(scope, commit)?
+        };
+        match moved {
+            Move::Done => {}
+            Move::Overtaken => continue,
+            Move::Refused(reason) => match tips.move_waiting(scope, commit) {
+                Move::Done => landing.place = LandingPlace::Waiting(Some(reason).filter(|_| !tips.is_waiting)),
+                Move::Overtaken => continue,
+                Move::Refused(reason) => {
+                    why = reason;
+                    break;
+                }
+            },
+        }
+        let ItemWorkspace { workspace, hooks, .. } = bench.prepared()?;
+        if let Err(error) = hooks.run_after_commit(workspace, commit, &scope.onlooker()) {
+            landing.warnings.push(format!("Your post-commit hook could not be run: {error}"));
+        }
+        return Ok(None);
+    }
+    Err(ConductorError::NotLanded { commit: commit.to_string(), branch: scope.brief.waiting_branch.clone(), why })
+}
+
+/// Makes the item's change on another tip, as a cherry-pick would. So nothing returns that the user has taken away.
+fn follow(scope: &TaskScope, base: &Base, tip: &ObjectId) -> Result<Done, ConductorError> {
+    let git = scope.git();
+    let files = scope.attempt()?.files.as_ref().unwrap_or(&base.tree);
+    let tree = git.tree_of(tip)?;
+    let common = git.trial_commit(&base.tree, &[])?;
+    let (files, mut conflicts) =
+        match git.merge_commits(&git.trial_commit(&tree, &[&common])?, &git.trial_commit(files, &[&common])?)? {
+            MergedTree::Clean(merged) => (merged, Vec::new()),
+            MergedTree::Conflict { files, marked } => (marked, files.iter().map(ToString::to_string).collect()),
+        };
+    // The next capture writes the plan anew from the tip's.
+    let plan = candidate::change_to(scope, &files)?.except;
+    conflicts.retain(|path| !plan.contains(path));
+    Ok(Done::Moved { base: Base { commit: tip.clone(), tree, is_made_up: false }, files, conflicts })
+}

@@ -1,0 +1,298 @@
+//! One item of a plan, and how far the work on it has come. All of this is in the journal.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::{AnyChange, ChangedFile};
+use crate::features::workflow::ItemId;
+use crate::git::ObjectId;
+use crate::text;
+
+pub const MAX_TRIES: u8 = 3;
+
+/// An item keeps its index in the run for good, and the user knows it by that index plus one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Item {
+    pub id: ItemId,
+    pub title: String,
+    /// Where it stood in the plan when that was last read.
+    pub position: usize,
+    #[serde(default)]
+    pub kind: ItemKind,
+    pub state: ItemState,
+    pub tries: u8,
+    /// What the agent has reported in the latest try.
+    pub report: Option<ItemReport>,
+    /// What the user wants the next attempt to know.
+    pub hint: Option<String>,
+    /// An item has this for as long as it is [`ItemState::Working`].
+    pub attempt: Option<Attempt>,
+    pub changes: Option<ItemChanges>,
+    /// What its latest attempt did to the files, whether that has landed or has been set aside.
+    #[serde(default)]
+    pub work: Vec<AnyChange>,
+    pub landed: Option<Landed>,
+    /// The short hash of its commit.
+    pub commit: Option<String>,
+    /// The user's plan has shown it as finished, so an open box there means that they want it done again.
+    #[serde(default)]
+    pub is_ticked: bool,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ItemKind {
+    #[default]
+    Planned,
+    /// The review of the whole plan. It is not in the plan, and its fixes take the same way as an item's work.
+    WholeReview,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ItemState {
+    Waiting,
+    Working,
+    Done,
+    /// It was ticked without this run.
+    AlreadyDone,
+    Failed(String),
+    Blocked(String),
+    Skipped,
+    /// It was not begun, because the item with this title is not done.
+    HeldUp(String),
+    /// It was done, and the branch no longer has its commit. It is due again.
+    Dropped(String),
+    /// It left the plan before it was begun.
+    Gone,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub stage: Stage,
+    /// There is none until the workspace has been prepared, and none outside git.
+    pub base: Option<Base>,
+    /// The tree of the last capture.
+    pub files: Option<ObjectId>,
+    /// That very tree has passed the check.
+    pub is_checked: bool,
+    pub is_reviewed: bool,
+    /// The user's hooks have had that very tree, and have left this message for its commit.
+    pub hooked_message: Option<String>,
+    /// How often the work has been merged onto a tip that had moved.
+    pub moves: u8,
+    /// The files may still have the markers of a conflict.
+    pub had_conflicts: bool,
+    /// Where the agent has moved the plan, from the top of the project.
+    pub plan_moves_to: Option<PathBuf>,
+    /// This is set only while the files are exactly as that conversation left them.
+    pub saved: Option<SavedConversation>,
+}
+
+/// What is due next. Doing it twice is harmless, so a run that was killed simply does it again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    /// The agent works. After its first turn, this holds what it is told.
+    Try(Option<String>),
+    Review,
+    Capture,
+    /// A check may change files, such as a lock file. That is taken over once, and then checked again.
+    Check {
+        is_repeat: bool,
+    },
+    Commit,
+    /// There is no commit if the run makes none, or if nothing has changed.
+    Land(Option<ObjectId>),
+    Tick,
+    SetAside(ItemState),
+}
+
+/// The commit that an attempt begins at.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Base {
+    pub commit: ObjectId,
+    pub tree: ObjectId,
+    /// No branch has it. It stands for the user's uncommitted files, or for a branch with no commit.
+    pub is_made_up: bool,
+}
+
+/// A worker's conversation about an item, in which a later worker can go on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SavedConversation {
+    pub session: PathBuf,
+    /// pi opens a conversation only in the folder that it began in.
+    pub workspace: Option<String>,
+    pub has_open_turn: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Landed {
+    pub at: Timestamp,
+    pub commit: Option<ObjectId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ItemReport {
+    pub status: ReportedStatus,
+    pub summary: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ReportedStatus {
+    Done,
+    Blocked,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ItemChanges {
+    pub files: usize,
+    pub added: usize,
+    pub removed: usize,
+    /// The first of those files.
+    #[serde(default)]
+    pub named: Vec<ChangedFile>,
+    /// The tests that were there before, and that the item changed or deleted.
+    pub changed_tests: Vec<String>,
+}
+
+impl Attempt {
+    pub fn new(stage: Stage) -> Self {
+        Self {
+            stage,
+            base: None,
+            files: None,
+            is_checked: false,
+            is_reviewed: false,
+            hooked_message: None,
+            moves: 0,
+            had_conflicts: false,
+            plan_moves_to: None,
+            saved: None,
+        }
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.files.as_ref().zip(self.base.as_ref()).is_some_and(|(files, base)| *files != base.tree)
+    }
+
+    /// Whatever was known about other files is forgotten. Outside git, nobody can tell whether they are the same.
+    pub fn set_files(&mut self, files: Option<ObjectId>) {
+        if files.is_none() || files != self.files {
+            self.is_checked = false;
+            self.hooked_message = None;
+        }
+        self.files = files;
+    }
+}
+
+impl Base {
+    /// The parent of the item's commit.
+    pub fn parent(&self) -> Option<&ObjectId> {
+        (!self.is_made_up).then_some(&self.commit)
+    }
+}
+
+impl Item {
+    pub fn new(id: ItemId, title: String, position: usize) -> Self {
+        Self {
+            id,
+            title,
+            position,
+            kind: ItemKind::Planned,
+            state: ItemState::Waiting,
+            tries: 0,
+            report: None,
+            hint: None,
+            attempt: None,
+            changes: None,
+            work: Vec::new(),
+            landed: None,
+            commit: None,
+            is_ticked: false,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn stage(&self) -> Option<&Stage> {
+        self.attempt.as_ref().map(|attempt| &attempt.stage)
+    }
+
+    /// What the user should look at before they trust the item.
+    pub fn cautions(&self) -> Vec<String> {
+        let mut cautions = Vec::new();
+        if let Some(changes) = self.changes.as_ref().filter(|changes| !changes.changed_tests.is_empty()) {
+            cautions.push(format!("It changed or deleted existing tests: {}", changes.changed_tests.join(", ")));
+        }
+        cautions.extend(self.warnings.iter().cloned());
+        cautions
+    }
+
+    /// Makes the item due for another attempt, which is told how this one ended.
+    pub fn reopen(&mut self, users_hint: &str) {
+        let mut told = Vec::from_iter(self.state.reason().map(|why| format!("The reason: {why}")));
+        if !users_hint.is_empty() {
+            told.push(format!("The user says: {users_hint}"));
+        }
+        self.hint = Some(told.join("\n"));
+        self.state = ItemState::Waiting;
+        self.attempt = None;
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+impl ItemState {
+    pub fn is_done(&self) -> bool {
+        matches!(self, Self::Done | Self::AlreadyDone)
+    }
+
+    /// Whether the item is still to be begun.
+    pub fn is_due(&self) -> bool {
+        matches!(self, Self::Waiting | Self::HeldUp(_) | Self::Dropped(_))
+    }
+
+    pub fn is_set_aside(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Blocked(_) | Self::Skipped)
+    }
+
+    /// Whether the item is a part of this run's work.
+    pub fn counts(&self) -> bool {
+        !matches!(self, Self::AlreadyDone | Self::Gone)
+    }
+
+    /// Its name in `--json` and in a summary.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Waiting | Self::HeldUp(_) | Self::Dropped(_) => "not begun",
+            Self::Working => "unfinished",
+            Self::Done => "done",
+            Self::AlreadyDone => "already done",
+            Self::Failed(_) => "failed",
+            Self::Blocked(_) => "blocked",
+            Self::Skipped => "skipped",
+            Self::Gone => "removed",
+        }
+    }
+
+    pub fn reason(&self) -> Option<String> {
+        match self {
+            Self::Failed(why) | Self::Blocked(why) | Self::Dropped(why) => Some(why.clone()),
+            Self::HeldUp(title) => Some(format!("it depends on “{}”", text::preview(title, 60))),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! Reading the plan, choosing the next item, and what is left to do when there is none.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use super::{Conductor, Halting};
+use crate::features::conductor::item::{Attempt, Stage};
+use crate::features::conductor::listing::Listing;
+use crate::features::conductor::task::Task;
+use crate::features::conductor::{Item, ItemKind, ItemState, summary};
+use crate::features::run::state::{ListedStep, PauseReason, Progress, Status};
+use crate::features::workflow::{ItemId, ReviewAfter};
+use crate::git::ObjectId;
+use crate::pi::protocol::Level;
+
+impl Conductor {
+    pub(super) fn reading(&self) -> Task {
+        let is_in_place = self.run.project.top.is_none();
+        let was_with_agent = |item: &Item| item.stage().is_some_and(|stage| *stage != Stage::Tick);
+        Task::ReadPlan {
+            ticks: self.owed_ticks(),
+            takes_ticks_back: is_in_place && self.run.items.iter().any(was_with_agent),
+        }
+    }
+
+    /// The items that have landed, and that the user's plan does not show as finished yet.
+    pub fn owed_ticks(&self) -> Vec<ItemId> {
+        let is_owed =
+            |item: &&Item| item.stage() == Some(&Stage::Tick) || (item.state == ItemState::Done && !item.is_ticked);
+        self.run.items.iter().filter(is_owed).map(|item| item.id.clone()).collect()
+    }
+
+    /// Whether the user has unticked an item that this run has done.
+    pub fn has_unticked_item(&self, listing: &Listing) -> bool {
+        let is_open = |item: &Item| listing.find(&item.id).is_some_and(|entry| !entry.is_finished);
+        self.run.items.iter().any(|item| item.state == ItemState::Done && item.is_ticked && is_open(item))
+    }
+
+    /// Notes which of the done items the user's plan shows as finished.
+    pub fn note_ticks(&mut self, listing: &Listing) {
+        for item in self.run.items.iter_mut().filter(|item| item.state == ItemState::Done && !item.is_ticked) {
+            item.is_ticked = listing.find(&item.id).is_some_and(|entry| entry.is_finished);
+        }
+    }
+
+    /// `ticks` are the items that the reading was asked to tick.
+    pub(super) fn on_plan_read(&mut self, listing: Listing, file: Option<PathBuf>, ticks: &[ItemId], now: Timestamp) {
+        self.run.overall.plan_file = file;
+        let gone = |items: &[Item]| items.iter().filter(|item| item.state == ItemState::Gone).count();
+        let gone_before = gone(&self.run.items);
+        let indices = listing.update(&mut self.run.items);
+        let has_lost_items = gone(&self.run.items) > gone_before && self.run.project.top.is_none();
+        if self.listing.is_none() {
+            self.follow_users_ticks(&listing, &indices);
+        }
+        for index in 0..self.run.items.len() {
+            let item = &mut self.run.items[index];
+            // An item that has been reworded has another id now, and is ticked by the next reading.
+            if item.stage() == Some(&Stage::Tick) && ticks.contains(&item.id) {
+                if has_lost_items {
+                    item.warn("Other items were reworded or left the plan while the agent had it in hand".to_owned());
+                }
+                self.finish_item(index, &listing, now);
+            }
+        }
+        self.note_ticks(&listing);
+        self.listing = Some(listing);
+        self.is_listing_fresh = true;
+    }
+
+    /// While the run was not active, the user may have unticked an item, or finished one by hand.
+    fn follow_users_ticks(&mut self, listing: &Listing, indices: &[usize]) {
+        for (entry, &index) in listing.entries.iter().zip(indices) {
+            let item = &mut self.run.items[index];
+            let is_in_workspace =
+                |attempt: &Attempt| attempt.base.is_some() && !matches!(attempt.stage, Stage::Land(_) | Stage::Tick);
+            if item.state == ItemState::Done && item.is_ticked && !entry.is_finished {
+                *item = Item::new(item.id.clone(), item.title.clone(), item.position);
+            } else if entry.is_finished && item.attempt.as_ref().is_some_and(is_in_workspace) {
+                item.state = ItemState::AlreadyDone;
+                item.attempt = None;
+                self.release(index, true);
+            }
+        }
+    }
+
+    fn finish_item(&mut self, index: usize, listing: &Listing, now: Timestamp) {
+        let phase = self.run.phase_of(index);
+        let item = &mut self.run.items[index];
+        item.state = ItemState::Done;
+        item.attempt = None;
+        match listing.find(&item.id) {
+            Some(entry) if entry.is_finished => {
+                let progress = Progress { status: Status::Done, started: Some(now), ..Progress::default() };
+                let (label, text) = ("tick".to_owned(), "the item's boxes".to_owned());
+                self.add_step(ListedStep { item: Some(index), phase, label, text, progress });
+            }
+            None if item.kind == ItemKind::Planned => {
+                item.warn("It had left the plan, so nothing was ticked".to_owned());
+            }
+            _ => {}
+        }
+        self.run.overall.set_aside_in_a_row = 0;
+        self.release(index, false);
+        let (level, news) = summary::news_of(index, &self.run.items[index]);
+        self.notify(level, news);
+    }
+
+    /// Frees the item's worker. If the item has not landed, whatever it did to ignored files goes with the workspace.
+    pub(super) fn release(&mut self, index: usize, is_spoilt: bool) {
+        for worker in self.workers.iter_mut().filter(|worker| worker.item == Some(index)) {
+            worker.item = None;
+            worker.is_prepared = false;
+            worker.knows_item = false;
+            worker.has_open_turn = false;
+            worker.has_finished_turn = false;
+            worker.must_close = is_spoilt && worker.is_open;
+        }
+    }
+
+    /// Gives the worker an item that was interrupted, or else begins the first that is ready. Returns whether it has one.
+    pub(super) fn choose_item(&mut self, number: usize) -> bool {
+        let is_held = |index: &usize| self.workers.iter().any(|worker| worker.item == Some(*index));
+        let interrupted =
+            (0..self.run.items.len()).find(|index| self.run.items[*index].attempt.is_some() && !is_held(index));
+        if let Some(index) = interrupted {
+            // Its conversation is opened by a worker that starts afresh.
+            self.workers[number].must_close = self.workers[number].is_open;
+            self.workers[number].item = Some(index).filter(|_| !self.workers[number].must_close);
+            return self.workers[number].item.is_some();
+        }
+        let Some(index) = self.first_ready_item().or_else(|| self.due_review()) else { return false };
+        if self.gives_up() || self.pause_for_budget(false) {
+            return false;
+        }
+        let item = &mut self.run.items[index];
+        let stage = if item.kind == ItemKind::WholeReview { Stage::Review } else { Stage::Try(None) };
+        *item = Item {
+            kind: item.kind,
+            state: ItemState::Working,
+            tries: 1,
+            hint: item.hint.take(),
+            attempt: Some(Attempt::new(stage)),
+            // An earlier attempt stays within reach until this one has something to take its place.
+            work: std::mem::take(&mut item.work),
+            changes: item.changes.take(),
+            ..Item::new(item.id.clone(), item.title.clone(), item.position)
+        };
+        self.workers[number].item = Some(index);
+        self.is_listing_fresh = false;
+        true
+    }
+
+    /// Also marks the items that wait for one which will not be done.
+    fn first_ready_item(&mut self) -> Option<usize> {
+        let listing = self.listing.as_ref()?;
+        let done_before = &self.run.plan().done_before.clone();
+        let items = &mut self.run.items;
+        let indices = listing.update(items);
+        for item in items.iter_mut().filter(|item| item.state == ItemState::Waiting && done_before.contains(&item.id)) {
+            item.state = ItemState::AlreadyDone;
+        }
+        let mut held_up = Vec::new();
+        for (position, entry) in listing.entries.iter().enumerate() {
+            if items[indices[position]].state != ItemState::Waiting {
+                continue;
+            }
+            match entry.depends_on.iter().find(|&&needed| !items[indices[needed]].state.is_done()) {
+                None => return Some(indices[position]),
+                Some(&needed) if needed == position => held_up.push((indices[position], "a cancelled task")),
+                Some(&needed) => held_up.push((indices[position], &listing.entries[needed].title)),
+            }
+        }
+        if items.iter().all(|item| item.attempt.is_none()) {
+            for (index, title) in held_up {
+                items[index].state = ItemState::HeldUp(title.to_owned());
+            }
+        }
+        None
+    }
+
+    /// The review of the whole is due once every item is done.
+    fn due_review(&mut self) -> Option<usize> {
+        self.run.plan().review.as_ref().filter(|review| review.after == ReviewAfter::WholePlan)?;
+        let items = &mut self.run.items;
+        if items.iter().any(|item| item.kind == ItemKind::Planned && item.state.counts() && !item.state.is_done()) {
+            return None;
+        }
+        if items.iter().all(|item| item.kind == ItemKind::Planned) {
+            let review = Item::new(ItemId("review".to_owned()), "Review the whole plan".to_owned(), usize::MAX);
+            items.push(Item { kind: ItemKind::WholeReview, ..review });
+        }
+        items.iter().position(|item| item.kind == ItemKind::WholeReview && item.state.is_due())
+    }
+
+    /// Whether the run ends although an item is ready.
+    fn gives_up(&mut self) -> bool {
+        let in_a_row = self.run.overall.set_aside_in_a_row;
+        let why = match self.run.project.top {
+            None if in_a_row >= 1 => "a failed item's changes cannot be taken back outside git",
+            Some(_) if in_a_row >= 2 => "two items in a row were set aside",
+            _ => return false,
+        };
+        if self.run.overall.given_up.replace(why.to_owned()).is_none() {
+            self.notify(Level::Warning, format!("The run ends here, as {why}."));
+        }
+        true
+    }
+
+    /// With no item left, every workspace is removed, and what has landed is checked once more.
+    pub(super) fn concluding_task(&mut self, number: usize) -> Option<Task> {
+        if self.workers[number].must_close {
+            return Some(Task::Close);
+        }
+        if self.has_concluded || self.halting.is_some() || self.run.items.iter().any(|item| item.attempt.is_some()) {
+            return None;
+        }
+        if self.workers[number].is_open {
+            return Some(Task::Close);
+        }
+        if self.workers.iter().any(|worker| worker.is_open || worker.task.is_some()) {
+            return None;
+        }
+        let has_landed = self.run.items.iter().any(|item| item.landed.is_some());
+        self.has_concluded = !has_landed || self.run.project.top.is_none();
+        (!self.has_concluded).then_some(Task::LastCheck)
+    }
+
+    pub(super) fn landed_commits(&self) -> Vec<(ItemId, ObjectId)> {
+        let commit_of = |item: &Item| Some((item.id.clone(), item.landed.as_ref()?.commit.clone()?));
+        self.run.items.iter().filter_map(commit_of).collect()
+    }
+
+    /// An item whose commit has gone is due again, and the run pauses, since the user may not want that.
+    pub(super) fn on_audited(&mut self, dropped: &[ItemId], rewritten: &[ItemId]) {
+        self.run.overall.last_tip = self.unaudited_tip.take();
+        let branch = self.run.project.branch.clone().unwrap_or_else(|| "HEAD".to_owned());
+        let mut numbers = Vec::new();
+        for (index, item) in self.run.items.iter_mut().enumerate() {
+            if dropped.contains(&item.id) {
+                let commit = item.commit.take().unwrap_or_default();
+                item.state = ItemState::Dropped(format!("its commit {commit} is no longer on {branch}"));
+                (item.landed, item.attempt, item.is_ticked) = (None, None, false);
+                numbers.push(index);
+            } else if let Some(landed) = item.landed.as_mut().filter(|_| rewritten.contains(&item.id)) {
+                landed.commit = None;
+                item.commit = None;
+                item.warn(format!("Its commit has been rewritten on {branch}"));
+            }
+        }
+        for &index in &numbers {
+            self.release(index, false);
+        }
+        if !numbers.is_empty() {
+            let numbers: Vec<String> = numbers.iter().map(|index| (index + 1).to_string()).collect();
+            let reason = format!("{branch} was reset, and no longer has the commit of item {}", numbers.join(", "));
+            self.halt(Halting::Pause(PauseReason::Other(reason)), false);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Pausing, stopping, skipping and resuming a plan's run.
+
+use jiff::Timestamp;
+
+use super::{Conductor, Halting, OpenTask, Order};
+use crate::features::conductor::ItemState;
+use crate::features::conductor::item::Stage;
+use crate::features::conductor::protocol::ToWorker;
+use crate::features::conductor::task::Task;
+use crate::features::run::state::{PauseReason, RunState, Status};
+use crate::pi::protocol::ModelChoice;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ControlError {
+    #[error("{0} is running.")]
+    StillRunning(String),
+    #[error("No workflow is running.")]
+    NotRunning,
+    #[error("The run has ended, and has no item to go on with.")]
+    NothingLeft,
+    #[error("No item is at work that could be skipped.")]
+    NothingToSkip,
+    #[error("That run belongs to another conversation. Open it with pi's /resume first.")]
+    Elsewhere,
+}
+
+impl Conductor {
+    /// Halts after the tasks that are under way, or `at_once` by cutting them short. A failure outweighs a stop, and a
+    /// stop a pause.
+    pub fn halt(&mut self, halting: Halting, at_once: bool) {
+        match (&self.halting, &halting) {
+            (_, Halting::Pause(_) | Halting::Fail) if !self.run.is_active() => return,
+            (None, _) | (Some(Halting::Pause(_)), Halting::Stop) | (_, Halting::Fail) => self.halting = Some(halting),
+            _ => {}
+        }
+        for number in 0..self.workers.len() {
+            self.wind_down(number, at_once);
+        }
+    }
+
+    fn wind_down(&mut self, number: usize, at_once: bool) {
+        let Some(OpenTask { task, is_cut, .. }) = self.workers[number].task.as_mut().filter(|open| !open.is_cut) else {
+            return;
+        };
+        *is_cut = at_once;
+        match task {
+            Task::Turn { .. } => self.orders.push(Order::Tell(number, ToWorker::Pause { at_once })),
+            _ if at_once => self.orders.push(Order::Interrupt(number)),
+            _ => {}
+        }
+    }
+
+    /// Returns whether the budget is used up.
+    pub(super) fn pause_for_budget(&mut self, at_once: bool) -> bool {
+        let Some(limit) = self.run.over_budget() else { return false };
+        if self.halting.is_none() || at_once {
+            self.halt(Halting::Pause(PauseReason::Other(format!("its budget of {limit} is used up"))), at_once);
+        }
+        true
+    }
+
+    /// Ends the run for a cause that is no task's, such as a journal that cannot be written.
+    pub fn fail(&mut self, why: String, now: Timestamp) {
+        if self.run.is_active() {
+            let step = self.begin_step(0, &self.reading(), now);
+            self.fail_at(step, why, now);
+        }
+    }
+
+    pub(super) fn fail_at(&mut self, step: usize, why: String, now: Timestamp) {
+        self.end_step(step, Status::Failed(why.trim_end_matches('.').to_owned()), now);
+        self.run.overall.failure.get_or_insert(step);
+        self.halt(Halting::Fail, true);
+    }
+
+    /// pi-suite is about to exit, or to forget this run.
+    pub fn shut_down(&mut self) {
+        self.is_shutting_down = true;
+        self.halt(Halting::Pause(PauseReason::FoundActive), true);
+    }
+
+    /// Goes on with a run that is still active: it ends a wait, or takes back a pause that has not begun.
+    pub fn press_on(&mut self) -> Result<(), ControlError> {
+        let is_cut = self.workers.iter().any(|worker| worker.task.as_ref().is_some_and(|open| open.is_cut));
+        let may_be_taken_back = matches!(self.halting, Some(Halting::Pause(_) | Halting::Stop)) && !is_cut;
+        if !may_be_taken_back && self.retries_at().is_none() {
+            return Err(ControlError::StillRunning(self.run.program.title.clone()));
+        }
+        self.halting.take_if(|_| may_be_taken_back);
+        self.orders.extend((0..self.workers.len()).map(|number| Order::Tell(number, ToWorker::PressOn)));
+        Ok(())
+    }
+
+    /// Sets the first item aside that is at work, unless it is landing already.
+    pub fn skip(&mut self) -> Result<(), ControlError> {
+        let may_be_skipped = |stage: &Stage| !matches!(stage, Stage::Land(_) | Stage::Tick | Stage::SetAside(_));
+        let index = self.run.items.iter().position(|item| item.stage().is_some_and(may_be_skipped));
+        let index = index.ok_or(ControlError::NothingToSkip)?;
+        if let Some(attempt) = &mut self.run.items[index].attempt {
+            attempt.stage = Stage::SetAside(ItemState::Skipped);
+        }
+        if let Some(number) = self.workers.iter().position(|worker| worker.item == Some(index)) {
+            self.wind_down(number, true);
+        }
+        Ok(())
+    }
+
+    /// Makes an item due for another attempt, which is given the user's hint.
+    pub fn reopen(&mut self, index: usize, hint: &str) {
+        self.release(index, true);
+        self.run.items[index].reopen(hint);
+    }
+
+    /// Makes the items due again that failed or were blocked, if the run has had nothing else left to do.
+    pub fn reopen_failed_items(&mut self) {
+        if matches!(self.run.overall.state, RunState::Ended(_)) && self.run.overall.failure.is_none() {
+            for item in &mut self.run.items {
+                if matches!(item.state, ItemState::Failed(_) | ItemState::Blocked(_)) {
+                    item.reopen("");
+                }
+            }
+        }
+    }
+
+    /// Workers that start from now on use this model, and those that run another are ended.
+    pub fn choose_model(&mut self, model: ModelChoice) {
+        if model != self.run.overall.model {
+            self.run.overall.model = model;
+            for worker in &mut self.workers {
+                worker.must_close = worker.is_open;
+            }
+        }
+    }
+
+    /// Goes on with a run that is not active.
+    pub fn resume(&mut self) {
+        if self.run.over_budget().is_some() {
+            self.run.overall.budget_from = self.run.spent;
+        }
+        // A failure that has been tried again no longer says how the run stands.
+        for step in &mut self.run.steps {
+            if let Status::Failed(why) = &step.progress.status {
+                step.progress.status = Status::Tolerated(why.clone());
+            }
+        }
+        let overall = &mut self.run.overall;
+        if matches!(overall.state, RunState::Ended(_)) {
+            overall.set_aside_in_a_row = 0;
+        }
+        overall.state = RunState::Active;
+        (overall.failure, overall.given_up, overall.last_check) = (None, None, None);
+        self.listing = None;
+        self.has_concluded = false;
+    }
+}

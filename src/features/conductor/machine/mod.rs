@@ -1,0 +1,394 @@
+//! The conductor's state machine. It does nothing itself: it gives orders, and is told what came of them.
+
+mod choosing;
+mod controls;
+mod results;
+mod turns;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use jiff::{SignedDuration, Timestamp};
+
+pub use self::controls::ControlError;
+use super::item::{Attempt, Stage};
+use super::listing::Listing;
+use super::protocol::ToWorker;
+use super::task::Task;
+use super::{Item, PlanRun};
+use crate::features::Show;
+use crate::features::run::state::{ListedStep, Outcome, PauseReason, Progress, RunState, SkipReason, Status};
+use crate::git::ObjectId;
+use crate::os::output::Output;
+use crate::pi::protocol::Level;
+use crate::text;
+
+/// The work of one item follows a tip that moves under it no more often than this.
+const MOST_MOVES: u8 = 5;
+/// A check that prints nothing for this long may be stuck, so the user is alerted.
+const LONG_SILENCE: SignedDuration = SignedDuration::from_mins(10);
+
+pub struct Conductor {
+    run: PlanRun,
+    workers: Vec<Worker>,
+    halting: Option<Halting>,
+    /// The plan as it was last read since the run began or was resumed.
+    listing: Option<Listing>,
+    /// No item has begun or been set aside since then.
+    is_listing_fresh: bool,
+    /// The branch has been rewritten to this commit, and nothing begins or lands until that is understood.
+    unaudited_tip: Option<ObjectId>,
+    has_concluded: bool,
+    /// The workers are ended even if the run is only paused.
+    is_shutting_down: bool,
+    orders: Vec<Order>,
+}
+
+/// What the run is coming to, once its workers have come to rest.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Halting {
+    Pause(PauseReason),
+    Stop,
+    Fail,
+}
+
+#[derive(Debug)]
+pub enum Order {
+    /// The worker with this number gets one task at a time.
+    Task(usize, Task),
+    Tell(usize, ToWorker),
+    /// End the command that the worker's task is running.
+    Interrupt(usize),
+    Show(Show),
+}
+
+#[derive(Default)]
+struct Worker {
+    item: Option<usize>,
+    task: Option<OpenTask>,
+    /// It may have a workspace or a process.
+    is_open: bool,
+    /// Its workspace has the files of its item.
+    is_prepared: bool,
+    /// Those files have not changed since they were last kept.
+    is_kept: bool,
+    /// Its workspace or its pi is of no use for what comes next.
+    must_close: bool,
+    /// Its pi's context is about its item.
+    knows_item: bool,
+    /// Its assignment was interrupted, and can be resumed.
+    has_open_turn: bool,
+    /// Its turn is over, and only its workspace has the work. The item's stage moves on once that is captured, so a
+    /// kill has the turn done again.
+    has_finished_turn: bool,
+    session: Option<PathBuf>,
+    workspace: Option<String>,
+    /// The run's index for each step of its assignment.
+    steps: HashMap<usize, usize>,
+    live: Live,
+}
+
+struct OpenTask {
+    task: Task,
+    /// The step that stands for it, if the user is shown one.
+    step: Option<usize>,
+    /// It has been told to end.
+    is_cut: bool,
+}
+
+/// What a worker is doing at this moment.
+#[derive(Default)]
+pub struct Live {
+    /// The step that is running, or that waits for the provider.
+    pub step: Option<usize>,
+    /// The agent's latest tool calls, the oldest first.
+    pub doings: Vec<String>,
+    pub output: Output,
+    pub retries_at: Option<Timestamp>,
+    /// The title of a dialog that waits for the user in the worker's pi.
+    pub dialog: Option<String>,
+    /// A terminal can attach to the worker.
+    pub has_pi: bool,
+    alert_at: Option<Timestamp>,
+}
+
+impl Conductor {
+    pub fn new(run: PlanRun, workers: usize) -> Self {
+        Self {
+            run,
+            workers: std::iter::repeat_with(Worker::default).take(workers).collect(),
+            halting: None,
+            listing: None,
+            is_listing_fresh: false,
+            unaudited_tip: None,
+            has_concluded: false,
+            is_shutting_down: false,
+            orders: Vec::new(),
+        }
+    }
+
+    /// Takes up a run that another pi-suite has left, in whatever way.
+    pub fn of_stored(mut run: PlanRun, workers: usize) -> Self {
+        if run.is_active() {
+            run.overall.state = RunState::Paused(PauseReason::FoundActive);
+        }
+        for step in &mut run.steps {
+            cut_short(step);
+        }
+        Self::new(run, workers)
+    }
+
+    pub fn run(&self) -> &PlanRun {
+        &self.run
+    }
+
+    pub fn halting(&self) -> Option<&Halting> {
+        self.halting.as_ref()
+    }
+
+    /// The number of each worker, the index of its item if it has one, and what it is doing.
+    pub fn workers(&self) -> impl Iterator<Item = (usize, Option<usize>, &Live)> {
+        self.workers.iter().enumerate().map(|(number, worker)| (number, worker.item, &worker.live))
+    }
+
+    pub fn item_of(&self, worker: usize) -> Option<(usize, &Item)> {
+        self.workers[worker].item.map(|index| (index, &self.run.items[index]))
+    }
+
+    pub fn retries_at(&self) -> Option<Timestamp> {
+        self.workers.iter().filter_map(|worker| worker.live.retries_at).min()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.run.is_active() || self.workers.iter().any(|worker| worker.task.is_some())
+    }
+
+    /// When [`Self::advance`] is next needed, even if nothing happens.
+    pub fn deadline(&self, now: Timestamp) -> Option<Timestamp> {
+        let budget = self.run.time_left().filter(|left| left.is_positive() && self.run.is_active());
+        let alerts = self.workers.iter().filter_map(|worker| worker.live.alert_at);
+        alerts.chain(budget.and_then(|left| now.checked_add(left).ok())).min()
+    }
+
+    pub fn count_time(&mut self, passed: SignedDuration) {
+        if self.run.is_active() {
+            self.run.spent.time += passed.max(SignedDuration::ZERO);
+        }
+    }
+
+    /// Gives each idle worker its next task, and returns all orders since the last call.
+    pub fn advance(&mut self, now: Timestamp) -> Vec<Order> {
+        if self.run.is_active() && self.run.time_left().is_some_and(|left| !left.is_positive()) {
+            self.pause_for_budget(true);
+        }
+        // What one worker finds may halt the run, which gives the workers before it something to do.
+        for number in (0..self.workers.len()).cycle().take(self.workers.len() * 2) {
+            self.alert_about_silence(number, now);
+            if self.workers[number].task.is_none()
+                && let Some(task) = self.next_task(number)
+            {
+                self.begin_task(number, task, now);
+            }
+        }
+        self.settle();
+        std::mem::take(&mut self.orders)
+    }
+
+    fn next_task(&mut self, number: usize) -> Option<Task> {
+        if self.halting.is_none() && self.run.is_active() {
+            let task = self.task_of_active_run(number);
+            if self.halting.is_none() {
+                return task;
+            }
+        }
+        self.task_before_rest(number)
+    }
+
+    fn task_of_active_run(&mut self, number: usize) -> Option<Task> {
+        if self.workers[number].must_close {
+            return Some(Task::Close);
+        }
+        if let Some(tip) = self.unaudited_tip.clone() {
+            return self.unless_begun(Task::Audit { landed: self.landed_commits(), tip });
+        }
+        let has_item = self.workers[number].item.is_some();
+        if self.listing.is_none() || (!has_item && !self.is_listing_fresh) {
+            return self.unless_begun(self.reading());
+        }
+        if !has_item && !self.choose_item(number) {
+            return self.concluding_task(number);
+        }
+        self.task_of_item(number)
+    }
+
+    fn task_of_item(&mut self, number: usize) -> Option<Task> {
+        let has_check = self.run.plan().check.is_some();
+        let is_first_check_due = has_check && !self.run.overall.has_had_first_check;
+        let Worker { is_prepared, has_finished_turn, .. } = self.workers[number];
+        let attempt = self.attempt(number)?;
+        let saved = attempt.saved.take();
+        let (stage, has_base, is_untouched) = (attempt.stage.clone(), attempt.base.is_some(), attempt.files.is_none());
+        let may_follow = attempt.moves < MOST_MOVES;
+        match stage {
+            Stage::Tick => self.unless_begun(self.reading()),
+            Stage::SetAside(_) if is_prepared || !has_base => Some(Task::Keep),
+            _ if !is_prepared => Some(Task::Prepare(saved)),
+            Stage::Try(_) | Stage::Review if has_finished_turn => Some(Task::Capture),
+            Stage::Try(None) if is_first_check_due && is_untouched => self.unless_begun(Task::FirstCheck),
+            Stage::Try(_) | Stage::Review if self.pause_for_budget(false) => None,
+            Stage::Try(_) | Stage::Review => self.turn(number),
+            Stage::Capture => Some(Task::Capture),
+            Stage::Check { is_repeat } => Some(Task::Check { keeps_edits: !is_repeat }),
+            Stage::Commit => Some(Task::Commit),
+            Stage::Land(commit) => self.unless_begun(Task::Land { commit, may_follow }),
+            Stage::SetAside(_) => Some(Task::Keep),
+        }
+    }
+
+    /// An item that has only to land or to be set aside does so. Any other has its files kept.
+    fn task_before_rest(&mut self, number: usize) -> Option<Task> {
+        let is_finishing = self.run.is_active() && self.halting != Some(Halting::Fail) && self.unaudited_tip.is_none();
+        let stage = self.attempt(number).map(|attempt| attempt.stage.clone());
+        let worker = &self.workers[number];
+        match stage {
+            Some(Stage::Tick) if is_finishing => return self.task_of_item(number),
+            Some(Stage::Land(_) | Stage::SetAside(_)) if is_finishing && worker.is_prepared => {
+                return self.task_of_item(number);
+            }
+            Some(_) if worker.is_prepared && !worker.is_kept => return Some(Task::Keep),
+            _ => {}
+        }
+        let is_pausing = matches!(self.halting, Some(Halting::Pause(_))) || !self.run.is_active();
+        (worker.is_open && (!is_pausing || self.is_shutting_down)).then_some(Task::Close)
+    }
+
+    /// Only one worker at a time reads the plan, lands, and so on.
+    fn unless_begun(&self, task: Task) -> Option<Task> {
+        let is_same_kind = |open: &OpenTask| std::mem::discriminant(&open.task) == std::mem::discriminant(&task);
+        let is_begun = self.workers.iter().filter_map(|worker| worker.task.as_ref()).any(is_same_kind);
+        (!is_begun).then_some(task)
+    }
+
+    fn begin_task(&mut self, number: usize, task: Task, now: Timestamp) {
+        let is_shown = match task {
+            Task::FirstCheck | Task::Check { .. } | Task::Commit => true,
+            Task::Keep => matches!(self.attempt(number).map(|attempt| &attempt.stage), Some(Stage::SetAside(_))),
+            Task::LastCheck => self.run.plan().check.is_some(),
+            _ => false,
+        };
+        let step = is_shown.then(|| self.begin_step(number, &task, now));
+        let worker = &mut self.workers[number];
+        match &task {
+            Task::Prepare(saved) => {
+                worker.is_open = true;
+                if let Some(saved) = saved {
+                    worker.knows_item = true;
+                    worker.has_open_turn = saved.has_open_turn;
+                    worker.session = Some(saved.session.clone());
+                }
+            }
+            Task::FirstCheck | Task::Check { .. } | Task::Commit | Task::LastCheck => {
+                worker.live.alert_at = now.checked_add(LONG_SILENCE).ok();
+            }
+            _ => {}
+        }
+        worker.is_kept &= matches!(task, Task::Close | Task::ReadPlan { .. });
+        worker.live.step = step;
+        worker.live.output = Output::default();
+        worker.live.doings.clear();
+        worker.task = Some(OpenTask { task: task.clone(), step, is_cut: false });
+        self.orders.push(Order::Task(number, task));
+    }
+
+    /// Adds the step that stands for a task, and returns its index.
+    fn begin_step(&mut self, number: usize, task: &Task, now: Timestamp) -> usize {
+        let check = self.run.plan().check.as_ref().map_or("", |check| check.action.text());
+        let (label, text) = match task {
+            Task::FirstCheck | Task::Check { .. } | Task::LastCheck => ("check", check),
+            Task::ReadPlan { .. } => ("plan", "read the plan"),
+            Task::Prepare(_) | Task::Capture | Task::Close => ("workspace", "the private copy"),
+            Task::Turn { .. } => ("agent", "the worker's pi"),
+            Task::Commit => ("commit", "the item's changes"),
+            Task::Land { .. } | Task::Audit { .. } => ("land", "the item's changes"),
+            Task::Keep => ("set aside", "the item's changes"),
+        };
+        let item = self.workers[number].item.filter(|_| *task != Task::FirstCheck);
+        let phase = match (item, task) {
+            (Some(index), _) => self.run.phase_of(index),
+            (None, Task::FirstCheck) => "start".to_owned(),
+            (None, Task::LastCheck) => "end".to_owned(),
+            (None, _) => "items".to_owned(),
+        };
+        let progress = Progress { status: Status::Running, started: Some(now), ..Progress::default() };
+        let text = text::preview(text, ListedStep::TEXT_CHARACTERS);
+        self.add_step(ListedStep { item, phase, label: label.to_owned(), text, progress })
+    }
+
+    fn add_step(&mut self, step: ListedStep) -> usize {
+        self.run.steps.push(step);
+        self.show_step(self.run.steps.len() - 1);
+        self.run.steps.len() - 1
+    }
+
+    fn end_step(&mut self, index: usize, status: Status, now: Timestamp) {
+        let progress = &mut self.run.steps[index].progress;
+        progress.took = progress.started.map(|started| now.duration_since(started));
+        progress.status = status;
+        self.show_step(index);
+    }
+
+    fn show_step(&mut self, index: usize) {
+        self.orders.push(Order::Show(Show::Step(self.run.steps[index].update(index))));
+    }
+
+    fn notify(&mut self, level: Level, text: String) {
+        self.orders.push(Order::Show(Show::Notice(level, text)));
+    }
+
+    fn attempt(&mut self, number: usize) -> Option<&mut Attempt> {
+        self.run.items[self.workers[number].item?].attempt.as_mut()
+    }
+
+    fn set_stage(&mut self, number: usize, stage: Stage) {
+        if let Some(attempt) = self.attempt(number) {
+            attempt.stage = stage;
+        }
+    }
+
+    /// Alerts once for each long silence of a command.
+    fn alert_about_silence(&mut self, number: usize, now: Timestamp) {
+        let live = &mut self.workers[number].live;
+        if live.alert_at.take_if(|time| *time <= now).is_some()
+            && let Some(step) = live.step
+        {
+            let (place, minutes) = (self.run.steps[step].place(), LONG_SILENCE.as_mins());
+            let text = format!("{}: {place} has printed nothing for {minutes} minutes", self.run.program.title);
+            self.notify(Level::Warning, format!("{text}."));
+            self.orders.push(Order::Show(Show::Alert(text)));
+        }
+    }
+
+    /// Pauses or ends the run, once no worker has anything left to do for that.
+    fn settle(&mut self) {
+        if !self.run.is_active() || self.workers.iter().any(|worker| worker.task.is_some()) {
+            return;
+        }
+        let has_succeeded = self.run.undone_items() == 0 && self.run.failed_last_check().is_none();
+        self.run.overall.state = match self.halting.take() {
+            Some(Halting::Fail) => RunState::Ended(Outcome::Failed),
+            _ if self.has_concluded => {
+                RunState::Ended(if has_succeeded { Outcome::Succeeded } else { Outcome::Failed })
+            }
+            Some(Halting::Stop) => RunState::Ended(Outcome::Stopped),
+            Some(Halting::Pause(reason)) => RunState::Paused(reason),
+            None => return,
+        };
+    }
+}
+
+/// A step that is not over will never be, since its worker has gone.
+fn cut_short(step: &mut ListedStep) {
+    if matches!(step.progress.status, Status::Waiting | Status::Running) {
+        step.progress.status = Status::Skipped(SkipReason::Interrupted);
+    }
+}

@@ -1,0 +1,301 @@
+//! What follows from the end of each task.
+
+use jiff::Timestamp;
+
+use super::{Conductor, OpenTask, Worker};
+use crate::checkpoint::AnyChange;
+use crate::features::conductor::item::{Base, Landed, SavedConversation, Stage};
+use crate::features::conductor::task::{Done, Landing, LandingPlace, Measured, Task};
+use crate::features::conductor::{ItemState, LastCheck, prompts, summary};
+use crate::features::run::state::{SkipReason, Status, command_report};
+use crate::features::workflow::ReviewAfter;
+use crate::git::ObjectId;
+use crate::pi::protocol::Level;
+use crate::text;
+use crate::workspace::check::CheckFailure;
+
+const FAILS_ALREADY: &str = "it fails already, before the first item. An item counts as done only if it passes";
+
+impl Conductor {
+    /// An error is the machine's. It fails the run, and costs no try.
+    pub fn on_done(&mut self, number: usize, result: Result<Done, String>, now: Timestamp) {
+        let worker = &mut self.workers[number];
+        let Some(open) = worker.task.take() else { return };
+        (worker.live.step, worker.live.alert_at) = (None, None);
+        match open.task {
+            Task::Close => self.on_closed(number),
+            // If the files cannot be kept, trying again would never end.
+            Task::Keep => worker.is_kept = true,
+            _ => {}
+        }
+        let is_set_aside = matches!(self.attempt(number).map(|attempt| &attempt.stage), Some(Stage::SetAside(_)));
+        let is_command = matches!(open.task, Task::FirstCheck | Task::Check { .. } | Task::Commit | Task::LastCheck);
+        // A command that was ended has not done its work, whatever status it chose to leave with.
+        if (open.is_cut && is_command) || (is_set_aside && open.task == Task::Capture) {
+            if let Some(step) = open.step {
+                self.end_step(step, Status::Skipped(SkipReason::Interrupted), now);
+            }
+            return;
+        }
+        match result {
+            Ok(done) => self.take_result(number, &open, done, now),
+            Err(why) => self.on_task_failed(number, &open, why, now),
+        }
+    }
+
+    pub(super) fn on_task_failed(&mut self, number: usize, open: &OpenTask, why: String, now: Timestamp) {
+        if !self.run.is_active() {
+            return self.notify(Level::Warning, why);
+        }
+        let step = open.step.unwrap_or_else(|| self.begin_step(number, &open.task, now));
+        self.fail_at(step, why, now);
+    }
+
+    fn take_result(&mut self, number: usize, open: &OpenTask, done: Done, now: Timestamp) {
+        let mut status = Status::Done;
+        match (done, &open.task) {
+            (Done::PlanRead { listing, .. }, _) if listing.entries.is_empty() => {
+                return self.on_task_failed(number, open, "it has no items any more".to_owned(), now);
+            }
+            (Done::PlanRead { listing, file }, Task::ReadPlan { ticks, .. }) => {
+                self.on_plan_read(listing, file, ticks, now);
+            }
+            (Done::Prepared { base, workspace, is_plan_committed, changed_ignored }, _) => {
+                self.run.overall.is_plan_committed = is_plan_committed;
+                self.run.overall.changed_ignored.extend(changed_ignored);
+                self.on_prepared(number, base, workspace);
+            }
+            (Done::Captured { files, plan_moves_to, objections }, _) => {
+                self.count_finished_turn(number);
+                if let Some(attempt) = self.attempt(number) {
+                    attempt.set_files(files);
+                    attempt.plan_moves_to = plan_moves_to;
+                }
+                match objections.first() {
+                    Some(first) => self.try_again(number, &prompts::objections(&objections), first.clone()),
+                    None => self.pass_on(number),
+                }
+            }
+            (Done::Checked { failure, .. }, Task::FirstCheck) => status = self.on_first_check(open, failure),
+            (Done::Checked { failure, edited }, _) => status = self.on_checked(number, open, failure, edited),
+            (Done::CommitRefused(failure), _) => status = self.on_commit_refused(number, open, failure),
+            (Done::HooksEdited { files, message }, _) => {
+                if let Some(attempt) = self.attempt(number) {
+                    attempt.set_files(Some(files));
+                    attempt.hooked_message = Some(message);
+                }
+                self.pass_on(number);
+            }
+            (Done::Committed(commit), _) => self.set_stage(number, Stage::Land(commit)),
+            (Done::Landed(landing), Task::Land { commit, .. }) => self.on_landed(number, landing, commit.clone(), now),
+            (Done::Moved { base, files, conflicts }, _) => self.on_moved(number, base, files, &conflicts),
+            (Done::Clashed(files), _) => {
+                let why = format!("it clashes with what you have changed meanwhile in {}", files.join(", "));
+                self.set_stage(number, Stage::SetAside(ItemState::Blocked(why)));
+            }
+            (Done::Kept(kept), _) => self.on_kept(number, kept),
+            (Done::Rewritten(tip), _) => {
+                self.unaudited_tip = Some(tip);
+                status = Status::Skipped(SkipReason::Interrupted);
+            }
+            (Done::Audited { dropped, rewritten }, _) => self.on_audited(&dropped, &rewritten),
+            (Done::Closed(changed), _) => self.run.overall.changed_ignored.extend(changed),
+            (Done::LastChecked { check, output, is_waiting }, _) => {
+                self.run.overall.why_waiting.take_if(|_| !is_waiting);
+                status = self.on_last_check(open, check, output);
+            }
+            (Done::PlanRead { .. } | Done::Landed(_), _) => {}
+        }
+        if let Some(step) = open.step {
+            self.end_step(step, status, now);
+        }
+    }
+
+    fn on_closed(&mut self, number: usize) {
+        self.forget_pi(number);
+        self.workers[number] = Worker::default();
+    }
+
+    fn on_prepared(&mut self, number: usize, base: Option<Base>, workspace: Option<String>) {
+        self.workers[number].is_prepared = self.workers[number].item.is_some();
+        self.workers[number].workspace = workspace;
+        let is_new = self.attempt(number).is_some_and(|attempt| attempt.base.is_none());
+        if let Some(base) = base.as_ref().filter(|_| is_new) {
+            let overall = &mut self.run.overall;
+            overall.first_tree.get_or_insert_with(|| base.tree.clone());
+            // Another worker may have landed since this tip was read.
+            if overall.last_tip.is_none() {
+                overall.last_tip = base.parent().cloned();
+            }
+        }
+        if let Some(attempt) = self.attempt(number) {
+            attempt.base = base;
+        }
+    }
+
+    /// Takes the files to the first of the check, the review, the commit and the landing that they still need.
+    fn pass_on(&mut self, number: usize) {
+        let plan = self.run.plan().clone();
+        let has_review = plan.review.as_ref().is_some_and(|review| review.after == ReviewAfter::EachItem);
+        let Some(attempt) = self.attempt(number) else { return };
+        attempt.stage = if plan.check.is_some() && !attempt.is_checked {
+            // What a hook has made is committed as it is.
+            Stage::Check { is_repeat: attempt.hooked_message.is_some() }
+        } else if has_review && !attempt.is_reviewed {
+            Stage::Review
+        } else if plan.commits {
+            Stage::Commit
+        } else {
+            Stage::Land(None)
+        };
+    }
+
+    /// Gives the step its command's output, and returns its status.
+    fn tolerated(&mut self, open: &OpenTask, failure: CheckFailure) -> Status {
+        if let Some(step) = open.step {
+            self.run.steps[step].progress.output = failure.output;
+        }
+        Status::Tolerated(failure.what_happened)
+    }
+
+    fn on_first_check(&mut self, open: &OpenTask, failure: Option<CheckFailure>) -> Status {
+        self.run.overall.has_had_first_check = true;
+        let (Some(failure), Some(step)) = (failure, open.step) else { return Status::Done };
+        self.run.steps[step].progress.warning = Some(FAILS_ALREADY.to_owned());
+        self.notify(Level::Warning, format!("check: {FAILS_ALREADY}."));
+        self.tolerated(open, failure)
+    }
+
+    fn on_checked(
+        &mut self,
+        number: usize,
+        open: &OpenTask,
+        failure: Option<CheckFailure>,
+        edited: Option<ObjectId>,
+    ) -> Status {
+        let Some(attempt) = self.attempt(number) else { return Status::Done };
+        let has_edited = edited.is_some();
+        if has_edited {
+            attempt.set_files(edited);
+        }
+        let Some(failure) = failure else {
+            if has_edited {
+                attempt.stage = Stage::Check { is_repeat: true };
+            } else {
+                attempt.is_checked = true;
+                self.pass_on(number);
+            }
+            return Status::Done;
+        };
+        let line = self.run.plan().check.as_ref().map_or("", |check| check.action.text());
+        let problem = command_report(line, Some(&failure.what_happened), &failure.output);
+        self.try_again(number, &problem, format!("the check {}", failure.what_happened));
+        self.tolerated(open, failure)
+    }
+
+    fn on_commit_refused(&mut self, number: usize, open: &OpenTask, failure: CheckFailure) -> Status {
+        let CheckFailure { what_happened, output } = &failure;
+        let problem = command_report("git commit", Some(what_happened), output) + "\n\nDo not bypass or change a hook.";
+        let last_line = text::preview(output.lines().last().unwrap_or_default(), 120);
+        self.try_again(number, &problem, format!("git commit {what_happened}: {last_line}"));
+        self.tolerated(open, failure)
+    }
+
+    fn on_landed(&mut self, number: usize, landing: Landing, commit: Option<ObjectId>, now: Timestamp) {
+        let Some(index) = self.workers[number].item else { return };
+        let Landing { measured, paths, short_id, place, later_tip, plan_file, warnings } = landing;
+        self.run.landed_paths.extend(paths);
+        let overall = &mut self.run.overall;
+        overall.plan_file = plan_file.or(overall.plan_file.take());
+        if commit.is_some() {
+            overall.last_tip = later_tip.or(commit.clone());
+            match place {
+                LandingPlace::Users => overall.why_waiting = None,
+                LandingPlace::Waiting(None) if overall.why_waiting.is_some() => {}
+                LandingPlace::Waiting(why) => {
+                    overall.why_waiting = Some(why.unwrap_or_else(|| "they could not land on your branch".to_owned()));
+                    self.notify(Level::Warning, self.run.waiting_advice().unwrap_or_default());
+                }
+            }
+        }
+        self.take_measure(index, measured);
+        let item = &mut self.run.items[index];
+        item.landed = Some(Landed { at: now, commit });
+        item.commit = short_id;
+        for warning in warnings {
+            item.warn(warning);
+        }
+        self.set_stage(number, Stage::Tick);
+    }
+
+    fn take_measure(&mut self, index: usize, measured: Option<Measured>) {
+        let item = &mut self.run.items[index];
+        item.work = Vec::from_iter(measured.as_ref().map(|measured| AnyChange::Trees(measured.change.clone())));
+        item.changes = measured.map(|measured| measured.changes);
+    }
+
+    /// A conflict is not the agent's fault, so resolving it costs no try.
+    fn on_moved(&mut self, number: usize, base: Base, files: ObjectId, conflicts: &[String]) {
+        self.workers[number].is_prepared = false;
+        let Some(attempt) = self.attempt(number) else { return };
+        attempt.base = Some(base);
+        attempt.files = Some(files);
+        (attempt.is_checked, attempt.hooked_message) = (false, None);
+        attempt.moves += 1;
+        attempt.had_conflicts |= !conflicts.is_empty();
+        attempt.stage =
+            if conflicts.is_empty() { Stage::Capture } else { Stage::Try(Some(prompts::conflicts(conflicts))) };
+    }
+
+    fn on_kept(&mut self, number: usize, kept: Option<(ObjectId, Option<Measured>)>) {
+        self.count_finished_turn(number);
+        let worker = &self.workers[number];
+        let Some(index) = worker.item else { return };
+        let saved = worker.session.clone().filter(|_| worker.knows_item).map(|session| SavedConversation {
+            session,
+            workspace: worker.workspace.clone(),
+            has_open_turn: worker.has_open_turn,
+        });
+        let (files, measured) = kept.unzip();
+        if let Some(measured) = measured.flatten() {
+            self.take_measure(index, Some(measured));
+        }
+        let Some(attempt) = self.attempt(number) else { return };
+        attempt.saved = saved;
+        match attempt.stage.clone() {
+            Stage::SetAside(ending) => self.set_aside(index, ending),
+            // The landing may have happened, and only its own commit can tell. The workspace no longer has that.
+            Stage::Land(_) | Stage::Tick => self.workers[number].is_prepared = false,
+            Stage::Try(_) | Stage::Review => attempt.set_files(files),
+            Stage::Capture | Stage::Check { .. } | Stage::Commit => {
+                attempt.set_files(files);
+                attempt.stage = Stage::Capture;
+            }
+        }
+    }
+
+    fn set_aside(&mut self, index: usize, ending: ItemState) {
+        let is_in_place = self.run.project.top.is_none();
+        let in_a_row = &mut self.run.overall.set_aside_in_a_row;
+        *in_a_row = if ending == ItemState::Skipped && !is_in_place { 0 } else { in_a_row.saturating_add(1) };
+        let item = &mut self.run.items[index];
+        item.state = ending;
+        item.attempt = None;
+        if is_in_place {
+            item.warn("Its changes are still in your files, as this folder is not in git".to_owned());
+        }
+        let (level, news) = summary::news_of(index, item);
+        self.notify(level, news);
+        self.release(index, true);
+        self.is_listing_fresh = false;
+    }
+
+    fn on_last_check(&mut self, open: &OpenTask, check: Option<LastCheck>, output: String) -> Status {
+        self.has_concluded = true;
+        let failure = check.as_ref().and_then(|check| check.failure.clone());
+        self.run.overall.last_check = check;
+        let (Some(why), Some(step)) = (failure, open.step) else { return Status::Done };
+        self.run.steps[step].progress.output = output;
+        Status::Failed(why)
+    }
+}

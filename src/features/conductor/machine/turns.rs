@@ -1,0 +1,274 @@
+//! What a worker's agent is asked to do, and what comes of all that the worker says.
+
+use jiff::Timestamp;
+
+use super::{Conductor, Halting, LONG_SILENCE, Order, cut_short};
+use crate::features::Show;
+use crate::features::conductor::item::Stage;
+use crate::features::conductor::protocol::{Assignment, FromWorker, TurnEnd};
+use crate::features::conductor::task::Task;
+use crate::features::conductor::{ItemKind, ItemState, MAX_TRIES, ReportedStatus, prompts};
+use crate::features::run::state::{ListedStep, PauseReason, Status};
+use crate::features::workflow::{Action, Phase, PlannedStep, Program, Source};
+use crate::pi::protocol::Level;
+use crate::pi::session::Usage;
+use crate::text;
+
+/// The label of a step in which the agent is sent one of the conductor's own messages.
+const AGENT: &str = "agent";
+const KEPT_DOINGS: usize = 4;
+
+fn message(text: String) -> PlannedStep {
+    PlannedStep::new(Phase::Items, AGENT, Action::Send(text.into()))
+}
+
+fn in_fresh_context(text: String) -> Vec<PlannedStep> {
+    vec![PlannedStep::new(Phase::Items, "clear", Action::Clear), message(text)]
+}
+
+impl Conductor {
+    pub(super) fn turn(&mut self, number: usize) -> Option<Task> {
+        let worker = &mut self.workers[number];
+        let (index, listing) = (worker.item?, self.listing.as_ref()?);
+        let item = &self.run.items[index];
+        let plan_copy = self.run.plan_copy();
+        let briefing = || prompts::briefing(&self.run, listing, item, plan_copy.as_deref());
+        // A turn that is to be resumed gets steps that need no context, in case that it cannot be.
+        let has_context = worker.knows_item && !worker.has_open_turn;
+        let steps = match item.stage()? {
+            Stage::Try(Some(problem)) if has_context => vec![message(problem.clone())],
+            Stage::Try(Some(problem)) => in_fresh_context(format!("{}\n\n{problem}", briefing())),
+            Stage::Try(None) => in_fresh_context(briefing()),
+            _ => {
+                let opening =
+                    || in_fresh_context(prompts::before_review(&self.run, listing, item, plan_copy.as_deref()));
+                let mut steps = if has_context && item.kind == ItemKind::Planned { Vec::new() } else { opening() };
+                steps.extend(self.run.plan().review.as_ref()?.steps.clone());
+                steps
+            }
+        };
+        let wants_report = matches!(item.stage(), Some(Stage::Try(_)));
+        let program = Program::of_steps(Source::Assignment, self.run.program.title.clone(), steps);
+        let program = Program { rounds: self.run.program.rounds, ..program };
+        if !worker.has_open_turn {
+            worker.steps.clear();
+            self.run.items[index].report.take_if(|_| wants_report);
+        }
+        let assignment = Box::new(Assignment { program, resumes: worker.has_open_turn, wants_report });
+        let session = worker.session.clone().filter(|_| worker.knows_item);
+        worker.knows_item = true;
+        Some(Task::Turn { assignment, session })
+    }
+
+    fn is_in_turn(&self, number: usize) -> bool {
+        self.workers[number].task.as_ref().is_some_and(|open| matches!(open.task, Task::Turn { .. }))
+    }
+
+    pub fn on_worker(&mut self, number: usize, message: FromWorker, now: Timestamp) {
+        let is_in_turn = self.is_in_turn(number);
+        let worker = &mut self.workers[number];
+        match message {
+            FromWorker::Ready { session } => {
+                worker.session = session;
+                worker.live.has_pi = true;
+            }
+            FromWorker::Step(index, step) => self.on_step(number, index, *step),
+            FromWorker::Doing(doing) => {
+                worker.live.doings.push(doing);
+                worker.live.doings.drain(..worker.live.doings.len().saturating_sub(KEPT_DOINGS));
+            }
+            FromWorker::Output(bytes) => self.on_output(number, bytes, now),
+            FromWorker::Used { usage, turn_goes_on } => self.on_used(number, usage, turn_goes_on),
+            FromWorker::Waits { wait, reason } => {
+                worker.live.retries_at = now.checked_add(wait).ok();
+                let Some(index) = worker.live.step else { return };
+                let line = format!(
+                    "{} tries again in {}, after: {reason}",
+                    self.run.steps[index].place(),
+                    text::duration(wait)
+                );
+                self.orders.push(Order::Show(Show::Wait { index, wait, reason, line }));
+            }
+            FromWorker::Dialog(title) => {
+                worker.live.dialog.clone_from(&title);
+                let alert = title.map(|title| format!("{} waits for your answer: {title}", self.run.program.title));
+                self.orders.extend(alert.map(|alert| Order::Show(Show::Alert(alert))));
+            }
+            FromWorker::Notice(level, text) => self.notify(level, text),
+            FromWorker::Alert(text) => self.orders.push(Order::Show(Show::Alert(text))),
+            FromWorker::Report(report) => {
+                if let Some(index) = worker.item.filter(|_| is_in_turn || worker.has_open_turn) {
+                    self.run.items[index].report = Some(report);
+                }
+            }
+            FromWorker::Answer(answer) => self.run.overall.answer = Some(answer),
+            FromWorker::Halted(end) if is_in_turn => self.on_turn_ended(number, end, now),
+            // The user has had the agent work while the run was paused.
+            FromWorker::Halted(_) => worker.is_kept = false,
+            FromWorker::Resumed => {}
+            FromWorker::Gone(why) => self.on_worker_gone(number, why, now),
+        }
+    }
+
+    fn on_output(&mut self, number: usize, bytes: Vec<u8>, now: Timestamp) {
+        let is_in_turn = self.is_in_turn(number);
+        let live = &mut self.workers[number].live;
+        live.output.push(&bytes);
+        // A worker watches its own commands for silence.
+        if !is_in_turn && live.step.is_some() {
+            live.alert_at = now.checked_add(LONG_SILENCE).ok();
+        }
+        self.orders.push(Order::Show(Show::Output(bytes)));
+    }
+
+    fn on_step(&mut self, number: usize, own_index: usize, mut step: ListedStep) {
+        let Some(item) = self.workers[number].item else { return };
+        step.item = Some(item);
+        if step.label == AGENT {
+            step.phase = self.run.phase_of(item);
+            step.text = format!("try {} of {MAX_TRIES}", self.run.items[item].tries);
+        } else {
+            step.phase = format!("{}, {}", self.run.phase_of(item), step.phase);
+        }
+        let is_open = matches!(step.progress.status, Status::Running | Status::Waiting);
+        let has_begun = step.progress.status == Status::Running;
+        let index = match self.workers[number].steps.get(&own_index).copied() {
+            Some(index) => {
+                step.progress.usage = self.run.steps[index].progress.usage;
+                self.run.steps[index] = step;
+                self.show_step(index);
+                index
+            }
+            None if step.progress.status == Status::Waiting => return,
+            None => {
+                step.progress.usage = Usage::default();
+                self.add_step(step)
+            }
+        };
+        let worker = &mut self.workers[number];
+        worker.steps.insert(own_index, index);
+        worker.live.step = is_open.then_some(index);
+        if has_begun {
+            worker.live.retries_at = None;
+            worker.live.output = Default::default();
+        }
+    }
+
+    fn on_used(&mut self, number: usize, usage: Usage, turn_goes_on: bool) {
+        self.run.spent.usage += usage;
+        let worker = &self.workers[number];
+        if let Some(&step) =
+            worker.live.step.as_ref().filter(|_| self.is_in_turn(number)).or(worker.steps.values().max())
+        {
+            self.run.steps[step].progress.usage += usage;
+        }
+        // An answer that has just ended is worth keeping. A turn that goes on could go on for ever.
+        if turn_goes_on && self.run.is_active() {
+            self.pause_for_budget(true);
+        }
+    }
+
+    fn on_turn_ended(&mut self, number: usize, end: TurnEnd, now: Timestamp) {
+        let worker = &mut self.workers[number];
+        let open = worker.task.take();
+        (worker.live.step, worker.live.retries_at) = (None, None);
+        worker.has_open_turn = matches!(end, TurnEnd::Failed(_) | TurnEnd::Paused(_));
+        let last_step = worker.steps.values().max().copied();
+        let Some(item) = worker.item.map(|index| &self.run.items[index]) else { return };
+        let (stage, report, kind) = (item.stage().cloned(), item.report.clone(), item.kind);
+        match (stage, end, report) {
+            (Some(Stage::SetAside(_)) | None, ..) => {}
+            (_, TurnEnd::Paused(reason), _) => self.halt(Halting::Pause(reason), false),
+            (_, TurnEnd::Stopped, _) => self.halt(Halting::Stop, false),
+            (Some(Stage::Try(_)), _, Some(report)) => {
+                self.workers[number].has_open_turn = false;
+                self.tolerate(last_step);
+                match report.status {
+                    ReportedStatus::Done => self.workers[number].has_finished_turn = true,
+                    ReportedStatus::Blocked => {
+                        self.set_stage(number, Stage::SetAside(ItemState::Blocked(report.summary)));
+                    }
+                }
+            }
+            (Some(Stage::Try(_)), TurnEnd::Spoilt(why), _) => {
+                self.tolerate(last_step);
+                self.try_again(number, &format!("Your turn was ended early: {why}."), why);
+            }
+            (_, TurnEnd::Failed(why) | TurnEnd::Spoilt(why), _) => {
+                self.workers[number].has_open_turn = true;
+                let is_failed = |step: &ListedStep| matches!(step.progress.status, Status::Failed(_));
+                match (
+                    self.workers[number].steps.values().copied().filter(|&step| is_failed(&self.run.steps[step])).min(),
+                    open,
+                ) {
+                    (Some(step), _) => {
+                        self.run.overall.failure.get_or_insert(step);
+                        self.halt(Halting::Fail, true);
+                    }
+                    (None, Some(open)) => self.on_task_failed(number, &open, why, now),
+                    (None, None) => {}
+                }
+            }
+            (Some(Stage::Try(_)), ..) => {
+                self.try_again(number, prompts::NO_REPORT, "the agent gave no report".to_owned());
+            }
+            (_, TurnEnd::MissedGoal, _) if kind == ItemKind::WholeReview => {
+                self.set_stage(number, Stage::SetAside(ItemState::Failed("its until command never passed".to_owned())));
+            }
+            _ => self.workers[number].has_finished_turn = true,
+        }
+    }
+
+    /// The files have been captured, so a turn that has finished now counts.
+    pub(super) fn count_finished_turn(&mut self, number: usize) {
+        if std::mem::take(&mut self.workers[number].has_finished_turn)
+            && let Some(attempt) = self.attempt(number)
+            && matches!(attempt.stage, Stage::Try(_) | Stage::Review)
+        {
+            attempt.is_reviewed |= attempt.stage == Stage::Review;
+            attempt.stage = Stage::Capture;
+        }
+    }
+
+    /// The step has failed, and the run goes on.
+    fn tolerate(&mut self, step: Option<usize>) {
+        if let Some(progress) = step.map(|step| &mut self.run.steps[step].progress)
+            && let Status::Failed(why) = &progress.status
+        {
+            progress.status = Status::Tolerated(why.clone());
+        }
+    }
+
+    /// `problem` is for the agent, and `reason` for the user.
+    pub(super) fn try_again(&mut self, number: usize, problem: &str, reason: String) {
+        let Some(item) = self.workers[number].item.map(|index| &mut self.run.items[index]) else { return };
+        let stage = if item.tries < MAX_TRIES {
+            item.tries += 1;
+            Stage::Try(Some(prompts::next_try(problem, item.tries)))
+        } else {
+            Stage::SetAside(ItemState::Failed(reason))
+        };
+        self.set_stage(number, stage);
+    }
+
+    /// A pi that cannot even start fails the run. One that ends in mid-turn pauses it.
+    fn on_worker_gone(&mut self, number: usize, why: String, now: Timestamp) {
+        let had_pi = self.workers[number].live.has_pi;
+        self.forget_pi(number);
+        if self.is_in_turn(number) && had_pi {
+            self.on_turn_ended(number, TurnEnd::Paused(PauseReason::Other(why)), now);
+        } else if self.is_in_turn(number) {
+            self.on_turn_ended(number, TurnEnd::Failed(why), now);
+        } else if had_pi && self.halting.is_none() && self.run.is_active() {
+            self.notify(Level::Warning, format!("A worker is started again, as {why}."));
+        }
+    }
+
+    pub(super) fn forget_pi(&mut self, number: usize) {
+        let worker = &mut self.workers[number];
+        (worker.live.has_pi, worker.live.dialog) = (false, None);
+        for (_, step) in worker.steps.drain() {
+            cut_short(&mut self.run.steps[step]);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What the conductor and a worker say to each other, as JSON on a socket that is the worker's standard input.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+
+use super::ItemReport;
+use crate::config::paths::Paths;
+use crate::features::run::state::{ListedStep, PauseReason};
+use crate::features::workflow::Program;
+use crate::pi::args::Args;
+use crate::pi::install::Pi;
+use crate::pi::protocol::Level;
+use crate::pi::session::Usage;
+
+/// The first argument of a pi-suite that is to be a worker.
+pub const ARGUMENT: &str = "__worker";
+
+/// The conductor's first message.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct WorkerSetup {
+    pub pi: Pi,
+    pub args: Args,
+    pub paths: Paths,
+    /// A terminal attaches to the worker by this name, on the list of agents in `list_paths`.
+    pub name: String,
+    pub list_paths: Paths,
+    /// The run has no terminal, so nobody would answer an extension's question.
+    pub declines_dialogs: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum ToWorker {
+    Assign(Box<Assignment>),
+    Pause {
+        at_once: bool,
+    },
+    /// End a wait for the provider, or take back a pause that has not begun.
+    PressOn,
+}
+
+/// The worker answers each with [`FromWorker::Halted`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub program: Program,
+    /// The worker goes on with the unfinished run of its conversation. It starts `program` only if there is none.
+    pub resumes: bool,
+    pub wants_report: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum FromWorker {
+    /// pi has opened its conversation, which it keeps in this file.
+    Ready {
+        session: Option<PathBuf>,
+    },
+    /// The step with this index in the assignment has a new status.
+    Step(usize, Box<ListedStep>),
+    /// The model has called a tool, as in "bash: cargo test".
+    Doing(String),
+    /// A step's command has printed this.
+    Output(Vec<u8>),
+    Used {
+        usage: Usage,
+        turn_goes_on: bool,
+    },
+    Waits {
+        wait: SignedDuration,
+        reason: String,
+    },
+    /// An extension has opened a dialog with this title, or has closed it.
+    Dialog(Option<String>),
+    Notice(Level, String),
+    Alert(String),
+    Report(ItemReport),
+    Answer(Arc<str>),
+    Halted(TurnEnd),
+    /// The user has resumed the assignment in the worker's own pi.
+    Resumed,
+    /// The worker has ended by itself, for this reason.
+    Gone(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum TurnEnd {
+    Finished,
+    /// A review's `until` command never passed.
+    MissedGoal,
+    /// The agent has spoilt its turn, as with an answer that is cut off.
+    Spoilt(String),
+    /// The provider or a command has failed.
+    Failed(String),
+    Paused(PauseReason),
+    Stopped,
+}

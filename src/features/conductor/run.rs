@@ -1,0 +1,190 @@
+//! All that is known of a plan's run. The journal holds exactly this.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{Item, ItemKind};
+use crate::features::run::state::{ListedStep, RunState, Spent, run_id};
+use crate::features::workflow::{ItemPlan, ItemSource, Program};
+use crate::git::ObjectId;
+use crate::pi::protocol::ModelChoice;
+use crate::pi::session::Usage;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct PlanRun {
+    pub began: Timestamp,
+    pub program: Program,
+    plan: Arc<ItemPlan>,
+    pub project: Project,
+    pub overall: Overall,
+    pub spent: Spent,
+    /// Every item that the plan has had.
+    pub items: Vec<Item>,
+    /// Each step is added as it begins.
+    pub steps: Vec<ListedStep>,
+    /// The paths that each landing has changed, one after the other.
+    pub landed_paths: Vec<String>,
+}
+
+/// Where the run works, as it was found at the start.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Project {
+    /// The folder of the user's pi, in which the check runs.
+    pub folder: PathBuf,
+    /// The top of the work tree. Outside git there is none, and items work in place.
+    pub top: Option<PathBuf>,
+    /// The run's branch. There is none if HEAD was detached.
+    pub branch: Option<String>,
+    /// The run's own folder, outside every workspace.
+    pub store: PathBuf,
+}
+
+/// What holds for the run as a whole.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overall {
+    pub state: RunState,
+    /// The index of the step whose failure ended the run. Such a failure is the provider's or the machine's.
+    pub failure: Option<usize>,
+    /// Why the run ended before its items did.
+    pub given_up: Option<String>,
+    pub set_aside_in_a_row: u8,
+    /// The budget counts from here. Resuming a run that has used it up grants it again.
+    pub budget_from: Spent,
+    pub model: ModelChoice,
+    /// The plan's file, which may have moved.
+    pub plan_file: Option<PathBuf>,
+    /// The commit that the last item began at has that file.
+    pub is_plan_committed: bool,
+    /// The files that the first item began with.
+    pub first_tree: Option<ObjectId>,
+    /// The newest commit of the run's branch that the run has seen.
+    pub last_tip: Option<ObjectId>,
+    /// Why the commits are on [`PlanRun::waiting_branch`], if they are.
+    pub why_waiting: Option<String>,
+    pub has_had_first_check: bool,
+    pub last_check: Option<LastCheck>,
+    /// The ignored files and folders that were changed in a workspace.
+    pub changed_ignored: BTreeSet<String>,
+    /// The last complete answer of any worker.
+    pub answer: Option<Arc<str>>,
+}
+
+/// The check of what the run has left, in a fresh workspace.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LastCheck {
+    /// The short hash of the commit. A run that makes no commits has the user's files checked.
+    pub commit: Option<String>,
+    /// Such as "npm ci exited with status 1".
+    pub failure: Option<String>,
+}
+
+/// What the steps of one item took, over all its attempts.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ItemCost {
+    pub time: SignedDuration,
+    pub usage: Usage,
+}
+
+impl PlanRun {
+    /// Returns `None` unless the program is that of a plan.
+    pub fn new(began: Timestamp, program: Program, project: Project) -> Option<Self> {
+        let plan = Arc::clone(program.source.item_plan()?);
+        let overall = Overall {
+            state: RunState::Active,
+            failure: None,
+            given_up: None,
+            set_aside_in_a_row: 0,
+            budget_from: Spent::default(),
+            model: ModelChoice::default(),
+            plan_file: if let ItemSource::File { path } = &plan.source { Some(path.clone()) } else { None },
+            is_plan_committed: false,
+            first_tree: None,
+            last_tip: None,
+            why_waiting: None,
+            has_had_first_check: false,
+            last_check: None,
+            changed_ignored: BTreeSet::new(),
+            answer: None,
+        };
+        let (items, steps, landed_paths) = Default::default();
+        Some(Self { began, program, plan, project, overall, spent: Spent::default(), items, steps, landed_paths })
+    }
+
+    pub fn id(&self) -> String {
+        run_id(self.began)
+    }
+
+    pub fn plan(&self) -> &Arc<ItemPlan> {
+        &self.plan
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.overall.state == RunState::Active
+    }
+
+    /// The branch on which the commits wait if they cannot land on the user's.
+    pub fn waiting_branch(&self) -> String {
+        format!("pi-suite-{}", self.id())
+    }
+
+    /// The name by which a terminal attaches to a worker.
+    pub fn worker_name(&self, worker: usize) -> String {
+        format!("worker-{}-{}", worker + 1, self.id())
+    }
+
+    /// This file has the plan as it was last read.
+    pub fn plan_copy(&self) -> Option<PathBuf> {
+        let ItemSource::File { path } = &self.plan.source else { return None };
+        Some(self.project.store.join("plan").join(path.file_name().map(Path::new)?))
+    }
+
+    pub fn undone_items(&self) -> usize {
+        self.items.iter().filter(|item| item.state.counts() && !item.state.is_done()).count()
+    }
+
+    /// The items of this run with their indices, in the order of the plan. A review of the whole is among them only if
+    /// there is something to see.
+    pub fn listed_items(&self) -> Vec<(usize, &Item)> {
+        let is_listed = |item: &Item| item.kind == ItemKind::Planned || !item.state.is_done() || !item.work.is_empty();
+        let mut listed: Vec<_> =
+            self.items.iter().enumerate().filter(|(_, item)| item.state.counts() && is_listed(item)).collect();
+        listed.sort_by_key(|(_, item)| item.position);
+        listed
+    }
+
+    /// One for each of [`Self::items`].
+    pub fn item_costs(&self) -> Vec<ItemCost> {
+        let mut costs = vec![ItemCost::default(); self.items.len()];
+        for step in &self.steps {
+            if let Some(cost) = step.item.and_then(|item| costs.get_mut(item)) {
+                cost.time += step.progress.took.unwrap_or_default();
+                cost.usage += step.progress.usage;
+            }
+        }
+        costs
+    }
+
+    /// Outside git, these are not known.
+    pub fn changed_files(&self) -> Option<Vec<String>> {
+        let sorted: BTreeSet<&String> = self.landed_paths.iter().collect();
+        self.project.top.as_ref().map(|_| sorted.into_iter().cloned().collect())
+    }
+
+    /// The limit of the budget that has been reached, in words.
+    pub fn over_budget(&self) -> Option<String> {
+        let from = self.overall.budget_from;
+        self.program.budget.reached(self.spent.usage.since(from.usage), self.spent.time - from.time)
+    }
+
+    /// Until the budget's minutes are used up.
+    pub fn time_left(&self) -> Option<SignedDuration> {
+        Some(self.program.budget.minutes?.minutes() - (self.spent.time - self.overall.budget_from.time))
+    }
+}

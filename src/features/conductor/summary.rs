@@ -1,0 +1,153 @@
+//! A plan's run in words.
+
+use super::{Item, ItemKind, ItemState, LastCheck, PlanRun};
+use crate::features::run::state::{ListedStep, Outcome, RunState, describe_changed_files};
+use crate::pi::protocol::Level;
+use crate::text;
+
+const NAMED_IGNORED: usize = 12;
+
+impl LastCheck {
+    /// Such as "9f3a1c2 passes the check in a fresh workspace".
+    pub fn describe(&self) -> String {
+        let subject = self.commit.as_deref().unwrap_or("the result");
+        match &self.failure {
+            None => format!("{subject} passes the check in a fresh workspace"),
+            Some(why) => format!("{subject} does not pass in a fresh workspace: {why}"),
+        }
+    }
+}
+
+impl PlanRun {
+    /// The phase of an item's steps, such as "item 3".
+    pub(super) fn phase_of(&self, index: usize) -> String {
+        match self.items[index].kind {
+            ItemKind::Planned => format!("item {}", index + 1),
+            ItemKind::WholeReview => "review".to_owned(),
+        }
+    }
+
+    /// The latest step, until the run has ended.
+    pub fn current_step(&self) -> Option<&ListedStep> {
+        self.steps.last().filter(|_| !matches!(self.overall.state, RunState::Ended(_)))
+    }
+
+    /// The step whose failure ended the run, and why it failed.
+    pub fn failure(&self) -> Option<(&ListedStep, String)> {
+        let step = self.steps.get(self.overall.failure?)?;
+        Some((step, step.progress.status.reason().unwrap_or_default()))
+    }
+
+    pub fn failed_last_check(&self) -> Option<&LastCheck> {
+        self.overall.last_check.as_ref().filter(|check| check.failure.is_some())
+    }
+
+    /// "item 3", "paused", "succeeded" and so on.
+    pub fn stage(&self) -> String {
+        match self.current_step() {
+            Some(step) if self.is_active() => step.phase.clone(),
+            _ => self.overall.state.name().to_owned(),
+        }
+    }
+
+    /// One sentence on how the run stands, with the reason if it did not succeed.
+    pub fn headline(&self) -> String {
+        let title = &self.program.title;
+        match (&self.overall.state, self.failure(), self.failed_last_check()) {
+            (RunState::Paused(why), ..) => {
+                let place = self.current_step().map(|step| format!(" at {}", step.place())).unwrap_or_default();
+                format!("{title} paused{place}: {why}")
+            }
+            (RunState::Ended(_), Some((step, why)), _) => format!("{title} failed at {}: {why}", step.place()),
+            (RunState::Ended(Outcome::Failed), _, Some(check)) => format!("{title} failed: {}", check.describe()),
+            (RunState::Ended(Outcome::Failed), ..) => {
+                let all = text::count(self.listed_items().len(), "item");
+                format!("{title} failed: {} of {all} not done", self.undone_items())
+            }
+            (RunState::Ended(Outcome::Succeeded), ..) if self.overall.why_waiting.is_some() => {
+                format!("{title} succeeded, and its commits wait on the branch {}", self.waiting_branch())
+            }
+            _ => format!("{title} {}", self.stage()),
+        }
+    }
+
+    /// Such as "5 items: 3 done, 1 failed, 1 blocked".
+    fn item_tally(&self) -> String {
+        let listed = self.listed_items();
+        let nothing = String::new;
+        let mut tallies = Vec::new();
+        for state in [
+            ItemState::Done,
+            ItemState::Failed(nothing()),
+            ItemState::Blocked(nothing()),
+            ItemState::Skipped,
+            ItemState::Working,
+            ItemState::Waiting,
+        ] {
+            let count = listed.iter().filter(|(_, item)| item.state.name() == state.name()).count();
+            if count > 0 || state == ItemState::Done {
+                tallies.push(format!("{count} {}", state.name()));
+            }
+        }
+        let unchecked = if self.plan().check.is_none() { " · no check was run" } else { "" };
+        format!("{}: {}{unchecked}", text::count(listed.len(), "item"), tallies.join(", "))
+    }
+
+    /// The items, the last check, what was spent, and what has changed.
+    pub fn totals(&self) -> Vec<String> {
+        let mut totals = vec![self.item_tally()];
+        totals
+            .extend(self.overall.last_check.as_ref().filter(|check| check.failure.is_none()).map(LastCheck::describe));
+        totals.push(self.spent.describe());
+        if !self.is_active() {
+            totals.extend(self.changed_files().as_deref().map(describe_changed_files));
+            totals.extend(
+                self.changed_ignored().map(|names| format!("ignored, and changed only in the workspace: {names}")),
+            );
+        }
+        totals
+    }
+
+    fn changed_ignored(&self) -> Option<String> {
+        let changed = &self.overall.changed_ignored;
+        let names: Vec<&str> = changed.iter().take(NAMED_IGNORED).map(String::as_str).collect();
+        let more = if changed.len() > NAMED_IGNORED { ", …" } else { "" };
+        (!names.is_empty()).then(|| format!("{}{more}", names.join(", ")))
+    }
+
+    /// What the user should look at, apart from the items.
+    pub fn needs(&self) -> Vec<String> {
+        let mut needs = Vec::from_iter(self.failure().map(|(step, why)| format!("{} failed: {why}", step.place())));
+        if let Some(check) = self.failed_last_check() {
+            let differences = self.changed_ignored().map(|names| {
+                format!(". The items were checked with their own changes to these ignored files, which you do not have: {names}")
+            });
+            needs.push(format!("The last check: {}{}", check.describe(), differences.unwrap_or_default()));
+        }
+        needs.extend(self.waiting_advice());
+        needs.extend(self.overall.given_up.as_ref().map(|why| format!("The run ended early, as {why}")));
+        if self.plan().check.is_none() {
+            needs.push("No check was run, so each item is done by the agent's word alone".to_owned());
+        }
+        needs
+    }
+
+    pub(super) fn waiting_advice(&self) -> Option<String> {
+        let (why, branch) = (self.overall.why_waiting.as_ref()?, self.waiting_branch());
+        Some(format!(
+            "The commits wait on the branch {branch}, as {why}. Once your own work is committed or stashed, take them with: \
+             git merge {branch}"
+        ))
+    }
+}
+
+/// What the user is told once an item has ended.
+pub(super) fn news_of(index: usize, item: &Item) -> (Level, String) {
+    let mut headline = format!("Item {} {}: {}", index + 1, item.state.name(), text::preview(&item.title, 80));
+    if let Some(commit) = &item.commit {
+        headline += &format!(" ({commit})");
+    }
+    let details: Vec<String> = item.state.reason().into_iter().chain(item.cautions()).collect();
+    let level = if details.is_empty() { Level::Info } else { Level::Warning };
+    (level, [headline].into_iter().chain(details).collect::<Vec<_>>().join("\n  "))
+}

@@ -1,0 +1,340 @@
+//! The conductor against a model of git, of the workers and of the user, in which anything may happen at any moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use proptest::prelude::*;
+
+use super::listing;
+use crate::features::conductor::item::Base;
+use crate::features::conductor::journal::{self, Journal};
+use crate::features::conductor::machine::Order;
+use crate::features::conductor::protocol::{FromWorker, ToWorker, TurnEnd};
+use crate::features::conductor::run::Project;
+use crate::features::conductor::task::{Done, Landing, Task};
+use crate::features::conductor::{
+    Conductor, Halting, ItemReport, ItemState, LastCheck, MAX_TRIES, PlanRun, ReportedStatus,
+};
+use crate::features::run::state::{Outcome, PauseReason, RunState};
+use crate::features::workflow::{Action, ItemId, ItemPlan, ItemSource, Phase, PlannedStep, Program, Source};
+use crate::git::ObjectId;
+use crate::pi::session::tests::seeded;
+use crate::workspace::check::CheckFailure;
+
+const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+const PLAN: &str = "- [ ] a\n- [ ] b\n- [ ] c, after item 2\n- [ ] d\n- [ ] e, after item 3\n";
+
+#[derive(Clone)]
+struct Commit {
+    parent: Option<ObjectId>,
+    tree: ObjectId,
+    item: Option<ItemId>,
+}
+
+struct Night {
+    conductor: Conductor,
+    workers: usize,
+    journal: Journal,
+    lines: Vec<Vec<u8>>,
+    tasks: BTreeMap<usize, Task>,
+    paused_turns: BTreeSet<usize>,
+    /// The tree that each workspace has.
+    files: BTreeMap<usize, ObjectId>,
+    commits: BTreeMap<ObjectId, Commit>,
+    branch: Vec<ObjectId>,
+    passed: BTreeSet<ObjectId>,
+    plan: String,
+    ticked: Vec<ItemId>,
+    last_id: u32,
+    prompt_sizes: Vec<usize>,
+}
+
+impl Night {
+    fn new(plan: &str, workers: usize) -> Self {
+        let check =
+            PlannedStep::new(Phase::Items, "check", Action::Run { line: "check".into(), argv: vec!["check".into()] });
+        let source = ItemSource::File { path: "/p/PLAN.md".into() };
+        let choices = ItemPlan {
+            source,
+            check: Some(check),
+            commits: true,
+            review: None,
+            notes: String::new(),
+            done_before: Vec::new(),
+            set_up: None,
+        };
+        let program = Program::of_steps(Source::Items(Arc::new(choices)), "PLAN.md".to_owned(), Vec::new());
+        let run = PlanRun::new(NOW, program, Project { top: Some("/p".into()), ..Project::default() }).unwrap();
+        let mut night = Self {
+            conductor: Conductor::new(run, workers),
+            workers,
+            journal: Journal::default(),
+            lines: Vec::new(),
+            tasks: BTreeMap::new(),
+            paused_turns: BTreeSet::new(),
+            files: BTreeMap::new(),
+            commits: BTreeMap::new(),
+            branch: Vec::new(),
+            passed: BTreeSet::new(),
+            plan: plan.to_owned(),
+            ticked: Vec::new(),
+            last_id: 0,
+            prompt_sizes: Vec::new(),
+        };
+        night.commit_as_user();
+        night.advance();
+        night
+    }
+
+    fn new_id(&mut self) -> ObjectId {
+        self.last_id += 1;
+        ObjectId::parse(format!("{:040x}", self.last_id).as_bytes()).unwrap()
+    }
+
+    fn commit_as_user(&mut self) {
+        let (id, tree) = (self.new_id(), self.new_id());
+        self.commits.insert(id.clone(), Commit { parent: self.branch.last().cloned(), tree, item: None });
+        self.branch.push(id);
+    }
+
+    fn tip(&self) -> Base {
+        let commit = self.branch.last().unwrap().clone();
+        Base { tree: self.commits[&commit].tree.clone(), commit, is_made_up: false }
+    }
+
+    fn items_on_branch(&self) -> Vec<ItemId> {
+        self.branch.iter().filter_map(|commit| self.commits[commit].item.clone()).collect()
+    }
+
+    fn is_rewritten(&self) -> bool {
+        self.conductor.run().overall.last_tip.as_ref().is_some_and(|last| !self.branch.contains(last))
+    }
+
+    fn advance(&mut self) {
+        for order in self.conductor.advance(NOW) {
+            match order {
+                Order::Task(worker, task) => assert!(self.tasks.insert(worker, task).is_none(), "one task at a time"),
+                Order::Tell(worker, ToWorker::Pause { .. }) => drop(self.paused_turns.insert(worker)),
+                _ => {}
+            }
+        }
+        assert!(self.tasks.values().filter(|task| matches!(task, Task::Land { .. })).count() <= 1);
+        self.lines.extend(self.journal.update(self.conductor.run()).map(|record| serde_json::to_vec(&record).unwrap()));
+        assert!(!self.conductor.run().is_active() || !self.tasks.is_empty(), "the run stalls");
+    }
+
+    fn kill(&mut self) {
+        self.lines.push(b"{\"items\": [[0, {\"torn".to_vec());
+        let run = journal::replay(self.lines.iter().cloned()).unwrap();
+        self.journal = Journal::knowing(&run);
+        self.conductor = Conductor::of_stored(run, self.workers);
+        (self.tasks, self.paused_turns, self.files) = Default::default();
+    }
+
+    /// Does a task. With `luck` 0 it goes well.
+    fn perform(&mut self, worker: usize, task: Task, luck: u8) -> Result<Done, String> {
+        let item = self.conductor.item_of(worker).map(|(_, item)| item.clone());
+        let attempt = item.as_ref().and_then(|item| item.attempt.clone());
+        let (base, files) = attempt.map_or((None, None), |attempt| (attempt.base, attempt.files));
+        let failure = CheckFailure { what_happened: "exited with status 1".to_owned(), output: String::new() };
+        Ok(match task {
+            _ if luck == 9 => return Err("the disk is full".to_owned()),
+            Task::ReadPlan { ticks, .. } => {
+                self.ticked.extend(ticks);
+                Done::PlanRead { listing: listing(&listing(&self.plan).with_ticks(&self.ticked)), file: None }
+            }
+            Task::Prepare(_) if base.is_none() && self.is_rewritten() => Done::Rewritten(self.tip().commit),
+            Task::Prepare(_) => {
+                let base = base.unwrap_or_else(|| self.tip());
+                self.files.insert(worker, files.unwrap_or(base.tree.clone()));
+                Done::Prepared {
+                    base: Some(base),
+                    workspace: None,
+                    is_plan_committed: false,
+                    changed_ignored: BTreeSet::new(),
+                }
+            }
+            Task::FirstCheck => Done::Checked { failure: None, edited: None },
+            Task::Capture => {
+                let objections = if luck == 1 { vec!["a key".to_owned()] } else { Vec::new() };
+                Done::Captured { files: Some(self.files[&worker].clone()), plan_moves_to: None, objections }
+            }
+            Task::Check { .. } if matches!(luck, 1..=3) => Done::Checked { failure: Some(failure), edited: None },
+            Task::Check { keeps_edits } => {
+                self.passed.insert(self.files[&worker].clone());
+                Done::Checked { failure: None, edited: (keeps_edits && luck == 4).then(|| self.edit(worker)) }
+            }
+            Task::Commit if luck == 1 => Done::CommitRefused(failure),
+            Task::Commit if luck == 2 => Done::HooksEdited { files: self.edit(worker), message: "Hooked".to_owned() },
+            Task::Commit => {
+                assert_ne!(files, base.clone().map(|base| base.tree), "a commit lacks the agent's work");
+                let id = self.new_id();
+                let commit = Commit {
+                    parent: base.map(|base| base.commit),
+                    tree: files.unwrap(),
+                    item: item.map(|item| item.id),
+                };
+                self.commits.insert(id.clone(), commit);
+                Done::Committed(Some(id))
+            }
+            Task::Land { commit, .. } => self.land(commit.unwrap(), luck),
+            Task::Keep => Done::Kept(base.map(|_| (self.files[&worker].clone(), None))),
+            Task::Audit { landed, .. } => {
+                let lost = landed.into_iter().filter(|(_, commit)| !self.branch.contains(commit));
+                let dropped: Vec<ItemId> = lost.map(|(id, _)| id).collect();
+                self.ticked.retain(|id| !dropped.contains(id));
+                Done::Audited { dropped, rewritten: Vec::new() }
+            }
+            Task::Close => {
+                self.files.remove(&worker);
+                Done::Closed(BTreeSet::new())
+            }
+            Task::LastCheck if self.is_rewritten() => Done::Rewritten(self.tip().commit),
+            Task::LastCheck => Done::LastChecked {
+                check: Some(LastCheck { commit: None, failure: None }),
+                output: String::new(),
+                is_waiting: false,
+            },
+            Task::Turn { .. } => unreachable!(),
+        })
+    }
+
+    fn edit(&mut self, worker: usize) -> ObjectId {
+        let tree = self.new_id();
+        self.files.insert(worker, tree.clone());
+        tree
+    }
+
+    fn land(&mut self, id: ObjectId, luck: u8) -> Done {
+        let commit = self.commits[&id].clone();
+        if self.is_rewritten() {
+            return Done::Rewritten(self.tip().commit);
+        }
+        if self.branch.contains(&id) {
+            return Done::Landed(Landing { later_tip: Some(self.tip().commit), ..Landing::default() });
+        }
+        if commit.parent.as_ref() != self.branch.last() {
+            let conflicts = if luck == 1 { vec!["file".to_owned()] } else { Vec::new() };
+            return Done::Moved { base: self.tip(), files: self.new_id(), conflicts };
+        }
+        assert!(self.passed.contains(&commit.tree), "a commit lands whose very files have not passed");
+        assert!(!self.items_on_branch().contains(commit.item.as_ref().unwrap()), "an item lands twice");
+        self.branch.push(id);
+        Done::Landed(Landing::default())
+    }
+
+    /// Ends the task of one of the busy workers. Unless it `is_heard`, pi-suite is killed before it learns of that.
+    fn finish_task(&mut self, which: usize, luck: u8, is_heard: bool) {
+        let Some(&worker) = self.tasks.keys().nth(which % self.tasks.len().max(1)) else { return };
+        match self.tasks.remove(&worker).unwrap() {
+            Task::Turn { assignment, .. } => {
+                self.prompt_sizes.push(assignment.program.steps.iter().map(|step| step.action.text().len()).sum());
+                self.edit(worker);
+                let status = if luck == 1 { ReportedStatus::Blocked } else { ReportedStatus::Done };
+                let end = match luck {
+                    _ if self.paused_turns.remove(&worker) => TurnEnd::Paused(PauseReason::Asked),
+                    2 => TurnEnd::Finished,
+                    3 => TurnEnd::Spoilt("cut off".to_owned()),
+                    9 => TurnEnd::Failed("no credit".to_owned()),
+                    _ => {
+                        self.conductor.on_worker(
+                            worker,
+                            FromWorker::Report(ItemReport { status, summary: "s".repeat(400) }),
+                            NOW,
+                        );
+                        TurnEnd::Finished
+                    }
+                };
+                self.conductor.on_worker(worker, FromWorker::Halted(end), NOW);
+            }
+            task => {
+                let result = self.perform(worker, task, luck);
+                self.conductor.on_done(worker, result, NOW);
+            }
+        }
+        if !is_heard {
+            self.kill();
+        }
+    }
+
+    fn resume(&mut self) {
+        if !self.conductor.is_busy() && self.conductor.run().overall.state != RunState::Ended(Outcome::Succeeded) {
+            self.conductor.reopen_failed_items();
+            self.conductor.resume();
+        }
+    }
+
+    /// From here on all goes well.
+    fn run_to_its_end(&mut self) {
+        for _ in 0..10_000 {
+            self.resume();
+            self.advance();
+            if !self.conductor.is_busy() && matches!(self.conductor.run().overall.state, RunState::Ended(_)) {
+                return;
+            }
+            self.finish_task(0, 0, true);
+            self.advance();
+            let is_only_skipped = self
+                .conductor
+                .run()
+                .items
+                .iter()
+                .all(|item| !item.state.is_set_aside() || item.state == ItemState::Skipped);
+            let has_ended = self.conductor.run().overall.state == RunState::Ended(Outcome::Failed)
+                && self.conductor.run().overall.failure.is_none();
+            if has_ended && is_only_skipped && !self.conductor.is_busy() {
+                return;
+            }
+        }
+        panic!("the run does not end");
+    }
+}
+
+#[test]
+fn the_last_of_200_prompts_is_at_most_8_kb_larger_than_the_first() {
+    let plan: String = (100..300).map(|number| format!("- [ ] {number} {}\n", "t".repeat(100))).collect();
+    let mut night = Night::new(&plan, 1);
+    night.run_to_its_end();
+    let sizes = night.prompt_sizes;
+    assert!(sizes.len() == 200 && sizes[199] <= sizes[0] + 8000, "{} and {}", sizes[0], sizes[199]);
+}
+
+proptest! {
+    #![proptest_config(seeded(400))]
+
+    #[test]
+    fn whatever_happens_only_checked_trees_land_and_an_item_is_done_if_the_branch_has_it(
+        workers in 1..4_usize,
+        events in prop::collection::vec((0..40_u8, 0..4_usize, 0..25_u8), 0..150),
+    ) {
+        let mut night = Night::new(PLAN, workers);
+        for (event, which, luck) in events {
+            let is_active = night.conductor.run().is_active();
+            match event {
+                0 => night.kill(),
+                1 => night.finish_task(which, luck, false),
+                2 | 3 => night.commit_as_user(),
+                4 if is_active && night.branch.len() > 1 => drop(night.branch.pop()),
+                5 if is_active => night.conductor.halt(Halting::Pause(PauseReason::Asked), which < 2),
+                6 if is_active => night.conductor.halt(Halting::Stop, which < 2),
+                7 if is_active && which == 0 => drop(night.conductor.skip()),
+                _ if !night.conductor.is_busy() => night.resume(),
+                _ => night.finish_task(which, luck, true),
+            }
+            night.advance();
+            prop_assert!(night.conductor.run().items.iter().all(|item| item.tries <= MAX_TRIES));
+        }
+        night.run_to_its_end();
+
+        let run = night.conductor.run();
+        prop_assert_eq!(&journal::replay(night.lines.iter().cloned()).unwrap(), run);
+        let on_branch = night.items_on_branch();
+        for item in &run.items {
+            prop_assert_eq!(item.state.is_done(), on_branch.contains(&item.id), "{:?}", item);
+            prop_assert_eq!(item.state.is_done(), night.ticked.contains(&item.id), "{:?}", item);
+        }
+        prop_assert_eq!(run.overall.state == RunState::Ended(Outcome::Succeeded), on_branch.len() == 5);
+        prop_assert!(night.files.is_empty(), "a workspace is left");
+    }
+}

@@ -1,0 +1,217 @@
+//! What a worker does for its conductor. It carries each assignment out as a run of steps, and tells how that goes.
+
+use std::collections::VecDeque;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::io;
+use crate::engine::queue::Owner;
+use crate::features::conductor::ItemReport;
+use crate::features::conductor::prompts::{self, REPORT_TOOL};
+use crate::features::conductor::protocol::{Assignment, FromWorker, ToWorker, TurnEnd};
+use crate::features::run::{self, Agreed, Outcome, RunStart, RunState, Runs};
+use crate::features::workflow::Source;
+use crate::features::{Context, Feature, Features, Problem, Show};
+use crate::pi::protocol::{Activity, Level, Question, Reply, Stage, ToolCall, ToolInfo, ToolOutcome};
+use crate::pi::session::Usage;
+use crate::text;
+
+const OWNER: Owner = Owner("the conductor");
+/// A longer summary is cut.
+const SUMMARY_CHARACTERS: usize = 2000;
+const DOING_CHARACTERS: usize = 200;
+
+/// In any pi-suite but a worker, this does nothing.
+#[derive(Default)]
+pub struct Serving {
+    role: Option<WorkerRole>,
+    /// The conversation that the conductor has been told of.
+    announced: Option<String>,
+    /// These wait until pi is ready.
+    orders: VecDeque<ToWorker>,
+    /// The conductor waits for the end of the assignment that began or was resumed at this time.
+    at_work_since: Option<Timestamp>,
+    wants_report: bool,
+    usage_told: Usage,
+    dialogs_to_decline: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WorkerRole {
+    /// The user can be called to answer an extension's question.
+    Attended,
+    Unattended,
+}
+
+fn tell(cx: &mut Context, message: FromWorker) {
+    cx.request(OWNER, io::tell_conductor(message), |_, _, _| {});
+}
+
+impl Serving {
+    pub fn become_worker(&mut self, role: WorkerRole) {
+        self.role = Some(role);
+    }
+
+    pub fn is_worker(&self) -> bool {
+        self.role.is_some()
+    }
+
+    /// This grows with each dialog that nobody will answer. Only a view can press Esc in pi.
+    pub fn dialogs_to_decline(&self) -> usize {
+        self.dialogs_to_decline
+    }
+
+    pub(super) fn take_order(&mut self, order: ToWorker) {
+        self.orders.push_back(order);
+    }
+
+    pub fn on_tool_call(&self, cx: &mut Context, call: &ToolCall) {
+        if self.is_worker() && call.name != REPORT_TOOL && !matches!(call.stage, Stage::Executing(_)) {
+            let subject = ["command", "pattern", "path"].iter().find_map(|field| call.input[field].as_str());
+            let doing = subject.map_or(call.name.clone(), |subject| format!("{}: {subject}", call.name));
+            tell(cx, FromWorker::Doing(text::preview(&doing, DOING_CHARACTERS)));
+        }
+    }
+
+    pub fn on_activity(&mut self, cx: &mut Context, activity: &Activity) {
+        match (activity, self.role) {
+            (Activity::DialogOpened { title }, Some(role)) => {
+                let title = text::preview(title.as_deref().unwrap_or("an extension has opened a dialog"), 80);
+                if role == WorkerRole::Attended {
+                    return tell(cx, FromWorker::Dialog(Some(title)));
+                }
+                self.dialogs_to_decline += 1;
+                cx.notify(Level::Warning, &format!("An extension's question was declined, as nobody is here: {title}"));
+            }
+            (Activity::DialogClosed, Some(WorkerRole::Attended)) => tell(cx, FromWorker::Dialog(None)),
+            _ => {}
+        }
+    }
+
+    fn announce_conversation(&mut self, cx: &mut Context) {
+        if self.announced.is_none() {
+            cx.request(OWNER, io::listen_to_conductor(), |_, cx, listening| cx.report(listening));
+        }
+        self.announced = Some(cx.conversation().to_owned());
+        self.usage_told = cx.session().usage();
+        let session = cx.info().and_then(|info| Some(info.cwd.join(info.file.as_ref()?)));
+        tell(cx, FromWorker::Ready { session });
+    }
+
+    fn tell_usage(&mut self, cx: &mut Context) {
+        let all = cx.session().usage();
+        if all != self.usage_told && self.announced.as_deref() == Some(cx.conversation()) {
+            let usage = all.since(std::mem::replace(&mut self.usage_told, all));
+            let turn_goes_on = cx.session().is_in_mid_turn();
+            tell(cx, FromWorker::Used { usage, turn_goes_on });
+        }
+    }
+}
+
+/// Passes on what a view of this pi-suite is shown.
+pub fn relay(features: &Features, cx: &mut Context, show: &Show) {
+    let Some(run) = features.runs.run().filter(|_| features.serving.at_work_since.is_some()) else { return };
+    let message = match show.clone() {
+        Show::Step(update) => FromWorker::Step(update.index, Box::new(run.listed_step(update.index))),
+        Show::Output(bytes) => FromWorker::Output(bytes),
+        Show::Wait { wait, reason, .. } => FromWorker::Waits { wait, reason },
+        Show::Notice(level @ (Level::Warning | Level::Error), text) => FromWorker::Notice(level, text),
+        Show::Alert(text) => FromWorker::Alert(text),
+        _ => return,
+    };
+    tell(cx, message);
+}
+
+/// Does whatever is due, as [`Feature::advance`] does for a feature that needs no other. Returns whether it did.
+pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
+    if !features.serving.is_worker() || !cx.is_linked() {
+        return false;
+    }
+    features.plan.offer_tool(cx, REPORT_TOOL, true);
+    let serving = &mut features.serving;
+    if serving.announced.as_deref() != Some(cx.conversation()) {
+        serving.announce_conversation(cx);
+    }
+    serving.tell_usage(cx);
+    let is_assignment_active = features.runs.active_run().is_some_and(|run| run.program.source == Source::Assignment);
+    match serving.at_work_since {
+        Some(since) if !features.runs.is_busy() => {
+            serving.at_work_since = None;
+            tell_of_end(cx, end_of(&features.runs), since);
+        }
+        None if is_assignment_active => {
+            serving.at_work_since = Some(cx.now());
+            tell(cx, FromWorker::Resumed);
+        }
+        _ => {}
+    }
+    let Some(order) = serving.orders.pop_front() else { return false };
+    // An assignment that has ended meanwhile needs no pause and no push, and says so itself.
+    match order {
+        ToWorker::Assign(assignment) => match begin(features, cx, *assignment) {
+            Ok(()) => features.serving.at_work_since = Some(cx.now()),
+            Err(problem) => tell(cx, FromWorker::Halted(TurnEnd::Failed(problem.to_string()))),
+        },
+        ToWorker::Pause { at_once } => drop(features.runs.pause(cx, at_once)),
+        ToWorker::PressOn if is_assignment_active => drop(features.runs.resume(cx, false)),
+        ToWorker::PressOn => {}
+    }
+    true
+}
+
+fn begin(features: &mut Features, cx: &mut Context, assignment: Assignment) -> Result<(), Problem> {
+    features.serving.wants_report = assignment.wants_report;
+    let own = features.runs.run().filter(|run| assignment.resumes && run.program.source == Source::Assignment);
+    let goes_on = match own.map(run::Run::is_active) {
+        Some(true) => true,
+        Some(false) => features.runs.resume(cx, false).is_ok(),
+        None => false,
+    };
+    if goes_on { Ok(()) } else { run::start(features, cx, RunStart::of(assignment.program, Agreed::Everything)) }
+}
+
+fn end_of(runs: &Runs) -> TurnEnd {
+    let Some(run) = runs.run() else { return TurnEnd::Stopped };
+    match (&run.state, run.failure()) {
+        (RunState::Paused(reason), _) => TurnEnd::Paused(reason.clone()),
+        (_, Some((_, why))) if runs.was_turn_spoilt() => TurnEnd::Spoilt(why.to_owned()),
+        (_, Some((_, why))) => TurnEnd::Failed(why.to_owned()),
+        (RunState::Ended(Outcome::Succeeded), _) => TurnEnd::Finished,
+        (RunState::Ended(Outcome::Failed), _) => TurnEnd::MissedGoal,
+        (RunState::Ended(Outcome::Stopped) | RunState::Active, _) => TurnEnd::Stopped,
+    }
+}
+
+fn tell_of_end(cx: &mut Context, end: TurnEnd, since: Timestamp) {
+    if let Some(answer) =
+        cx.session().last_answer().filter(|answer| answer.written.as_millisecond() >= since.as_millisecond())
+    {
+        tell(cx, FromWorker::Answer(answer.text.clone()));
+    }
+    // A turn that is resumed may still need its server.
+    if !matches!(end, TurnEnd::Paused(_)) {
+        cx.request(OWNER, io::kill_strays(), |_, _, _| {});
+    }
+    tell(cx, FromWorker::Halted(end));
+}
+
+impl Feature for Serving {
+    fn tools(&self) -> Vec<ToolInfo> {
+        self.role.iter().map(|_| prompts::report_tool()).collect()
+    }
+
+    fn on_tool(&mut self, cx: &mut Context, id: Question, _name: &str, input: &Value) {
+        let outcome = match serde_json::from_value::<ItemReport>(input.clone()) {
+            _ if !self.wants_report => ToolOutcome::refusal("No item is waiting for a report."),
+            Ok(mut report) => {
+                report.summary = text::preview(&report.summary, SUMMARY_CHARACTERS);
+                let details = serde_json::json!({ "summary": report.summary });
+                tell(cx, FromWorker::Report(report));
+                ToolOutcome { details, ends_turn: true, ..ToolOutcome::result("Noted. End your turn now.") }
+            }
+            Err(why) => ToolOutcome::refusal(&format!("That is no report: {why}.")),
+        };
+        cx.reply(id, Reply::Tool(outcome));
+    }
+}
