@@ -107,7 +107,7 @@ impl Brought {
                 self.note_private(file, found);
             }
         }
-        copy_folder(&folder, &original.checkouts, files)?;
+        copy_folder(&folder.users, &copy, &original.checkouts, files)?;
         self.copied_folders.push(folder);
         Ok(())
     }
@@ -123,7 +123,7 @@ impl Brought {
     /// Copies the folders that could not be mounted. A file system that can clone files stores no second copy.
     pub fn finish_plain_copy(&mut self, original: &Original, files: &Path) -> io::Result<()> {
         for folder in std::mem::take(&mut self.large_folders) {
-            copy_folder(&folder, &original.checkouts, files)?;
+            copy_folder(&folder.users, &files.join(&folder.path), &original.checkouts, files)?;
             self.copied_folders.push(folder);
         }
         for folder in &self.copied_folders {
@@ -176,8 +176,10 @@ impl Brought {
         };
         let has_changed = |path: &Path| files.join(path).symlink_metadata().ok().is_none_or(|found| is_new(&found));
         let mut changed = BTreeSet::new();
-        for path in self.files.keys().filter(|path| has_changed(path)) {
-            changed.insert(path.display().to_string());
+        for (path, users) in &self.files {
+            if has_changed(path) && fs::read(files.join(path)).ok() != fs::read(users).ok() {
+                changed.insert(path.display().to_string());
+            }
         }
         for IgnoredFolder { path, .. } in &self.copied_folders {
             if has_changed(path) || walk(&files.join(path)).any(|(_, found)| is_new(&found)) {
@@ -206,11 +208,10 @@ fn walk(top: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> + use<> {
     entries.filter_map(|entry| Some((entry.path().to_owned(), entry.metadata().ok()?)))
 }
 
-fn copy_folder(folder: &IgnoredFolder, checkouts: &[PathBuf], files: &Path) -> io::Result<()> {
-    let top = files.join(&folder.path);
-    fs::create_dir_all(&top)?;
-    for (users, found) in walk(&folder.users) {
-        let Ok(below) = users.strip_prefix(&folder.users) else { continue };
+pub(super) fn copy_folder(folder: &Path, top: &Path, checkouts: &[PathBuf], files: &Path) -> io::Result<()> {
+    fs::create_dir_all(top)?;
+    for (users, found) in walk(folder) {
+        let Ok(below) = users.strip_prefix(folder) else { continue };
         if found.is_dir() {
             fs::create_dir(top.join(below))?;
         } else {

@@ -223,10 +223,30 @@ impl Workspace {
         Ok(())
     }
 
-    /// Whether an ignored folder of the user's has been emptied here, as `git clean -fdx` does.
-    pub fn has_lost_a_folder(&self) -> bool {
+    /// The ignored folders of the user's that have been emptied here, as `git clean -fdx` does.
+    fn lost_folders(&self) -> impl Iterator<Item = &IgnoredFolder> {
         let is_filled = |folder: &Path| fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
-        self.brought.folders().any(|folder| is_filled(&folder.users) && !is_filled(&self.visible(&folder.path)))
+        self.brought.folders().filter(move |folder| is_filled(&folder.users) && !is_filled(&self.visible(&folder.path)))
+    }
+
+    pub fn has_lost_a_folder(&self) -> bool {
+        self.lost_folders().next().is_some()
+    }
+
+    /// Copies those folders in again, even into an overlay.
+    pub fn restore_lost_folders(&self) -> io::Result<()> {
+        let (checkouts, files) = (&self.original.checkouts, self.files());
+        for IgnoredFolder { users, path } in self.lost_folders() {
+            if !has_folders_above(files, path) || files.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
+            {
+                continue;
+            }
+            ignored::copy_folder(users, &self.visible(path), checkouts, files)?;
+            if self.namespace.is_none() {
+                python::retarget_environment(&files.join(path), checkouts, files)?;
+            }
+        }
+        Ok(())
     }
 
     /// The ignored files and folders that have been made or changed here. A folder's name ends with a slash.

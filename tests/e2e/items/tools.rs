@@ -124,3 +124,24 @@ fn a_server_that_the_agent_or_the_check_leaves_running_ends_with_its_item() {
         assert!(subjects(&world).len() == 2 && !is_running(pid_in(&world, "../home/server")));
     }
 }
+
+#[test]
+fn the_check_gets_back_the_ignored_files_that_the_agent_has_cleaned_away() {
+    for world in projects("- [ ] A\n  try1: git clean -fdx; touch a\n") {
+        ignore(&world, ".env\nfew/\nmany/\n");
+        user(&world, "echo KEY=1 > .env; mkdir few many; touch few/1; cd many; seq 1100 | xargs touch");
+        let ran = run_with(&world, "cat .env few/1 many/1100", &[]);
+        assert_ends(&ran, 0, &["done 1"]);
+        assert!(!end_of(&ran)["changedIgnored"].to_string().contains(".env"));
+    }
+}
+
+#[test]
+fn a_check_whose_program_is_untracked_fails_the_run_before_any_item_with_the_cause() {
+    for world in projects("- [ ] A\n") {
+        user(&world, "echo true > check; chmod +x check");
+        let ran = run_with(&world, "./check", &[]);
+        assert!(ran.code == 1 && ran.out.contains("./check, which is neither committed nor ignored"), "{}", ran.out);
+        assert!(world.requests().is_empty());
+    }
+}

@@ -56,7 +56,12 @@ pub(super) fn check(scope: &TaskScope, bench: &mut Workbench, keeps_edits: bool)
     let head =
         if *files == base.tree { base.commit.clone() } else { scope.git().trial_commit(files, &[&base.commit])? };
     workspace.swap_git_folder(&head)?;
-    let failure = check.failure_in(workspace, &scope.onlooker())?;
+    let mut failure = check.failure_in(workspace, &scope.onlooker())?;
+    // The work is not to blame if the agent has cleaned away the packages that the check needs.
+    if failure.is_some() && workspace.has_lost_a_folder() && !scope.brief.interrupt.is_raised() {
+        workspace.restore_lost_folders()?;
+        failure = check.failure_in(workspace, &scope.onlooker())?;
+    }
 
     let keeps_edits = keeps_edits && !scope.brief.interrupt.is_raised();
     let is_wanted = |path: &Path| keeps_edits && last_check::is_lock_file(path);

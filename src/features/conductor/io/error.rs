@@ -17,7 +17,8 @@ pub enum ConductorError {
     #[error("the run cannot be stored in {}: {cause}", folder.display())]
     NotStored { folder: PathBuf, cause: io::Error },
     #[error(
-        "the check starts {0}, which is not committed, and items start from the last commit. Commit it, and resume"
+        "the check starts {0}, which is neither committed nor ignored, so an item's workspace lacks it. Commit it, or \
+         name it in .gitignore, and resume"
     )]
     CheckNotCommitted(String),
     #[error("a worker cannot be started: {0}")]
