@@ -22,6 +22,7 @@ pub enum AppAction {
     ScrollUp,
     ScrollDown,
     ShowRun,
+    WatchWorker,
     TogglePlan,
     Quit,
     /// A slash command, without the slash.
@@ -68,13 +69,14 @@ impl ListedAction {
 }
 
 /// Each row holds an action's name, its help, its key in the menu, and the action.
-const SCREEN_ACTIONS: [(&str, &str, &str, AppAction); 11] = [
+const SCREEN_ACTIONS: [(&str, &str, &str, AppAction); 12] = [
     ("focus", "Move the focus between pi and the panels", "tab", AppAction::Focus),
     ("toggle", "Show or hide the side column", "ctrl-t", AppAction::Toggle),
     ("zoom", "Give the side column the whole window, or give it back", "ctrl-z", AppAction::Zoom),
     ("wider", "Widen the side column", "left", AppAction::Wider),
     ("narrower", "Narrow the side column", "right", AppAction::Narrower),
     ("run", "Show the latest run", "", AppAction::ShowRun),
+    ("worker", "Watch or steer the pi that does a plan's item", "ctrl-o", AppAction::WatchWorker),
     ("plan", "Switch plan mode on or off", "", AppAction::TogglePlan),
     ("scroll-up", "Scroll back in pi's regular mode", "pageup", AppAction::ScrollUp),
     ("scroll-down", "Scroll forward in pi's regular mode", "pagedown", AppAction::ScrollDown),
@@ -84,7 +86,7 @@ const SCREEN_ACTIONS: [(&str, &str, &str, AppAction); 11] = [
 
 /// The menu's groups, each with the names of its actions. The last has all the others.
 pub const GROUPS: [(&str, &str); 8] = [
-    ("Plan", "/plan /plan:run /plan:retry /plan:restore plan /plan:tools /plan:exit /checklist"),
+    ("Plan", "/plan /plan:run /plan:retry /plan:restore worker plan /plan:tools /plan:exit /checklist"),
     ("Review and undo", "/changes /report /timeline /rewind"),
     ("Run", "/workflow /workflow-stop run /workflow-edit /wal"),
     ("Come and go", "/detach /agents /attach-agent quit"),
@@ -123,6 +125,9 @@ pub fn useful_now(engine: &Engine) -> Vec<&'static str> {
         Some((_, run)) if run.has_failed_step() => names.extend(["/workflow retry", "/report"]),
         Some(_) => names.push("/report"),
         None => {}
+    }
+    if features.conductor.worker_to_watch(None).is_some() {
+        names.push("worker");
     }
     if features.plan.state().source().is_some() {
         names.push("/plan");

@@ -1,7 +1,9 @@
 //! What the work tree holds that is not committed, and what is ignored. None of this writes the index.
 
 use std::collections::BTreeSet;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use bstr::{BString, ByteSlice};
 
@@ -48,7 +50,7 @@ pub struct StatusEntry {
 /// What differs between the files and the index, apart from what is ignored.
 #[derive(Debug, Default)]
 pub struct Disturbed {
-    /// These are in the index, and have been changed or deleted.
+    /// These are in the index, and have been changed, touched or deleted.
     pub tracked: Vec<BString>,
     /// A folder with nothing tracked in it, even an empty one, is one path that ends with a slash.
     pub untracked: Vec<BString>,
@@ -57,18 +59,17 @@ pub struct Disturbed {
 impl Git {
     /// Unlike [`Self::status`], this does not look at HEAD, and runs no git in a submodule.
     pub fn disturbed(&self) -> Result<Disturbed, GitError> {
-        let options = ["-z", "-t", "--modified", "--others", "--directory", "--exclude-standard"];
-        let mut disturbed = Disturbed::default();
-        for line in fields(&self.slow("ls-files").args(options).bytes()?) {
-            match line {
-                [b'?', b' ', path @ ..] => disturbed.untracked.push(path.into()),
-                [_, b' ', path @ ..] => disturbed.tracked.push(path.into()),
-                _ => return Err(GitError::unreadable(line)),
-            }
-        }
-        // A path with a conflict is listed once for each side.
-        disturbed.tracked.dedup();
-        Ok(disturbed)
+        let changed = self.slow("diff-files").args(["-z", "--name-only", "--no-renames", "--ignore-submodules=dirty"]);
+        let new = self.slow("ls-files").args(["-z", "--others", "--directory", "--exclude-standard"]);
+        // Each walks the whole work tree, so they run side by side.
+        let (tracked, untracked) = thread::scope(|scope| {
+            let listing = scope.spawn(|| new.paths());
+            (changed.paths(), listing.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        });
+        let mut tracked = tracked?;
+        // A path with a conflict is listed twice.
+        tracked.dedup();
+        Ok(Disturbed { tracked, untracked: untracked? })
     }
 
     /// Each untracked file that is not ignored. A nested repository is one path that ends with a slash.

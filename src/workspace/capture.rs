@@ -110,7 +110,7 @@ impl Workspace {
     }
 
     /// Captures what a check or a hook has done to the tracked files, with those new files that are wanted, and removes
-    /// the other new files. Returns `None` if that leaves the last capture as it is.
+    /// the other new files. Returns `None` if no file of the last capture has been touched.
     pub fn capture_edits(
         &mut self,
         base: &ObjectId,
@@ -139,13 +139,13 @@ impl Workspace {
         Differing::find(self.repository.copy(), is_overlay)
     }
 
-    fn write_tree(&self, mut differing: Differing) -> Result<ObjectId, GitError> {
+    fn write_tree(&mut self, mut differing: Differing) -> Result<ObjectId, GitError> {
         self.remove_empty_folders(&std::mem::take(&mut differing.new_folders));
         for path in differing.tracked.iter().map(git::path_of).filter(|path| has_folders_above(self.files(), path)) {
             python::forget_compiled(&self.files().join(path));
         }
         differing.stage(self.repository.copy())?;
-        self.repository.copy().write_tree()
+        Ok(self.captured.insert(self.repository.copy().write_tree()?).clone())
     }
 
     /// A commit holds no empty folder, so the check must not see one.

@@ -79,6 +79,8 @@ pub struct Workspace {
     original: Original,
     repository: CopiedRepository,
     brought: Brought,
+    /// The tree of the last capture, unless something has been checked out since.
+    captured: Option<ObjectId>,
     /// With this, the copy is mounted at each checkout's own path. Without it, it is a plain folder.
     namespace: Option<Namespace>,
     /// A plain copy gets these variables.
@@ -106,7 +108,7 @@ impl Workspace {
             }
         };
         let plain_variables = plain::Variables::default();
-        Ok(Self { original, repository, brought, namespace, plain_variables, _holder: holder, folder })
+        Ok(Self { original, repository, brought, captured: None, namespace, plain_variables, _holder: holder, folder })
     }
 
     fn mount(
@@ -196,7 +198,13 @@ impl Workspace {
 
     /// Gives the copy exactly the files of a tree or a commit. It must have been captured since it last changed.
     pub fn check_out(&mut self, tree: &ObjectId) -> Result<(), WorkspaceError> {
+        self.captured = None;
         self.repository.check_out(&self.original, &self.folder, tree)
+    }
+
+    /// Whether the files were exactly this tree when they were last looked at.
+    pub fn holds(&self, tree: &ObjectId) -> bool {
+        self.captured.as_ref() == Some(tree)
     }
 
     /// Gives the copy a new git folder that is on this commit, with the captured files in its index.

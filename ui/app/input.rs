@@ -323,6 +323,10 @@ impl App {
             AppAction::ScrollDown => self.pane.scroll(-page),
             AppAction::ShowRun if agent.engine().has_only_a_report() => self.tell(agent, Event::OpenReport),
             AppAction::ShowRun => self.column.open(Panel::Run, view(agent)),
+            AppAction::WatchWorker => match agent.engine().features().conductor.worker_to_watch(None) {
+                Some(name) => self.watch_worker(agent, name),
+                None => self.toasts.push(Level::Info, "No worker is doing a plan's item.".to_owned()),
+            },
             AppAction::TogglePlan => self.tell(agent, Event::Plan(Decision::Toggle)),
             AppAction::Quit => agent.quit(SIGTERM),
             AppAction::Command(line) => self.run_command(agent, line),

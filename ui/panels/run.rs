@@ -71,14 +71,6 @@ fn run_of_items(view: View<'_>) -> Option<&PlanRun> {
     view.features.conductor.run()
 }
 
-/// The name of the worker that has the item with this number, or else of any that has a pi.
-fn worker_to_watch(view: View, item: Option<usize>) -> Option<String> {
-    let conductor = view.features.conductor.get()?;
-    let with_pi = conductor.workers().filter(|(.., live)| live.has_pi);
-    let (worker, ..) = with_pi.min_by_key(|(_, index, _)| index.map(|index| index + 1) != item)?;
-    Some(conductor.run().worker_name(worker))
-}
-
 /// Adds the keys that suit the run's state, with their hints.
 fn with_controls(keys: KeyTable<RunPanelAction>, view: View) -> KeyTable<RunPanelAction> {
     use RunPanelAction::*;
@@ -278,7 +270,7 @@ impl Controls for RunPanel {
         }
         let mut keys = KeyTable::new();
         let selected = run_of_items(view).and_then(|run| self.items.selected_item(run));
-        if let Some(worker) = worker_to_watch(view, selected.as_ref().map(|item| item.number)) {
+        if let Some(worker) = view.features.conductor.worker_to_watch(selected.as_ref().map(|item| item.number)) {
             keys = keys.on('w', WatchWorker(worker), "watch, or steer the worker's pi");
         }
         if let Some(item) = selected {

@@ -341,6 +341,14 @@ impl Conducting {
         self.get().map(Conductor::run)
     }
 
+    /// The name of the worker that has the item with this number, or else of any that has a pi.
+    pub fn worker_to_watch(&self, item: Option<usize>) -> Option<String> {
+        let conductor = self.get()?;
+        let with_pi = conductor.workers().filter(|(.., live)| live.has_pi);
+        let (worker, ..) = with_pi.min_by_key(|(_, index, _)| index.map(|index| index + 1) != item)?;
+        Some(conductor.run().worker_name(worker))
+    }
+
     pub fn revision(&self) -> u64 {
         self.revision
     }

@@ -120,8 +120,7 @@ fn the_users_pi_stays_free_and_one_key_leads_to_the_workers_and_one_back() {
         assert!(!tui.screen().contains("Implement this item"), "{}", tui.screen());
         tui.says("A question of mine", "No item.");
 
-        tui.press("\x1cShow the latest run\r", "w watch");
-        tui.press("w", "WORKER");
+        tui.press("\x1c\x0f", "WORKER");
         tui.says("Use tabs.", "Steering: Use tabs.");
         tui.press("\x1c", "A question of mine");
         world.write_home("go", "");

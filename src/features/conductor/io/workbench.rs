@@ -80,6 +80,8 @@ impl Workbench {
             changed_ignored = self.close();
         }
         let mut site = match self.site.take() {
+            // Most often the item before has landed as it was captured.
+            Some(site) if site.workspace.holds(&start.base.tree) => site,
             Some(mut site) => {
                 site.workspace.check_out(&start.base.commit)?;
                 site
