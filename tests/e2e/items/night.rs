@@ -72,7 +72,7 @@ impl User<'_> {
                 self.commits.push(self.world.git(&["rev-parse", "HEAD"]).trim().to_owned());
             }
             2 => {
-                user(self.world, "git switch -q $(test $(git branch --show-current) = main && echo side || echo main)")
+                user(self.world, "git switch -q $(test $(git branch --show-current) = main && echo side || echo main)");
             }
             _ => self.save(".env".to_owned(), format!("KEY=private {number}\n")),
         }
