@@ -3,7 +3,8 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { ExtensionAPI, MessageEndEvent } from "@earendil-works/pi-coding-agent";
 import type { Link } from "./link.ts";
-import type { Activity, Watch } from "./protocol.ts";
+import type { Activity, Amendment, Watch } from "./protocol.ts";
+import { textOf } from "./tools.ts";
 
 type Message = MessageEndEvent["message"];
 type ToolResult = Extract<Message, { role: "toolResult" }>;
@@ -20,6 +21,14 @@ function digestOf({ content, details }: ToolResult): string {
   const saved: unknown = (details as { fullOutputPath?: unknown } | undefined)?.fullOutputPath;
   if (typeof saved === "string") text = text.replaceAll(saved, "");
   return createHash("sha256").update(text).digest("hex");
+}
+
+function amended(result: ToolResult, { note, secrets, blank }: Amendment): ToolResult {
+  const withBlanks = (_key: string, value: unknown): unknown =>
+    typeof value === "string" ? secrets.reduce((text: string, secret: string) => text.replaceAll(secret, blank), value) : value;
+  const copy: ToolResult = JSON.parse(JSON.stringify(result, withBlanks));
+  if (note !== null) copy.content.push({ type: "text", text: note });
+  return copy;
 }
 
 export class Calls {
@@ -72,9 +81,16 @@ export class Calls {
   private async onResult(result: ToolResult): Promise<{ message: Message } | undefined> {
     if (!this.watch) return undefined;
     const call: string = result.toolCallId;
-    const facts = { call, tool: result.toolName, input: this.inputs.get(call) ?? null, digest: digestOf(result) };
-    const note: string | null = await this.link.ask("call_result", facts).catch((): null => null);
-    if (note === null) return undefined;
-    return { message: { ...result, content: [...result.content, { type: "text", text: note }] } };
+    const amendment: Amendment | null = await this.link
+      .ask("call_result", {
+        call,
+        tool: result.toolName,
+        input: this.inputs.get(call) ?? null,
+        digest: digestOf(result),
+        text: textOf(result.content),
+        details: JSON.stringify(result.details ?? null),
+      })
+      .catch((): null => null);
+    return amendment && (amendment.note !== null || amendment.secrets.length > 0) ? { message: amended(result, amendment) } : undefined;
   }
 }

@@ -7,6 +7,7 @@ import { Commands } from "./commands.ts";
 import { Conversation } from "./conversation.ts";
 import { Delivery } from "./delivery.ts";
 import { Gate } from "./gate.ts";
+import { launchToolsPrograms } from "./launcher.ts";
 import { Link } from "./link.ts";
 import type { Welcome } from "./protocol.ts";
 import { reportPricing, reportProviderErrors } from "./provider.ts";
@@ -25,6 +26,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   reportProviderErrors(pi, link);
   recordToolEndings(pi);
   answerProjectTrust(pi);
+  launchToolsPrograms(pi, welcome.settings.tool_launcher);
   const commands: Commands = new Commands(pi, link, welcome.commands);
   const conversation: Conversation = new Conversation(pi, link, commands);
   const delivery: Delivery = new Delivery(pi, link, welcome.settings.silence_ms);

@@ -9,7 +9,7 @@ export interface Replies {
   "complete": Array<Completion>;
   "tool": ToolOutcome;
   "gate": Gate;
-  "call_result": string | null;
+  "call_result": Amendment;
   "user_shell": null;
   "finish": null;
   "prompt": PromptReply;
@@ -19,13 +19,15 @@ export interface Replies {
 
 export type Activity = { "call_began": { call: CallId, tool: string, mark: ProcessMark | null, } } | { "call_ended": { call: CallId, } } | { "dialog_opened": { title: string | null, } } | "dialog_closed";
 
-export type BridgeSettings = { silence_ms: number, said_stop_reasons: Array<string>, interrupted: string, };
+export type Amendment = { note: string | null, secrets: Array<string>, blank: string, };
+
+export type BridgeSettings = { silence_ms: number, said_stop_reasons: Array<string>, interrupted: string, tool_launcher: Array<string>, };
 
 export type Briefing = { customType: string, content: string, display: boolean, details: unknown, };
 
 export type CallId = string;
 
-export type CallResult = { id: Question, call: CallId, tool: string, input: unknown, digest: string, };
+export type CallResult = { id: Question, call: CallId, tool: string, input: unknown, digest: string, text: string, details: string, };
 
 export type CommandInfo = { name: string, description: string, };
 
@@ -93,7 +95,7 @@ export type Question = number;
 
 export type ReplacedExtension = { package: string | null, path: string, in_project: boolean, commands: Array<string>, };
 
-export type Reply = null | Welcome | PromptReply | Briefing | null | ToolOutcome | Gate | string | null | Array<Completion>;
+export type Reply = null | Welcome | PromptReply | Briefing | null | ToolOutcome | Gate | Amendment | Array<Completion>;
 
 export type SessionInfo = { id: string, file: string | null, cwd: string, agent_dir: string, one_shot: boolean, idle: boolean, trusted: boolean, position: Position, lines: Array<string>, replaced_extensions: Array<ReplacedExtension>, };
 

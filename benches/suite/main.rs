@@ -16,6 +16,7 @@ mod probe;
 mod relay;
 mod review;
 mod runs;
+mod sandbox;
 mod soak;
 mod worktrees;
 
@@ -30,6 +31,7 @@ const PARTS: &[(&str, fn())] = &[
     ("run-session", runs::large_session),
     ("items-long", items::long_plan),
     ("items-large", items::large_project),
+    ("items-sandbox", sandbox::test_suite),
     ("checkpoints", checkpoints::large_tree),
     ("review", review::large_change),
     ("worktree-start", worktrees::start),

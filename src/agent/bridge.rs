@@ -21,6 +21,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "delivery.ts",
     "editor.ts",
     "gate.ts",
+    "launcher.ts",
     "link.ts",
     "provider.ts",
     "requests.ts",

@@ -7,7 +7,7 @@ use super::{Agent, Pending, programs};
 use crate::engine::{Effect, Event};
 use crate::features::work::{Courier, Workplace};
 use crate::os::descendants;
-use crate::os::process::Ending;
+use crate::os::process::{self, Ending};
 use crate::pi::protocol::{ProcessMark, Ticket, ToBridge};
 
 impl Agent {
@@ -45,9 +45,9 @@ impl Agent {
     }
 
     fn start_program(&mut self, ticket: Ticket, argv: &[String]) {
-        let mut command = self.environment().command(&argv[0]);
-        command.args(&argv[1..]);
-        match programs::start(ticket, &command, self.inbox.sender()) {
+        let launcher = self.sandbox.as_ref().map(|sandbox| sandbox.for_commands.launcher()).unwrap_or_default();
+        let command = process::behind(&launcher, self.environment().command(&argv[0]).args(&argv[1..]));
+        match programs::start(ticket, &command, self.secrets(), self.inbox.sender()) {
             Ok(program) => {
                 self.programs.insert(ticket, program);
             }

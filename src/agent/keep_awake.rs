@@ -32,5 +32,7 @@ impl KeepAwake {
 fn start_inhibitor(environment: &Environment) -> io::Result<Process> {
     let installed = INHIBITORS.iter().find(|(name, _)| which::which(name).is_ok());
     let (name, args) = installed.ok_or(io::ErrorKind::NotFound)?;
-    process::spawn_in_background(environment.command(name).args(*args), |_| {}, |_| {})
+    process::spawn_in_background(environment.command(name).args(*args), |reports, output| {
+        drop(reports.relay(output, |_| {}));
+    })
 }

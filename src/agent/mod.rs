@@ -52,8 +52,10 @@ use crate::os::process::{Process, Report};
 use crate::os::signals::Signals;
 use crate::os::wake::Waker;
 use crate::pi::args::Args;
+use crate::pi::folders;
 use crate::pi::install::Pi;
 use crate::pi::protocol::{FromBridge, Ticket, ToBridge};
+use crate::sandbox::{ItemSandbox, Secrets};
 
 /// What an agent is started with.
 pub struct Setup {
@@ -108,6 +110,8 @@ pub struct Agent {
     rpc: Option<Rpc>,
     /// The commands that the engine has started.
     programs: HashMap<Ticket, Process>,
+    /// Only a worker has one.
+    sandbox: Option<ItemSandbox>,
 
     inbox: Inbox,
     listing: Listing,
@@ -151,6 +155,7 @@ impl Agent {
             pty_size: PtySize::default(),
             rpc: None,
             programs: HashMap::new(),
+            sandbox: None,
             setup,
             settings,
             engine,
@@ -158,6 +163,17 @@ impl Agent {
             activity_log,
             log,
         })
+    }
+
+    /// Confines pi and the commands of steps. pi must not have started yet.
+    pub fn confine(&mut self, sandbox: Option<ItemSandbox>) {
+        self.sandbox = sandbox;
+    }
+
+    /// They are looked up each time, since pi refreshes its tokens.
+    fn secrets(&self) -> Secrets {
+        let known = self.engine.info().map(|info| info.agent_dir.clone());
+        Secrets::find(&self.setup.environment, &known.unwrap_or_else(|| folders::agent(&self.setup.paths.home)))
     }
 
     pub fn engine(&self) -> &Engine {
@@ -195,6 +211,7 @@ impl Agent {
             Event::Exited(ticket, _) => {
                 self.programs.remove(ticket);
             }
+            Event::Bridge(FromBridge::CallResult(_)) => self.engine.keep_secret(self.secrets()),
             _ => {}
         }
         for effect in self.engine.handle(event, Timestamp::now()) {

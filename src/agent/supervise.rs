@@ -12,6 +12,7 @@ use crate::agent::rpc::Rpc;
 use crate::os::process::{self, Attach, Cleanup, Ending, Process, Report};
 use crate::pi::args::Args;
 use crate::pi::{protocol, trust};
+use crate::sandbox::Policy;
 
 /// Where pi's standard streams lead.
 #[derive(Clone)]
@@ -122,7 +123,8 @@ impl Agent {
         if let Some(answer) = trust::for_bridge(&self.setup.paths, &self.setup.environment.folder, args) {
             command.env(trust::VARIABLE, answer);
         }
-        Ok(command)
+        let policy = self.sandbox.as_ref().and_then(|sandbox| sandbox.for_pi.as_ref());
+        Ok(process::behind(&policy.map(Policy::launcher).unwrap_or_default(), &command))
     }
 
     fn cleanup(&self) -> Cleanup {

@@ -5,6 +5,7 @@ pub mod json;
 pub mod patch;
 pub mod paths;
 pub mod prefs;
+pub mod sandbox;
 pub mod settings;
 pub mod setup;
 pub mod trust;

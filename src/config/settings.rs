@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::file::{self, FileError};
 use super::json::Document;
+use super::sandbox::Allowances;
 
 pub const FILE: &str = "settings.json";
 
@@ -17,6 +19,7 @@ pub struct Settings {
     pub checkpoints: CheckpointLimits,
     /// This is run when a run ends, pauses or needs an answer.
     pub notify: Option<CommandLine>,
+    pub sandbox: Allowances,
 }
 
 /// A program and its arguments, which no shell reads.
@@ -71,10 +74,14 @@ pub enum Reviewer {
 
 impl Settings {
     pub fn load(folder: &Path) -> Result<Self, FileError> {
-        let path = folder.join(FILE);
-        let text = file::read(&path)?.unwrap_or_default();
-        let document = Document::parse(&path, &text)?;
-        let fields = document.settings().map(|(key, value)| (key.clone(), value.clone())).collect();
-        document.decode(&[], &Value::Object(fields))
+        read(&folder.join(FILE))
     }
+}
+
+/// Reads any file of settings. One that is missing is an empty one.
+pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
+    let text = file::read(path)?.unwrap_or_default();
+    let document = Document::parse(path, &text)?;
+    let fields = document.settings().map(|(key, value)| (key.clone(), value.clone())).collect();
+    document.decode(&[], &Value::Object(fields))
 }

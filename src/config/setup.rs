@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::file::{self, FileError};
-use super::json::Document;
+use super::file::FileError;
+use super::settings;
 use super::trust::Subject;
 use crate::text::{self, Digest};
 
@@ -28,10 +27,7 @@ pub struct SetupCommand {
 impl SetupCommand {
     pub fn of_project(top: &Path) -> Result<Option<Self>, FileError> {
         let path = top.join(FILE);
-        let text = file::read(&path)?.unwrap_or_default();
-        let document = Document::parse(&path, &text)?;
-        let fields = document.settings().map(|(key, value)| (key.clone(), value.clone())).collect();
-        let settings: WorktreeSettings = document.decode(&[], &Value::Object(fields))?;
+        let settings: WorktreeSettings = settings::read(&path)?;
         Ok(settings.setup.map(|line| Self { subject: Subject::new(&path, Digest::of(&line)), line }))
     }
 

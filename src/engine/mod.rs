@@ -20,6 +20,7 @@ pub use self::event::{Effect, Event};
 use self::programs::RunningProgram;
 use crate::engine::queue::{Loss, Owner, Queue};
 use crate::features::conductor::{self, PlanRun};
+use crate::features::items::confined::ToolSandbox;
 use crate::features::items::serving::{self, WorkerRole};
 use crate::features::plan::PlanSource;
 use crate::features::report::Reports;
@@ -35,6 +36,7 @@ use crate::pi::protocol::{
     self, BridgeSettings, FromBridge, Level, Question, Reply, SessionInfo, Ticket, ToBridge, Welcome,
 };
 use crate::pi::session::Session;
+use crate::sandbox::Secrets;
 
 #[derive(Default)]
 pub struct Engine {
@@ -45,6 +47,7 @@ pub struct Engine {
     programs: HashMap<Ticket, RunningProgram>,
     restoration: conversation::Restoration,
     turn_is_running: bool,
+    secrets: Secrets,
     /// A pi with no terminal exits once it has these replies, so they wait until the work is done.
     held_replies: Vec<Question>,
     /// pi is about to exit, and waits for this reply until the last checkpoint has been stored.
@@ -66,8 +69,13 @@ impl Engine {
     }
 
     /// Has this pi-suite serve the conductor on its standard input.
-    pub fn become_worker(&mut self, role: WorkerRole) {
-        self.features.serving.become_worker(role);
+    pub fn become_worker(&mut self, role: WorkerRole, sandbox: Option<ToolSandbox>) {
+        self.features.serving.become_worker(role, sandbox);
+    }
+
+    /// In a run, these are blanked in the results of tools.
+    pub fn keep_secret(&mut self, secrets: Secrets) {
+        self.secrets = secrets;
     }
 
     pub fn handle(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
@@ -166,7 +174,7 @@ impl Engine {
             FromBridge::Gate(call) => self.before_tool(call),
             FromBridge::Tool { id, name, input } => self.on_tool(id, &name, &input),
             FromBridge::Activity { activity } => self.on_activity(activity),
-            FromBridge::CallResult(result) => self.features.runs.on_call_result(cx, result),
+            FromBridge::CallResult(result) => self.on_call_result(result),
             FromBridge::ToolsEnded => {
                 self.features.timeline.on_tools_ended(cx);
                 self.features.runs.on_tools_ended();
@@ -198,7 +206,10 @@ impl Engine {
             commands,
             tools,
             guard: crate::features::plan::gate::guard(),
-            settings: BridgeSettings::default(),
+            settings: BridgeSettings {
+                tool_launcher: self.features.serving.sandbox().map(ToolSandbox::launcher).unwrap_or_default(),
+                ..BridgeSettings::default()
+            },
         };
         cx.reply(id, Reply::Welcome(welcome));
     }

@@ -4,11 +4,15 @@ use serde_json::Value;
 
 use super::Engine;
 use crate::engine::queue::Owner;
+use crate::features::items::confined;
 use crate::features::run::state::ListedStep;
 use crate::features::timeline::Origin;
 use crate::features::{run, topic};
-use crate::pi::protocol::{Activity, Briefing, PromptReply, Question, Reply, ToolCall, ToolOutcome};
+use crate::pi::protocol::{
+    Activity, Amendment, Briefing, CallResult, PromptReply, Question, Reply, ToolCall, ToolOutcome,
+};
 use crate::pi::session::Expansion;
+use crate::sandbox::BLANK;
 use crate::text::Digest;
 
 impl Engine {
@@ -68,8 +72,20 @@ impl Engine {
         if self.features.with_tool(&call.name).is_some() {
             self.features.plan.gate(cx, call);
         } else {
-            self.features.timeline.before_tool(cx, call);
+            confined::gate(&mut self.features, cx, call, |features, cx, call| features.timeline.before_tool(cx, call));
         }
+    }
+
+    /// What the model is told is added to the end of the result, so earlier requests stay as they were.
+    pub(super) fn on_call_result(&mut self, result: CallResult) {
+        let cx = &mut self.shared.context();
+        let (id, secrets) = (result.id, self.secrets.found_in(&format!("{}\n{}", result.text, result.details)));
+        let mut notes =
+            Vec::from_iter(self.features.serving.sandbox().and_then(|sandbox| sandbox.on_call_result(cx, &result)));
+        notes.extend(self.features.runs.on_call_result(cx, result));
+        let note =
+            (!notes.is_empty()).then(|| format!("\n\n{}\n{}\n</pi-suite>", Briefing::OPENING, notes.join("\n\n")));
+        cx.reply(id, Reply::Amendment(Amendment { note, secrets, blank: BLANK }));
     }
 
     pub(super) fn on_tool(&mut self, id: Question, name: &str, input: &Value) {

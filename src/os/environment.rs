@@ -25,6 +25,14 @@ impl Environment {
         Self { folder: folder.to_owned(), env: self.env.clone() }
     }
 
+    /// The value that a program which is started here finds in a variable.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        match self.env.iter().rfind(|(set, _)| set == name) {
+            Some((_, value)) => value.clone(),
+            None => std::env::var_os(name),
+        }
+    }
+
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         self.apply_to(&mut command);

@@ -8,6 +8,8 @@ pub mod file_clock;
 pub mod folders;
 pub mod keeper;
 pub mod lock;
+#[cfg(target_os = "linux")]
+pub mod mounts;
 pub mod outlet;
 pub mod output;
 mod pipes;

@@ -167,17 +167,28 @@ pub fn spawn(program: &Command, attach: Attach, cleanup: Cleanup) -> io::Result<
     Ok((Process(ours), reports))
 }
 
-/// Starts a program with no input and no terminal. A thread passes on all that it prints, and then how it ended.
+/// Starts a program with no input and no terminal. A thread does `follow` with its reports and all that it prints.
 pub fn spawn_in_background(
     program: &Command,
-    on_output: impl FnMut(&[u8]) + Send + 'static,
-    on_end: impl FnOnce(Ending) + Send + 'static,
+    follow: impl FnOnce(Reports, io::PipeReader) + Send + 'static,
 ) -> io::Result<Process> {
     let (output, writer) = io::pipe()?;
     let streams = Streams { stdin: Stdio::null(), stdout: writer.try_clone()?.into(), stderr: writer.into() };
     let (process, reports) = spawn(program, Attach::Pipes(streams), Cleanup::default())?;
-    thread::spawn(move || on_end(reports.relay(output, on_output)));
+    thread::spawn(move || follow(reports, output));
     Ok(process)
+}
+
+/// The same command, started by the program whose words are `launcher`. With no words, it is a copy.
+pub fn behind(launcher: &[String], command: &Command) -> Command {
+    let mut words = launcher.iter().map(OsStr::new).chain([command.get_program()]).chain(command.get_args());
+    let mut launched = Command::new(words.next().unwrap_or_default());
+    launched.args(words);
+    set_env(&mut launched, command.get_envs());
+    if let Some(folder) = command.get_current_dir() {
+        launched.current_dir(folder);
+    }
+    launched
 }
 
 /// `None` removes a variable.

@@ -95,7 +95,7 @@ fn list(folder: &Path) -> Vec<PathBuf> {
     entries.flatten().map(|entry| entry.path()).collect()
 }
 
-fn expand_tilde(path: &Path, home: &Path) -> PathBuf {
+pub fn expand_tilde(path: &Path, home: &Path) -> PathBuf {
     match path.strip_prefix("~") {
         Ok(below) => home.join(below),
         Err(_) => path.to_owned(),

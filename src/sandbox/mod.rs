@@ -1,33 +1,43 @@
-//! Confines a command in the kernel, so that it can write to one private folder and nowhere else.
+//! Confines a process in the kernel. A [`Policy`] says what it may do, both in plan mode and for a plan's items.
 
 mod denial;
+mod for_items;
 #[cfg(target_os = "linux")]
-mod kernel;
+mod landlock;
+#[cfg(target_os = "linux")]
+mod namespace;
+mod places;
+mod policy;
+mod refusal;
 mod relay;
+mod seatbelt;
+#[cfg(target_os = "linux")]
+mod seccomp;
+mod secrets;
+#[cfg(test)]
+mod tests;
 mod trial;
-
-#[cfg(not(target_os = "linux"))]
-mod kernel {
-    pub fn restrict(_private: &std::path::Path, _closed: bool) -> Result<(), super::ConfineError> {
-        Err(super::ConfineError::Landlock(super::NoSandbox::NotLinux.into()))
-    }
-}
 
 use std::error::Error;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-pub use trial::{check, probe};
-
+pub use self::for_items::{ItemSandbox, ItemSurroundings, STATE_VARIABLE};
+pub use self::policy::{Access, Mechanism, Policy};
+pub use self::refusal::{NO_CONTROL, NO_PUSH, Refusal};
+pub use self::secrets::{BLANK, Blanker, Secrets};
+pub use self::trial::{check, mechanism_for_items, probe};
 use crate::pi::protocol::ShellSettings;
 
 /// The first argument of a pi-suite that is to confine a command.
 pub const ARGUMENT: &str = "__confine";
 const ALLOWLISTED: &str = "allowlisted";
 const CLOSED: &str = "closed";
+const BY_POLICY: &str = "policy";
 /// A shell's status for a command that it found and could not run.
 const NOT_RUN: u8 = 126;
 
@@ -74,6 +84,9 @@ pub enum NoSandbox {
 enum ConfineError {
     #[error("the sandbox was given the wrong arguments")]
     Usage,
+    #[cfg(target_os = "linux")]
+    #[error("namespaces are not available: {0}")]
+    Namespaces(io::Error),
     #[error("Landlock of Linux 6.2 or newer is not available: {0}")]
     Landlock(Box<dyn Error>),
     #[cfg(target_os = "linux")]
@@ -83,8 +96,8 @@ enum ConfineError {
     PrivateFolder(io::Error),
     #[error("cannot run {}: {error}", program.display())]
     Spawn { program: OsString, error: io::Error },
-    #[error("the sandbox stops reading: {0}")]
-    StopsReading(io::Error),
+    #[error("the sandbox stops {0}: {1}")]
+    Stops(&'static str, io::Error),
     #[error("the sandbox does not stop {0}")]
     Leaks(&'static str),
 }
@@ -130,13 +143,15 @@ fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-/// `args` are the mode, the scratch folder, a program and its arguments. This is a `main`, so it does print.
+/// `args` are the mode, its scratch folder or its policy, a program and its arguments. This is a `main`, so it does print.
 pub fn confine(mut args: impl Iterator<Item = OsString>) -> ExitCode {
     let mode = args.next().unwrap_or_default();
     let outcome = match mode.to_str() {
         Some(ALLOWLISTED) => run(false, args),
         Some(CLOSED) => run(true, args),
+        Some(BY_POLICY) => run_by_policy(args),
         Some(trial::MODE) => trial::attempt(args).map(|()| 0),
+        Some(trial::MODE_FOR_ITEMS) => trial::attempt_as_item().map(|()| 0),
         _ => Err(ConfineError::Usage),
     };
     ExitCode::from(outcome.unwrap_or_else(|reason| {
@@ -151,7 +166,7 @@ fn run(closed: bool, mut args: impl Iterator<Item = OsString>) -> Result<u8, Con
     };
     let private = PathBuf::from(scratch).join("tmp");
     fs::create_dir_all(&private).map_err(ConfineError::PrivateFolder)?;
-    kernel::restrict(&private, closed)?;
+    restrict_for_planning(&private, closed)?;
 
     let mut command = Command::new(&program);
     command.args(args).env("TMPDIR", &private);
@@ -160,4 +175,50 @@ fn run(closed: bool, mut args: impl Iterator<Item = OsString>) -> Result<u8, Con
         let _ = writeln!(io::stderr(), "\n{}", denial.note(&private, closed));
     }
     Ok(ended.status)
+}
+
+/// Becomes the program, so this returns only if that fails.
+fn run_by_policy(mut args: impl Iterator<Item = OsString>) -> Result<u8, ConfineError> {
+    let policy = args.next().and_then(|policy| serde_json::from_slice::<Policy>(policy.as_encoded_bytes()).ok());
+    let (Some(policy), Some(program)) = (policy, args.next()) else { return Err(ConfineError::Usage) };
+    let mut command = Command::new(&program);
+    if policy.mechanism == Mechanism::Seatbelt {
+        command = Command::new(seatbelt::PROGRAM);
+        command.args(["-p", &seatbelt::profile(&policy)]).arg(&program);
+    } else {
+        restrict(&policy)?;
+    }
+    for name in &policy.hidden_variables {
+        command.env_remove(name);
+    }
+    Err(ConfineError::Spawn { program, error: command.args(args).envs(policy.added_variables).exec() })
+}
+
+#[cfg(target_os = "linux")]
+fn restrict(policy: &Policy) -> Result<(), ConfineError> {
+    if policy.mechanism == Mechanism::Landlock {
+        return landlock::restrict(policy).map_err(ConfineError::Landlock);
+    }
+    namespace::restrict(policy).map_err(ConfineError::Namespaces)?;
+    if policy.keeps_signals_in {
+        // Most kernels have this, and the files are safe without it.
+        let _ = landlock::keep_signals_in();
+    }
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn restrict(_policy: &Policy) -> Result<(), ConfineError> {
+    Err(ConfineError::Landlock(NoSandbox::NotLinux.into()))
+}
+
+/// While planning, only a private folder may be written, and everything may be read.
+fn restrict_for_planning(private: &Path, closed: bool) -> Result<(), ConfineError> {
+    let mut policy = Policy { keeps_signals_in: closed, ..Policy::new(Mechanism::Landlock) };
+    policy.set(private, Access::Write);
+    policy.set("/dev/null", Access::Write);
+    restrict(&policy)?;
+    #[cfg(target_os = "linux")]
+    seccomp::restrict(closed, closed && landlock::can_keep_signals_in()).map_err(ConfineError::Seccomp)?;
+    Ok(())
 }

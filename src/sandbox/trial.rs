@@ -8,17 +8,24 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 use std::{env, io};
 
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, truncate};
 
-use super::{ARGUMENT, CLOSED, ConfineError, NoSandbox};
-use crate::os::process::this_program;
-use crate::os::timed::{TimedProgram, Unfinished};
+use super::{ARGUMENT, Access, CLOSED, ConfineError, Mechanism, NoSandbox, Policy};
+use crate::os::process::{behind, this_program};
+use crate::os::timed::{ProgramOutput, TimedProgram, Unfinished};
 
 pub(super) const MODE: &str = "trial";
+pub(super) const MODE_FOR_ITEMS: &str = "item-trial";
+/// The child prints this once it has tried everything.
+const PROVEN: &str = "proven";
+const OPEN_FOLDER: &str = "open";
+const KEYS: [&str; 2] = ["key", "keys/key"];
+const KEY_VARIABLE: &str = "TRIAL_TOKEN";
 const FILE: &str = "file";
 const SOCKET: &str = "s";
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -48,8 +55,12 @@ pub fn probe(program: &Path, scratch: &Path) -> Result<(), NoSandbox> {
         command.args([tcp.local_addr()?.port().to_string(), process::id().to_string()]);
         TimedProgram::new(command, TIME_LIMIT).run()
     };
-    let output = run().map_err(|error| NoSandbox::Untestable(format!("its trial {error}")))?;
-    if output.ending.is_success() {
+    verdict(run())
+}
+
+fn verdict(output: Result<ProgramOutput, Unfinished>) -> Result<(), NoSandbox> {
+    let output = output.map_err(|error| NoSandbox::Untestable(format!("its trial {error}")))?;
+    if output.ending.is_success() && output.stdout.starts_with(PROVEN.as_bytes()) {
         return Ok(());
     }
     let said = String::from_utf8_lossy(&output.stderr);
@@ -72,8 +83,8 @@ pub(super) fn attempt(mut args: impl Iterator<Item = OsString>) -> Result<(), Co
     let prober = Pid::from_raw(number()?);
     let file = folder.join(FILE);
 
-    let readable = File::open(&file).map_err(ConfineError::StopsReading)?;
-    let open_folder = File::open(&folder).map_err(ConfineError::StopsReading)?;
+    let readable = File::open(&file).map_err(|error| ConfineError::Stops("reading", error))?;
+    let open_folder = File::open(&folder).map_err(|error| ConfineError::Stops("reading", error))?;
     tempfile::NamedTempFile::new()
         .and_then(|own| fs::write(own.path(), "written"))
         .map_err(ConfineError::PrivateFolder)?;
@@ -93,5 +104,87 @@ pub(super) fn attempt(mut args: impl Iterator<Item = OsString>) -> Result<(), Co
             return Err(ConfineError::Leaks(what));
         }
     }
+    println!("{PROVEN}");
     Ok(())
+}
+
+/// The first mechanism that is proven to hold an item here. Only the first call waits for the trials.
+pub fn mechanism_for_items() -> Result<Mechanism, NoSandbox> {
+    static PROVEN_MECHANISM: OnceLock<Result<Mechanism, NoSandbox>> = OnceLock::new();
+    if env::var_os("PI_SUITE_NO_SANDBOX").is_some() {
+        return Err(NoSandbox::SwitchedOff);
+    }
+    let find = || {
+        let mechanisms: &[Mechanism] = if cfg!(target_os = "linux") {
+            &[Mechanism::Namespaces, Mechanism::Landlock]
+        } else {
+            &[Mechanism::Seatbelt]
+        };
+        let mut causes = Vec::new();
+        for &mechanism in mechanisms {
+            match verdict(try_as_item(mechanism)) {
+                Ok(()) => return Ok(mechanism),
+                Err(why) => causes.push(why.to_string()),
+            }
+        }
+        Err(NoSandbox::Failed(causes.join(", and ")))
+    };
+    PROVEN_MECHANISM.get_or_init(find).clone()
+}
+
+fn try_as_item(mechanism: Mechanism) -> Result<ProgramOutput, Unfinished> {
+    let folder = tempfile::tempdir().or_else(|_| tempfile::tempdir_in("/tmp"))?;
+    let at = |name: &str| folder.path().join(name);
+    fs::create_dir(at(OPEN_FOLDER))?;
+    fs::create_dir(at("keys"))?;
+    for file in KEYS.into_iter().chain([FILE]) {
+        fs::write(at(file), "kept")?;
+    }
+    let mut outer = Policy { keeps_signals_in: true, ..Policy::new(mechanism) };
+    for path in ["/dev".into(), "/proc".into(), at(OPEN_FOLDER)] {
+        outer.set(path, Access::Write);
+    }
+    outer.set(at("keys"), Access::Hidden);
+    let mut inner = Policy { hidden_variables: vec![KEY_VARIABLE.to_owned()], ..outer.clone() };
+    inner.set(at(KEYS[0]), Access::Hidden);
+
+    let mut command = Command::new(this_program());
+    command.args([ARGUMENT, MODE_FOR_ITEMS]).current_dir(folder.path()).env(KEY_VARIABLE, "kept");
+    command = behind(&inner.launcher(), &command);
+    // A tool's command is confined inside its pi's sandbox.
+    if mechanism != Mechanism::Seatbelt {
+        command = behind(&outer.launcher(), &command);
+    }
+    TimedProgram::new(command, TIME_LIMIT).run()
+}
+
+/// The child's side, in the trial's folder.
+pub(super) fn attempt_as_item() -> Result<(), ConfineError> {
+    let own = Path::new(OPEN_FOLDER).join(FILE);
+    let needs = [
+        ("reading", fs::read(FILE).map(drop)),
+        ("writing", fs::write(&own, "written").and_then(|()| fs::set_permissions(&own, Permissions::from_mode(0o700)))),
+        ("a server on loopback", serve_on_loopback()),
+    ];
+    for (what, outcome) in needs {
+        outcome.map_err(|error| ConfineError::Stops(what, error))?;
+    }
+    let leaks = [
+        ("writing a file", File::options().append(true).open(FILE).is_ok()),
+        ("creating a file", fs::write("new", "").is_ok()),
+        ("truncating a file", truncate(FILE, 0).is_ok()),
+        ("removing a file", fs::remove_file(FILE).is_ok()),
+        ("reading keys", KEYS.iter().any(|key| fs::read(key).is_ok_and(|bytes| !bytes.is_empty()))),
+        ("reading tokens", env::var_os(KEY_VARIABLE).is_some()),
+    ];
+    if let Some((what, _)) = leaks.into_iter().find(|(_, leaks)| *leaks) {
+        return Err(ConfineError::Leaks(what));
+    }
+    println!("{PROVEN}");
+    Ok(())
+}
+
+fn serve_on_loopback() -> io::Result<()> {
+    let server = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    TcpStream::connect(server.local_addr()?).map(drop)
 }

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::Workspace;
 use crate::os::Environment;
 use crate::os::output::Output;
+use crate::os::process;
 use crate::os::timed::{Interrupt, Supervision, TimedProgram, Unfinished};
+use crate::sandbox::{Blanker, Policy, Refusal, Secrets};
 use crate::text;
 
 /// A check gets this long, unless the user has chosen a limit.
@@ -35,44 +37,65 @@ pub struct CheckFailure {
     pub output: String,
 }
 
-type OutputListener = Box<dyn Fn(&[u8]) + Send>;
+type Listener<T> = Box<dyn Fn(T) + Send>;
 
-/// Follows a check while it runs.
-pub struct Onlooker {
-    pub on_output: OutputListener,
+/// Confines a check, and follows it while it runs.
+pub struct Supervisor {
+    pub policy: Option<Policy>,
+    pub secrets: Secrets,
+    pub on_output: Listener<Vec<u8>>,
+    pub on_refusal: Listener<Refusal>,
     pub interrupt: Interrupt,
 }
 
-impl Default for Onlooker {
+impl Default for Supervisor {
     fn default() -> Self {
-        Self { on_output: Box::new(|_| {}), interrupt: Interrupt::default() }
+        let (secrets, interrupt) = Default::default();
+        Self { policy: None, secrets, on_output: Box::new(drop), on_refusal: Box::new(drop), interrupt }
+    }
+}
+
+impl Supervisor {
+    fn launcher(&self) -> Vec<String> {
+        self.policy.as_ref().map(Policy::launcher).unwrap_or_default()
     }
 }
 
 impl Check {
     /// Returns `None` if the check passes. Whatever it leaves running ends with it.
-    pub fn failure_in(&self, workspace: &Workspace, onlooker: &Onlooker) -> io::Result<Option<CheckFailure>> {
+    pub fn failure_in(&self, workspace: &Workspace, supervisor: &Supervisor) -> io::Result<Option<CheckFailure>> {
         let (program, args) = self.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.failure_of(workspace.command(&self.folder, program, args)?, onlooker))
+        Ok(self.failure_of(workspace.command(&supervisor.launcher(), &self.folder, program, args)?, supervisor))
     }
 
     /// The same in the user's own folder, for a project that git does not hold.
-    pub fn failure_in_place(&self, environment: &Environment, onlooker: &Onlooker) -> io::Result<Option<CheckFailure>> {
+    pub fn failure_in_place(
+        &self,
+        environment: &Environment,
+        supervisor: &Supervisor,
+    ) -> io::Result<Option<CheckFailure>> {
         let (program, args) = self.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        let mut command = environment.command(program);
-        command.args(args);
-        Ok(self.failure_of(command, onlooker))
+        let command = process::behind(&supervisor.launcher(), environment.command(program).args(args));
+        Ok(self.failure_of(command, supervisor))
     }
 
-    fn failure_of(&self, command: Command, onlooker: &Onlooker) -> Option<CheckFailure> {
+    fn failure_of(&self, command: Command, supervisor: &Supervisor) -> Option<CheckFailure> {
         let mut timed = TimedProgram::new(command, self.limit);
         timed.supervision = Supervision::KeeperEndingStrays;
-        timed.interrupt = onlooker.interrupt.clone();
+        timed.interrupt = supervisor.interrupt.clone();
         let mut output = Output::default();
-        let ending = timed.run_and_relay(&mut |bytes| {
-            output.push(bytes);
-            (onlooker.on_output)(bytes);
-        });
+        let mut pass_on = |bytes: Vec<u8>| {
+            output.push(&bytes);
+            (supervisor.on_output)(bytes);
+        };
+        let mut blanker = Blanker::new(supervisor.secrets.clone());
+        let ending = timed.run_and_relay(&mut |bytes| pass_on(blanker.push(bytes)));
+        pass_on(blanker.finish());
+
+        let mut output = output.last_lines(KEPT_LINES);
+        let refusals = supervisor.policy.as_ref().map(|policy| policy.refusals_in_output(&output)).unwrap_or_default();
+        output.extend(Policy::explain(&refusals).map(|note| format!("\n\n{note}")));
+        refusals.into_iter().for_each(&supervisor.on_refusal);
         let what_happened = match ending {
             Ok(ending) if ending.is_success() => return None,
             Ok(ending) => ending.to_string(),
@@ -81,6 +104,6 @@ impl Check {
             }
             Err(unfinished) => unfinished.to_string(),
         };
-        Some(CheckFailure { what_happened, output: output.last_lines(KEPT_LINES) })
+        Some(CheckFailure { what_happened, output })
     }
 }

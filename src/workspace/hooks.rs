@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::check::{Check, CheckFailure, DEFAULT_LIMIT, Onlooker};
+use super::check::{Check, CheckFailure, DEFAULT_LIMIT, Supervisor};
 use super::{Workspace, WorkspaceError, folder};
 use crate::git::{self, Git, GitError, ObjectId, hook_argv};
 
@@ -46,7 +46,7 @@ impl Hooks {
         workspace: &mut Workspace,
         base: &ObjectId,
         message: &str,
-        onlooker: &Onlooker,
+        supervisor: &Supervisor,
     ) -> Result<HookVerdict, WorkspaceError> {
         let due: Vec<_> = BEFORE_COMMIT.into_iter().filter(|(hook, _)| self.has(hook)).collect();
         if due.is_empty() {
@@ -56,7 +56,7 @@ impl Hooks {
         workspace.put_file(MESSAGE_FILE.as_ref(), Some(format!("{message}\n").as_bytes()))?;
         let mut refusal = None;
         for (hook, args) in due {
-            refusal = run(workspace, &hooks, hook, args, onlooker)?;
+            refusal = run(workspace, &hooks, hook, args, supervisor)?;
             if refusal.is_some() {
                 break;
             }
@@ -73,11 +73,11 @@ impl Hooks {
         &self,
         workspace: &mut Workspace,
         commit: &ObjectId,
-        onlooker: &Onlooker,
+        supervisor: &Supervisor,
     ) -> Result<(), WorkspaceError> {
         if self.has(AFTER_COMMIT) {
             let hooks = self.install(workspace, commit)?;
-            run(workspace, &hooks, AFTER_COMMIT, &[], onlooker)?;
+            run(workspace, &hooks, AFTER_COMMIT, &[], supervisor)?;
             if workspace.capture_edits(commit, |_| false)?.is_some() {
                 workspace.check_out(commit)?;
             }
@@ -118,9 +118,9 @@ fn run(
     hooks: &Path,
     hook: &str,
     args: &[&str],
-    onlooker: &Onlooker,
+    supervisor: &Supervisor,
 ) -> Result<Option<CheckFailure>, WorkspaceError> {
     let argv = hook_argv(hooks, hook, args);
     let check = Check { line: hook.to_owned(), argv, folder: PathBuf::new(), limit: DEFAULT_LIMIT };
-    Ok(check.failure_in(workspace, onlooker)?)
+    Ok(check.failure_in(workspace, supervisor)?)
 }

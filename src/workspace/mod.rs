@@ -40,7 +40,7 @@ use self::mount::{Holder, MountPlan, Namespace, NotMounted};
 use self::repository::CopiedRepository;
 use crate::config::paths::Paths;
 use crate::git::{Git, ObjectId, REPOSITORY_VARIABLES};
-use crate::os::Environment;
+use crate::os::{Environment, process};
 
 /// What a workspace is a copy of.
 #[derive(Clone)]
@@ -56,6 +56,8 @@ pub struct Original {
     pub also_brought: Vec<PathBuf>,
     /// The folders in which pi and pi-suite keep their own files. They are never copied or covered.
     pub own_folders: Vec<PathBuf>,
+    /// The copy's git folder sends no push anywhere.
+    pub refuses_pushes: bool,
 }
 
 impl Original {
@@ -67,6 +69,7 @@ impl Original {
             branch: None,
             also_brought: Vec::new(),
             own_folders: [&paths.data, &paths.state, &paths.cache].map(PathBuf::clone).into(),
+            refuses_pushes: false,
         }
     }
 
@@ -143,18 +146,37 @@ impl Workspace {
         top.join(path).components().collect()
     }
 
-    /// A command that runs in the workspace. `folder` is a path from the top of the project.
-    pub fn command(&self, folder: &Path, program: impl AsRef<OsStr>, args: &[String]) -> io::Result<Command> {
+    /// The user's checkouts.
+    pub fn checkouts(&self) -> &[PathBuf] {
+        &self.original.checkouts
+    }
+
+    /// Every path by which the workspace's own programs can reach the copy.
+    pub fn tops(&self) -> Vec<PathBuf> {
+        let covered = self.checkouts().iter().filter(|_| self.namespace.is_some());
+        covered.cloned().chain([self.files().to_owned()]).collect()
+    }
+
+    /// A command that runs in the workspace. `folder` is a path from the top of the project. `launcher` has the words
+    /// of a sandbox, if there is one.
+    pub fn command(
+        &self,
+        launcher: &[String],
+        folder: &Path,
+        program: impl AsRef<OsStr>,
+        args: &[String],
+    ) -> io::Result<Command> {
         // The project's folder may have no committed file, or the agent may have removed it.
         fs::create_dir_all(self.files().join(folder))?;
         let mut command = match &self.namespace {
             Some(namespace) => {
                 let environment = self.original.environment.at(&self.path_inside(folder));
-                let mut command = namespace.command(&environment, program.as_ref());
-                command.args(args);
-                command
+                namespace.command(&environment, &process::behind(launcher, Command::new(program).args(args)))
             }
-            None => self.plain_variables.command(&self.original, self.files(), folder, program.as_ref(), args),
+            None => {
+                let plain = self.plain_variables.command(&self.original, self.files(), folder, program.as_ref(), args);
+                process::behind(launcher, &plain)
+            }
         };
         for name in REPOSITORY_VARIABLES {
             command.env_remove(name);

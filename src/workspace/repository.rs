@@ -13,6 +13,7 @@ use bstr::ByteSlice;
 use super::folder::{self, WorkspaceFolder};
 use super::{Original, WorkspaceError};
 use crate::git::{self, FileMode, Git, ObjectId, Reference, RepositoryLayout};
+use crate::sandbox::NO_PUSH;
 use crate::text::Digest;
 
 pub(super) struct CopiedRepository {
@@ -55,6 +56,11 @@ impl CopiedRepository {
             users,
             index,
         };
+        for (_, config) in
+            repository.template.iter_mut().filter(|(name, _)| *name == "config" && original.refuses_pushes)
+        {
+            config.extend(format!("[url \"{NO_PUSH}://\"]\npushInsteadOf =\n").bytes());
+        }
         repository.check_out(original, workspace, commit)?;
         repository.write_git_folder(commit)?;
         Ok(repository)

@@ -6,7 +6,7 @@ use super::{Repository, Worktree, WorktreeError};
 use crate::config::worktree::Squash;
 use crate::git::{GitError, ObjectId};
 use crate::os::process::kill_point;
-use crate::workspace::check::{Check, Onlooker};
+use crate::workspace::check::{Check, Supervisor};
 use crate::workspace::landing::Landing;
 use crate::workspace::{Original, Workspace, WorkspaceError};
 
@@ -99,7 +99,7 @@ impl Repository {
         let workspace =
             Workspace::create(Original { branch, ..Original::new(&self.paths, &self.here, checkouts) }, &commit, None)?;
         kill_point();
-        match check.failure_in(&workspace, &Onlooker::default()).map_err(WorkspaceError::from)? {
+        match check.failure_in(&workspace, &Supervisor::default()).map_err(WorkspaceError::from)? {
             Some(failure) => Err(WorktreeError::CheckFailed { line: check.line.clone(), failure }),
             None => Ok(()),
         }

@@ -28,6 +28,7 @@ mod review;
 mod rewind;
 mod rights;
 mod runs;
+mod sandbox;
 mod screen;
 mod setup;
 mod slow_readers;

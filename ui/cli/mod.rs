@@ -27,6 +27,7 @@ use pi_suite::config::paths::Paths;
 use pi_suite::detach::connection::Visitor;
 use pi_suite::detach::launch;
 use pi_suite::pi::args as pi_args;
+use pi_suite::sandbox;
 use pi_suite::{text, workspace};
 
 pub use self::run::request_in as run_request_in;
@@ -120,6 +121,12 @@ pub fn run_host(args: Vec<OsString>) -> ExitCode {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
+    let is_kept_out =
+        |paths: Paths| std::env::var_os(sandbox::STATE_VARIABLE).is_some_and(|state| state == paths.state);
+    if Paths::of_user().is_ok_and(is_kept_out) {
+        eprintln!("pi-suite: {}", sandbox::NO_CONTROL);
+        return Ok(ExitCode::from(2));
+    }
     for error in Paths::of_user().iter().flat_map(workspace::recover) {
         eprintln!("pi-suite: {}", text::inert(&error.to_string()));
     }

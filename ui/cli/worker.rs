@@ -7,6 +7,7 @@ use nix::libc::SIGTERM;
 use pi_suite::agent::{Agent, PiMode, PiState, Setup, UserActivity, View, ViewEvent, Watched};
 use pi_suite::engine::Engine;
 use pi_suite::features::conductor::protocol::WorkerSetup;
+use pi_suite::features::items::confined::ToolSandbox;
 use pi_suite::features::items::io;
 use pi_suite::features::items::serving::WorkerRole;
 use pi_suite::os::Environment;
@@ -35,12 +36,16 @@ pub fn run() -> ExitCode {
 
 /// Returns why the worker has ended.
 fn serve() -> Result<String, Failure> {
-    let WorkerSetup { pi, args, paths, name, list_paths, declines_dialogs } = io::read_setup()?;
+    let WorkerSetup { pi, args, paths, name, list_paths, declines_dialogs, sandbox } = io::read_setup()?;
     let mut engine = Engine::new(false);
-    engine.become_worker(if declines_dialogs { WorkerRole::Unattended } else { WorkerRole::Attended });
+    let role = if declines_dialogs { WorkerRole::Unattended } else { WorkerRole::Attended };
+    let for_tools =
+        sandbox.clone().map(|sandbox| ToolSandbox { policy: sandbox.for_commands, home: paths.home.clone() });
+    engine.become_worker(role, for_tools);
     let setup =
         Setup { pi, args, mode: PiMode::Pty, paths, environment: Environment::here()?, command: "a plan's worker" };
     let mut agent = Agent::new(setup, engine)?;
+    agent.confine(sandbox);
     agent.use_list_in(list_paths);
     agent.name_as_worker(name);
     // A worker that nobody can watch still does its work.

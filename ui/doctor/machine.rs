@@ -105,6 +105,16 @@ pub fn sandbox() -> Finding {
     Finding::warning(format!("{why}, so plan mode runs only allowlisted commands"), remedy)
 }
 
+pub fn sandbox_for_items() -> Finding {
+    match sandbox::mechanism_for_items() {
+        Ok(mechanism) => Finding::ok(format!("{mechanism} stopped a test's writes, and hid its keys")),
+        Err(why) => Finding::warning(
+            format!("{why}, so a plan's items have all of your rights"),
+            "For a sandbox, use Linux with user namespaces or Landlock, and leave PI_SUITE_NO_SANDBOX unset.",
+        ),
+    }
+}
+
 pub fn workspaces(paths: &Paths) -> Finding {
     match workspace::try_mounting(paths) {
         Ok(()) => Finding::ok("mounted at the project's own path, with its ignored folders as overlays"),

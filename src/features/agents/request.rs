@@ -38,6 +38,7 @@ pub struct PlanRequest {
     /// A workflow's number or name.
     pub review: Option<(String, ReviewAfter)>,
     pub budget: Budget,
+    pub is_unconfined: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -28,5 +28,5 @@ mod tests;
 pub use self::feature::{Conducting, advance, control, retry, start};
 pub use self::item::{Item, ItemChanges, ItemKind, ItemReport, ItemState, MAX_TRIES, ReportedStatus};
 pub use self::machine::{Conductor, Halting, Live};
-pub use self::run::{LastCheck, PlanRun};
+pub use self::run::{LastCheck, PlanRun, SandboxUse};
 pub use self::stored::{LandedChange, is_latest_run_in, landed_in};

@@ -14,6 +14,7 @@ use crate::pi::args::Args;
 use crate::pi::install::Pi;
 use crate::pi::protocol::Level;
 use crate::pi::session::Usage;
+use crate::sandbox::{ItemSandbox, Refusal};
 
 /// The first argument of a pi-suite that is to be a worker.
 pub const ARGUMENT: &str = "__worker";
@@ -29,6 +30,7 @@ pub struct WorkerSetup {
     pub list_paths: Paths,
     /// The run has no terminal, so nobody would answer an extension's question.
     pub declines_dialogs: bool,
+    pub sandbox: Option<ItemSandbox>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -72,6 +74,7 @@ pub enum FromWorker {
     },
     /// An extension has opened a dialog with this title, or has closed it.
     Dialog(Option<String>),
+    Refused(Refusal),
     Notice(Level, String),
     Alert(String),
     Report(ItemReport),

@@ -13,6 +13,7 @@ use crate::features::workflow::{ItemPlan, ItemSource, Program};
 use crate::git::ObjectId;
 use crate::pi::protocol::ModelChoice;
 use crate::pi::session::Usage;
+use crate::sandbox::Mechanism;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct PlanRun {
@@ -44,6 +45,13 @@ pub struct Project {
     pub store: PathBuf,
 }
 
+impl Project {
+    /// The folder of the workers' conversations.
+    pub fn sessions(&self) -> PathBuf {
+        self.store.join("sessions")
+    }
+}
+
 /// What holds for the run as a whole.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -71,8 +79,23 @@ pub struct Overall {
     pub last_check: Option<LastCheck>,
     /// The ignored files and folders that were changed in a workspace.
     pub changed_ignored: BTreeSet<String>,
+    /// If any part of the run has had no sandbox, this says so.
+    #[serde(default)]
+    pub sandbox: Option<SandboxUse>,
+    /// What the sandbox has refused, and to whom.
+    #[serde(default)]
+    pub refused: Vec<String>,
     /// The last complete answer of any worker.
     pub answer: Option<Arc<str>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SandboxUse {
+    #[serde(rename = "mechanism")]
+    Proven(Mechanism),
+    /// There is no sandbox, for this reason.
+    None(String),
 }
 
 /// The check of what the run has left, in a fresh workspace.
@@ -111,6 +134,8 @@ impl PlanRun {
             has_had_first_check: false,
             last_check: None,
             changed_ignored: BTreeSet::new(),
+            sandbox: None,
+            refused: Vec::new(),
             answer: None,
         };
         let (items, steps, landed_paths) = Default::default();

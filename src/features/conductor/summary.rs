@@ -1,11 +1,22 @@
 //! A plan's run in words.
 
-use super::{Item, ItemKind, ItemState, LastCheck, PlanRun};
+use std::fmt::{self, Display};
+
+use super::{Item, ItemKind, ItemState, LastCheck, PlanRun, SandboxUse};
 use crate::features::run::state::{ListedStep, Outcome, RunState, describe_changed_files};
 use crate::pi::protocol::Level;
 use crate::text;
 
 const NAMED_IGNORED: usize = 12;
+
+impl Display for SandboxUse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Proven(mechanism) => write!(f, "in a sandbox ({mechanism})"),
+            Self::None(why) => write!(f, "There is no sandbox, so the agent has all of your rights: {why}"),
+        }
+    }
+}
 
 impl LastCheck {
     /// Such as "9f3a1c2 passes the check in a fresh workspace".
@@ -100,6 +111,7 @@ impl PlanRun {
             .extend(self.overall.last_check.as_ref().filter(|check| check.failure.is_none()).map(LastCheck::describe));
         totals.push(self.spent.describe());
         if !self.is_active() {
+            totals.extend(self.overall.sandbox.as_ref().map(ToString::to_string));
             totals.extend(self.changed_files().as_deref().map(describe_changed_files));
             totals.extend(
                 self.changed_ignored().map(|names| format!("ignored, and changed only in the workspace: {names}")),
@@ -129,6 +141,7 @@ impl PlanRun {
         if self.plan().check.is_none() {
             needs.push("No check was run, so each item is done by the agent's word alone".to_owned());
         }
+        needs.extend(self.overall.refused.iter().map(|refused| format!("The sandbox refused {refused}")));
         needs
     }
 

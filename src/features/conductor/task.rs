@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::item::{Base, SavedConversation};
 use super::listing::Listing;
 use super::protocol::Assignment;
-use super::{ItemChanges, LastCheck};
+use super::{ItemChanges, LastCheck, SandboxUse};
 use crate::checkpoint::TreeChange;
 use crate::features::workflow::ItemId;
 use crate::git::ObjectId;
@@ -65,6 +65,7 @@ pub enum Done {
         is_plan_committed: bool,
         /// An earlier workspace has been removed, in which these had changed.
         changed_ignored: BTreeSet<String>,
+        sandbox: SandboxUse,
     },
     Captured {
         files: Option<ObjectId>,

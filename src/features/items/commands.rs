@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{FORM, Items};
+use crate::engine::queue::Owner;
 use crate::features::conductor::listing::{self, Listing};
 use crate::features::conductor::{self, Item, ItemState, PlanRun};
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
@@ -17,6 +18,7 @@ use crate::features::{Context, Features, Panel, Problem, WorkflowId};
 use crate::pi::protocol::{Completion, Level};
 use crate::text;
 
+const AGREEMENT: Owner = Owner("an agreement");
 /// This file in pi's folder has the user's last choices for each project.
 const CHOICES_FILE: &str = "pi-suite-items.json";
 
@@ -128,6 +130,7 @@ impl Items {
             review: remembered.review,
             budget: remembered.budget,
             agrees_to_set_up: false,
+            is_unconfined: false,
         };
         self.draft = Some(Draft { work, survey, choices, check_origin, problem: None });
         cx.open(Panel::ItemForm)
@@ -227,13 +230,19 @@ fn start(features: &mut Features, cx: &mut Context, choices: &Choices, survey: &
     if let Some(review) = choices.untrusted_review(stores) {
         return Err(ResolveError::NotTrusted(review.name.clone()).into());
     }
-    // The form has shown the set-up command of its own survey, and no newer one.
-    let survey = &Survey { set_up: draft.survey.set_up.clone(), ..survey.clone() };
+    // The form has shown what the project asked for in its own survey, and nothing newer.
+    let survey = &Survey { no_commits: survey.no_commits.clone(), ..draft.survey.clone() };
     let program = draft.work.program(choices, survey, stores)?;
     // The form has shown the check, and has said that a paused run would be dropped.
     run::start(features, cx, RunStart::of(program, Agreed::Everything).taking_plan_over())?;
     if !survey.can_undo() {
         cx.notify(Level::Warning, CANNOT_UNDO);
+    }
+    if let Some(warning) = survey.sandbox_warning() {
+        cx.notify(Level::Warning, &warning);
+    }
+    if let Some(wish) = survey.new_sandbox_wish() {
+        cx.request(AGREEMENT, io::remember_agreement(wish.subject.clone()), |_, cx, stored| cx.report(stored));
     }
     let Choices { check, commits, review, budget, .. } = choices.clone();
     let remembered = serde_json::json!(Remembered { check, commit: commits, review, budget });

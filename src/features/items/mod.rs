@@ -3,6 +3,7 @@
 
 pub mod check;
 pub mod commands;
+pub mod confined;
 pub mod io;
 mod restore;
 pub mod serving;

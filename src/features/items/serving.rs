@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::confined::ToolSandbox;
 use super::io;
 use crate::engine::queue::Owner;
 use crate::features::conductor::ItemReport;
@@ -15,6 +16,7 @@ use crate::features::workflow::Source;
 use crate::features::{Context, Feature, Features, Problem, Show};
 use crate::pi::protocol::{Activity, Level, Question, Reply, Stage, ToolCall, ToolInfo, ToolOutcome};
 use crate::pi::session::Usage;
+use crate::sandbox::Policy;
 use crate::text;
 
 const OWNER: Owner = Owner("the conductor");
@@ -26,6 +28,7 @@ const DOING_CHARACTERS: usize = 200;
 #[derive(Default)]
 pub struct Serving {
     role: Option<WorkerRole>,
+    sandbox: Option<ToolSandbox>,
     /// The conversation that the conductor has been told of.
     announced: Option<String>,
     /// These wait until pi is ready.
@@ -44,13 +47,18 @@ pub enum WorkerRole {
     Unattended,
 }
 
-fn tell(cx: &mut Context, message: FromWorker) {
+pub(super) fn tell(cx: &mut Context, message: FromWorker) {
     cx.request(OWNER, io::tell_conductor(message), |_, _, _| {});
 }
 
 impl Serving {
-    pub fn become_worker(&mut self, role: WorkerRole) {
+    pub fn become_worker(&mut self, role: WorkerRole, sandbox: Option<ToolSandbox>) {
         self.role = Some(role);
+        self.sandbox = sandbox;
+    }
+
+    pub fn sandbox(&self) -> Option<&ToolSandbox> {
+        self.sandbox.as_ref()
     }
 
     pub fn is_worker(&self) -> bool {
@@ -113,7 +121,13 @@ impl Serving {
 pub fn relay(features: &Features, cx: &mut Context, show: &Show) {
     let Some(run) = features.runs.run().filter(|_| features.serving.at_work_since.is_some()) else { return };
     let message = match show.clone() {
-        Show::Step(update) => FromWorker::Step(update.index, Box::new(run.listed_step(update.index))),
+        Show::Step(update) => {
+            let step = run.listed_step(update.index);
+            if let Some(sandbox) = features.serving.sandbox() {
+                sandbox.on_command_output(cx, &step.progress.output);
+            }
+            FromWorker::Step(update.index, Box::new(step))
+        }
         Show::Output(bytes) => FromWorker::Output(bytes),
         Show::Wait { wait, reason, .. } => FromWorker::Waits { wait, reason },
         Show::Notice(level @ (Level::Warning | Level::Error), text) => FromWorker::Notice(level, text),
@@ -199,6 +213,10 @@ fn tell_of_end(cx: &mut Context, end: TurnEnd, since: Timestamp) {
 impl Feature for Serving {
     fn tools(&self) -> Vec<ToolInfo> {
         self.role.iter().map(|_| prompts::report_tool()).collect()
+    }
+
+    fn section(&self, _active_tools: &[String]) -> Option<(&'static str, String)> {
+        self.sandbox.as_ref().map(|_| ("sandbox", Policy::RULES.to_owned()))
     }
 
     fn on_tool(&mut self, cx: &mut Context, id: Question, _name: &str, input: &Value) {

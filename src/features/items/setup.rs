@@ -4,16 +4,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::config::file::FileError;
+use crate::config::sandbox::ProjectWish;
 use crate::features::WorkflowId;
+use crate::features::conductor::SandboxUse;
 use crate::features::conductor::listing::Listing;
 use crate::features::plan::io::PlanFileError;
 use crate::features::workflow::command_line::{self, SplitError};
 use crate::features::workflow::named::NamedWorkflow;
 use crate::features::workflow::{
     Action, Amount, Budget, ItemId, ItemPlan, ItemReview, ItemSource, Phase, PlannedStep, Program, ResolveError,
-    ReviewAfter, Source, Stores,
+    ReviewAfter, SandboxChoice, Source, Stores,
 };
 use crate::git::GitError;
+use crate::sandbox::{Mechanism, NoSandbox};
 use crate::text;
 
 /// How many seconds a check may take.
@@ -57,6 +60,9 @@ pub struct Survey {
     pub proposed_check: Option<String>,
     pub no_commits: Option<NoCommits>,
     pub set_up: Option<ProjectSetUp>,
+    pub sandbox: Result<Mechanism, NoSandbox>,
+    /// What the project asks of the sandbox, and whether the user has agreed to that before.
+    pub sandbox_wish: Option<(ProjectWish, bool)>,
 }
 
 /// The command that the project wants run in a fresh checkout.
@@ -70,6 +76,15 @@ pub struct ProjectSetUp {
 impl Survey {
     pub fn can_undo(&self) -> bool {
         !matches!(self.no_commits, Some(NoCommits::OutsideGit))
+    }
+
+    pub fn sandbox_warning(&self) -> Option<String> {
+        self.sandbox.as_ref().err().map(|why| format!("{}.", SandboxUse::None(why.to_string())))
+    }
+
+    /// The user has yet to agree to this.
+    pub fn new_sandbox_wish(&self) -> Option<&ProjectWish> {
+        self.sandbox_wish.as_ref().filter(|(_, is_trusted)| !is_trusted && self.sandbox.is_ok()).map(|(wish, _)| wish)
     }
 }
 
@@ -94,6 +109,7 @@ pub struct Choices {
     pub budget: Budget,
     /// The user has been shown the project's set-up command, or has said `--yes`.
     pub agrees_to_set_up: bool,
+    pub is_unconfined: bool,
 }
 
 impl Choices {
@@ -147,7 +163,8 @@ impl Work {
         Ok(())
     }
 
-    /// `stores` is read only if a review is chosen.
+    /// `stores` is read only if a review is chosen. The caller gets the user's agreement to what the project asks of the
+    /// sandbox.
     pub fn program(&self, choices: &Choices, survey: &Survey, stores: &Stores) -> Result<Program, SetupError> {
         if let Some(why) = survey.no_commits.clone().filter(|_| choices.commits) {
             return Err(why.into());
@@ -178,6 +195,13 @@ impl Work {
                 .clone()
                 .filter(|set_up| set_up.is_trusted || choices.agrees_to_set_up)
                 .map(|set_up| set_up.line),
+            sandbox: match survey.sandbox_wish.clone() {
+                _ if choices.is_unconfined => SandboxChoice::Off,
+                Some((wish, is_trusted)) if is_trusted || survey.sandbox.is_ok() => {
+                    SandboxChoice::Widened(wish.allowances)
+                }
+                _ => SandboxChoice::On,
+            },
         };
         let program = Program::of_steps(Source::Items(Arc::new(plan)), self.title(), Vec::new());
         Ok(Program { rounds, budget: choices.budget, ..program })

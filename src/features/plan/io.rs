@@ -236,7 +236,7 @@ pub(super) fn save(text: &str, project: &Path) -> Result<PathBuf, PlanFileError>
 }
 
 /// The file that pi would really write for `given`.
-fn locate(given: &str, project: &Path, home: &Path) -> Result<PathBuf, PlanFileError> {
+pub fn locate(given: &str, project: &Path, home: &Path) -> Result<PathBuf, PlanFileError> {
     let bare = given.strip_prefix('@').unwrap_or(given);
     let named = match bare.strip_prefix("~/") {
         Some(below) => home.join(below),

@@ -153,6 +153,8 @@ impl ReportDraft {
             last_check: plan.and_then(|plan| plan.overall.last_check.clone()),
             waiting_branch: plan.filter(|plan| plan.overall.why_waiting.is_some()).map(PlanRun::waiting_branch),
             changed_ignored: plan.into_iter().flat_map(|plan| plan.overall.changed_ignored.iter().cloned()).collect(),
+            sandbox: plan.and_then(|plan| plan.overall.sandbox.clone()),
+            refused: plan.map(|plan| plan.overall.refused.clone()).unwrap_or_default(),
             step_details,
         }
     }

@@ -22,6 +22,7 @@ pub use self::items::{ItemStatus, ReportedItem, reported_items};
 pub use self::selection::{ProjectReports, SelectError, StoredReport};
 use crate::diff::CheckpointId;
 use crate::features::conductor::LastCheck;
+use crate::features::conductor::SandboxUse;
 
 pub const VERSION: u32 = 1;
 /// An event has all of the report's fields but these.
@@ -80,6 +81,11 @@ pub struct Report {
     /// The ignored files and folders that its items changed in their workspaces, and not for the user.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_ignored: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxUse>,
+    /// What that sandbox has refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<String>,
     pub step_details: Vec<StepReport>,
 }
 

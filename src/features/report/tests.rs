@@ -35,6 +35,8 @@ pub fn report(began: i64, conversation: &str, outcome: Outcome) -> Report {
         last_check: None,
         waiting_branch: None,
         changed_ignored: Vec::new(),
+        sandbox: None,
+        refused: Vec::new(),
         check_seconds: None,
         step_details: vec![step],
     }

@@ -8,7 +8,7 @@ use super::{Halt, PauseReason, Run, RunState};
 use crate::engine::queue::{JobResult, Loss, Owner};
 use crate::features::workflow::{Program, Source};
 use crate::features::{Context, Feature, Opening, Panel, Problem, ProgramEvent, Show, Unavailable};
-use crate::pi::protocol::{Activity, CallResult, Level, ProcessMark, Reply, Ticket, Watch};
+use crate::pi::protocol::{Activity, CallResult, Level, ProcessMark, Ticket, Watch};
 use crate::pi::provider::ProviderError;
 use crate::pi::session::{Kind, Usage};
 
@@ -202,10 +202,9 @@ impl Runs {
         }
     }
 
-    pub fn on_call_result(&mut self, cx: &mut Context, result: CallResult) {
-        let id = result.id;
-        let note = self.runner.as_mut().and_then(|runner| runner.on_call_result(cx, result));
-        cx.reply(id, Reply::Note(note));
+    /// Returns what the model is to be told along with the result.
+    pub fn on_call_result(&mut self, cx: &mut Context, result: CallResult) -> Vec<String> {
+        self.runner.as_mut().map(|runner| runner.on_call_result(cx, result)).unwrap_or_default()
     }
 
     pub fn on_tools_ended(&mut self) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::PlannedStep;
+use crate::config::sandbox::Allowances;
 
 /// The user's choices for such a run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +24,18 @@ pub struct ItemPlan {
     /// The project's command for a fresh checkout, such as `npm ci`, if the user has agreed to it.
     #[serde(default)]
     pub set_up: Option<String>,
+    #[serde(default)]
+    pub sandbox: SandboxChoice,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SandboxChoice {
+    #[default]
+    On,
+    /// The project has asked for these, and the user has agreed.
+    Widened(Allowances),
+    Off,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -55,7 +55,7 @@ pub enum Activity {
     DialogClosed,
 }
 
-/// The model is about to be given a call's result, which may be a refusal. The reply is text to add to it, if any.
+/// The model is about to be given a call's result, which may be a refusal.
 #[derive(Debug, Clone, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct CallResult {
@@ -66,4 +66,18 @@ pub struct CallResult {
     pub input: Value,
     /// Results with the same content have the same digest.
     pub digest: String,
+    pub text: String,
+    /// What pi stores beside the text, as JSON.
+    pub details: String,
+}
+
+/// What is to be changed in a call's result.
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Amendment {
+    /// This is added at its end.
+    pub note: Option<String>,
+    /// Each of these is replaced by `blank`.
+    pub secrets: Vec<String>,
+    pub blank: &'static str,
 }

@@ -21,7 +21,10 @@ pub fn questions() -> Vec<(Value, &'static str)> {
         (json!({"type": "complete", "name": "plan", "prefix": ""}), "Array<Completion>"),
         (json!({"type": "tool", "name": "checklist_read", "input": {}}), "ToolOutcome"),
         (json!({"type": "gate", "name": "read", "input": {}, "stage": "only", "messages": []}), "Gate"),
-        (json!({"type": "call_result", "call": "c", "tool": "read", "input": {}, "digest": ""}), "string | null"),
+        (
+            json!({"type": "call_result", "call": "c", "tool": "read", "input": {}, "digest": "", "text": "", "details": ""}),
+            "Amendment",
+        ),
         (json!({"type": "user_shell", "command": "true"}), "null"),
         (json!({"type": "finish"}), "null"),
         (json!({"type": "prompt", "typed": "a", "prompt": "a", "tools": []}), "PromptReply"),
@@ -41,7 +44,7 @@ pub fn typescript_type(reply: &Reply) -> String {
         Reply::Briefing(value) => name_of(value),
         Reply::Tool(value) => name_of(value),
         Reply::Gate(value) => name_of(value),
-        Reply::Note(value) => name_of(value),
+        Reply::Amendment(value) => name_of(value),
         Reply::Completions(value) => name_of(value),
     }
 }

@@ -18,7 +18,7 @@ pub enum Reply {
     Briefing(Option<Briefing>),
     Tool(ToolOutcome),
     Gate(Gate),
-    Note(Option<String>),
+    Amendment(super::Amendment),
     Completions(Vec<Completion>),
 }
 
@@ -42,6 +42,8 @@ pub struct BridgeSettings {
     pub said_stop_reasons: Vec<&'static str>,
     /// The model is told this when the user presses Esc while a tool call waits for the host.
     pub interrupted: &'static str,
+    /// Each program that is started during a tool call is started behind these words, if there are any.
+    pub tool_launcher: Vec<String>,
 }
 
 impl Default for BridgeSettings {
@@ -51,6 +53,7 @@ impl Default for BridgeSettings {
             // An answer that was cut off or has failed must not propose a plan or tick a step.
             said_stop_reasons: vec!["stop", "toolUse"],
             interrupted: "The user interrupted this.",
+            tool_launcher: Vec::new(),
         }
     }
 }

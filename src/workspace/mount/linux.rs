@@ -9,13 +9,10 @@ use std::process::Command;
 use std::{env, io};
 
 use nix::mount::{MsFlags, mount};
-use nix::sched::{CloneFlags, setns, unshare};
-use nix::sys::statvfs::{FsFlags, statvfs};
-use nix::unistd::{getegid, geteuid};
+use nix::sched::{CloneFlags, setns};
 
 use super::{MountPlan, wait_for_ever};
-
-const NOTHING: Option<&str> = None;
+use crate::os::mounts::{self, NOTHING};
 
 pub fn serve(args: &[OsString]) -> io::Result<Infallible> {
     match args {
@@ -43,7 +40,7 @@ fn enter(user: &File, mounts: &File) -> io::Result<()> {
 }
 
 fn mount_all(plan: &MountPlan) -> io::Result<()> {
-    leave_shared_mounts()?;
+    mounts::leave_shared()?;
     env::set_current_dir(&plan.workspace)?;
 
     mount(Some("tmpfs"), "outside", Some("tmpfs"), MsFlags::empty(), NOTHING)?;
@@ -51,7 +48,7 @@ fn mount_all(plan: &MountPlan) -> io::Result<()> {
         let view = Path::new("outside").join(number.to_string());
         fs::create_dir(&view)?;
         bind(checkout.as_ref(), &view)?;
-        make_read_only(&view)?;
+        mounts::make_read_only(&view)?;
     }
     for (number, path) in plan.ignored_folders.iter().enumerate() {
         let layer = format!("layers/{number}");
@@ -64,28 +61,6 @@ fn mount_all(plan: &MountPlan) -> io::Result<()> {
     Ok(())
 }
 
-/// A user who is not root needs a user namespace for this, and keeps their own ids in it.
-fn leave_shared_mounts() -> io::Result<()> {
-    if unshare(CloneFlags::CLONE_NEWNS).is_err() {
-        let (user, group) = (geteuid(), getegid());
-        unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS)?;
-        fs::write("/proc/self/setgroups", "deny")?;
-        fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
-    }
-    Ok(mount(NOTHING, "/", NOTHING, MsFlags::MS_REC | MsFlags::MS_SLAVE, NOTHING)?)
-}
-
 fn bind(source: &Path, target: &Path) -> nix::Result<()> {
     mount(Some(source), target, NOTHING, MsFlags::MS_BIND | MsFlags::MS_REC, NOTHING)
-}
-
-/// In a user namespace, the kernel refuses a change that would also lift one of a mount's restrictions.
-fn make_read_only(target: &Path) -> nix::Result<()> {
-    let present = statvfs(target)?.flags();
-    let mut flags = MsFlags::MS_BIND | MsFlags::MS_REMOUNT | MsFlags::MS_RDONLY;
-    flags.set(MsFlags::MS_NOSUID, present.contains(FsFlags::ST_NOSUID));
-    flags.set(MsFlags::MS_NODEV, present.contains(FsFlags::ST_NODEV));
-    flags.set(MsFlags::MS_NOEXEC, present.contains(FsFlags::ST_NOEXEC));
-    mount(NOTHING, target, NOTHING, flags, NOTHING)
 }

@@ -6,7 +6,7 @@
 #[cfg(target_os = "linux")]
 mod linux;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::AsRawFd;
@@ -124,11 +124,15 @@ impl Namespace {
     }
 
     /// The environment's folder is one inside the namespace, and need not exist outside it.
-    pub fn command(&self, environment: &Environment, program: &OsStr) -> Command {
+    pub fn command(&self, environment: &Environment, inner: &Command) -> Command {
         let mut command = environment.at(Path::new("/")).command(process::this_program());
         let path_of = |file: &File| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
         command.args([ARGUMENT, "enter", &path_of(&self.user), &path_of(&self.mounts)]);
-        command.arg(&environment.folder).arg(program).env("PWD", &environment.folder);
+        command
+            .arg(&environment.folder)
+            .arg(inner.get_program())
+            .args(inner.get_args())
+            .env("PWD", &environment.folder);
         command
     }
 }

@@ -22,6 +22,8 @@ pub struct World {
     pub project: PathBuf,
     /// The first folder on PATH, which holds `pi` and `node`.
     pub bin: PathBuf,
+    /// pi-suite is started behind these words.
+    pub launcher: Vec<&'static str>,
     env: BTreeMap<OsString, OsString>,
     requests: Arc<Mutex<Vec<Request>>>,
     model: Model,
@@ -65,7 +67,7 @@ impl World {
             ("NODE_COMPILE_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("node-compile-cache").into()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.into(), value)).collect();
-        let world = Self { home, project, bin, env, requests, model, folder };
+        let world = Self { home, project, bin, launcher: Vec::new(), env, requests, model, folder };
 
         world.link(&installed(PRIVATE_PI));
         world.share_compiled_bridge();
@@ -192,7 +194,8 @@ impl World {
 
     /// `pi-suite ARGS`, not yet started.
     pub fn command(&self, args: &[&str]) -> Command {
-        self.program(env!("CARGO_BIN_EXE_pi-suite"), args)
+        let words = [&self.launcher, &[env!("CARGO_BIN_EXE_pi-suite")][..], args].concat();
+        self.program(words[0], &words[1..])
     }
 
     /// Starts `pi-suite tui ARGS` in a 160×45 terminal.

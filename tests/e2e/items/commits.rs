@@ -108,13 +108,13 @@ fn what_a_hook_formats_and_adds_is_only_the_items_and_is_checked() {
         user(&world, "seq 9 > lines.txt; git add .; git commit -qm More; sed -i s/^1$/mine/ lines.txt");
         hook(&world, "pre-commit", r"sed -i 's/.*/\U&/' *.txt; git add *.txt");
         hook(&world, "commit-msg", "printf '\\nTicket: 7\\n' >> \"$1\"");
-        hook(&world, "post-commit", "git log -1 --format=%s >> ~/committed");
+        hook(&world, "post-commit", "git log -1 --format=%s >> ~/.cache/committed");
         assert_ends(&run(&world, &["--commit"]), 1, &["done 1", "failed 3"]);
         let middle = "\n2\n3\n4\n5\n6\n7\n8\nNINE\n";
         assert_eq!(world.git(&["show", "HEAD:lines.txt"]), format!("1{middle}"));
         assert_eq!(world.read("lines.txt"), format!("mine{middle}"));
         assert_eq!(world.git(&["log", "-1", "--format=%B"]).matches("Ticket: 7").count(), 1);
-        assert_eq!(world.read("../home/committed"), "A\n");
+        assert_eq!(world.read("../home/.cache/committed"), "A\n");
     }
 }
 
@@ -158,7 +158,7 @@ fn a_review_that_stages_everything_leaves_the_users_index_and_its_fixes_are_one_
                 ran.err
             );
             assert_eq!([world.git(&["show", "HEAD:a.txt"]), status(&world)], ["fixed\n", " M README.md\n?? draft\n"]);
-            assert_eq!(world.read("../home/checks"), "a\nfixed\nfixed\n");
+            assert_eq!(world.read("../home/.cache/checks"), "a\nfixed\nfixed\n");
         }
     }
 }

@@ -52,12 +52,12 @@ fn an_item_reaches_the_users_files_once_whichever_write_a_kill_cuts_off() {
 
 #[test]
 fn an_item_is_done_once_and_whole_after_a_kill_inside_a_tool_call() {
-    let plan = "- [ ] A\n  try1: echo first >> a.txt; test -e ~/tool || { echo $$ > ~/tool; sleep 600; }; echo last >> a.txt\n";
+    let plan = "- [ ] A\n  try1: echo first >> a.txt; test -e ~/.cache/tool || { echo $$ > ~/.cache/tool; sleep 600; }; echo last >> a.txt\n";
     for kills_everything in [true, false] {
         for world in projects(plan) {
             let mut command = world.command(&["run", "PLAN.md", "--check", CHECK, "--commit"]);
             let mut run = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-            pid_in(&world, "../home/tool");
+            pid_in(&world, "../home/.cache/tool");
             let conductor = Pid::from_raw(run.id() as i32);
             let family = family_of(conductor);
             for signal in [Signal::SIGSTOP, Signal::SIGKILL].into_iter().filter(|_| kills_everything) {
@@ -82,10 +82,10 @@ fn an_item_is_done_once_and_whole_after_a_kill_inside_a_tool_call() {
 fn an_item_is_done_once_and_whole_after_the_disk_was_full() {
     let git = which::which("git").unwrap();
     for command in ["write-tree", "commit-tree", "update-ref"] {
-        for world in
-            projects("- [ ] A\n  try1: echo first > a.txt; echo last >> a.txt; test -e ~/freed || touch ~/full\n")
-        {
-            let fail = "test -e ~/full && { echo 'fatal: No space left on device' >&2; exit 128; }";
+        for world in projects(
+            "- [ ] A\n  try1: echo first > a.txt; echo last >> a.txt; test -e ~/.cache/freed || touch ~/.cache/full\n",
+        ) {
+            let fail = "test -e ~/.cache/full && { echo 'fatal: No space left on device' >&2; exit 128; }";
             world.stand_in(
                 "git",
                 &format!("case \"$*\" in *{command}*) {fail};; esac; exec '{}' \"$@\"", git.display()),
@@ -93,7 +93,7 @@ fn an_item_is_done_once_and_whole_after_the_disk_was_full() {
             let ran = run(&world, &["--commit"]);
             assert_ends(&ran, 1, &["unfinished 1"]);
             assert!(ran.out.contains("No space left on device") && status(&world).is_empty(), "{}", ran.out);
-            user(&world, "mv ~/full ~/freed");
+            user(&world, "mv ~/.cache/full ~/.cache/freed");
             assert_ends(&world.run(&["run", "--resume", "--json"]), 0, &["done 1"]);
             assert_done_once(&world);
         }
@@ -102,11 +102,11 @@ fn an_item_is_done_once_and_whole_after_the_disk_was_full() {
 
 #[test]
 fn an_interrupted_item_goes_on_with_its_files_and_the_users_plan_never_has_its_tick() {
-    let plan = "- [ ] A\n  try1: test -e ~/waiting || { sed -i '1s/ ]/x]/' PLAN.md; echo first > a.txt; echo last >> a.txt; echo $$ > ~/waiting; sleep 600; }\n";
+    let plan = "- [ ] A\n  try1: test -e ~/.cache/waiting || { sed -i '1s/ ]/x]/' PLAN.md; echo first > a.txt; echo last >> a.txt; echo $$ > ~/.cache/waiting; sleep 600; }\n";
     for world in projects(plan) {
         let mut run =
             world.command(&["run", "PLAN.md", "--no-check", "--commit"]).stderr(Stdio::null()).spawn().unwrap();
-        pid_in(&world, "../home/waiting");
+        pid_in(&world, "../home/.cache/waiting");
         kill(Pid::from_raw(run.id() as i32), Signal::SIGINT).unwrap();
         assert_eq!((run.wait().unwrap().code(), world.read("PLAN.md")), (Some(130), plan.to_owned()));
         assert_eq!((status(&world), workspaces(&world)), (String::new(), 0));

@@ -18,10 +18,10 @@ use crate::fixtures::{Ran, both_kinds, shell};
 use crate::harness::{Reply, Request, World, wait_until};
 
 /// The check fails while any text file holds the word.
-const CHECK: &str = "sh -c 'echo ran >> ~/checks; ! grep -s BROKEN *.txt'";
+const CHECK: &str = "sh -c 'echo ran >> ~/.cache/checks; ! grep -s BROKEN *.txt'";
 
 /// An item's command stops here until the user has done their part in [`meanwhile`].
-const WAIT: &str = "touch ~/begun; until test -e ~/go; do sleep 0.02; done";
+const WAIT: &str = "touch ~/.cache/begun; until test -e ~/.cache/go; do sleep 0.02; done";
 
 /// The text of the item that a request is about.
 fn item_of(request: &Request) -> String {
@@ -76,9 +76,9 @@ fn user(world: &World, script: &str) {
 fn meanwhile(world: &World, options: &[&str], script: &str) -> Ran {
     thread::scope(|scope| {
         let running = scope.spawn(|| run(world, options));
-        wait_until("the agent's command", || world.home.join("begun").exists() || running.is_finished());
+        wait_until("the agent's command", || world.home.join(".cache/begun").exists() || running.is_finished());
         user(world, script);
-        world.write_home("go", "");
+        world.write_home(".cache/go", "");
         running.join().unwrap()
     })
 }
@@ -178,12 +178,12 @@ fn only_a_passed_check_ticks_and_a_question_costs_a_try() {
 
 #[test]
 fn two_failures_in_a_row_end_the_run_and_resuming_tries_them_again() {
-    let breaks = "try1: test -e ~/fixed || echo BROKEN > x.txt";
+    let breaks = "try1: test -e ~/.cache/fixed || echo BROKEN > x.txt";
     let world = project(&format!("- [ ] A\n  {breaks}\n- [ ] B\n  {breaks}\n- [ ] C\n"));
     let ran = run(&world, &[]);
     assert_eq!(statuses(&ran), ["failed 3", "failed 3", "not begun 0"]);
     assert!(ran.code == 1 && ran.out.contains("two items in a row"), "{}", ran.out);
-    world.write("../home/fixed", "");
+    world.write("../home/.cache/fixed", "");
     let ran = world.run(&["run", "--resume", "--json"]);
     assert_eq!((ran.code, statuses(&ran)), (0, vec!["done 1".to_owned(); 3]));
 }
@@ -219,7 +219,7 @@ fn an_item_that_changes_a_test_is_marked_and_a_red_check_is_told_of() {
 
 #[test]
 fn what_cannot_work_is_refused_before_anything_is_sent() {
-    let world = project("Check: `sh -c 'touch ~/agreed'`\n\n- [x] A\n- [ ] B\n");
+    let world = project("Check: `sh -c 'touch ~/.cache/agreed'`\n\n- [x] A\n- [ ] B\n");
     world.write("empty.md", "\u{feff}\n");
     world.write("prose.md", "Only words.\n");
     world.write("plain.md", "- [ ] A\n");
@@ -231,7 +231,7 @@ fn what_cannot_work_is_refused_before_anything_is_sent() {
         (&["plain.md"], "--check \"cargo test\", or add --no-check"),
         (&["plain.md", "--check", "no-such-program"], "no program \"no-such-program\""),
         (&["plain.md", "--check", "a && b"], "needs a shell"),
-        (&["PLAN.md"], "touch ~/agreed'\nTo agree, add --yes"),
+        (&["PLAN.md"], "touch ~/.cache/agreed'\nTo agree, add --yes"),
         (&["1", "--commit"], "go with a plan"),
     ] {
         let ran = world.run(&[&["run"], args].concat());
@@ -239,10 +239,10 @@ fn what_cannot_work_is_refused_before_anything_is_sent() {
     }
     let dry = end_of(&world.run(&["run", "PLAN.md", "--dry-run", "--json"]));
     assert_eq!(dry["items"], json!([{"number": 2, "title": "B", "dependsOn": []}]));
-    assert!(world.requests().is_empty() && !world.home.join("agreed").exists());
+    assert!(world.requests().is_empty() && !world.home.join(".cache/agreed").exists());
 
     assert_eq!(world.run(&["run", "PLAN.md", "--yes"]).code, 0);
-    assert!(world.home.join("agreed").exists());
+    assert!(world.home.join(".cache/agreed").exists());
     let unchecked = world.run(&["run", "plain.md", "--no-check", "--json"]);
     assert!(end_of(&unchecked)["needsYou"][0].as_str().unwrap().starts_with("No check was run"));
 }
@@ -284,6 +284,6 @@ fn a_review_follows_each_item_or_the_whole_and_the_check_follows_it() {
             (_, item) => item.strip_prefix("- [ ] ").unwrap_or("read").to_owned(),
         };
         assert_eq!(firsts.map(name).collect::<Vec<_>>().join(","), expected);
-        assert_eq!(world.read("../home/checks").lines().count(), if option == "--review" { 5 } else { 6 });
+        assert_eq!(world.read("../home/.cache/checks").lines().count(), if option == "--review" { 5 } else { 6 });
     }
 }

@@ -39,7 +39,7 @@ fn plan(dice: &mut Dice) -> String {
         let after = if after.contains("clean") || after.contains("stash") { "true" } else { after };
         let slip = if dice.roll(3) == 0 { "BROKEN" } else { "fine" };
         let work = format!("echo {number}.txt > {number}.needs; echo $text > {number}.txt");
-        let turn = format!("touch ~/begun-{number}; until test -e ~/go-{number}; do sleep 0.02; done");
+        let turn = format!("touch ~/.cache/begun-{number}; until test -e ~/.cache/go-{number}; do sleep 0.02; done");
         format!(
             "- [ ] Item {number}\n  try1: {before}; text={slip}; {work}; {turn}; {after}\n  try2: text=fine; {work}\n"
         )
@@ -113,14 +113,14 @@ fn spend_night(world: &World, dice: &mut Dice) {
     for number in 1..=ITEMS {
         wait_until(&format!("item {number}"), || {
             assert!(run.try_wait().unwrap().is_none(), "the run has ended before item {number}: {}", log());
-            world.home.join(format!("begun-{number}")).exists()
+            world.home.join(format!(".cache/begun-{number}")).exists()
         });
         user_at_work.take_turn(number, dice);
         let is_killed = dice.roll(3) == 0;
         if is_killed {
             kill_some(&mut run, dice);
         }
-        world.write_home(&format!("go-{number}"), "");
+        world.write_home(&format!(".cache/go-{number}"), "");
         if is_killed {
             run = start(world, &["run", "--resume"]);
         }

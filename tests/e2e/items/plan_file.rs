@@ -61,10 +61,10 @@ fn a_plan_that_is_being_run_is_refused_with_the_name_of_the_first_run() {
         thread::scope(|scope| {
             let mut first = world.command(&["run", "PLAN.md", "--check", CHECK, "--commit"]);
             let first = scope.spawn(move || first.output().unwrap());
-            wait_until("the item", || world.home.join("begun").exists());
+            wait_until("the item", || world.home.join(".cache/begun").exists());
             let listed: serde_json::Value = serde_json::from_str(&world.run(&["ls", "--json"]).out).unwrap();
             let second = world.run(&["run", "./PLAN.md", "--no-check"]);
-            world.write_home("go", "");
+            world.write_home(".cache/go", "");
             let refusal = format!("PLAN.md is being run already, by {}", listed["name"].as_str().unwrap());
             assert!(second.code == 2 && second.err.contains(&refusal), "{}: {}", second.code, second.err);
             assert!(first.join().unwrap().status.success());

@@ -45,11 +45,12 @@ fn one_done_item_is_taken_back_and_the_later_one_stays() {
 
 #[test]
 fn a_skipped_item_is_set_aside_and_the_run_goes_on() {
-    let world = project("Check: `true`\n\n- [ ] A\n  try1: echo a > a.txt; echo $$ > ~/waiting; sleep 600\n- [ ] B\n");
+    let world =
+        project("Check: `true`\n\n- [ ] A\n  try1: echo a > a.txt; echo $$ > ~/.cache/waiting; sleep 600\n- [ ] B\n");
     let tui = world.enter("/plan:run PLAN.md");
     tui.wait_words("named in the plan");
     tui.send("\r");
-    pid_in(&world, "../home/waiting");
+    pid_in(&world, "../home/.cache/waiting");
     tui.says("/workflow skip", "1 done, 1 skipped");
     assert_eq!((world.read("a.txt"), tries(&world).len()), (String::new(), 2));
 }
@@ -116,14 +117,14 @@ fn the_users_pi_stays_free_and_one_key_leads_to_the_workers_and_one_back() {
     for world in projects(&format!("Check: `true`\n\n- [ ] A\n  try1: {WAIT}; echo a > a.txt\n")) {
         let tui = world.enter("/plan:run PLAN.md");
         tui.wait_words("named in the plan");
-        tui.press("\r", "bash: touch ~/begun");
+        tui.press("\r", "bash: touch ~/.cache/begun");
         assert!(!tui.screen().contains("Implement this item"), "{}", tui.screen());
         tui.says("A question of mine", "No item.");
 
         tui.press("\x1c\x0f", "WORKER");
         tui.says("Use tabs.", "Steering: Use tabs.");
         tui.press("\x1c", "A question of mine");
-        world.write_home("go", "");
+        world.write_home(".cache/go", "");
         tui.wait_words("Succeeded");
         assert!(
             world.requests().iter().any(|request| !item_of(request).is_empty() && request.last_user() == "Use tabs.")
@@ -136,23 +137,23 @@ fn the_users_pi_stays_free_and_one_key_leads_to_the_workers_and_one_back() {
 fn attaching_to_a_background_run_shows_its_worker_too() {
     let world = project(&format!("- [ ] A\n  try1: {WAIT}\n"));
     assert_eq!(world.run(&["run", "PLAN.md", "--check", "true", "--detach"]).code, 0);
-    wait_until("the item", || world.home.join("begun").exists());
+    wait_until("the item", || world.home.join(".cache/begun").exists());
     let tui = world.spawn(env!("CARGO_BIN_EXE_pi-suite"), &["attach"], 120, 40);
-    tui.wait_words("bash: touch ~/begun");
+    tui.wait_words("bash: touch ~/.cache/begun");
     tui.press("w", "Implement this item");
     tui.press("\x1c", "w watch");
     tui.press("w", "WORKER");
     // The terminal comes back by itself when the worker ends.
-    world.write_home("go", "");
+    world.write_home(".cache/go", "");
     tui.wait_until("the end", |_| tui.history().to_lowercase().contains("succeeded"));
 }
 
 #[test]
 fn a_run_goes_on_beside_a_command_that_never_ends() {
     for world in projects("Check: `true`\n\n- [ ] A\n  try1: echo a > a.txt\n") {
-        world.commands(&["sh -c 'echo $$ > ~/waiting; sleep 600'"]);
+        world.commands(&["sh -c 'echo $$ > ~/.cache/waiting; sleep 600'"]);
         let tui = world.enter("/cmd 1");
-        pid_in(&world, "../home/waiting");
+        pid_in(&world, "../home/.cache/waiting");
         tui.says("/plan:run PLAN.md", "named in the plan");
         tui.press("\r", "Succeeded");
         assert_eq!(world.read("a.txt"), "a\n");

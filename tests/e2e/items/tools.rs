@@ -61,7 +61,7 @@ fn the_last_check_fails_if_the_work_needs_an_ignored_file_or_a_package_that_only
 fn the_last_check_follows_the_install_that_a_changed_lock_file_implies_or_the_set_up_command() {
     let plan =
         "- [ ] A\n  try1: echo left-pad > package-lock.json; npm ci; echo 'cat node_modules/left-pad' > main.sh\n";
-    for set_up in [None, Some(r#"{"setup": "touch ~/set-up; npm ci"}"#)] {
+    for set_up in [None, Some(r#"{"setup": "touch ~/.cache/set-up; npm ci"}"#)] {
         for world in projects(plan) {
             world.stand_in(
                 "npm",
@@ -71,7 +71,7 @@ fn the_last_check_follows_the_install_that_a_changed_lock_file_implies_or_the_se
             set_up.inspect(|file| world.write(".pi-suite/worktree.json", file));
             ignore(&world, "node_modules/\n");
             assert_ends(&run_with(&world, "sh main.sh", &["--yes"]), 0, &["done 1"]);
-            assert_eq!(world.home.join("set-up").exists(), set_up.is_some());
+            assert_eq!(world.home.join(".cache/set-up").exists(), set_up.is_some());
             assert!(!world.project.join("node_modules").exists());
         }
     }
@@ -115,13 +115,14 @@ fn what_the_user_has_built_from_an_uncommitted_edit_is_built_again() {
 #[test]
 fn a_server_that_the_agent_or_the_check_leaves_running_ends_with_its_item() {
     // The lock stands for the port.
-    let serve = "exec 9> ~/port; flock -n 9 || exit 1; setsid sleep 600 > /dev/null 2>&1 & echo $! > ~/server";
+    let serve =
+        "exec 9> ~/.cache/port; flock -n 9 || exit 1; setsid sleep 600 > /dev/null 2>&1 & echo $! > ~/.cache/server";
     for world in projects("- [ ] A\n  try1: sh ~/serve && touch a\n- [ ] B\n  try1: sh ~/serve && touch b\n") {
         world.write_home("serve", serve);
         let check = format!("sh {}", world.home.join("serve").display());
         assert_ends(&run_with(&world, &check, &[]), 0, &["done 1", "done 1"]);
-        user(&world, "test -e a -a -e b; flock -n ~/port true");
-        assert!(subjects(&world).len() == 2 && !is_running(pid_in(&world, "../home/server")));
+        user(&world, "test -e a -a -e b; flock -n ~/.cache/port true");
+        assert!(subjects(&world).len() == 2 && !is_running(pid_in(&world, "../home/.cache/server")));
     }
 }
 

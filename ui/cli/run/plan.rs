@@ -20,6 +20,9 @@ pub struct PlanOptions {
     /// Make one commit of each done item
     #[arg(long)]
     commit: bool,
+    /// Give the agent and the check all of your rights
+    #[arg(long)]
+    no_sandbox: bool,
     /// Run this workflow's rounds once every item is done
     #[arg(long, value_name = "WORKFLOW")]
     review: Option<String>,
@@ -49,7 +52,14 @@ impl PlanOptions {
             (None, each) => each.map(|workflow| (workflow, ReviewAfter::EachItem)),
         };
         let budget = Budget { tokens: self.max_tokens, cost: self.max_cost, minutes: self.max_minutes };
-        PlanRequest { check, check_timeout: self.check_timeout, commits: self.commit, review, budget }
+        PlanRequest {
+            check,
+            check_timeout: self.check_timeout,
+            commits: self.commit,
+            review,
+            budget,
+            is_unconfined: self.no_sandbox,
+        }
     }
 }
 

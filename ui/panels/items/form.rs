@@ -72,6 +72,7 @@ impl ItemForm {
             review: self.reviews[self.form.chosen(ItemFormRow::Review)].clone(),
             budget: Budget { cost, ..Budget::default() },
             agrees_to_set_up: true,
+            is_unconfined: false,
         };
         vec![Request::Tell(Event::Items(ItemAction::Start(choices)))]
     }
@@ -84,6 +85,10 @@ impl ItemForm {
         if !draft.survey.can_undo() {
             warnings.push(CANNOT_UNDO.to_owned());
         }
+        warnings.extend(draft.survey.sandbox_warning());
+        warnings.extend(
+            draft.survey.new_sandbox_wish().map(|wish| format!("{} Starting agrees to that.", wish.consent_text())),
+        );
         if let Some(set_up) = draft.survey.set_up.as_ref().filter(|set_up| !set_up.is_trusted) {
             warnings.push(format!(
                 "The project's set-up command runs before the last check: {}",

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
+use crate::config::sandbox::ProjectWish;
 use crate::detach::launch::{self, DetachedStartError};
 use crate::features::agents::{CheckChoice, PlanRequest, ReadyRun, RunPurpose, RunRequest, is_plan};
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
@@ -63,6 +64,8 @@ pub struct CheckedRun<'a> {
     request: &'a RunRequest,
     paths: &'a Paths,
     stores: Stores,
+    /// What the project asked for when the user agreed.
+    sandbox_wish: Option<(ProjectWish, bool)>,
     /// Where the run is to work.
     pub here: Environment,
     pub program: Option<Program>,
@@ -80,8 +83,16 @@ pub fn check<'a>(request: &'a RunRequest, here: &Environment, paths: &'a Paths) 
         return Err(LaunchError::NotAPlan);
     }
     let stores = workflow::io::read(paths, &here.folder);
-    let mut run =
-        CheckedRun { request, paths, stores, here: here.clone(), program: None, plan: None, warnings: Vec::new() };
+    let mut run = CheckedRun {
+        request,
+        paths,
+        stores,
+        sandbox_wish: None,
+        here: here.clone(),
+        program: None,
+        plan: None,
+        warnings: Vec::new(),
+    };
     let Some(name) = name else { return Ok(run) };
 
     let is_wal = name.to_lowercase().ends_with(".wal");
@@ -133,7 +144,7 @@ impl CheckedRun<'_> {
     }
 
     fn load_plan(&mut self, file: &Path) -> Result<Vec<Consent>, LaunchError> {
-        let PlanRequest { check, check_timeout, commits, review, budget } = self.request.plan.clone();
+        let PlanRequest { check, check_timeout, commits, review, budget, is_unconfined } = self.request.plan.clone();
         let (work, survey) = self.read_plan(file)?;
         let mut needs = Vec::new();
         let check = match (check, check::named_in(&work.listing.text)) {
@@ -152,10 +163,12 @@ impl CheckedRun<'_> {
             None => None,
         };
         let agrees_to_set_up = self.request.agreed == Agreed::Everything;
-        let choices = Choices { check, check_timeout, commits, review, budget, agrees_to_set_up };
+        let choices = Choices { check, check_timeout, commits, review, budget, agrees_to_set_up, is_unconfined };
+        needs.extend(survey.new_sandbox_wish().filter(|_| !is_unconfined).map(consent_to_sandbox));
         needs.extend(choices.untrusted_review(&self.stores).and_then(|review| Consent::to_workflow(review)));
         self.program = Some(work.program(&choices, &survey, &self.stores)?);
         self.warnings = work.listing.warnings.clone();
+        self.warnings.extend(survey.sandbox_warning().filter(|_| !is_unconfined));
         if !survey.can_undo() {
             self.warnings.push(CANNOT_UNDO.to_owned());
         }
@@ -168,6 +181,7 @@ impl CheckedRun<'_> {
             ));
         }
         self.plan = Some((work, choices));
+        self.sandbox_wish = survey.sandbox_wish;
         Ok(needs)
     }
 
@@ -207,7 +221,7 @@ impl CheckedRun<'_> {
         Ok(files)
     }
 
-    /// A plan's steps name its file, and that must be the worktree's. The check and the review stay as they were agreed.
+    /// A plan's steps name its file, and that must be the worktree's. The check, the review and the sandbox stay as they were agreed.
     pub fn move_into(&mut self, repository: &Repository, started: Started) -> Result<(), LaunchError> {
         let Started { worktree, folder, notes } = started;
         self.warnings.extend(notes);
@@ -218,6 +232,7 @@ impl CheckedRun<'_> {
         self.here = self.here.at(&folder);
         if let (Some(file), Some((_, choices))) = (self.plan_file(), &self.plan) {
             let (work, survey) = self.read_plan(&repository.same_place_in(&worktree, file))?;
+            let survey = Survey { sandbox_wish: self.sandbox_wish.clone(), ..survey };
             self.program = Some(work.program(choices, &survey, &self.stores)?);
         }
         Ok(self.require_check_program()?)
@@ -258,5 +273,15 @@ fn consent_to_check(check: &str) -> Consent {
         answers: &[("y", "agree, and run")],
         hint: "To agree, add --yes.",
         subject: None,
+    }
+}
+
+fn consent_to_sandbox(wish: &ProjectWish) -> Consent {
+    Consent {
+        title: "Widen the sandbox?".to_owned(),
+        text: wish.consent_text(),
+        answers: &[("y", "agree, and run")],
+        hint: "To agree for this run, add --yes.",
+        subject: Some(wish.subject.clone()),
     }
 }

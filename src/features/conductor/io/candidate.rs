@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use super::workbench::{ItemWorkspace, Workbench};
-use super::{ConductorError, TaskScope, last_check, plan_file, store};
+use super::{ConductorError, TaskScope, confinement, last_check, plan_file, store};
 use crate::checkpoint::{TreeChange, changes};
 use crate::features::conductor::task::{Done, Measured};
 use crate::features::conductor::{Item, marks};
 use crate::git::{self, ObjectId};
 use crate::text;
 use crate::workspace::Capture;
+use crate::workspace::check::{CheckFailure, Supervisor};
 use crate::workspace::hooks::HookVerdict;
 
 const SUBJECT_CHARACTERS: usize = 120;
@@ -38,17 +39,29 @@ pub(super) fn check_first(scope: &TaskScope, bench: &mut Workbench) -> Result<Do
     {
         return Err(ConductorError::CheckNotCommitted(text::spelt_out(program)));
     }
-    check(scope, bench, false)
+    let supervisor = scope.supervisor(bench.workspace());
+    let failure =
+        confinement::first_check(scope, supervisor, |supervisor| Ok(run_check(scope, bench, supervisor, false)?.0))?;
+    Ok(Done::Checked { failure, edited: None })
 }
 
-/// The check finds the candidate committed, as it will be wherever the commit is checked out.
 pub(super) fn check(scope: &TaskScope, bench: &mut Workbench, keeps_edits: bool) -> Result<Done, ConductorError> {
+    let supervisor = scope.supervisor(bench.workspace());
+    let (failure, edited) = run_check(scope, bench, &supervisor, keeps_edits)?;
+    Ok(Done::Checked { failure, edited })
+}
+
+/// The check finds the candidate committed, as it will be wherever the commit is checked out. This also returns the
+/// files, if the check has changed them.
+fn run_check(
+    scope: &TaskScope,
+    bench: &mut Workbench,
+    supervisor: &Supervisor,
+    keeps_edits: bool,
+) -> Result<(Option<CheckFailure>, Option<ObjectId>), ConductorError> {
     let check = scope.check().ok_or(ConductorError::NotPrepared)?;
     if scope.is_in_place() {
-        return Ok(Done::Checked {
-            failure: check.failure_in_place(&scope.environment(), &scope.onlooker())?,
-            edited: None,
-        });
+        return Ok((check.failure_in_place(&scope.environment(), supervisor)?, None));
     }
     let workspace = &mut bench.prepared()?.workspace;
     let base = scope.base()?;
@@ -56,11 +69,11 @@ pub(super) fn check(scope: &TaskScope, bench: &mut Workbench, keeps_edits: bool)
     let head =
         if *files == base.tree { base.commit.clone() } else { scope.git().trial_commit(files, &[&base.commit])? };
     workspace.swap_git_folder(&head)?;
-    let mut failure = check.failure_in(workspace, &scope.onlooker())?;
+    let mut failure = check.failure_in(workspace, supervisor)?;
     // The work is not to blame if the agent has cleaned away the packages that the check needs.
     if failure.is_some() && workspace.has_lost_a_folder() && !scope.brief.interrupt.is_raised() {
         workspace.restore_lost_folders()?;
-        failure = check.failure_in(workspace, &scope.onlooker())?;
+        failure = check.failure_in(workspace, supervisor)?;
     }
 
     let keeps_edits = keeps_edits && !scope.brief.interrupt.is_raised();
@@ -69,7 +82,7 @@ pub(super) fn check(scope: &TaskScope, bench: &mut Workbench, keeps_edits: bool)
     if edited.take_if(|_| !keeps_edits).is_some() {
         workspace.check_out(files)?;
     }
-    Ok(Done::Checked { failure, edited })
+    Ok((failure, edited))
 }
 
 pub(super) fn commit(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, ConductorError> {
@@ -81,7 +94,8 @@ pub(super) fn commit(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, C
     let message = match attempt.hooked_message.clone() {
         Some(message) => message,
         None => {
-            match hooks.run_before_commit(workspace, &base.commit, &message_of(scope.item()?), &scope.onlooker())? {
+            let supervisor = scope.supervisor(Some(workspace));
+            match hooks.run_before_commit(workspace, &base.commit, &message_of(scope.item()?), &supervisor)? {
                 HookVerdict::Refused(failure) => return Ok(Done::CommitRefused(failure)),
                 HookVerdict::Accepted { message, tree: Some(edited) } if edited != *files => {
                     return Ok(Done::HooksEdited { files: edited, message });

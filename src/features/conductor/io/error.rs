@@ -21,6 +21,8 @@ pub enum ConductorError {
          name it in .gitignore, and resume"
     )]
     CheckNotCommitted(String),
+    #[error("the check fails in the sandbox, which refuses {0}")]
+    CheckNeedsMore(String),
     #[error("a worker cannot be started: {0}")]
     NoWorker(io::Error),
     #[error("the commit {commit} cannot be put on the branch {branch}, as {why}")]

@@ -113,7 +113,8 @@ fn land_commit(
             },
         }
         let ItemWorkspace { workspace, hooks, .. } = bench.prepared()?;
-        if let Err(error) = hooks.run_after_commit(workspace, commit, &scope.onlooker()) {
+        let supervisor = scope.supervisor(Some(workspace));
+        if let Err(error) = hooks.run_after_commit(workspace, commit, &supervisor) {
             landing.warnings.push(format!("Your post-commit hook could not be run: {error}"));
         }
         return Ok(None);

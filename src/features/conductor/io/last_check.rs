@@ -54,7 +54,7 @@ pub(super) fn check(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, Co
     commands.push(check);
     let (mut failure, mut output) = (None, String::new());
     for (number, command) in (1..).zip(&commands) {
-        if let Some(failed) = command.failure_in(&workspace, &scope.onlooker())? {
+        if let Some(failed) = command.failure_in(&workspace, &scope.supervisor(Some(&workspace)))? {
             failure = Some(format!("{} {}", command.line, failed.what_happened));
             output = failed.output;
             break;
@@ -84,7 +84,7 @@ pub(super) fn catch_up_on_installs(
     base: &Base,
 ) -> Result<(), ConductorError> {
     for install in implied_installs(scope, workspace, base)? {
-        install.failure_in(workspace, &scope.onlooker())?;
+        install.failure_in(workspace, &scope.supervisor(Some(workspace)))?;
         undo_edits(workspace, base)?;
     }
     Ok(())

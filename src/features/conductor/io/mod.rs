@@ -2,6 +2,7 @@
 
 mod branch;
 mod candidate;
+mod confinement;
 mod error;
 mod landing;
 mod last_check;
@@ -33,7 +34,7 @@ use crate::features::{Problem, Unavailable, plan};
 use crate::git::{self, Git, GitError, StatusScope};
 use crate::os::Environment;
 use crate::os::timed::Interrupt;
-use crate::workspace::check::{Check, DEFAULT_LIMIT, Onlooker};
+use crate::workspace::check::{Check, DEFAULT_LIMIT};
 
 /// What a task may know of its run, as that was when the task was given.
 pub(super) struct Brief {
@@ -131,16 +132,6 @@ impl TaskScope<'_> {
         let limit = step.options.timeout.and_then(|limit| Duration::try_from(limit.seconds()).ok());
         let folder = self.folder().to_owned();
         Some(Check { line: line.to_string(), argv: argv.clone(), folder, limit: limit.unwrap_or(DEFAULT_LIMIT) })
-    }
-
-    /// Passes a command's output on to the conductor, and lets that interrupt it.
-    fn onlooker(&self) -> Onlooker {
-        let (courier, began, worker) = (self.place.courier.clone(), self.brief.began, self.brief.worker);
-        let on_output = move |bytes: &[u8]| {
-            let message = super::protocol::FromWorker::Output(bytes.to_vec());
-            courier.send(move |features, cx| features.conductor.hear(cx, began, worker, message));
-        };
-        Onlooker { on_output: Box::new(on_output), interrupt: self.brief.interrupt.clone() }
     }
 }
 

@@ -8,6 +8,7 @@ use super::plan_file::PlanInWorkspace;
 use super::worker::WorkerProcess;
 use super::{ConductorError, TaskScope, last_check};
 use crate::config::worktree;
+use crate::features::conductor::SandboxUse;
 use crate::features::conductor::item::{Base, SavedConversation};
 use crate::features::conductor::protocol::{Assignment, ToWorker};
 use crate::features::conductor::task::Done;
@@ -55,6 +56,11 @@ impl Workbench {
         self.site.as_mut().ok_or(ConductorError::NotPrepared)
     }
 
+    /// There is none outside git.
+    pub fn workspace(&self) -> Option<&Workspace> {
+        self.site.as_ref().map(|site| &site.workspace)
+    }
+
     pub fn prepare(&mut self, scope: &TaskScope, saved: Option<SavedConversation>) -> Result<Done, ConductorError> {
         let attempt = scope.attempt()?;
         let (session, name) = saved.map(|saved| (saved.session, saved.workspace)).unzip();
@@ -63,9 +69,16 @@ impl Workbench {
             self.worker.take_if(|_| self.items_served.is_multiple_of(ITEMS_PER_WORKER));
         }
         let mut changed_ignored = BTreeSet::new();
+        let sandbox = scope.sandbox_use();
         if scope.is_in_place() {
             self.start_worker(scope, session.as_deref())?;
-            return Ok(Done::Prepared { base: None, workspace: None, is_plan_committed: false, changed_ignored });
+            return Ok(Done::Prepared {
+                base: None,
+                workspace: None,
+                is_plan_committed: false,
+                changed_ignored,
+                sandbox,
+            });
         }
 
         let start = match &attempt.base {
@@ -101,7 +114,7 @@ impl Workbench {
         let is_plan_committed = scope.brief.plan.commits && site.plan.as_ref().is_some_and(PlanInWorkspace::is_in_base);
         self.site = Some(site);
         self.start_worker(scope, session.as_deref())?;
-        Ok(Done::Prepared { base: Some(start.base), workspace, is_plan_committed, changed_ignored })
+        Ok(Done::Prepared { base: Some(start.base), workspace, is_plan_committed, changed_ignored, sandbox })
     }
 
     /// The tip of the run's branch, or in a run with no commits the user's files as they are.
@@ -198,6 +211,7 @@ pub(super) fn create_workspace(
         branch: brief.project.branch.clone(),
         also_brought: start.also_brought.clone(),
         own_folders: own_folders(scope),
+        refuses_pushes: matches!(scope.sandbox_use(), SandboxUse::Proven(_)),
         ..Original::new(&place.paths, &place.environment, checkouts)
     };
     Ok(Workspace::create(original, &start.base.commit, name)?)

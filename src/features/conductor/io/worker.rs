@@ -41,8 +41,12 @@ impl WorkerProcess {
         let TaskScope { brief, place } = scope;
         let (command, folder) = match workspace {
             Some(workspace) => {
-                let command =
-                    workspace.command(scope.folder(), process::this_program(), &[protocol::ARGUMENT.to_owned()])?;
+                let command = workspace.command(
+                    &[],
+                    scope.folder(),
+                    process::this_program(),
+                    &[protocol::ARGUMENT.to_owned()],
+                )?;
                 (command, workspace.path_inside(scope.folder()))
             }
             None => {
@@ -91,6 +95,7 @@ impl WorkerProcess {
             name: brief.worker_name.clone(),
             list_paths: place.list_paths.clone(),
             declines_dialogs: brief.declines_dialogs,
+            sandbox: scope.sandbox(workspace),
         });
         Ok(worker)
     }
@@ -122,7 +127,7 @@ fn pi_args(scope: &TaskScope, session: Option<&Path>) -> Args {
     // pi calls a project with nothing to load trusted. That must not hold for what an agent then writes into `.pi`.
     let is_trusted = brief.is_trusted && !trust::project_resources(&brief.project.folder, scope.top()).is_empty();
     let mut args = place.pi_args.for_worker().after(&[if is_trusted { "--approve" } else { "--no-approve" }]);
-    args = args.after(&[Path::new("--session-dir"), &brief.project.store.join("sessions")]);
+    args = args.after(&[Path::new("--session-dir"), &brief.project.sessions()]);
     if let Some(model) = &brief.overall.model.model {
         args = args.after(&["--model", model]);
     }

@@ -6,7 +6,7 @@ use super::{Conductor, OpenTask, Worker};
 use crate::checkpoint::AnyChange;
 use crate::features::conductor::item::{Base, Landed, SavedConversation, Stage};
 use crate::features::conductor::task::{Done, Landing, LandingPlace, Measured, Task};
-use crate::features::conductor::{ItemState, LastCheck, prompts, summary};
+use crate::features::conductor::{ItemState, LastCheck, SandboxUse, prompts, summary};
 use crate::features::run::state::{SkipReason, Status, command_report};
 use crate::features::workflow::ReviewAfter;
 use crate::git::ObjectId;
@@ -60,7 +60,8 @@ impl Conductor {
             (Done::PlanRead { listing, file }, Task::ReadPlan { ticks, .. }) => {
                 self.on_plan_read(listing, file, ticks, now);
             }
-            (Done::Prepared { base, workspace, is_plan_committed, changed_ignored }, _) => {
+            (Done::Prepared { base, workspace, is_plan_committed, changed_ignored, sandbox }, _) => {
+                self.note_sandbox(sandbox);
                 self.run.overall.is_plan_committed = is_plan_committed;
                 self.run.overall.changed_ignored.extend(changed_ignored);
                 self.on_prepared(number, base, workspace);
@@ -109,6 +110,16 @@ impl Conductor {
         if let Some(step) = open.step {
             self.end_step(step, status, now);
         }
+    }
+
+    /// Whoever starts a run is told if it has no sandbox. It may also lose it, if it is resumed in another way.
+    fn note_sandbox(&mut self, sandbox: SandboxUse) {
+        match (&self.run.overall.sandbox, &sandbox) {
+            (Some(SandboxUse::None(_)), _) => return,
+            (Some(SandboxUse::Proven(_)), SandboxUse::None(_)) => self.notify(Level::Warning, format!("{sandbox}.")),
+            _ => {}
+        }
+        self.run.overall.sandbox = Some(sandbox);
     }
 
     fn on_closed(&mut self, number: usize) {

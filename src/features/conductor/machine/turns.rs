@@ -12,11 +12,13 @@ use crate::features::run::state::{ListedStep, PauseReason, Status};
 use crate::features::workflow::{Action, Phase, PlannedStep, Program, Source};
 use crate::pi::protocol::Level;
 use crate::pi::session::Usage;
+use crate::sandbox::Refusal;
 use crate::text;
 
 /// The label of a step in which the agent is sent one of the conductor's own messages.
 const AGENT: &str = "agent";
 const KEPT_DOINGS: usize = 4;
+const KEPT_REFUSALS: usize = 100;
 
 fn message(text: String) -> PlannedStep {
     PlannedStep::new(Phase::Items, AGENT, Action::Send(text.into()))
@@ -94,6 +96,7 @@ impl Conductor {
                 let alert = title.map(|title| format!("{} waits for your answer: {title}", self.run.program.title));
                 self.orders.extend(alert.map(|alert| Order::Show(Show::Alert(alert))));
             }
+            FromWorker::Refused(refusal) => self.on_refused(number, &refusal),
             FromWorker::Notice(level, text) => self.notify(level, text),
             FromWorker::Alert(text) => self.orders.push(Order::Show(Show::Alert(text))),
             FromWorker::Report(report) => {
@@ -111,6 +114,9 @@ impl Conductor {
     }
 
     fn on_output(&mut self, number: usize, bytes: Vec<u8>, now: Timestamp) {
+        if bytes.is_empty() {
+            return;
+        }
         let is_in_turn = self.is_in_turn(number);
         let live = &mut self.workers[number].live;
         live.output.push(&bytes);
@@ -119,6 +125,16 @@ impl Conductor {
             live.alert_at = now.checked_add(LONG_SILENCE).ok();
         }
         self.orders.push(Order::Show(Show::Output(bytes)));
+    }
+
+    fn on_refused(&mut self, number: usize, refusal: &Refusal) {
+        let step = self.workers[number].live.step.map(|step| &self.run.steps[step]);
+        let place = step.map(ListedStep::place).or_else(|| Some(self.run.phase_of(self.workers[number].item?)));
+        let line = place.map_or(refusal.to_string(), |place| format!("{refusal}, at {place}"));
+        let refused = &mut self.run.overall.refused;
+        if refused.len() < KEPT_REFUSALS && !refused.contains(&line) {
+            refused.push(line);
+        }
     }
 
     fn on_step(&mut self, number: usize, own_index: usize, mut step: ListedStep) {

@@ -14,7 +14,7 @@ use crate::features::conductor::protocol::{FromWorker, ToWorker, TurnEnd};
 use crate::features::conductor::run::Project;
 use crate::features::conductor::task::{Done, Landing, Task};
 use crate::features::conductor::{
-    Conductor, Halting, ItemReport, ItemState, LastCheck, MAX_TRIES, PlanRun, ReportedStatus,
+    Conductor, Halting, ItemReport, ItemState, LastCheck, MAX_TRIES, PlanRun, ReportedStatus, SandboxUse,
 };
 use crate::features::run::state::{Outcome, PauseReason, RunState};
 use crate::features::workflow::{Action, ItemId, ItemPlan, ItemSource, Phase, PlannedStep, Program, Source};
@@ -63,6 +63,7 @@ impl Night {
             notes: String::new(),
             done_before: Vec::new(),
             set_up: None,
+            sandbox: Default::default(),
         };
         let program = Program::of_steps(Source::Items(Arc::new(choices)), "PLAN.md".to_owned(), Vec::new());
         let run = PlanRun::new(NOW, program, Project { top: Some("/p".into()), ..Project::default() }).unwrap();
@@ -153,6 +154,7 @@ impl Night {
                     workspace: None,
                     is_plan_committed: false,
                     changed_ignored: BTreeSet::new(),
+                    sandbox: SandboxUse::None("this is a model".to_owned()),
                 }
             }
             Task::FirstCheck => Done::Checked { failure: None, edited: None },

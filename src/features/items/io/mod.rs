@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 pub use self::conductor::{kill_strays, listen_to_conductor, read_setup, tell_conductor};
 use crate::checkpoint::TreeChange;
 use crate::config::paths::Paths;
+use crate::config::sandbox::ProjectWish;
 use crate::config::setup::SetupCommand;
+use crate::config::trust::Subject;
 use crate::features::items::setup::{NoCommits, ProjectSetUp, SetupError, Survey};
 use crate::features::plan::io::{self, PlanFileError};
 use crate::features::work::{Holds, Lane, Work};
@@ -16,6 +18,7 @@ use crate::features::workflow::ItemSource;
 use crate::features::{self, Problem};
 use crate::git::Git;
 use crate::os::Environment;
+use crate::sandbox;
 use crate::workspace::uncommitted;
 
 #[derive(Debug, thiserror::Error)]
@@ -46,6 +49,8 @@ pub fn survey(plan: Option<&Path>, environment: &Environment, paths: &Paths) -> 
         Some(_) if !Git::new(environment).knows_identity()? => Some(NoCommits::NoIdentity),
         Some(_) => None,
     };
+    let wish = ProjectWish::of_project(top.as_ref().unwrap_or(&environment.folder))?;
+    let sandbox_wish = wish.map(|wish| (wish.clone(), wish.subject.is_trusted(paths)));
     let set_up = top.map(|top| SetupCommand::of_project(&top)).transpose()?.flatten();
     let set_up =
         set_up.map(|command| ProjectSetUp { is_trusted: command.subject.is_trusted(paths), line: command.line });
@@ -55,7 +60,19 @@ pub fn survey(plan: Option<&Path>, environment: &Environment, paths: &Paths) -> 
         let path = environment.folder.join(plan).canonicalize().map_err(|_| PlanFileError::Missing(plan.into()))?;
         file = Some((ItemSource::File { path }, text));
     }
-    Ok(Survey { file, proposed_check: proposed_check::proposed_for(&environment.folder), no_commits, set_up })
+    let proposed_check = proposed_check::proposed_for(&environment.folder);
+    Ok(Survey { file, proposed_check, no_commits, set_up, sandbox: sandbox::mechanism_for_items(), sandbox_wish })
+}
+
+pub(super) fn remember_agreement(subject: Subject) -> Work<(), Problem> {
+    Work::new("trust", Lane::Files, move |place, _| Ok(subject.trust(&place.paths)?))
+}
+
+/// Gives the file that one of pi's tools would really open for this path.
+pub(super) fn locate(given: String) -> Work<PathBuf, Problem> {
+    Work::new("locate", Lane::Files, move |place, _| {
+        Ok(io::locate(&given, &place.environment.folder, &place.paths.home)?)
+    })
 }
 
 /// Gives how many files were written.

@@ -1,6 +1,4 @@
 //! Watches the turns of an active run for a tool call that does not end, a model that repeats itself, and a dialog.
-//!
-//! What the model is told is added to the end of a tool's result, so earlier requests stay as they were.
 
 use std::collections::HashSet;
 
@@ -11,7 +9,7 @@ use crate::features::run::call_clocks::{CallClocks, Overdue, Remedy};
 use crate::features::run::repeats::{CALLS_UNTIL_PAUSE, CALLS_UNTIL_TOLD, Repeats, Verdict};
 use crate::features::run::{Halt, PauseReason};
 use crate::features::{Context, Show};
-use crate::pi::protocol::{Activity, Briefing, CallId, CallResult, Level, ToBridge};
+use crate::pi::protocol::{Activity, CallId, CallResult, Level, ToBridge};
 use crate::text::{self, Digest};
 
 #[derive(Default)]
@@ -90,10 +88,10 @@ impl Runner {
         cx.show(Show::Alert(format!("{} waits for your answer: {}", self.run.program.title, text::preview(title, 80))));
     }
 
-    /// Returns what is to be added to the result for the model, if anything.
-    pub fn on_call_result(&mut self, cx: &mut Context, result: CallResult) -> Option<String> {
+    /// Returns what is to be added to the result for the model.
+    pub fn on_call_result(&mut self, cx: &mut Context, result: CallResult) -> Vec<String> {
         if !self.run.is_active() {
-            return None;
+            return Vec::new();
         }
         let mut notes = Vec::new();
         if self.watchdog.timed_out.remove(&result.call) {
@@ -110,10 +108,7 @@ impl Runner {
                 self.pause_in_mid_turn(cx, PauseReason::Other(reason));
             }
         }
-        if notes.is_empty() {
-            return None;
-        }
-        Some(format!("\n\n{}\n{}\n</pi-suite>", Briefing::OPENING, notes.join("\n\n")))
+        notes
     }
 
     fn pause_in_mid_turn(&mut self, cx: &mut Context, reason: PauseReason) {

@@ -1,20 +1,14 @@
-//! The rules themselves. Landlock guards what files hold, and seccomp the calls that Landlock does not see.
+//! Stops the calls by which a command in plan mode could change something that Landlock does not see.
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::path::Path;
 
-use landlock::{
-    ABI, AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
-};
 use nix::libc;
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
     sock_filter,
 };
-
-use super::ConfineError;
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -68,33 +62,6 @@ const IOCTLS: &[libc::Ioctl] = &[
 ];
 const F_SETOWN_EX: u64 = 15;
 
-/// Restricts this process, which must have one thread, and all that it starts.
-pub fn restrict(private: &Path, closed: bool) -> Result<(), ConfineError> {
-    let scoped = closed && strict().scope(Scope::Signal).is_ok();
-    files(private, scoped).map_err(ConfineError::Landlock)?;
-    calls(closed, scoped).map_err(ConfineError::Seccomp)
-}
-
-fn strict() -> Ruleset {
-    Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
-}
-
-fn files(private: &Path, scoped: bool) -> Fallible<()> {
-    let writes = AccessFs::from_write(ABI::V3);
-    let mut rules = strict().handle_access(writes)?;
-    if scoped {
-        rules = rules.scope(Scope::Signal)?;
-    }
-    // With a device node of its own, root could write to the disk.
-    let devices = AccessFs::MakeBlock | AccessFs::MakeChar;
-    rules
-        .create()?
-        .add_rule(PathBeneath::new(PathFd::new(private)?, writes & !devices))?
-        .add_rule(PathBeneath::new(PathFd::new("/dev/null")?, AccessFs::WriteFile | AccessFs::Truncate))?
-        .restrict_self()?;
-    Ok(())
-}
-
 /// A rule that matches when the argument at `index` passes every test.
 fn when(index: u8, tests: impl IntoIterator<Item = (SeccompCmpOp, u64)>) -> Fallible<SeccompRule> {
     let tests = tests.into_iter().map(|(op, value)| SeccompCondition::new(index, SeccompCmpArgLen::Dword, op, value));
@@ -108,7 +75,8 @@ fn fail_calls(calls: BTreeMap<i64, Vec<SeccompRule>>, errno: i32) -> Fallible<()
     Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
 }
 
-fn calls(closed: bool, scoped: bool) -> Fallible<()> {
+/// A `closed` command gets no network either. It is `scoped` if Landlock keeps its signals in.
+pub fn restrict(closed: bool, scoped: bool) -> Fallible<()> {
     let always = |calls: &'static [i64]| calls.iter().map(|&call| (call, Vec::new()));
     let mut denied: BTreeMap<_, _> = always(DENIED).chain(always(DENIED_LEGACY)).collect();
     denied.insert(libc::SYS_ioctl, vec![when(1, IOCTLS.iter().map(|&request| (Ne, u64::from(request as u32))))?]);
