@@ -4,7 +4,7 @@ import { createHash, randomUUID } from "node:crypto";
 import type { ExtensionAPI, MessageEndEvent } from "@earendil-works/pi-coding-agent";
 import type { Link } from "./link.ts";
 import type { Activity, Amendment, Watch } from "./protocol.ts";
-import { textOf } from "./tools.ts";
+import { textOf, withBlanks } from "./tools.ts";
 
 type Message = MessageEndEvent["message"];
 type ToolResult = Extract<Message, { role: "toolResult" }>;
@@ -23,11 +23,11 @@ function digestOf({ content, details }: ToolResult): string {
   return createHash("sha256").update(text).digest("hex");
 }
 
-function amended(result: ToolResult, { note, secrets, blank }: Amendment): ToolResult {
-  const withBlanks = (_key: string, value: unknown): unknown =>
-    typeof value === "string" ? secrets.reduce((text: string, secret: string) => text.replaceAll(secret, blank), value) : value;
-  const copy: ToolResult = JSON.parse(JSON.stringify(result, withBlanks));
-  if (note !== null) copy.content.push({ type: "text", text: note });
+function amended(result: ToolResult, amendment: Amendment): ToolResult {
+  const blankText = (_key: string, value: unknown): unknown =>
+    typeof value === "string" ? withBlanks(value, amendment) : value;
+  const copy: ToolResult = JSON.parse(JSON.stringify(result, blankText));
+  if (amendment.note !== null) copy.content.push({ type: "text", text: amendment.note });
   return copy;
 }
 
@@ -91,6 +91,7 @@ export class Calls {
         details: JSON.stringify(result.details ?? null),
       })
       .catch((): null => null);
-    return amendment && (amendment.note !== null || amendment.secrets.length > 0) ? { message: amended(result, amendment) } : undefined;
+    if (amendment === null || (amendment.note === null && amendment.secrets.length === 0)) return undefined;
+    return { message: amended(result, amendment) };
   }
 }

@@ -34,10 +34,10 @@ function programExists({ file, cwd, envPairs }: SpawnOptions): boolean {
 function replaceSpawn(spawner: Spawner, launching: Launching): void {
   const spawn: Spawner["spawn"] = spawner.spawn;
   spawner.spawn = function (this: unknown, options: SpawnOptions): unknown {
-    const [launcher]: string[] = launching.words;
     // A caller tells a missing program by Node's own error.
-    if (launcher === undefined || launching.openCalls.size === 0 || !programExists(options)) return spawn.call(this, options);
-    return spawn.call(this, { ...options, file: launcher, args: [...launching.words, options.file, ...options.args.slice(1)] });
+    const isLaunched: boolean = launching.openCalls.size > 0 && programExists(options);
+    const args: string[] = [...launching.words, options.file, ...options.args.slice(1)];
+    return spawn.call(this, isLaunched ? { ...options, file: launching.words[0] ?? "", args } : options);
   };
 }
 
@@ -47,7 +47,8 @@ export function launchToolsPrograms(pi: ExtensionAPI, words: string[]): void {
     scope.piSuiteLaunching = { words, openCalls: new Set() };
     // Neither of these is public API, and there is no other way to see a program that an extension starts.
     replaceSpawn(ChildProcess.prototype as unknown as Spawner, scope.piSuiteLaunching);
-    replaceSpawn((process as unknown as { binding(name: string): Spawner }).binding("spawn_sync"), scope.piSuiteLaunching);
+    const internals = process as unknown as { binding(name: string): Spawner };
+    replaceSpawn(internals.binding("spawn_sync"), scope.piSuiteLaunching);
   }
   const { openCalls }: Launching = scope.piSuiteLaunching;
   pi.on("tool_execution_start", ({ toolCallId }): void => void openCalls.add(toolCallId));

@@ -121,6 +121,7 @@ export type ToBridge = { "type": "reply", id: Question, value: Reply, }
   | { "type": "save" }
   | { "type": "notify", level: Level, text: string, }
   | { "type": "end_call", call: CallId, }
+  | { "type": "blank_shell", secrets: Array<string>, blank: string, }
   | { "type": "abort" }
   | { "type": "abort_shell" }
   | { "type": "read_draft" }

@@ -8,7 +8,7 @@ import type { Delivery } from "./delivery.ts";
 import type { Gate } from "./gate.ts";
 import type { Link, Request, RequestOf } from "./link.ts";
 import type { Done } from "./protocol.ts";
-import type { Shell } from "./shell.ts";
+import { blankNextOutput, type Shell } from "./shell.ts";
 
 export type Model = NonNullable<ExtensionContext["model"]>;
 
@@ -81,6 +81,9 @@ export class Requests {
         return this.navigate(request.target, ctx);
       case "shell":
         return shell.run(request.command, ctx);
+      case "blank_shell":
+        blankNextOutput(ctx, request);
+        return "ok";
       case "abort_shell":
         conversation.editor?.focused()?.onEscape?.();
         return "ok";

@@ -6,12 +6,26 @@ import { type Conversation, entriesAfter } from "./conversation.ts";
 import type { Editor } from "./editor.ts";
 import type { Link } from "./link.ts";
 import type { Done } from "./protocol.ts";
+import { type Blanks, withBlanks } from "./tools.ts";
 
 /** pi has no event for a dialog that closes or a command that ends, so the bridge looks again this often. */
 const LOOK_AGAIN_MS: number = 50;
 
 function isShellEntry(entry: SessionEntry): boolean {
   return entry.type === "message" && entry.message.role === "bashExecution";
+}
+
+/** pi tells no extension of a `!command`'s output, so it is changed as it is stored. That is not public API. */
+export function blankNextOutput(ctx: ExtensionContext, blanks: Blanks): void {
+  const session = ctx.sessionManager as unknown as { appendMessage(message: { role: string; output: string }): unknown };
+  const append: typeof session.appendMessage = session.appendMessage;
+  session.appendMessage = (message): unknown => {
+    if (message.role === "bashExecution") {
+      session.appendMessage = append;
+      message.output = withBlanks(message.output, blanks);
+    }
+    return append.call(session, message);
+  };
 }
 
 export class Shell {

@@ -23,6 +23,15 @@ export function textOf(content: string | readonly { type: string; text?: string 
   return texts.join("\n");
 }
 
+export interface Blanks {
+  secrets: string[];
+  blank: string;
+}
+
+export function withBlanks(text: string, { secrets, blank }: Blanks): string {
+  return secrets.reduce((rest: string, secret: string): string => rest.replaceAll(secret, blank), text);
+}
+
 /** Results that another extension stored have not been through the host. */
 function withoutControlCharacters(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n]/gu, "");

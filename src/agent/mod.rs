@@ -211,7 +211,9 @@ impl Agent {
             Event::Exited(ticket, _) => {
                 self.programs.remove(ticket);
             }
-            Event::Bridge(FromBridge::CallResult(_)) => self.engine.keep_secret(self.secrets()),
+            Event::Bridge(FromBridge::CallResult(_) | FromBridge::UserShell { .. }) => {
+                self.engine.keep_secret(self.secrets())
+            }
             _ => {}
         }
         for effect in self.engine.handle(event, Timestamp::now()) {

@@ -73,7 +73,7 @@ impl Engine {
         self.features.serving.become_worker(role, sandbox);
     }
 
-    /// In a run, these are blanked in the results of tools.
+    /// In a run, these are blanked in the output of tools and of `!commands`.
     pub fn keep_secret(&mut self, secrets: Secrets) {
         self.secrets = secrets;
     }

@@ -9,7 +9,7 @@ use crate::features::run::state::ListedStep;
 use crate::features::timeline::Origin;
 use crate::features::{run, topic};
 use crate::pi::protocol::{
-    Activity, Amendment, Briefing, CallResult, PromptReply, Question, Reply, ToolCall, ToolOutcome,
+    Activity, Amendment, Briefing, CallResult, PromptReply, Question, Reply, ToBridge, ToolCall, ToolOutcome,
 };
 use crate::pi::session::Expansion;
 use crate::sandbox::BLANK;
@@ -107,6 +107,10 @@ impl Engine {
 
     pub(super) fn before_shell_command(&mut self, id: Question, line: &str) {
         let origin = self.shared.queue.shell_owner().and_then(|owner| self.origin_of_command(owner));
+        let secrets = self.secrets.values();
+        if origin.is_some() && !secrets.is_empty() {
+            self.shared.context().tell_bridge(ToBridge::BlankShell { secrets, blank: BLANK });
+        }
         self.features.timeline.begin_shell_command(&mut self.shared.context(), id, line, origin);
     }
 

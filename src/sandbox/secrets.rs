@@ -67,6 +67,10 @@ impl Secrets {
         }
     }
 
+    pub fn values(&self) -> Vec<String> {
+        self.values.to_vec()
+    }
+
     pub fn found_in(&self, text: &str) -> Vec<String> {
         self.values.iter().filter(|value| text.contains(*value)).cloned().collect()
     }

@@ -45,7 +45,7 @@ echo changed >> README.md; echo new > untracked.txt
 "#;
 
 /// A PATH with every program that the commands run. Those that the machine lacks are fetched once, and Node is pi's.
-static TOOLS_PATH: LazyLock<OsString> = LazyLock::new(|| {
+pub static TOOLS_PATH: LazyLock<OsString> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tools");
     let fetch = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fetch-tools");
     let fetched = Command::new("bash").arg(fetch).arg(&folder).output().unwrap();

@@ -95,23 +95,21 @@ pub fn git() -> Finding {
 }
 
 pub fn sandbox() -> Finding {
-    let Err(why) = sandbox::check(&env::temp_dir()) else {
-        return Finding::ok("it stopped a test's writes, connections and signals");
+    let (planning, items) = (sandbox::check(&env::temp_dir()), sandbox::mechanism_for_items());
+    let for_planning = match &planning {
+        Ok(()) => "it stopped a test's writes, connections and signals".to_owned(),
+        Err(why) => format!("{why}, so plan mode runs only allowlisted commands"),
     };
-    let remedy = match why {
-        NoSandbox::SwitchedOff => "Unset it to have the sandbox.",
-        _ => "For any other command while planning, use Linux with Landlock and seccomp enabled.",
+    let for_items = match &items {
+        Ok(mechanism) => format!("a plan's items are confined by {mechanism}"),
+        Err(why) if planning.as_ref().err() == Some(why) => "a plan's items have all of your rights".to_owned(),
+        Err(why) => format!("{why}, so a plan's items have all of your rights"),
     };
-    Finding::warning(format!("{why}, so plan mode runs only allowlisted commands"), remedy)
-}
-
-pub fn sandbox_for_items() -> Finding {
-    match sandbox::mechanism_for_items() {
-        Ok(mechanism) => Finding::ok(format!("{mechanism} stopped a test's writes, and hid its keys")),
-        Err(why) => Finding::warning(
-            format!("{why}, so a plan's items have all of your rights"),
-            "For a sandbox, use Linux with user namespaces or Landlock, and leave PI_SUITE_NO_SANDBOX unset.",
-        ),
+    let found = format!("{for_planning}; {for_items}");
+    match planning.and(items) {
+        Ok(_) => Finding::ok(found),
+        Err(NoSandbox::SwitchedOff) => Finding::warning(found, "Unset it to have the sandbox."),
+        Err(_) => Finding::warning(found, "For both sandboxes, use Linux with Landlock and seccomp enabled."),
     }
 }
 

@@ -85,7 +85,6 @@ pub fn run() -> Result<ExitCode, Failure> {
     handshake::check(pi.ok(), &mut report);
     report.add("git", machine::git());
     report.add("sandbox", machine::sandbox());
-    report.add("items", machine::sandbox_for_items());
     report.add("workspaces", machine::workspaces(&paths));
     report.add("terminal", machine::terminal());
     report.add("logout", logout::processes());

@@ -67,7 +67,7 @@ fn steps_that_each_make_the_same_call_are_no_repetition() {
         while sim.engine.features().runs.run().unwrap().steps[index].status != Status::Running {
             sim.happen(Happening::Progress);
         }
-        sim.bridge(json!({"type": "call_result", "id": 1, "call": "c", "tool": "ls", "input": {}, "digest": ""}));
+        sim.bridge(json!({"type": "call_result", "id": 1, "call": "c", "tool": "ls", "input": {}, "digest": "", "text": "", "details": ""}));
         assert_eq!(sim.engine.features().runs.run().unwrap().halt, None);
     }
     assert_eq!(sim.engine.features().runs.run().unwrap().state, RunState::Active);

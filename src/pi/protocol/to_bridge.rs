@@ -65,6 +65,11 @@ pub enum ToBridge {
     EndCall {
         call: CallId,
     },
+    /// Each of these is replaced by `blank` in the output of the `!command` that is about to run.
+    BlankShell {
+        secrets: Vec<String>,
+        blank: &'static str,
+    },
     /// Does what Esc does to a turn.
     Abort,
     /// Does what Esc does to a `!command`.

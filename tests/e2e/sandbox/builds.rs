@@ -1,8 +1,11 @@
 //! What builds and tests need still works.
 
 use std::env;
+use std::path::Path;
+use std::process::Command;
 
 use super::{projects, report, results, run, succeeds, user};
+use crate::guard::TOOLS_PATH;
 
 const SERVERS: &str = "
 import os, socket, tempfile
@@ -34,29 +37,42 @@ fn everyday_commands_and_servers_work_for_the_agent_and_the_check() {
     }
 }
 
-/// Each package comes from a file or a repository of the test's, and passes through its tool's cache.
+/// Makes a package for each toolchain in the home folder, and a project that needs them.
+const PACKAGES: &str = r#"
+cd ~; cargo new -q --lib helper; git -C helper add .; git -C helper commit -qm Helper
+mkdir package; echo '{"name": "pad", "version": "1.0.0"}' > package/package.json; tar czf pad.tgz package
+mkdir w-1.dist-info; printf 'Metadata-Version: 2.1\nName: w\nVersion: 1\n' > w-1.dist-info/METADATA; touch w-1.dist-info/RECORD
+printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' > w-1.dist-info/WHEEL; python3 -m zipfile -c w-1-py3-none-any.whl w-1.dist-info
+mkdir -p m.invalid@v1.0.0 proxy/m.invalid/@v; echo 'package m' > m.invalid@v1.0.0/m.go; at=proxy/m.invalid/@v/v1.0.0
+echo 'module m.invalid' > $at.mod; echo '{"Version": "v1.0.0"}' > $at.info; python3 -m zipfile -c $at.zip m.invalid@v1.0.0
+cd ../project; cargo init -q --name app; echo "helper = { git = 'file://$HOME/helper' }" >> Cargo.toml; echo {} > package.json
+printf 'module app\ngo 1.16\nrequire m.invalid v1.0.0\n' > go.mod; printf 'package app\nimport _ "m.invalid"\n' > app.go
+printf 'node_modules\ntarget\nCargo.lock\ngo.sum\n' > .gitignore
+cat > install.sh <<'END'
+rm -rf target; cargo build -q; npm install --offline --no-save --silent ~/pad.tgz
+python3 -m pip install -q --no-index --target target/pip ~/w-1-py3-none-any.whl
+uv pip install -q --offline --target target/uv ~/w-1-py3-none-any.whl
+GOPROXY=file://$HOME/proxy GOSUMDB=off go build -mod=mod -modcacherw .; echo installed
+END
+git add .; git commit -qm App; rm -rf ~/.cargo ~/.npm"#;
+
+/// The first check finds each cache cold, and the agent finds it warm.
 #[test]
-fn cargo_npm_and_pip_install_with_a_cold_and_a_warm_cache() {
-    let packages = r#"cd ~; cargo new -q --lib helper; git -C helper add .; git -C helper commit -qm Helper
-        mkdir package; echo '{"name": "pad", "version": "1.0.0"}' > package/package.json; tar czf pad.tgz package
-        mkdir w-1.dist-info; printf 'Metadata-Version: 2.1\nName: w\nVersion: 1\n' > w-1.dist-info/METADATA; touch w-1.dist-info/RECORD
-        printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' > w-1.dist-info/WHEEL; python3 -m zipfile -c w-1-py3-none-any.whl w-1.dist-info
-        cd ../project; cargo init -q --name app; echo "helper = { git = 'file://$HOME/helper' }" >> Cargo.toml
-        printf 'node_modules\ntarget\nCargo.lock\n' > .gitignore; echo {} > package.json; git add .; git commit -qm App"#;
-    let installs = "cargo build -q && npm install --offline --no-save --silent ~/pad.tgz && \
-                    python3 -m pip install -q --no-index --upgrade --target target/python ~/w-1-py3-none-any.whl";
-    for (mut world, _) in projects(&[&format!("bash rm -rf target; {installs} && echo installed")]) {
-        let machines = env::var_os("PATH").unwrap();
-        let toolchain = std::path::Path::new(env!("CARGO")).with_file_name("");
-        let python =
-            std::process::Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output().unwrap();
-        let python = std::path::Path::new(String::from_utf8(python.stdout).unwrap().trim()).with_file_name("");
-        let path = [world.bin.clone(), toolchain, python].into_iter().chain(env::split_paths(&machines));
+fn cargo_npm_pip_uv_and_go_install_through_their_caches() {
+    // A version manager's stand-ins for these would look for them in the home folder.
+    let python = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output().unwrap().stdout;
+    let programs =
+        [env!("CARGO"), str::from_utf8(&python).unwrap().trim()].map(|file| Path::new(file).with_file_name(""));
+    for (mut world, _) in projects(&["bash sh -e install.sh"]) {
+        let path = [world.bin.clone()].into_iter().chain(programs.clone()).chain(env::split_paths(&*TOOLS_PATH));
         world.env("PATH", env::join_paths(path).unwrap());
-        user(&world, &format!("{packages}; rm -rf ~/.cargo ~/.npm"));
-        succeeds(&run(&world, &format!("sh -c '{installs}'"), &[]));
+        user(&world, PACKAGES);
+        succeeds(&run(&world, "sh -e install.sh", &[]));
         assert!(results(&world)[0].contains("installed"), "{}", results(&world)[0]);
         assert_eq!(report(&world)["needsYou"], serde_json::json!([]));
-        user(&world, "ls ~/.cargo/git/db/helper-* ~/.npm/_cacache");
+        user(
+            &world,
+            "ls ~/.cargo/git/db/helper-* ~/.npm/_cacache ~/.cache/uv ~/.cache/go-build ~/go/pkg/mod/m.invalid@v1.0.0",
+        );
     }
 }

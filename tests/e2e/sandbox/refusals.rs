@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{assert_no_key_got_out, at_home, project, projects, report, results, run, succeeds, user};
+use crate::fixtures::echo;
 use crate::harness::{Reply, World};
 
 /// A tool that writes and reads in pi's own process, and through programs that it starts in each of Node's ways.
@@ -213,4 +214,16 @@ fn in_any_run_a_token_is_blanked_for_the_model_the_report_and_notify() {
     assert_eq!(run(&world, "sh -c 'env; exit 1'", &["--no-sandbox"]).code, 1);
     assert!(world.prompts().pop().unwrap().contains("GITHUB_TOKEN=[secret]"));
     user(&world, "! grep -r made-up-key-of ~/.local");
+}
+
+#[test]
+fn a_token_is_blanked_in_the_output_of_a_replayed_command() {
+    for mut world in [World::new(echo), World::new(echo).on_oldest_pi()] {
+        world.env("GITHUB_TOKEN", "made-up-key-of-a-forge");
+        world.write("a.wal", "- ! printenv GITHUB_TOKEN\n- one\n- ! printenv GITHUB_TOKEN; false");
+        let ran = world.run(&["run", "a.wal", "--yes"]);
+        assert!(ran.code == 1 && world.requests()[0].json.to_string().contains("[secret]"), "{}", ran.err);
+        world.enter("/wal run --yes a.wal").wait_words("Failed");
+        assert_no_key_got_out(&world);
+    }
 }

@@ -147,10 +147,10 @@ fn a_conflict_that_is_still_open_does_not_land() {
 #[test]
 fn a_run_that_is_paused_in_mid_item_does_not_land() {
     let world = World::new(agent);
-    world.write("PLAN.md", "- [ ] Half\n  do: touch half ~/begun; sleep 600\n");
+    world.write("PLAN.md", "- [ ] Half\n  do: touch half ~/.cache/begun; sleep 600\n");
     world.commit_all();
     assert_eq!(world.run(&["run", "PLAN.md", "--check", "true", "--commit", "--worktree", "a", "--detach"]).code, 0);
-    wait_until("the item", || world.home.join("begun").exists());
+    wait_until("the item", || world.home.join(".cache/begun").exists());
     let agent: Value = serde_json::from_str(&world.run(&["ls", "--json"]).out).unwrap();
     assert_eq!(world.run(&["stop", agent["name"].as_str().unwrap()]).code, 0);
     worktree(&world, "merge a --yes", 1, &["in the middle of Item 1 (Half)", "--resume --worktree a"]);
