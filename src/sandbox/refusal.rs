@@ -13,6 +13,8 @@ use crate::text;
 /// A workspace's git sends every push to a helper of this name, which does not exist.
 pub const NO_PUSH: &str = "sandbox-refuses-push";
 pub const NO_CONTROL: &str = "the sandbox refuses control of pi-suite from inside a plan's run";
+/// Node gives this error for any folder that it cannot make along with its parents.
+const NODES_MKDIR: &str = "ENOENT: no such file or directory, mkdir '/";
 /// Some programs name the path this many lines before the error.
 const LINES_BEFORE: usize = 4;
 const SHOWN_CHARACTERS: usize = 200;
@@ -97,7 +99,7 @@ impl Policy {
                 refusals.insert(Refusal::Push);
             } else if line.contains(NO_CONTROL) {
                 refusals.insert(Refusal::Control);
-            } else if line.to_lowercase().contains(sign) {
+            } else if line.to_lowercase().contains(sign) || line.contains(NODES_MKDIR) {
                 refusals.extend(self.refusal_in(line, &lines[number.saturating_sub(LINES_BEFORE)..number]));
             }
         }

@@ -20,6 +20,7 @@ fn the_refused_path_is_found_in_the_errors_of_common_programs() {
         "mkdir: cannot create directory ‘/h/a b/x’: Read-only file system",
         "OSError: [Errno 30] Read-only file system: '/h/a b/x'",
         "Error: EROFS: read-only file system, open '/h/a b/x'",
+        "npm error enoent ENOENT: no such file or directory, mkdir '/h/a b/x'",
         "open /h/a b/x: read-only file system",
         "error: failed to create directory `/h/a b/x`\n\nCaused by:\n  Read-only file system (os error 30)",
     ] {
