@@ -62,6 +62,7 @@ pub fn merge_and_remove() {
         for number in 0..files {
             world.write(&format!("src/{}/{number}.txt", number % 100), format!("Line {number}\n").repeat(100));
         }
+        world.git(&["config", "gc.auto", "0"]);
         world.commit_all();
         world.git(&["gc", "--quiet"]);
         let mut times = [const { Vec::new() }; 6];
