@@ -212,7 +212,7 @@ impl Agent {
                 self.programs.remove(ticket);
             }
             Event::Bridge(FromBridge::CallResult(_) | FromBridge::UserShell { .. }) => {
-                self.engine.keep_secret(self.secrets())
+                self.engine.keep_secret(self.secrets());
             }
             _ => {}
         }
