@@ -90,11 +90,7 @@ impl Git {
 
     /// The value that git gets for an environment variable, unless that is empty.
     pub fn variable(&self, name: &str) -> Option<OsString> {
-        let value = match self.environment.env.iter().rfind(|(set, _)| set == name) {
-            Some((_, value)) => value.clone(),
-            None => std::env::var_os(name),
-        };
-        value.filter(|value| !value.is_empty())
+        self.environment.variable(name).filter(|value| !value.is_empty())
     }
 
     /// git's version, such as `2.47.3`.
