@@ -39,9 +39,10 @@ function wantedTools({ keep, add, remove, extras }: SetActiveTools, active: stri
     for (const name of extras.add) candidates.add(name);
   }
   const wanted: string[] = [];
-  for (const name of candidates) {
+  // Tools that come back in another order would defeat the provider's cache.
+  for (const name of known) {
     const isKept: boolean = keep === null || keep.includes(name);
-    if (isKept && known.includes(name) && !remove.includes(name)) wanted.push(name);
+    if (isKept && candidates.has(name) && !remove.includes(name)) wanted.push(name);
   }
   return wanted;
 }

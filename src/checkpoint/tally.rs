@@ -48,6 +48,7 @@ pub struct Tally {
     pub files: usize,
     pub added: usize,
     pub removed: usize,
+    #[serde(default)]
     pub named: Vec<ChangedFile>,
 }
 

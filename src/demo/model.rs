@@ -12,6 +12,7 @@ use std::{fs, thread};
 
 use serde_json::{Value, json};
 
+use crate::features::conductor::prompts::tools::VERDICT_TOOL;
 use crate::pi::install::PRIVATE_PI;
 use crate::pi::protocol::Briefing;
 
@@ -116,6 +117,10 @@ impl Request {
         items(&self.json["tools"]).iter().filter_map(|tool| tool["function"]["name"].as_str()).map(Into::into).collect()
     }
 
+    pub fn is_from_verifier(&self) -> bool {
+        self.tool_names().iter().any(|name| name == VERDICT_TOOL)
+    }
+
     /// The tool results since the last user message.
     pub fn tool_results(&self) -> Vec<String> {
         texts(self.turn(), &["tool"])
@@ -196,6 +201,11 @@ impl Reply {
     /// One tool call with no text.
     pub fn tool(name: impl Into<String>, arguments: Value) -> Self {
         Self::text("").and_tool(name, arguments)
+    }
+
+    /// The verifier's finding, which is "met" or "unmet".
+    pub fn verdict(status: &str, reason: &str) -> Self {
+        Self::tool(VERDICT_TOOL, json!({"status": status, "reason": reason}))
     }
 
     /// An HTTP error in place of a stream.

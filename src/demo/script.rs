@@ -56,7 +56,7 @@ struct Edit {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Answer {
-    /// The numbers of default messages, `plan`, `implement`, `notes`, or an item's title with its try.
+    /// The numbers of default messages, `plan`, `implement`, `notes`, `verify`, or an item's title with its try.
     messages: Vec<String>,
     #[serde(default)]
     changes: Vec<String>,
@@ -116,7 +116,9 @@ impl Script {
 
     fn cue(&self, request: &Request) -> Option<String> {
         let prompt = request.last_user();
-        if request.system().contains("<proposed_plan>") {
+        if request.is_from_verifier() {
+            Some("verify".to_owned())
+        } else if request.system().contains("<proposed_plan>") {
             Some("plan".to_owned())
         } else if prompt.starts_with("Implement the plan.") {
             Some("implement".to_owned())

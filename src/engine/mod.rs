@@ -71,6 +71,7 @@ impl Engine {
     /// Has this pi-suite serve the conductor on its standard input.
     pub fn become_worker(&mut self, role: WorkerRole, sandbox: Option<ToolSandbox>) {
         self.features.serving.become_worker(role, sandbox);
+        self.features.checklist.withhold_tools();
     }
 
     /// In a run, these are blanked in the output of tools and of `!commands`.

@@ -9,7 +9,7 @@ use crate::features::run::state::ListedStep;
 use crate::features::timeline::Origin;
 use crate::features::{run, topic};
 use crate::pi::protocol::{
-    Activity, Amendment, Briefing, CallResult, PromptReply, Question, Reply, ToBridge, ToolCall, ToolOutcome,
+    Activity, Amendment, Briefing, CallResult, Gate, PromptReply, Question, Reply, ToBridge, ToolCall, ToolOutcome,
 };
 use crate::pi::session::Expansion;
 use crate::sandbox::BLANK;
@@ -69,7 +69,9 @@ impl Engine {
     pub(super) fn before_tool(&mut self, call: ToolCall) {
         let cx = &mut self.shared.context();
         self.features.serving.on_tool_call(cx, &call);
-        if self.features.with_tool(&call.name).is_some() {
+        if let Some(refusal) = self.features.serving.refusal_for_verifier(&call) {
+            cx.reply(call.id, Reply::Gate(Gate::block(refusal)));
+        } else if self.features.with_tool(&call.name).is_some() {
             self.features.plan.gate(cx, call);
         } else {
             confined::gate(&mut self.features, cx, call, |features, cx, call| features.timeline.before_tool(cx, call));

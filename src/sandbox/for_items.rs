@@ -44,8 +44,8 @@ pub struct ItemSurroundings<'a> {
     pub checkouts: Vec<PathBuf>,
     pub workspace: Vec<PathBuf>,
     pub sessions: PathBuf,
-    /// The worker's model, after its provider's name.
-    pub model: &'a str,
+    /// The worker's models, each after its provider's name.
+    pub models: Vec<&'a str>,
     pub allowed: Vec<Allowances>,
 }
 
@@ -115,7 +115,8 @@ impl ItemSurroundings<'_> {
     }
 
     fn for_pi(&self, mut policy: Policy) -> Policy {
-        if self.secrets.has_key_command || PROVIDERS_WITH_KEY_STORES.iter().any(|name| self.model.starts_with(name)) {
+        let needs_key_store = |model: &&str| PROVIDERS_WITH_KEY_STORES.iter().any(|name| model.starts_with(name));
+        if self.secrets.has_key_command || self.models.iter().any(needs_key_store) {
             for path in places::key_stores(&self.paths.home, self.environment) {
                 policy.set(path, Access::Write);
             }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Workspace;
+use super::test_results::{TestReader, TestResults};
 use crate::os::Environment;
 use crate::os::output::Output;
 use crate::os::process;
@@ -37,6 +38,13 @@ pub struct CheckFailure {
     pub output: String,
 }
 
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct CheckOutcome {
+    /// There is none if the check has passed.
+    pub failure: Option<CheckFailure>,
+    pub tests: TestResults,
+}
+
 type Listener<T> = Box<dyn Fn(T) + Send>;
 
 /// Confines a check, and follows it while it runs.
@@ -62,29 +70,27 @@ impl Supervisor {
 }
 
 impl Check {
-    /// Returns `None` if the check passes. Whatever it leaves running ends with it.
-    pub fn failure_in(&self, workspace: &Workspace, supervisor: &Supervisor) -> io::Result<Option<CheckFailure>> {
+    /// Whatever it leaves running ends with it.
+    pub fn run_in(&self, workspace: &Workspace, supervisor: &Supervisor) -> io::Result<CheckOutcome> {
         let (program, args) = self.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.failure_of(workspace.command(&supervisor.launcher(), &self.folder, program, args)?, supervisor))
+        Ok(self.run(workspace.command(&supervisor.launcher(), &self.folder, program, args)?, supervisor))
     }
 
     /// The same in the user's own folder, for a project that git does not hold.
-    pub fn failure_in_place(
-        &self,
-        environment: &Environment,
-        supervisor: &Supervisor,
-    ) -> io::Result<Option<CheckFailure>> {
+    pub fn run_in_place(&self, environment: &Environment, supervisor: &Supervisor) -> io::Result<CheckOutcome> {
         let (program, args) = self.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let command = process::behind(&supervisor.launcher(), environment.command(program).args(args));
-        Ok(self.failure_of(command, supervisor))
+        Ok(self.run(command, supervisor))
     }
 
-    fn failure_of(&self, command: Command, supervisor: &Supervisor) -> Option<CheckFailure> {
+    fn run(&self, command: Command, supervisor: &Supervisor) -> CheckOutcome {
         let mut timed = TimedProgram::new(command, self.limit);
         timed.supervision = Supervision::KeeperEndingStrays;
         timed.interrupt = supervisor.interrupt.clone();
         let mut output = Output::default();
+        let mut tests = TestReader::default();
         let mut pass_on = |bytes: Vec<u8>| {
+            tests.push(&bytes);
             output.push(&bytes);
             (supervisor.on_output)(bytes);
         };
@@ -96,14 +102,15 @@ impl Check {
         let refusals = supervisor.policy.as_ref().map(|policy| policy.refusals_in_output(&output)).unwrap_or_default();
         output.extend(Policy::explain(&refusals).map(|note| format!("\n\n{note}")));
         refusals.into_iter().for_each(&supervisor.on_refusal);
+        let tests = tests.finish();
         let what_happened = match ending {
-            Ok(ending) if ending.is_success() => return None,
+            Ok(ending) if ending.is_success() => return CheckOutcome { failure: None, tests },
             Ok(ending) => ending.to_string(),
             Err(Unfinished::TimedOut(limit)) => {
                 format!("timed out after {}", text::duration(limit.try_into().unwrap_or_default()))
             }
             Err(unfinished) => unfinished.to_string(),
         };
-        Some(CheckFailure { what_happened, output })
+        CheckOutcome { failure: Some(CheckFailure { what_happened, output }), tests }
     }
 }

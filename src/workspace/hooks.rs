@@ -122,5 +122,5 @@ fn run(
 ) -> Result<Option<CheckFailure>, WorkspaceError> {
     let argv = hook_argv(hooks, hook, args);
     let check = Check { line: hook.to_owned(), argv, folder: PathBuf::new(), limit: DEFAULT_LIMIT };
-    Ok(check.failure_in(workspace, supervisor)?)
+    Ok(check.run_in(workspace, supervisor)?.failure)
 }

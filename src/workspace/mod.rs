@@ -23,6 +23,7 @@ pub mod mount;
 mod plain;
 mod python;
 mod repository;
+pub mod test_results;
 pub mod uncommitted;
 
 use std::ffi::OsStr;
@@ -222,6 +223,15 @@ impl Workspace {
     pub fn check_out(&mut self, tree: &ObjectId) -> Result<(), WorkspaceError> {
         self.captured = None;
         self.repository.check_out(&self.original, &self.folder, tree)
+    }
+
+    /// The same for a tree that differs only in these files, which may have changed within the last second.
+    pub fn check_out_variant(&mut self, tree: &ObjectId, files: &[PathBuf]) -> Result<(), WorkspaceError> {
+        self.check_out(tree)?;
+        for path in files.iter().filter(|path| has_folders_above(self.files(), path)) {
+            python::forget_compiled(&self.files().join(path));
+        }
+        Ok(())
     }
 
     /// Whether the files were exactly this tree when they were last looked at.

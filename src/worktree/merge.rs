@@ -99,7 +99,7 @@ impl Repository {
         let workspace =
             Workspace::create(Original { branch, ..Original::new(&self.paths, &self.here, checkouts) }, &commit, None)?;
         kill_point();
-        match check.failure_in(&workspace, &Supervisor::default()).map_err(WorkspaceError::from)? {
+        match check.run_in(&workspace, &Supervisor::default()).map_err(WorkspaceError::from)?.failure {
             Some(failure) => Err(WorktreeError::CheckFailed { line: check.line.clone(), failure }),
             None => Ok(()),
         }

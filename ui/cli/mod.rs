@@ -65,7 +65,7 @@ enum Command {
     },
     /// Run a plan, a workflow or a WAL script with no terminal
     #[command(after_help = run::EXAMPLES)]
-    Run(run::Options),
+    Run(Box<run::Options>),
     /// List your agents in all projects
     Ls {
         /// Print JSON, one line for each agent

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 use crate::features::run::Agreed;
-use crate::features::workflow::{Amount, Budget, Number, Program, ReviewAfter};
+use crate::features::workflow::{Amount, Budget, Number, Program, ReviewAfter, Tries, VerifierChoice};
 use crate::pi::args::Args;
 
 #[derive(Debug, Clone)]
@@ -39,6 +39,8 @@ pub struct PlanRequest {
     pub review: Option<(String, ReviewAfter)>,
     pub budget: Budget,
     pub is_unconfined: bool,
+    pub verifier: VerifierChoice,
+    pub tries: Tries,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

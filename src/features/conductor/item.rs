@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::{AnyChange, ChangedFile};
+use super::{Evidence, Verdict, VerdictStatus};
+use crate::checkpoint::{AnyChange, Tally};
 use crate::features::workflow::ItemId;
 use crate::git::ObjectId;
 use crate::text;
 
-pub const MAX_TRIES: u8 = 3;
+/// An item keeps no more of the agent's decisions than this.
+const KEPT_DECISIONS: usize = 20;
 
 /// An item keeps its index in the run for good, and the user knows it by that index plus one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,11 +28,27 @@ pub struct Item {
     pub tries: u8,
     /// What the agent has reported in the latest try.
     pub report: Option<ItemReport>,
-    /// What the user wants the next attempt to know.
+    /// The subject that the agent has last proposed for the commit, and what it has assumed or doubted in any try.
+    #[serde(default)]
+    pub subject: Option<String>,
+    #[serde(default)]
+    pub decisions: Vec<String>,
+    #[serde(default)]
+    pub evidence: Evidence,
+    /// What the verifier has found since the agent last worked.
+    #[serde(default)]
+    pub verdict: Option<Verdict>,
+    /// Why each try has failed, in one sentence.
+    #[serde(default)]
+    pub setbacks: Vec<String>,
+    /// All that there is to say about the last of those, such as the check's output.
+    #[serde(default)]
+    pub last_problem: Option<String>,
+    /// What the next attempt is told about the one before, with the user's words.
     pub hint: Option<String>,
     /// An item has this for as long as it is [`ItemState::Working`].
     pub attempt: Option<Attempt>,
-    pub changes: Option<ItemChanges>,
+    pub changes: Option<Tally>,
     /// What its latest attempt did to the files, whether that has landed or has been set aside.
     #[serde(default)]
     pub work: Vec<AnyChange>,
@@ -82,6 +100,20 @@ pub struct Attempt {
     /// That very tree has passed the check.
     pub is_checked: bool,
     pub is_reviewed: bool,
+    /// The checks that come before the item have been run.
+    #[serde(default)]
+    pub is_measured: bool,
+    #[serde(default)]
+    pub verification: Verification,
+    /// The verifier's last objection, which the agent may have answered.
+    #[serde(default)]
+    pub finding: Option<String>,
+    /// How many verifiers in a row have ended without a verdict.
+    #[serde(default)]
+    pub silences: u8,
+    /// In US dollars, with the verifier's share.
+    #[serde(default)]
+    pub cost: f64,
     /// The user's hooks have had that very tree, and have left this message for its commit.
     pub hooked_message: Option<String>,
     /// How often the work has been merged onto a tip that had moved.
@@ -92,6 +124,17 @@ pub struct Attempt {
     pub plan_moves_to: Option<PathBuf>,
     /// This is set only while the files are exactly as that conversation left them.
     pub saved: Option<SavedConversation>,
+}
+
+/// Whether the verifier has accepted the attempt's present files.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verification {
+    #[default]
+    Due,
+    Passed,
+    /// The verifier knew of [`Evidence::doubt`].
+    PassedDespiteDoubt,
 }
 
 /// What is due next. Doing it twice is harmless, so a run that was killed simply does it again.
@@ -106,6 +149,9 @@ pub enum Stage {
     Check {
         is_repeat: bool,
     },
+    /// The check is run with the files that say what is checked as they were before the item.
+    OldTests,
+    Verify,
     Commit,
     /// There is no commit if the run makes none, or if nothing has changed.
     Land(Option<ObjectId>),
@@ -143,6 +189,10 @@ pub struct Landed {
 pub struct ItemReport {
     pub status: ReportedStatus,
     pub summary: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,19 +200,6 @@ pub struct ItemReport {
 pub enum ReportedStatus {
     Done,
     Blocked,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ItemChanges {
-    pub files: usize,
-    pub added: usize,
-    pub removed: usize,
-    /// The first of those files.
-    #[serde(default)]
-    pub named: Vec<ChangedFile>,
-    /// The tests that were there before, and that the item changed or deleted.
-    pub changed_tests: Vec<String>,
 }
 
 impl Attempt {
@@ -173,6 +210,11 @@ impl Attempt {
             files: None,
             is_checked: false,
             is_reviewed: false,
+            is_measured: false,
+            verification: Verification::Due,
+            finding: None,
+            silences: 0,
+            cost: 0.0,
             hooked_message: None,
             moves: 0,
             had_conflicts: false,
@@ -189,6 +231,7 @@ impl Attempt {
     pub fn set_files(&mut self, files: Option<ObjectId>) {
         if files.is_none() || files != self.files {
             self.is_checked = false;
+            self.verification = Verification::Due;
             self.hooked_message = None;
         }
         self.files = files;
@@ -212,6 +255,12 @@ impl Item {
             state: ItemState::Waiting,
             tries: 0,
             report: None,
+            subject: None,
+            decisions: Vec::new(),
+            evidence: Evidence::default(),
+            verdict: None,
+            setbacks: Vec::new(),
+            last_problem: None,
             hint: None,
             attempt: None,
             changes: None,
@@ -227,23 +276,40 @@ impl Item {
         self.attempt.as_ref().map(|attempt| &attempt.stage)
     }
 
-    /// What the user should look at before they trust the item.
-    pub fn cautions(&self) -> Vec<String> {
-        let mut cautions = Vec::new();
-        if let Some(changes) = self.changes.as_ref().filter(|changes| !changes.changed_tests.is_empty()) {
-            cautions.push(format!("It changed or deleted existing tests: {}", changes.changed_tests.join(", ")));
+    /// The subject and the decisions outlast the try in which they were reported.
+    pub fn take_report(&mut self, mut report: ItemReport) {
+        self.subject = report.subject.take().or(self.subject.take());
+        for decision in std::mem::take(&mut report.decisions) {
+            if !self.decisions.contains(&decision) {
+                self.decisions.push(decision);
+            }
         }
-        cautions.extend(self.warnings.iter().cloned());
-        cautions
+        self.decisions.drain(..self.decisions.len().saturating_sub(KEPT_DECISIONS));
+        self.report = Some(report);
+    }
+
+    /// What the user should know about an item that is done, although nothing is wrong with it.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks: Vec<String> = self.evidence.flakes.iter().map(|flake| flake.as_flake()).collect();
+        if let Some(Verdict { status: VerdictStatus::Met, reason }) = &self.verdict
+            && self.evidence.is_unchanged
+        {
+            remarks.push(format!("It changed nothing. The verifier found it true already: {reason}"));
+        }
+        remarks
     }
 
     /// Makes the item due for another attempt, which is told how this one ended.
     pub fn reopen(&mut self, users_hint: &str) {
         let mut told = Vec::from_iter(self.state.reason().map(|why| format!("The reason: {why}")));
+        if let [earlier @ .., _] = &self.setbacks[..] {
+            told.extend(earlier.iter().map(|why| format!("Before that: {why}")));
+        }
+        told.extend(self.last_problem.clone());
         if !users_hint.is_empty() {
             told.push(format!("The user says: {users_hint}"));
         }
-        self.hint = Some(told.join("\n"));
+        self.hint = Some(told.join("\n\n"));
         self.state = ItemState::Waiting;
         self.attempt = None;
     }

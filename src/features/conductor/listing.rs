@@ -7,7 +7,7 @@ use super::{Item, ItemKind, ItemState, dependencies};
 use crate::features::checklist::{Checklist, Status, Task};
 use crate::features::plan::outline::{Outline, Step};
 use crate::features::plan::{StepId, progress};
-use crate::features::workflow::ItemId;
+use crate::features::workflow::{ItemId, command_line};
 
 /// How many hexadecimal digits of a digest are kept. A plan has a few thousand boxes at most.
 const SHORT_DIGEST: usize = 12;
@@ -17,6 +17,8 @@ pub struct Listing {
     /// The whole plan, for the agent to read.
     pub text: Arc<str>,
     pub entries: Vec<Listed>,
+    /// The command that the plan names as the check of all its items.
+    pub check: Option<String>,
     pub warnings: Vec<String>,
     ticked: Vec<Step>,
 }
@@ -30,6 +32,8 @@ pub struct Listed {
     /// The positions of the entries that must be done first.
     pub depends_on: Vec<usize>,
     pub boxes: Vec<StepId>,
+    /// The command that checks this item alone.
+    pub own_check: Option<String>,
 }
 
 pub fn id_of(step: &StepId) -> ItemId {
@@ -50,11 +54,12 @@ impl Listing {
                 is_finished: item.finished,
                 depends_on,
                 boxes: item.box_offsets.iter().filter_map(|offset| Some(step_at.get(offset)?.id.clone())).collect(),
+                own_check: command_line::all_of(&item.checks),
             });
         }
         let warnings = outline.warnings.iter().map(ToString::to_string).collect();
         let ticked = outline.steps.into_iter().filter(|step| step.ticked).collect();
-        Self { text, entries, warnings, ticked }
+        Self { text, entries, check: command_line::all_of(&outline.checks), warnings, ticked }
     }
 
     /// Cancelled tasks are not listed.
@@ -76,6 +81,7 @@ impl Listing {
                 is_finished: task.status == Status::Done,
                 depends_on,
                 boxes: Vec::new(),
+                own_check: None,
             });
             lines.push(format!("- [{}] {}", if task.status == Status::Done { 'x' } else { ' ' }, task.title));
         }

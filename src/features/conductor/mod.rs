@@ -1,32 +1,35 @@
 //! The conductor works through a plan item by item. It alone reads and ticks the plan.
 //!
 //! ```text
-//! the branch's tip → workspace → agent → capture → check → review → commit → land → tick
-//!                                  ↑_________|________|_______________|   after the third try: set aside
+//! the branch's tip → workspace → agent → capture → check → old tests → review → verifier → commit → land → tick
+//!                                  ↑_________|________|_____________________________|_________|
+//!                                                   another try, and after the last: set aside
 //! ```
 //!
 //! [`Conductor`] is a pure state machine. It hands out [`Task`](task::Task)s, which `io` does on each worker's lane, and
 //! hears how they ended. A worker is a pi-suite of its own, with its own pi, that runs in the workspace.
 
 mod dependencies;
+mod evidence;
 mod feature;
 pub mod io;
 mod item;
 mod journal;
 pub mod listing;
 mod machine;
-mod marks;
 pub mod prompts;
 pub mod protocol;
 mod run;
 mod stored;
 mod summary;
 mod task;
+mod test_files;
 #[cfg(test)]
 mod tests;
 
+pub use self::evidence::{Evidence, Verdict, VerdictStatus};
 pub use self::feature::{Conducting, advance, control, retry, start};
-pub use self::item::{Item, ItemChanges, ItemKind, ItemReport, ItemState, MAX_TRIES, ReportedStatus};
+pub use self::item::{Item, ItemKind, ItemReport, ItemState, ReportedStatus};
 pub use self::machine::{Conductor, Halting, Live};
 pub use self::run::{LastCheck, PlanRun, SandboxUse};
 pub use self::stored::{LandedChange, is_latest_run_in, landed_in};

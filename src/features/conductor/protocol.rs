@@ -6,14 +6,14 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::ItemReport;
+use super::{ItemReport, Verdict};
 use crate::config::paths::Paths;
 use crate::features::run::state::{ListedStep, PauseReason};
 use crate::features::workflow::Program;
 use crate::pi::args::Args;
 use crate::pi::install::Pi;
 use crate::pi::protocol::Level;
-use crate::pi::session::Usage;
+use crate::pi::session::{EntryId, Usage};
 use crate::sandbox::{ItemSandbox, Refusal};
 
 /// The first argument of a pi-suite that is to be a worker.
@@ -49,7 +49,16 @@ pub struct Assignment {
     pub program: Program,
     /// The worker goes on with the unfinished run of its conversation. It starts `program` only if there is none.
     pub resumes: bool,
-    pub wants_report: bool,
+    pub role: Role,
+}
+
+/// Who the model is in an assignment. That decides which tools it has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    Agent,
+    #[default]
+    Reviewer,
+    Verifier,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -78,7 +87,10 @@ pub enum FromWorker {
     Notice(Level, String),
     Alert(String),
     Report(ItemReport),
+    Verdict(Verdict),
     Answer(Arc<str>),
+    /// The context of the assignment that is ending has this as its last entry.
+    ContextEnd(EntryId),
     Halted(TurnEnd),
     /// The user has resumed the assignment in the worker's own pi.
     Resumed,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::evidence::Baseline;
 use super::{Item, ItemKind};
 use crate::features::run::state::{ListedStep, RunState, Spent, run_id};
 use crate::features::workflow::{ItemPlan, ItemSource, Program};
@@ -76,6 +77,8 @@ pub struct Overall {
     /// Why the commits are on [`PlanRun::waiting_branch`], if they are.
     pub why_waiting: Option<String>,
     pub has_had_first_check: bool,
+    #[serde(default)]
+    pub baseline: Baseline,
     pub last_check: Option<LastCheck>,
     /// The ignored files and folders that were changed in a workspace.
     pub changed_ignored: BTreeSet<String>,
@@ -113,7 +116,12 @@ pub struct LastCheck {
 pub struct ItemCost {
     pub time: SignedDuration,
     pub usage: Usage,
+    /// The verifier's share of that.
+    pub verifier: Usage,
 }
+
+/// The label of the verifier's steps.
+pub const VERIFIER: &str = "verifier";
 
 impl PlanRun {
     /// Returns `None` unless the program is that of a plan.
@@ -132,6 +140,7 @@ impl PlanRun {
             last_tip: None,
             why_waiting: None,
             has_had_first_check: false,
+            baseline: Baseline::default(),
             last_check: None,
             changed_ignored: BTreeSet::new(),
             sandbox: None,
@@ -191,9 +200,20 @@ impl PlanRun {
             if let Some(cost) = step.item.and_then(|item| costs.get_mut(item)) {
                 cost.time += step.progress.took.unwrap_or_default();
                 cost.usage += step.progress.usage;
+                if step.label == VERIFIER {
+                    cost.verifier += step.progress.usage;
+                }
             }
         }
         costs
+    }
+
+    pub fn verifier_usage(&self) -> Usage {
+        let mut usage = Usage::default();
+        for cost in self.item_costs() {
+            usage += cost.verifier;
+        }
+        usage
     }
 
     /// Outside git, these are not known.

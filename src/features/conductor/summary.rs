@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use super::{Item, ItemKind, ItemState, LastCheck, PlanRun, SandboxUse};
 use crate::features::run::state::{ListedStep, Outcome, RunState, describe_changed_files};
+use crate::features::workflow::VerifierChoice;
 use crate::pi::protocol::Level;
 use crate::text;
 
@@ -82,6 +83,11 @@ impl PlanRun {
         }
     }
 
+    fn has_unchecked_items(&self) -> bool {
+        let lacks_own_check = |item: &Item| item.tries > 0 && item.evidence.own_check.is_none();
+        self.plan().check.is_none() && (!self.plan().runs_own_checks || self.items.iter().any(lacks_own_check))
+    }
+
     /// Such as "5 items: 3 done, 1 failed, 1 blocked".
     fn item_tally(&self) -> String {
         let listed = self.listed_items();
@@ -100,7 +106,7 @@ impl PlanRun {
                 tallies.push(format!("{count} {}", state.name()));
             }
         }
-        let unchecked = if self.plan().check.is_none() { " · no check was run" } else { "" };
+        let unchecked = if self.has_unchecked_items() { " · no check was run" } else { "" };
         format!("{}: {}{unchecked}", text::count(listed.len(), "item"), tallies.join(", "))
     }
 
@@ -110,6 +116,10 @@ impl PlanRun {
         totals
             .extend(self.overall.last_check.as_ref().filter(|check| check.failure.is_none()).map(LastCheck::describe));
         totals.push(self.spent.describe());
+        let verifier = self.verifier_usage();
+        if verifier.tokens > 0 {
+            totals.push(format!("of that, the verifier: {verifier}"));
+        }
         if !self.is_active() {
             totals.extend(self.overall.sandbox.as_ref().map(ToString::to_string));
             totals.extend(self.changed_files().as_deref().map(describe_changed_files));
@@ -138,8 +148,9 @@ impl PlanRun {
         }
         needs.extend(self.waiting_advice());
         needs.extend(self.overall.given_up.as_ref().map(|why| format!("The run ended early, as {why}")));
-        if self.plan().check.is_none() {
-            needs.push("No check was run, so each item is done by the agent's word alone".to_owned());
+        if self.has_unchecked_items() {
+            let whose = if self.plan().verifier == VerifierChoice::Off { "agent's" } else { "verifier's" };
+            needs.push(format!("No check was run, so each item is done by the {whose} word alone"));
         }
         needs.extend(self.overall.refused.iter().map(|refused| format!("The sandbox refused {refused}")));
         needs
@@ -160,7 +171,8 @@ pub(super) fn news_of(index: usize, item: &Item) -> (Level, String) {
     if let Some(commit) = &item.commit {
         headline += &format!(" ({commit})");
     }
-    let details: Vec<String> = item.state.reason().into_iter().chain(item.cautions()).collect();
+    let details: Vec<String> =
+        item.state.reason().into_iter().chain(item.warnings.clone()).chain(item.remarks()).collect();
     let level = if details.is_empty() { Level::Info } else { Level::Warning };
     (level, [headline].into_iter().chain(details).collect::<Vec<_>>().join("\n  "))
 }

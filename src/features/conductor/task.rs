@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::evidence::FailedCheck;
 use super::item::{Base, SavedConversation};
 use super::listing::Listing;
 use super::protocol::Assignment;
-use super::{ItemChanges, LastCheck, SandboxUse};
-use crate::checkpoint::TreeChange;
+use super::{LastCheck, SandboxUse};
+use crate::checkpoint::{Tally, TreeChange};
 use crate::features::workflow::ItemId;
 use crate::git::ObjectId;
 use crate::workspace::check::CheckFailure;
+use crate::workspace::test_results::TestCounts;
 
 /// A task is about its worker's item, unless it says otherwise.
 #[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
@@ -25,6 +27,10 @@ pub enum Task {
     Prepare(Option<SavedConversation>),
     /// Run the check before any work. What it does to the files is taken back.
     FirstCheck,
+    /// Run one of these before the item's first try. What it does to the files is taken back.
+    CheckBefore(WhichCheck),
+    /// Put a change into words for a prompt. With none, that is the candidate's.
+    Quote(Option<TreeChange>),
     /// It ends when the worker says so. If the worker has died, another opens this conversation.
     Turn {
         assignment: Box<Assignment>,
@@ -34,6 +40,7 @@ pub enum Task {
     Check {
         keeps_edits: bool,
     },
+    OldTests,
     Commit,
     /// If the tip has moved and the work may not follow it once more, its commit waits on another branch.
     Land {
@@ -51,6 +58,27 @@ pub enum Task {
     Close,
     /// Check what the run has left, in a fresh workspace.
     LastCheck,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WhichCheck {
+    Runs,
+    ItemsOwn,
+}
+
+impl Task {
+    /// Whether it runs commands of the user's, which can be interrupted.
+    pub fn runs_commands(&self) -> bool {
+        matches!(
+            self,
+            Self::FirstCheck
+                | Self::CheckBefore(_)
+                | Self::Check { .. }
+                | Self::OldTests
+                | Self::Commit
+                | Self::LastCheck
+        )
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -72,12 +100,11 @@ pub enum Done {
         plan_moves_to: Option<PathBuf>,
         /// Each says why the files cannot be taken as they are.
         objections: Vec<String>,
+        /// Nothing but the plan differs from the base.
+        is_unchanged: bool,
     },
-    Checked {
-        failure: Option<CheckFailure>,
-        /// The files, if the check has changed them.
-        edited: Option<ObjectId>,
-    },
+    Checked(Checked),
+    Quoted(String),
     CommitRefused(CheckFailure),
     /// A hook has changed the files, so there is no commit yet.
     HooksEdited {
@@ -107,15 +134,29 @@ pub enum Done {
     LastChecked {
         check: Option<LastCheck>,
         output: String,
+        flakes: Vec<FailedCheck>,
         is_waiting: bool,
     },
+}
+
+/// How one or more checks have ended. Those after the first that failed were not run.
+#[derive(Debug, Clone, Default)]
+pub struct Checked {
+    pub failure: Option<FailedCheck>,
+    pub flakes: Vec<FailedCheck>,
+    /// The numbers that the first check printed.
+    pub tests: Option<TestCounts>,
+    /// The files, if a check has changed them.
+    pub edited: Option<ObjectId>,
+    /// The files that say what is checked, and that the item has touched. They are looked for once all has passed.
+    pub test_files: Vec<String>,
 }
 
 /// What an item has done to the files, if it has done anything.
 #[derive(Debug, Clone)]
 pub struct Measured {
     pub change: TreeChange,
-    pub changes: ItemChanges,
+    pub changes: Tally,
 }
 
 #[derive(Debug, Clone, Default)]

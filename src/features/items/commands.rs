@@ -9,11 +9,13 @@ use super::{FORM, Items};
 use crate::engine::queue::Owner;
 use crate::features::conductor::listing::{self, Listing};
 use crate::features::conductor::{self, Item, ItemState, PlanRun};
+use crate::features::items::io;
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
-use crate::features::items::{check, io};
 use crate::features::plan::prompts;
 use crate::features::run::{self, Agreed, Outcome, RunStart, RunState};
-use crate::features::workflow::{ItemSource, Library, ResolveError, ReviewAfter, StoreJob};
+use crate::features::workflow::{
+    Budget, ItemSource, Library, ResolveError, ReviewAfter, StoreJob, Tries, VerifierChoice,
+};
 use crate::features::{Context, Features, Panel, Problem, WorkflowId};
 use crate::pi::protocol::{Completion, Level};
 use crate::text;
@@ -70,7 +72,9 @@ struct Remembered {
     check: Option<String>,
     commit: bool,
     review: Option<(WorkflowId, ReviewAfter)>,
-    budget: crate::features::workflow::Budget,
+    budget: Budget,
+    verifier: VerifierChoice,
+    tries: Tries,
 }
 
 fn project_key(cx: &Context) -> String {
@@ -117,7 +121,7 @@ impl Items {
         let stored = self.remembered.get(&project_key(cx)).cloned();
         let remembered: Remembered = stored.and_then(|stored| serde_json::from_value(stored).ok()).unwrap_or_default();
         let candidates = [
-            (check::named_in(&work.listing.text), "named in the plan"),
+            (work.listing.check.clone(), "named in the plan"),
             (remembered.check, "as you chose last time"),
             (survey.proposed_check.clone(), "proposed from the project's files"),
         ];
@@ -125,12 +129,12 @@ impl Items {
         let commits = remembered.commit && survey.no_commits.is_none();
         let choices = Choices {
             check,
-            check_timeout: None,
             commits,
             review: remembered.review,
             budget: remembered.budget,
-            agrees_to_set_up: false,
-            is_unconfined: false,
+            verifier: remembered.verifier,
+            tries: remembered.tries,
+            ..Choices::default()
         };
         self.draft = Some(Draft { work, survey, choices, check_origin, problem: None });
         cx.open(Panel::ItemForm)
@@ -244,8 +248,8 @@ fn start(features: &mut Features, cx: &mut Context, choices: &Choices, survey: &
     if let Some(wish) = survey.new_sandbox_wish() {
         cx.request(AGREEMENT, io::remember_agreement(wish.subject.clone()), |_, cx, stored| cx.report(stored));
     }
-    let Choices { check, commits, review, budget, .. } = choices.clone();
-    let remembered = serde_json::json!(Remembered { check, commit: commits, review, budget });
+    let Choices { check, commits, review, budget, verifier, tries, .. } = choices.clone();
+    let remembered = serde_json::json!(Remembered { check, commit: commits, review, budget, verifier, tries });
     cx.write_prefs(CHOICES_FILE, [(project_key(cx), remembered)].into_iter().collect());
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! A plan's items in a conversation: the form and the commands by which the user hands them over, and what a worker
 //! does for its conductor.
 
-pub mod check;
 pub mod commands;
 pub mod confined;
 pub mod io;

@@ -3,14 +3,15 @@
 use std::collections::VecDeque;
 
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::confined::ToolSandbox;
 use super::io;
 use crate::engine::queue::Owner;
-use crate::features::conductor::ItemReport;
-use crate::features::conductor::prompts::{self, REPORT_TOOL};
-use crate::features::conductor::protocol::{Assignment, FromWorker, ToWorker, TurnEnd};
+use crate::features::conductor::prompts::tools::{self, REPORT_TOOL, VERDICT_TOOL, VERIFIERS_TOOLS};
+use crate::features::conductor::protocol::{Assignment, FromWorker, Role, ToWorker, TurnEnd};
+use crate::features::conductor::{ItemReport, Verdict, VerdictStatus};
 use crate::features::run::{self, Agreed, Outcome, RunStart, RunState, Runs};
 use crate::features::workflow::Source;
 use crate::features::{Context, Feature, Features, Problem, Show};
@@ -22,6 +23,7 @@ use crate::text;
 const OWNER: Owner = Owner("the conductor");
 /// A longer summary is cut.
 const SUMMARY_CHARACTERS: usize = 2000;
+const SENTENCE_CHARACTERS: usize = 600;
 const DOING_CHARACTERS: usize = 200;
 
 /// In any pi-suite but a worker, this does nothing.
@@ -35,7 +37,8 @@ pub struct Serving {
     orders: VecDeque<ToWorker>,
     /// The conductor waits for the end of the assignment that began or was resumed at this time.
     at_work_since: Option<Timestamp>,
-    wants_report: bool,
+    /// Who the model is in the latest assignment.
+    models_role: Role,
     usage_told: Usage,
     dialogs_to_decline: usize,
 }
@@ -75,11 +78,20 @@ impl Serving {
     }
 
     pub fn on_tool_call(&self, cx: &mut Context, call: &ToolCall) {
-        if self.is_worker() && call.name != REPORT_TOOL && !matches!(call.stage, Stage::Executing(_)) {
+        if self.is_worker()
+            && ![REPORT_TOOL, VERDICT_TOOL].contains(&&*call.name)
+            && !matches!(call.stage, Stage::Executing(_))
+        {
             let subject = ["command", "pattern", "path"].iter().find_map(|field| call.input[field].as_str());
             let doing = subject.map_or(call.name.clone(), |subject| format!("{}: {subject}", call.name));
             tell(cx, FromWorker::Doing(text::preview(&doing, DOING_CHARACTERS)));
         }
+    }
+
+    /// Why the call may not run, if the verifier has made it. Another extension may have switched its tool on.
+    pub fn refusal_for_verifier(&self, call: &ToolCall) -> Option<String> {
+        let is_refused = self.models_role == Role::Verifier && !VERIFIERS_TOOLS.contains(&&*call.name);
+        is_refused.then(|| format!("The verifier can only read. Its tools are {}.", VERIFIERS_TOOLS.join(", ")))
     }
 
     pub fn on_activity(&mut self, cx: &mut Context, activity: &Activity) {
@@ -142,7 +154,6 @@ pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
     if !features.serving.is_worker() || !cx.is_linked() {
         return false;
     }
-    features.plan.offer_tool(cx, REPORT_TOOL, true);
     let serving = &mut features.serving;
     if serving.announced.as_deref() != Some(cx.conversation()) {
         serving.announce_conversation(cx);
@@ -152,7 +163,7 @@ pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
     match serving.at_work_since {
         Some(since) if !features.runs.is_busy() => {
             serving.at_work_since = None;
-            tell_of_end(cx, end_of(&features.runs), since);
+            tell_of_end(cx, end_of(&features.runs), since, serving.models_role);
         }
         None if is_assignment_active => {
             serving.at_work_since = Some(cx.now());
@@ -175,7 +186,11 @@ pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
 }
 
 fn begin(features: &mut Features, cx: &mut Context, assignment: Assignment) -> Result<(), Problem> {
-    features.serving.wants_report = assignment.wants_report;
+    features.serving.models_role = assignment.role;
+    let is_verifier = assignment.role == Role::Verifier;
+    features.plan.offer_tool(cx, REPORT_TOOL, !is_verifier);
+    features.plan.offer_tool(cx, VERDICT_TOOL, is_verifier);
+    features.plan.offer_only(cx, is_verifier.then_some(&VERIFIERS_TOOLS));
     let own = features.runs.run().filter(|run| assignment.resumes && run.program.source == Source::Assignment);
     let goes_on = match own.map(run::Run::is_active) {
         Some(true) => true,
@@ -197,11 +212,15 @@ fn end_of(runs: &Runs) -> TurnEnd {
     }
 }
 
-fn tell_of_end(cx: &mut Context, end: TurnEnd, since: Timestamp) {
+fn tell_of_end(cx: &mut Context, end: TurnEnd, since: Timestamp, role: Role) {
     if let Some(answer) =
         cx.session().last_answer().filter(|answer| answer.written.as_millisecond() >= since.as_millisecond())
+        && role != Role::Verifier
     {
         tell(cx, FromWorker::Answer(answer.text.clone()));
+    }
+    if let Some(leaf) = cx.session().position().leaf {
+        tell(cx, FromWorker::ContextEnd(leaf));
     }
     // A turn that is resumed may still need its server.
     if !matches!(end, TurnEnd::Paused(_)) {
@@ -212,24 +231,49 @@ fn tell_of_end(cx: &mut Context, end: TurnEnd, since: Timestamp) {
 
 impl Feature for Serving {
     fn tools(&self) -> Vec<ToolInfo> {
-        self.role.iter().map(|_| prompts::report_tool()).collect()
+        self.role.iter().flat_map(|_| [tools::report_tool(), tools::verdict_tool()]).collect()
     }
 
     fn section(&self, _active_tools: &[String]) -> Option<(&'static str, String)> {
-        self.sandbox.as_ref().map(|_| ("sandbox", Policy::RULES.to_owned()))
+        self.sandbox
+            .as_ref()
+            .filter(|_| self.models_role != Role::Verifier)
+            .map(|_| ("sandbox", Policy::RULES.to_owned()))
     }
 
-    fn on_tool(&mut self, cx: &mut Context, id: Question, _name: &str, input: &Value) {
-        let outcome = match serde_json::from_value::<ItemReport>(input.clone()) {
-            _ if !self.wants_report => ToolOutcome::refusal("No item is waiting for a report."),
-            Ok(mut report) => {
-                report.summary = text::preview(&report.summary, SUMMARY_CHARACTERS);
-                let details = serde_json::json!({ "summary": report.summary });
-                tell(cx, FromWorker::Report(report));
+    fn on_tool(&mut self, cx: &mut Context, id: Question, name: &str, input: &Value) {
+        let ending = match (name, self.models_role) {
+            (REPORT_TOOL, Role::Agent) => read_report(input),
+            (VERDICT_TOOL, Role::Verifier) => read_verdict(input),
+            _ => Err("No item is waiting for that.".to_owned()),
+        };
+        let outcome = match ending {
+            Ok((summary, message)) => {
+                tell(cx, message);
+                let details = serde_json::json!({ "summary": summary });
                 ToolOutcome { details, ends_turn: true, ..ToolOutcome::result("Noted. End your turn now.") }
             }
-            Err(why) => ToolOutcome::refusal(&format!("That is no report: {why}.")),
+            Err(why) => ToolOutcome::refusal(&why),
         };
         cx.reply(id, Reply::Tool(outcome));
     }
+}
+
+/// Gives the line for pi's transcript, and the message for the conductor.
+fn read_report(input: &Value) -> Result<(String, FromWorker), String> {
+    let mut report = ItemReport::deserialize(input).map_err(|why| format!("That is no report: {why}."))?;
+    let sentence = |text: &String| Some(text::preview(text, SENTENCE_CHARACTERS)).filter(|line| !line.is_empty());
+    report.summary = text::preview(&report.summary, SUMMARY_CHARACTERS);
+    report.subject = report.subject.as_ref().and_then(sentence);
+    report.decisions = report.decisions.iter().filter_map(sentence).collect();
+    Ok((report.summary.clone(), FromWorker::Report(report)))
+}
+
+fn read_verdict(input: &Value) -> Result<(String, FromWorker), String> {
+    let mut verdict = Verdict::deserialize(input).map_err(|why| format!("That is no verdict: {why}."))?;
+    verdict.reason = text::preview(&verdict.reason, SUMMARY_CHARACTERS);
+    if verdict.reason.is_empty() && verdict.status == VerdictStatus::Unmet {
+        return Err("Give a reason, which quotes the part of the item that is missing.".to_owned());
+    }
+    Ok((format!("{}: {}", verdict.status, verdict.reason), FromWorker::Verdict(verdict)))
 }

@@ -7,13 +7,13 @@ use crate::config::file::FileError;
 use crate::config::sandbox::ProjectWish;
 use crate::features::WorkflowId;
 use crate::features::conductor::SandboxUse;
-use crate::features::conductor::listing::Listing;
+use crate::features::conductor::listing::{Listed, Listing};
 use crate::features::plan::io::PlanFileError;
 use crate::features::workflow::command_line::{self, SplitError};
 use crate::features::workflow::named::NamedWorkflow;
 use crate::features::workflow::{
     Action, Amount, Budget, ItemId, ItemPlan, ItemReview, ItemSource, Phase, PlannedStep, Program, ResolveError,
-    ReviewAfter, SandboxChoice, Source, Stores,
+    ReviewAfter, SandboxChoice, Source, Stores, Tries, VerifierChoice,
 };
 use crate::git::GitError;
 use crate::sandbox::{Mechanism, NoSandbox};
@@ -110,6 +110,10 @@ pub struct Choices {
     /// The user has been shown the project's set-up command, or has said `--yes`.
     pub agrees_to_set_up: bool,
     pub is_unconfined: bool,
+    /// The user has been shown the items' own checks, or has said `--yes`.
+    pub runs_own_checks: bool,
+    pub verifier: VerifierChoice,
+    pub tries: Tries,
 }
 
 impl Choices {
@@ -141,11 +145,18 @@ impl Work {
         }
     }
 
-    /// The number and the title of each item that is not finished.
-    pub fn open_items(&self) -> Vec<(usize, &str)> {
+    /// Each item that is not finished, after its number.
+    pub fn open_items(&self) -> Vec<(usize, &Listed)> {
         let numbered = (1..).zip(&self.listing.entries);
-        let open = numbered.filter(|(_, entry)| !entry.is_finished && !self.done_before.contains(&entry.id));
-        open.map(|(number, entry)| (number, entry.title.as_str())).collect()
+        numbered.filter(|(_, entry)| !entry.is_finished && !self.done_before.contains(&entry.id)).collect()
+    }
+
+    /// A line such as "item 2: make lint" for each open item that has a check of its own.
+    pub fn own_checks(&self) -> Vec<String> {
+        let line = |(number, entry): (usize, &Listed)| {
+            Some(format!("item {number}: {}", text::spelt_out(entry.own_check.as_ref()?)))
+        };
+        self.open_items().into_iter().filter_map(line).collect()
     }
 
     pub fn require_items(&self) -> Result<(), SetupError> {
@@ -202,6 +213,10 @@ impl Work {
                 }
                 _ => SandboxChoice::On,
             },
+            runs_own_checks: choices.runs_own_checks,
+            own_check_timeout: choices.check_timeout,
+            verifier: choices.verifier.clone(),
+            tries: choices.tries.clone(),
         };
         let program = Program::of_steps(Source::Items(Arc::new(plan)), self.title(), Vec::new());
         Ok(Program { rounds, budget: choices.budget, ..program })

@@ -1,12 +1,4 @@
-use super::{check, io};
-
-#[test]
-fn a_plan_names_its_check_in_a_line_or_a_section() {
-    assert_eq!(check::named_in("\u{feff}**Check:** `make test`\r\n").unwrap(), "make test");
-    let section = "## Validation Commands\n- `go vet`\n- `go test`\n\n## Task 1\n- `rm x`\n";
-    assert_eq!(check::named_in(section).unwrap(), "sh -c 'go vet && go test'");
-    assert_eq!(check::named_in("- [ ] a\n  Check: `x` is 1\n- Check: `y`\nCheck `z` too\n"), None);
-}
+use super::io;
 
 #[test]
 fn a_check_is_proposed_from_the_projects_files() {

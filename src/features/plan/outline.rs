@@ -9,6 +9,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::blocks::{Block, BlockKind, Blocks};
+use super::checks::{self, CheckLine};
 use crate::text::Digest;
 
 /// Names a step by its text and headings, so that it stays the same when the plan is edited around it.
@@ -49,6 +50,8 @@ pub struct Item {
     pub box_offsets: Vec<usize>,
     /// Whether the item has boxes, and all of them are ticked.
     pub finished: bool,
+    /// The commands of its own `Check:` lines.
+    pub checks: Vec<String>,
 }
 
 /// A reason to doubt that the steps are the ones that the plan's author meant. Lines count from 1.
@@ -60,12 +63,16 @@ pub enum Warning {
     UnclosedFence { line: usize },
     #[error("Line {line}: boxes outside the tasks are not tracked.")]
     BoxOutsideTasks { line: usize },
+    #[error("Line {line}: this check is not run. To have it run, give only commands, each in backticks.")]
+    CheckIsProse { line: usize },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Outline {
     pub steps: Vec<Step>,
     pub items: Vec<Item>,
+    /// The commands that the plan names as checks outside its items.
+    pub checks: Vec<String>,
     pub warnings: Vec<Warning>,
 }
 
@@ -91,7 +98,18 @@ impl Outline {
                 source: plan[blocks[root].range.clone()].trim_end().to_owned(),
                 box_offsets: boxes.iter().filter_map(|&index| blocks[index].box_offset()).collect(),
                 finished: !boxes.is_empty() && boxes.iter().all(|&index| blocks[index].is_ticked()),
+                checks: Vec::new(),
             });
+        }
+        for CheckLine { offset, commands } in checks::lines_in(plan) {
+            if commands.is_empty() {
+                outline.warnings.push(Warning::CheckIsProse { line: super::blocks::line_at(plan, offset) });
+            }
+            let nearest = roots.partition_point(|&root| blocks[root].range.end <= offset);
+            match roots.get(nearest).filter(|&&root| blocks[root].range.contains(&offset)) {
+                Some(_) => outline.items[nearest].checks.extend(commands),
+                None => outline.checks.extend(commands),
+            }
         }
         if let Some(stray) = boxes_outside(&blocks, &roots).find(|block| !block.is_ticked()) {
             outline.warnings.push(Warning::BoxOutsideTasks { line: super::blocks::line_at(plan, stray.range.start) });

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::AnyChange;
-use crate::features::conductor::{ItemState, PlanRun};
+use crate::features::conductor::{Evidence, ItemState, PlanRun, Verdict};
 use crate::text;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -16,13 +16,26 @@ pub struct ReportedItem {
     pub reason: Option<String>,
     /// The agent's own account of it.
     pub summary: Option<String>,
+    /// What the agent has assumed or doubts.
+    #[serde(default)]
+    pub decisions: Vec<String>,
+    #[serde(default)]
+    pub evidence: Evidence,
+    #[serde(default)]
+    pub verdict: Option<Verdict>,
     pub tries: u8,
     pub seconds: f64,
     pub tokens: u64,
     pub cost: f64,
+    /// The verifier's share of the tokens and the cost.
+    #[serde(default)]
+    pub verifier_tokens: u64,
+    #[serde(default)]
+    pub verifier_cost: f64,
     pub files: usize,
     pub added: usize,
     pub removed: usize,
+    /// The files that say what is checked, if the check fails with them as they were.
     pub changed_tests: Vec<String>,
     pub commit: Option<String>,
     /// Each is a reason to look at the item before trusting it.
@@ -66,6 +79,18 @@ impl ReportedItem {
         if self.tries == 0 { String::new() } else { super::duration_text(self.seconds) }
     }
 
+    /// What is known of the item. Each statement comes after its source: "Measured", "Judged" or "Claimed".
+    pub fn statements(&self) -> Vec<(&'static str, String)> {
+        let mut statements: Vec<_> = self.evidence.sentences().into_iter().map(|fact| ("Measured", fact)).collect();
+        statements.extend(self.verdict.as_ref().map(|Verdict { status, reason }| {
+            let is_true_already = self.evidence.is_unchanged && self.status == ItemStatus::Done;
+            ("Judged", if is_true_already { format!("true already: {reason}") } else { format!("{status}: {reason}") })
+        }));
+        let summary = self.summary.iter().filter(|summary| Some(*summary) != self.reason.as_ref());
+        statements.extend(summary.chain(&self.decisions).map(|claim| ("Claimed", claim.clone())));
+        statements
+    }
+
     /// Its lines under "What needs you".
     pub fn needs(&self) -> Vec<String> {
         let mut needs = Vec::new();
@@ -103,16 +128,27 @@ pub fn reported_items(run: &PlanRun) -> Vec<ReportedItem> {
             },
             reason: item.state.reason(),
             summary: item.report.as_ref().map(|report| report.summary.clone()),
+            decisions: item.decisions.clone(),
+            evidence: item.evidence.clone(),
+            verdict: item.verdict.clone(),
             tries: item.tries,
             seconds: costs[index].time.as_secs_f64(),
             tokens: costs[index].usage.tokens,
             cost: costs[index].usage.cost,
+            verifier_tokens: costs[index].verifier.tokens,
+            verifier_cost: costs[index].verifier.cost,
             files: changes.files,
             added: changes.added,
             removed: changes.removed,
-            changed_tests: changes.changed_tests,
+            changed_tests: item
+                .evidence
+                .test_files
+                .iter()
+                .filter(|_| item.evidence.old_tests.is_some())
+                .cloned()
+                .collect(),
             commit: item.commit.clone(),
-            cautions: item.cautions(),
+            cautions: item.warnings.clone(),
             work: item.work.clone(),
         });
     }

@@ -12,7 +12,7 @@ const LINE_CHARACTERS: usize = 1000;
 const NAMED_FILES: usize = 5;
 const COLUMNS: [&str; 10] =
     ["No.", "Step", "What", "Status", "Time", "Tokens", "Cost", "Waited", "Retries", "Changed files"];
-const ITEM_COLUMNS: [&str; 8] = ["Item", "Status", "Tries", "Time", "Cost", "Lines", "Commit", "Summary"];
+const ITEM_COLUMNS: [&str; 7] = ["Item", "Status", "Tries", "Time", "Cost", "Lines", "Commit"];
 
 impl Report {
     pub fn markdown(&self) -> String {
@@ -37,6 +37,7 @@ impl Report {
         if !self.items.is_empty() {
             blocks.push("### Items".to_owned());
             blocks.push(table(ITEM_COLUMNS, self.items.iter().map(item_cells)));
+            blocks.extend(self.items.iter().filter_map(item_statements));
         }
         blocks.push("### Steps".to_owned());
         blocks.push(table(COLUMNS, (1..).zip(&self.step_details).map(|(number, step)| step_cells(number, step))));
@@ -60,18 +61,22 @@ fn table<const N: usize>(columns: [&str; N], cells: impl Iterator<Item = [String
 }
 
 fn item_cells(item: &ReportedItem) -> [String; ITEM_COLUMNS.len()] {
-    let mark = if item.changed_tests.is_empty() { "" } else { ", changed tests" };
     let if_begun = |figure: String| if item.tries > 0 { figure } else { String::new() };
     [
         format!("{}: {}", item.number, inline(&item.title)),
-        format!("{}{mark}", item.status),
+        item.status.to_string(),
         if_begun(item.tries.to_string()),
         item.time_text(),
         if_begun(format!("${:.2}", item.cost)),
         item.counts_text(),
         inline(item.commit.as_deref().unwrap_or_default()),
-        inline(item.summary.as_deref().unwrap_or_default()),
     ]
+}
+
+fn item_statements(item: &ReportedItem) -> Option<String> {
+    let lines: Vec<String> =
+        item.statements().iter().map(|(source, text)| format!("{source}: {}", inline(text))).collect();
+    (!lines.is_empty()).then(|| format!("Item {}:\n\n{}", item.number, bullets(&lines)))
 }
 
 fn step_cells(number: usize, step: &StepReport) -> [String; COLUMNS.len()] {
@@ -153,17 +158,11 @@ fn code_span(text: &str) -> String {
     if line.is_empty() {
         return line;
     }
-    let ticks = "`".repeat(longest_run_of_backticks(&line) + 1);
+    let ticks = "`".repeat(text::longest_run_of_backticks(&line) + 1);
     let padding = if line.contains('`') { " " } else { "" };
     format!("{ticks}{padding}{line}{padding}{ticks}")
 }
 
 fn code_block(text: &str) -> String {
-    let text = text::inert(text);
-    let fence = "`".repeat(longest_run_of_backticks(&text).max(2) + 1);
-    format!("{fence}text\n{}\n{fence}", text.trim_end())
-}
-
-fn longest_run_of_backticks(text: &str) -> usize {
-    text.split(|c| c != '`').map(str::len).max().unwrap_or_default()
+    text::fenced("text", text::inert(text).trim_end())
 }

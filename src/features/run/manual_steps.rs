@@ -65,7 +65,7 @@ impl ManualSteps {
                 self.commands.push(RunningCommand { ticket, number, line, output: Output::default() });
             }
             Action::Return(message) => self.jumps.push_back(Jump { number, message, stage: JumpStage::Due }),
-            Action::Shell(_) | Action::Tell | Action::Compare | Action::Clear => {}
+            Action::Shell(_) | Action::Tell | Action::Compare | Action::Clear | Action::Reenter(_) => {}
         }
         // The jump takes its place in the queue now, ahead of the commands that were typed after it.
         self.advance(cx);

@@ -28,6 +28,8 @@ pub enum RunError {
     Elsewhere,
     #[error("The last run has yet to put your model back. Try again when pi is idle.")]
     ModelNotRestored,
+    #[error("pi knows no price for {0}, so --max-item-cost would never be reached. Limit the run with --max-tokens")]
+    ItemCostUnknown(String),
 }
 
 #[derive(Default)]
@@ -80,8 +82,13 @@ impl Runs {
         for step in program.steps.iter().filter(|step| step.action.asks_model()) {
             program.budget.check_price(cx.pricing(), step.options.model.as_deref())?;
         }
-        if matches!(program.source, Source::Items(_)) {
-            program.budget.check_price(cx.pricing(), None)?;
+        if let Source::Items(plan) = &program.source {
+            for model in plan.other_models().into_iter().map(Some).chain([None]) {
+                program.budget.check_price(cx.pricing(), model)?;
+                if let Some(unpriced) = cx.pricing().unpriced(model).filter(|_| plan.tries.max_cost.is_some()) {
+                    return Err(RunError::ItemCostUnknown(unpriced.to_owned()).into());
+                }
+            }
         }
         if self.runner.as_ref().is_some_and(|runner| runner.is_at_home(cx) && runner.is_on_other_model()) {
             return Err(RunError::ModelNotRestored.into());

@@ -8,7 +8,7 @@ use crate::text;
 impl Run {
     /// A follow-up of a command shows only once there is a failure for it.
     pub fn shows(&self, index: usize) -> bool {
-        if self.program.steps[index].action == Action::Clear {
+        if matches!(self.program.steps[index].action, Action::Clear | Action::Reenter(_)) {
             return matches!(self.steps[index].status, Status::Failed(_));
         }
         !self.program.steps[index].is_follow_up()

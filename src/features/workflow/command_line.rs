@@ -86,17 +86,36 @@ pub fn for_shell(shell: &str, script: &str) -> String {
     format!("{shell} -c '{}'", script.replace('\'', r#"'"'"'"#))
 }
 
-/// Returns the stored command that does what `script` does as a `!command`. Only a plain program with plain
-/// arguments, such as `cargo test`, goes without a shell.
+/// Returns the stored command that does what `script` does in a shell.
 pub fn meaning_of(script: &str) -> String {
+    if is_plain(script) { script.to_owned() } else { for_shell("bash", script) }
+}
+
+/// Whether the script is one program with its arguments, such as `pytest -k 'a or b'`, and so needs no shell.
+fn is_plain(script: &str) -> bool {
     let program = script.split(' ').next().unwrap_or_default();
-    let has_plain_characters = script.chars().all(|c| c.is_alphanumeric() || " _-+./:,@%=".contains(c));
-    let sets_variable = program.contains('=');
+    let mut unquoted = script.split('\'').step_by(2).flat_map(str::chars);
+    let has_plain_characters = unquoted.all(|c| c.is_alphanumeric() || " _-+./:,@%=".contains(c));
     let is_builtin = SHELL_BUILTINS.split_whitespace().any(|builtin| builtin == program);
-    if has_plain_characters && !program.is_empty() && !sets_variable && !is_builtin {
-        script.to_owned()
-    } else {
-        for_shell("bash", script)
+    has_plain_characters
+        && !program.is_empty()
+        && !program.contains(['=', '\''])
+        && !is_builtin
+        && split(script).is_ok()
+}
+
+/// Returns one stored command that passes only if each of these scripts does, whatever operators they have.
+pub fn all_of(scripts: &[String]) -> Option<String> {
+    let set_apart = |script: &String| match script {
+        _ if is_plain(script) => script.clone(),
+        // A comment would swallow the closing parenthesis, and two opening ones would mean arithmetic.
+        _ if script.contains('#') || script.starts_with('(') => for_shell("bash", script),
+        _ => format!("({script})"),
+    };
+    match scripts {
+        [] => None,
+        [only] => Some(meaning_of(only)),
+        _ => Some(for_shell("bash", &scripts.iter().map(set_apart).collect::<Vec<_>>().join(" && "))),
     }
 }
 
@@ -126,6 +145,18 @@ mod tests {
             assert!(matches!(split(line), Err(SplitError::NeedsShell { .. })), "{line}");
         }
         assert!(split("npm test && git add .").unwrap_err().to_string().ends_with("sh -c 'npm test && git add .'"));
+    }
+
+    #[test]
+    fn several_scripts_pass_only_if_each_does() {
+        let passes = |scripts: [&str; 2]| {
+            let argv = split(&all_of(&scripts.map(str::to_owned)).unwrap()).unwrap();
+            std::process::Command::new(&argv[0]).args(&argv[1..]).status().unwrap().success()
+        };
+        for passing in ["false || true", "false; true", "exit 0", "true # it's fine", "(true)", "test 'a b' != ''"] {
+            assert!(passes([passing, passing]), "{passing}");
+            assert!(!passes(["false", passing]) && !passes([passing, "false"]), "{passing}");
+        }
     }
 
     proptest! {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::PlannedStep;
+use super::{Amount, PlannedStep};
 use crate::config::sandbox::Allowances;
 
 /// The user's choices for such a run.
@@ -26,6 +26,62 @@ pub struct ItemPlan {
     pub set_up: Option<String>,
     #[serde(default)]
     pub sandbox: SandboxChoice,
+    /// The user has agreed to the commands in the items' `Check:` lines.
+    #[serde(default)]
+    pub runs_own_checks: bool,
+    /// How many seconds such a command may take, if the user has chosen that.
+    #[serde(default)]
+    pub own_check_timeout: Option<Amount>,
+    #[serde(default)]
+    pub verifier: VerifierChoice,
+    #[serde(default)]
+    pub tries: Tries,
+}
+
+impl ItemPlan {
+    /// The models that the run names, besides its own.
+    pub fn other_models(&self) -> Vec<&str> {
+        let review = self.review.iter().flat_map(|review| &review.steps).map(|step| step.options.model.as_deref());
+        review.chain([self.verifier.model(), self.tries.escalate_model.as_deref()]).flatten().collect()
+    }
+}
+
+/// Who reads an item's work once its check has passed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum VerifierChoice {
+    #[default]
+    RunsModel,
+    Model(String),
+    Off,
+}
+
+impl VerifierChoice {
+    pub fn model(&self) -> Option<&str> {
+        if let Self::Model(model) = self { Some(model) } else { None }
+    }
+}
+
+/// How much is spent on an item before it is set aside.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tries {
+    pub most: u8,
+    /// The last try is a fresh context on this model.
+    pub escalate_model: Option<String>,
+    /// In US dollars.
+    pub max_cost: Option<Amount>,
+}
+
+impl Tries {
+    /// The user can ask for no more than this many.
+    pub const LIMIT: u8 = 20;
+}
+
+impl Default for Tries {
+    fn default() -> Self {
+        Self { most: 3, escalate_model: None, max_cost: None }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

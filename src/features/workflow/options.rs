@@ -61,6 +61,10 @@ impl Amount {
         Self(amount as f64)
     }
 
+    pub fn get(self) -> f64 {
+        self.0
+    }
+
     pub fn seconds(self) -> SignedDuration {
         SignedDuration::from_secs_f64(self.0)
     }

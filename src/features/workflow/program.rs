@@ -13,7 +13,7 @@ use super::{
     ItemPlan, Number, Step, StepKind, StepOptions, Store, StoreError, Stores, Workflow, anchor, tell, waiting,
 };
 use crate::features::WorkflowId;
-use crate::pi::session::Session;
+use crate::pi::session::{EntryId, Session};
 use crate::text::{self, Digest};
 
 /// Why a workflow, or a single step, cannot be made ready to run.
@@ -65,6 +65,8 @@ pub enum Action {
     Compare,
     /// Start a fresh context.
     Clear,
+    /// Go back to the context that ends at this entry.
+    Reenter(EntryId),
 }
 
 impl Action {
@@ -93,6 +95,7 @@ impl Action {
             Self::Tell => "give the agent the failure",
             Self::Compare => "leave the loop if no file changed",
             Self::Clear => "start a fresh context",
+            Self::Reenter(_) => "back to an earlier context",
         }
     }
 }

@@ -26,8 +26,15 @@ pub struct World {
     pub launcher: Vec<&'static str>,
     env: BTreeMap<OsString, OsString>,
     requests: Arc<Mutex<Vec<Request>>>,
+    verifier: Arc<Mutex<Verifier>>,
     model: Model,
     folder: TempDir,
+}
+
+/// The verifier's requests have a script and a list of their own.
+struct Verifier {
+    script: Arc<dyn Fn(&Request) -> Reply + Send + Sync>,
+    requests: Vec<Request>,
 }
 
 impl World {
@@ -46,7 +53,15 @@ impl World {
         });
         let requests = Arc::<Mutex<Vec<Request>>>::default();
         let log = requests.clone();
+        let accepts_all = Arc::new(|_: &Request| Reply::verdict("met", "It is all there."));
+        let verifier = Arc::new(Mutex::new(Verifier { script: accepts_all, requests: Vec::new() }));
+        let shared = verifier.clone();
         let model = Model::serve(move |request| {
+            if request.is_from_verifier() {
+                shared.lock().unwrap().requests.push(request.clone());
+                let script = shared.lock().unwrap().script.clone();
+                return script(request);
+            }
             log.lock().unwrap().push(request.clone());
             script(request)
         })
@@ -67,7 +82,7 @@ impl World {
             ("NODE_COMPILE_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("node-compile-cache").into()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.into(), value)).collect();
-        let world = Self { home, project, bin, launcher: Vec::new(), env, requests, model, folder };
+        let world = Self { home, project, bin, launcher: Vec::new(), env, requests, verifier, model, folder };
 
         world.link(&installed(PRIVATE_PI));
         world.share_compiled_bridge();
@@ -154,7 +169,16 @@ impl World {
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
-    /// Every request so far, including one that its script is still holding back.
+    /// Until this is called, the verifier accepts every item.
+    pub fn verify_with(&self, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
+        self.verifier.lock().unwrap().script = Arc::new(script);
+    }
+
+    pub fn verifier_requests(&self) -> Vec<Request> {
+        self.verifier.lock().unwrap().requests.clone()
+    }
+
+    /// Every request so far but the verifier's, including one that its script is still holding back.
     pub fn requests(&self) -> Vec<Request> {
         self.requests.lock().unwrap().clone()
     }

@@ -3,11 +3,14 @@
 mod agents_git;
 mod commits;
 mod kills;
+mod misbehaviour;
 mod night;
 mod plan_file;
 mod terminal;
 mod tools;
+mod tries;
 mod users_work;
+mod verifier;
 
 use std::os::unix::fs::PermissionsExt;
 use std::thread;
@@ -207,14 +210,14 @@ fn the_next_item_is_read_from_the_file_as_it_is_then() {
 }
 
 #[test]
-fn an_item_that_changes_a_test_is_marked_and_a_red_check_is_told_of() {
+fn a_changed_test_that_the_verifier_accepts_needs_nobody_and_a_red_check_is_told_of() {
     let world = project("### Task 1: Cheat\ntry1: rm old_test.txt; echo new > new_test.txt\n");
     world.write("old_test.txt", "BROKEN\n");
     let ran = run(&world, &[]);
     let end = end_of(&ran);
-    assert_eq!((ran.code, &end["items"][0]["changedTests"]), (0, &json!(["old_test.txt"])));
+    assert_eq!((ran.code, &end["items"][0]["changedTests"]), (0, &json!(["old_test.txt", "new_test.txt"])));
     let needs = end["needsYou"].to_string();
-    assert!(needs.contains("existing tests: old_test.txt") && needs.contains("fails already"), "{needs}");
+    assert!(!needs.contains("old_test.txt") && needs.contains("fails already"), "{needs}");
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn the_form_starts_a_run_whose_items_can_be_read_restored_and_retried() {
     assert_eq!(world.read("a.txt"), "kept\n");
     tui.says("/plan:retry 1 Use port 80.", "Succeeded");
     assert!(
-        world.requests().last().unwrap().last_user().contains("The reason: Which port?\nThe user says: Use port 80.")
+        world.requests().last().unwrap().last_user().contains("The reason: Which port?\n\nThe user says: Use port 80.")
     );
     assert_eq!(world.git(&["show", "--format=%s", "--name-only"]).trim(), "A\n\nPLAN.md\na.txt");
 
@@ -97,7 +97,7 @@ fn the_checklist_is_worked_through_in_dependency_order_and_the_agent_cannot_tick
 }
 
 #[test]
-fn an_items_review_opens_from_the_run_panel_and_warns_of_changed_tests() {
+fn an_items_review_opens_from_the_run_panel() {
     let world =
         project("Check: `true`\n\n- [ ] Cheat\n  try1: echo weaker > old_test.txt\n- [ ] B\n  try1: echo b > b.txt\n");
     world.write("old_test.txt", "strict\n");
@@ -107,9 +107,7 @@ fn an_items_review_opens_from_the_run_panel_and_warns_of_changed_tests() {
     tui.says("/changes item 3", "The latest run has no item 3.");
     tui.press("\x1cShow the latest run\r", "Enter diff");
     tui.press("g\r", "+weaker");
-    tui.wait_for("! Item 1: It changed or deleted existing tests: old_test.txt");
     tui.press("dG\r", "b.txt (new file)");
-    tui.wait_gone("existing tests");
 }
 
 #[test]
@@ -118,7 +116,7 @@ fn the_users_pi_stays_free_and_one_key_leads_to_the_workers_and_one_back() {
         let tui = world.enter("/plan:run PLAN.md");
         tui.wait_words("named in the plan");
         tui.press("\r", "bash: touch ~/.cache/begun");
-        assert!(!tui.screen().contains("Implement this item"), "{}", tui.screen());
+        assert!(!tui.screen().contains("End by calling"), "{}", tui.screen());
         tui.says("A question of mine", "No item.");
 
         tui.press("\x1c\x0f", "WORKER");
@@ -140,7 +138,7 @@ fn attaching_to_a_background_run_shows_its_worker_too() {
     wait_until("the item", || world.home.join(".cache/begun").exists());
     let tui = world.spawn(env!("CARGO_BIN_EXE_pi-suite"), &["attach"], 120, 40);
     tui.wait_words("bash: touch ~/.cache/begun");
-    tui.press("w", "Implement this item");
+    tui.press("w", "End by calling");
     tui.press("\x1c", "w watch");
     tui.press("w", "WORKER");
     // The terminal comes back by itself when the worker ends.

@@ -1,4 +1,5 @@
-//! The form that starts a run of items: it shows them, and asks for the check, the commits, a review and a budget.
+//! The form that starts a run of items: it shows them, and asks for the check, the commits, a review, a budget,
+//! the verifier and the number of tries.
 
 use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
@@ -6,7 +7,7 @@ use pi_suite::features::WorkflowId;
 use pi_suite::features::items::setup::{CANNOT_UNDO, Choices};
 use pi_suite::features::items::{Draft, ItemAction};
 use pi_suite::features::run::{self, RunState};
-use pi_suite::features::workflow::{Amount, Budget, ReviewAfter};
+use pi_suite::features::workflow::{Amount, Budget, ReviewAfter, Tries, VerifierChoice};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
@@ -22,6 +23,8 @@ enum ItemFormRow {
     Commit,
     Review,
     Budget,
+    Verify,
+    Tries,
 }
 
 #[derive(Clone)]
@@ -48,11 +51,14 @@ impl ItemForm {
         }
         let chosen = reviews.iter().position(|review| *review == choices.review).unwrap_or_default();
         let dollars = choices.budget.cost.map(|cost| serde_json::Number::from(cost).to_string());
+        let verifies = choices.verifier != VerifierChoice::Off;
         let form = Form::default()
             .with(ItemFormRow::Check, "Check ", Field::line(&choices.check.unwrap_or_default()))
             .with(ItemFormRow::Commit, "Commit", Control::Switch { is_on: choices.commits, text: "each done item" })
             .with(ItemFormRow::Review, "Review", Control::OneOf { options, chosen })
-            .with(ItemFormRow::Budget, "Budget $", Field::line(&dollars.unwrap_or_default()));
+            .with(ItemFormRow::Budget, "Budget $", Field::line(&dollars.unwrap_or_default()))
+            .with(ItemFormRow::Verify, "Verify", Control::Switch { is_on: verifies, text: "with a second reader" })
+            .with(ItemFormRow::Tries, "Tries ", Field::line(&choices.tries.most.to_string()));
         Self { form, reviews, items: Viewport::default() }
     }
 
@@ -60,11 +66,16 @@ impl ItemForm {
         let dollars = self.form.text(ItemFormRow::Budget);
         let dollars = dollars.trim().trim_start_matches('$');
         let cost = dollars.parse::<f64>().ok().and_then(|dollars| Amount::try_from(dollars).ok());
-        let is_invalid = cost.is_none() && !dollars.is_empty();
-        self.form.set_problem(is_invalid.then_some("The budget must be a number above 0, or empty."));
-        if is_invalid {
+        if cost.is_none() && !dollars.is_empty() {
+            self.form.set_problem(Some("The budget must be a number above 0, or empty."));
             return Vec::new();
         }
+        let tries = self.form.text(ItemFormRow::Tries).trim().parse().ok();
+        let Some(most) = tries.filter(|most| (1..=Tries::LIMIT).contains(most)) else {
+            self.form.set_problem(Some(format!("The tries must be a number from 1 to {}.", Tries::LIMIT)));
+            return Vec::new();
+        };
+        self.form.set_problem(None::<String>);
         let choices = Choices {
             check: Some(self.form.text(ItemFormRow::Check)).filter(|check| !check.trim().is_empty()),
             check_timeout: None,
@@ -73,6 +84,13 @@ impl ItemForm {
             budget: Budget { cost, ..Budget::default() },
             agrees_to_set_up: true,
             is_unconfined: false,
+            runs_own_checks: true,
+            verifier: if self.form.is_on(ItemFormRow::Verify) {
+                VerifierChoice::RunsModel
+            } else {
+                VerifierChoice::Off
+            },
+            tries: Tries { most, ..Tries::default() },
         };
         vec![Request::Tell(Event::Items(ItemAction::Start(choices)))]
     }
@@ -80,7 +98,7 @@ impl ItemForm {
     fn notes(&self, view: View, draft: &Draft, width: u16) -> Vec<Line<'static>> {
         let mut warnings = draft.work.listing.warnings.clone();
         if self.form.text(ItemFormRow::Check).trim().is_empty() {
-            warnings.push("With no check, an item is done when the agent says so.".to_owned());
+            warnings.push("With no check, nothing shows that the project still works.".to_owned());
         }
         if !draft.survey.can_undo() {
             warnings.push(CANNOT_UNDO.to_owned());
@@ -144,8 +162,9 @@ impl Panel for ItemForm {
         let is_proposed = draft.choices.check.as_deref() == Some(&self.form.text(ItemFormRow::Check));
         // The whole check must be in view, since a plan's author may have written it.
         let check_rows = self.form.text_rows(ItemFormRow::Check, area.width.saturating_sub(7));
-        let heights = [check_rows, u16::from(is_proposed), 1, 1, 1, notes.len() as u16, 2].map(Constraint::Length);
-        let [check, origin, commit, review, budget, below, heading, list] =
+        let heights =
+            [check_rows, u16::from(is_proposed), 1, 1, 1, 1, 1, notes.len() as u16, 2].map(Constraint::Length);
+        let [check, origin, commit, review, budget, verify, tries, below, heading, list] =
             area.layout(&Layout::vertical(heights.into_iter().chain([Constraint::Fill(1)])));
 
         widgets::draw_lines([Line::styled(format!("       {}", draft.check_origin), theme::DIM)], origin, buffer);
@@ -154,14 +173,21 @@ impl Panel for ItemForm {
         let items = draft.work.open_items();
         let count = Line::styled(format!("{} to do", text::count(items.len(), "item")), theme::STRONG);
         widgets::draw_lines([Line::default(), count], heading, buffer);
-        let rows = items[self.items.visible(items.len(), list.height)].iter().map(|(number, title)| {
-            let left =
-                vec![Span::styled(format!("{number} "), theme::DIM), widgets::fit(title, list.width.into()).into()];
-            widgets::row(left, list.width)
-        });
-        widgets::draw_lines(rows, list, buffer);
+        let mut rows = Vec::new();
+        for (number, entry) in items {
+            let title = widgets::fit(&entry.title, list.width.into());
+            rows.push(widgets::row(vec![Span::styled(format!("{number} "), theme::DIM), title.into()], list.width));
+            if let Some(own) = &entry.own_check {
+                rows.extend(widgets::wrap(&format!("check: {}", text::spelt_out(own)), list.width, "  ", theme::DIM));
+            }
+        }
+        let visible = self.items.visible(rows.len(), list.height);
+        widgets::draw_lines(rows.drain(visible), list, buffer);
         use ItemFormRow::*;
-        self.form.draw(&[(Check, check), (Commit, commit), (Review, review), (Budget, budget)], buffer)
+        self.form.draw(
+            &[(Check, check), (Commit, commit), (Review, review), (Budget, budget), (Verify, verify), (Tries, tries)],
+            buffer,
+        )
     }
 
     fn sync(&mut self, view: View) -> Vec<Request> {

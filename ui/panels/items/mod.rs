@@ -46,6 +46,9 @@ fn item_figures(item: &ReportedItem) -> String {
         figures.push(item.time_text());
         figures.push(Usage { tokens: item.tokens, cost: item.cost, ..Usage::default() }.to_string());
     }
+    if item.verifier_tokens > 0 {
+        figures.push(format!("verifier ${:.2}", item.verifier_cost));
+    }
     if item.files > 0 {
         figures.push(format!("{} {}", text::count(item.files, "file"), item.counts_text()));
     }
@@ -57,6 +60,6 @@ pub fn item_detail(item: &ReportedItem) -> String {
     let mut lines = vec![item_figures(item)];
     lines.extend(item.reason.clone());
     lines.extend(item.cautions.iter().map(|caution| format!("! {caution}")));
-    lines.extend(item.summary.clone().filter(|summary| Some(summary) != item.reason.as_ref()));
+    lines.extend(item.statements().iter().map(|(source, text)| format!("{source}: {text}")));
     lines.join("\n")
 }

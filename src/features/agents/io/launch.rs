@@ -9,8 +9,8 @@ use crate::config::paths::Paths;
 use crate::config::sandbox::ProjectWish;
 use crate::detach::launch::{self, DetachedStartError};
 use crate::features::agents::{CheckChoice, PlanRequest, ReadyRun, RunPurpose, RunRequest, is_plan};
+use crate::features::items;
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
-use crate::features::items::{self, check};
 use crate::features::plan::io::PlanFileError;
 use crate::features::run::{Agreed, Consent};
 use crate::features::workflow::named::FileRun;
@@ -43,6 +43,11 @@ pub enum LaunchError {
     NotAPlan,
     #[error("name the command that shows an item to be done, as in --check \"{0}\", or add --no-check")]
     NoCheck(String),
+    #[error(
+        "a Check: line inside an item checks only that item, and some items have none. Put one above the first item, or \
+         name the command for all, as in --check \"{0}\""
+    )]
+    OnlyOwnChecks(String),
     #[error(transparent)]
     Setup(#[from] SetupError),
     #[error(transparent)]
@@ -144,26 +149,46 @@ impl CheckedRun<'_> {
     }
 
     fn load_plan(&mut self, file: &Path) -> Result<Vec<Consent>, LaunchError> {
-        let PlanRequest { check, check_timeout, commits, review, budget, is_unconfined } = self.request.plan.clone();
+        let PlanRequest { check, check_timeout, commits, review, budget, is_unconfined, verifier, tries } =
+            self.request.plan.clone();
         let (work, survey) = self.read_plan(file)?;
-        let mut needs = Vec::new();
-        let check = match (check, check::named_in(&work.listing.text)) {
+        let runs_own_checks = check != CheckChoice::NoCheck;
+        let mut named = if runs_own_checks { work.own_checks() } else { Vec::new() };
+        let is_each_checked = !named.is_empty() && named.len() == work.open_items().len();
+        let check = match (check, work.listing.check.clone()) {
             (CheckChoice::NoCheck, _) => None,
             (CheckChoice::Given(check), _) => Some(check),
-            (CheckChoice::PlansOwn, None) if self.request.purpose == RunPurpose::Start => {
-                return Err(LaunchError::NoCheck(survey.proposed_check.unwrap_or_else(|| "make test".to_owned())));
+            (CheckChoice::PlansOwn, None) if self.request.purpose == RunPurpose::Start && !is_each_checked => {
+                let proposed = survey.proposed_check.unwrap_or_else(|| "make test".to_owned());
+                return Err(if named.is_empty() {
+                    LaunchError::NoCheck(proposed)
+                } else {
+                    LaunchError::OnlyOwnChecks(proposed)
+                });
             }
-            (CheckChoice::PlansOwn, named) => {
-                needs.extend(named.as_deref().map(consent_to_check));
-                named
+            (CheckChoice::PlansOwn, check) => {
+                named.splice(..0, check.iter().map(|check| format!("every item: {}", text::spelt_out(check))));
+                check
             }
         };
+        let mut needs = Vec::from_iter((!named.is_empty()).then(|| consent_to_checks(&named)));
         let review = match review {
             Some((workflow, after)) => Some((self.stores.identify(&workflow)?, after)),
             None => None,
         };
         let agrees_to_set_up = self.request.agreed == Agreed::Everything;
-        let choices = Choices { check, check_timeout, commits, review, budget, agrees_to_set_up, is_unconfined };
+        let choices = Choices {
+            check,
+            check_timeout,
+            commits,
+            review,
+            budget,
+            agrees_to_set_up,
+            is_unconfined,
+            runs_own_checks,
+            verifier,
+            tries,
+        };
         needs.extend(survey.new_sandbox_wish().filter(|_| !is_unconfined).map(consent_to_sandbox));
         needs.extend(choices.untrusted_review(&self.stores).and_then(|review| Consent::to_workflow(review)));
         self.program = Some(work.program(&choices, &survey, &self.stores)?);
@@ -266,10 +291,10 @@ pub fn take_ready_run(file: &Path) -> io::Result<ReadyRun> {
     Ok(serde_json::from_slice(&json)?)
 }
 
-fn consent_to_check(check: &str) -> Consent {
+fn consent_to_checks(named: &[String]) -> Consent {
     Consent {
         title: "Run the plan's check?".to_owned(),
-        text: format!("the plan names this check, which would be run after each item:\n  {}", text::spelt_out(check)),
+        text: format!("the plan names what would be run to check its items:\n  {}", named.join("\n  ")),
         answers: &[("y", "agree, and run")],
         hint: "To agree, add --yes.",
         subject: None,

@@ -30,6 +30,8 @@ pub struct ChecklistFeature {
     holds_unsent: bool,
     /// A run is working through the list, so the agent may read it and not change it.
     is_read_only: bool,
+    /// A plan's worker has its one item, and each tool would only make its requests longer.
+    withholds_tools: bool,
 }
 
 /// Why the user's own change was not made.
@@ -62,6 +64,10 @@ impl ChecklistFeature {
 
     pub fn settings(&self) -> Settings {
         self.settings
+    }
+
+    pub fn withhold_tools(&mut self) {
+        self.withholds_tools = true;
     }
 
     pub fn set_read_only(&mut self, is_read_only: bool) {
@@ -252,7 +258,7 @@ impl Feature for ChecklistFeature {
     }
 
     fn tools(&self) -> Vec<ToolInfo> {
-        tools::definitions()
+        if self.withholds_tools { Vec::new() } else { tools::definitions() }
     }
 
     fn on_tool(&mut self, cx: &mut Context, id: Question, name: &str, input: &Value) {

@@ -1,16 +1,14 @@
 //! An item's candidate is one tree. That tree is captured, checked, and then committed or kept.
 
-use std::path::Path;
-
 use super::workbench::{ItemWorkspace, Workbench};
-use super::{ConductorError, TaskScope, confinement, last_check, plan_file, store};
-use crate::checkpoint::{TreeChange, changes};
+use super::{ConductorError, TaskScope, plan_file, store};
+use crate::checkpoint::{Tally, TreeChange, changes};
 use crate::features::conductor::task::{Done, Measured};
-use crate::features::conductor::{Item, marks};
+use crate::features::conductor::{Item, prompts};
 use crate::git::{self, ObjectId};
+use crate::os::atomic::{self, Durability};
 use crate::text;
 use crate::workspace::Capture;
-use crate::workspace::check::{CheckFailure, Supervisor};
 use crate::workspace::hooks::HookVerdict;
 
 const SUBJECT_CHARACTERS: usize = 120;
@@ -18,7 +16,7 @@ const SUBJECT_CHARACTERS: usize = 120;
 pub(super) fn capture(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, ConductorError> {
     if scope.is_in_place() {
         plan_file::take_ticks_back(scope)?;
-        return Ok(Done::Captured { files: None, plan_moves_to: None, objections: Vec::new() });
+        return Ok(Done::Captured { files: None, plan_moves_to: None, objections: Vec::new(), is_unchanged: false });
     }
     let ItemWorkspace { workspace, plan, .. } = bench.prepared()?;
     let plan_moves_to = plan.as_mut().map(|plan| plan.take_back(scope, workspace, true)).transpose()?.flatten();
@@ -29,60 +27,8 @@ pub(super) fn capture(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, 
         let marked = scope.git().files_with_new_markers(&base.tree, &tree)?;
         objections.extend(marked.iter().map(|path| format!("{path} still has the markers of a conflict")));
     }
-    Ok(Done::Captured { files: Some(tree), plan_moves_to, objections })
-}
-
-pub(super) fn check_first(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, ConductorError> {
-    if let (Some(check), Ok(site)) = (scope.check(), bench.prepared())
-        && let Some(program) = check.argv.first().filter(|program| program.contains('/') && !program.starts_with('/'))
-        && !site.workspace.has(&check.folder.join(program))
-    {
-        return Err(ConductorError::CheckNotCommitted(text::spelt_out(program)));
-    }
-    let supervisor = scope.supervisor(bench.workspace());
-    let failure =
-        confinement::first_check(scope, supervisor, |supervisor| Ok(run_check(scope, bench, supervisor, false)?.0))?;
-    Ok(Done::Checked { failure, edited: None })
-}
-
-pub(super) fn check(scope: &TaskScope, bench: &mut Workbench, keeps_edits: bool) -> Result<Done, ConductorError> {
-    let supervisor = scope.supervisor(bench.workspace());
-    let (failure, edited) = run_check(scope, bench, &supervisor, keeps_edits)?;
-    Ok(Done::Checked { failure, edited })
-}
-
-/// The check finds the candidate committed, as it will be wherever the commit is checked out. This also returns the
-/// files, if the check has changed them.
-fn run_check(
-    scope: &TaskScope,
-    bench: &mut Workbench,
-    supervisor: &Supervisor,
-    keeps_edits: bool,
-) -> Result<(Option<CheckFailure>, Option<ObjectId>), ConductorError> {
-    let check = scope.check().ok_or(ConductorError::NotPrepared)?;
-    if scope.is_in_place() {
-        return Ok((check.failure_in_place(&scope.environment(), supervisor)?, None));
-    }
-    let workspace = &mut bench.prepared()?.workspace;
-    let base = scope.base()?;
-    let files = scope.attempt()?.files.as_ref().unwrap_or(&base.tree);
-    let head =
-        if *files == base.tree { base.commit.clone() } else { scope.git().trial_commit(files, &[&base.commit])? };
-    workspace.swap_git_folder(&head)?;
-    let mut failure = check.failure_in(workspace, supervisor)?;
-    // The work is not to blame if the agent has cleaned away the packages that the check needs.
-    if failure.is_some() && workspace.has_lost_a_folder() && !scope.brief.interrupt.is_raised() {
-        workspace.restore_lost_folders()?;
-        failure = check.failure_in(workspace, supervisor)?;
-    }
-
-    let keeps_edits = keeps_edits && !scope.brief.interrupt.is_raised();
-    let is_wanted = |path: &Path| keeps_edits && last_check::is_lock_file(path);
-    let mut edited = workspace.capture_edits(&base.commit, is_wanted)?.filter(|edited| edited != files);
-    if edited.take_if(|_| !keeps_edits).is_some() {
-        workspace.check_out(files)?;
-    }
-    Ok((failure, edited))
+    let is_unchanged = change_to(scope, &tree)?.differences(&scope.git())?.is_empty();
+    Ok(Done::Captured { files: Some(tree), plan_moves_to, objections, is_unchanged })
 }
 
 pub(super) fn commit(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, ConductorError> {
@@ -107,12 +53,34 @@ pub(super) fn commit(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, C
     Ok(Done::Committed(Some(scope.git().commit_tree(files, &Vec::from_iter(base.parent()), &message)?)))
 }
 
+/// The item's title is the subject, unless the agent has proposed one. Then the body names the item.
 fn message_of(item: &Item) -> String {
-    let subject = text::preview(&item.title.replace("**", ""), SUBJECT_CHARACTERS);
-    let summary = item.report.as_ref().map_or("", |report| &report.summary);
-    format!("{}\n\n{summary}", if subject.is_empty() { "Do an item of the plan" } else { &subject })
-        .trim_end()
-        .to_owned()
+    let title = text::preview(&item.title.replace("**", ""), SUBJECT_CHARACTERS);
+    let summary = item.report.as_ref().map(|report| report.summary.clone());
+    let paragraphs = match &item.subject {
+        Some(subject) => {
+            [Some(text::preview(subject, SUBJECT_CHARACTERS)), summary, Some(format!("Plan item: {title}"))]
+        }
+        None if title.is_empty() => [Some("Do an item of the plan".to_owned()), summary, None],
+        None => [Some(title), summary, None],
+    };
+    paragraphs.into_iter().flatten().filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Puts a change into words for a prompt. With none, that is the candidate's.
+pub(super) fn quote(scope: &TaskScope, change: Option<TreeChange>) -> Result<Done, ConductorError> {
+    let change = match change {
+        Some(change) => change,
+        None => change_to(scope, scope.files()?)?,
+    };
+    let diff = changes::diff_of_trees(&scope.git(), &scope.place.scratch, &change)?;
+    let patch = prompts::diff::unified(&diff);
+    if patch.len() <= prompts::diff::QUOTED_BYTES {
+        return Ok(Done::Quoted(prompts::diff::quoted(&patch)));
+    }
+    let file = scope.brief.project.store.join(format!("worker-{}.diff", scope.brief.worker + 1));
+    atomic::replace(&file, patch.as_bytes(), Durability::Cached)?;
+    Ok(Done::Quoted(prompts::diff::listed(&diff, &file)))
 }
 
 pub(super) fn keep(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, ConductorError> {
@@ -155,6 +123,6 @@ pub(super) fn measure(scope: &TaskScope, files: &ObjectId) -> Result<(Option<Mea
     let diff = changes::diff_of_trees(&scope.git(), &scope.place.scratch, &change)?;
     let paths =
         diff.iter().flat_map(|file| file.renamed_from.iter().chain([&file.path])).map(|path| path.to_text()).collect();
-    let changes = marks::measure(&diff, &scope.check().map(|check| check.argv).unwrap_or_default());
+    let changes = Tally::of(&diff);
     Ok(((!diff.is_empty()).then_some(Measured { change, changes }), paths))
 }

@@ -5,16 +5,18 @@ use std::sync::mpsc;
 
 use nix::unistd::{AccessFlags, access};
 
+use super::checks::{self, CheckRun};
 use super::{ConductorError, TaskScope};
 use crate::config::sandbox::{Allowances, WholePath};
 use crate::config::settings::{self, Settings};
 use crate::features::conductor::SandboxUse;
 use crate::features::conductor::protocol::FromWorker;
+use crate::features::conductor::task::Checked;
 use crate::features::workflow::SandboxChoice;
 use crate::pi::folders;
 use crate::sandbox::{self, ItemSandbox, ItemSurroundings, Policy, Refusal, Secrets};
 use crate::workspace::Workspace;
-use crate::workspace::check::{CheckFailure, Supervisor};
+use crate::workspace::check::{Check, Supervisor};
 
 impl TaskScope<'_> {
     pub(super) fn sandbox_use(&self) -> SandboxUse {
@@ -51,7 +53,7 @@ impl TaskScope<'_> {
             checkouts: workspace.map(|workspace| workspace.checkouts().to_vec()).unwrap_or_default(),
             workspace: workspace.map_or_else(|| vec![brief.project.folder.clone()], Workspace::tops),
             sessions: brief.project.sessions(),
-            model: brief.overall.model.model.as_deref().unwrap_or_default(),
+            models: brief.overall.model.model.as_deref().into_iter().chain(brief.plan.other_models()).collect(),
             allowed,
         };
         Some(surroundings.sandbox())
@@ -75,29 +77,35 @@ impl TaskScope<'_> {
 /// Runs the first check with `run`. If it fails only in the sandbox, that is an error which says what to allow.
 pub(super) fn first_check(
     scope: &TaskScope,
+    check: &Check,
     mut supervisor: Supervisor,
-    mut run: impl FnMut(&Supervisor) -> Result<Option<CheckFailure>, ConductorError>,
-) -> Result<Option<CheckFailure>, ConductorError> {
+    mut run: impl FnMut(&Supervisor) -> Result<CheckRun, ConductorError>,
+) -> Result<Checked, ConductorError> {
     let (sender, refused) = mpsc::channel();
     let tell = std::mem::replace(&mut supervisor.on_refusal, Box::new(drop));
     supervisor.on_refusal = Box::new(move |refusal| {
         let _ = sender.send(refusal.clone());
         tell(refusal);
     });
-    let failure = run(&supervisor)?;
-    let Some(policy) = supervisor.policy.clone().filter(|_| failure.is_some()) else { return Ok(failure) };
+    let checked = checks::run_each(scope, std::slice::from_ref(check), |_| run(&supervisor))?;
+    let Some(policy) = supervisor.policy.clone().filter(|_| checked.failure.is_some()) else { return Ok(checked) };
 
     // A write that was refused is not tried outside, where it would be done.
-    let mut lacking: Vec<Refusal> = refused.try_iter().filter(is_sandboxs_doing).collect();
+    let mut lacking = Vec::new();
+    for refusal in refused.try_iter().filter(is_sandboxs_doing) {
+        if !lacking.contains(&refusal) {
+            lacking.push(refusal);
+        }
+    }
     if lacking.is_empty() {
         let mut passes = |policy: Option<Policy>| {
             let interrupt = supervisor.interrupt.clone();
             let quiet = Supervisor { policy, interrupt, ..Supervisor::default() };
-            Ok::<_, ConductorError>(!quiet.interrupt.is_raised() && run(&quiet)?.is_none())
+            Ok::<_, ConductorError>(!quiet.interrupt.is_raised() && run(&quiet)?.outcome.failure.is_none())
         };
-        // A check that passes at a second try, wherever that is, lacks nothing.
+        // A check that passes at a later try, wherever that is, lacks nothing.
         if !passes(None)? || passes(Some(policy.clone()))? {
-            return Ok(failure);
+            return Ok(checked);
         }
         lacking = hidden_needs(&policy, |policy| passes(Some(policy)))?;
     }

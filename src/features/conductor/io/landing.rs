@@ -125,7 +125,7 @@ fn land_commit(
 /// Makes the item's change on another tip, as a cherry-pick would. So nothing returns that the user has taken away.
 fn follow(scope: &TaskScope, base: &Base, tip: &ObjectId) -> Result<Done, ConductorError> {
     let git = scope.git();
-    let files = scope.attempt()?.files.as_ref().unwrap_or(&base.tree);
+    let files = scope.files()?;
     let tree = git.tree_of(tip)?;
     let common = git.trial_commit(&base.tree, &[])?;
     let (files, mut conflicts) =

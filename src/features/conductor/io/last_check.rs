@@ -4,11 +4,13 @@
 use std::path::{Path, PathBuf};
 
 use super::branch::{Move, Tips};
+use super::checks::{self, CheckRun};
 use super::workbench::{self, Present, Workbench};
 use super::{ConductorError, TaskScope};
 use crate::features::conductor::LastCheck;
+use crate::features::conductor::evidence::FailedCheck;
 use crate::features::conductor::item::Base;
-use crate::features::conductor::task::Done;
+use crate::features::conductor::task::{Checked, Done};
 use crate::git;
 use crate::workspace::Workspace;
 use crate::workspace::check::{Check, DEFAULT_LIMIT};
@@ -43,29 +45,35 @@ pub(super) fn check(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, Co
         Present::Rewritten(tip) => return Ok(Done::Rewritten(tip)),
     };
     let Some(check) = scope.check() else {
-        return Ok(Done::LastChecked { check: None, output: String::new(), is_waiting });
+        return Ok(Done::LastChecked { check: None, output: String::new(), flakes: Vec::new(), is_waiting });
     };
 
     let mut workspace = workbench::create_workspace(scope, &start, None)?;
-    let mut commands = match &scope.brief.plan.set_up {
+    let installs = match &scope.brief.plan.set_up {
         Some(line) => vec![command(line, ["sh", "-c", line].into_iter(), PathBuf::new())],
         None => implied_installs(scope, &workspace, &start.base)?,
     };
-    commands.push(check);
-    let (mut failure, mut output) = (None, String::new());
-    for (number, command) in (1..).zip(&commands) {
-        if let Some(failed) = command.failure_in(&workspace, &scope.supervisor(Some(&workspace)))? {
-            failure = Some(format!("{} {}", command.line, failed.what_happened));
-            output = failed.output;
+    let supervisor = scope.supervisor(Some(&workspace));
+    let mut checked = Checked::default();
+    for install in &installs {
+        checked.failure = FailedCheck::of(&install.line, &install.run_in(&workspace, &supervisor)?);
+        if checked.failure.is_some() {
             break;
         }
         // An install may bring a lock file up to date, and the check is about the one that is committed.
-        if number < commands.len() && scope.brief.plan.set_up.is_none() {
+        if scope.brief.plan.set_up.is_none() {
             undo_edits(&mut workspace, &start.base)?;
         }
     }
+    if checked.failure.is_none() {
+        checked = checks::run_each(scope, &[check], |check| {
+            Ok(CheckRun { outcome: check.run_in(&workspace, &supervisor)?, edited: None })
+        })?;
+    }
+    let failure = checked.failure.as_ref().map(|failed| format!("{} {}", failed.command, failed.cause()));
+    let output = checked.failure.map(|failed| failed.output).unwrap_or_default();
     let commit = start.base.parent().map(|commit| scope.git().short_id(commit)).transpose()?;
-    Ok(Done::LastChecked { check: Some(LastCheck { commit, failure }), output, is_waiting })
+    Ok(Done::LastChecked { check: Some(LastCheck { commit, failure }), output, flakes: checked.flakes, is_waiting })
 }
 
 /// What stood in their way may be gone by now. Returns whether none waits any more.
@@ -84,7 +92,7 @@ pub(super) fn catch_up_on_installs(
     base: &Base,
 ) -> Result<(), ConductorError> {
     for install in implied_installs(scope, workspace, base)? {
-        install.failure_in(workspace, &scope.supervisor(Some(workspace)))?;
+        install.run_in(workspace, &scope.supervisor(Some(workspace)))?;
         undo_edits(workspace, base)?;
     }
     Ok(())

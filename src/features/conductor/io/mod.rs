@@ -2,10 +2,12 @@
 
 mod branch;
 mod candidate;
+mod checks;
 mod confinement;
 mod error;
 mod landing;
 mod last_check;
+mod old_tests;
 mod plan_file;
 pub mod store;
 mod workbench;
@@ -17,6 +19,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use self::checks::Edits;
 use self::error::ConductorError;
 use self::store::{Claim, RunStore};
 use self::workbench::Workbench;
@@ -29,9 +32,9 @@ use super::stored::StoredRun;
 use super::task::{Done, Task};
 use super::{Conductor, Item, PlanRun};
 use crate::features::work::{Holds, Kept, Lane, Work, Workplace};
-use crate::features::workflow::{Action, ItemId, ItemPlan, Program};
+use crate::features::workflow::{Amount, ItemId, ItemPlan, Program, command_line};
 use crate::features::{Problem, Unavailable, plan};
-use crate::git::{self, Git, GitError, StatusScope};
+use crate::git::{self, Git, GitError, ObjectId, StatusScope};
 use crate::os::Environment;
 use crate::os::timed::Interrupt;
 use crate::workspace::check::{Check, DEFAULT_LIMIT};
@@ -103,6 +106,11 @@ impl TaskScope<'_> {
         self.attempt()?.base.as_ref().ok_or(ConductorError::NotPrepared)
     }
 
+    /// The tree of the last capture, or before any the base's.
+    fn files(&self) -> Result<&ObjectId, ConductorError> {
+        Ok(self.attempt()?.files.as_ref().unwrap_or(&self.base()?.tree))
+    }
+
     fn is_in_place(&self) -> bool {
         self.brief.project.top.is_none()
     }
@@ -128,10 +136,19 @@ impl TaskScope<'_> {
 
     fn check(&self) -> Option<Check> {
         let step = self.brief.plan.check.as_ref()?;
-        let Action::Run { line, argv } = &step.action else { return None };
-        let limit = step.options.timeout.and_then(|limit| Duration::try_from(limit.seconds()).ok());
-        let folder = self.folder().to_owned();
-        Some(Check { line: line.to_string(), argv: argv.clone(), folder, limit: limit.unwrap_or(DEFAULT_LIMIT) })
+        Some(self.command(step.action.text(), step.options.timeout))
+    }
+
+    fn own_check(&self) -> Option<Check> {
+        let own = self.item().ok()?.evidence.own_check.as_ref()?;
+        Some(self.command(&own.command, self.brief.plan.own_check_timeout))
+    }
+
+    /// A line that cannot be split has no program, and running it is an error.
+    fn command(&self, line: &str, timeout: Option<Amount>) -> Check {
+        let limit = timeout.and_then(|limit| Duration::try_from(limit.seconds()).ok()).unwrap_or(DEFAULT_LIMIT);
+        let argv = command_line::split(line).unwrap_or_default();
+        Check { line: line.to_owned(), argv, folder: self.folder().to_owned(), limit }
     }
 }
 
@@ -285,13 +302,18 @@ pub(super) fn perform(brief: Brief, task: Task) -> Work<Option<Done>, Problem> {
         Ok(Some(match task {
             Task::ReadPlan { ticks, takes_ticks_back } => plan_file::read(scope, &ticks, takes_ticks_back)?,
             Task::Prepare(saved) => bench.prepare(scope, saved)?,
-            Task::FirstCheck => candidate::check_first(scope, bench)?,
+            Task::FirstCheck => checks::first(scope, bench)?,
+            Task::CheckBefore(which) => checks::before(scope, bench, which)?,
+            Task::Quote(change) => candidate::quote(scope, change)?,
             Task::Turn { assignment, session } => {
                 bench.assign(scope, assignment, session)?;
                 return Ok(None);
             }
             Task::Capture => candidate::capture(scope, bench)?,
-            Task::Check { keeps_edits } => candidate::check(scope, bench, keeps_edits)?,
+            Task::Check { keeps_edits } => {
+                checks::after(scope, bench, if keeps_edits { Edits::Kept } else { Edits::TakenBack })?
+            }
+            Task::OldTests => old_tests::run(scope, bench)?,
             Task::Commit => candidate::commit(scope, bench)?,
             Task::Land { commit, may_follow } => landing::land(scope, bench, commit, may_follow)?,
             Task::Keep => candidate::keep(scope, bench)?,

@@ -10,7 +10,7 @@ use super::{ConductorError, TaskScope, last_check};
 use crate::config::worktree;
 use crate::features::conductor::SandboxUse;
 use crate::features::conductor::item::{Base, SavedConversation};
-use crate::features::conductor::protocol::{Assignment, ToWorker};
+use crate::features::conductor::protocol::{Assignment, Role, ToWorker};
 use crate::features::conductor::task::Done;
 use crate::git::ObjectId;
 use crate::pi::trust;
@@ -162,7 +162,10 @@ impl Workbench {
         assignment: Box<Assignment>,
         session: Option<PathBuf>,
     ) -> Result<(), ConductorError> {
-        if let Some(ItemWorkspace { workspace, plan, .. }) = &mut self.site {
+        // The verifier reads the candidate exactly as it will be committed.
+        if let Some(ItemWorkspace { workspace, plan, .. }) = &mut self.site
+            && assignment.role != Role::Verifier
+        {
             workspace.give_git_folder_back()?;
             if let Some(plan) = plan {
                 plan.lend(scope, workspace)?;

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Conductor, Halting};
+use super::{Conductor, Halting, PiContext};
+use crate::features::conductor::evidence::{Evidence, OwnCheck};
 use crate::features::conductor::item::{Attempt, Stage};
 use crate::features::conductor::listing::Listing;
 use crate::features::conductor::task::Task;
@@ -89,7 +90,7 @@ impl Conductor {
         let phase = self.run.phase_of(index);
         let item = &mut self.run.items[index];
         item.state = ItemState::Done;
-        item.attempt = None;
+        (item.attempt, item.hint, item.last_problem) = (None, None, None);
         match listing.find(&item.id) {
             Some(entry) if entry.is_finished => {
                 let progress = Progress { status: Status::Done, started: Some(now), ..Progress::default() };
@@ -112,7 +113,9 @@ impl Conductor {
         for worker in self.workers.iter_mut().filter(|worker| worker.item == Some(index)) {
             worker.item = None;
             worker.is_prepared = false;
-            worker.knows_item = false;
+            worker.context = PiContext::Other;
+            worker.has_counted_tests = false;
+            worker.quoted = None;
             worker.has_open_turn = false;
             worker.has_finished_turn = false;
             worker.must_close = is_spoilt && worker.is_open;
@@ -134,12 +137,17 @@ impl Conductor {
         if self.gives_up() || self.pause_for_budget(false) {
             return false;
         }
+        let runs_own_checks = self.run.plan().runs_own_checks;
         let item = &mut self.run.items[index];
+        let entry = self.listing.as_ref().and_then(|listing| listing.find(&item.id)).filter(|_| runs_own_checks);
+        let command = entry.and_then(|entry| entry.own_check.clone());
+        let own_check = command.map(|command| OwnCheck { command, ..OwnCheck::default() });
         let stage = if item.kind == ItemKind::WholeReview { Stage::Review } else { Stage::Try(None) };
         *item = Item {
             kind: item.kind,
             state: ItemState::Working,
             tries: 1,
+            evidence: Evidence { own_check, ..Evidence::default() },
             hint: item.hint.take(),
             attempt: Some(Attempt::new(stage)),
             // An earlier attempt stays within reach until this one has something to take its place.

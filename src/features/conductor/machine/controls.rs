@@ -38,7 +38,7 @@ impl Conductor {
         }
     }
 
-    fn wind_down(&mut self, number: usize, at_once: bool) {
+    pub(super) fn wind_down(&mut self, number: usize, at_once: bool) {
         let Some(OpenTask { task, is_cut, .. }) = self.workers[number].task.as_mut().filter(|open| !open.is_cut) else {
             return;
         };

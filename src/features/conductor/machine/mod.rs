@@ -1,8 +1,10 @@
 //! The conductor's state machine. It does nothing itself: it gives orders, and is told what came of them.
 
+mod checks;
 mod choosing;
 mod controls;
 mod results;
+mod tries;
 mod turns;
 
 use std::collections::HashMap;
@@ -14,13 +16,14 @@ pub use self::controls::ControlError;
 use super::item::{Attempt, Stage};
 use super::listing::Listing;
 use super::protocol::ToWorker;
-use super::task::Task;
+use super::task::{Task, WhichCheck};
 use super::{Item, PlanRun};
 use crate::features::Show;
 use crate::features::run::state::{ListedStep, Outcome, PauseReason, Progress, RunState, SkipReason, Status};
 use crate::git::ObjectId;
 use crate::os::output::Output;
 use crate::pi::protocol::Level;
+use crate::pi::session::EntryId;
 use crate::text;
 
 /// The work of one item follows a tip that moves under it no more often than this.
@@ -74,8 +77,11 @@ struct Worker {
     is_kept: bool,
     /// Its workspace or its pi is of no use for what comes next.
     must_close: bool,
-    /// Its pi's context is about its item.
-    knows_item: bool,
+    context: PiContext,
+    /// The run's check has been repeated before its item.
+    has_counted_tests: bool,
+    /// The diff that its next turn is to be given.
+    quoted: Option<String>,
     /// Its assignment was interrupted, and can be resumed.
     has_open_turn: bool,
     /// Its turn is over, and only its workspace has the work. The item's stage moves on once that is captured, so a
@@ -86,6 +92,17 @@ struct Worker {
     /// The run's index for each step of its assignment.
     steps: HashMap<usize, usize>,
     live: Live,
+}
+
+/// What the context of a worker's pi is about.
+#[derive(Debug, Clone, Default, PartialEq)]
+enum PiContext {
+    #[default]
+    Other,
+    /// It is the agent's on the worker's item, and ended at this entry after the last turn.
+    Item(Option<EntryId>),
+    /// It is the verifier's. The agent's can be entered again at this entry.
+    Verifier(Option<EntryId>),
 }
 
 struct OpenTask {
@@ -228,15 +245,20 @@ impl Conductor {
         let attempt = self.attempt(number)?;
         let saved = attempt.saved.take();
         let (stage, has_base, is_untouched) = (attempt.stage.clone(), attempt.base.is_some(), attempt.files.is_none());
-        let may_follow = attempt.moves < MOST_MOVES;
+        let (may_follow, is_measured) = (attempt.moves < MOST_MOVES, attempt.is_measured);
         match stage {
             Stage::Tick => self.unless_begun(self.reading()),
             Stage::SetAside(_) if is_prepared || !has_base => Some(Task::Keep),
             _ if !is_prepared => Some(Task::Prepare(saved)),
             Stage::Try(_) | Stage::Review if has_finished_turn => Some(Task::Capture),
             Stage::Try(None) if is_first_check_due && is_untouched => self.unless_begun(Task::FirstCheck),
-            Stage::Try(_) | Stage::Review if self.pause_for_budget(false) => None,
-            Stage::Try(_) | Stage::Review => self.turn(number),
+            Stage::Try(None) | Stage::Review if is_untouched && !is_measured => {
+                self.check_before(number).or_else(|| self.task_of_item(number))
+            }
+            Stage::Try(_) | Stage::Review | Stage::Verify if self.set_aside_for_cost(number) => Some(Task::Keep),
+            Stage::Try(_) | Stage::Review | Stage::Verify if self.pause_for_budget(false) => None,
+            Stage::Try(_) | Stage::Review | Stage::Verify => self.quoting(number).or_else(|| self.turn(number)),
+            Stage::OldTests => Some(Task::OldTests),
             Stage::Capture => Some(Task::Capture),
             Stage::Check { is_repeat } => Some(Task::Check { keeps_edits: !is_repeat }),
             Stage::Commit => Some(Task::Commit),
@@ -271,10 +293,9 @@ impl Conductor {
 
     fn begin_task(&mut self, number: usize, task: Task, now: Timestamp) {
         let is_shown = match task {
-            Task::FirstCheck | Task::Check { .. } | Task::Commit => true,
             Task::Keep => matches!(self.attempt(number).map(|attempt| &attempt.stage), Some(Stage::SetAside(_))),
             Task::LastCheck => self.run.plan().check.is_some(),
-            _ => false,
+            _ => task.runs_commands(),
         };
         let step = is_shown.then(|| self.begin_step(number, &task, now));
         let worker = &mut self.workers[number];
@@ -282,14 +303,12 @@ impl Conductor {
             Task::Prepare(saved) => {
                 worker.is_open = true;
                 if let Some(saved) = saved {
-                    worker.knows_item = true;
+                    worker.context = PiContext::Item(None);
                     worker.has_open_turn = saved.has_open_turn;
                     worker.session = Some(saved.session.clone());
                 }
             }
-            Task::FirstCheck | Task::Check { .. } | Task::Commit | Task::LastCheck => {
-                worker.live.alert_at = now.checked_add(LONG_SILENCE).ok();
-            }
+            _ if task.runs_commands() => worker.live.alert_at = now.checked_add(LONG_SILENCE).ok(),
             _ => {}
         }
         worker.is_kept &= matches!(task, Task::Close | Task::ReadPlan { .. });
@@ -302,11 +321,16 @@ impl Conductor {
 
     /// Adds the step that stands for a task, and returns its index.
     fn begin_step(&mut self, number: usize, task: &Task, now: Timestamp) -> usize {
-        let check = self.run.plan().check.as_ref().map_or("", |check| check.action.text());
+        let own_check = self.item_of(number).and_then(|(_, item)| item.evidence.own_check.as_ref());
+        let own_check = own_check.map_or("", |own| &own.command);
+        let check = self.run.plan().check.as_ref().map_or(own_check, |check| check.action.text());
         let (label, text) = match task {
             Task::FirstCheck | Task::Check { .. } | Task::LastCheck => ("check", check),
+            Task::CheckBefore(WhichCheck::Runs) => ("check before", check),
+            Task::CheckBefore(WhichCheck::ItemsOwn) => ("check before", own_check),
+            Task::OldTests => ("old tests", check),
             Task::ReadPlan { .. } => ("plan", "read the plan"),
-            Task::Prepare(_) | Task::Capture | Task::Close => ("workspace", "the private copy"),
+            Task::Prepare(_) | Task::Capture | Task::Quote(_) | Task::Close => ("workspace", "the private copy"),
             Task::Turn { .. } => ("agent", "the worker's pi"),
             Task::Commit => ("commit", "the item's changes"),
             Task::Land { .. } | Task::Audit { .. } => ("land", "the item's changes"),
@@ -345,12 +369,17 @@ impl Conductor {
         self.orders.push(Order::Show(Show::Notice(level, text)));
     }
 
-    fn attempt(&mut self, number: usize) -> Option<&mut Attempt> {
-        self.run.items[self.workers[number].item?].attempt.as_mut()
+    fn item(&mut self, number: usize) -> Option<&mut Item> {
+        self.run.items.get_mut(self.workers[number].item?)
     }
 
+    fn attempt(&mut self, number: usize) -> Option<&mut Attempt> {
+        self.item(number)?.attempt.as_mut()
+    }
+
+    /// An item that is to be set aside stays so, whatever its last task has found.
     fn set_stage(&mut self, number: usize, stage: Stage) {
-        if let Some(attempt) = self.attempt(number) {
+        if let Some(attempt) = self.attempt(number).filter(|attempt| !matches!(attempt.stage, Stage::SetAside(_))) {
             attempt.stage = stage;
         }
     }

@@ -2,19 +2,18 @@
 
 use jiff::Timestamp;
 
-use super::{Conductor, OpenTask, Worker};
+use super::{Conductor, OpenTask, PiContext, Worker};
 use crate::checkpoint::AnyChange;
+use crate::features::conductor::evidence::Baseline;
 use crate::features::conductor::item::{Base, Landed, SavedConversation, Stage};
 use crate::features::conductor::task::{Done, Landing, LandingPlace, Measured, Task};
-use crate::features::conductor::{ItemState, LastCheck, SandboxUse, prompts, summary};
+use crate::features::conductor::{Item, ItemKind, ItemState, LastCheck, SandboxUse, prompts, summary};
 use crate::features::run::state::{SkipReason, Status, command_report};
-use crate::features::workflow::ReviewAfter;
+use crate::features::workflow::VerifierChoice;
 use crate::git::ObjectId;
 use crate::pi::protocol::Level;
 use crate::text;
 use crate::workspace::check::CheckFailure;
-
-const FAILS_ALREADY: &str = "it fails already, before the first item. An item counts as done only if it passes";
 
 impl Conductor {
     /// An error is the machine's. It fails the run, and costs no try.
@@ -26,12 +25,13 @@ impl Conductor {
             Task::Close => self.on_closed(number),
             // If the files cannot be kept, trying again would never end.
             Task::Keep => worker.is_kept = true,
+            // The workspace may still have the old tests, which must never be taken for the item's work.
+            Task::OldTests if result.is_err() => (worker.is_prepared, worker.must_close) = (false, true),
             _ => {}
         }
         let is_set_aside = matches!(self.attempt(number).map(|attempt| &attempt.stage), Some(Stage::SetAside(_)));
-        let is_command = matches!(open.task, Task::FirstCheck | Task::Check { .. } | Task::Commit | Task::LastCheck);
         // A command that was ended has not done its work, whatever status it chose to leave with.
-        if (open.is_cut && is_command) || (is_set_aside && open.task == Task::Capture) {
+        if (open.is_cut && open.task.runs_commands()) || (is_set_aside && open.task == Task::Capture) {
             if let Some(step) = open.step {
                 self.end_step(step, Status::Skipped(SkipReason::Interrupted), now);
             }
@@ -66,19 +66,16 @@ impl Conductor {
                 self.run.overall.changed_ignored.extend(changed_ignored);
                 self.on_prepared(number, base, workspace);
             }
-            (Done::Captured { files, plan_moves_to, objections }, _) => {
+            (Done::Captured { files, plan_moves_to, objections, is_unchanged }, _) => {
                 self.count_finished_turn(number);
                 if let Some(attempt) = self.attempt(number) {
                     attempt.set_files(files);
                     attempt.plan_moves_to = plan_moves_to;
                 }
-                match objections.first() {
-                    Some(first) => self.try_again(number, &prompts::objections(&objections), first.clone()),
-                    None => self.pass_on(number),
-                }
+                self.on_captured(number, &objections, is_unchanged);
             }
-            (Done::Checked { failure, .. }, Task::FirstCheck) => status = self.on_first_check(open, failure),
-            (Done::Checked { failure, edited }, _) => status = self.on_checked(number, open, failure, edited),
+            (Done::Checked(checked), _) => status = self.on_checked(number, open, checked),
+            (Done::Quoted(diff), _) => self.workers[number].quoted = Some(diff),
             (Done::CommitRefused(failure), _) => status = self.on_commit_refused(number, open, failure),
             (Done::HooksEdited { files, message }, _) => {
                 if let Some(attempt) = self.attempt(number) {
@@ -101,7 +98,8 @@ impl Conductor {
             }
             (Done::Audited { dropped, rewritten }, _) => self.on_audited(&dropped, &rewritten),
             (Done::Closed(changed), _) => self.run.overall.changed_ignored.extend(changed),
-            (Done::LastChecked { check, output, is_waiting }, _) => {
+            (Done::LastChecked { check, output, flakes, is_waiting }, _) => {
+                self.warn_of_flakes(open, &flakes);
                 self.run.overall.why_waiting.take_if(|_| !is_waiting);
                 status = self.on_last_check(open, check, output);
             }
@@ -144,64 +142,27 @@ impl Conductor {
         }
     }
 
-    /// Takes the files to the first of the check, the review, the commit and the landing that they still need.
-    fn pass_on(&mut self, number: usize) {
-        let plan = self.run.plan().clone();
-        let has_review = plan.review.as_ref().is_some_and(|review| review.after == ReviewAfter::EachItem);
-        let Some(attempt) = self.attempt(number) else { return };
-        attempt.stage = if plan.check.is_some() && !attempt.is_checked {
-            // What a hook has made is committed as it is.
-            Stage::Check { is_repeat: attempt.hooked_message.is_some() }
-        } else if has_review && !attempt.is_reviewed {
-            Stage::Review
-        } else if plan.commits {
-            Stage::Commit
-        } else {
-            Stage::Land(None)
-        };
-    }
-
     /// Gives the step its command's output, and returns its status.
-    fn tolerated(&mut self, open: &OpenTask, failure: CheckFailure) -> Status {
+    pub(super) fn tolerated(&mut self, open: &OpenTask, what_happened: String, output: String) -> Status {
         if let Some(step) = open.step {
-            self.run.steps[step].progress.output = failure.output;
+            self.run.steps[step].progress.output = output;
         }
-        Status::Tolerated(failure.what_happened)
+        Status::Tolerated(what_happened)
     }
 
-    fn on_first_check(&mut self, open: &OpenTask, failure: Option<CheckFailure>) -> Status {
-        self.run.overall.has_had_first_check = true;
-        let (Some(failure), Some(step)) = (failure, open.step) else { return Status::Done };
-        self.run.steps[step].progress.warning = Some(FAILS_ALREADY.to_owned());
-        self.notify(Level::Warning, format!("check: {FAILS_ALREADY}."));
-        self.tolerated(open, failure)
-    }
-
-    fn on_checked(
-        &mut self,
-        number: usize,
-        open: &OpenTask,
-        failure: Option<CheckFailure>,
-        edited: Option<ObjectId>,
-    ) -> Status {
-        let Some(attempt) = self.attempt(number) else { return Status::Done };
-        let has_edited = edited.is_some();
-        if has_edited {
-            attempt.set_files(edited);
-        }
-        let Some(failure) = failure else {
-            if has_edited {
-                attempt.stage = Stage::Check { is_repeat: true };
-            } else {
-                attempt.is_checked = true;
-                self.pass_on(number);
+    /// With no verifier, nobody can tell whether an item that has changed nothing was true already.
+    fn on_captured(&mut self, number: usize, objections: &[String], is_unchanged: bool) {
+        let is_unverified = self.run.plan().verifier == VerifierChoice::Off;
+        let Some(Item { evidence, kind, attempt: Some(attempt), .. }) = self.item(number) else { return };
+        // After a move, the user's own commit may have all that the item did.
+        evidence.is_unchanged = is_unchanged && attempt.moves == 0 && *kind == ItemKind::Planned;
+        match objections.first() {
+            Some(first) => self.try_again(number, &prompts::objections(objections), first.clone()),
+            None if evidence.is_unchanged && is_unverified => {
+                self.try_again(number, prompts::NOTHING_CHANGED, "it changed nothing".to_owned());
             }
-            return Status::Done;
-        };
-        let line = self.run.plan().check.as_ref().map_or("", |check| check.action.text());
-        let problem = command_report(line, Some(&failure.what_happened), &failure.output);
-        self.try_again(number, &problem, format!("the check {}", failure.what_happened));
-        self.tolerated(open, failure)
+            None => self.pass_on(number),
+        }
     }
 
     fn on_commit_refused(&mut self, number: usize, open: &OpenTask, failure: CheckFailure) -> Status {
@@ -209,7 +170,7 @@ impl Conductor {
         let problem = command_report("git commit", Some(what_happened), output) + "\n\nDo not bypass or change a hook.";
         let last_line = text::preview(output.lines().last().unwrap_or_default(), 120);
         self.try_again(number, &problem, format!("git commit {what_happened}: {last_line}"));
-        self.tolerated(open, failure)
+        self.tolerated(open, failure.what_happened, failure.output)
     }
 
     fn on_landed(&mut self, number: usize, landing: Landing, commit: Option<ObjectId>, now: Timestamp) {
@@ -233,6 +194,8 @@ impl Conductor {
         let item = &mut self.run.items[index];
         item.landed = Some(Landed { at: now, commit });
         item.commit = short_id;
+        let tree = item.attempt.as_ref().and_then(|attempt| attempt.files.clone());
+        self.run.overall.baseline = Baseline { tree, fails: false, tests: item.evidence.tests_after };
         for warning in warnings {
             item.warn(warning);
         }
@@ -256,16 +219,15 @@ impl Conductor {
         attempt.had_conflicts |= !conflicts.is_empty();
         attempt.stage =
             if conflicts.is_empty() { Stage::Capture } else { Stage::Try(Some(prompts::conflicts(conflicts))) };
+        self.take_baseline(number);
     }
 
     fn on_kept(&mut self, number: usize, kept: Option<(ObjectId, Option<Measured>)>) {
         self.count_finished_turn(number);
         let worker = &self.workers[number];
         let Some(index) = worker.item else { return };
-        let saved = worker.session.clone().filter(|_| worker.knows_item).map(|session| SavedConversation {
-            session,
-            workspace: worker.workspace.clone(),
-            has_open_turn: worker.has_open_turn,
+        let saved = worker.session.clone().filter(|_| matches!(worker.context, PiContext::Item(_))).map(|session| {
+            SavedConversation { session, workspace: worker.workspace.clone(), has_open_turn: worker.has_open_turn }
         });
         let (files, measured) = kept.unzip();
         if let Some(measured) = measured.flatten() {
@@ -278,9 +240,11 @@ impl Conductor {
             // The landing may have happened, and only its own commit can tell. The workspace no longer has that.
             Stage::Land(_) | Stage::Tick => self.workers[number].is_prepared = false,
             Stage::Try(_) | Stage::Review => attempt.set_files(files),
-            Stage::Capture | Stage::Check { .. } | Stage::Commit => {
+            Stage::Verify if files.is_some() && files == attempt.files => {}
+            Stage::Capture | Stage::Check { .. } | Stage::OldTests | Stage::Verify | Stage::Commit => {
                 attempt.set_files(files);
                 attempt.stage = Stage::Capture;
+                self.workers[number].has_open_turn = false;
             }
         }
     }

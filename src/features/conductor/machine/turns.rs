@@ -2,12 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::{Conductor, Halting, LONG_SILENCE, Order, cut_short};
+use super::{Conductor, Halting, LONG_SILENCE, Order, PiContext, cut_short};
+use crate::checkpoint::AnyChange;
 use crate::features::Show;
 use crate::features::conductor::item::Stage;
-use crate::features::conductor::protocol::{Assignment, FromWorker, TurnEnd};
+use crate::features::conductor::protocol::{Assignment, FromWorker, Role, TurnEnd};
+use crate::features::conductor::run::VERIFIER;
 use crate::features::conductor::task::Task;
-use crate::features::conductor::{ItemKind, ItemState, MAX_TRIES, ReportedStatus, prompts};
+use crate::features::conductor::{ItemKind, ItemState, ReportedStatus, prompts};
 use crate::features::run::state::{ListedStep, PauseReason, Status};
 use crate::features::workflow::{Action, Phase, PlannedStep, Program, Source};
 use crate::pi::protocol::Level;
@@ -20,46 +22,84 @@ const AGENT: &str = "agent";
 const KEPT_DOINGS: usize = 4;
 const KEPT_REFUSALS: usize = 100;
 
-fn message(text: String) -> PlannedStep {
-    PlannedStep::new(Phase::Items, AGENT, Action::Send(text.into()))
+fn message(label: &str, text: String, model: Option<String>) -> PlannedStep {
+    let mut step = PlannedStep::new(Phase::Items, label, Action::Send(text.into()));
+    step.options.model = model;
+    step
 }
 
-fn in_fresh_context(text: String) -> Vec<PlannedStep> {
-    vec![PlannedStep::new(Phase::Items, "clear", Action::Clear), message(text)]
+fn in_fresh_context(message: PlannedStep) -> Vec<PlannedStep> {
+    vec![PlannedStep::new(Phase::Items, "clear", Action::Clear), message]
 }
 
 impl Conductor {
-    pub(super) fn turn(&mut self, number: usize) -> Option<Task> {
-        let worker = &mut self.workers[number];
-        let (index, listing) = (worker.item?, self.listing.as_ref()?);
-        let item = &self.run.items[index];
-        let plan_copy = self.run.plan_copy();
-        let briefing = || prompts::briefing(&self.run, listing, item, plan_copy.as_deref());
-        // A turn that is to be resumed gets steps that need no context, in case that it cannot be.
-        let has_context = worker.knows_item && !worker.has_open_turn;
-        let steps = match item.stage()? {
-            Stage::Try(Some(problem)) if has_context => vec![message(problem.clone())],
-            Stage::Try(Some(problem)) => in_fresh_context(format!("{}\n\n{problem}", briefing())),
-            Stage::Try(None) => in_fresh_context(briefing()),
-            _ => {
-                let opening =
-                    || in_fresh_context(prompts::before_review(&self.run, listing, item, plan_copy.as_deref()));
-                let mut steps = if has_context && item.kind == ItemKind::Planned { Vec::new() } else { opening() };
-                steps.extend(self.run.plan().review.as_ref()?.steps.clone());
-                steps
+    /// The task that gets the diff for the next turn, if that needs one: the verifier's, or that of an earlier attempt.
+    pub(super) fn quoting(&self, number: usize) -> Option<Task> {
+        let (_, item) = self.item_of(number).filter(|_| self.workers[number].quoted.is_none())?;
+        let attempt = item.attempt.as_ref()?;
+        match (&attempt.stage, &item.work[..]) {
+            (Stage::Verify, _) if attempt.files.is_some() && !item.evidence.is_unchanged => Some(Task::Quote(None)),
+            (Stage::Try(None), [AnyChange::Trees(earlier)]) if attempt.files.is_none() => {
+                Some(Task::Quote(Some(earlier.clone())))
             }
-        };
-        let wants_report = matches!(item.stage(), Some(Stage::Try(_)));
+            _ => None,
+        }
+    }
+
+    pub(super) fn turn(&mut self, number: usize) -> Option<Task> {
+        let diff = self.workers[number].quoted.take();
+        let (role, steps) = self.steps_of_turn(number, diff.as_deref())?;
         let program = Program::of_steps(Source::Assignment, self.run.program.title.clone(), steps);
         let program = Program { rounds: self.run.program.rounds, ..program };
+        let worker = &mut self.workers[number];
         if !worker.has_open_turn {
             worker.steps.clear();
-            self.run.items[index].report.take_if(|_| wants_report);
+            let item = &mut self.run.items[worker.item?];
+            item.report.take_if(|_| role == Role::Agent);
+            item.verdict.take_if(|_| role != Role::Reviewer);
         }
-        let assignment = Box::new(Assignment { program, resumes: worker.has_open_turn, wants_report });
-        let session = worker.session.clone().filter(|_| worker.knows_item);
-        worker.knows_item = true;
+        let assignment = Box::new(Assignment { program, resumes: worker.has_open_turn, role });
+        let session = worker.session.clone().filter(|_| worker.context != PiContext::Other);
+        worker.context = match (role, worker.context.clone()) {
+            (Role::Verifier, PiContext::Item(end) | PiContext::Verifier(end)) => PiContext::Verifier(end),
+            (Role::Verifier, PiContext::Other) => PiContext::Verifier(None),
+            _ => PiContext::Item(None),
+        };
         Some(Task::Turn { assignment, session })
+    }
+
+    fn steps_of_turn(&self, number: usize, diff: Option<&str>) -> Option<(Role, Vec<PlannedStep>)> {
+        let (run, worker, listing) = (&self.run, &self.workers[number], self.listing.as_ref()?);
+        let item = &run.items[worker.item?];
+        // A turn that is to be resumed gets steps that need no context, in case that it cannot be.
+        let way_back = match worker.context.clone() {
+            _ if worker.has_open_turn => None,
+            PiContext::Item(_) => Some(Vec::new()),
+            PiContext::Verifier(Some(end)) => Some(vec![PlannedStep::new(Phase::Items, "back", Action::Reenter(end))]),
+            PiContext::Verifier(None) | PiContext::Other => None,
+        };
+        let to_agent = |text: String| message(AGENT, text, self.escalated_model(number));
+        let briefing = || prompts::briefing(run, listing, item, diff);
+        Some(match (item.stage()?, way_back) {
+            (Stage::Try(Some(problem)), Some(back)) => {
+                (Role::Agent, [back, vec![to_agent(prompts::with_rules(problem))]].concat())
+            }
+            (Stage::Try(Some(problem)), None) => {
+                (Role::Agent, in_fresh_context(to_agent(format!("{}\n\n{problem}", briefing()))))
+            }
+            (Stage::Try(None), _) => (Role::Agent, in_fresh_context(to_agent(briefing()))),
+            (Stage::Verify, _) => {
+                let (text, model) =
+                    (prompts::verifier::briefing(run, listing, item, diff), run.plan().verifier.model());
+                (Role::Verifier, in_fresh_context(message(VERIFIER, text, model.map(str::to_owned))))
+            }
+            (_, way_back) => {
+                let opening = || in_fresh_context(message(AGENT, prompts::before_review(run, listing, item), None));
+                let mut steps = way_back.filter(|_| item.kind == ItemKind::Planned).unwrap_or_else(opening);
+                steps.extend(run.plan().review.as_ref()?.steps.clone());
+                (Role::Reviewer, steps)
+            }
+        })
     }
 
     fn is_in_turn(&self, number: usize) -> bool {
@@ -101,7 +141,17 @@ impl Conductor {
             FromWorker::Alert(text) => self.orders.push(Order::Show(Show::Alert(text))),
             FromWorker::Report(report) => {
                 if let Some(index) = worker.item.filter(|_| is_in_turn || worker.has_open_turn) {
-                    self.run.items[index].report = Some(report);
+                    self.run.items[index].take_report(report);
+                }
+            }
+            FromWorker::Verdict(verdict) => {
+                if let Some(item) = self.item(number).filter(|item| item.stage() == Some(&Stage::Verify)) {
+                    item.verdict = Some(verdict);
+                }
+            }
+            FromWorker::ContextEnd(entry) => {
+                if let PiContext::Item(end) = &mut worker.context {
+                    *end = Some(entry);
                 }
             }
             FromWorker::Answer(answer) => self.run.overall.answer = Some(answer),
@@ -142,7 +192,11 @@ impl Conductor {
         step.item = Some(item);
         if step.label == AGENT {
             step.phase = self.run.phase_of(item);
-            step.text = format!("try {} of {MAX_TRIES}", self.run.items[item].tries);
+            step.text = format!("try {} of {}", self.run.items[item].tries, self.run.plan().tries.most);
+            step.text.extend(self.escalated_model(number).map(|model| format!(", on {model}")));
+        } else if step.label == VERIFIER {
+            step.phase = self.run.phase_of(item);
+            "is every part of the item there?".clone_into(&mut step.text);
         } else {
             step.phase = format!("{}, {}", self.run.phase_of(item), step.phase);
         }
@@ -178,8 +232,14 @@ impl Conductor {
         {
             self.run.steps[step].progress.usage += usage;
         }
+        if let Some(attempt) = self.attempt(number) {
+            attempt.cost += usage.cost;
+        }
         // An answer that has just ended is worth keeping. A turn that goes on could go on for ever.
         if turn_goes_on && self.run.is_active() {
+            if self.is_in_turn(number) && self.set_aside_for_cost(number) {
+                self.wind_down(number, true);
+            }
             self.pause_for_budget(true);
         }
     }
@@ -192,10 +252,16 @@ impl Conductor {
         let last_step = worker.steps.values().max().copied();
         let Some(item) = worker.item.map(|index| &self.run.items[index]) else { return };
         let (stage, report, kind) = (item.stage().cloned(), item.report.clone(), item.kind);
+        let has_verdict = item.verdict.is_some();
         match (stage, end, report) {
             (Some(Stage::SetAside(_)) | None, ..) => {}
             (_, TurnEnd::Paused(reason), _) => self.halt(Halting::Pause(reason), false),
             (_, TurnEnd::Stopped, _) => self.halt(Halting::Stop, false),
+            (Some(Stage::Verify), end, _) if has_verdict || !matches!(end, TurnEnd::Failed(_)) => {
+                self.workers[number].has_open_turn = false;
+                self.tolerate(last_step);
+                self.on_verified(number);
+            }
             (Some(Stage::Try(_)), _, Some(report)) => {
                 self.workers[number].has_open_turn = false;
                 self.tolerate(last_step);
@@ -255,18 +321,6 @@ impl Conductor {
         }
     }
 
-    /// `problem` is for the agent, and `reason` for the user.
-    pub(super) fn try_again(&mut self, number: usize, problem: &str, reason: String) {
-        let Some(item) = self.workers[number].item.map(|index| &mut self.run.items[index]) else { return };
-        let stage = if item.tries < MAX_TRIES {
-            item.tries += 1;
-            Stage::Try(Some(prompts::next_try(problem, item.tries)))
-        } else {
-            Stage::SetAside(ItemState::Failed(reason))
-        };
-        self.set_stage(number, stage);
-    }
-
     /// A pi that cannot even start fails the run. One that ends in mid-turn pauses it.
     fn on_worker_gone(&mut self, number: usize, why: String, now: Timestamp) {
         let had_pi = self.workers[number].live.has_pi;
@@ -283,6 +337,10 @@ impl Conductor {
     pub(super) fn forget_pi(&mut self, number: usize) {
         let worker = &mut self.workers[number];
         (worker.live.has_pi, worker.live.dialog) = (false, None);
+        // The next pi may not be able to open this one's conversation.
+        if let PiContext::Verifier(end) = &mut worker.context {
+            *end = None;
+        }
         for (_, step) in worker.steps.drain() {
             cut_short(&mut self.run.steps[step]);
         }

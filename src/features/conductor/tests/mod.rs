@@ -2,9 +2,8 @@ mod night;
 
 use proptest::prelude::*;
 
+use super::ItemState;
 use super::listing::Listing;
-use super::{ItemState, marks};
-use crate::diff::{self, FileDiff, FileKind};
 use crate::pi::session::tests::seeded;
 
 fn listing(plan: &str) -> Listing {
@@ -33,22 +32,18 @@ fn dependencies_are_read_as_people_write_them() {
 }
 
 #[test]
-fn only_a_test_that_was_there_or_the_checks_own_script_is_marked() {
-    let changed = |path: &str, old: &str| FileDiff {
-        path: path.into(),
-        renamed_from: None,
-        contents: Default::default(),
-        old: (!old.is_empty()).then_some(FileKind::File(0o644)),
-        new: Some(FileKind::File(0o644)),
-        body: diff::compare(old.as_bytes(), b"new\n", &mut 1000),
-    };
-    let marked = ["tests/a.rs", "app/user.spec.ts", "src/UserTest.java", "ci/verify.sh"];
-    let mut files: Vec<FileDiff> = marked.iter().map(|path| changed(path, "old\n")).collect();
-    files.extend(["src/latest.rs", "data.txt", "other.sh"].map(|path| changed(path, "old\n")));
-    files.extend([changed("tests/new.rs", ""), changed("src/lib.rs", "    assert_eq!(1, 2);\n")]);
-    let changes = marks::measure(&files, &["sh".into(), "-c".into(), "./ci/verify.sh data.txt".into()]);
-    assert_eq!(changes.changed_tests, [&marked[..], &["src/lib.rs"]].concat());
-    assert_eq!((changes.files, changes.added, changes.removed), (9, 9, 8));
+fn a_check_line_belongs_to_the_plan_or_to_the_item_that_it_stands_in() {
+    let plan = "\u{feff}**Check:** `make test`\n\n## Validation Commands\n- `go vet` finds slips\n- `lint || true`\n\n\
+                ## Task 1: a\nCheck: `a` and `b c`\n- [ ] Check: `no`\n```\nCheck: `fenced`\n```\n\
+                ## Task 2: b\n- Check: `x` passes\n## Task 3: c\nCheck: `total` is 12\nCheck `z` too\n";
+    for plan in [plan.to_owned(), plan.replace('\n', "\r\n")] {
+        let listed = listing(&plan);
+        assert_eq!(listed.check.unwrap(), "bash -c 'make test && go vet && (lint || true)'");
+        let own: Vec<_> = listed.entries.iter().map(|entry| entry.own_check.as_deref()).collect();
+        assert_eq!(own, [Some("bash -c 'a && b c'"), Some("x"), None]);
+        assert!(listed.warnings.len() == 1 && listed.warnings[0].starts_with("Line 16: this check is not run"));
+    }
+    assert_eq!(listing("- [ ] a\n  Check: `x`\n- [ ] b\n\nCheck: `y` (see `z`)\n").check.unwrap(), "y");
 }
 
 #[test]

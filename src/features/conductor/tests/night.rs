@@ -7,14 +7,15 @@ use jiff::Timestamp;
 use proptest::prelude::*;
 
 use super::listing;
+use crate::features::conductor::evidence::FailedCheck;
 use crate::features::conductor::item::Base;
 use crate::features::conductor::journal::{self, Journal};
 use crate::features::conductor::machine::Order;
-use crate::features::conductor::protocol::{FromWorker, ToWorker, TurnEnd};
+use crate::features::conductor::protocol::{FromWorker, Role, ToWorker, TurnEnd};
 use crate::features::conductor::run::Project;
-use crate::features::conductor::task::{Done, Landing, Task};
+use crate::features::conductor::task::{Checked, Done, Landing, Task};
 use crate::features::conductor::{
-    Conductor, Halting, ItemReport, ItemState, LastCheck, MAX_TRIES, PlanRun, ReportedStatus, SandboxUse,
+    Conductor, Halting, ItemReport, ItemState, LastCheck, PlanRun, ReportedStatus, SandboxUse, Verdict, VerdictStatus,
 };
 use crate::features::run::state::{Outcome, PauseReason, RunState};
 use crate::features::workflow::{Action, ItemId, ItemPlan, ItemSource, Phase, PlannedStep, Program, Source};
@@ -23,7 +24,7 @@ use crate::pi::session::tests::seeded;
 use crate::workspace::check::CheckFailure;
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
-const PLAN: &str = "- [ ] a\n- [ ] b\n- [ ] c, after item 2\n- [ ] d\n- [ ] e, after item 3\n";
+const PLAN: &str = "- [ ] a\n- [ ] b\n- [ ] c, after item 2\n- [ ] d\n  Check: `own`\n- [ ] e, after item 3\n";
 
 #[derive(Clone)]
 struct Commit {
@@ -44,6 +45,8 @@ struct Night {
     commits: BTreeMap<ObjectId, Commit>,
     branch: Vec<ObjectId>,
     passed: BTreeSet<ObjectId>,
+    /// The trees that the verifier has accepted, and the clean merges of those.
+    verified: BTreeSet<ObjectId>,
     plan: String,
     ticked: Vec<ItemId>,
     last_id: u32,
@@ -64,6 +67,10 @@ impl Night {
             done_before: Vec::new(),
             set_up: None,
             sandbox: Default::default(),
+            runs_own_checks: true,
+            own_check_timeout: None,
+            verifier: Default::default(),
+            tries: Default::default(),
         };
         let program = Program::of_steps(Source::Items(Arc::new(choices)), "PLAN.md".to_owned(), Vec::new());
         let run = PlanRun::new(NOW, program, Project { top: Some("/p".into()), ..Project::default() }).unwrap();
@@ -78,6 +85,7 @@ impl Night {
             commits: BTreeMap::new(),
             branch: Vec::new(),
             passed: BTreeSet::new(),
+            verified: BTreeSet::new(),
             plan: plan.to_owned(),
             ticked: Vec::new(),
             last_id: 0,
@@ -139,8 +147,17 @@ impl Night {
         let attempt = item.as_ref().and_then(|item| item.attempt.clone());
         let (base, files) = attempt.map_or((None, None), |attempt| (attempt.base, attempt.files));
         let failure = CheckFailure { what_happened: "exited with status 1".to_owned(), output: String::new() };
+        let failed = Checked {
+            failure: Some(FailedCheck {
+                command: "check".to_owned(),
+                what_happened: failure.what_happened.clone(),
+                failing: Vec::new(),
+                output: String::new(),
+            }),
+            ..Checked::default()
+        };
         Ok(match task {
-            _ if luck == 9 => return Err("the disk is full".to_owned()),
+            _ if luck == 9 && task != Task::Close => return Err("the disk is full".to_owned()),
             Task::ReadPlan { ticks, .. } => {
                 self.ticked.extend(ticks);
                 Done::PlanRead { listing: listing(&listing(&self.plan).with_ticks(&self.ticked)), file: None }
@@ -157,15 +174,24 @@ impl Night {
                     sandbox: SandboxUse::None("this is a model".to_owned()),
                 }
             }
-            Task::FirstCheck => Done::Checked { failure: None, edited: None },
+            Task::OldTests if luck == 1 => Done::Checked(failed),
+            Task::FirstCheck | Task::CheckBefore(_) | Task::OldTests => Done::Checked(Checked::default()),
+            Task::Quote(_) => Done::Quoted(String::new()),
             Task::Capture => {
                 let objections = if luck == 1 { vec!["a key".to_owned()] } else { Vec::new() };
-                Done::Captured { files: Some(self.files[&worker].clone()), plan_moves_to: None, objections }
+                Done::Captured {
+                    files: Some(self.files[&worker].clone()),
+                    plan_moves_to: None,
+                    objections,
+                    is_unchanged: false,
+                }
             }
-            Task::Check { .. } if matches!(luck, 1..=3) => Done::Checked { failure: Some(failure), edited: None },
+            Task::Check { .. } if matches!(luck, 1..=3) => Done::Checked(failed),
             Task::Check { keeps_edits } => {
                 self.passed.insert(self.files[&worker].clone());
-                Done::Checked { failure: None, edited: (keeps_edits && luck == 4).then(|| self.edit(worker)) }
+                let edited = (keeps_edits && luck == 4).then(|| self.edit(worker));
+                let test_files = if luck > 15 { vec!["test".to_owned()] } else { Vec::new() };
+                Done::Checked(Checked { edited, test_files, ..Checked::default() })
             }
             Task::Commit if luck == 1 => Done::CommitRefused(failure),
             Task::Commit if luck == 2 => Done::HooksEdited { files: self.edit(worker), message: "Hooked".to_owned() },
@@ -196,6 +222,7 @@ impl Night {
             Task::LastCheck => Done::LastChecked {
                 check: Some(LastCheck { commit: None, failure: None }),
                 output: String::new(),
+                flakes: Vec::new(),
                 is_waiting: false,
             },
             Task::Turn { .. } => unreachable!(),
@@ -218,9 +245,14 @@ impl Night {
         }
         if commit.parent.as_ref() != self.branch.last() {
             let conflicts = if luck == 1 { vec!["file".to_owned()] } else { Vec::new() };
-            return Done::Moved { base: self.tip(), files: self.new_id(), conflicts };
+            let files = self.new_id();
+            if conflicts.is_empty() && self.verified.contains(&commit.tree) {
+                self.verified.insert(files.clone());
+            }
+            return Done::Moved { base: self.tip(), files, conflicts };
         }
         assert!(self.passed.contains(&commit.tree), "a commit lands whose very files have not passed");
+        assert!(self.verified.contains(&commit.tree), "a commit lands whose very files were not verified");
         assert!(!self.items_on_branch().contains(commit.item.as_ref().unwrap()), "an item lands twice");
         self.branch.push(id);
         Done::Landed(Landing::default())
@@ -230,6 +262,7 @@ impl Night {
     fn finish_task(&mut self, which: usize, luck: u8, is_heard: bool) {
         let Some(&worker) = self.tasks.keys().nth(which % self.tasks.len().max(1)) else { return };
         match self.tasks.remove(&worker).unwrap() {
+            Task::Turn { assignment, .. } if assignment.role == Role::Verifier => self.verify(worker, luck),
             Task::Turn { assignment, .. } => {
                 self.prompt_sizes.push(assignment.program.steps.iter().map(|step| step.action.text().len()).sum());
                 self.edit(worker);
@@ -242,7 +275,12 @@ impl Night {
                     _ => {
                         self.conductor.on_worker(
                             worker,
-                            FromWorker::Report(ItemReport { status, summary: "s".repeat(400) }),
+                            FromWorker::Report(ItemReport {
+                                status,
+                                summary: "s".repeat(400),
+                                subject: None,
+                                decisions: Vec::new(),
+                            }),
                             NOW,
                         );
                         TurnEnd::Finished
@@ -258,6 +296,27 @@ impl Night {
         if !is_heard {
             self.kill();
         }
+    }
+
+    fn verify(&mut self, worker: usize, luck: u8) {
+        let status = match luck {
+            1 | 2 => Some(VerdictStatus::Unmet),
+            3..=5 | 9 => None,
+            _ => Some(VerdictStatus::Met),
+        };
+        if status == Some(VerdictStatus::Met) {
+            self.verified.insert(self.files[&worker].clone());
+        }
+        if let Some(status) = status {
+            self.conductor.on_worker(worker, FromWorker::Verdict(Verdict { status, reason: "r".to_owned() }), NOW);
+        }
+        let end = match luck {
+            _ if self.paused_turns.remove(&worker) => TurnEnd::Paused(PauseReason::Asked),
+            5 => TurnEnd::Spoilt("cut off".to_owned()),
+            9 => TurnEnd::Failed("no credit".to_owned()),
+            _ => TurnEnd::Finished,
+        };
+        self.conductor.on_worker(worker, FromWorker::Halted(end), NOW);
     }
 
     fn resume(&mut self) {
@@ -306,9 +365,9 @@ proptest! {
     #![proptest_config(seeded(400))]
 
     #[test]
-    fn whatever_happens_only_checked_trees_land_and_an_item_is_done_if_the_branch_has_it(
+    fn whatever_happens_only_checked_and_verified_trees_land_and_an_item_is_done_if_the_branch_has_it(
         workers in 1..4_usize,
-        events in prop::collection::vec((0..40_u8, 0..4_usize, 0..25_u8), 0..150),
+        events in prop::collection::vec((0..40_u8, 0..4_usize, 0..25_u8), 0..220),
     ) {
         let mut night = Night::new(PLAN, workers);
         for (event, which, luck) in events {
@@ -325,7 +384,7 @@ proptest! {
                 _ => night.finish_task(which, luck, true),
             }
             night.advance();
-            prop_assert!(night.conductor.run().items.iter().all(|item| item.tries <= MAX_TRIES));
+            prop_assert!(night.conductor.run().items.iter().all(|item| item.tries <= 3));
         }
         night.run_to_its_end();
 

@@ -21,6 +21,8 @@ pub(super) struct Tools {
     always_safe: &'static [&'static str],
     /// The tools that other features offer only at times, and whether each is wanted now.
     lent: BTreeMap<&'static str, bool>,
+    /// While this is set, another feature wants the model to have exactly these tools.
+    only: Option<&'static [&'static str]>,
     /// Every tool that pi has, as the bridge last reported it.
     all: Vec<ToolSummary>,
     pub(super) sandbox: Sandbox,
@@ -59,6 +61,13 @@ impl Planner {
     pub fn offer_tool(&mut self, cx: &mut Context, name: &'static str, is_wanted: bool) {
         if self.tools.lent.insert(name, is_wanted).unwrap_or_default() != is_wanted {
             self.set_active_tools(cx, ToolSync::Differences);
+        }
+    }
+
+    /// Gives the model exactly these tools, or with `None` those that it had before.
+    pub fn offer_only(&mut self, cx: &mut Context, names: Option<&'static [&'static str]>) {
+        if std::mem::replace(&mut self.tools.only, names) != names {
+            self.set_active_tools(cx, ToolSync::All);
         }
     }
 
@@ -109,6 +118,10 @@ impl Planner {
         let state = &self.state;
         let mut request = match state.source() {
             Some(source) => self.planning_tools(source, anew),
+            None if let Some(only) = self.tools.only => {
+                let add: BTreeSet<String> = only.iter().map(ToString::to_string).collect();
+                SetActiveTools { keep: Some(add.clone()), guard: Some(guard()), add, ..SetActiveTools::default() }
+            }
             None if anew => SetActiveTools {
                 add: state.hidden_tools.clone(),
                 remove: state.added_tools.clone(),
@@ -153,7 +166,7 @@ impl Planner {
         self.tools.all = all;
         // The phase or the selection may have changed while this report was on its way.
         let is_outdated = match self.state.source() {
-            None => !hidden.is_empty() || !added.is_empty(),
+            None => self.tools.only.is_none() && (!hidden.is_empty() || !added.is_empty()),
             Some(source) => offered(source, &self.chosen_tools()).iter().any(|name| hidden.contains(name)),
         };
         let state = &mut self.state;

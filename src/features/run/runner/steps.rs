@@ -113,6 +113,7 @@ impl Runner {
             Action::Shell(line) => self.queue(cx, Job::Shell(line), Purpose::Shell { is_cut: false }),
             Action::Return(message) => self.return_to(cx, &message),
             Action::Clear => self.clear_context(cx),
+            Action::Reenter(end) => self.queue(cx, Job::Move(end, AfterMove::CarryState), Purpose::Return),
             Action::Send(_) | Action::Tell | Action::Compare => self.finish_step(cx, Status::Unneeded),
         }
     }

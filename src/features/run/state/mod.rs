@@ -202,10 +202,10 @@ pub const RUN_ENTRY: &str = "pi-suite-run";
 
 /// A command and its output for the model, with why it failed if it did.
 pub fn command_report(line: &str, failure: Option<&str>, output: &str) -> String {
-    let longest = [line, output].join(" ").split(|c| c != '`').map(str::len).max().unwrap_or_default();
-    let fence = "`".repeat(longest.max(2) + 1);
     let ending = failure.map_or("succeeded".to_owned(), |why| format!("failed, as it {why}"));
     format!(
-        "This command {ending}:\n\n{fence}\n{line}\n{fence}\n\nThe end of its output:\n\n{fence}\n{output}\n{fence}"
+        "This command {ending}:\n\n{}\n\nThe end of its output:\n\n{}",
+        text::fenced("", line),
+        text::fenced("", output)
     )
 }

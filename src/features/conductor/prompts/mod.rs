@@ -1,0 +1,174 @@
+//! What the agent is told about an item.
+
+pub mod diff;
+pub mod tools;
+pub mod verifier;
+
+use std::path::Path;
+
+use self::tools::REPORT_TOOL;
+use super::listing::Listing;
+use super::{Item, ItemKind, ItemState, PlanRun};
+use crate::features::workflow::VerifierChoice;
+use crate::text;
+
+/// A longer plan that has a file is not quoted, and the agent reads what it needs from there.
+const QUOTED_PLAN_BYTES: usize = 60_000;
+/// A prompt tells of no more items than this, so it does not grow as the run goes on.
+const TOLD_ITEMS: usize = 20;
+const TITLE_CHARS: usize = 80;
+const SUMMARY_CHARS: usize = 300;
+
+pub const NO_REPORT: &str = "Your turn ended without a call to plan_item_report. Nobody is here to answer a question, \
+                             so decide for yourself, or report that the item is blocked.";
+
+pub const NOTHING_CHANGED: &str = "You reported done, and no file has changed. Implement the item. If the project has \
+                                   all of it already, report blocked and say where, and the user will decide.";
+
+/// The agent reads this before its first try, and again after each failure.
+const RULES: &str = "\
+- Do not make a check pass by weakening it. Deleting, skipping or loosening a test does that, and so does changing what \
+is run: a test's configuration is a test, and so are snapshots, `conftest.py`, and the script or recipe behind the check. \
+Change an expectation only where the item asks for it. Adding tests is welcome.
+- If you cannot finish, or need an answer, report `blocked` with your question. That is how to ask, and the user reads it \
+in the morning. Giving up is better than weakening a check.
+- Your summary becomes the body of the commit and a line of the user's report, and later items are told it. So it \
+describes the whole item, and not only your latest fix. What you have assumed or doubt goes into `decisions`.";
+
+/// The text of an item, or what stands for it in the review of the whole.
+fn text_of<'a>(listing: &'a Listing, item: &'a Item) -> &'a str {
+    listing.find(&item.id).map_or(&item.title, |entry| &entry.text)
+}
+
+/// All that an agent with a fresh context needs for an item. `earlier_work` is the diff of an attempt that was set aside.
+pub fn briefing(run: &PlanRun, listing: &Listing, item: &Item, earlier_work: Option<&str>) -> String {
+    let mut parts = vec![match item.kind {
+        ItemKind::Planned => {
+            format!("Implement this item of the plan, and no other:\n\n<item>\n{}\n</item>", text_of(listing, item))
+        }
+        ItemKind::WholeReview => "This plan has been implemented item by item, and then reviewed.".to_owned(),
+    }];
+    parts.extend(item.hint.as_ref().map(|hint| format!("An earlier attempt at it did not succeed.\n\n{hint}")));
+    parts.extend(earlier_work.map(|diff| format!("That attempt's changes are not in your files. {diff}")));
+    if !item.setbacks.is_empty() || item.attempt.as_ref().is_some_and(|attempt| attempt.has_changes()) {
+        parts.push("Work on it has begun. What was done so far is in the files, so go on from there.".to_owned());
+    }
+    if !item.setbacks.is_empty() {
+        parts.push(format!("Why the tries before this one failed:\n- {}", item.setbacks.join("\n- ")));
+    }
+    parts.push(whole_plan(listing, run.plan_copy().as_deref()));
+    parts.extend(users_notes(run));
+    parts.extend(earlier_items(run));
+    let place = match run.project.top {
+        Some(_) => {
+            "You work unattended in a private copy of the project. Only its files count, apart from the ignored ones, so \
+             declare any package that you install."
+        }
+        None => "You work unattended. Changes that you find are not yours to undo.",
+    };
+    parts.push(format!("{place} Do not tick or edit the plan, and do not commit.\n\n{RULES}"));
+    parts.push(format!("End by calling {REPORT_TOOL}.{}", what_follows(run, item)));
+    parts.join("\n\n")
+}
+
+fn what_follows(run: &PlanRun, item: &Item) -> String {
+    let runs_check = run.plan().check.as_ref().map(|check| check.action.text());
+    let own_check = item.evidence.own_check.as_ref().map(|own| own.command.as_str());
+    let commands: Vec<&str> = runs_check.into_iter().chain(own_check).collect();
+    let mut told = String::new();
+    if !commands.is_empty() {
+        told += &format!(
+            " pi-suite then ends whatever you have left running, and checks the files itself:\n\n{}\n\nIf you have touched \
+             tests, it also runs them as they were.",
+            text::fenced("", &commands.join("\n"))
+        );
+    }
+    if run.plan().verifier != VerifierChoice::Off {
+        told += " Last, a verifier compares your changes with every part of the item.";
+    }
+    told
+}
+
+fn users_notes(run: &PlanRun) -> Option<String> {
+    let notes = &run.plan().notes;
+    (!notes.is_empty()).then(|| format!("The user's notes on the plan:\n\n{notes}"))
+}
+
+fn whole_plan(listing: &Listing, plan_copy: Option<&Path>) -> String {
+    match plan_copy {
+        Some(path) if listing.text.len() > QUOTED_PLAN_BYTES => {
+            format!("The whole plan is in {}. Read the parts that bear on this item.", path.display())
+        }
+        _ => format!("The whole plan, for reference:\n\n<plan>\n{}\n</plan>", listing.text.trim()),
+    }
+}
+
+fn earlier_items(run: &PlanRun) -> Option<String> {
+    let mut lines: Vec<String> = run.items.iter().rev().filter_map(outcome).take(TOLD_ITEMS).collect();
+    lines.reverse();
+    (!lines.is_empty()).then(|| format!("How the latest items went:\n{}", lines.join("\n")))
+}
+
+fn outcome(item: &Item) -> Option<String> {
+    let told = match &item.state {
+        ItemState::Done => format!("Done. {}", item.report.as_ref().map_or("", |report| &report.summary)),
+        state if state.is_set_aside() => {
+            format!("Not done, and its changes were set aside. {}", state.reason().unwrap_or_default())
+        }
+        _ => return None,
+    };
+    Some(format!("- {}: {}", text::preview(&item.title, TITLE_CHARS), text::preview(&told, SUMMARY_CHARS)))
+}
+
+/// `problem` says what went wrong with the try before, and `number` counts from 1.
+pub fn next_try(problem: &str, number: u8, most: u8) -> String {
+    format!("{problem}\n\nThe item is not done yet. Finish it, and call {REPORT_TOOL}. This is try {number} of {most}.")
+}
+
+/// By now, the briefing may be far back in the agent's context.
+pub fn with_rules(problem: &str) -> String {
+    format!("{problem}\n\nThe same rules hold:\n\n{RULES}")
+}
+
+/// The verifier has found the item unmet for this reason.
+pub fn finding(reason: &str) -> String {
+    format!(
+        "A verifier has compared your changes with the item, and does not accept them:\n\n{}\n\nIf it is right, mend that. \
+         If it is wrong, change nothing and say why in `decisions`. It reads your answer.",
+        text::fenced("", reason)
+    )
+}
+
+/// The files have something that no commit may have, or can have.
+pub fn objections(objections: &[String]) -> String {
+    format!("Your changes cannot be taken as they are:\n- {}", objections.join("\n- "))
+}
+
+/// The branch has moved, and the item's changes have been merged onto it with conflicts in these files.
+pub fn conflicts(files: &[String]) -> String {
+    format!(
+        "Others have committed meanwhile, and your changes have been merged with theirs. These files have conflicts:\n- {}\n\n\
+         Resolve them so that both sides' intent is kept, remove the markers, and call {REPORT_TOOL}.",
+        files.join("\n- ")
+    )
+}
+
+/// A review that has no context of its item goes back to the answer to this between its rounds.
+pub fn before_review(run: &PlanRun, listing: &Listing, item: &Item) -> String {
+    let opening = match item.kind {
+        ItemKind::Planned => {
+            format!("The uncommitted changes implement one item of a plan, and a review follows: {}", item.title)
+        }
+        ItemKind::WholeReview if run.plan().commits => {
+            "This plan has been implemented item by item, and a review follows. Each item is one of the latest commits."
+                .to_owned()
+        }
+        ItemKind::WholeReview => "This plan has been implemented item by item, and a review follows. Its changes are \
+                                  in the latest commit, with whatever else the user had not committed."
+            .to_owned(),
+    };
+    let closing = "Read the code that it led to. Change nothing yet.".to_owned();
+    let parts =
+        [Some(opening), Some(whole_plan(listing, run.plan_copy().as_deref())), earlier_items(run), Some(closing)];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
