@@ -114,3 +114,22 @@ fn an_interrupted_item_goes_on_with_its_files_and_the_users_plan_never_has_its_t
         assert_done_once(&world);
     }
 }
+
+#[test]
+fn a_run_ends_although_its_workers_keeper_was_killed() {
+    use nix::sys::signal::{Signal, kill};
+
+    use crate::harness::{family_of, is_running, wait_until};
+
+    let world = super::project(&format!("- [ ] A\n  try1: {}; touch a\n", super::WAIT));
+    let mut run =
+        world.command(&["run", "PLAN.md", "--check", "true"]).stdout(std::process::Stdio::null()).spawn().unwrap();
+    wait_until("the agent's command", || world.home.join(".cache/begun").exists());
+    let family = family_of(nix::unistd::Pid::from_raw(run.id() as i32));
+    let words = |pid| std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let keeper = family.iter().find(|&&pid| words(pid).contains("__keep") && words(pid).contains("__worker"));
+    kill(*keeper.unwrap(), Signal::SIGKILL).unwrap();
+    world.write_home(".cache/go", "");
+    wait_until("all to end", || run.try_wait().unwrap().is_some() && !family.iter().any(|&pid| is_running(pid)));
+    assert!(run.wait().unwrap().success() && world.project.join("a").exists());
+}

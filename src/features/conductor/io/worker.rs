@@ -1,6 +1,7 @@
 //! A worker's process, as the conductor sees it.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -116,6 +117,7 @@ impl Drop for WorkerProcess {
     fn drop(&mut self) {
         self.is_dismissed.store(true, Ordering::SeqCst);
         self.process.end();
+        let _ = self.socket.shutdown(Shutdown::Write);
         if let Some(listener) = self.listener.take() {
             let _ = listener.join();
         }

@@ -5,6 +5,9 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::thread;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
 use crate::features::Problem;
 use crate::features::conductor::protocol::{FromWorker, WorkerSetup};
 use crate::features::work::{Lane, Work};
@@ -26,6 +29,8 @@ pub fn listen_to_conductor() -> Work<(), Problem> {
             for order in io::stdin().lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok()) {
                 courier.send(|features, _| features.serving.take_order(order));
             }
+            // The keeper does this too, unless it has been killed.
+            let _ = kill(Pid::this(), Signal::SIGTERM);
         });
         Ok(())
     })
