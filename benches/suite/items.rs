@@ -154,3 +154,41 @@ pub fn large_project() {
         gap / status
     );
 }
+
+/// `--dry-run` of plans in four formats, in which each item depends on the one before.
+pub fn reading() {
+    let world = World::new(|_| Reply::text(""));
+    type Writer = fn(usize) -> String;
+    let formats: [(&str, &str, Writer, &str); 4] = [
+        (
+            "headings.md",
+            "",
+            |n| format!("### Story {n}: Write a file\nDepends on: Story {}\n\n- [ ] Write it.\n\n", n - 1),
+            "",
+        ),
+        ("boxes.md", "", |n| format!("- [ ] T{n:05} [P] Write a file (depends on T{:05})\n", n - 1), ""),
+        (
+            "front.md",
+            "---\ntodos:\n",
+            |n| format!("  - id: t{n}\n    content: Write\n    status: pending\n    dependencies: [t{}]\n", n - 1),
+            "---\n",
+        ),
+        (
+            "prd.json",
+            "{\"userStories\": [\n",
+            |n| format!("{},\n", json!({"id": n, "title": "Write", "passes": false, "dependsOn": [n - 1]})),
+            "]}",
+        ),
+    ];
+    for (file, opening, item, closing) in formats {
+        let [one, thousand, ten_thousand] = [1, 1000, 10_000].map(|items| {
+            world.write(file, format!("{opening}{}{closing}", (1..=items).map(item).collect::<String>()));
+            percentile(&[(); 5].map(|()| time(world.command(&["run", file, "--dry-run"]))), 50)
+        });
+        let (small, large) = (thousand - one, ten_thousand - one);
+        println!(
+            "{file}: 1,000 items {small:.0} ms and 10,000 {large:.0} ms ({:.1}×), after {one:.0} ms for one",
+            large / small
+        );
+    }
+}

@@ -31,6 +31,7 @@ const PARTS: &[(&str, fn())] = &[
     ("run-session", runs::large_session),
     ("items-long", items::long_plan),
     ("items-large", items::large_project),
+    ("items-reading", items::reading),
     ("items-sandbox", sandbox::test_suite),
     ("checkpoints", checkpoints::large_tree),
     ("review", review::large_change),

@@ -20,7 +20,7 @@ pub struct Document<'a> {
 }
 
 /// Comments and trailing commas are fine. A missing comma is not: it may be a stray quote inside a prompt.
-pub(super) fn syntax() -> ParseOptions {
+pub fn syntax() -> ParseOptions {
     ParseOptions { allow_missing_commas: false, ..ParseOptions::default() }
 }
 

@@ -48,7 +48,12 @@ pub enum Control {
 impl Control {
     /// While there are no boxes, the row says `if_none`.
     pub fn boxes(boxes: Vec<TickBox>, if_none: &'static str) -> Self {
-        Self::Boxes { boxes, ticked: Vec::new(), cursor: ListCursor::default(), if_none }
+        Self::ticked_boxes(boxes, Vec::new(), if_none)
+    }
+
+    /// The same with the boxes of these ids ticked.
+    pub fn ticked_boxes(boxes: Vec<TickBox>, ticked: Vec<String>, if_none: &'static str) -> Self {
+        Self::Boxes { boxes, ticked, cursor: ListCursor::default(), if_none }
     }
 }
 

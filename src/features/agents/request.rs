@@ -1,5 +1,6 @@
 //! A run that is asked for from outside any conversation, by `pi-suite run` or in `/agents`.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +42,7 @@ pub struct PlanRequest {
     pub is_unconfined: bool,
     pub verifier: VerifierChoice,
     pub tries: Tries,
+    pub only: Option<BTreeSet<usize>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -68,5 +70,5 @@ impl ReadyRun {
 }
 
 pub fn is_plan(name: &str) -> bool {
-    [".md", ".mdx", ".markdown"].iter().any(|ending| name.to_lowercase().ends_with(ending))
+    [".md", ".mdx", ".markdown", ".json"].iter().any(|ending| name.to_lowercase().ends_with(ending))
 }

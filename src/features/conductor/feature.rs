@@ -119,7 +119,7 @@ pub fn retry(features: &mut Features, cx: &mut Context, index: usize, hint: Stri
     Ok(())
 }
 
-/// `prepare` changes the run once it is certain that it goes on.
+/// `prepare` changes the run once the plan has been claimed.
 fn resume(
     features: &mut Features,
     cx: &mut Context,
@@ -207,7 +207,9 @@ impl Current {
         prepare: impl FnOnce(&mut Conductor),
     ) -> Result<(), Problem> {
         let has_succeeded = self.conductor.run().overall.state == RunState::Ended(Outcome::Succeeded);
-        if has_succeeded && !self.conductor.has_unticked_item(plan.unwrap_or(&self.checklist)) {
+        prepare(&mut self.conductor);
+        let has_more = self.conductor.run().undone_items() > 0;
+        if has_succeeded && !has_more && !self.conductor.has_unticked_item(plan.unwrap_or(&self.checklist)) {
             cx.request(OWNER, io::unlock(), |_, _, _| {});
             return Err(ControlError::NothingLeft.into());
         }
@@ -219,7 +221,6 @@ impl Current {
         if self.users_model.as_ref() != Some(cx.model()) {
             self.conductor.choose_model(cx.model().clone());
         }
-        prepare(&mut self.conductor);
         self.conductor.resume();
         self.announced = RunState::Active;
         self.begin(cx);

@@ -46,8 +46,11 @@ pub struct Item {
     pub last_problem: Option<String>,
     /// What the next attempt is told about the one before, with the user's words.
     pub hint: Option<String>,
-    /// An item has this for as long as it is [`ItemState::Working`].
+    /// An item has this for as long as it is [`ItemState::Working`], unless it is a lead.
     pub attempt: Option<Attempt>,
+    /// It is a lead: its tests fail until the item with this index is done, whose attempt does the work of both.
+    #[serde(default)]
+    pub leads_to: Option<usize>,
     pub changes: Option<Tally>,
     /// What its latest attempt did to the files, whether that has landed or has been set aside.
     #[serde(default)]
@@ -87,12 +90,21 @@ pub enum ItemState {
     Dropped(String),
     /// It left the plan before it was begun.
     Gone,
+    /// The plan has it for a person, and the user has not said otherwise.
+    ForPerson,
+    /// The user has chosen other items for this run.
+    LeftOut,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Attempt {
     pub stage: Stage,
+    /// The indices of the item's leads, and how many of them have had their turn. The item's own turn comes last.
+    #[serde(default)]
+    pub leads: Vec<usize>,
+    #[serde(default)]
+    pub leads_done: usize,
     /// There is none until the workspace has been prepared, and none outside git.
     pub base: Option<Base>,
     /// The tree of the last capture.
@@ -206,6 +218,8 @@ impl Attempt {
     pub fn new(stage: Stage) -> Self {
         Self {
             stage,
+            leads: Vec::new(),
+            leads_done: 0,
             base: None,
             files: None,
             is_checked: false,
@@ -263,6 +277,7 @@ impl Item {
             last_problem: None,
             hint: None,
             attempt: None,
+            leads_to: None,
             changes: None,
             work: Vec::new(),
             landed: None,
@@ -299,9 +314,15 @@ impl Item {
         remarks
     }
 
+    /// The index of the lead whose turn it is, if there is one.
+    pub fn lead_at_work(&self) -> Option<usize> {
+        self.attempt.as_ref().and_then(|attempt| attempt.leads.get(attempt.leads_done).copied())
+    }
+
     /// Makes the item due for another attempt, which is told how this one ended.
     pub fn reopen(&mut self, users_hint: &str) {
-        let mut told = Vec::from_iter(self.state.reason().map(|why| format!("The reason: {why}")));
+        let mut told = Vec::from_iter((self.tries > 0).then(|| "An earlier attempt at it did not succeed.".to_owned()));
+        told.extend(self.state.reason().map(|why| format!("The reason: {why}")));
         if let [earlier @ .., _] = &self.setbacks[..] {
             told.extend(earlier.iter().map(|why| format!("Before that: {why}")));
         }
@@ -309,7 +330,7 @@ impl Item {
         if !users_hint.is_empty() {
             told.push(format!("The user says: {users_hint}"));
         }
-        self.hint = Some(told.join("\n\n"));
+        self.hint = (!told.is_empty()).then(|| told.join("\n\n"));
         self.state = ItemState::Waiting;
         self.attempt = None;
     }
@@ -335,9 +356,18 @@ impl ItemState {
         matches!(self, Self::Failed(_) | Self::Blocked(_) | Self::Skipped)
     }
 
-    /// Whether the item is a part of this run's work.
+    pub fn is_left_to_user(&self) -> bool {
+        matches!(self, Self::ForPerson | Self::LeftOut)
+    }
+
+    /// Whether the run's report lists the item.
     pub fn counts(&self) -> bool {
-        !matches!(self, Self::AlreadyDone | Self::Gone)
+        !matches!(self, Self::AlreadyDone | Self::Gone | Self::LeftOut)
+    }
+
+    /// Whether the run has failed at its work if it ends with the item like this.
+    pub fn is_undone(&self) -> bool {
+        self.counts() && !self.is_done() && *self != Self::ForPerson
     }
 
     /// Its name in `--json` and in a summary.
@@ -351,6 +381,8 @@ impl ItemState {
             Self::Blocked(_) => "blocked",
             Self::Skipped => "skipped",
             Self::Gone => "removed",
+            Self::ForPerson => "for a person",
+            Self::LeftOut => "left out",
         }
     }
 

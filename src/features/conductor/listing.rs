@@ -3,13 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Item, ItemKind, ItemState, dependencies};
+use super::{Item, ItemKind, ItemState};
 use crate::features::checklist::{Checklist, Status, Task};
-use crate::features::plan::outline::{Outline, Step};
-use crate::features::plan::{StepId, progress};
+use crate::features::plan::StepId;
+use crate::features::plan::outline::{self, Doubt, ItemMark, Outline, Parent, Refusal, Step};
 use crate::features::workflow::{ItemId, command_line};
 
-/// How many hexadecimal digits of a digest are kept. A plan has a few thousand boxes at most.
+/// The user is shown no more of a plan's warnings than this.
+const SHOWN_WARNINGS: usize = 20;
+/// An item's remarks name no more of its dependencies than this.
+const NAMED_DEPENDENCIES: usize = 12;
+/// How many hexadecimal digits of a digest are kept. A plan has some thousands of boxes at most.
 const SHORT_DIGEST: usize = 12;
 
 #[derive(Debug, Clone, Default)]
@@ -20,7 +24,11 @@ pub struct Listing {
     /// The command that the plan names as the check of all its items.
     pub check: Option<String>,
     pub warnings: Vec<String>,
+    /// One of the warnings says that the plan can be read in another way.
+    pub is_ambiguous: bool,
+    pub refusal: Option<Refusal>,
     ticked: Vec<Step>,
+    parents: Vec<Parent>,
 }
 
 #[derive(Debug, Clone)]
@@ -34,6 +42,32 @@ pub struct Listed {
     pub boxes: Vec<StepId>,
     /// The command that checks this item alone.
     pub own_check: Option<String>,
+    pub is_for_person: bool,
+    /// Its tests fail until the entry at this position is done, so the two share a check and a commit.
+    pub passes_with: Option<usize>,
+}
+
+impl Listed {
+    /// What was understood beyond its title, such as "after 1, 2". Other items are named by their numbers.
+    fn remarks(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        if !self.depends_on.is_empty() {
+            let numbers: Vec<String> =
+                self.depends_on.iter().take(NAMED_DEPENDENCIES).map(|at| (at + 1).to_string()).collect();
+            let more = if self.depends_on.len() > NAMED_DEPENDENCIES { ", …" } else { "" };
+            remarks.push(format!("after {}{more}", numbers.join(", ")));
+        }
+        remarks.extend(self.passes_with.map(|last| format!("one commit with {}", last + 1)));
+        if self.is_for_person {
+            remarks.push("for a person".to_owned());
+        }
+        remarks
+    }
+
+    /// Its remarks, each in brackets and after a space.
+    pub fn remarks_in_brackets(&self) -> String {
+        self.remarks().iter().map(|remark| format!(" [{remark}]")).collect()
+    }
 }
 
 pub fn id_of(step: &StepId) -> ItemId {
@@ -42,24 +76,35 @@ pub fn id_of(step: &StepId) -> ItemId {
 
 impl Listing {
     pub fn of_plan(text: Arc<str>) -> Self {
-        let outline = Outline::parse(&text);
-        let step_at: HashMap<usize, &Step> =
-            outline.steps.iter().filter_map(|step| Some((step.box_offset?, step))).collect();
-        let mut entries = Vec::new();
-        for (item, depends_on) in outline.items.iter().zip(dependencies::of_each(&outline.items)) {
-            entries.push(Listed {
-                id: id_of(&item.id),
-                title: item.title.clone(),
-                text: item.source.clone(),
-                is_finished: item.finished,
-                depends_on,
-                boxes: item.box_offsets.iter().filter_map(|offset| Some(step_at.get(offset)?.id.clone())).collect(),
-                own_check: command_line::all_of(&item.checks),
-            });
+        let Outline { steps, items, parents, checks, warnings, refusal } = Outline::parse(&text);
+        let entry = |item: outline::Item| Listed {
+            id: id_of(&item.id),
+            title: item.title,
+            text: item.source,
+            is_finished: item.status != ItemMark::Open,
+            depends_on: item.depends_on,
+            boxes: item.boxes,
+            own_check: command_line::all_of(&item.checks),
+            is_for_person: item.is_for_person,
+            passes_with: item.passes_with,
+        };
+        let (ambiguous, others): (Vec<_>, Vec<_>) =
+            warnings.iter().partition(|warning| matches!(warning.doubt, Doubt::Ambiguous { .. }));
+        let mut shown: Vec<String> =
+            ambiguous.iter().chain(&others).take(SHOWN_WARNINGS).map(ToString::to_string).collect();
+        if warnings.len() > SHOWN_WARNINGS {
+            shown.push(format!("The plan has {} more warnings.", warnings.len() - SHOWN_WARNINGS));
         }
-        let warnings = outline.warnings.iter().map(ToString::to_string).collect();
-        let ticked = outline.steps.into_iter().filter(|step| step.ticked).collect();
-        Self { text, entries, check: command_line::all_of(&outline.checks), warnings, ticked }
+        Self {
+            entries: items.into_iter().map(entry).collect(),
+            check: command_line::all_of(&checks),
+            warnings: shown,
+            is_ambiguous: !ambiguous.is_empty(),
+            ticked: steps.into_iter().filter(|step| step.ticked).collect(),
+            text,
+            refusal,
+            parents,
+        }
     }
 
     /// Cancelled tasks are not listed.
@@ -82,6 +127,8 @@ impl Listing {
                 depends_on,
                 boxes: Vec::new(),
                 own_check: None,
+                is_for_person: false,
+                passes_with: None,
             });
             lines.push(format!("- [{}] {}", if task.status == Status::Done { 'x' } else { ' ' }, task.title));
         }
@@ -111,11 +158,7 @@ impl Listing {
 
     /// The plan's text with these items ticked.
     pub fn with_ticks(&self, ids: &[ItemId]) -> String {
-        let mut text = self.text.to_string();
-        for offset in progress::boxes_to_change(&self.text, &self.boxes_of(ids), true) {
-            text.replace_range(offset..=offset, progress::box_mark(true));
-        }
-        text
+        outline::with_ticks(&self.text, &self.boxes_of(ids, true), true)
     }
 
     /// Brings `items` up to date with this listing. Returns the index of the item for each entry.
@@ -123,7 +166,8 @@ impl Listing {
         let mut indices = self.recognise(items);
         let listed: HashSet<usize> = indices.iter().flatten().copied().collect();
         for (index, item) in items.iter_mut().enumerate() {
-            if !listed.contains(&index) && item.kind == ItemKind::Planned && item.state.is_due() {
+            let is_untouched = item.state.is_due() || item.state.is_left_to_user();
+            if !listed.contains(&index) && item.kind == ItemKind::Planned && is_untouched {
                 item.state = ItemState::Gone;
             }
         }
@@ -169,10 +213,20 @@ impl Listing {
         indices
     }
 
-    /// The boxes of those of these items that are still listed.
-    pub fn boxes_of(&self, ids: &[ItemId]) -> Vec<StepId> {
+    /// The boxes that change if those of these items that are still listed are `ticked`, or unticked. A parent is ticked
+    /// with its last child, and unticked with any.
+    pub fn boxes_of(&self, ids: &[ItemId], ticked: bool) -> Vec<StepId> {
         let ids: HashSet<&ItemId> = ids.iter().collect();
-        self.entries.iter().filter(|entry| ids.contains(&entry.id)).flat_map(|entry| entry.boxes.clone()).collect()
+        let is_named = |entry: &Listed| ids.contains(&entry.id);
+        let mut boxes: Vec<StepId> =
+            self.entries.iter().filter(|it| is_named(it)).flat_map(|it| it.boxes.clone()).collect();
+        for Parent { step, children } in &self.parents {
+            let children = &self.entries[children.clone()];
+            if children.iter().any(is_named) && (!ticked || children.iter().all(|it| it.is_finished || is_named(it))) {
+                boxes.push(step.clone());
+            }
+        }
+        boxes
     }
 }
 

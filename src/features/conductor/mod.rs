@@ -9,7 +9,6 @@
 //! [`Conductor`] is a pure state machine. It hands out [`Task`](task::Task)s, which `io` does on each worker's lane, and
 //! hears how they ended. A worker is a pi-suite of its own, with its own pi, that runs in the workspace.
 
-mod dependencies;
 mod evidence;
 mod feature;
 pub mod io;

@@ -79,6 +79,9 @@ pub struct Overall {
     pub has_had_first_check: bool,
     #[serde(default)]
     pub baseline: Baseline,
+    /// What the last reading of the plan was unsure of, or left out.
+    #[serde(default)]
+    pub plan_warnings: Vec<String>,
     pub last_check: Option<LastCheck>,
     /// The ignored files and folders that were changed in a workspace.
     pub changed_ignored: BTreeSet<String>,
@@ -141,6 +144,7 @@ impl PlanRun {
             why_waiting: None,
             has_had_first_check: false,
             baseline: Baseline::default(),
+            plan_warnings: Vec::new(),
             last_check: None,
             changed_ignored: BTreeSet::new(),
             sandbox: None,
@@ -180,7 +184,12 @@ impl PlanRun {
     }
 
     pub fn undone_items(&self) -> usize {
-        self.items.iter().filter(|item| item.state.counts() && !item.state.is_done()).count()
+        self.items.iter().filter(|item| item.state.is_undone()).count()
+    }
+
+    /// The items that come before this one and share its commit.
+    pub fn leads_of(&self, item: &Item) -> Vec<&Item> {
+        item.attempt.iter().flat_map(|attempt| &attempt.leads).map(|&index| &self.items[index]).collect()
     }
 
     /// The items of this run with their indices, in the order of the plan. A review of the whole is among them only if

@@ -100,14 +100,17 @@ impl PlanRun {
             ItemState::Skipped,
             ItemState::Working,
             ItemState::Waiting,
+            ItemState::ForPerson,
         ] {
             let count = listed.iter().filter(|(_, item)| item.state.name() == state.name()).count();
             if count > 0 || state == ItemState::Done {
                 tallies.push(format!("{count} {}", state.name()));
             }
         }
+        let left_out = self.items.iter().filter(|item| item.state == ItemState::LeftOut).count();
+        let left_out = if left_out > 0 { format!(" · {left_out} more left out") } else { String::new() };
         let unchecked = if self.has_unchecked_items() { " · no check was run" } else { "" };
-        format!("{}: {}{unchecked}", text::count(listed.len(), "item"), tallies.join(", "))
+        format!("{}: {}{left_out}{unchecked}", text::count(listed.len(), "item"), tallies.join(", "))
     }
 
     /// The items, the last check, what was spent, and what has changed.
@@ -152,6 +155,7 @@ impl PlanRun {
             let whose = if self.plan().verifier == VerifierChoice::Off { "agent's" } else { "verifier's" };
             needs.push(format!("No check was run, so each item is done by the {whose} word alone"));
         }
+        needs.extend(self.overall.plan_warnings.iter().map(|it| format!("{}: {it}", self.program.title)));
         needs.extend(self.overall.refused.iter().map(|refused| format!("The sandbox refused {refused}")));
         needs
     }

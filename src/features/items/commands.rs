@@ -263,7 +263,7 @@ fn retry_item(features: &mut Features, cx: &mut Context, number: usize, hint: &s
     features.plan.permit_runs()?;
     let (run, item) = item_numbered(features, number)?;
     let was_stopped = item.state == ItemState::Working && run.overall.state == RunState::Ended(Outcome::Stopped);
-    if !item.state.is_set_aside() && !was_stopped {
+    if !item.state.is_set_aside() && !item.state.is_left_to_user() && !was_stopped {
         return Err(ItemError::NotSetAside(number, item.state.name()).into());
     }
     conductor::retry(features, cx, number - 1, hint.to_owned())

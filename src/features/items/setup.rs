@@ -1,5 +1,6 @@
 //! From the user's choices to a program. What cannot work is refused here, before anything is sent.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,11 +10,12 @@ use crate::features::WorkflowId;
 use crate::features::conductor::SandboxUse;
 use crate::features::conductor::listing::{Listed, Listing};
 use crate::features::plan::io::PlanFileError;
+use crate::features::plan::outline::{Refusal, SHAPES};
 use crate::features::workflow::command_line::{self, SplitError};
 use crate::features::workflow::named::NamedWorkflow;
 use crate::features::workflow::{
     Action, Amount, Budget, ItemId, ItemPlan, ItemReview, ItemSource, Phase, PlannedStep, Program, ResolveError,
-    ReviewAfter, SandboxChoice, Source, Stores, Tries, VerifierChoice,
+    ReviewAfter, SandboxChoice, Selection, Source, Stores, Tries, VerifierChoice,
 };
 use crate::git::GitError;
 use crate::sandbox::{Mechanism, NoSandbox};
@@ -26,8 +28,16 @@ pub const DEFAULT_TIMEOUT: Amount = Amount::whole(3600);
 pub enum SetupError {
     #[error(transparent)]
     File(#[from] PlanFileError),
-    #[error("{0} has no items. Give it headings such as \"### Task 1: …\", or boxes such as \"- [ ] …\"")]
+    #[error("{0} has no items. {SHAPES}")]
     NoItems(String),
+    #[error("{0} {1}")]
+    Refused(String, Refusal),
+    #[error("{0} has no item {1}. The numbers are those that --dry-run shows")]
+    NoSuchItem(String, usize),
+    #[error("No item is chosen that is still to do")]
+    NothingChosen,
+    #[error("Item {chosen} cannot be done without item {needed}, which is left out. Choose that too, or tick it")]
+    NeedsLeftOut { chosen: usize, needed: usize },
     #[error("Every item of {0} is finished already")]
     AllFinished(String),
     #[error("The check cannot run: {0}")]
@@ -57,6 +67,8 @@ pub enum NoCommits {
 pub struct Survey {
     /// The plan file that was asked about, and its text.
     pub file: Option<(ItemSource, Arc<str>)>,
+    /// The files beside it that specify its work.
+    pub specifications: Vec<PathBuf>,
     pub proposed_check: Option<String>,
     pub no_commits: Option<NoCommits>,
     pub set_up: Option<ProjectSetUp>,
@@ -114,6 +126,8 @@ pub struct Choices {
     pub runs_own_checks: bool,
     pub verifier: VerifierChoice,
     pub tries: Tries,
+    /// The numbers of the items that the agent is to do, unless those are all but the ones for a person.
+    pub only: Option<BTreeSet<usize>>,
 }
 
 impl Choices {
@@ -151,15 +165,49 @@ impl Work {
         numbered.filter(|(_, entry)| !entry.is_finished && !self.done_before.contains(&entry.id)).collect()
     }
 
-    /// A line such as "item 2: make lint" for each open item that has a check of its own.
-    pub fn own_checks(&self) -> Vec<String> {
+    /// The open items that the agent is to do. `only` is [`Choices::only`].
+    pub fn chosen_items(&self, only: Option<&BTreeSet<usize>>) -> Vec<(usize, &Listed)> {
+        let is_chosen =
+            |(number, entry): &(usize, &Listed)| only.map_or(!entry.is_for_person, |only| only.contains(number));
+        self.open_items().into_iter().filter(is_chosen).collect()
+    }
+
+    /// A line such as "item 2: make lint" for each chosen item that has a check of its own.
+    pub fn own_checks(&self, only: Option<&BTreeSet<usize>>) -> Vec<String> {
         let line = |(number, entry): (usize, &Listed)| {
             Some(format!("item {number}: {}", text::spelt_out(entry.own_check.as_ref()?)))
         };
-        self.open_items().into_iter().filter_map(line).collect()
+        self.chosen_items(only).into_iter().filter_map(line).collect()
+    }
+
+    /// An item that waits for a person's is only held up, since the person may do theirs while the run goes on.
+    fn selection(&self, only: Option<&BTreeSet<usize>>) -> Result<Selection, SetupError> {
+        let Some(numbers) = only else { return Ok(Selection::default()) };
+        if let Some(&unknown) = numbers.iter().find(|&&number| number == 0 || number > self.listing.entries.len()) {
+            return Err(SetupError::NoSuchItem(self.title(), unknown));
+        }
+        let chosen = self.chosen_items(only);
+        let by_default = self.chosen_items(None).into_iter().map(|(number, _)| number);
+        let left_out: BTreeSet<usize> = by_default.filter(|number| !numbers.contains(number)).collect();
+        for &(number, entry) in &chosen {
+            let mut needs = entry.depends_on.iter().chain(&entry.passes_with).map(|position| position + 1);
+            if let Some(needed) = needs.find(|needed| left_out.contains(needed)) {
+                return Err(SetupError::NeedsLeftOut { chosen: number, needed });
+            }
+        }
+        if chosen.is_empty() {
+            return Err(SetupError::NothingChosen);
+        }
+        Ok(Selection {
+            taken: chosen.iter().map(|(_, entry)| entry.id.clone()).collect(),
+            is_closed: !left_out.is_empty(),
+        })
     }
 
     pub fn require_items(&self) -> Result<(), SetupError> {
+        if let Some(refusal) = self.listing.refusal.clone() {
+            return Err(SetupError::Refused(self.title(), refusal));
+        }
         if self.listing.entries.is_empty() {
             return Err(SetupError::NoItems(self.title()));
         }
@@ -217,6 +265,8 @@ impl Work {
             own_check_timeout: choices.check_timeout,
             verifier: choices.verifier.clone(),
             tries: choices.tries.clone(),
+            selection: self.selection(choices.only.as_ref())?,
+            specifications: survey.specifications.clone(),
         };
         let program = Program::of_steps(Source::Items(Arc::new(plan)), self.title(), Vec::new());
         Ok(Program { rounds, budget: choices.budget, ..program })

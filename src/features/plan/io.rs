@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::gate::PathRule;
-use super::outline::{Outline, StepId};
-use super::{Plan, markdown, progress};
+use super::outline::{self, Outline, StepId};
+use super::{Plan, markdown};
 use crate::config::file::{self, FileError};
 use crate::features::Problem;
 use crate::features::work::{Holds, Lane, Work};
@@ -20,7 +20,9 @@ use crate::os::{process, watch};
 use crate::pi::protocol::ShellSettings;
 use crate::sandbox::{self, Confinement};
 
+/// Plan mode stores its plan in the conversation, so that may not be as large as one that is only run.
 pub const MAX_BYTES: usize = 1 << 20;
+const MAX_BYTES_TO_RUN: usize = 8 << 20;
 const MAX_LINKS: usize = 40;
 const MAX_SLUG: usize = 60;
 /// A plan whose file has gone is looked for in folders with these names, inside its own folder and beside it.
@@ -34,8 +36,8 @@ pub enum PlanFileError {
     NothingToEdit(PathBuf),
     #[error("{0} is empty")]
     Empty(PathBuf),
-    #[error("{0} is larger than 1 MB")]
-    TooLarge(PathBuf),
+    #[error("{0} is larger than {1} MB")]
+    TooLarge(PathBuf, usize),
     #[error("{path} cannot be written: {cause}")]
     Unwritable { path: PathBuf, cause: String },
     #[error("{0} is not a file's URL")]
@@ -95,7 +97,7 @@ pub(super) fn find_file(path: String, rule: PathRule, must_exist: bool) -> Work<
 }
 
 pub(super) fn read_plan(path: String) -> Work<Plan, PlanFileError> {
-    on_files("read plan", move |project, home| read(&judge(&path, project, home)?))
+    on_files("read plan", move |project, home| read_at_most(&judge(&path, project, home)?, MAX_BYTES))
 }
 
 pub(super) fn tick_plan(
@@ -165,21 +167,27 @@ pub(super) fn tick(
         path = find_archived(&path, known, project, home).ok_or(PlanFileError::Missing(path))?;
     }
     let plan = read(&path)?;
-    if progress::boxes_to_change(&plan.text, steps, ticked).is_empty() {
+    if Outline::parse(&plan.text).edits(steps, ticked).is_empty() {
         return Ok(Ticked { plan, wrote: false });
     }
     set_boxes(&path, steps, ticked).map_err(|error| PlanFileError::unwritable(&path, &error))?;
     Ok(Ticked { plan: read(&path)?, wrote: true })
 }
 
-/// Writes in place, because one byte cannot be half written and nothing else about the file changes. The offsets come
-/// from the same open file that is written, so an editor's save by rename cannot put another text under them.
+/// A box is written in place, because one byte cannot be half written and nothing else about the file changes. The offsets
+/// come from the same open file that is written, so an editor's save by rename cannot put another text under them. A
+/// longer status needs the whole file replaced.
 pub fn set_boxes(path: &Path, steps: &[StepId], ticked: bool) -> io::Result<()> {
     let mut file = OpenOptions::new().read(true).write(true).open(path)?;
     let mut text = String::new();
     file.read_to_string(&mut text)?;
-    for offset in progress::boxes_to_change(&text, steps, ticked) {
-        file.write_all_at(progress::box_mark(ticked).as_bytes(), offset as u64)?;
+    let edits = Outline::parse(&text).edits(steps, ticked);
+    if edits.iter().any(|(range, word)| range.len() != 1 || word.len() != 1) {
+        let with_ticks = |present: Option<String>| Ok(present.map(|text| outline::with_ticks(&text, steps, ticked)));
+        return file::update(path, with_ticks).map_err(|error| io::Error::other(error.cause));
+    }
+    for (range, word) in edits {
+        file.write_all_at(word.as_bytes(), range.start as u64)?;
     }
     Ok(())
 }
@@ -201,11 +209,15 @@ pub fn find_archived(path: &Path, known: &str, project: &Path, home: &Path) -> O
 }
 
 pub fn read(path: &Path) -> Result<Plan, PlanFileError> {
+    read_at_most(path, MAX_BYTES_TO_RUN)
+}
+
+fn read_at_most(path: &Path, most_bytes: usize) -> Result<Plan, PlanFileError> {
     let path = path.to_owned();
     match file::read(&path)? {
         None => Err(PlanFileError::Missing(path)),
         Some(text) if text.trim_start_matches('\u{feff}').trim().is_empty() => Err(PlanFileError::Empty(path)),
-        Some(text) if text.len() > MAX_BYTES => Err(PlanFileError::TooLarge(path)),
+        Some(text) if text.len() > most_bytes => Err(PlanFileError::TooLarge(path, most_bytes >> 20)),
         Some(text) => Ok(Plan { path: Some(path), text: text.into() }),
     }
 }

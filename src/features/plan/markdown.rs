@@ -4,15 +4,22 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
+use super::outline::is_nested_too_deeply;
+
 const OPENING_TAG: &str = "<proposed_plan>";
 const CLOSING_TAG: &str = "</proposed_plan>";
 
-/// Parses `text`, which may start with a BOM, and gives each event with its byte range.
+/// Parses `text`, which may start with a BOM, and gives each event with its byte range. Text that is nested past the
+/// limit has none.
 pub fn events(text: &str) -> impl Iterator<Item = (Event<'_>, Range<usize>)> {
-    let body = text.trim_start_matches('\u{feff}');
-    let skipped = text.len() - body.len();
-    let parser = Parser::new_ext(body, Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH);
-    parser.into_offset_iter().map(move |(event, range)| (event, range.start + skipped..range.end + skipped))
+    let body = if is_nested_too_deeply(text) { "" } else { text.trim_start_matches('\u{feff}') };
+    events_from(text, text.len() - body.len()).into_iter()
+}
+
+/// The events of the Markdown that begins at the offset `start`.
+pub(super) fn events_from(text: &str, start: usize) -> Vec<(Event<'_>, Range<usize>)> {
+    let parser = Parser::new_ext(&text[start..], Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH);
+    parser.into_offset_iter().map(|(event, range)| (event, range.start + start..range.end + start)).collect()
 }
 
 /// A plan's title is its first heading, or else its first line.

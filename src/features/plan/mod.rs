@@ -1,7 +1,5 @@
 //! Plan mode: what may run while planning, and the plans that come of it.
 
-mod blocks;
-mod checks;
 mod feature;
 pub mod gate;
 pub mod io;

@@ -80,18 +80,3 @@ impl Progress {
         tracked
     }
 }
-
-/// The byte that a box holds.
-pub fn box_mark(ticked: bool) -> &'static str {
-    if ticked { "x" } else { " " }
-}
-
-/// The offsets of the boxes that must change for these steps to be ticked, or unticked.
-pub fn boxes_to_change(plan: &str, ids: &[StepId], ticked: bool) -> Vec<usize> {
-    let steps = Outline::parse(plan).steps;
-    steps
-        .iter()
-        .filter(|step| step.ticked != ticked && ids.contains(&step.id))
-        .filter_map(|step| step.box_offset)
-        .collect()
-}

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::outline::StepId;
-use super::progress::{self, Progress, TrackedStep};
+use super::outline::{self, StepId};
+use super::progress::{Progress, TrackedStep};
 use crate::diff::notes::LineMap;
 use crate::features::WorkflowId;
 use crate::pi::session::Session;
@@ -175,11 +175,7 @@ impl PlanState {
     /// Ticks or unticks the boxes of these steps, in a plan that has no file.
     pub fn set_boxes(&mut self, steps: &[StepId], ticked: bool) {
         let Some(plan) = &mut self.plan else { return };
-        let mut text = plan.text.to_string();
-        for offset in progress::boxes_to_change(&plan.text, steps, ticked) {
-            text.replace_range(offset..=offset, progress::box_mark(ticked));
-        }
-        plan.text = text.into();
+        plan.text = outline::with_ticks(&plan.text, steps, ticked).into();
     }
 
     /// The plan has come to its end with no word from the user.

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::io::{self, PlanFileError, Ticked};
-use super::outline::{Outline, Warning};
+use super::outline::{Doubt, ItemMark, Outline};
 use super::*;
 use crate::features::WorkflowId;
 use crate::pi::session::tests::{Transcript, seeded};
@@ -56,17 +56,17 @@ fn each_shape_of_plan_has_its_steps() {
 #[test]
 fn a_task_is_one_item_with_all_that_stands_under_it() {
     let items = Outline::parse(TASKS).items;
-    let summary: Vec<_> = items.iter().map(|item| (&*item.title, item.box_offsets.len(), item.finished)).collect();
+    let summary: Vec<_> =
+        items.iter().map(|item| (&*item.title, item.boxes.len(), item.status == ItemMark::Finished)).collect();
     assert_eq!(summary, [("Task 1: Read", 1, true), ("Task 2: Write", 2, false), ("**Task 3:** Document", 0, false)]);
     assert_eq!(items[0].source, "### Task 1: Read\n\nUse `csv`.\n\n- [x] run the tests");
     assert_eq!(items[2].source, "### **Task 3:** Document\n\n1. Say how.");
-    assert!(TASKS[items[1].box_offsets[1]..].starts_with(" ] run the tests\n\n## Phase 2"));
 }
 
 #[test]
 fn without_tasks_each_top_level_box_is_an_item() {
     let items = Outline::parse("- [x] a\n  More.\n  - [ ] nested\n- [x] b\n").items;
-    let summary: Vec<_> = items.iter().map(|item| (&*item.source, item.finished)).collect();
+    let summary: Vec<_> = items.iter().map(|item| (&*item.source, item.status == ItemMark::Finished)).collect();
     assert_eq!(summary, [("- [x] a\n  More.\n  - [ ] nested", false), ("- [x] b", true)]);
 }
 
@@ -89,12 +89,13 @@ fn steps_keep_their_ids_however_the_file_is_saved() {
 #[test]
 fn what_may_hide_a_step_is_named_with_its_line() {
     for (plan, warnings) in [
-        ("- [ ] a\n\n```md\n```sh\nls\n```\n```\n\n- [ ] b\n", &[Warning::NestedFence { line: 4 }][..]),
-        ("- [ ] a\n\n```\nls\n\n- [ ] b\n", &[Warning::UnclosedFence { line: 3 }]),
+        ("- [ ] a\n\n```md\n```sh\nls\n```\n```\n\n- [ ] b\n", &[(4, Doubt::NestedFence)][..]),
+        ("- [ ] a\n\n```\nls\n\n- [ ] b\n", &[(3, Doubt::UnclosedFence)]),
         ("- [ ] a\n\n````md\n```sh\nls\n```\n````\n\n- [ ] b\n  ```\n  ls\n  ```", &[]),
-        (TASKS, &[Warning::BoxOutsideTasks { line: 5 }]),
+        (TASKS, &[(5, Doubt::BoxOutsideTasks { first: "It is fast".to_owned(), more: 0 })]),
     ] {
-        assert_eq!(Outline::parse(plan).warnings, warnings, "{plan}");
+        let found: Vec<_> = Outline::parse(plan).warnings.into_iter().map(|it| (it.line, it.doubt)).collect();
+        assert_eq!(found, warnings, "{plan}");
     }
 }
 
@@ -197,7 +198,7 @@ proptest! {
                     prop_assert_eq!(fs::read_to_string(&path).unwrap(), render(&lines, preamble));
 
                     lines.sort_by_key(|line| line.task);
-                    let boxes = state.steps().into_iter().filter(|tracked| tracked.step.box_offset.is_some());
+                    let boxes = state.steps().into_iter().filter(|tracked| tracked.step.mark.is_some());
                     given.extend(boxes.map(|tracked| tracked.number).zip(lines.iter().cloned()));
                 }
             }

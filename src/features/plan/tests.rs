@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::io::{self, judge};
-use super::outline::{Outline, Step};
+use super::outline::{self, Outline, Step};
 use super::*;
 use crate::hostile;
 
@@ -15,7 +15,7 @@ const SAMPLE: &str = "# Plan\n\n- [ ] one **b**\n  - [x] two\n\n```\n- [ ] code\
 use crate::pi::session::tests::{Transcript, seeded};
 
 fn boxes(plan: &str) -> Vec<Step> {
-    Outline::parse(plan).steps.into_iter().filter(|step| step.box_offset.is_some()).collect()
+    Outline::parse(plan).steps.into_iter().filter(|step| step.mark.is_some()).collect()
 }
 
 #[test]
@@ -178,13 +178,10 @@ proptest! {
         let _ = (markdown::proposed_plan(&text), markdown::done_markers(&text), markdown::title(&text));
         let before = boxes(&text);
         for (index, item) in before.iter().enumerate() {
-            let mut ticked = text.clone();
-            let offset = item.box_offset.unwrap();
-            ticked.replace_range(offset..=offset, "x");
-            let mut wanted = before.clone();
-            wanted[index].ticked = true;
-            let marks = |items: Vec<Step>| items.into_iter().map(|item| (item.box_offset, item.ticked)).collect::<Vec<_>>();
-            prop_assert_eq!(marks(boxes(&ticked)), marks(wanted));
+            let ticked = outline::with_ticks(&text, std::slice::from_ref(&item.id), true);
+            let mut wanted: Vec<bool> = before.iter().map(|item| item.ticked).collect();
+            wanted[index] = true;
+            prop_assert_eq!(boxes(&ticked).iter().map(|item| item.ticked).collect::<Vec<_>>(), wanted);
         }
     }
 
@@ -198,14 +195,13 @@ proptest! {
         prop_assert!(markdown::proposed_plan(&text).is_none_or(|plan| plan.len() < text.len()));
 
         let items = boxes(&text);
-        let mut ticked = text.clone();
         for item in &items {
-            prop_assert!(matches!(text.as_bytes()[item.box_offset.unwrap() - 1..], [b'[', _, b']', ..]));
+            let range = item.mark.clone().unwrap().range;
+            prop_assert!(text[..range.start].ends_with('[') && text[range.end..].starts_with(']'));
             prop_assert!(!item.text.contains(['\n', '\r']));
-            let offset = item.box_offset.unwrap();
-            ticked.replace_range(offset..=offset, "x");
         }
-        let done: Vec<_> = items.into_iter().map(|item| Step { ticked: true, ..item }).collect();
-        prop_assert_eq!(boxes(&ticked), done);
+        let ids: Vec<StepId> = items.into_iter().map(|item| item.id).collect();
+        let ticked = boxes(&outline::with_ticks(&text, &ids, true));
+        prop_assert!(ticked.len() == ids.len() && ticked.iter().all(|item| item.ticked));
     }
 }

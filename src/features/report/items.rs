@@ -58,6 +58,9 @@ pub enum ItemStatus {
     Failed,
     Blocked,
     Skipped,
+    #[serde(rename = "for a person")]
+    #[strum(to_string = "for a person")]
+    ForPerson,
 }
 
 impl ReportedItem {
@@ -98,6 +101,9 @@ impl ReportedItem {
             (Some(why), ItemStatus::Failed) => needs.push(format!("{} failed: {why}", self.name())),
             (Some(why), status) => needs.push(format!("{} is {status}: {why}", self.name())),
             (None, ItemStatus::Skipped) => needs.push(format!("{} was skipped", self.name())),
+            (None, ItemStatus::ForPerson) => {
+                needs.push(format!("{} is for a person, and was left to you", self.name()));
+            }
             (None, _) => {}
         }
         for caution in &self.cautions {
@@ -117,14 +123,17 @@ pub fn reported_items(run: &PlanRun) -> Vec<ReportedItem> {
             number: index + 1,
             title: item.title.clone(),
             status: match item.state {
-                ItemState::Waiting | ItemState::HeldUp(_) | ItemState::Dropped(_) | ItemState::Gone => {
-                    ItemStatus::NotBegun
-                }
+                ItemState::Waiting
+                | ItemState::HeldUp(_)
+                | ItemState::Dropped(_)
+                | ItemState::Gone
+                | ItemState::LeftOut => ItemStatus::NotBegun,
                 ItemState::Working => ItemStatus::Unfinished,
                 ItemState::Done | ItemState::AlreadyDone => ItemStatus::Done,
                 ItemState::Failed(_) => ItemStatus::Failed,
                 ItemState::Blocked(_) => ItemStatus::Blocked,
                 ItemState::Skipped => ItemStatus::Skipped,
+                ItemState::ForPerson => ItemStatus::ForPerson,
             },
             reason: item.state.reason(),
             summary: item.report.as_ref().map(|report| report.summary.clone()),

@@ -36,6 +36,21 @@ pub struct ItemPlan {
     pub verifier: VerifierChoice,
     #[serde(default)]
     pub tries: Tries,
+    #[serde(default)]
+    pub selection: Selection,
+    /// The files beside the plan that specify its work.
+    #[serde(default)]
+    pub specifications: Vec<PathBuf>,
+}
+
+/// Which items the agent gets. By default those are all but the ones for a person.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Selection {
+    /// The user has chosen these, even if they are for a person.
+    pub taken: Vec<ItemId>,
+    /// No other item is done, not even one that is added to the plan later.
+    pub is_closed: bool,
 }
 
 impl ItemPlan {

@@ -26,7 +26,9 @@ pub mod waiting;
 
 pub use definition::{MAX_ROUNDS, Section, Step, StepKind, Workflow};
 pub use editing::StepEditError;
-pub use items::{ItemId, ItemPlan, ItemReview, ItemSource, ReviewAfter, SandboxChoice, Tries, VerifierChoice};
+pub use items::{
+    ItemId, ItemPlan, ItemReview, ItemSource, ReviewAfter, SandboxChoice, Selection, Tries, VerifierChoice,
+};
 pub use library::{Library, StoreJob};
 pub use number::{Number, NumberError};
 pub use options::{Amount, Budget, OnFail, StepOptions, ToolTimeout};

@@ -2,10 +2,12 @@
 
 mod agents_git;
 mod commits;
+mod formats;
 mod kills;
 mod misbehaviour;
 mod night;
 mod plan_file;
+mod selection;
 mod terminal;
 mod tools;
 mod tries;

@@ -57,7 +57,7 @@ Exit status: 0 succeeded, 1 failed, 2 bad usage, 3 paused, 130 stopped.";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A workflow's number or name, a plan in Markdown, or a .wal file
+    /// A workflow's number or name, a plan in Markdown or JSON, or a .wal file
     #[arg(required_unless_present = "resume")]
     workflow: Option<String>,
     /// The values for a workflow file's parameters
@@ -81,7 +81,7 @@ pub struct Options {
     /// Write one JSON event a line to stdout
     #[arg(long)]
     json: bool,
-    /// Agree to a workflow file, a WAL file, a plan's own check or a set-up command, to dropping a paused run, and to installing a private pi
+    /// Agree to a workflow file, a WAL file, a plan's own checks, the reading of an ambiguous plan or a set-up command, to dropping a paused run, and to installing a private pi
     #[arg(long)]
     yes: bool,
     /// Options for pi, such as --model or --approve

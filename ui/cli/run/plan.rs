@@ -1,9 +1,13 @@
 //! `pi-suite run PLAN.md`: the options for working through a plan item by item.
 
+use std::collections::BTreeSet;
+
 use pi_suite::features::agents::{CheckChoice, PlanRequest};
 use pi_suite::features::items::setup::{Choices, Work};
+use pi_suite::features::plan::outline::MOST_ITEMS;
 use pi_suite::features::workflow::{Amount, Budget, Program, ReviewAfter, Tries, VerifierChoice};
 use pi_suite::text;
+use serde_json::{Value, json};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "For a plan")]
@@ -33,6 +37,9 @@ pub struct PlanOptions {
     /// Set an item aside once it has cost this much
     #[arg(long, value_name = "DOLLARS", value_parser = parse_amount)]
     max_item_cost: Option<Amount>,
+    /// Do only these items, by the numbers that --dry-run shows, as in 3-5,8
+    #[arg(long, value_name = "NUMBERS", value_parser = parse_numbers)]
+    only: Option<BTreeSet<usize>>,
     /// Make one commit of each done item
     #[arg(long)]
     commit: bool,
@@ -75,6 +82,7 @@ impl PlanOptions {
             review,
             budget,
             is_unconfined: self.no_sandbox,
+            only: self.only.clone(),
             verifier: match self.verifier_model.clone() {
                 Some(model) => VerifierChoice::Model(model),
                 None if self.no_verifier => VerifierChoice::Off,
@@ -93,8 +101,20 @@ fn parse_amount(text: &str) -> Result<Amount, Box<dyn std::error::Error + Send +
     Ok(Amount::try_from(text.parse::<f64>()?)?)
 }
 
+fn parse_numbers(text: &str) -> Result<BTreeSet<usize>, String> {
+    let mut numbers = BTreeSet::new();
+    for part in text.split(',').map(str::trim) {
+        let (first, last) = part.split_once(['-', '–']).unwrap_or((part, part));
+        match (first.trim().parse::<usize>(), last.trim().parse::<usize>()) {
+            (Ok(first), Ok(last)) if first <= last && last <= MOST_ITEMS => numbers.extend(first..=last),
+            _ => return Err(format!("{part:?} is neither an item's number nor a range such as 3-5")),
+        }
+    }
+    Ok(numbers)
+}
+
 /// The text and the JSON of a dry run.
-pub fn describe(work: &Work, choices: &Choices, program: &Program) -> (String, serde_json::Value) {
+pub fn describe(work: &Work, choices: &Choices, program: &Program) -> (String, Value) {
     let check = choices.check.as_deref().map(str::trim);
     let mut lines = vec![format!("{}, dry run: nothing is sent or run.", program.title)];
     lines.push(format!("check: {}", check.map_or("none named".to_owned(), text::spelt_out)));
@@ -103,23 +123,50 @@ pub fn describe(work: &Work, choices: &Choices, program: &Program) -> (String, s
         VerifierChoice::Model(model) => format!("verifier: {}", text::spelt_out(model)),
         VerifierChoice::Off => "verifier: none".to_owned(),
     });
+    let specifications = program.source.item_plan().into_iter().flat_map(|plan| &plan.specifications);
+    let names: Vec<_> = specifications.filter_map(|path| Some(path.file_name()?.to_string_lossy())).collect();
+    if !names.is_empty() {
+        lines.push(format!("beside the plan: {}", text::inert(&names.join(", "))));
+    }
+    let chosen: BTreeSet<usize> = work.chosen_items(choices.only.as_ref()).iter().map(|(number, _)| *number).collect();
     let mut items = Vec::new();
     for (number, entry) in work.open_items() {
-        let title = &entry.title;
+        let is_left_out = !chosen.contains(&number);
+        let left_out = if is_left_out { " [left out]" } else { "" };
+        lines.push(format!(
+            "{number:>3}  {}{}{left_out}",
+            text::preview(&entry.title, 100),
+            entry.remarks_in_brackets()
+        ));
+        let own_check = entry.own_check.as_deref().filter(|_| choices.runs_own_checks);
+        lines.extend(own_check.map(|own| format!("     check: {}", text::spelt_out(own))));
+
         let needed: Vec<usize> = entry.depends_on.iter().map(|at| at + 1).collect();
-        let after = needed.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
-        let after = if needed.is_empty() { after } else { format!(" [after {after}]") };
-        lines.push(format!("{number:>3}  {}{after}", text::preview(title, 100)));
-        let mut item = serde_json::json!({"number": number, "title": title, "dependsOn": needed});
-        if let Some(own) = entry.own_check.as_deref().filter(|_| choices.runs_own_checks) {
-            lines.push(format!("     check: {}", text::spelt_out(own)));
-            item["check"] = own.into();
+        let mut item = json!({"number": number, "title": entry.title, "dependsOn": needed});
+        for (field, value) in [
+            ("check", own_check.map(Value::from)),
+            ("sharesCommitWith", entry.passes_with.map(|last| json!(last + 1))),
+            ("forPerson", entry.is_for_person.then_some(json!(true))),
+            ("leftOut", is_left_out.then_some(json!(true))),
+        ] {
+            if let Some(value) = value {
+                item[field] = value;
+            }
         }
         items.push(item);
     }
     let finished = work.listing.entries.len() - items.len();
-    lines.push(format!("{} to do, {finished} finished already", text::count(items.len(), "item")));
-    let event =
-        serde_json::json!({"event": "plan", "plan": program, "check": check, "items": items, "finished": finished});
+    let left_out =
+        if items.len() > chosen.len() { format!(", {} left out", items.len() - chosen.len()) } else { String::new() };
+    lines.push(format!("{} to do{left_out}, {finished} finished already", text::count(chosen.len(), "item")));
+    let event = json!({
+        "event": "plan",
+        "plan": program,
+        "check": check,
+        "items": items,
+        "finished": finished,
+        "warnings": work.listing.warnings,
+        "ambiguous": work.listing.is_ambiguous,
+    });
     (lines.join("\n"), event)
 }

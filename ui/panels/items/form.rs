@@ -1,5 +1,6 @@
-//! The form that starts a run of items: it shows them, and asks for the check, the commits, a review, a budget,
-//! the verifier and the number of tries.
+//! The form that starts a run of items. It shows the plan as it was understood, and takes the choices for the run.
+
+use std::collections::BTreeSet;
 
 use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
@@ -11,11 +12,14 @@ use pi_suite::features::workflow::{Amount, Budget, ReviewAfter, Tries, VerifierC
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 
 use crate::panels::{Controls, Panel, Request, View, plan};
 use crate::theme;
-use crate::widgets::{self, Control, Field, Form, FormAction, KeyTable, Motion, Viewport};
+use crate::widgets::{self, Control, Field, Form, FormAction, KeyTable, Motion, TickBox, Viewport};
+
+/// A title is cut to this length where it would push the item's remarks out of the panel.
+const TITLE_BESIDE_REMARKS: usize = 30;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ItemFormRow {
@@ -25,19 +29,32 @@ enum ItemFormRow {
     Budget,
     Verify,
     Tries,
+    Items,
 }
 
 #[derive(Clone)]
 pub enum ItemFormAction {
     Form(FormAction),
-    ScrollItems(Motion),
+    ScrollNotes(Motion),
 }
 
 pub struct ItemForm {
     form: Form<ItemFormRow>,
     /// What each option of the review's row stands for.
     reviews: Vec<Option<(WorkflowId, ReviewAfter)>>,
-    items: Viewport,
+    notes: Viewport,
+}
+
+/// A box for each open item. Those for a person are not ticked.
+fn item_boxes(draft: Option<&Draft>) -> Control {
+    let (mut boxes, mut ticked) = (Vec::new(), Vec::new());
+    for (number, entry) in draft.map(|draft| draft.work.open_items()).unwrap_or_default() {
+        let remarks = entry.remarks_in_brackets();
+        let title = text::preview(&entry.title, if remarks.is_empty() { 200 } else { TITLE_BESIDE_REMARKS });
+        boxes.push(TickBox { id: number.to_string(), text: title + &remarks });
+        ticked.extend((!entry.is_for_person).then(|| number.to_string()));
+    }
+    Control::ticked_boxes(boxes, ticked, "none")
 }
 
 impl ItemForm {
@@ -58,8 +75,13 @@ impl ItemForm {
             .with(ItemFormRow::Review, "Review", Control::OneOf { options, chosen })
             .with(ItemFormRow::Budget, "Budget $", Field::line(&dollars.unwrap_or_default()))
             .with(ItemFormRow::Verify, "Verify", Control::Switch { is_on: verifies, text: "with a second reader" })
-            .with(ItemFormRow::Tries, "Tries ", Field::line(&choices.tries.most.to_string()));
-        Self { form, reviews, items: Viewport::default() }
+            .with(ItemFormRow::Tries, "Tries ", Field::line(&choices.tries.most.to_string()))
+            .with(ItemFormRow::Items, "Items", item_boxes(view.features.items.draft()));
+        Self { form, reviews, notes: Viewport::default() }
+    }
+
+    fn chosen(&self) -> BTreeSet<usize> {
+        self.form.ticked(ItemFormRow::Items).iter().filter_map(|number| number.parse().ok()).collect()
     }
 
     fn submit(&mut self) -> Vec<Request> {
@@ -85,6 +107,7 @@ impl ItemForm {
             agrees_to_set_up: true,
             is_unconfined: false,
             runs_own_checks: true,
+            only: Some(self.chosen()),
             verifier: if self.form.is_on(ItemFormRow::Verify) {
                 VerifierChoice::RunsModel
             } else {
@@ -97,6 +120,10 @@ impl ItemForm {
 
     fn notes(&self, view: View, draft: &Draft, width: u16) -> Vec<Line<'static>> {
         let mut warnings = draft.work.listing.warnings.clone();
+        let own_checks = draft.work.own_checks(Some(&self.chosen()));
+        if !own_checks.is_empty() {
+            warnings.insert(0, format!("These items have checks of their own:\n{}", own_checks.join("\n")));
+        }
         if self.form.text(ItemFormRow::Check).trim().is_empty() {
             warnings.push("With no check, nothing shows that the project still works.".to_owned());
         }
@@ -134,8 +161,11 @@ impl Controls for ItemForm {
 
     fn keys(&self, _view: View) -> KeyTable<ItemFormAction> {
         let keys = self.form.keys("start").map(ItemFormAction::Form);
-        keys.on(KeyCode::PageUp, ItemFormAction::ScrollItems(Motion::PageUp), "scroll, the items")
-            .and(KeyCode::PageDown, ItemFormAction::ScrollItems(Motion::PageDown))
+        if self.form.focused() == Some(ItemFormRow::Items) {
+            return keys;
+        }
+        keys.on(KeyCode::PageUp, ItemFormAction::ScrollNotes(Motion::PageUp), "scroll, the notes")
+            .and(KeyCode::PageDown, ItemFormAction::ScrollNotes(Motion::PageDown))
     }
 
     fn act(&mut self, _view: View, action: ItemFormAction) -> Vec<Request> {
@@ -145,7 +175,7 @@ impl Controls for ItemForm {
                 return vec![Request::Leave, Request::Tell(Event::Items(ItemAction::Cancel))];
             }
             ItemFormAction::Form(FormAction::Edit(edit)) => self.form.edit(edit),
-            ItemFormAction::ScrollItems(motion) => self.items.scroll(motion),
+            ItemFormAction::ScrollNotes(motion) => self.notes.scroll(motion),
         }
         Vec::new()
     }
@@ -162,32 +192,29 @@ impl Panel for ItemForm {
         let is_proposed = draft.choices.check.as_deref() == Some(&self.form.text(ItemFormRow::Check));
         // The whole check must be in view, since a plan's author may have written it.
         let check_rows = self.form.text_rows(ItemFormRow::Check, area.width.saturating_sub(7));
+        let room = usize::from(area.height.saturating_sub(check_rows + 7) * 2 / 3).max(1);
+        let shown = self.notes.visible(notes.len(), notes.len().min(room) as u16);
         let heights =
-            [check_rows, u16::from(is_proposed), 1, 1, 1, 1, 1, notes.len() as u16, 2].map(Constraint::Length);
-        let [check, origin, commit, review, budget, verify, tries, below, heading, list] =
+            [check_rows, u16::from(is_proposed), 1, 1, 1, 1, 1, shown.len() as u16, 1].map(Constraint::Length);
+        let [check, origin, commit, review, budget, verify, tries, below, count, list] =
             area.layout(&Layout::vertical(heights.into_iter().chain([Constraint::Fill(1)])));
 
         widgets::draw_lines([Line::styled(format!("       {}", draft.check_origin), theme::DIM)], origin, buffer);
-        widgets::draw_lines(notes, below, buffer);
-
-        let items = draft.work.open_items();
-        let count = Line::styled(format!("{} to do", text::count(items.len(), "item")), theme::STRONG);
-        widgets::draw_lines([Line::default(), count], heading, buffer);
-        let mut rows = Vec::new();
-        for (number, entry) in items {
-            let title = widgets::fit(&entry.title, list.width.into());
-            rows.push(widgets::row(vec![Span::styled(format!("{number} "), theme::DIM), title.into()], list.width));
-            if let Some(own) = &entry.own_check {
-                rows.extend(widgets::wrap(&format!("check: {}", text::spelt_out(own)), list.width, "  ", theme::DIM));
-            }
-        }
-        let visible = self.items.visible(rows.len(), list.height);
-        widgets::draw_lines(rows.drain(visible), list, buffer);
+        let more = if shown.end < notes.len() { " · PgDn shows more notes" } else { "" };
+        widgets::draw_lines(notes[shown].to_vec(), below, buffer);
+        let to_do = text::count(self.form.ticked(ItemFormRow::Items).len(), "item");
+        widgets::draw_lines([Line::styled(format!("{to_do} to do{more}"), theme::STRONG)], count, buffer);
         use ItemFormRow::*;
-        self.form.draw(
-            &[(Check, check), (Commit, commit), (Review, review), (Budget, budget), (Verify, verify), (Tries, tries)],
-            buffer,
-        )
+        let rows = [
+            (Check, check),
+            (Commit, commit),
+            (Review, review),
+            (Budget, budget),
+            (Verify, verify),
+            (Tries, tries),
+            (Items, list),
+        ];
+        self.form.draw(&rows, buffer)
     }
 
     fn sync(&mut self, view: View) -> Vec<Request> {

@@ -18,6 +18,7 @@ pub fn item_row(item: &ReportedItem, width: u16) -> Line<'static> {
         ItemStatus::Done => ("!", theme::warning(), theme::PLAIN),
         ItemStatus::Failed => ("✗", theme::error(), theme::PLAIN),
         ItemStatus::Blocked => ("?", theme::warning(), theme::PLAIN),
+        ItemStatus::ForPerson => ("○", theme::warning(), theme::PLAIN),
         ItemStatus::Skipped => ("–", theme::DIM, theme::DIM),
     };
     let mut figures = vec![item.counts_text()];

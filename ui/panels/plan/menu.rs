@@ -2,6 +2,7 @@
 
 use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
+use pi_suite::features::conductor::listing::Listing;
 use pi_suite::features::plan::{Decision, markdown};
 use pi_suite::features::{RunControl, WorkflowId};
 use ratatui::buffer::Buffer;
@@ -125,7 +126,8 @@ impl Panel for PlanMenu {
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let choices = self.choices(view);
-        let area = widgets::draw_footer(warning_lines(&view.features.plan.state().text(), area.width), area, buffer);
+        let listing = Listing::of_plan(view.features.plan.state().text());
+        let area = widgets::draw_footer(warning_lines(&listing, area.width), area, buffer);
         let (list, detail) = widgets::with_detail(area, choices.len());
         let line = |index: usize| widgets::row(vec![choices[index].0.clone().into()], list.width);
         self.selection.draw(choices.len(), focused, list, buffer, line);

@@ -9,9 +9,9 @@ mod tests;
 pub mod tools;
 
 use pi_suite::engine::Event;
+use pi_suite::features::conductor::listing::Listing;
 use pi_suite::features::items::ItemAction;
 use pi_suite::features::plan::Decision;
-use pi_suite::features::plan::outline::Outline;
 use ratatui::text::Line;
 
 use super::{Request, View};
@@ -25,10 +25,11 @@ fn open_item_form() -> Request {
     Request::Tell(Event::Items(ItemAction::OpenForm))
 }
 
-/// The reasons why some steps of this plan may not be tracked.
-fn warning_lines(plan: &str, width: u16) -> Vec<Line<'static>> {
-    let warnings = Outline::parse(plan).warnings;
-    warnings.iter().flat_map(|warning| widgets::wrap(&warning.to_string(), width, "! ", theme::warning())).collect()
+/// The reasons why the plan may not have been read as it was meant.
+fn warning_lines(listing: &Listing, width: u16) -> Vec<Line<'static>> {
+    let refusal = listing.refusal.iter().map(|refusal| format!("The plan {refusal}."));
+    let warnings = refusal.chain(listing.warnings.iter().cloned());
+    warnings.flat_map(|warning| widgets::wrap(&warning, width, "! ", theme::warning())).collect()
 }
 
 /// A panel about planning goes when planning ends.

@@ -1,5 +1,6 @@
 //! The steps of the plan that is being carried out, under their headings. The user can tick, untick and skip them.
 
+use pi_suite::features::conductor::listing::Listing;
 use pi_suite::features::plan::{Decision, PlanPhase, StepId, StepStatus, TrackedStep, markdown};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
@@ -67,7 +68,7 @@ fn step_line(tracked: &TrackedStep, position: usize, is_next: bool, width: u16) 
 /// The lines below the steps: what may be wrong with the plan, and what waits for it.
 fn footer(view: View, steps: &[TrackedStep], width: u16) -> Vec<Line<'static>> {
     let state = view.features.plan.state();
-    let mut lines = warning_lines(&state.text(), width);
+    let mut lines = warning_lines(&Listing::of_plan(state.text()), width);
     let open = steps.iter().filter(|step| step.is_open()).count();
     if steps.is_empty() {
         lines.extend(widgets::wrap("The plan has no steps, so it ends with the turn.", width, "", theme::DIM));

@@ -4,6 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use crossterm::event::KeyCode;
+use pi_suite::features::conductor::listing::Listing;
 use pi_suite::features::plan::{Decision, Note, PlanState, markdown};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
@@ -28,6 +29,7 @@ enum ReviewerMode {
     #[default]
     Reading,
     Changes(Page),
+    Items(Page),
     Editing(Box<PlanEdit>),
     Approving,
 }
@@ -48,6 +50,7 @@ pub enum ReviewerAction {
     DeleteNote,
     SendNotes,
     ShowChanges,
+    ShowItems,
     Move(Motion),
     Back,
     Close,
@@ -82,8 +85,8 @@ pub struct PlanReviewer {
     text: Arc<str>,
     /// The text's rows, and the width that they are for.
     rows: (Vec<Vec<Vec<Span<'static>>>>, u16),
-    /// These are made anew whenever the rows are.
-    warnings: Vec<Line<'static>>,
+    /// The plan as a run would understand it. It is read anew whenever the rows are made.
+    listing: Listing,
     cursor: ListCursor,
     notepad: Notepad<NotedLines>,
     mode: ReviewerMode,
@@ -200,13 +203,39 @@ impl PlanReviewer {
         (lines, own)
     }
 
+    /// The warnings, and as many of the items as fit into a quarter of the panel.
+    fn footer(&self, area: Rect) -> Vec<Line<'static>> {
+        let mut lines = warning_lines(&self.listing, area.width);
+        let (entries, room) = (&self.listing.entries, usize::from(area.height / 4).saturating_sub(1));
+        if !entries.is_empty() {
+            let more = if entries.len() > room { " · i for all" } else { "" };
+            lines.push(Line::styled(format!("Read as {}{more}", text::count(entries.len(), "item")), theme::accent()));
+        }
+        for (number, entry) in (1..).zip(entries).take(room) {
+            let remarks = Span::styled(entry.remarks_in_brackets(), theme::DIM);
+            let title = Span::raw(widgets::fit(&entry.title, area.width.into()));
+            lines.push(widgets::ends(vec![Span::styled(format!("{number} "), theme::DIM), title], remarks, area.width));
+        }
+        lines
+    }
+
+    fn show_items(&mut self) {
+        let mut lines = self.listing.warnings.clone();
+        lines.extend(self.listing.check.as_ref().map(|check| format!("Check: {}", text::spelt_out(check))));
+        for (number, entry) in (1..).zip(&self.listing.entries) {
+            lines.push(format!("{number} {}{}", entry.title, entry.remarks_in_brackets()));
+            lines.extend(entry.own_check.as_ref().map(|check| format!("  check: {}", text::spelt_out(check))));
+        }
+        self.mode = ReviewerMode::Items(Page::plain(&lines.join("\n")));
+    }
+
     fn draw_plan(&mut self, state: &PlanState, area: Rect, buffer: &mut Buffer) {
         let width = area.width.saturating_sub(GUTTER);
         if self.rows.1 != width || self.rows.0.is_empty() {
             self.rows = (highlight::rows(&self.text, width), width);
-            self.warnings = warning_lines(&self.text, area.width);
+            self.listing = Listing::of_plan(Arc::clone(&self.text));
         }
-        let area = widgets::draw_footer(self.warnings.clone(), area, buffer);
+        let area = widgets::draw_footer(self.footer(area), area, buffer);
         let (lines, own) = self.lines(state, area);
         // Wrapped lines and notes take more rows than the scrolling has counted.
         let hidden = own.end.saturating_sub(area.height.into()).min(own.start);
@@ -248,9 +277,11 @@ impl Controls for PlanReviewer {
                 .on('C', NoteOnPlan, "note on the whole plan")
                 .on('x', DeleteNote, "delete the note")
                 .on('d', ShowChanges, "changes, since the last submission")
+                .on('i', ShowItems, "items, and their dependencies, as a run would understand them")
                 .searches(Notes)
                 .moves(Move, "move"),
             ReviewerMode::Changes(_) => KeyTable::new().back(Back, "back, to the plan").also('d').moves(Move, "scroll"),
+            ReviewerMode::Items(_) => KeyTable::new().back(Back, "back, to the plan").also('i').moves(Move, "scroll"),
             ReviewerMode::Editing(_) => KeyTable::new()
                 .typing(PlanEditAction::Type)
                 .on(Key::ctrl('s'), PlanEditAction::Keep, "keep")
@@ -275,7 +306,10 @@ impl Controls for PlanReviewer {
             SendNotes => return vec![Request::Leave, decide(Decision::SendNotes(None))],
             ShowChanges if let Some(previous) = &state.previous => self.show_changes(previous),
             ShowChanges => return Request::warning("This is the first version of the plan."),
-            Move(motion) if let ReviewerMode::Changes(page) = &mut self.mode => page.scroll(motion),
+            ShowItems => self.show_items(),
+            Move(motion) if let ReviewerMode::Changes(page) | ReviewerMode::Items(page) = &mut self.mode => {
+                page.scroll(motion);
+            }
             Move(motion) => self.cursor.go(motion, self.text.lines().count()),
             Back => self.mode = ReviewerMode::Reading,
             Close => return vec![Request::Leave, decide(Decision::Close)],
@@ -294,6 +328,7 @@ impl Panel for PlanReviewer {
         let notes = view.features.plan.state().notes.len();
         let what = match self.mode {
             ReviewerMode::Changes(..) => "Changes".to_owned(),
+            ReviewerMode::Items(_) => "Items".to_owned(),
             ReviewerMode::Editing(_) => "Editing".to_owned(),
             _ if notes > 0 => format!("Review, {}", text::count(notes, "note")),
             _ => "Review".to_owned(),
@@ -305,7 +340,7 @@ impl Panel for PlanReviewer {
         let state = view.features.plan.state();
         match &mut self.mode {
             ReviewerMode::Editing(edit) => return edit.field.draw(area, buffer),
-            ReviewerMode::Changes(page) => page.draw(area, buffer),
+            ReviewerMode::Changes(page) | ReviewerMode::Items(page) => page.draw(area, buffer),
             ReviewerMode::Approving => {
                 let question = approval(state).lines(area.width);
                 let (plan, below) = widgets::split_bottom(area, question.len());

@@ -9,6 +9,7 @@ use crate::config::paths::Paths;
 use crate::config::sandbox::ProjectWish;
 use crate::detach::launch::{self, DetachedStartError};
 use crate::features::agents::{CheckChoice, PlanRequest, ReadyRun, RunPurpose, RunRequest, is_plan};
+use crate::features::conductor::listing::Listed;
 use crate::features::items;
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
 use crate::features::plan::io::PlanFileError;
@@ -25,6 +26,8 @@ use crate::text;
 use crate::worktree::start::Started;
 use crate::worktree::{Repository, WorktreeError};
 
+/// The question about a plan that can be read in two ways lists this many items.
+const SHOWN_ITEMS: usize = 20;
 const UNTRUSTED: &str = "pi does not trust this project, so it runs without the project's extensions, skills and \
                          settings. Trust it in pi-suite tui in your checkout, or add -- --approve.";
 
@@ -39,7 +42,7 @@ pub enum LaunchError {
     NoRounds,
     #[error("only a workflow file takes key=value. A name with spaces stands in quotes")]
     TakesNoValues,
-    #[error("--check, --commit and their like go with a plan in Markdown")]
+    #[error("--check, --commit and their like go with a plan")]
     NotAPlan,
     #[error("name the command that shows an item to be done, as in --check \"{0}\", or add --no-check")]
     NoCheck(String),
@@ -149,12 +152,12 @@ impl CheckedRun<'_> {
     }
 
     fn load_plan(&mut self, file: &Path) -> Result<Vec<Consent>, LaunchError> {
-        let PlanRequest { check, check_timeout, commits, review, budget, is_unconfined, verifier, tries } =
+        let PlanRequest { check, check_timeout, commits, review, budget, is_unconfined, verifier, tries, only } =
             self.request.plan.clone();
         let (work, survey) = self.read_plan(file)?;
         let runs_own_checks = check != CheckChoice::NoCheck;
-        let mut named = if runs_own_checks { work.own_checks() } else { Vec::new() };
-        let is_each_checked = !named.is_empty() && named.len() == work.open_items().len();
+        let mut named = if runs_own_checks { work.own_checks(only.as_ref()) } else { Vec::new() };
+        let is_each_checked = !named.is_empty() && named.len() == work.chosen_items(only.as_ref()).len();
         let check = match (check, work.listing.check.clone()) {
             (CheckChoice::NoCheck, _) => None,
             (CheckChoice::Given(check), _) => Some(check),
@@ -172,6 +175,7 @@ impl CheckedRun<'_> {
             }
         };
         let mut needs = Vec::from_iter((!named.is_empty()).then(|| consent_to_checks(&named)));
+        needs.extend(work.listing.is_ambiguous.then(|| consent_to_reading(&work)));
         let review = match review {
             Some((workflow, after)) => Some((self.stores.identify(&workflow)?, after)),
             None => None,
@@ -188,6 +192,7 @@ impl CheckedRun<'_> {
             runs_own_checks,
             verifier,
             tries,
+            only,
         };
         needs.extend(survey.new_sandbox_wish().filter(|_| !is_unconfined).map(consent_to_sandbox));
         needs.extend(choices.untrusted_review(&self.stores).and_then(|review| Consent::to_workflow(review)));
@@ -239,6 +244,10 @@ impl CheckedRun<'_> {
             return Ok(Vec::new());
         }
         let mut files = Vec::from_iter(self.plan_file().map(Path::to_owned));
+        let plan = self.program.as_ref().and_then(|program| program.source.item_plan());
+        files.extend(
+            plan.into_iter().flat_map(|plan| plan.specifications.iter().filter(|path| path.is_file()).cloned()),
+        );
         let review = self.request.plan.review.as_ref().map(|(workflow, _)| workflow);
         for named in self.request.name.iter().chain(review) {
             files.extend(self.stores.files_of(named));
@@ -297,6 +306,23 @@ fn consent_to_checks(named: &[String]) -> Consent {
         text: format!("the plan names what would be run to check its items:\n  {}", named.join("\n  ")),
         answers: &[("y", "agree, and run")],
         hint: "To agree, add --yes.",
+        subject: None,
+    }
+}
+
+fn consent_to_reading(work: &Work) -> Consent {
+    let open = work.open_items();
+    let line = |(number, entry): &(usize, &Listed)| format!("{number:>3}  {}", text::preview(&entry.title, 70));
+    let mut lines: Vec<String> = work.listing.warnings.iter().take(1).cloned().collect();
+    lines.extend(open.iter().take(SHOWN_ITEMS).map(line));
+    if open.len() > SHOWN_ITEMS {
+        lines.push(format!("     and {} more", open.len() - SHOWN_ITEMS));
+    }
+    Consent {
+        title: "Take this reading of the plan?".to_owned(),
+        text: lines.join("\n"),
+        answers: &[("y", "take it, and run")],
+        hint: "To take this reading, add --yes. For another, write its tasks as headings such as \"### Task 1: …\".",
         subject: None,
     }
 }

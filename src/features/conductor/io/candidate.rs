@@ -41,7 +41,12 @@ pub(super) fn commit(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, C
         Some(message) => message,
         None => {
             let supervisor = scope.supervisor(Some(workspace));
-            match hooks.run_before_commit(workspace, &base.commit, &message_of(scope.item()?), &supervisor)? {
+            match hooks.run_before_commit(
+                workspace,
+                &base.commit,
+                &message_of(scope.item()?, &scope.brief.leads),
+                &supervisor,
+            )? {
                 HookVerdict::Refused(failure) => return Ok(Done::CommitRefused(failure)),
                 HookVerdict::Accepted { message, tree: Some(edited) } if edited != *files => {
                     return Ok(Done::HooksEdited { files: edited, message });
@@ -53,18 +58,16 @@ pub(super) fn commit(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, C
     Ok(Done::Committed(Some(scope.git().commit_tree(files, &Vec::from_iter(base.parent()), &message)?)))
 }
 
-/// The item's title is the subject, unless the agent has proposed one. Then the body names the item.
-fn message_of(item: &Item) -> String {
-    let title = text::preview(&item.title.replace("**", ""), SUBJECT_CHARACTERS);
-    let summary = item.report.as_ref().map(|report| report.summary.clone());
-    let paragraphs = match &item.subject {
-        Some(subject) => {
-            [Some(text::preview(subject, SUBJECT_CHARACTERS)), summary, Some(format!("Plan item: {title}"))]
-        }
-        None if title.is_empty() => [Some("Do an item of the plan".to_owned()), summary, None],
-        None => [Some(title), summary, None],
-    };
-    paragraphs.into_iter().flatten().filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n")
+/// The item's title is the subject, unless the agent has proposed one. The body names each item that the subject does not.
+fn message_of(item: &Item, leads: &[Item]) -> String {
+    let title_of = |item: &Item| text::preview(&item.title.replace("**", ""), SUBJECT_CHARACTERS);
+    let subject = item.subject.as_ref().map_or_else(|| title_of(item), |it| text::preview(it, SUBJECT_CHARACTERS));
+    let mut paragraphs = vec![if subject.is_empty() { "Do an item of the plan".to_owned() } else { subject }];
+    paragraphs.extend(leads.iter().chain([item]).filter_map(|item| Some(item.report.as_ref()?.summary.clone())));
+    let named = leads.iter().chain(item.subject.as_ref().map(|_| item));
+    paragraphs.push(named.map(|item| format!("Plan item: {}", title_of(item))).collect::<Vec<_>>().join("\n"));
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    paragraphs.join("\n\n")
 }
 
 /// Puts a change into words for a prompt. With none, that is the candidate's.

@@ -53,6 +53,8 @@ pub(super) struct Brief {
     worker_name: String,
     /// The worker's item, with its index.
     item: Option<(usize, Item)>,
+    /// The items before it that share its commit.
+    leads: Vec<Item>,
     interrupt: Interrupt,
     /// The user's pi loads the project's own extensions and settings.
     is_trusted: bool,
@@ -80,6 +82,7 @@ impl Brief {
             worker,
             worker_name: run.worker_name(worker),
             item: conductor.item_of(worker).map(|(index, item)| (index, item.clone())),
+            leads: conductor.item_of(worker).into_iter().flat_map(|(_, item)| run.leads_of(item)).cloned().collect(),
             interrupt,
             is_trusted,
             declines_dialogs,

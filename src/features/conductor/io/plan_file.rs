@@ -56,7 +56,7 @@ pub(super) fn read(scope: &TaskScope, ticks: &[ItemId], takes_ticks_back: bool) 
         .map(|entry| entry.id.clone())
         .collect();
     if !are_in_commits && !open.is_empty() {
-        set_boxes(&file, &listing.boxes_of(&open), true)?;
+        set_boxes(&file, &listing.boxes_of(&open, true), true)?;
         listing = Listing::of_plan(find(scope, &file)?.text);
     }
     if let Some(copy) = &scope.brief.plan_copy {
@@ -98,18 +98,18 @@ pub(super) fn untick(scope: &TaskScope, items: &[ItemId]) -> Result<(), Conducto
     }
     for file in files {
         if let Ok(plan) = plans::read(&file) {
-            set_boxes(&file, &Listing::of_plan(plan.text).boxes_of(items), false)?;
+            set_boxes(&file, &Listing::of_plan(plan.text).boxes_of(items, false), false)?;
         }
     }
     Ok(())
 }
 
-/// A version of the plan with the task's item ticked, and the others that are owed a tick.
+/// A version of the plan with the task's items ticked, and the others that are owed a tick.
 pub(super) fn with_ticks(scope: &TaskScope, plan: &[u8], owed: &[ItemId]) -> Vec<u8> {
     let Ok(text) = str::from_utf8(plan) else { return plan.to_vec() };
     let listing = Listing::of_plan(text.into());
     let mut ids = owed.to_vec();
-    if let Ok(item) = scope.item() {
+    for item in scope.brief.leads.iter().chain(scope.item()) {
         // The user may have reworded the item's text, or its heading's neighbours, and not committed that.
         let same = listing
             .find(&item.id)

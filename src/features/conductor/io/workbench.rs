@@ -127,7 +127,7 @@ impl Workbench {
                 Some(commit) => Base { tree: git.tree_of(&commit)?, commit, is_made_up: false },
                 None => made_up(scope, git.empty_tree()?)?,
             };
-            return Ok(Present::At(Start { base, also_brought: pis_own_files(scope) }));
+            return Ok(Present::At(Start { base, also_brought: needed_files(scope) }));
         }
         let snapshots = match &mut self.snapshots {
             Some(snapshots) => snapshots,
@@ -143,7 +143,7 @@ impl Workbench {
         let base = if is_gone { made_up(scope, base.tree.clone())? } else { base.clone() };
         Ok(match self.present(scope)? {
             Present::At(present) => Start { base, ..present },
-            Present::Rewritten(_) => Start { base, also_brought: pis_own_files(scope) },
+            Present::Rewritten(_) => Start { base, also_brought: needed_files(scope) },
         })
     }
 
@@ -229,10 +229,12 @@ fn own_folders(scope: &TaskScope) -> Vec<PathBuf> {
         .collect()
 }
 
-/// What the user's pi loads from the project, from the top. A worker's pi needs the same, committed or not.
-fn pis_own_files(scope: &TaskScope) -> Vec<PathBuf> {
+/// What the user's pi loads from the project, and the specifications beside the plan, from the top. A worker needs
+/// these, committed or not.
+fn needed_files(scope: &TaskScope) -> Vec<PathBuf> {
     let folder = &scope.brief.project.folder;
     let mut files = trust::project_resources(folder, scope.top());
     files.extend(scope.place.pi_args.for_worker().iter().map(|word| folder.join(word)).filter(|path| path.is_file()));
+    files.extend(scope.brief.plan.specifications.iter().cloned());
     files.iter().filter_map(|file| Some(file.strip_prefix(scope.top()).ok()?.components().collect())).collect()
 }

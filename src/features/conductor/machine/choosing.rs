@@ -1,17 +1,18 @@
 //! Reading the plan, choosing the next item, and what is left to do when there is none.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Conductor, Halting, PiContext};
-use crate::features::conductor::evidence::{Evidence, OwnCheck};
+use super::{Conductor, Halting, PiContext, leads};
+use crate::features::conductor::evidence::OwnCheck;
 use crate::features::conductor::item::{Attempt, Stage};
 use crate::features::conductor::listing::Listing;
 use crate::features::conductor::task::Task;
 use crate::features::conductor::{Item, ItemKind, ItemState, summary};
 use crate::features::run::state::{ListedStep, PauseReason, Progress, Status};
-use crate::features::workflow::{ItemId, ReviewAfter};
+use crate::features::workflow::{ItemId, ReviewAfter, command_line};
 use crate::git::ObjectId;
 use crate::pi::protocol::Level;
 
@@ -50,11 +51,15 @@ impl Conductor {
         self.run.overall.plan_file = file;
         let gone = |items: &[Item]| items.iter().filter(|item| item.state == ItemState::Gone).count();
         let gone_before = gone(&self.run.items);
+        self.run.overall.plan_warnings.clone_from(&listing.warnings);
+        let known = self.run.items.len();
         let indices = listing.update(&mut self.run.items);
+        self.leave_new_items_out(&listing, &indices, known);
         let has_lost_items = gone(&self.run.items) > gone_before && self.run.project.top.is_none();
         if self.listing.is_none() {
             self.follow_users_ticks(&listing, &indices);
         }
+        self.free_stray_leads();
         for index in 0..self.run.items.len() {
             let item = &mut self.run.items[index];
             // An item that has been reworded has another id now, and is ticked by the next reading.
@@ -68,6 +73,20 @@ impl Conductor {
         self.note_ticks(&listing);
         self.listing = Some(listing);
         self.is_listing_fresh = true;
+    }
+
+    /// The user's selection is applied as an item is first seen. The items from the index `known` on are new.
+    fn leave_new_items_out(&mut self, listing: &Listing, indices: &[usize], known: usize) {
+        let plan = self.run.plan().clone();
+        let taken: HashSet<&ItemId> = plan.selection.taken.iter().collect();
+        for (entry, &index) in listing.entries.iter().zip(indices) {
+            let is_open_to_choice = index >= known && !entry.is_finished && !taken.contains(&entry.id);
+            if is_open_to_choice && plan.selection.is_closed {
+                self.run.items[index].state = ItemState::LeftOut;
+            } else if is_open_to_choice && entry.is_for_person {
+                self.run.items[index].state = ItemState::ForPerson;
+            }
+        }
     }
 
     /// While the run was not active, the user may have unticked an item, or finished one by hand.
@@ -133,35 +152,51 @@ impl Conductor {
             self.workers[number].item = Some(index).filter(|_| !self.workers[number].must_close);
             return self.workers[number].item.is_some();
         }
-        let Some(index) = self.first_ready_item().or_else(|| self.due_review()) else { return false };
-        if self.gives_up() || self.pause_for_budget(false) {
+        let Some(mut leads) = self.first_ready_items().or_else(|| Some(vec![self.due_review()?])) else { return false };
+        let Some(index) = leads.pop().filter(|_| !self.gives_up() && !self.pause_for_budget(false)) else {
             return false;
-        }
-        let runs_own_checks = self.run.plan().runs_own_checks;
-        let item = &mut self.run.items[index];
-        let entry = self.listing.as_ref().and_then(|listing| listing.find(&item.id)).filter(|_| runs_own_checks);
-        let command = entry.and_then(|entry| entry.own_check.clone());
-        let own_check = command.map(|command| OwnCheck { command, ..OwnCheck::default() });
-        let stage = if item.kind == ItemKind::WholeReview { Stage::Review } else { Stage::Try(None) };
-        *item = Item {
-            kind: item.kind,
-            state: ItemState::Working,
-            tries: 1,
-            evidence: Evidence { own_check, ..Evidence::default() },
-            hint: item.hint.take(),
-            attempt: Some(Attempt::new(stage)),
-            // An earlier attempt stays within reach until this one has something to take its place.
-            work: std::mem::take(&mut item.work),
-            changes: item.changes.take(),
-            ..Item::new(item.id.clone(), item.title.clone(), item.position)
         };
+        let own_check = self.own_check_of(&[&leads[..], &[index]].concat());
+        for &lead in &leads {
+            self.begin_item(lead).leads_to = Some(index);
+        }
+        let item = self.begin_item(index);
+        let stage = if item.kind == ItemKind::WholeReview { Stage::Review } else { Stage::Try(None) };
+        item.attempt = Some(Attempt { leads, ..Attempt::new(stage) });
+        item.evidence.own_check = own_check;
         self.workers[number].item = Some(index);
         self.is_listing_fresh = false;
         true
     }
 
-    /// Also marks the items that wait for one which will not be done.
-    fn first_ready_item(&mut self) -> Option<usize> {
+    fn begin_item(&mut self, index: usize) -> &mut Item {
+        let item = &mut self.run.items[index];
+        *item = Item {
+            kind: item.kind,
+            state: ItemState::Working,
+            tries: 1,
+            hint: item.hint.take(),
+            // An earlier attempt stays within reach until this one has something to take its place.
+            work: std::mem::take(&mut item.work),
+            changes: item.changes.take(),
+            ..Item::new(item.id.clone(), item.title.clone(), item.position)
+        };
+        item
+    }
+
+    /// One command for the own checks of these items.
+    fn own_check_of(&self, indices: &[usize]) -> Option<OwnCheck> {
+        let listing = self.listing.as_ref().filter(|_| self.run.plan().runs_own_checks)?;
+        let command_of = |&index: &usize| listing.find(&self.run.items[index].id)?.own_check.clone();
+        let command = match &indices.iter().filter_map(command_of).collect::<Vec<_>>()[..] {
+            [only] => only.clone(),
+            several => command_line::all_of(several)?,
+        };
+        Some(OwnCheck { command, ..OwnCheck::default() })
+    }
+
+    /// The first item that is ready, after its leads. This also marks the items that wait for one which will not be done.
+    fn first_ready_items(&mut self) -> Option<Vec<usize>> {
         let listing = self.listing.as_ref()?;
         let done_before = &self.run.plan().done_before.clone();
         let items = &mut self.run.items;
@@ -170,14 +205,17 @@ impl Conductor {
             item.state = ItemState::AlreadyDone;
         }
         let mut held_up = Vec::new();
-        for (position, entry) in listing.entries.iter().enumerate() {
-            if items[indices[position]].state != ItemState::Waiting {
-                continue;
-            }
-            match entry.depends_on.iter().find(|&&needed| !items[indices[needed]].state.is_done()) {
-                None => return Some(indices[position]),
-                Some(&needed) if needed == position => held_up.push((indices[position], "a cancelled task")),
+        let is_waiting = |position: usize| items[indices[position]].state == ItemState::Waiting;
+        for position in (0..listing.entries.len()).filter(|&position| is_waiting(position)) {
+            let together = leads::begun_together(listing, position, is_waiting);
+            let is_unmet = |needed: &&usize| !items[indices[**needed]].state.is_done() && !together.contains(needed);
+            let mut needed = together.iter().flat_map(|&at| &listing.entries[at].depends_on);
+            match needed.find(is_unmet) {
+                _ if listing.entries[position].depends_on.contains(&position) => {
+                    held_up.push((indices[position], "a cancelled task"));
+                }
                 Some(&needed) => held_up.push((indices[position], &listing.entries[needed].title)),
+                None => return Some(together.iter().map(|&at| indices[at]).collect()),
             }
         }
         if items.iter().all(|item| item.attempt.is_none()) {
@@ -192,7 +230,7 @@ impl Conductor {
     fn due_review(&mut self) -> Option<usize> {
         self.run.plan().review.as_ref().filter(|review| review.after == ReviewAfter::WholePlan)?;
         let items = &mut self.run.items;
-        if items.iter().any(|item| item.kind == ItemKind::Planned && item.state.counts() && !item.state.is_done()) {
+        if items.iter().any(|item| item.kind == ItemKind::Planned && item.state.is_undone()) {
             return None;
         }
         if items.iter().all(|item| item.kind == ItemKind::Planned) {

@@ -107,8 +107,10 @@ impl Conductor {
 
     /// Makes an item due for another attempt, which is given the user's hint.
     pub fn reopen(&mut self, index: usize, hint: &str) {
-        self.release(index, true);
-        self.run.items[index].reopen(hint);
+        for index in self.sharing_commit_with(index) {
+            self.release(index, true);
+            self.run.items[index].reopen(hint);
+        }
     }
 
     /// Makes the items due again that failed or were blocked, if the run has had nothing else left to do.

@@ -3,6 +3,7 @@
 mod checks;
 mod choosing;
 mod controls;
+mod leads;
 mod results;
 mod tries;
 mod turns;

@@ -55,7 +55,8 @@ impl Conductor {
         let mut status = Status::Done;
         match (done, &open.task) {
             (Done::PlanRead { listing, .. }, _) if listing.entries.is_empty() => {
-                return self.on_task_failed(number, open, "it has no items any more".to_owned(), now);
+                let why = listing.refusal.map_or("has no items any more".to_owned(), |refusal| refusal.to_string());
+                return self.on_task_failed(number, open, format!("it {why}"), now);
             }
             (Done::PlanRead { listing, file }, Task::ReadPlan { ticks, .. }) => {
                 self.on_plan_read(listing, file, ticks, now);
@@ -152,6 +153,9 @@ impl Conductor {
 
     /// With no verifier, nobody can tell whether an item that has changed nothing was true already.
     fn on_captured(&mut self, number: usize, objections: &[String], is_unchanged: bool) {
+        if objections.is_empty() && self.pass_to_next_item(number) {
+            return;
+        }
         let is_unverified = self.run.plan().verifier == VerifierChoice::Off;
         let Some(Item { evidence, kind, attempt: Some(attempt), .. }) = self.item(number) else { return };
         // After a move, the user's own commit may have all that the item did.
@@ -199,6 +203,7 @@ impl Conductor {
         for warning in warnings {
             item.warn(warning);
         }
+        self.land_leads(index);
         self.set_stage(number, Stage::Tick);
     }
 
@@ -250,6 +255,7 @@ impl Conductor {
     }
 
     fn set_aside(&mut self, index: usize, ending: ItemState) {
+        self.set_leads_aside(index, &ending);
         let is_in_place = self.run.project.top.is_none();
         let in_a_row = &mut self.run.overall.set_aside_in_a_row;
         *in_a_row = if ending == ItemState::Skipped && !is_in_place { 0 } else { in_a_row.saturating_add(1) };

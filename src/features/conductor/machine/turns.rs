@@ -51,10 +51,11 @@ impl Conductor {
         let (role, steps) = self.steps_of_turn(number, diff.as_deref())?;
         let program = Program::of_steps(Source::Assignment, self.run.program.title.clone(), steps);
         let program = Program { rounds: self.run.program.rounds, ..program };
+        let speaker = self.speaker(number)?;
         let worker = &mut self.workers[number];
         if !worker.has_open_turn {
             worker.steps.clear();
-            let item = &mut self.run.items[worker.item?];
+            let item = &mut self.run.items[speaker];
             item.report.take_if(|_| role == Role::Agent);
             item.verdict.take_if(|_| role != Role::Reviewer);
         }
@@ -107,7 +108,7 @@ impl Conductor {
     }
 
     pub fn on_worker(&mut self, number: usize, message: FromWorker, now: Timestamp) {
-        let is_in_turn = self.is_in_turn(number);
+        let (is_in_turn, speaker) = (self.is_in_turn(number), self.speaker(number));
         let worker = &mut self.workers[number];
         match message {
             FromWorker::Ready { session } => {
@@ -140,7 +141,7 @@ impl Conductor {
             FromWorker::Notice(level, text) => self.notify(level, text),
             FromWorker::Alert(text) => self.orders.push(Order::Show(Show::Alert(text))),
             FromWorker::Report(report) => {
-                if let Some(index) = worker.item.filter(|_| is_in_turn || worker.has_open_turn) {
+                if let Some(index) = speaker.filter(|_| is_in_turn || worker.has_open_turn) {
                     self.run.items[index].take_report(report);
                 }
             }
@@ -188,7 +189,7 @@ impl Conductor {
     }
 
     fn on_step(&mut self, number: usize, own_index: usize, mut step: ListedStep) {
-        let Some(item) = self.workers[number].item else { return };
+        let Some(item) = self.speaker(number) else { return };
         step.item = Some(item);
         if step.label == AGENT {
             step.phase = self.run.phase_of(item);
@@ -251,7 +252,8 @@ impl Conductor {
         worker.has_open_turn = matches!(end, TurnEnd::Failed(_) | TurnEnd::Paused(_));
         let last_step = worker.steps.values().max().copied();
         let Some(item) = worker.item.map(|index| &self.run.items[index]) else { return };
-        let (stage, report, kind) = (item.stage().cloned(), item.report.clone(), item.kind);
+        let speaker = item.lead_at_work().map_or(item, |lead| &self.run.items[lead]);
+        let (stage, report, kind) = (item.stage().cloned(), speaker.report.clone(), item.kind);
         let has_verdict = item.verdict.is_some();
         match (stage, end, report) {
             (Some(Stage::SetAside(_)) | None, ..) => {}

@@ -4,9 +4,10 @@ pub mod diff;
 pub mod tools;
 pub mod verifier;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use self::tools::REPORT_TOOL;
+use super::item::Attempt;
 use super::listing::Listing;
 use super::{Item, ItemKind, ItemState, PlanRun};
 use crate::features::workflow::VerifierChoice;
@@ -42,21 +43,25 @@ fn text_of<'a>(listing: &'a Listing, item: &'a Item) -> &'a str {
 
 /// All that an agent with a fresh context needs for an item. `earlier_work` is the diff of an attempt that was set aside.
 pub fn briefing(run: &PlanRun, listing: &Listing, item: &Item, earlier_work: Option<&str>) -> String {
+    let speaker = item.lead_at_work().map_or(item, |lead| &run.items[lead]);
     let mut parts = vec![match item.kind {
         ItemKind::Planned => {
-            format!("Implement this item of the plan, and no other:\n\n<item>\n{}\n</item>", text_of(listing, item))
+            format!("Implement this item of the plan, and no other:\n\n<item>\n{}\n</item>", text_of(listing, speaker))
         }
         ItemKind::WholeReview => "This plan has been implemented item by item, and then reviewed.".to_owned(),
     }];
-    parts.extend(item.hint.as_ref().map(|hint| format!("An earlier attempt at it did not succeed.\n\n{hint}")));
+    parts.extend(shared_commit(run, item));
+    parts.extend(item.hint.clone());
     parts.extend(earlier_work.map(|diff| format!("That attempt's changes are not in your files. {diff}")));
-    if !item.setbacks.is_empty() || item.attempt.as_ref().is_some_and(|attempt| attempt.has_changes()) {
+    let has_own_changes = |attempt: &Attempt| attempt.has_changes() && attempt.leads_done == 0;
+    if !item.setbacks.is_empty() || item.attempt.as_ref().is_some_and(has_own_changes) {
         parts.push("Work on it has begun. What was done so far is in the files, so go on from there.".to_owned());
     }
     if !item.setbacks.is_empty() {
         parts.push(format!("Why the tries before this one failed:\n- {}", item.setbacks.join("\n- ")));
     }
     parts.push(whole_plan(listing, run.plan_copy().as_deref()));
+    parts.extend(specifications(run));
     parts.extend(users_notes(run));
     parts.extend(earlier_items(run));
     let place = match run.project.top {
@@ -71,7 +76,31 @@ pub fn briefing(run: &PlanRun, listing: &Listing, item: &Item, earlier_work: Opt
     parts.join("\n\n")
 }
 
+/// What an item must know if it shares its check and its commit with others.
+fn shared_commit(run: &PlanRun, item: &Item) -> Option<String> {
+    let leads = run.leads_of(item);
+    let summary = |lead: &&Item| {
+        let told = lead.report.as_ref().map_or("", |report| &report.summary);
+        format!("- {}: {}", text::preview(&lead.title, TITLE_CHARS), text::preview(told, SUMMARY_CHARS))
+    };
+    let done: Vec<String> = leads.iter().take(item.attempt.as_ref()?.leads_done).map(summary).collect();
+    let mut told = Vec::new();
+    if !done.is_empty() {
+        told.push(format!("The work of these items is in the files, and is not committed yet:\n{}", done.join("\n")));
+    }
+    if item.lead_at_work().is_some() {
+        let last = text::preview(&item.title, TITLE_CHARS);
+        told.push(format!("New tests may fail for now. No check is run until this later item is done: {last}"));
+    } else if !leads.is_empty() {
+        told.push("They share one check and one commit with your item. Make their tests pass as they are.".to_owned());
+    }
+    (!told.is_empty()).then(|| told.join("\n\n"))
+}
+
 fn what_follows(run: &PlanRun, item: &Item) -> String {
+    if item.lead_at_work().is_some() {
+        return String::new();
+    }
     let runs_check = run.plan().check.as_ref().map(|check| check.action.text());
     let own_check = item.evidence.own_check.as_ref().map(|own| own.command.as_str());
     let commands: Vec<&str> = runs_check.into_iter().chain(own_check).collect();
@@ -87,6 +116,20 @@ fn what_follows(run: &PlanRun, item: &Item) -> String {
         told += " Last, a verifier compares your changes with every part of the item.";
     }
     told
+}
+
+fn specifications(run: &PlanRun) -> Option<String> {
+    let shown = |path: &PathBuf| {
+        let top = run.project.top.as_ref().unwrap_or(&run.project.folder);
+        // A workspace may have another path than the project, so a file of the project is named from its folder.
+        let up: PathBuf = run.project.folder.strip_prefix(top).into_iter().flatten().map(|_| "..").collect();
+        let below = path.strip_prefix(&run.project.folder).map(Path::to_owned);
+        let path = below.or_else(|_| path.strip_prefix(top).map(|from_top| up.join(from_top))).unwrap_or(path.clone());
+        format!("- {}", text::spelt_out(&path.to_string_lossy()))
+    };
+    let lines: Vec<String> = run.plan().specifications.iter().map(shown).collect();
+    let opening = "These specifications lie beside the plan. Read the parts that bear on this item:";
+    (!lines.is_empty()).then(|| format!("{opening}\n{}", lines.join("\n")))
 }
 
 fn users_notes(run: &PlanRun) -> Option<String> {

@@ -23,7 +23,7 @@ fn dependencies_are_read_as_people_write_them() {
         ("Run the tests after step 2", &[]),
         ("Depends on: none", &[]),
         ("Depends on task 4 and task 99999999999999999999999", &[]),
-        ("Depends on tasks 1-18446744073709551615", &[0, 1, 2]),
+        ("Depends on tasks 1-18446744073709551615", &[0]),
     ] {
         let plan = format!("## Task 1: a\n## Task 2: b\n## Task 3: c\n## Task 4: d\n{line}\n");
         assert_eq!(listing(&plan).entries[3].depends_on, expected, "{line}");
@@ -36,7 +36,7 @@ fn a_check_line_belongs_to_the_plan_or_to_the_item_that_it_stands_in() {
     let plan = "\u{feff}**Check:** `make test`\n\n## Validation Commands\n- `go vet` finds slips\n- `lint || true`\n\n\
                 ## Task 1: a\nCheck: `a` and `b c`\n- [ ] Check: `no`\n```\nCheck: `fenced`\n```\n\
                 ## Task 2: b\n- Check: `x` passes\n## Task 3: c\nCheck: `total` is 12\nCheck `z` too\n";
-    for plan in [plan.to_owned(), plan.replace('\n', "\r\n")] {
+    for plan in [plan.to_owned(), plan.replace('\n', "\r\n"), plan.replace('\n', "\r")] {
         let listed = listing(&plan);
         assert_eq!(listed.check.unwrap(), "bash -c 'make test && go vet && (lint || true)'");
         let own: Vec<_> = listed.entries.iter().map(|entry| entry.own_check.as_deref()).collect();

@@ -24,13 +24,14 @@ use crate::pi::session::tests::seeded;
 use crate::workspace::check::CheckFailure;
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
-const PLAN: &str = "- [ ] a\n- [ ] b\n- [ ] c, after item 2\n- [ ] d\n  Check: `own`\n- [ ] e, after item 3\n";
+const PLAN: &str =
+    "- [ ] Write a failing test\n- [ ] b\n- [ ] c, after item 2\n- [ ] d\n  Check: `own`\n- [ ] e, after item 3\n";
 
 #[derive(Clone)]
 struct Commit {
     parent: Option<ObjectId>,
     tree: ObjectId,
-    item: Option<ItemId>,
+    items: Vec<ItemId>,
 }
 
 struct Night {
@@ -71,6 +72,8 @@ impl Night {
             own_check_timeout: None,
             verifier: Default::default(),
             tries: Default::default(),
+            selection: Default::default(),
+            specifications: Vec::new(),
         };
         let program = Program::of_steps(Source::Items(Arc::new(choices)), "PLAN.md".to_owned(), Vec::new());
         let run = PlanRun::new(NOW, program, Project { top: Some("/p".into()), ..Project::default() }).unwrap();
@@ -103,7 +106,7 @@ impl Night {
 
     fn commit_as_user(&mut self) {
         let (id, tree) = (self.new_id(), self.new_id());
-        self.commits.insert(id.clone(), Commit { parent: self.branch.last().cloned(), tree, item: None });
+        self.commits.insert(id.clone(), Commit { parent: self.branch.last().cloned(), tree, items: Vec::new() });
         self.branch.push(id);
     }
 
@@ -113,7 +116,7 @@ impl Night {
     }
 
     fn items_on_branch(&self) -> Vec<ItemId> {
-        self.branch.iter().filter_map(|commit| self.commits[commit].item.clone()).collect()
+        self.branch.iter().flat_map(|commit| self.commits[commit].items.clone()).collect()
     }
 
     fn is_rewritten(&self) -> bool {
@@ -201,7 +204,11 @@ impl Night {
                 let commit = Commit {
                     parent: base.map(|base| base.commit),
                     tree: files.unwrap(),
-                    item: item.map(|item| item.id),
+                    items: item
+                        .iter()
+                        .flat_map(|item| [self.conductor.run().leads_of(item), vec![item]].concat())
+                        .map(|item| item.id.clone())
+                        .collect(),
                 };
                 self.commits.insert(id.clone(), commit);
                 Done::Committed(Some(id))
@@ -253,7 +260,7 @@ impl Night {
         }
         assert!(self.passed.contains(&commit.tree), "a commit lands whose very files have not passed");
         assert!(self.verified.contains(&commit.tree), "a commit lands whose very files were not verified");
-        assert!(!self.items_on_branch().contains(commit.item.as_ref().unwrap()), "an item lands twice");
+        assert!(self.items_on_branch().iter().all(|id| !commit.items.contains(id)), "an item lands twice");
         self.branch.push(id);
         Done::Landed(Landing::default())
     }

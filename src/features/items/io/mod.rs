@@ -2,6 +2,7 @@
 
 mod conductor;
 pub mod proposed_check;
+mod specifications;
 
 use std::path::{Path, PathBuf};
 
@@ -54,14 +55,23 @@ pub fn survey(plan: Option<&Path>, environment: &Environment, paths: &Paths) -> 
     let set_up = top.map(|top| SetupCommand::of_project(&top)).transpose()?.flatten();
     let set_up =
         set_up.map(|command| ProjectSetUp { is_trusted: command.subject.is_trusted(paths), line: command.line });
-    let mut file = None;
+    let (mut file, mut specifications) = (None, Vec::new());
     if let Some(plan) = plan {
         let text = io::read(&environment.folder.join(plan))?.text;
         let path = environment.folder.join(plan).canonicalize().map_err(|_| PlanFileError::Missing(plan.into()))?;
+        specifications = specifications::beside(&path);
         file = Some((ItemSource::File { path }, text));
     }
     let proposed_check = proposed_check::proposed_for(&environment.folder);
-    Ok(Survey { file, proposed_check, no_commits, set_up, sandbox: sandbox::mechanism_for_items(), sandbox_wish })
+    Ok(Survey {
+        file,
+        specifications,
+        proposed_check,
+        no_commits,
+        set_up,
+        sandbox: sandbox::mechanism_for_items(),
+        sandbox_wish,
+    })
 }
 
 pub(super) fn remember_agreement(subject: Subject) -> Work<(), Problem> {

@@ -176,7 +176,7 @@ impl Planner {
         found.retain(|tracked| steps.contains(&tracked.step.id));
         for TrackedStep { step, .. } in &found {
             // A tick in a box is not recorded a second time, so that unticking the box in an editor reopens the step.
-            let is_in_box = status == StepStatus::Done && step.box_offset.is_some() && has_boxes_to_tick;
+            let is_in_box = status == StepStatus::Done && step.mark.is_some() && has_boxes_to_tick;
             self.state.progress.mark(&step.id, if is_in_box { StepStatus::Open } else { status });
         }
         if matches!(by, Marker::User) {

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Tag, TagEnd};
 
-use super::markdown::{self, Fence, first_line};
-use super::outline::Warning;
+use super::label::Label;
+use super::tidy::Tidied;
+use super::{Doubt, MOST_NESTING, Refusal, Warning};
+use crate::features::plan::markdown::{Fence, first_line};
 
 /// Only this many of the list entries around a block are a part of its identity, so deep nesting stays cheap.
 const MOST_PARENTS: usize = 8;
@@ -28,6 +30,7 @@ pub(super) enum BlockKind {
 pub(super) struct Block {
     pub kind: BlockKind,
     pub text: String,
+    pub label: Option<Label>,
     /// The block with all that stands under it.
     pub range: Range<usize>,
     pub headings: Vec<String>,
@@ -47,6 +50,10 @@ impl Block {
         self.box_offset().is_some()
     }
 
+    pub fn contains(&self, other: &Self) -> bool {
+        self.range.contains(&other.range.start)
+    }
+
     pub fn is_ticked(&self) -> bool {
         matches!(self.kind, BlockKind::Box { ticked: true, .. })
     }
@@ -61,9 +68,9 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
-    pub fn parse(plan: &str) -> Self {
-        let events: Vec<_> = markdown::events(plan).collect();
-        let title = title_offset(&events);
+    pub fn parse(tidied: &Tidied, events: &[(Event, Range<usize>)]) -> Result<Self, Refusal> {
+        let plan = &*tidied.text;
+        let title = title_offset(events);
         let mut found = Self::default();
         // These say what surrounds the present event: headings with their block's index, lists, and lists' entries.
         let mut headings: Vec<(HeadingLevel, usize)> = Vec::new();
@@ -81,6 +88,9 @@ impl Blocks {
                 }
                 Event::Start(Tag::List(first_number)) => lists_are_numbered.push(first_number.is_some()),
                 Event::End(TagEnd::List(_)) => drop(lists_are_numbered.pop()),
+                Event::Start(Tag::Item) if entries.len() == MOST_NESTING => {
+                    return Err(Refusal::TooDeep(tidied.line_at(range.start)));
+                }
                 Event::Start(Tag::Item) => {
                     let kind = box_of_entry(plan, &events[index + 1..]);
                     let text = match kind {
@@ -97,12 +107,13 @@ impl Blocks {
                 }
                 Event::End(TagEnd::Item) => drop(entries.pop()),
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) if found.fence_warning.is_none() => {
-                    found.fence_warning = check_fence(plan, range.clone());
+                    let flaw = check_fence(plan, range.clone());
+                    found.fence_warning = flaw.map(|(offset, doubt)| Warning { line: tidied.line_at(offset), doubt });
                 }
                 _ => {}
             }
         }
-        found
+        Ok(found)
     }
 
     fn add(
@@ -115,7 +126,7 @@ impl Blocks {
     ) {
         let headings = headings.iter().map(|&(_, index)| as_context(&self.blocks[index].text)).collect();
         let parents = entries.iter().take(MOST_PARENTS).cloned().collect();
-        self.blocks.push(Block { kind, text: text.to_owned(), range, headings, parents });
+        self.blocks.push(Block { kind, text: text.to_owned(), label: Label::of(text), range, headings, parents });
     }
 }
 
@@ -148,7 +159,7 @@ fn without_list_marker(entry: &str) -> &str {
 }
 
 /// Looks for signs that the fenced block at `range` does not end where its author meant it to.
-fn check_fence(plan: &str, range: Range<usize>) -> Option<Warning> {
+fn check_fence(plan: &str, range: Range<usize>) -> Option<(usize, Doubt)> {
     let mut lines = plan[range.clone()].split_inclusive(['\n', '\r']);
     let opening_line = lines.next()?;
     let opening = Fence::on(opening_line)?;
@@ -158,16 +169,11 @@ fn check_fence(plan: &str, range: Range<usize>) -> Option<Warning> {
         match Fence::on(line) {
             Some(fence) if fence.closes(opening) => return None,
             Some(fence) if fence.is_as_strong_as(opening) => {
-                return Some(Warning::NestedFence { line: line_at(plan, offset) });
+                return Some((offset, Doubt::NestedFence));
             }
             _ => has_text |= !line.trim().is_empty(),
         }
         offset += line.len();
     }
-    has_text.then(|| Warning::UnclosedFence { line: line_at(plan, range.start) })
-}
-
-/// The number of the line that holds `offset`, counted from 1.
-pub(super) fn line_at(plan: &str, offset: usize) -> usize {
-    plan[..offset].matches('\n').count() + 1
+    has_text.then_some((range.start, Doubt::UnclosedFence))
 }

@@ -1,0 +1,75 @@
+//! Items that share a check and a commit. A lead writes tests that fail, and a later item makes them pass.
+//!
+//! The later item's attempt carries them all: each lead has a turn in its workspace, and then ends as that item does.
+
+use super::Conductor;
+use crate::features::conductor::item::{Attempt, Stage};
+use crate::features::conductor::listing::Listing;
+use crate::features::conductor::{Item, ItemState};
+
+/// The positions of the entries that begin together with the one at `position`. The last of them carries the others.
+/// `is_waiting` says whether the entry at a position has yet to begin.
+pub(super) fn begun_together(listing: &Listing, position: usize, is_waiting: impl Fn(usize) -> bool) -> Vec<usize> {
+    let last = listing.entries[position].passes_with.filter(|&last| is_waiting(last)).unwrap_or(position);
+    let is_between = |at: &usize| listing.entries[*at].passes_with == Some(last) || listing.entries[*at].is_for_person;
+    let leads =
+        (0..last).rev().take_while(is_between).filter(|&at| is_waiting(at) && !listing.entries[at].is_for_person);
+    let mut together: Vec<usize> = [last].into_iter().chain(leads).collect();
+    together.reverse();
+    together
+}
+
+impl Conductor {
+    /// The index of the item whose turn it is on this worker.
+    pub(super) fn speaker(&self, number: usize) -> Option<usize> {
+        self.item_of(number).map(|(index, item)| item.lead_at_work().unwrap_or(index))
+    }
+
+    /// A lead's turn has been captured, so the next item gets its own. Returns whether it was a lead's.
+    pub(super) fn pass_to_next_item(&mut self, number: usize) -> bool {
+        let Some(attempt) = self.attempt(number).filter(|attempt| attempt.leads_done < attempt.leads.len()) else {
+            return false;
+        };
+        attempt.leads_done += 1;
+        self.set_stage(number, Stage::Try(None));
+        true
+    }
+
+    /// The item has landed, so its leads are due for their ticks.
+    pub(super) fn land_leads(&mut self, index: usize) {
+        let Item { landed, commit, attempt, verdict, .. } = self.run.items[index].clone();
+        for lead in attempt.into_iter().flat_map(|attempt| attempt.leads) {
+            let lead = &mut self.run.items[lead];
+            (lead.landed, lead.commit, lead.verdict) = (landed.clone(), commit.clone(), verdict.clone());
+            lead.attempt = Some(Attempt::new(Stage::Tick));
+        }
+    }
+
+    pub(super) fn set_leads_aside(&mut self, index: usize, ending: &ItemState) {
+        let why = format!("it shares its commit with item {}, which is not done", index + 1);
+        for lead in self.run.items.iter_mut().filter(|it| it.leads_to == Some(index) && it.state == ItemState::Working)
+        {
+            lead.state =
+                if *ending == ItemState::Skipped { ItemState::Skipped } else { ItemState::Failed(why.clone()) };
+        }
+    }
+
+    /// A lead is due again if the attempt that carried it has gone, as it has if the user finished that item by hand.
+    pub(super) fn free_stray_leads(&mut self) {
+        let items = &mut self.run.items;
+        for index in 0..items.len() {
+            let is_carried = items[index].leads_to.is_some_and(|last| items[last].attempt.is_some());
+            if items[index].state == ItemState::Working && items[index].attempt.is_none() && !is_carried {
+                items[index].state = ItemState::Waiting;
+            }
+        }
+    }
+
+    /// The indices of the item and of those that are to share its commit, as far as they are not done.
+    pub(super) fn sharing_commit_with(&self, index: usize) -> Vec<usize> {
+        let items = &self.run.items;
+        let last = items[index].leads_to.unwrap_or(index);
+        let shares = |at: &usize| (*at == last || items[*at].leads_to == Some(last)) && !items[*at].state.is_done();
+        (0..items.len()).filter(|at| *at == index || shares(at)).collect()
+    }
+}
