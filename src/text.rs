@@ -40,6 +40,10 @@ pub fn preview(text: &str, most: usize) -> String {
     line.chars().take(most.saturating_sub(1)).chain(['…']).collect()
 }
 
+pub fn last_lines(text: &str, most: usize) -> &str {
+    text.rmatch_indices('\n').nth(most - 1).map_or(text, |(line_break, _)| &text[line_break + 1..])
+}
+
 /// Puts text into a Markdown code block that nothing in it can close. `label` names its language.
 pub fn fenced(label: &str, text: &str) -> String {
     let fence = "`".repeat(longest_run_of_backticks(text).max(2) + 1);

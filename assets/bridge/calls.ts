@@ -74,7 +74,7 @@ export class Calls {
     this.controllers.get(call)?.abort();
   }
 
-  private report(activity: Activity): void {
+  report(activity: Activity): void {
     this.link.tell({ type: "activity", activity });
   }
 

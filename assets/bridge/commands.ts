@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import type { ExtensionAPI, ExtensionCommandContext, InputEvent, SlashCommandInfo } from "@earendil-works/pi-coding-agent";
 import type { Link } from "./link.ts";
+import { reportCatalog } from "./models.ts";
 import type { CommandInfo, ReplacedExtension } from "./protocol.ts";
 
 export class Commands {
@@ -23,8 +24,10 @@ export class Commands {
         description,
         getArgumentCompletions: (prefix: string) => link.ask("complete", { name, prefix }).catch((): null => null),
         handler: async (args: string, ctx: ExtensionCommandContext): Promise<void> => {
-          if (args === this.contextRequest) this.onContext(ctx);
-          else await link.ask("command", { name, args });
+          if (args === this.contextRequest) return this.onContext(ctx);
+          // The user may have logged in to a provider since the last report.
+          reportCatalog(link, ctx);
+          await link.ask("command", { name, args });
         },
       });
     }

@@ -9,8 +9,9 @@ import { Delivery } from "./delivery.ts";
 import { Gate } from "./gate.ts";
 import { launchToolsPrograms } from "./launcher.ts";
 import { Link } from "./link.ts";
+import { reportModels } from "./models.ts";
 import type { Welcome } from "./protocol.ts";
-import { reportPricing, reportProviderErrors } from "./provider.ts";
+import { reportAnswers, reportProviderErrors } from "./provider.ts";
 import { type Parts, Requests } from "./requests.ts";
 import { Shell } from "./shell.ts";
 import { recordToolEndings } from "./tool-endings.ts";
@@ -22,7 +23,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const link: Link = new Link();
   const welcome: Welcome = await link.open();
   // These come first, so that the host has their facts before it hears of a conversation or of a turn's end.
-  reportPricing(pi, link);
+  reportModels(pi, link);
   reportProviderErrors(pi, link);
   recordToolEndings(pi);
   answerProjectTrust(pi);
@@ -31,6 +32,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const conversation: Conversation = new Conversation(pi, link, commands);
   const delivery: Delivery = new Delivery(pi, link, welcome.settings.silence_ms);
   const calls: Calls = new Calls(pi, link);
+  reportAnswers(pi, calls);
   const gate: Gate = new Gate(pi, link, calls, welcome);
   const shell: Shell = new Shell(pi, link, conversation);
   const parts: Parts = { pi, link, calls, commands, conversation, delivery, gate, shell };

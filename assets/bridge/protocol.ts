@@ -17,7 +17,7 @@ export interface Replies {
   "compacted": Briefing | null;
 }
 
-export type Activity = { "call_began": { call: CallId, tool: string, mark: ProcessMark | null, } } | { "call_ended": { call: CallId, } } | { "dialog_opened": { title: string | null, } } | "dialog_closed";
+export type Activity = { "call_began": { call: CallId, tool: string, mark: ProcessMark | null, } } | { "call_ended": { call: CallId, } } | { "request_began": { idle_seconds: number | null, } } | { "answer_grew": { model: string, } } | "request_ended" | { "dialog_opened": { title: string | null, } } | "dialog_closed";
 
 export type Amendment = { note: string | null, secrets: Array<string>, blank: string, };
 
@@ -28,6 +28,8 @@ export type Briefing = { customType: string, content: string, display: boolean, 
 export type CallId = string;
 
 export type CallResult = { id: Question, call: CallId, tool: string, input: unknown, digest: string, text: string, details: string, };
+
+export type Catalog = { current_model: string | null, models: Array<KnownModel>, };
 
 export type CommandInfo = { name: string, description: string, };
 
@@ -61,7 +63,7 @@ export type FromBridge = { "type": "hello", id: Question, version: number, }
   | { "type": "settled", aborted: boolean, }
   | { "type": "escape" }
   | { "type": "model" } & ModelChoice
-  | { "type": "pricing" } & Pricing
+  | { "type": "catalog" } & Catalog
   | { "type": "provider_error" } & ProviderError
   | { "type": "signalled", signal: number, }
   | { "type": "command", id: Question, name: string, args: string, }
@@ -75,6 +77,8 @@ export type Gate = { block: string | null, input: object | null, lock: Lock | nu
 
 export type Guard = { refusal_without_link: string, };
 
+export type KnownModel = { name: string, is_priced: boolean, window: number | null, };
+
 export type Level = "info" | "warning" | "error";
 
 export type Lock = { field: string, reason: string, };
@@ -83,13 +87,11 @@ export type ModelChoice = { model: string | null, thinking: Thinking | null, };
 
 export type Position = { leaf: EntryId | null, last: EntryId | null, };
 
-export type Pricing = { current_model: string | null, unpriced_models: Array<string>, };
-
 export type ProcessMark = string;
 
 export type PromptReply = { sections: Record<string, string>, briefing: Briefing | null, watch: Watch | null, };
 
-export type ProviderError = { message: string, status: number | null, headers: { [key in string]: string }, is_retryable: boolean, };
+export type ProviderError = { message: string, status: number | null, headers: { [key in string]: string }, is_retryable: boolean, has_stop_reason: boolean, is_of_compaction: boolean, };
 
 export type Question = number;
 

@@ -1,13 +1,25 @@
-// Reports facts about the model's provider: how a request failed, which model is chosen, and which have no price.
+// Reports how a request to the model goes, and how it has failed.
 
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, MessageEndEvent } from "@earendil-works/pi-coding-agent";
+import type { Calls } from "./calls.ts";
 import type { Link } from "./link.ts";
-import { fullName, type Model, reportModel } from "./requests.ts";
+import type { ProviderError } from "./protocol.ts";
 
 /** Node's `fetch` tells of each response on this channel. Listening changes nothing about the request. */
 const RESPONSE_CHANNEL: string = "undici:request:headers";
+/** An answer that grows is reported no more often than this. */
+const GROWTH_EVERY_MS: number = 250;
+/** pi gives up a request after this long without a byte, unless its settings name another time. */
+const DEFAULT_IDLE_MS: number = 300_000;
+
+/** Over WebSocket, Codex tells of a limit in such an event, and pi keeps only its message. */
+interface StreamError {
+  type?: string;
+  status?: number;
+  error?: { resets_in_seconds?: number };
+}
 
 interface Response {
   status: number;
@@ -39,7 +51,7 @@ function retryHeaders(headers: FetchEvent["response"]["headers"]): Record<string
 }
 
 export function reportProviderErrors(pi: ExtensionAPI, link: Link): void {
-  /** This is the address of the model while a request to it is under way. */
+  /** This is the address of the model that was asked last. */
   let baseUrl: string | undefined;
   let latest: Response | undefined;
 
@@ -51,42 +63,68 @@ export function reportProviderErrors(pi: ExtensionAPI, link: Link): void {
     }
   }
 
-  pi.on("agent_start", (): void => subscribe(RESPONSE_CHANNEL, onFetchResponse));
-  pi.on("agent_end", (): void => void unsubscribe(RESPONSE_CHANNEL, onFetchResponse));
-  pi.on("turn_start", (_event, ctx: ExtensionContext): void => {
+  function stopListening(): void {
+    unsubscribe(RESPONSE_CHANNEL, onFetchResponse);
+  }
+
+  function beforeRequest(_event: unknown, ctx: ExtensionContext): undefined {
+    stopListening();
+    subscribe(RESPONSE_CHANNEL, onFetchResponse);
     baseUrl = ctx.model?.baseUrl;
     latest = undefined;
-  });
+  }
+
+  function report(failure: Pick<ProviderError, "message" | "is_retryable" | "has_stop_reason" | "is_of_compaction">): void {
+    link.tell({ type: "provider_error", ...failure, status: latest?.status ?? null, headers: latest?.headers ?? {} });
+  }
+
+  pi.on("turn_start", beforeRequest);
+  pi.on("session_before_compact", beforeRequest);
+  pi.on("session_compact", stopListening);
   pi.on("after_provider_response", ({ status, headers }: Response): void => {
     latest = { status, headers: retryHeaders(headers) };
   });
+  pi.on("provider_stream_event", ({ data }): void => {
+    latest ??= { status: 200, headers: {} };
+    const { type, status, error }: StreamError = data ?? {};
+    if (type !== "error") return;
+    if (typeof status === "number") latest.status = status;
+    if (error?.resets_in_seconds !== undefined) latest.headers["retry-after"] = String(error.resets_in_seconds);
+  });
   pi.on("message_end", ({ message }: MessageEndEvent): void => {
     if (message.role !== "assistant") return;
-    baseUrl = undefined;
+    stopListening();
     if (message.stopReason !== "error") return;
-    link.tell({
-      type: "provider_error",
+    report({
       message: message.errorMessage ?? "",
-      status: latest?.status ?? null,
-      headers: latest?.headers ?? {},
       is_retryable: isRetryableAssistantError(message),
+      // OpenAI's Responses format gives a failure of the server a stop reason too.
+      has_stop_reason: message.rawStopReason !== undefined && !["failed", "error"].includes(message.rawStopReason),
+      is_of_compaction: false,
     });
+  });
+  pi.on("session_compact_failed", ({ errorMessage: message }): void => {
+    stopListening();
+    if (message !== undefined) report({ message, is_retryable: false, has_stop_reason: false, is_of_compaction: true });
   });
 }
 
-export function reportPricing(pi: ExtensionAPI, link: Link): void {
-  function report(current: Model | undefined, ctx: ExtensionContext): void {
-    const models: Model[] = [...ctx.modelRegistry.getAvailable(), ...(current ? [current] : [])];
-    const unpriced: Model[] = models.filter(({ cost }: Model): boolean => !cost?.input && !cost?.output);
-    link.tell({
-      type: "pricing",
-      current_model: current ? fullName(current) : null,
-      unpriced_models: unpriced.map(fullName),
-    });
-    reportModel(pi, link, current);
-  }
+/** A provider's keep-alives are no part of an answer, so the host can tell from this that a request has stalled. */
+export function reportAnswers(pi: ExtensionAPI, calls: Calls): void {
+  let reportedAt: number = -Infinity;
 
-  pi.on("session_start", (_event, ctx: ExtensionContext): void => report(ctx.model, ctx));
-  pi.on("model_select", ({ model }, ctx: ExtensionContext): void => report(model, ctx));
-  pi.on("thinking_level_select", (_event, ctx: ExtensionContext): void => reportModel(pi, link, ctx.model));
+  pi.on("turn_start", (): void => {
+    if (!calls.watch) return;
+    reportedAt = -Infinity;
+    const idleMs: number = Number(pi.getSettings().httpIdleTimeoutMs ?? DEFAULT_IDLE_MS);
+    calls.report({ request_began: { idle_seconds: idleMs > 0 ? idleMs / 1000 : null } });
+  });
+  pi.on("message_update", ({ message }): void => {
+    if (!calls.watch || message.role !== "assistant" || performance.now() < reportedAt + GROWTH_EVERY_MS) return;
+    reportedAt = performance.now();
+    calls.report({ answer_grew: { model: `${message.provider}/${message.model}` } });
+  });
+  pi.on("message_end", ({ message }: MessageEndEvent): void => {
+    if (calls.watch && message.role === "assistant") calls.report("request_ended");
+  });
 }

@@ -7,10 +7,9 @@ import { type Conversation, writeFile } from "./conversation.ts";
 import type { Delivery } from "./delivery.ts";
 import type { Gate } from "./gate.ts";
 import type { Link, Request, RequestOf } from "./link.ts";
+import { fullName, type Model, reportModel } from "./models.ts";
 import type { Done } from "./protocol.ts";
 import { blankNextOutput, type Shell } from "./shell.ts";
-
-export type Model = NonNullable<ExtensionContext["model"]>;
 
 export interface Parts {
   pi: ExtensionAPI;
@@ -21,14 +20,6 @@ export interface Parts {
   delivery: Delivery;
   gate: Gate;
   shell: Shell;
-}
-
-export function fullName(model: Model): string {
-  return `${model.provider}/${model.id}`;
-}
-
-export function reportModel(pi: ExtensionAPI, link: Link, model: Model | undefined): void {
-  link.tell({ type: "model", model: model ? fullName(model) : null, thinking: pi.getThinkingLevel() });
 }
 
 /** `name` is either `provider/id` or an id alone, which several providers may have. */

@@ -10,7 +10,10 @@ import type { ToolOutcome, Welcome } from "./protocol.ts";
 type Details = { summary?: string } | undefined;
 
 interface ArgumentSchema {
-  properties?: Record<string, { type?: string }>;
+  type?: string;
+  properties?: Record<string, ArgumentSchema>;
+  required?: string[];
+  items?: ArgumentSchema;
 }
 
 /** Returns the text of a message or a tool result, without its images, thoughts and tool calls. */
@@ -46,19 +49,27 @@ export function unlessAborted<T>(answer: Promise<T>, signal: AbortSignal | undef
   });
 }
 
-/** Some models send an array as a string of JSON. Whatever else is wrong is left for pi's validation to name. */
-function withArraysDecoded(input: unknown, schema: ArgumentSchema): unknown {
-  if (typeof input !== "object" || input === null) return input;
-  const decoded: Record<string, unknown> = { ...input };
-  for (const [name, value] of Object.entries(decoded)) {
-    if (typeof value !== "string" || schema.properties?.[name]?.type !== "array") continue;
-    try {
-      decoded[name] = JSON.parse(value);
-    } catch {
-      // The string stays as it was sent.
-    }
+/** Some models send an array as a string of JSON, or its only element by itself. */
+function arrayFrom(text: string, schema: ArgumentSchema): unknown {
+  try {
+    const decoded: unknown = JSON.parse(text);
+    if (Array.isArray(decoded)) return decoded;
+  } catch {
+    // The text is no JSON.
   }
-  return decoded;
+  return schema.items?.type === "string" ? [text] : text;
+}
+
+/** Some models fill each optional field with "". Whatever else is wrong is left for pi's validation to name. */
+function tidied(input: unknown, schema: ArgumentSchema): unknown {
+  const value: unknown = typeof input === "string" && schema.type === "array" ? arrayFrom(input, schema) : input;
+  if (Array.isArray(value)) return value.map((element: unknown): unknown => tidied(element, schema.items ?? {}));
+  if (typeof value !== "object" || value === null || !schema.properties) return value;
+  const fields: Record<string, unknown> = {};
+  for (const [name, field] of Object.entries(value)) {
+    if (field !== "" || schema.required?.includes(name)) fields[name] = tidied(field, schema.properties[name] ?? {});
+  }
+  return fields;
 }
 
 export function registerTools(pi: ExtensionAPI, link: Link, { tools, settings }: Welcome): void {
@@ -70,7 +81,7 @@ export function registerTools(pi: ExtensionAPI, link: Link, { tools, settings }:
       parameters,
       defaultActive: active,
       executionMode: "sequential",
-      prepareArguments: (input: unknown): unknown => withArraysDecoded(input, parameters),
+      prepareArguments: (input: unknown): unknown => tidied(input, parameters),
       async execute(_id: string, input: unknown, signal: AbortSignal | undefined) {
         const answer: Promise<ToolOutcome> = link.ask("tool", { name, input });
         const outcome: ToolOutcome = await unlessAborted(answer, signal, settings.interrupted);

@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::fixtures::shell;
-use crate::harness::{Reply, World};
+use crate::harness::{Reply, Wire, World};
 use crate::probe::{Counters, percentile};
 
 /// A build with debug assertions is only run to see that the benchmark works.
 const ITEMS: usize = if cfg!(debug_assertions) { 6 } else { 1000 };
 /// The first and the last this many items are compared.
 const SAMPLE: usize = if cfg!(debug_assertions) { 2 } else { 20 };
+const CACHED_ITEMS: usize = if cfg!(debug_assertions) { 4 } else { 24 };
 const TRACKED_FILES: usize = if cfg!(debug_assertions) { 50 } else { 50_000 };
 /// Each has 50 kB.
 const IGNORED_FILES: usize = if cfg!(debug_assertions) { 20 } else { 20_000 };
@@ -65,8 +66,9 @@ impl Plan {
     }
 
     /// Returns when the run was started, and a sample for each item.
-    fn run(&self, items: usize) -> (Instant, Vec<Sample>) {
-        let tasks = (1..=items).map(|number| format!("### Task {number}: Write file {number}\n\n- [ ] Write it.\n\n"));
+    fn run(&self, items: usize, details: &str) -> (Instant, Vec<Sample>) {
+        let tasks =
+            (1..=items).map(|number| format!("### Task {number}: Write file {number}\n\n- [ ] Write it.\n\n{details}"));
         self.world.write("PLAN.md", tasks.collect::<String>());
         self.world.commit_all();
         let mut command = self.world.command(&["run", "PLAN.md", "--check", "true", "--commit"]);
@@ -93,7 +95,7 @@ fn kilobytes_stored(world: &World) -> usize {
 pub fn long_plan() {
     for items in [ITEMS / 5 + SAMPLE, ITEMS] {
         let plan = Plan::new();
-        let (_, samples) = plan.run(items);
+        let (_, samples) = plan.run(items, "");
         println!("{items} items:");
         for (name, part) in [("first", &samples[..=SAMPLE]), ("last", &samples[items - SAMPLE - 1..])] {
             let times: Vec<Duration> = part.windows(2).map(|pair| pair[1].at - pair[0].at).collect();
@@ -103,8 +105,34 @@ pub fn long_plan() {
         let last = &samples[items - 1];
         println!("  first request {} bytes, last {} bytes", samples[0].request_bytes, last.request_bytes);
         println!("  conductor's peak {:.1} MB, stored {} kB", last.conductor_megabytes, kilobytes_stored(&plan.world));
+        let steps = plan.world.run(&["report", "--json"]).out;
+        let (checks, verdicts) = (steps.matches("\"step\":\"check\"").count(), plan.world.verifier_requests().len());
+        println!("  {checks} checks, with the first and the last, and {verdicts} requests of the verifier");
         let times: Vec<Duration> = (0..5).map(|_| time(plan.world.program("sh", &["-c", LOOP]))).collect();
         println!("  a shell loop around pi -p: {:.0} ms an item", percentile(&times, 50));
+    }
+}
+
+/// How much of a later item's first request a provider can read from its cache, with a plan of 47 kB.
+pub fn cached_plan() {
+    let plan = Plan::new();
+    plan.world.speak(Wire::AnthropicMessages);
+    plan.run(CACHED_ITEMS, &"A sentence that says what this file is for.\n".repeat(47_000 / CACHED_ITEMS / 44 - 1));
+    let requests = plan.world.requests().into_iter().filter(|request| request.replies_so_far() == 0);
+    let prompts: Vec<String> = requests.map(|request| request.prompt()).collect();
+    let share = |later: &String| {
+        let same = prompts[0].bytes().zip(later.bytes()).take_while(|(one, other)| one == other).count();
+        let marked = later[..later.floor_char_boundary(same)].rfind("\"cache_control\"").unwrap_or(0);
+        marked as f64 / later.len() as f64 * 100.0
+    };
+    println!("a plan of {} bytes in {CACHED_ITEMS} items:", plan.world.read("PLAN.md").len());
+    for number in [2, CACHED_ITEMS / 2, CACHED_ITEMS] {
+        let later = &prompts[number - 1];
+        println!(
+            "  item {number}: {:.1}% of {} bytes is the first item's, up to a mark for caching",
+            share(later),
+            later.len()
+        );
     }
 }
 
@@ -112,7 +140,7 @@ pub fn long_plan() {
 fn start_and_gap(plan: &Plan, mut between_runs: impl FnMut()) -> (f64, f64) {
     let (mut starts, mut gaps) = (Vec::new(), Vec::new());
     for _ in 0..3 {
-        let (began, samples) = plan.run(6);
+        let (began, samples) = plan.run(6, "");
         starts.push(samples[0].at - began);
         gaps.extend(samples.windows(2).map(|pair| pair[1].at - pair[0].reported));
         between_runs();

@@ -30,6 +30,7 @@ const PARTS: &[(&str, fn())] = &[
     ("run-gap", runs::gap),
     ("run-session", runs::large_session),
     ("items-long", items::long_plan),
+    ("items-cache", items::cached_plan),
     ("items-large", items::large_project),
     ("items-reading", items::reading),
     ("items-sandbox", sandbox::test_suite),

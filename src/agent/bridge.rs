@@ -23,6 +23,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "gate.ts",
     "launcher.ts",
     "link.ts",
+    "models.ts",
     "provider.ts",
     "requests.ts",
     "shell.ts",

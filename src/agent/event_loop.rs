@@ -23,6 +23,8 @@ pub const READ_BUDGET: usize = 16 << 10;
 const SHORT_READ: usize = 1024;
 /// `select` refuses a very long time-out on some systems.
 const MAX_SLEEP: Duration = Duration::from_secs(24 * 3600);
+/// The time-out of `select` stands still while the machine sleeps, so the wall clock is looked at this often.
+const CLOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A worker whose tool ignores the abort is waited for this long. The keepers then end it, and remove its workspace.
 const PLAN_RUN_PATIENCE: Duration = Duration::from_secs(15);
@@ -170,7 +172,8 @@ impl Agent {
 
         let deadline = [watched.deadline, self.leaving.deadline()].into_iter().flatten().min();
         let time_to_deadline = deadline.map(|at| at.saturating_duration_since(Instant::now()));
-        let time_left = [time_to_deadline, self.time_to_engine_deadline()].into_iter().flatten().min();
+        let time_to_engine = self.time_to_engine_deadline().map(|time| time.min(CLOCK_PATIENCE));
+        let time_left = [time_to_deadline, time_to_engine].into_iter().flatten().min();
         let mut timeout = time_left.map(|left| TimeVal::microseconds(left.min(MAX_SLEEP).as_micros() as i64 + 1));
         match select(None, &mut readable, &mut writable, None, &mut timeout) {
             Ok(_) => {}

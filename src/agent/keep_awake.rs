@@ -5,14 +5,34 @@ use std::io;
 use crate::os::Environment;
 use crate::os::process::{self, Process};
 
-/// Each of these holds sleep off for as long as it runs. The first that is installed is used.
-const INHIBITORS: &[(&str, &[&str])] = &[
-    ("systemd-inhibit", &["--what=idle", "--who=pi-suite", "--why=A run is active", "sleep", "2147483647"]),
-    ("caffeinate", &["-i"]),
-];
+/// GNOME suspends an idle machine in spite of `systemd-inhibit`.
+const OF_GNOME: Inhibitor = Inhibitor {
+    program: "gnome-session-inhibit",
+    args: &["--inhibit", "suspend", "--app-id", "pi-suite", "--reason", "A run is active", "--inhibit-only"],
+};
+const OF_SYSTEMD: Inhibitor = Inhibitor {
+    program: "systemd-inhibit",
+    args: &["--what=idle", "--who=pi-suite", "--why=A run is active", "sleep", "2147483647"],
+};
+const OF_MACOS: Inhibitor = Inhibitor { program: "caffeinate", args: &["-i"] };
+
+/// A program that holds sleep off for as long as it runs.
+pub struct Inhibitor {
+    pub program: &'static str,
+    args: &'static [&'static str],
+}
+
+impl Inhibitor {
+    /// The first that is installed and fits the desktop.
+    pub fn find() -> Option<Self> {
+        let is_gnome = std::env::var("XDG_CURRENT_DESKTOP").is_ok_and(|desktops| desktops.contains("GNOME"));
+        let mut fitting = is_gnome.then_some(OF_GNOME).into_iter().chain([OF_SYSTEMD, OF_MACOS]);
+        fitting.find(|inhibitor| which::which(inhibitor.program).is_ok())
+    }
+}
 
 #[derive(Default)]
-pub struct KeepAwake {
+pub(super) struct KeepAwake {
     is_wanted: bool,
     /// It runs under a keeper, so it ends when it is dropped, and when pi-suite is killed.
     inhibitor: Option<Process>,
@@ -30,9 +50,8 @@ impl KeepAwake {
 }
 
 fn start_inhibitor(environment: &Environment) -> io::Result<Process> {
-    let installed = INHIBITORS.iter().find(|(name, _)| which::which(name).is_ok());
-    let (name, args) = installed.ok_or(io::ErrorKind::NotFound)?;
-    process::spawn_in_background(environment.command(name).args(*args), |reports, output| {
+    let Inhibitor { program, args } = Inhibitor::find().ok_or(io::ErrorKind::NotFound)?;
+    process::spawn_in_background(environment.command(program).args(args), |reports, output| {
         drop(reports.relay(output, |_| {}));
     })
 }

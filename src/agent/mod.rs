@@ -17,14 +17,13 @@ mod programs;
 mod pty;
 mod rpc;
 mod signals;
+mod sleep;
 mod supervise;
 mod view;
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::path::PathBuf;
-
-use jiff::Timestamp;
 
 pub use self::event_loop::READ_BUDGET;
 use self::lanes::Lanes;
@@ -41,6 +40,7 @@ use crate::agent::link::{Link, SocketError};
 use crate::agent::log::{Log, LogError};
 use crate::agent::ownership::Ownership;
 use crate::agent::rpc::Rpc;
+use crate::agent::sleep::SleepWatch;
 use crate::checkpoint::changes;
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
@@ -119,6 +119,7 @@ pub struct Agent {
     ownership: Ownership,
     lanes: Lanes,
     keep_awake: KeepAwake,
+    sleep_watch: SleepWatch,
     activity_log: PathBuf,
     log: Log,
     /// Each `pi-suite stop` waits until its connection closes, so these are dropped after the conversation's lock.
@@ -130,7 +131,8 @@ pub struct Agent {
 
 impl Agent {
     /// pi is not started until [`Agent::run`].
-    pub fn new(setup: Setup, engine: Engine) -> Result<Self, StartError> {
+    pub fn new(setup: Setup, mut engine: Engine) -> Result<Self, StartError> {
+        engine.remember_pi_options(setup.args.lasting());
         let mut settings = Settings::load(&setup.paths.config)?;
         // A worker's files are a private copy, which nobody rewinds.
         settings.checkpoints.enabled &= !engine.features().serving.is_worker();
@@ -144,6 +146,7 @@ impl Agent {
             ownership: Ownership::new(&setup.paths.state, setup.command, inbox.sender()),
             lanes: Lanes::default(),
             keep_awake: KeepAwake::default(),
+            sleep_watch: SleepWatch::new(),
             pending: VecDeque::new(),
             state: PiState::Running,
             is_pi_suspended: false,
@@ -216,8 +219,11 @@ impl Agent {
             }
             _ => {}
         }
-        for effect in self.engine.handle(event, Timestamp::now()) {
-            self.perform(effect);
+        let (now, slept) = self.sleep_watch.look();
+        for event in slept.map(Event::Slept).into_iter().chain([event]) {
+            for effect in self.engine.handle(event, now) {
+                self.perform(effect);
+            }
         }
         let needs_machine = self.engine.underway().has_run() && !self.engine.features().serving.is_worker();
         self.keep_awake.set(needs_machine, &self.setup.environment);

@@ -61,14 +61,19 @@ pub enum DetachedStartError {
 }
 
 /// Starts a [`host_command`] in the background, and returns the agent's name once it is listed. For `run`, that is
-/// when the run has begun, which takes as long as pi's start.
-pub fn start_detached(command: Command, pi: &Pi) -> Result<String, DetachedStartError> {
+/// when the run has begun, and for a plan when its evening check has passed.
+pub fn start_detached(
+    command: Command,
+    pi: &Pi,
+    mut on_progress: impl FnMut(&str),
+) -> Result<String, DetachedStartError> {
     let (_host, mut connection) = start(command, pi)?;
     connection.send(&Hello::new(Request::Start))?;
     loop {
         match connection.wait_for_message()? {
             ToClient::Started { name } => return Ok(name),
             ToClient::Ended { ending, message } => return Err(DetachedStartError::Ended { ending, message }),
+            ToClient::Progress { text } => on_progress(&text),
             _ => {}
         }
     }

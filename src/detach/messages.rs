@@ -71,6 +71,10 @@ pub enum ToClient {
     Reclaim,
     /// Run this in the terminal.
     Run(TerminalProgram),
+    /// The agent that is being started has this to say meanwhile.
+    Progress {
+        text: String,
+    },
     Started {
         name: String,
     },

@@ -167,6 +167,14 @@ impl ListedAgent {
         }
     }
 
+    /// The options that the pi of an agent which has exited had.
+    pub fn pi_options(&self) -> &[String] {
+        match &self.source {
+            Source::Report(stored) => &stored.report.pi_options,
+            Source::Host { .. } => &[],
+        }
+    }
+
     pub fn is_live(&self) -> bool {
         matches!(self.source, Source::Host { .. })
     }

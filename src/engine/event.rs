@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use jiff::SignedDuration;
+
 use crate::features::agents::AgentsAction;
 use crate::features::checklist::HandEdit;
 use crate::features::items::ItemAction;
@@ -12,7 +14,7 @@ use crate::features::timeline::RewindAction;
 use crate::features::wal::Recording;
 use crate::features::work::{Errand, Finished, News};
 use crate::features::workflow::named::Values;
-use crate::features::workflow::{Number, StepKind, StoreJob};
+use crate::features::workflow::{Amendment, Number, StepKind, StoreJob};
 use crate::features::{RunControl, Show};
 use crate::os::process::Ending;
 use crate::pi::owner::OtherOwner;
@@ -38,6 +40,9 @@ pub enum Event {
     Answer(char),
     Start(Box<RunStart>),
     Run(RunControl),
+    ResumeAmended(Amendment),
+    /// The clock has moved by this much while the machine was asleep, or as it was set.
+    Slept(SignedDuration),
     /// Send one stored message, or run one stored command, outside a run.
     ManualStep(StepKind, Number),
     /// What the user has put into the form for a workflow file, or `None` if they cancelled it.

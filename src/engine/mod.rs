@@ -13,7 +13,7 @@ mod turns;
 
 use std::collections::HashMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use self::calls::{Call, Calls};
 pub use self::event::{Effect, Event};
@@ -74,14 +74,21 @@ impl Engine {
         self.features.checklist.withhold_tools();
     }
 
+    /// A run's report keeps these options of pi's, so that they hold when it is resumed.
+    pub fn remember_pi_options(&mut self, options: Vec<String>) {
+        self.shared.pi_options = options;
+    }
+
     /// In a run, these are blanked in the output of tools and of `!commands`.
     pub fn keep_secret(&mut self, secrets: Secrets) {
         self.secrets = secrets;
     }
 
     pub fn handle(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
-        self.features.runs.count_time(now.duration_since(self.shared.now));
-        self.features.conductor.count_time(now.duration_since(self.shared.now));
+        let slept = if let Event::Slept(time) = event { time } else { SignedDuration::ZERO };
+        let awake = now.duration_since(self.shared.now) - slept;
+        self.features.runs.count_time(awake);
+        self.features.conductor.count_time(awake);
         self.shared.now = now;
         self.route(event);
         self.settle();
@@ -107,6 +114,14 @@ impl Engine {
                 cx.report(result);
             }
             Event::Run(control) => self.calls.push(Call::Control(control)),
+            Event::ResumeAmended(amendment) => {
+                let result = run::resume_amended(features, cx, &amendment);
+                cx.report(result);
+            }
+            Event::Slept(time) => {
+                features.runs.on_slept(time);
+                features.conductor.on_slept(time);
+            }
             Event::ManualStep(kind, number) => self.calls.push(Call::ManualStep(kind, number)),
             Event::Values(values) => {
                 let result = run::take_values(features, cx, values);
@@ -186,7 +201,7 @@ impl Engine {
             FromBridge::Settled { aborted } => self.on_turn_ended(aborted),
             FromBridge::Escape => self.features.runs.on_escape(cx),
             FromBridge::Model(model) => self.shared.model = model,
-            FromBridge::Pricing(pricing) => self.shared.pricing = pricing,
+            FromBridge::Catalog(catalog) => self.shared.catalog = catalog,
             FromBridge::ProviderError(error) => self.features.runs.on_provider_error(error),
             FromBridge::Signalled { signal } => self.pi_signal = Some(signal),
             FromBridge::Finish { id } => self.exit_question = Some(id),

@@ -26,7 +26,8 @@ impl Engine {
         for feature in self.features.all_mut() {
             feature.on_turn_began(cx);
         }
-        let sections = self.features.all().iter().filter_map(|feature| feature.section(tools)).collect();
+        let of_features = self.features.all().into_iter().filter_map(|feature| feature.section(tools));
+        let sections = of_features.chain(self.features.serving.plan_section()).collect();
         let briefing = self.briefing(tools);
         let watch = self.features.runs.watch_for_turn();
         self.shared.context().reply(id, Reply::Prompt(PromptReply { sections, briefing, watch }));

@@ -13,8 +13,8 @@ use crate::config::file::FileError;
 use crate::config::prefs::Prefs;
 use crate::engine::queue::{Job, JobError, JobResult, Owner};
 use crate::os::worker::Crash;
+use crate::pi::catalog::Catalog;
 use crate::pi::protocol::{Level, ModelChoice, ProcessMark, Question, Reply, SessionInfo, Ticket, ToBridge};
-use crate::pi::provider::Pricing;
 use crate::pi::session::Session;
 use crate::text;
 
@@ -45,8 +45,12 @@ impl Context<'_> {
         &self.0.model
     }
 
-    pub fn pricing(&self) -> &Pricing {
-        &self.0.pricing
+    pub fn catalog(&self) -> &Catalog {
+        &self.0.catalog
+    }
+
+    pub fn pi_options(&self) -> &[String] {
+        &self.0.pi_options
     }
 
     pub fn is_interactive(&self) -> bool {

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use super::work::{Errand, Finished, Holds, Lane, Then};
 use super::{Ask, Context, RunControl, Show, Unavailable};
 use crate::engine::queue::{Owner, Queue};
+use crate::pi::catalog::Catalog;
 use crate::pi::owner::OtherOwner;
 use crate::pi::protocol::{ModelChoice, ProcessMark, SessionInfo, Ticket, ToBridge, ToolCall};
-use crate::pi::provider::Pricing;
 use crate::pi::session::Session;
 
 #[derive(Default)]
@@ -24,7 +24,9 @@ pub struct Shared {
     pub ownership: Ownership,
     pub session: Session,
     pub model: ModelChoice,
-    pub pricing: Pricing,
+    pub catalog: Catalog,
+    /// Those of pi's options that hold again when a run is resumed.
+    pub pi_options: Vec<String>,
     pub queue: Queue,
     /// The work outside that has not finished.
     pub requests: HashMap<Ticket, OpenRequest>,

@@ -11,6 +11,11 @@ const CHOOSE_CONVERSATION: &[&str] = &["--continue", "-c", "--resume", "-r", "--
 const SET_UP_CONVERSATION: &[&str] = &["--name", "-n", "--model", "--provider", "--thinking"];
 const NOT_FOR_WORKERS: &[&str] =
     &["--", "--mode", "--print", "-p", "--session-dir", "--approve", "-a", "--no-approve", "-na"];
+/// These are not stored with a run. The first is a secret, and the others are about one start of pi.
+const NOT_LASTING: &[&str] = &["--api-key", "--mode", "--print", "-p"];
+/// These decide whether pi trusts the project.
+pub const TRUST: &[&str] = &["--approve", "-a", "--no-approve", "-na"];
+const SHORT_SWITCHES: &[&str] = &["-a", "-na", "-nt", "-nbt", "-ne", "-ns", "-np", "-nc"];
 /// Long options that take no value. pi gives any other long option the next word, unless that starts with `-` or `@`.
 const SWITCHES: &[&str] = &[
     "--help",
@@ -175,6 +180,38 @@ impl Args {
         Self(self.0.iter().filter(is_passed_on).cloned().collect())
     }
 
+    /// The options that hold again when a run is resumed. An extension's own are left out, since one may be a secret.
+    /// So is the model, which the run remembers.
+    pub fn lasting(&self) -> Vec<String> {
+        let is_lasting = |group: &&Vec<OsString>| {
+            let name = first_word(group);
+            [SWITCHES, SHORT_SWITCHES, TAKE_A_VALUE].concat().contains(&name)
+                && ![CHOOSE_CONVERSATION, SET_UP_CONVERSATION, NOT_LASTING].concat().contains(&name)
+        };
+        self.0.iter().filter(is_lasting).flatten().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
+    /// Adds those of the [`Self::lasting`] options of an earlier pi that these do not set anew.
+    pub fn with_earlier(mut self, lasting: &[String]) -> Self {
+        let mut earlier = Self::parse(lasting.iter().map(OsString::from), &[]).0;
+        earlier.retain(|group| {
+            let name = first_word(group);
+            !self.has(&[name]) && !(TRUST.contains(&name) && self.has(TRUST))
+        });
+        self.0.splice(..0, earlier);
+        self
+    }
+
+    /// Adds these tools to each list of allowed ones. A list of `+name` and `-name` only changes the default.
+    pub fn allowing_tools(mut self, names: &[&str]) -> Self {
+        for group in self.0.iter_mut().filter(|group| matches!(first_word(group), "--tools" | "-t")) {
+            if let Some(list) = group.get_mut(1).filter(|list| !list.to_string_lossy().starts_with(['+', '-'])) {
+                list.push(format!(",{}", names.join(",")));
+            }
+        }
+        self
+    }
+
     /// The same arguments with `options` in front of them.
     pub fn after(mut self, options: &[impl AsRef<OsStr>]) -> Self {
         self.0.insert(0, options.iter().map(|option| option.as_ref().to_owned()).collect());
@@ -233,6 +270,18 @@ mod tests {
         let mut given = args("--demo hello --name --demo -- --demo");
         assert!(given.take("--demo"));
         assert_eq!(line(&given), "hello --name --demo -- --demo");
+    }
+
+    #[test]
+    fn a_resumed_run_gets_the_options_that_are_not_given_anew_and_never_a_key() {
+        let lasting = args("-c --api-key k --model m --token t --approve -e a -e b --agent-dir d hello").lasting();
+        assert_eq!(lasting.join(" "), "--approve -e a -e b --agent-dir d");
+        assert_eq!(line(&args("-na -e c").with_earlier(&lasting)), "--agent-dir d -na -e c");
+    }
+
+    #[test]
+    fn our_tools_are_added_only_to_a_list_of_allowed_ones() {
+        assert_eq!(line(&args("-t read --tools +grep").allowing_tools(&["a", "b"])), "-t read,a,b --tools +grep");
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! What pi-suite knows about pi itself.
 
 pub mod args;
+pub mod catalog;
 pub mod folders;
 pub mod install;
 pub mod owner;

@@ -1,4 +1,4 @@
-//! What is known of a model's provider: why a request failed and whether that will pass, and which models have no price.
+//! Why a request to a model has failed, and whether that will pass. In doubt, it will.
 
 use std::collections::BTreeMap;
 
@@ -7,38 +7,22 @@ use serde::Deserialize;
 
 // These phrases are written in lower case, with a space for each `_` and `-`.
 
-/// No wait cures these, whatever status or delay comes with them.
-const NEEDS_A_PERSON: &[&str] = &[
+/// The request can never pass this limit, though a delay may come with it.
+const NEVER_FITS: &[&str] = &["request too large", "limit: 0,"];
+/// The account is empty, unless the text also names a time.
+const NO_MONEY: &[&str] = &[
     "insufficient quota",
     "insufficient balance",
     "insufficient credit",
-    "insufficient funds",
     "credit balance",
     "余额不足",
-    "out of budget",
     "spending cap",
     "spending limit",
     "spend limit",
-    "request too large",
-    "workspace's usage limit",
-    "is not available on the",
-    // Google names a delay of seconds even for a quota that is daily, or zero.
-    "perday",
-    "limit: 0,",
 ];
-/// Providers use these both for an empty account and for a short limit. Only the short limit comes with a time.
-const QUOTA: &[&str] =
-    &["quota", "billing", "balance", "budget", "credits", "allowance", "monthly", "weekly", "per day", "today's"];
-const RATE_LIMIT: &[&str] = &[
-    "rate limit",
-    "ratelimit",
-    "usage limit",
-    "too many requests",
-    "resource exhausted",
-    "throttling",
-    "per minute",
-    "overloaded",
-];
+const LIMIT: &[&str] = &["rate limit", "usage limit", "quota", "exhausted", "throttling", "overloaded"];
+const SHORT_WINDOW: &[&str] = &["hour", "minute"];
+const FILTERED: &[&str] = &["content filter", "content policy", "content management", "flagged"];
 const NO_CONNECTION: &[&str] = &[
     "connection error",
     "connection refused",
@@ -78,6 +62,12 @@ pub struct ProviderError {
     pub headers: BTreeMap<String, String>,
     /// This is pi's own verdict, which goes by the text alone.
     pub is_retryable: bool,
+    /// The provider has brought its answer to an end, and has given a reason for that, such as a refusal.
+    #[serde(default)]
+    pub has_stop_reason: bool,
+    /// The request was for the summary of a compaction.
+    #[serde(default)]
+    pub is_of_compaction: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -86,7 +76,11 @@ pub enum Outlook {
     Passes,
     /// Nothing answered. That is an outage, or an address at which nothing ever will.
     NoConnection,
-    /// The key, the account or the request is at fault.
+    /// The answer was refused, filtered or malformed. The next one may not be.
+    BadAnswer,
+    /// Either the set-up is at fault, or something in the conversation, such as its length.
+    BadRequest,
+    /// The key or the account is at fault.
     NeedsPerson,
 }
 
@@ -94,20 +88,24 @@ impl ProviderError {
     pub fn outlook(&self, now: Timestamp) -> Outlook {
         let words = self.words();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
-        if says(NEEDS_A_PERSON) {
+        let names_a_time = self.named_delay(now).is_some() || says(SHORT_WINDOW);
+        if says(NEVER_FITS) || (says(NO_MONEY) && !names_a_time) {
             return Outlook::NeedsPerson;
         }
-        let is_quota_used_up = says(QUOTA) && !says(&["per minute"]) && self.named_delay(now).is_none();
         match self.error_status() {
+            Some(401 | 404 | 501 | 505) => Outlook::NeedsPerson,
+            Some(408 | 409 | 425 | 429 | 500..) => Outlook::Passes,
             // Amazon Bedrock's throttling may have status 400.
-            _ if words.starts_with("throttling error") && !is_quota_used_up => Outlook::Passes,
-            Some(501 | 505) => Outlook::NeedsPerson,
-            Some(408 | 500..) => Outlook::Passes,
-            _ if is_quota_used_up => Outlook::NeedsPerson,
-            Some(429) => Outlook::Passes,
+            Some(_) if words.starts_with("throttling error") => Outlook::Passes,
+            Some(_) if names_a_time && says(&["limit", "quota", "window"]) => Outlook::Passes,
+            Some(_) if says(FILTERED) => Outlook::BadAnswer,
+            Some(400 | 413 | 422) if !says(LIMIT) => Outlook::BadRequest,
             Some(_) => Outlook::NeedsPerson,
-            None if self.status.is_none() && says(NO_CONNECTION) => Outlook::NoConnection,
-            None if self.is_retryable || says(RATE_LIMIT) || self.named_delay(now).is_some() => Outlook::Passes,
+            None if self.has_stop_reason && !self.is_retryable => Outlook::BadAnswer,
+            // The answer had begun, so the key is good.
+            None if self.status.is_some() => Outlook::Passes,
+            None if says(NO_CONNECTION) => Outlook::NoConnection,
+            None if self.is_retryable || says(LIMIT) || names_a_time => Outlook::Passes,
             None => Outlook::NeedsPerson,
         }
     }
@@ -189,25 +187,6 @@ fn split_while(text: &str, belongs: impl Fn(char) -> bool) -> (&str, &str) {
     text.split_at(text.find(|c| !belongs(c)).unwrap_or(text.len()))
 }
 
-/// pi counts no cost for a model whose prices are all zero or missing. Models are written as `provider/id`.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-pub struct Pricing {
-    pub current_model: Option<String>,
-    pub unpriced_models: Vec<String>,
-}
-
-impl Pricing {
-    /// Returns the model's full name if it has no price. `chosen` may be an id alone, and `None` is pi's current model.
-    pub fn unpriced(&self, chosen: Option<&str>) -> Option<&str> {
-        let wanted = chosen.or(self.current_model.as_deref())?;
-        let is_wanted = |name: &&str| {
-            *name == wanted || (chosen.is_some() && name.split_once('/').is_some_and(|(_, id)| id == wanted))
-        };
-        self.unpriced_models.iter().map(String::as_str).find(is_wanted)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -234,6 +213,11 @@ mod tests {
             "429 Rate limit reached on tokens per day. Please try again in 7m12s. Upgrade at /settings/billing",
             "429 You exceeded your current quota, please check your plan and billing details. Please retry in 34.2s.",
             "429 Quota exceeded for quota metric 'Generate requests per minute'",
+            "429 Resource has been exhausted (e.g. check quota).",
+            "429 quota exceeded",
+            "429 {\"quotaId\": \"GenerateRequestsPerDayPerProjectPerModel\", \"retryDelay\": \"34s\"}",
+            "429 {\"code\":\"insufficient_quota\",\"message\":\"Your 5-hour window is used up\"}",
+            "403 You have reached the usage limit of this 5-hour window.",
         ] {
             assert_eq!(error(message).outlook(NOW), Outlook::Passes, "{message}");
         }
@@ -244,21 +228,28 @@ mod tests {
     }
 
     #[test]
-    fn keys_money_and_bad_requests_need_a_person() {
+    fn keys_and_money_need_a_person() {
         for message in [
             "401 Incorrect API key provided",
             "400 You have reached your specified API usage limits. You will regain access on 2027-02-01.",
-            "400 the prompt has 429 images, and the timeout is invalid",
-            "429 quota exceeded",
+            "403 This key may not use that model",
             "429 {\"code\":\"insufficient_quota\"}",
             "429 Insufficient balance or no resource package. Please recharge.",
             "429 Request too large for this model on tokens per min. Try again in 1s.",
-            "429 {\"quotaId\": \"GenerateRequestsPerDayPerProjectPerModel\", \"retryDelay\": \"34s\"}",
-            "429 Monthly usage limit reached",
-            "Provider finish_reason: content_filter",
+            "No API key for provider: scripted",
         ] {
             assert_eq!(error(message).outlook(NOW), Outlook::NeedsPerson, "{message}");
         }
+    }
+
+    #[test]
+    fn a_refused_answer_is_told_from_a_broken_stream_and_from_a_bad_request() {
+        let in_stream =
+            |message, has_stop_reason| ProviderError { status: Some(200), has_stop_reason, ..error(message) };
+        assert_eq!(in_stream("Provider stopped with: MALFORMED_FUNCTION_CALL", true).outlook(NOW), Outlook::BadAnswer);
+        assert_eq!(in_stream("Something new went wrong", false).outlook(NOW), Outlook::Passes);
+        assert_eq!(error("400 The prompt was flagged").outlook(NOW), Outlook::BadAnswer);
+        assert_eq!(error("400 the prompt has 429 images").outlook(NOW), Outlook::BadRequest);
     }
 
     #[test]

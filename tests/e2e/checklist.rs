@@ -158,3 +158,24 @@ fn a_task_that_is_added_with_no_message_waits_for_the_next_conversation_alone() 
     assert_eq!(world.run(&["tui", "-p", "another"]).code, 0);
     assert_eq!(world.requests()[1].briefing(), None);
 }
+
+#[test]
+fn the_schemas_are_plain_and_an_empty_optional_field_is_absent() {
+    let world = World::new(|request| match request.replies_so_far() {
+        0 => {
+            let first = json!({"id": "aaa", "title": "First", "notes": "Keep me", "dependsOn": "", "meta": ""});
+            let second = json!({"id": "", "title": "Second", "dependsOn": "aaa", "subtasks": ""});
+            Reply::tool("checklist_create", json!({"title": "", "mode": "", "tasks": [first, second]}))
+        }
+        1 => {
+            Reply::tool("checklist_update", json!({"updates": [{"id": "aaa", "title": "", "notes": "", "status": ""}]}))
+        }
+        2 => Reply::tool("checklist_read", json!({"status": "", "includeDone": ""})),
+        _ => Reply::text("Listed."),
+    });
+    world.enter("go").wait_for("Listed.");
+    let last = world.requests().pop().unwrap();
+    assert!(!last.json["tools"].to_string().contains("anyOf"));
+    let results = last.tool_results();
+    assert!(results.iter().all(|result| result.contains("Keep me") && result.contains("blocked")), "{results:#?}");
+}

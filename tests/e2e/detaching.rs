@@ -426,7 +426,7 @@ fn several_agents_are_offered_as_a_list_and_hand_the_terminal_to_each_other() {
     let world = World::new(echo);
     let names = ["apples", "pears"].map(|prompt| {
         let host = world.command(&[launch::ARGUMENT, "tui", prompt]);
-        launch::start_detached(host, &installed(PRIVATE_PI)).unwrap()
+        launch::start_detached(host, &installed(PRIVATE_PI), |_| {}).unwrap()
     });
     world.wait_requests(2);
 

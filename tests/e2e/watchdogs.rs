@@ -54,6 +54,18 @@ fn the_machine_is_kept_awake_during_a_run_and_no_longer() {
     wait_until("the inhibitor to end with the run", || !is_running(inhibitor));
 }
 
+#[test]
+fn gnome_is_asked_in_its_own_way_and_doctor_says_so() {
+    let (mut world, gate) = held_at("one");
+    world.stand_in("gnome-session-inhibit", "echo \"$1 $2\" > asked; exec sleep 600");
+    assert!(world.run(&["doctor"]).out.contains("systemd-inhibit keeps the machine awake"));
+    world.env("XDG_CURRENT_DESKTOP", "ubuntu:GNOME");
+    assert!(world.run(&["doctor"]).out.contains("gnome-session-inhibit keeps the machine awake"));
+    let _tui = world.workflow(json!({"start": messages([1])})).enter("/workflow");
+    wait_until("the inhibitor", || world.read("asked") == "--inhibit suspend\n");
+    gate.open();
+}
+
 fn bash(command: &str) -> Reply {
     Reply::tool("bash", json!({"command": command}))
 }

@@ -57,7 +57,7 @@ impl Target {
             return Err(ReopenError::NoFolder { name, folder: agent.project.display().to_string() }.into());
         }
         let mut command = launch::host_command(&agent.project, ["tui", "--session"]);
-        command.arg(session).env("PWD", &agent.project);
+        command.arg(session).args(agent.pi_options()).env("PWD", &agent.project);
         Ok(Self::New { command: Box::new(command), pi: setup::get_pi(paths, install)? })
     }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use pi_suite::agent::keep_awake::Inhibitor;
 use pi_suite::config::paths::Paths;
 use pi_suite::git::Git;
 use pi_suite::os::Environment;
@@ -72,6 +73,15 @@ fn node_version(node: &Path) -> Finding {
             Finding::fault(format!("{} failed: {}", node.display(), complaint.trim()), remedy)
         }
         Err(why) => Finding::fault(format!("{} {why}", node.display()), remedy),
+    }
+}
+
+pub fn sleep() -> Finding {
+    match Inhibitor::find() {
+        Some(Inhibitor { program, .. }) => {
+            Finding::ok(format!("{program} keeps the machine awake during a run, unless you close its lid"))
+        }
+        None => Finding::skipped("nothing here keeps the machine awake. If it sleeps, a run goes on when it wakes"),
     }
 }
 

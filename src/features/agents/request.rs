@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 use crate::features::run::Agreed;
-use crate::features::workflow::{Amount, Budget, Number, Program, ReviewAfter, Tries, VerifierChoice};
+use crate::features::workflow::{Amendment, Amount, Number, Program, ReviewAfter, Tries, VerifierChoice};
 use crate::pi::args::Args;
 
 #[derive(Debug, Clone)]
@@ -17,6 +17,7 @@ pub struct RunRequest {
     pub values: Vec<String>,
     pub rounds: Option<Number>,
     pub plan: PlanRequest,
+    pub amendment: Amendment,
     pub pi_args: Vec<OsString>,
     pub purpose: RunPurpose,
     pub agreed: Agreed,
@@ -38,7 +39,6 @@ pub struct PlanRequest {
     pub commits: bool,
     /// A workflow's number or name.
     pub review: Option<(String, ReviewAfter)>,
-    pub budget: Budget,
     pub is_unconfined: bool,
     pub verifier: VerifierChoice,
     pub tries: Tries,
@@ -59,14 +59,9 @@ pub struct ReadyRun {
     pub program: Option<Program>,
     pub resumes: bool,
     pub agreed: Agreed,
-    pub pi_args: Vec<OsString>,
-}
-
-impl ReadyRun {
-    pub fn pi_args(&self) -> Args {
-        let args = Args::parse(self.pi_args.clone(), &[]);
-        if self.resumes && !args.chooses_conversation() { args.after(&["--continue"]) } else { args }
-    }
+    /// A new run's program has this in it already.
+    pub amendment: Amendment,
+    pub pi_args: Args,
 }
 
 pub fn is_plan(name: &str) -> bool {

@@ -1,7 +1,7 @@
 //! The arguments of the three tools.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::{ChecklistError, Status};
@@ -54,23 +54,9 @@ pub struct Patch {
     pub notes: Option<String>,
     pub status: Option<Status>,
     /// Ids, or whole titles.
-    #[serde(default, deserialize_with = "one_or_many")]
     pub depends_on: Option<Vec<String>>,
     pub subtasks: Option<Vec<Patch>>,
     pub meta: Option<Map<String, Value>>,
-}
-
-fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected an id, or an array of ids")]
-    enum Ids {
-        One(String),
-        Many(Vec<String>),
-    }
-    Ok(Option::deserialize(deserializer)?.map(|ids| match ids {
-        Ids::One(id) => [id].into_iter().filter(|id| !id.is_empty()).collect(),
-        Ids::Many(ids) => ids,
-    }))
 }
 
 /// The error names the argument that is wrong.

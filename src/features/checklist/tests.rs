@@ -17,9 +17,9 @@ impl Agent {
     fn new() -> Self {
         let settings = Settings { subtasks_enabled: true, meta_enabled: true, ..Settings::default() };
         let mut agent = Self { list: Checklist::default(), settings };
-        let subtasks = json!([{"id": "sb1", "title": "One"}, {"id": "sb2", "title": "Two", "dependsOn": "One"}]);
+        let subtasks = json!([{"id": "sb1", "title": "One"}, {"id": "sb2", "title": "Two", "dependsOn": ["One"]}]);
         let tasks = json!([
-            {"id": "bbb", "title": "Second", "dependsOn": "aaa", "subtasks": [{"id": "sb3", "title": "Three"}]},
+            {"id": "bbb", "title": "Second", "dependsOn": ["aaa"], "subtasks": [{"id": "sb3", "title": "Three"}]},
             {"id": "aaa", "title": "First", "subtasks": subtasks},
             {"id": "ccc", "title": "Third", "meta": {"pr": 42, "skipped": null}},
         ]);
@@ -94,11 +94,11 @@ fn dependencies_block_until_they_are_done() {
     agent.set("aaa", "cancelled").unwrap();
     refused(agent.set("bbb", "ongoing"), "blocked by aaa");
     refused(agent.update(json!({"id": "aaa", "dependsOn": ["bbb"]})), "cycle");
-    refused(agent.update(json!({"id": "ccc", "dependsOn": "ccc"})), "itself");
-    refused(agent.update(json!({"id": "ccc", "dependsOn": "zzz"})), "cannot depend on \"zzz\"");
+    refused(agent.update(json!({"id": "ccc", "dependsOn": ["ccc"]})), "itself");
+    refused(agent.update(json!({"id": "ccc", "dependsOn": ["zzz"]})), "cannot depend on \"zzz\"");
     agent.set("ccc", "ongoing").unwrap();
-    refused(agent.update(json!({"id": "ccc", "dependsOn": "aaa"})), "Set it to planned");
-    agent.call(UPDATE, json!({"updates": [{"id": "ccc", "status": "done"}, {"id": "bbb", "dependsOn": "ccc", "status": "ongoing"}]})).unwrap();
+    refused(agent.update(json!({"id": "ccc", "dependsOn": ["aaa"]})), "Set it to planned");
+    agent.call(UPDATE, json!({"updates": [{"id": "ccc", "status": "done"}, {"id": "bbb", "dependsOn": ["ccc"], "status": "ongoing"}]})).unwrap();
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn subtasks_follow_their_parent() {
     refused(agent.set("aaa", "done"), "open subtasks: sb1, sb2");
     refused(agent.set("sb3", "ongoing"), "blocked by aaa");
     refused(agent.set("sb2", "ongoing"), "blocked by sb1");
-    refused(agent.update(json!({"id": "sb1", "dependsOn": "sb3"})), "siblings: sb2");
+    refused(agent.update(json!({"id": "sb1", "dependsOn": ["sb3"]})), "siblings: sb2");
     refused(agent.update(json!({"id": "aaa", "subtasks": [{"title": "3"}, {"title": "4"}]})), "at most 3 subtasks");
     refused(
         agent.update(json!({"id": "aaa", "subtasks": [{"title": "3", "status": "done"}]})),

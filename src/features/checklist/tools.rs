@@ -23,7 +23,8 @@ pub fn definitions() -> Vec<ToolInfo> {
             "title": string("One short line"),
             "notes": {"type": "string"},
             "dependsOn": {
-                "anyOf": [{"type": "array", "items": {"type": "string"}}, {"type": "string"}],
+                "type": "array",
+                "items": {"type": "string"},
                 "description": "The ids or exact titles of the sibling tasks that must be done first",
             },
             "meta": {"type": "object", "description": "Only when the system prompt says that meta is on"},

@@ -14,7 +14,7 @@ use super::task::{Done, Task};
 use super::{Conductor, Halting, PlanRun};
 use crate::engine::queue::Owner;
 use crate::features::run::state::{Outcome, PauseReason, RUN_ENTRY, RunState};
-use crate::features::workflow::{ItemId, ItemSource, Program};
+use crate::features::workflow::{Amendment, ItemId, ItemSource, Program};
 use crate::features::{Context, Feature, Features, Opening, Panel, Problem, RunControl, Show};
 use crate::os::timed::Interrupt;
 use crate::pi::protocol::{Level, ModelChoice, ToBridge};
@@ -187,6 +187,9 @@ impl Current {
         self.is_only_read = false;
         self.users_model = Some(cx.model().clone());
         self.is_trusted = cx.info().is_some_and(|info| info.trusted);
+        let run = self.conductor.run();
+        let models = run.program.other_models().into_iter().map(Some).chain([run.overall.model.model.as_deref()]);
+        self.conductor.set_smallest_window(models.filter_map(|name| cx.catalog().chosen(name)?.window).min());
         self.store_pointer(cx);
         cx.show(Show::Reveal(Panel::Run));
     }
@@ -239,7 +242,7 @@ impl Current {
             current.journal_state =
                 written.as_ref().map_or(JournalState::Broken, |bytes| JournalState::Written(*bytes));
             if let Err(problem) = written {
-                current.conductor.fail(problem.to_string(), cx.now());
+                current.conductor.pause_for_trouble(&problem.to_string(), cx.now());
             }
         });
         true
@@ -303,6 +306,9 @@ impl Current {
         let (level, hint, is_expected) = match &run.overall.state {
             RunState::Active => return,
             RunState::Paused(reason) => (Level::Warning, " Go on with /workflow resume.", reason.is_users_doing()),
+            RunState::Ended(Outcome::Failed) if run.has_failed_evening_check() => {
+                (Level::Error, " Go on with /workflow resume.", false)
+            }
             RunState::Ended(Outcome::Failed) if run.failure().is_some() => {
                 (Level::Error, " See /workflow retry and /workflow skip.", false)
             }
@@ -350,6 +356,14 @@ impl Conducting {
         Some(conductor.run().worker_name(worker))
     }
 
+    /// The check counts as over once the journal has that, and the user has been told.
+    pub fn is_in_evening_check(&self) -> bool {
+        self.current.as_ref().is_some_and(|Current { conductor, due, .. }| {
+            let has_succeeded = conductor.run().overall.state == RunState::Ended(Outcome::Succeeded);
+            (conductor.is_in_evening_check() && !has_succeeded) || !due.is_empty()
+        })
+    }
+
     pub fn revision(&self) -> u64 {
         self.revision
     }
@@ -365,6 +379,20 @@ impl Conducting {
     pub fn count_time(&mut self, passed: SignedDuration) {
         if let Some(current) = &mut self.current {
             current.conductor.count_time(passed);
+        }
+    }
+
+    pub fn on_slept(&mut self, time: SignedDuration) {
+        if let Some(current) = &mut self.current {
+            current.conductor.on_slept(time);
+        }
+    }
+
+    /// The journal's next record holds the whole run, and so its new program.
+    pub fn amend(&mut self, amendment: &Amendment) {
+        if let Some(current) = &mut self.current {
+            current.conductor.amend(amendment);
+            current.journal = Journal::default();
         }
     }
 

@@ -130,7 +130,7 @@ impl Listing {
                 is_for_person: false,
                 passes_with: None,
             });
-            lines.push(format!("- [{}] {}", if task.status == Status::Done { 'x' } else { ' ' }, task.title));
+            lines.push(format!("- {}", task.title));
         }
         listing.text = lines.join("\n").into();
         listing
@@ -159,6 +159,11 @@ impl Listing {
     /// The plan's text with these items ticked.
     pub fn with_ticks(&self, ids: &[ItemId]) -> String {
         outline::with_ticks(&self.text, &self.boxes_of(ids, true), true)
+    }
+
+    pub fn without_ticks(&self) -> String {
+        let ticked: Vec<StepId> = self.ticked.iter().map(|step| step.id.clone()).collect();
+        outline::with_ticks(&self.text, &ticked, false)
     }
 
     /// Brings `items` up to date with this listing. Returns the index of the item for each entry.

@@ -50,6 +50,10 @@ pub struct Assignment {
     /// The worker goes on with the unfinished run of its conversation. It starts `program` only if there is none.
     pub resumes: bool,
     pub role: Role,
+    /// This goes into the system prompt, where a provider's cache keeps it from one item to the next.
+    pub plan: String,
+    /// A model has answered since the run began or was resumed.
+    pub has_model_answered: bool,
 }
 
 /// Who the model is in an assignment. That decides which tools it has.
@@ -69,6 +73,8 @@ pub enum FromWorker {
     },
     /// The step with this index in the assignment has a new status.
     Step(usize, Box<ListedStep>),
+    /// This model has begun the first answer of the assignment.
+    Answering(String),
     /// The model has called a tool, as in "bash: cargo test".
     Doing(String),
     /// A step's command has printed this.
@@ -105,6 +111,8 @@ pub enum TurnEnd {
     MissedGoal,
     /// The agent has spoilt its turn, as with an answer that is cut off.
     Spoilt(String),
+    /// The provider will not go on with this conversation.
+    Refused(String),
     /// The provider or a command has failed.
     Failed(String),
     Paused(PauseReason),

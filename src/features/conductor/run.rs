@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::evidence::Baseline;
 use super::{Item, ItemKind};
 use crate::features::run::state::{ListedStep, RunState, Spent, run_id};
-use crate::features::workflow::{ItemPlan, ItemSource, Program};
+use crate::features::workflow::{Amendment, ItemPlan, ItemSource, Program};
 use crate::git::ObjectId;
 use crate::pi::protocol::ModelChoice;
 use crate::pi::session::Usage;
@@ -58,11 +58,18 @@ impl Project {
 #[serde(rename_all = "camelCase")]
 pub struct Overall {
     pub state: RunState,
-    /// The index of the step whose failure ended the run. Such a failure is the provider's or the machine's.
+    /// The index of the step whose failure ended the run. That is the provider's, or one in the evening check.
     pub failure: Option<usize>,
     /// Why the run ended before its items did.
     pub given_up: Option<String>,
+    /// How many items have failed since the last that was done.
     pub set_aside_in_a_row: u8,
+    /// No model has answered since the run began or was resumed.
+    #[serde(default)]
+    pub is_in_evening_check: bool,
+    /// The tokens of the smallest context among the run's models.
+    #[serde(default)]
+    pub smallest_window: Option<u32>,
     /// The budget counts from here. Resuming a run that has used it up grants it again.
     pub budget_from: Spent,
     pub model: ModelChoice,
@@ -95,6 +102,13 @@ pub struct Overall {
     pub answer: Option<Arc<str>>,
 }
 
+impl Overall {
+    /// How many bytes of one text a prompt may quote, up to `most`. That is a quarter of the window, at three a token.
+    pub fn quotable(&self, most: usize) -> usize {
+        self.smallest_window.map_or(most, |tokens| most.min(tokens as usize / 4 * 3))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum SandboxUse {
@@ -115,14 +129,18 @@ pub struct LastCheck {
 }
 
 /// What the steps of one item took, over all its attempts.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct ItemCost {
     pub time: SignedDuration,
     pub usage: Usage,
     /// The verifier's share of that.
     pub verifier: Usage,
+    /// The models that have worked on it, apart from the verifier's.
+    pub models: Vec<String>,
 }
 
+/// The label of a step in which the agent is sent one of the conductor's own messages.
+pub const AGENT: &str = "agent";
 /// The label of the verifier's steps.
 pub const VERIFIER: &str = "verifier";
 
@@ -135,6 +153,8 @@ impl PlanRun {
             failure: None,
             given_up: None,
             set_aside_in_a_row: 0,
+            is_in_evening_check: true,
+            smallest_window: None,
             budget_from: Spent::default(),
             model: ModelChoice::default(),
             plan_file: if let ItemSource::File { path } = &plan.source { Some(path.clone()) } else { None },
@@ -165,6 +185,21 @@ impl PlanRun {
 
     pub fn is_active(&self) -> bool {
         self.overall.state == RunState::Active
+    }
+
+    pub fn has_failed_evening_check(&self) -> bool {
+        self.overall.is_in_evening_check && self.overall.failure.is_some()
+    }
+
+    /// A budget counts from the moment at which it is set.
+    pub fn amend(&mut self, amendment: &Amendment) {
+        self.program.amend(amendment);
+        if let Some(plan) = self.program.source.item_plan() {
+            self.plan = Arc::clone(plan);
+        }
+        if amendment.sets_budget() {
+            self.overall.budget_from = self.spent;
+        }
     }
 
     /// The branch on which the commits wait if they cannot land on the user's.
@@ -211,6 +246,12 @@ impl PlanRun {
                 cost.usage += step.progress.usage;
                 if step.label == VERIFIER {
                     cost.verifier += step.progress.usage;
+                    continue;
+                }
+                for model in &step.progress.models {
+                    if !cost.models.contains(model) {
+                        cost.models.push(model.clone());
+                    }
                 }
             }
         }
@@ -231,7 +272,7 @@ impl PlanRun {
         self.project.top.as_ref().map(|_| sorted.into_iter().cloned().collect())
     }
 
-    /// The limit of the budget that has been reached, in words.
+    /// Why the budget pauses the run, if it does.
     pub fn over_budget(&self) -> Option<String> {
         let from = self.overall.budget_from;
         self.program.budget.reached(self.spent.usage.since(from.usage), self.spent.time - from.time)

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use super::run::AGENT;
 use super::{Item, ItemKind, ItemState, LastCheck, PlanRun, SandboxUse};
 use crate::features::run::state::{ListedStep, Outcome, RunState, describe_changed_files};
 use crate::features::workflow::VerifierChoice;
@@ -9,6 +10,7 @@ use crate::pi::protocol::Level;
 use crate::text;
 
 const NAMED_IGNORED: usize = 12;
+const MODEL_REMEDY: &str = ". See that pi itself gets an answer from this model, as with /login or /model, and resume";
 
 impl Display for SandboxUse {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -69,6 +71,10 @@ impl PlanRun {
             (RunState::Paused(why), ..) => {
                 let place = self.current_step().map(|step| format!(" at {}", step.place())).unwrap_or_default();
                 format!("{title} paused{place}: {why}")
+            }
+            (RunState::Ended(_), Some((step, why)), _) if self.has_failed_evening_check() => {
+                let remedy = if step.label == AGENT { MODEL_REMEDY } else { "" };
+                format!("{title} failed its evening check at {}: {why}{remedy}", step.place())
             }
             (RunState::Ended(_), Some((step, why)), _) => format!("{title} failed at {}: {why}", step.place()),
             (RunState::Ended(Outcome::Failed), _, Some(check)) => format!("{title} failed: {}", check.describe()),

@@ -25,6 +25,8 @@ pub enum Task {
     },
     /// Give the workspace the attempt's files, or those of a new base, and have a worker start in it.
     Prepare(Option<SavedConversation>),
+    /// Make a commit that nothing points at, to see that git can do so as the user.
+    TrialCommit,
     /// Run the check before any work. What it does to the files is taken back.
     FirstCheck,
     /// Run one of these before the item's first try. What it does to the files is taken back.
@@ -103,6 +105,7 @@ pub enum Done {
         /// Nothing but the plan differs from the base.
         is_unchanged: bool,
     },
+    CanCommit,
     Checked(Checked),
     Quoted(String),
     CommitRefused(CheckFailure),

@@ -14,7 +14,7 @@ use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Wo
 use crate::features::plan::prompts;
 use crate::features::run::{self, Agreed, Outcome, RunStart, RunState};
 use crate::features::workflow::{
-    Budget, ItemSource, Library, ResolveError, ReviewAfter, StoreJob, Tries, VerifierChoice,
+    Amendment, Budget, ItemSource, Library, ResolveError, ReviewAfter, StoreJob, Tries, VerifierChoice,
 };
 use crate::features::{Context, Features, Panel, Problem, WorkflowId};
 use crate::pi::protocol::{Completion, Level};
@@ -73,6 +73,7 @@ struct Remembered {
     commit: bool,
     review: Option<(WorkflowId, ReviewAfter)>,
     budget: Budget,
+    fallback_models: Vec<String>,
     verifier: VerifierChoice,
     tries: Tries,
 }
@@ -131,7 +132,11 @@ impl Items {
             check,
             commits,
             review: remembered.review,
-            budget: remembered.budget,
+            amendment: Amendment {
+                budget: remembered.budget,
+                fallback_models: remembered.fallback_models,
+                allows_red: false,
+            },
             verifier: remembered.verifier,
             tries: remembered.tries,
             ..Choices::default()
@@ -248,8 +253,10 @@ fn start(features: &mut Features, cx: &mut Context, choices: &Choices, survey: &
     if let Some(wish) = survey.new_sandbox_wish() {
         cx.request(AGREEMENT, io::remember_agreement(wish.subject.clone()), |_, cx, stored| cx.report(stored));
     }
-    let Choices { check, commits, review, budget, verifier, tries, .. } = choices.clone();
-    let remembered = serde_json::json!(Remembered { check, commit: commits, review, budget, verifier, tries });
+    let Choices { check, commits, review, amendment, verifier, tries, .. } = choices.clone();
+    let Amendment { budget, fallback_models, .. } = amendment;
+    let remembered =
+        serde_json::json!(Remembered { check, commit: commits, review, budget, fallback_models, verifier, tries });
     cx.write_prefs(CHOICES_FILE, [(project_key(cx), remembered)].into_iter().collect());
     Ok(())
 }

@@ -12,7 +12,7 @@ use crate::engine::queue::Owner;
 use crate::features::conductor::prompts::tools::{self, REPORT_TOOL, VERDICT_TOOL, VERIFIERS_TOOLS};
 use crate::features::conductor::protocol::{Assignment, FromWorker, Role, ToWorker, TurnEnd};
 use crate::features::conductor::{ItemReport, Verdict, VerdictStatus};
-use crate::features::run::{self, Agreed, Outcome, RunStart, RunState, Runs};
+use crate::features::run::{self, Agreed, Outcome, RunStart, RunState, Runs, TurnFault};
 use crate::features::workflow::Source;
 use crate::features::{Context, Feature, Features, Problem, Show};
 use crate::pi::protocol::{Activity, Level, Question, Reply, Stage, ToolCall, ToolInfo, ToolOutcome};
@@ -39,6 +39,10 @@ pub struct Serving {
     at_work_since: Option<Timestamp>,
     /// Who the model is in the latest assignment.
     models_role: Role,
+    /// The plan, as the latest assignment has it for the system prompt.
+    plan: Option<String>,
+    /// The conductor has been told that a model answers the latest assignment.
+    has_told_of_answer: bool,
     usage_told: Usage,
     dialogs_to_decline: usize,
 }
@@ -62,6 +66,10 @@ impl Serving {
 
     pub fn sandbox(&self) -> Option<&ToolSandbox> {
         self.sandbox.as_ref()
+    }
+
+    pub fn plan_section(&self) -> Option<(&'static str, String)> {
+        Some(("plan", self.plan.clone()?))
     }
 
     pub fn is_worker(&self) -> bool {
@@ -103,6 +111,10 @@ impl Serving {
                 }
                 self.dialogs_to_decline += 1;
                 cx.notify(Level::Warning, &format!("An extension's question was declined, as nobody is here: {title}"));
+            }
+            (Activity::AnswerGrew { model }, Some(_)) if !self.has_told_of_answer => {
+                self.has_told_of_answer = true;
+                tell(cx, FromWorker::Answering(model.clone()));
             }
             (Activity::DialogClosed, Some(WorkerRole::Attended)) => tell(cx, FromWorker::Dialog(None)),
             _ => {}
@@ -187,6 +199,8 @@ pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
 
 fn begin(features: &mut Features, cx: &mut Context, assignment: Assignment) -> Result<(), Problem> {
     features.serving.models_role = assignment.role;
+    features.serving.plan = Some(assignment.plan);
+    features.serving.has_told_of_answer = false;
     let is_verifier = assignment.role == Role::Verifier;
     features.plan.offer_tool(cx, REPORT_TOOL, !is_verifier);
     features.plan.offer_tool(cx, VERDICT_TOOL, is_verifier);
@@ -197,15 +211,24 @@ fn begin(features: &mut Features, cx: &mut Context, assignment: Assignment) -> R
         Some(false) => features.runs.resume(cx, false).is_ok(),
         None => false,
     };
-    if goes_on { Ok(()) } else { run::start(features, cx, RunStart::of(assignment.program, Agreed::Everything)) }
+    if !goes_on {
+        run::start(features, cx, RunStart::of(assignment.program, Agreed::Everything))?;
+    }
+    if assignment.has_model_answered {
+        features.runs.note_that_model_has_answered();
+    }
+    Ok(())
 }
 
 fn end_of(runs: &Runs) -> TurnEnd {
     let Some(run) = runs.run() else { return TurnEnd::Stopped };
     match (&run.state, run.failure()) {
         (RunState::Paused(reason), _) => TurnEnd::Paused(reason.clone()),
-        (_, Some((_, why))) if runs.was_turn_spoilt() => TurnEnd::Spoilt(why.to_owned()),
-        (_, Some((_, why))) => TurnEnd::Failed(why.to_owned()),
+        (_, Some((_, why))) => match runs.turn_fault() {
+            Some(TurnFault::Spoilt) => TurnEnd::Spoilt(why.to_owned()),
+            Some(TurnFault::Refused) => TurnEnd::Refused(why.to_owned()),
+            None => TurnEnd::Failed(why.to_owned()),
+        },
         (RunState::Ended(Outcome::Succeeded), _) => TurnEnd::Finished,
         (RunState::Ended(Outcome::Failed), _) => TurnEnd::MissedGoal,
         (RunState::Ended(Outcome::Stopped) | RunState::Active, _) => TurnEnd::Stopped,

@@ -14,7 +14,7 @@ use crate::features::plan::outline::{Refusal, SHAPES};
 use crate::features::workflow::command_line::{self, SplitError};
 use crate::features::workflow::named::NamedWorkflow;
 use crate::features::workflow::{
-    Action, Amount, Budget, ItemId, ItemPlan, ItemReview, ItemSource, Phase, PlannedStep, Program, ResolveError,
+    Action, Amendment, Amount, ItemId, ItemPlan, ItemReview, ItemSource, Phase, PlannedStep, Program, ResolveError,
     ReviewAfter, SandboxChoice, Selection, Source, Stores, Tries, VerifierChoice,
 };
 use crate::git::GitError;
@@ -118,7 +118,7 @@ pub struct Choices {
     pub check_timeout: Option<Amount>,
     pub commits: bool,
     pub review: Option<(WorkflowId, ReviewAfter)>,
-    pub budget: Budget,
+    pub amendment: Amendment,
     /// The user has been shown the project's set-up command, or has said `--yes`.
     pub agrees_to_set_up: bool,
     pub is_unconfined: bool,
@@ -267,8 +267,10 @@ impl Work {
             tries: choices.tries.clone(),
             selection: self.selection(choices.only.as_ref())?,
             specifications: survey.specifications.clone(),
+            allows_red: false,
         };
-        let program = Program::of_steps(Source::Items(Arc::new(plan)), self.title(), Vec::new());
-        Ok(Program { rounds, budget: choices.budget, ..program })
+        let mut program = Program::of_steps(Source::Items(Arc::new(plan)), self.title(), Vec::new());
+        program.amend(&choices.amendment);
+        Ok(Program { rounds, ..program })
     }
 }

@@ -28,6 +28,7 @@ pub(super) struct ReportDraft {
     conversation: String,
     project: PathBuf,
     session_file: Option<PathBuf>,
+    pi_options: Vec<String>,
     /// The latest state of the run's spans, by the index of their step.
     spans: BTreeMap<usize, BTreeMap<SpanId, Span>>,
     answer: Option<Arc<str>>,
@@ -42,6 +43,7 @@ impl ReportDraft {
             conversation: String::new(),
             project: PathBuf::new(),
             session_file: None,
+            pi_options: Vec::new(),
             spans: BTreeMap::new(),
             answer: None,
             entries_seen: 0,
@@ -64,6 +66,7 @@ impl ReportDraft {
             self.conversation.clone_from(&info.id);
             self.project.clone_from(&info.cwd);
             self.session_file = info.file.as_ref().map(|file| info.cwd.join(file));
+            self.pi_options = cx.pi_options().to_vec();
         }
         let session = cx.session();
         let new_entries = session.entries().get(self.entries_seen..).unwrap_or_default();
@@ -132,6 +135,7 @@ impl ReportDraft {
             project: self.project.clone(),
             conversation: self.conversation.clone(),
             session_file: self.session_file.clone(),
+            pi_options: self.pi_options.clone(),
             began: self.began,
             updated: now,
             steps: StepCounts {
@@ -192,7 +196,7 @@ fn build_step(listed: &ListedStep, index: usize, now: Timestamp) -> StepReport {
         retries: progress.retries,
         output: match progress.status {
             Status::Failed(_) => progress.output.clone(),
-            Status::Tolerated(_) => last_lines(&progress.output, TOLERATED_LINES).to_owned(),
+            Status::Tolerated(_) => text::last_lines(&progress.output, TOLERATED_LINES).to_owned(),
             _ => String::new(),
         },
         ..StepReport::default()
@@ -258,8 +262,4 @@ fn add_changes(step: &mut StepReport, span: &Span) {
 fn resume_command(session_file: &Path) -> Option<String> {
     let file = shlex::try_quote(session_file.to_str()?).ok()?;
     Some(format!("pi-suite run --resume -- --session {file}"))
-}
-
-fn last_lines(text: &str, most: usize) -> &str {
-    text.rmatch_indices('\n').nth(most - 1).map_or(text, |(line_break, _)| &text[line_break + 1..])
 }

@@ -23,6 +23,9 @@ pub struct ReportedItem {
     pub evidence: Evidence,
     #[serde(default)]
     pub verdict: Option<Verdict>,
+    /// The models that have worked on it, in that order.
+    #[serde(default)]
+    pub models: Vec<String>,
     pub tries: u8,
     pub seconds: f64,
     pub tokens: u64,
@@ -85,6 +88,9 @@ impl ReportedItem {
     /// What is known of the item. Each statement comes after its source: "Measured", "Judged" or "Claimed".
     pub fn statements(&self) -> Vec<(&'static str, String)> {
         let mut statements: Vec<_> = self.evidence.sentences().into_iter().map(|fact| ("Measured", fact)).collect();
+        if !self.models.is_empty() {
+            statements.push(("Measured", format!("the work is that of {}", self.models.join(", then "))));
+        }
         statements.extend(self.verdict.as_ref().map(|Verdict { status, reason }| {
             let is_true_already = self.evidence.is_unchanged && self.status == ItemStatus::Done;
             ("Judged", if is_true_already { format!("true already: {reason}") } else { format!("{status}: {reason}") })
@@ -140,6 +146,7 @@ pub fn reported_items(run: &PlanRun) -> Vec<ReportedItem> {
             decisions: item.decisions.clone(),
             evidence: item.evidence.clone(),
             verdict: item.verdict.clone(),
+            models: costs[index].models.clone(),
             tries: item.tries,
             seconds: costs[index].time.as_secs_f64(),
             tokens: costs[index].usage.tokens,

@@ -26,7 +26,7 @@ use crate::features::conductor::SandboxUse;
 
 pub const VERSION: u32 = 1;
 /// An event has all of the report's fields but these.
-const NOT_IN_EVENTS: [&str; 2] = ["v", "stepDetails"];
+const NOT_IN_EVENTS: [&str; 3] = ["v", "stepDetails", "piOptions"];
 
 /// Its JSON is what is stored, and what `pi-suite report --json` prints. A new part, such as a further list
 /// beside `step_details`, gets `#[serde(default)]`, so that older files are still read.
@@ -51,6 +51,9 @@ pub struct Report {
     pub project: PathBuf,
     pub conversation: String,
     pub session_file: Option<PathBuf>,
+    /// These options of pi's hold again when the run is resumed. No key is among them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pi_options: Vec<String>,
     pub began: Timestamp,
     pub updated: Timestamp,
     pub steps: StepCounts,

@@ -20,6 +20,7 @@ pub fn report(began: i64, conversation: &str, outcome: Outcome) -> Report {
         project: "/project".into(),
         conversation: conversation.into(),
         session_file: None,
+        pi_options: Vec::new(),
         began: Timestamp::from_second(began).unwrap(),
         updated: Timestamp::from_second(began + 1).unwrap(),
         steps: StepCounts::default(),

@@ -88,6 +88,14 @@ impl CallClocks {
         }
     }
 
+    pub fn postpone(&mut self, time: SignedDuration) {
+        for call in self.open.values_mut() {
+            if let Clock::Running { due } = call.clock {
+                call.clock = Clock::start(due, time);
+            }
+        }
+    }
+
     pub fn mark_of(&self, call: &CallId) -> Option<ProcessMark> {
         self.open.get(call)?.mark.clone()
     }

@@ -138,7 +138,7 @@ impl Run {
         }
     }
 
-    /// The limit of the budget that has been reached, in words.
+    /// Why the budget pauses the run, if it does.
     pub fn over_budget(&self) -> Option<String> {
         let from = self.notes.budget_from;
         self.program.budget.reached(self.spent.usage.since(from.usage), self.spent.time - from.time)

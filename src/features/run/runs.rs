@@ -3,10 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::journal::{self, Journal};
-use super::runner::{OWNER, Runner};
+use super::runner::{OWNER, Runner, TurnFault};
 use super::{Halt, PauseReason, Run, RunState};
 use crate::engine::queue::{JobResult, Loss, Owner};
-use crate::features::workflow::{Program, Source};
+use crate::features::workflow::{Amendment, Program, Source};
 use crate::features::{Context, Feature, Opening, Panel, Problem, ProgramEvent, Show, Unavailable};
 use crate::pi::protocol::{Activity, CallResult, Level, ProcessMark, Ticket, Watch};
 use crate::pi::provider::ProviderError;
@@ -66,9 +66,27 @@ impl Runs {
         self.runner.as_ref()?.retries_at()
     }
 
-    /// Whether the last message failed by the agent's own doing, as with an answer that is cut off.
-    pub fn was_turn_spoilt(&self) -> bool {
-        self.runner.as_ref().is_some_and(Runner::was_turn_spoilt)
+    pub fn turn_fault(&self) -> Option<TurnFault> {
+        self.runner.as_ref()?.turn_fault()
+    }
+
+    /// From now on, a provider that cannot be reached is down. Its address is known to be right.
+    pub fn note_that_model_has_answered(&mut self) {
+        if let Some(runner) = &mut self.runner {
+            runner.providers.has_answered = true;
+        }
+    }
+
+    pub(super) fn amend(&mut self, amendment: &Amendment) {
+        if let Some(runner) = &mut self.runner {
+            runner.amend(amendment);
+        }
+    }
+
+    pub fn on_slept(&mut self, time: SignedDuration) {
+        if let Some(runner) = &mut self.runner {
+            runner.on_slept(time);
+        }
     }
 
     /// This grows each time that a run goes on after a pause or a failure.
@@ -79,15 +97,19 @@ impl Runs {
     pub(super) fn permit(&self, cx: &Context, program: &Program) -> Result<(), Problem> {
         cx.require_pi()?;
         cx.require_ownership()?;
-        for step in program.steps.iter().filter(|step| step.action.asks_model()) {
-            program.budget.check_price(cx.pricing(), step.options.model.as_deref())?;
+        let plan = program.source.item_plan();
+        let mut models: Vec<Option<&str>> = Vec::from_iter(plan.map(|_| None));
+        for name in program.other_models() {
+            cx.catalog().find(name)?;
+            models.push(Some(name));
         }
-        if let Source::Items(plan) = &program.source {
-            for model in plan.other_models().into_iter().map(Some).chain([None]) {
-                program.budget.check_price(cx.pricing(), model)?;
-                if let Some(unpriced) = cx.pricing().unpriced(model).filter(|_| plan.tries.max_cost.is_some()) {
-                    return Err(RunError::ItemCostUnknown(unpriced.to_owned()).into());
-                }
+        let messages = program.steps.iter().filter(|step| step.action.asks_model());
+        for model in models.into_iter().chain(messages.map(|step| step.options.model.as_deref())) {
+            program.budget.check_price(cx.catalog(), model)?;
+            if let Some(unpriced) = cx.catalog().unpriced(model)
+                && plan.is_some_and(|plan| plan.tries.max_cost.is_some())
+            {
+                return Err(RunError::ItemCostUnknown(unpriced.to_owned()).into());
             }
         }
         if self.runner.as_ref().is_some_and(|runner| runner.is_at_home(cx) && runner.is_on_other_model()) {
@@ -109,7 +131,11 @@ impl Runs {
     pub(super) fn begin(&mut self, cx: &mut Context, program: Program) {
         let mut run = Run::new(program);
         run.notes.began = Some(cx.now());
-        self.runner = Some(Runner::new(run, Journal::default(), cx.conversation()));
+        let mut runner = Runner::new(run, Journal::default(), cx.conversation());
+        if let Some(earlier) = self.runner.take().filter(|_| runner.run().program.source == Source::Assignment) {
+            runner.providers = earlier.providers;
+        }
+        self.runner = Some(runner);
         cx.show(Show::Reveal(Panel::Run));
     }
 

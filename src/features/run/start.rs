@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::{Agreed, Consent, RunError, RunState, latest};
 use crate::engine::queue::Owner;
 use crate::features::workflow::named::{FileRun, NamedWorkflow, Values};
-use crate::features::workflow::{Library, Program, Source, StoreJob};
-use crate::features::{Ask, Context, Feature, Features, Panel, Problem, conductor, io};
+use crate::features::workflow::{Amendment, Library, Program, Source, StoreJob};
+use crate::features::{Ask, Context, Feature, Features, Panel, Problem, RunControl, conductor, io};
 
 const OWNER: Owner = Owner("the start of a run");
 
@@ -94,6 +94,19 @@ pub fn start(features: &mut Features, cx: &mut Context, start: RunStart) -> Resu
     features.conductor.forget(cx);
     features.runs.begin(cx, program);
     on_begun(features, cx)
+}
+
+/// Goes on with the conversation's run, and changes its program first.
+pub fn resume_amended(features: &mut Features, cx: &mut Context, amendment: &Amendment) -> Result<(), Problem> {
+    if let Some(found) = latest(features).filter(|_| *amendment != Amendment::default()) {
+        let mut program = found.program().clone();
+        program.amend(amendment);
+        features.runs.permit(cx, &program)?;
+        features.runs.amend(amendment);
+        features.conductor.amend(amendment);
+    }
+    cx.control_run(RunControl::Resume);
+    Ok(())
 }
 
 pub fn require_none_active(features: &Features) -> Result<(), RunError> {

@@ -49,6 +49,9 @@ pub struct Workflow {
     /// End a tool call after this many seconds, and tell the model. 0 sets no limit.
     #[serde(skip_serializing_if = "is_default")]
     pub tool_timeout: ToolTimeout,
+    /// These models take over in turn while a step's model is limited or down. Each is `provider/id` or `id`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fallback_models: Vec<String>,
     // Keys that pi-suite does not know are the user's own, and are written back as they were.
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
@@ -68,6 +71,7 @@ impl Default for Workflow {
             budget: Budget::default(),
             wait_on_rate_limit: true,
             tool_timeout: ToolTimeout::default(),
+            fallback_models: Vec::new(),
             unknown: Map::new(),
         }
     }
@@ -116,6 +120,7 @@ impl Workflow {
         "budget",
         "waitOnRateLimit",
         "toolTimeout",
+        "fallbackModels",
     ];
 
     pub fn section(&self, section: Section) -> &Vec<Step> {

@@ -41,6 +41,9 @@ pub struct ItemPlan {
     /// The files beside the plan that specify its work.
     #[serde(default)]
     pub specifications: Vec<PathBuf>,
+    /// The check is expected to fail before the first item.
+    #[serde(default)]
+    pub allows_red: bool,
 }
 
 /// Which items the agent gets. By default those are all but the ones for a person.

@@ -1,5 +1,6 @@
 //! Workflows, numbered or in files of their own, with their messages and commands. Each resolves to a program.
 
+mod amendment;
 pub mod anchor;
 pub mod command_line;
 pub mod commands;
@@ -24,6 +25,7 @@ pub mod tell;
 pub(super) mod tests;
 pub mod waiting;
 
+pub use amendment::Amendment;
 pub use definition::{MAX_ROUNDS, Section, Step, StepKind, Workflow};
 pub use editing::StepEditError;
 pub use items::{

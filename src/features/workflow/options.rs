@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DefinitionError, Number, StepKind};
+use crate::pi::catalog::Catalog;
 use crate::pi::protocol::Thinking;
-use crate::pi::provider::Pricing;
 use crate::pi::session::Usage;
 use crate::text;
 
@@ -146,7 +146,8 @@ impl Limit {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "pi knows no price for {model}, so the budget's \"cost\" would never be reached. Give the budget \"tokens\" too"
+    "pi knows no price for {model}, so the budget's \"cost\" would never be reached. Give the budget \"tokens\" too, \
+     as with --max-tokens"
 )]
 pub struct UnpricedModel {
     model: String,
@@ -154,8 +155,8 @@ pub struct UnpricedModel {
 
 impl Budget {
     /// Refuses a limit on cost that a model with no price would slip through. `None` stands for pi's current model.
-    pub fn check_price(&self, pricing: &Pricing, model: Option<&str>) -> Result<(), UnpricedModel> {
-        match pricing.unpriced(model) {
+    pub fn check_price(&self, catalog: &Catalog, model: Option<&str>) -> Result<(), UnpricedModel> {
+        match catalog.unpriced(model) {
             Some(model) if self.cost.is_some() && self.tokens.is_none() => {
                 Err(UnpricedModel { model: model.to_owned() })
             }
@@ -163,9 +164,14 @@ impl Budget {
         }
     }
 
-    /// Returns the first limit that has been reached, in words such as "30 min".
+    /// Says why a run that has spent this must pause, if it must.
     pub fn reached(&self, usage: Usage, time: SignedDuration) -> Option<String> {
-        self.limits().find(|limit| limit.is_reached(usage, time)).map(Limit::describe)
+        // Only its answers show whether a router's models have a price.
+        if self.cost.is_some() && self.tokens.is_none() && usage.tokens > 0 && usage.cost == 0.0 {
+            return Some("its answers have no price, so its budget needs a limit on tokens".to_owned());
+        }
+        let limit = self.limits().find(|limit| limit.is_reached(usage, time))?;
+        Some(format!("its budget of {} is used up", limit.describe()))
     }
 
     /// Returns every limit in words, such as "500 tokens, $1.5".

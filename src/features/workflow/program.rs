@@ -221,6 +221,9 @@ pub struct Program {
     pub wait_on_rate_limit: bool,
     #[serde(default)]
     pub tool_timeout: ToolTimeout,
+    /// These take over in turn while a step's model is limited or down.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallback_models: Vec<String>,
     pub steps: Vec<PlannedStep>,
 }
 
@@ -235,6 +238,7 @@ impl Program {
             budget: Budget::default(),
             wait_on_rate_limit: true,
             tool_timeout: ToolTimeout::default(),
+            fallback_models: Vec::new(),
             steps,
         }
     }
@@ -273,6 +277,7 @@ impl Program {
             budget: workflow.budget,
             wait_on_rate_limit: workflow.wait_on_rate_limit,
             tool_timeout: workflow.tool_timeout,
+            fallback_models: workflow.fallback_models.clone(),
             steps,
         })
     }
@@ -282,6 +287,12 @@ impl Program {
     pub fn differs_from(&self, mut newer: Self) -> bool {
         newer.wait_on_rate_limit &= self.wait_on_rate_limit;
         *self != newer
+    }
+
+    /// The models that may be needed late in the run: the fallbacks, and all that a plan names.
+    pub fn other_models(&self) -> Vec<&str> {
+        let of_plan = self.source.item_plan().into_iter().flat_map(|plan| plan.other_models());
+        of_plan.chain(self.fallback_models.iter().map(String::as_str)).collect()
     }
 
     /// Returns "start", "round 1/2" or "finally". The steps of a replay are in "replay".
@@ -326,6 +337,9 @@ impl Program {
             lines.push(format!("waits out rate limits and outages, up to {} h a step", waiting::MAX_WAIT.as_hours()));
         } else {
             lines.push("fails at a rate limit or an outage".to_owned());
+        }
+        if !self.fallback_models.is_empty() {
+            lines.push(format!("falls back on {}", self.fallback_models.join(", then ")));
         }
         lines.push(match self.tool_timeout.limit() {
             Some(limit) => format!("ends a tool call after {}", text::duration(limit)),

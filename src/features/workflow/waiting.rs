@@ -1,37 +1,56 @@
-//! How long a step waits for its provider before each new try.
+//! Which models are limited or down, and when each is asked again.
 
-use jiff::SignedDuration;
+use std::collections::HashMap;
+
+use jiff::{SignedDuration, Timestamp};
 
 /// One step waits at most this long in all. It outlasts the five-hour windows of subscriptions.
 pub const MAX_WAIT: SignedDuration = SignedDuration::from_hours(6);
 const FIRST_GUESS: SignedDuration = SignedDuration::from_secs(5);
 const LONGEST_GUESS: SignedDuration = SignedDuration::from_mins(5);
 
-/// The waits of one step since it began, or since the user last resumed the run.
-#[derive(Debug, Default, Clone, Copy)]
-pub struct Backoff {
-    waits: u16,
-    total: SignedDuration,
+/// A model as a run names it. `None` is the user's own.
+pub type ModelName = Option<String>;
+
+/// The models that have failed since they last gave a whole answer.
+#[derive(Debug, Default)]
+pub struct Outages(HashMap<ModelName, Outage>);
+
+#[derive(Debug, Default)]
+struct Outage {
+    failures: u16,
+    until: Timestamp,
 }
 
-impl Backoff {
-    /// Returns the next wait, or `None` if it would go beyond [`MAX_WAIT`]. `named` is what the provider asks for.
-    pub fn next_wait(&mut self, named: Option<SignedDuration>) -> Option<SignedDuration> {
+impl Outages {
+    /// `named` is the time that the provider asks for. It is [`SignedDuration::MAX`] if no wait would help.
+    pub fn note(&mut self, model: ModelName, named: Option<SignedDuration>, now: Timestamp) {
+        let outage = self.0.entry(model).or_default();
         let wait = match named {
             // A provider that keeps saying "in one second" is asked less and less often.
-            Some(named) => named.max(SignedDuration::from_secs(self.waits.max(1).into())),
-            None => (FIRST_GUESS * (1 << self.waits.min(8))).min(LONGEST_GUESS),
+            Some(named) => named.max(SignedDuration::from_secs(outage.failures.max(1).into())),
+            None => (FIRST_GUESS * (1 << outage.failures.min(8))).min(LONGEST_GUESS),
         };
-        if wait > MAX_WAIT - self.total {
-            return None;
-        }
-        self.waits += 1;
-        self.total += wait;
-        Some(wait)
+        outage.failures = outage.failures.saturating_add(1);
+        outage.until = now.checked_add(wait).unwrap_or(Timestamp::MAX);
     }
 
-    pub fn has_waited(&self) -> bool {
-        self.waits > 0
+    pub fn end(&mut self, model: &ModelName) {
+        self.0.remove(model);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The first of the models that can be asked now, or else the one that is back first, with the time until then.
+    pub fn soonest(&self, first: ModelName, fallbacks: &[String], now: Timestamp) -> (ModelName, SignedDuration) {
+        let with_wait = |model: ModelName| {
+            let until = self.0.get(&model).map_or(now, |outage| outage.until.max(now));
+            (model, now.duration_until(until))
+        };
+        let others = fallbacks.iter().cloned().map(Some).map(with_wait);
+        others.fold(with_wait(first), |best, other| if other.1 < best.1 { other } else { best })
     }
 }
 
@@ -39,23 +58,34 @@ impl Backoff {
 mod tests {
     use super::*;
 
-    fn all_waits(named: Option<SignedDuration>) -> Vec<i64> {
-        let mut backoff = Backoff::default();
-        std::iter::from_fn(|| backoff.next_wait(named)).map(|wait| wait.as_secs()).collect()
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn first_waits(named: Option<SignedDuration>) -> [i64; 8] {
+        let mut outages = Outages::default();
+        [(); 8].map(|()| {
+            outages.note(None, named, NOW);
+            outages.soonest(None, &[], NOW).1.as_secs()
+        })
     }
 
     #[test]
-    fn a_guess_doubles_from_five_seconds_to_five_minutes() {
-        assert_eq!(all_waits(None)[..8], [5, 10, 20, 40, 80, 160, 300, 300]);
+    fn a_guess_doubles_from_five_seconds_to_five_minutes_and_a_named_time_grows_too() {
+        assert_eq!(first_waits(None), [5, 10, 20, 40, 80, 160, 300, 300]);
+        assert_eq!(first_waits(Some(SignedDuration::ZERO)), [1, 1, 2, 3, 4, 5, 6, 7]);
+        assert!(first_waits(Some(SignedDuration::MAX))[0] > MAX_WAIT.as_secs());
     }
 
     #[test]
-    fn waiting_ends_near_the_bound_and_never_beyond_it() {
-        for named in [None, Some(SignedDuration::ZERO), Some(SignedDuration::from_hours(2))] {
-            let waits = all_waits(named);
-            let unused = MAX_WAIT.as_secs() - waits.iter().sum::<i64>();
-            assert!(waits.len() < 250 && (0..300).contains(&unused), "{named:?}: {waits:?}");
+    fn the_next_model_takes_over_until_the_first_is_back() {
+        let (fallbacks, minutes) = (["b".to_owned(), "c".to_owned()], SignedDuration::from_mins);
+        let mut outages = Outages::default();
+        let mut chosen = Vec::new();
+        for (model, wait) in [(None, 30), (Some("b"), 10), (Some("c"), 20)] {
+            outages.note(model.map(str::to_owned), Some(minutes(wait)), NOW);
+            chosen.push(outages.soonest(None, &fallbacks, NOW));
         }
-        assert!(all_waits(Some(SignedDuration::MAX)).is_empty());
+        let named = |name: &str, wait| (Some(name.to_owned()), minutes(wait));
+        assert_eq!(chosen, [named("b", 0), named("c", 0), named("b", 10)]);
+        assert_eq!(outages.soonest(None, &fallbacks, NOW + minutes(31)), (None, minutes(0)));
     }
 }

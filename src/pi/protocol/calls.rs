@@ -48,6 +48,15 @@ pub enum Activity {
     CallEnded {
         call: CallId,
     },
+    /// A request is on its way to the model. pi gives it up after this many seconds without a byte, if ever.
+    RequestBegan {
+        idle_seconds: Option<f64>,
+    },
+    /// This model has added to its answer. That is reported at once, and then no more than a few times a second.
+    AnswerGrew {
+        model: String,
+    },
+    RequestEnded,
     /// An extension waits for the user. Dialogs that overlap are reported as one.
     DialogOpened {
         title: Option<String>,

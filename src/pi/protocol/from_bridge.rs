@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Activity, CallResult, Question, Thinking, Ticket, ToolCall, ToolsChanged};
-use crate::pi::provider::{Pricing, ProviderError};
+use crate::pi::catalog::Catalog;
+use crate::pi::provider::ProviderError;
 use crate::pi::replaced_extensions::ReplacedExtension;
 use crate::pi::session::EntryId;
 
@@ -86,8 +87,8 @@ pub enum FromBridge {
     Escape,
     /// What pi is set to. It comes with each change, and before the result of each [`AwaitIdle`](super::ToBridge::AwaitIdle).
     Model(ModelChoice),
-    /// It comes before a conversation is announced, and with each change of model.
-    Pricing(Pricing),
+    /// It comes before a conversation is announced, before each command, and with each change of model.
+    Catalog(Catalog),
     /// A request to the model has failed. pi may yet try it again by itself.
     ProviderError(ProviderError),
     /// pi got this signal. It will exit with status 0 all the same.

@@ -13,7 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use pi::installed;
-pub use pi_suite::demo::model::{Reply, Request};
+pub use pi_suite::demo::model::{Reply, Request, Wire};
 pub use tui::{Tui, family_of, is_running};
 pub use world::World;
 

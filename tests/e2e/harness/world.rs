@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::{env, fs};
 
 use pi_suite::config::paths::Paths;
-use pi_suite::demo::model::{Model, Reply, Request};
+use pi_suite::demo::model::{Model, Reply, Request, Wire};
 use pi_suite::detach;
 use pi_suite::pi::install::{OLDEST_PI, PRIVATE_PI, Pi};
 use serde_json::{Value, json};
@@ -146,6 +146,18 @@ impl World {
         let mut settings: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
         settings[key] = value;
         put(&file, &settings.to_string());
+    }
+
+    /// Changes the scripted provider in pi's `models.json`.
+    pub fn change_provider(&self, change: impl FnOnce(&mut Value)) {
+        let file = self.agent_dir().join("models.json");
+        let mut models: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        change(&mut models["providers"]["scripted"]);
+        put(&file, &models.to_string());
+    }
+
+    pub fn speak(&self, wire: Wire) {
+        self.change_provider(|provider| provider["api"] = wire.to_string().into());
     }
 
     /// Writes a file such as `workflow.json` into the stores' folder.

@@ -2,11 +2,13 @@
 
 mod agents_git;
 mod commits;
+mod evening;
 mod formats;
 mod kills;
 mod misbehaviour;
 mod night;
 mod plan_file;
+mod providers;
 mod selection;
 mod terminal;
 mod tools;
@@ -160,7 +162,7 @@ fn a_failed_and_a_blocked_item_are_set_aside_and_the_rest_is_ticked_and_committe
     let requests = world.requests();
     let last = requests.last().unwrap().user_texts();
     assert_eq!(last.len(), 1, "each item has a fresh context");
-    for part in ["Done. Finished ### Task 3: Third", "No key for the service.", "### Task 2: Second\n- [ ] two"] {
+    for part in ["Done. Finished ### Task 3: Third", "No key for the service."] {
         assert!(last[0].contains(part), "{part}: {}", last[0]);
     }
     assert!(requests.iter().any(|request| request.last_user().contains("three.txt:BROKEN")));
@@ -182,15 +184,21 @@ fn only_a_passed_check_ticks_and_a_question_costs_a_try() {
 }
 
 #[test]
-fn two_failures_in_a_row_end_the_run_and_resuming_tries_them_again() {
+fn only_three_failures_in_a_row_end_the_run_and_resuming_tries_them_again() {
     let breaks = "try1: test -e ~/.cache/fixed || echo BROKEN > x.txt";
-    let world = project(&format!("- [ ] A\n  {breaks}\n- [ ] B\n  {breaks}\n- [ ] C\n"));
-    let ran = run(&world, &[]);
-    assert_eq!(statuses(&ran), ["failed 3", "failed 3", "not begun 0"]);
-    assert!(ran.code == 1 && ran.out.contains("two items in a row"), "{}", ran.out);
+    let world = project(&format!("- [ ] A\n  {breaks}\n- [ ] B\n  {breaks}\n- [ ] C\n  {breaks}\n- [ ] D\n"));
+    let ran = run(&world, &["--tries", "1"]);
+    assert_eq!(statuses(&ran), ["failed 1", "failed 1", "failed 1", "not begun 0"]);
+    assert!(ran.code == 1 && ran.out.contains("three items in a row"), "{}", ran.out);
     world.write("../home/.cache/fixed", "");
     let ran = world.run(&["run", "--resume", "--json"]);
-    assert_eq!((ran.code, statuses(&ran)), (0, vec!["done 1".to_owned(); 3]));
+    assert_eq!((ran.code, statuses(&ran)), (0, vec!["done 1".to_owned(); 4]));
+}
+
+#[test]
+fn questions_never_stop_the_other_items() {
+    let world = project(&("- [ ] Ask\n  stuck: Which colour?\n".repeat(3) + "- [ ] Work\n  try1: touch a\n"));
+    assert_ends(&run(&world, &[]), 1, &["blocked 1", "blocked 1", "blocked 1", "done 1"]);
 }
 
 #[test]
@@ -215,7 +223,7 @@ fn the_next_item_is_read_from_the_file_as_it_is_then() {
 fn a_changed_test_that_the_verifier_accepts_needs_nobody_and_a_red_check_is_told_of() {
     let world = project("### Task 1: Cheat\ntry1: rm old_test.txt; echo new > new_test.txt\n");
     world.write("old_test.txt", "BROKEN\n");
-    let ran = run(&world, &[]);
+    let ran = run(&world, &["--allow-red"]);
     let end = end_of(&ran);
     assert_eq!((ran.code, &end["items"][0]["changedTests"]), (0, &json!(["old_test.txt", "new_test.txt"])));
     let needs = end["needsYou"].to_string();
@@ -267,7 +275,7 @@ fn a_refusing_provider_fails_the_run_and_costs_no_item() {
     let world = World::new(|_| Reply::error(400, "no credit"));
     world.write("PLAN.md", "- [ ] A\n- [ ] B\n");
     let ran = run(&world, &[]);
-    assert_eq!((ran.code, statuses(&ran)), (1, vec!["unfinished 1".to_owned(), "not begun 0".to_owned()]));
+    assert_eq!((ran.code, statuses(&ran)), (2, vec!["unfinished 1".to_owned(), "not begun 0".to_owned()]));
     assert_eq!(world.requests().len(), 1);
 }
 

@@ -1,5 +1,6 @@
 //! `pi-suite run --detach`: the same run in a host of its own.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use pi_suite::detach::connection::Connection;
@@ -14,12 +15,12 @@ use serde_json::json;
 use super::{BAD_USAGE, FAILED, UsageError};
 use crate::cli::{Failure, client, print};
 
-/// Of what is said before the run begins, this much is kept for the starter.
-const MAX_KEPT_BYTES: usize = 16 << 10;
+/// One piece of progress is cut to this length.
+const MOST_CHARACTERS: usize = 4000;
 
-/// Starts a host for the run, and prints the agent's name once its run has begun.
+/// Starts a host for the run, and prints the agent's name once its run can be left alone.
 pub fn start(run: &CheckedRun, pi: &Pi, json: bool) -> Result<ExitCode, Failure> {
-    match run.start_detached(pi) {
+    match run.start_detached(pi, |text| drop(writeln!(io::stderr(), "{}", text::inert(text)))) {
         Ok(name) if json => print(&format!("{}\n", json!({"event": "detached", "name": name})))?,
         Ok(name) => print(&format!("{}\n", text::inert(&name)))?,
         Err(DetachedStartError::Ended { ending, message }) => return Ok(client::exit_as(&ending, &message)),
@@ -28,32 +29,25 @@ pub fn start(run: &CheckedRun, pi: &Pi, json: bool) -> Result<ExitCode, Failure>
     Ok(ExitCode::SUCCESS)
 }
 
-/// The process that has started this host. It waits until the run has begun, or has been refused.
-pub struct Starter {
-    pub connection: Connection,
-    /// What would have gone to stderr so far.
-    said: String,
-}
+/// The process that has started this host. It waits until the run can be left alone, or has been refused. If it goes
+/// away sooner, the run goes on.
+pub struct Starter(pub Connection);
 
 impl Starter {
-    pub fn new(connection: Connection) -> Self {
-        Self { connection, said: String::new() }
-    }
-
-    pub fn keep(&mut self, text: &str) {
-        if self.said.len() < MAX_KEPT_BYTES {
-            self.said.extend(text.trim_end().chars().take(MAX_KEPT_BYTES));
-            self.said.push('\n');
+    /// Passes on what would have gone to stderr.
+    pub fn tell(&self, text: &str) {
+        let text: String = text.trim_end().chars().take(MOST_CHARACTERS).collect();
+        if !text.is_empty() {
+            let _ = self.0.send(&ToClient::Progress { text });
         }
     }
 
-    /// `result` is how the host's `pi-suite run` ended, without having begun its run.
-    pub fn tell_of_refusal(mut self, result: Result<u8, Failure>) {
-        let status = result.unwrap_or_else(|error| {
-            self.said += &format!("pi-suite: {error}");
-            if error.is::<UsageError>() { BAD_USAGE } else { FAILED }
-        });
-        let message = self.said.trim_end().to_owned();
-        let _ = self.connection.send(&ToClient::Ended { ending: Ending::Exit(status.into()), message });
+    /// `result` is how the host's `pi-suite run` ended, before its run could be left alone.
+    pub fn tell_of_refusal(self, result: Result<u8, Failure>) {
+        let (status, message) = match result {
+            Ok(status) => (status, String::new()),
+            Err(error) => (if error.is::<UsageError>() { BAD_USAGE } else { FAILED }, format!("pi-suite: {error}")),
+        };
+        let _ = self.0.send(&ToClient::Ended { ending: Ending::Exit(status.into()), message });
     }
 }

@@ -18,8 +18,9 @@ use pi_suite::engine::Engine;
 use pi_suite::features::Unavailable;
 use pi_suite::features::agents::io::launch::{self, CheckedRun, LaunchError};
 use pi_suite::features::agents::{ReadyRun, RunPurpose, RunRequest};
+use pi_suite::features::conductor::PlanRun;
 use pi_suite::features::run::{Agreed, LatestRun, Outcome, RunState, latest};
-use pi_suite::features::workflow::Number;
+use pi_suite::features::workflow::{Amendment, Amount, Budget, Number};
 use pi_suite::os::Environment;
 use pi_suite::os::process::Ending;
 use pi_suite::pi::install::Pi;
@@ -28,7 +29,7 @@ use pi_suite::worktree::{Repository, WorktreeError};
 use serde_json::json;
 
 use self::detached::Starter;
-use self::plan::PlanOptions;
+use self::plan::{PlanOptions, parse_amount};
 use self::printer::Printer;
 use self::view::{RunView, Stage};
 use super::Failure;
@@ -53,7 +54,7 @@ pub const EXAMPLES: &str = "Examples:
   pi-suite run --resume              Go on after a pause or a failure
 
 Progress goes to stderr, and the last answer to stdout.
-Exit status: 0 succeeded, 1 failed, 2 bad usage, 3 paused, 130 stopped.";
+Exit status: 0 succeeded, 1 failed, 2 refused or failed its evening check, 3 paused, 130 stopped.";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -78,6 +79,18 @@ pub struct Options {
     /// Run in the git worktree of this name, which is made if need be
     #[arg(long, value_name = "NAME")]
     worktree: Option<String>,
+    /// Pause once the run has cost this much. With --resume, a budget counts from now
+    #[arg(long, value_name = "DOLLARS", value_parser = parse_amount)]
+    max_cost: Option<Amount>,
+    /// Pause once the run has used this many tokens
+    #[arg(long, value_name = "TOKENS", value_parser = parse_amount)]
+    max_tokens: Option<Amount>,
+    /// Pause once the run has taken this long
+    #[arg(long, value_name = "MINUTES", value_parser = parse_amount)]
+    max_minutes: Option<Amount>,
+    /// This model takes over while the run's is limited or down. Give it again for another
+    #[arg(long, value_name = "MODEL")]
+    fallback_model: Vec<String>,
     /// Write one JSON event a line to stdout
     #[arg(long)]
     json: bool,
@@ -103,6 +116,11 @@ impl Options {
             values: self.values.clone(),
             rounds: self.rounds,
             plan: self.plan.request(),
+            amendment: Amendment {
+                budget: Budget { tokens: self.max_tokens, cost: self.max_cost, minutes: self.max_minutes },
+                fallback_models: self.fallback_model.clone(),
+                allows_red: self.plan.allow_red,
+            },
             pi_args: self.pi_args.clone(),
             purpose,
             agreed: Agreed::by_flag(self.yes),
@@ -204,7 +222,7 @@ fn move_into_worktree(checked: &mut CheckedRun, name: &str, consent: Consent, pa
 
 /// Carries out the run that `file` holds, in a host whose streams lead nowhere.
 pub fn host(file: &Path, pi: Pi, starter: Connection) {
-    let mut starter = Some(Starter::new(starter));
+    let mut starter = Some(Starter(starter));
     let attempt =
         || carry_out(launch::take_ready_run(file)?, pi, Paths::of_user()?, &mut Printer::new(false)?, &mut starter);
     let result = attempt();
@@ -213,7 +231,7 @@ pub fn host(file: &Path, pi: Pi, starter: Connection) {
     }
 }
 
-/// Returns the exit status. `starter` is answered and taken when the run begins.
+/// Returns the exit status. `starter` is answered and taken once the run can be left alone.
 fn carry_out(
     ready: ReadyRun,
     pi: Pi,
@@ -221,7 +239,7 @@ fn carry_out(
     printer: &mut Printer,
     starter: &mut Option<Starter>,
 ) -> Result<u8, Failure> {
-    let args = ready.pi_args();
+    let args = ready.pi_args.clone();
     let setup =
         Setup { pi, args, mode: PiMode::Rpc, paths, environment: Environment::here()?, command: "pi-suite run" };
     let mut agent = Agent::new(setup, Engine::new(false))?;
@@ -270,6 +288,7 @@ fn carry_out(
 fn exit_status(run: LatestRun) -> u8 {
     match run.state() {
         RunState::Ended(Outcome::Succeeded) => 0,
+        RunState::Ended(Outcome::Failed) if run.plan_run().is_some_and(PlanRun::has_failed_evening_check) => BAD_USAGE,
         RunState::Ended(Outcome::Failed) => FAILED,
         RunState::Paused(_) | RunState::Active => PAUSED,
         RunState::Ended(Outcome::Stopped) => STOPPED,

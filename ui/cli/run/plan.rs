@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pi_suite::features::agents::{CheckChoice, PlanRequest};
 use pi_suite::features::items::setup::{Choices, Work};
 use pi_suite::features::plan::outline::MOST_ITEMS;
-use pi_suite::features::workflow::{Amount, Budget, Program, ReviewAfter, Tries, VerifierChoice};
+use pi_suite::features::workflow::{Amount, Program, ReviewAfter, Tries, VerifierChoice};
 use pi_suite::text;
 use serde_json::{Value, json};
 
@@ -18,6 +18,9 @@ pub struct PlanOptions {
     /// Run no check, not even an item's own
     #[arg(long, conflicts_with = "check")]
     no_check: bool,
+    /// Start although the check fails already, and tell the agent so
+    #[arg(long, conflicts_with = "no_check")]
+    pub allow_red: bool,
     /// How long the check may take [default: 3600]
     #[arg(long, value_name = "SECONDS", value_parser = parse_amount, conflicts_with = "no_check")]
     check_timeout: Option<Amount>,
@@ -52,15 +55,6 @@ pub struct PlanOptions {
     /// Run this workflow's rounds on each item, before it is ticked
     #[arg(long, value_name = "WORKFLOW", conflicts_with = "review")]
     review_each: Option<String>,
-    /// Pause once the run has cost this much
-    #[arg(long, value_name = "DOLLARS", value_parser = parse_amount)]
-    max_cost: Option<Amount>,
-    /// Pause once the run has used this many tokens
-    #[arg(long, value_name = "TOKENS", value_parser = parse_amount)]
-    max_tokens: Option<Amount>,
-    /// Pause once the run has taken this long
-    #[arg(long, value_name = "MINUTES", value_parser = parse_amount)]
-    max_minutes: Option<Amount>,
 }
 
 impl PlanOptions {
@@ -74,13 +68,11 @@ impl PlanOptions {
             (Some(workflow), _) => Some((workflow, ReviewAfter::WholePlan)),
             (None, each) => each.map(|workflow| (workflow, ReviewAfter::EachItem)),
         };
-        let budget = Budget { tokens: self.max_tokens, cost: self.max_cost, minutes: self.max_minutes };
         PlanRequest {
             check,
             check_timeout: self.check_timeout,
             commits: self.commit,
             review,
-            budget,
             is_unconfined: self.no_sandbox,
             only: self.only.clone(),
             verifier: match self.verifier_model.clone() {
@@ -97,7 +89,7 @@ impl PlanOptions {
     }
 }
 
-fn parse_amount(text: &str) -> Result<Amount, Box<dyn std::error::Error + Send + Sync>> {
+pub fn parse_amount(text: &str) -> Result<Amount, Box<dyn std::error::Error + Send + Sync>> {
     Ok(Amount::try_from(text.parse::<f64>()?)?)
 }
 
@@ -123,6 +115,9 @@ pub fn describe(work: &Work, choices: &Choices, program: &Program) -> (String, V
         VerifierChoice::Model(model) => format!("verifier: {}", text::spelt_out(model)),
         VerifierChoice::Off => "verifier: none".to_owned(),
     });
+    if !program.fallback_models.is_empty() {
+        lines.push(format!("falls back on {}", text::inert(&program.fallback_models.join(", then "))));
+    }
     let specifications = program.source.item_plan().into_iter().flat_map(|plan| &plan.specifications);
     let names: Vec<_> = specifications.filter_map(|path| Some(path.file_name()?.to_string_lossy())).collect();
     if !names.is_empty() {

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use nix::libc::SIGTERM;
 use pi_suite::agent::{Agent, PiState, View, ViewEvent, Watched};
 use pi_suite::engine::{Engine, Event, Show};
-use pi_suite::features::RunControl;
 use pi_suite::features::agents::ReadyRun;
 use pi_suite::features::run::{self, RunStart};
+use pi_suite::text;
 
 use super::UsageError;
 use super::detached::Starter;
@@ -16,6 +16,9 @@ use crate::app::{App, Role};
 
 /// pi does not exit while a tool ignores the abort of its turn, so such a turn is waited for only this long.
 const EXIT_GRACE: Duration = Duration::from_secs(3);
+
+/// Whoever waits for a detached run is shown this much of a check that has failed.
+const OUTPUT_LINES: usize = 20;
 
 pub enum Stage {
     /// pi has not opened its conversation yet.
@@ -42,7 +45,7 @@ impl View for RunView<'_> {
         match event {
             ViewEvent::PiStderr(bytes) => {
                 if let Some(starter) = self.starter {
-                    starter.keep(&String::from_utf8_lossy(bytes));
+                    starter.tell(&String::from_utf8_lossy(bytes));
                 }
                 self.printer.pi_stderr(bytes);
             }
@@ -90,10 +93,17 @@ impl RunView<'_> {
     }
 
     fn show(&mut self, agent: &mut Agent, show: Show) {
-        if let Show::Notice(_, text) = &show {
-            if let Some(starter) = self.starter {
-                starter.keep(text);
+        match (&self.starter, &show) {
+            (Some(starter), Show::Notice(_, line) | Show::Wait { line, .. }) => starter.tell(line),
+            (Some(starter), Show::Step(step)) => {
+                let steps = agent.engine().features().conductor.run().map(|run| &run.steps);
+                let failures_output = steps.and_then(|steps| steps.get(step.index)).map(|step| &*step.progress.output);
+                starter.tell(text::last_lines(failures_output.unwrap_or_default(), OUTPUT_LINES));
+                starter.tell(&step.line);
             }
+            _ => {}
+        }
+        if let Show::Notice(..) = &show {
             self.tell_panel(agent, ViewEvent::Show(show.clone()));
         }
         self.printer.show(show);
@@ -105,9 +115,10 @@ impl RunView<'_> {
             Stage::AwaitingPi => self.request_when_ready(agent),
             Stage::Requested => {
                 // Only a run that has begun here has a report.
-                let has_begun = agent.engine().features().reports.latest().is_some();
-                if let Some(starter) = self.starter.take_if(|_| has_begun) {
-                    agent.answer_starter(&starter.connection);
+                let features = agent.engine().features();
+                let can_be_left = features.reports.latest().is_some() && !features.conductor.is_in_evening_check();
+                if let Some(starter) = self.starter.take_if(|_| can_be_left) {
+                    agent.answer_starter(&starter.0);
                 }
                 if !agent.engine().underway().holds_exit() {
                     agent.close_pi_input();
@@ -146,7 +157,7 @@ impl RunView<'_> {
             (Some(named), Some(found)) if !named.source.is_same_as(&found.program().source) => {
                 Err(UsageError::OtherRunToResume { title: found.program().title.clone() })
             }
-            (_, Some(_)) => Ok(Event::Run(RunControl::Resume)),
+            (_, Some(_)) => Ok(Event::ResumeAmended(self.ready.amendment.clone())),
         }
     }
 }

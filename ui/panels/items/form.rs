@@ -8,7 +8,7 @@ use pi_suite::features::WorkflowId;
 use pi_suite::features::items::setup::{CANNOT_UNDO, Choices};
 use pi_suite::features::items::{Draft, ItemAction};
 use pi_suite::features::run::{self, RunState};
-use pi_suite::features::workflow::{Amount, Budget, ReviewAfter, Tries, VerifierChoice};
+use pi_suite::features::workflow::{Amendment, Amount, Budget, ReviewAfter, Tries, VerifierChoice};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
@@ -29,6 +29,8 @@ enum ItemFormRow {
     Budget,
     Verify,
     Tries,
+    Red,
+    Fallback,
     Items,
 }
 
@@ -67,7 +69,7 @@ impl ItemForm {
             options.extend([format!("each item, by {title}"), format!("the whole, by {title}")]);
         }
         let chosen = reviews.iter().position(|review| *review == choices.review).unwrap_or_default();
-        let dollars = choices.budget.cost.map(|cost| serde_json::Number::from(cost).to_string());
+        let dollars = choices.amendment.budget.cost.map(|cost| serde_json::Number::from(cost).to_string());
         let verifies = choices.verifier != VerifierChoice::Off;
         let form = Form::default()
             .with(ItemFormRow::Check, "Check ", Field::line(&choices.check.unwrap_or_default()))
@@ -76,6 +78,8 @@ impl ItemForm {
             .with(ItemFormRow::Budget, "Budget $", Field::line(&dollars.unwrap_or_default()))
             .with(ItemFormRow::Verify, "Verify", Control::Switch { is_on: verifies, text: "with a second reader" })
             .with(ItemFormRow::Tries, "Tries ", Field::line(&choices.tries.most.to_string()))
+            .with(ItemFormRow::Red, "Red   ", Control::Switch { is_on: false, text: "the check may fail at first" })
+            .with(ItemFormRow::Fallback, "Fallback", Field::line(&choices.amendment.fallback_models.join(" ")))
             .with(ItemFormRow::Items, "Items", item_boxes(view.features.items.draft()));
         Self { form, reviews, notes: Viewport::default() }
     }
@@ -98,12 +102,21 @@ impl ItemForm {
             return Vec::new();
         };
         self.form.set_problem(None::<String>);
+        let fallbacks = self.form.text(ItemFormRow::Fallback);
         let choices = Choices {
             check: Some(self.form.text(ItemFormRow::Check)).filter(|check| !check.trim().is_empty()),
             check_timeout: None,
             commits: self.form.is_on(ItemFormRow::Commit),
             review: self.reviews[self.form.chosen(ItemFormRow::Review)].clone(),
-            budget: Budget { cost, ..Budget::default() },
+            amendment: Amendment {
+                budget: Budget { cost, ..Budget::default() },
+                fallback_models: fallbacks
+                    .split([' ', ','])
+                    .filter(|name| !name.is_empty())
+                    .map(str::to_owned)
+                    .collect(),
+                allows_red: self.form.is_on(ItemFormRow::Red),
+            },
             agrees_to_set_up: true,
             is_unconfined: false,
             runs_own_checks: true,
@@ -192,11 +205,11 @@ impl Panel for ItemForm {
         let is_proposed = draft.choices.check.as_deref() == Some(&self.form.text(ItemFormRow::Check));
         // The whole check must be in view, since a plan's author may have written it.
         let check_rows = self.form.text_rows(ItemFormRow::Check, area.width.saturating_sub(7));
-        let room = usize::from(area.height.saturating_sub(check_rows + 7) * 2 / 3).max(1);
+        let room = usize::from(area.height.saturating_sub(check_rows + 9) * 2 / 3).max(1);
         let shown = self.notes.visible(notes.len(), notes.len().min(room) as u16);
         let heights =
-            [check_rows, u16::from(is_proposed), 1, 1, 1, 1, 1, shown.len() as u16, 1].map(Constraint::Length);
-        let [check, origin, commit, review, budget, verify, tries, below, count, list] =
+            [check_rows, u16::from(is_proposed), 1, 1, 1, 1, 1, 1, 1, shown.len() as u16, 1].map(Constraint::Length);
+        let [check, origin, commit, review, budget, verify, tries, red, fallback, below, count, list] =
             area.layout(&Layout::vertical(heights.into_iter().chain([Constraint::Fill(1)])));
 
         widgets::draw_lines([Line::styled(format!("       {}", draft.check_origin), theme::DIM)], origin, buffer);
@@ -212,6 +225,8 @@ impl Panel for ItemForm {
             (Budget, budget),
             (Verify, verify),
             (Tries, tries),
+            (Red, red),
+            (Fallback, fallback),
             (Items, list),
         ];
         self.form.draw(&rows, buffer)

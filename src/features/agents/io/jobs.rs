@@ -165,10 +165,10 @@ impl Checkout {
         let mut host = host_command(&started.folder, args);
         self.here.at(&started.folder).apply_to(&mut host);
         host.env("PWD", &started.folder);
-        start_detached(host, &self.pi)
+        start_detached(host, &self.pi, |_| {})
     }
 
-    /// Returns once the run has begun.
+    /// Returns once the run has begun, and a plan has passed its evening check.
     fn start_run(&self, name: String, request: &RunRequest) -> Result<AgentAnswer, Problem> {
         let mut checked = match launch::check(request, &self.here, &self.paths) {
             Ok(checked) => checked,
@@ -187,7 +187,14 @@ impl Checkout {
         let files = checked.files_for(&repository, &name)?;
         let started = prepare(&mut repository, &name, &files)?;
         checked.move_into(&repository, started)?;
-        checked.start_detached(&self.pi)?;
+        let mut said = String::new();
+        match checked.start_detached(&self.pi, |text| said += &format!("{text}\n")) {
+            Err(DetachedStartError::Ended { ending, message }) => {
+                let message = last_lines((said + &message).as_bytes());
+                return Err(DetachedStartError::Ended { ending, message }.into());
+            }
+            started => started?,
+        };
         Ok(AgentAnswer::Done(format!("Started {name}. {}", checked.warnings.join("\n"))))
     }
 }

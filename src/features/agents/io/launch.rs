@@ -13,13 +13,15 @@ use crate::features::conductor::listing::Listed;
 use crate::features::items;
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
 use crate::features::plan::io::PlanFileError;
+use crate::features::report::Report;
+use crate::features::report::io::store::ReportStore;
 use crate::features::run::{Agreed, Consent};
 use crate::features::workflow::named::FileRun;
 use crate::features::workflow::named::arguments::{self, ArgumentError};
 use crate::features::workflow::{self, DefinitionError, Number, Program, ResolveError, StoreError, Stores, Workflow};
 use crate::features::{WorkflowId, wal};
 use crate::os::Environment;
-use crate::pi::args::Args;
+use crate::pi::args::{self, Args};
 use crate::pi::install::Pi;
 use crate::pi::trust;
 use crate::text;
@@ -87,7 +89,8 @@ pub fn check<'a>(request: &'a RunRequest, here: &Environment, paths: &'a Paths) 
         return Err(LaunchError::NotOnlyOptions);
     }
     let name = request.name.as_deref();
-    if request.plan != PlanRequest::default() && !name.is_some_and(is_plan) {
+    let is_only_for_plans = request.plan != PlanRequest::default() || (request.amendment.allows_red && name.is_some());
+    if is_only_for_plans && !name.is_some_and(is_plan) {
         return Err(LaunchError::NotAPlan);
     }
     let stores = workflow::io::read(paths, &here.folder);
@@ -119,6 +122,9 @@ pub fn check<'a>(request: &'a RunRequest, here: &Environment, paths: &'a Paths) 
     } else {
         run.load_workflow(name)?.into_iter().collect()
     };
+    if let Some(program) = &mut run.program {
+        program.amend(&request.amendment);
+    }
     if request.purpose == RunPurpose::Start {
         let lacking = request.agreed.lacks(needs);
         if !lacking.is_empty() {
@@ -152,7 +158,7 @@ impl CheckedRun<'_> {
     }
 
     fn load_plan(&mut self, file: &Path) -> Result<Vec<Consent>, LaunchError> {
-        let PlanRequest { check, check_timeout, commits, review, budget, is_unconfined, verifier, tries, only } =
+        let PlanRequest { check, check_timeout, commits, review, is_unconfined, verifier, tries, only } =
             self.request.plan.clone();
         let (work, survey) = self.read_plan(file)?;
         let runs_own_checks = check != CheckChoice::NoCheck;
@@ -186,7 +192,7 @@ impl CheckedRun<'_> {
             check_timeout,
             commits,
             review,
-            budget,
+            amendment: self.request.amendment.clone(),
             agrees_to_set_up,
             is_unconfined,
             runs_own_checks,
@@ -259,11 +265,10 @@ impl CheckedRun<'_> {
     pub fn move_into(&mut self, repository: &Repository, started: Started) -> Result<(), LaunchError> {
         let Started { worktree, folder, notes } = started;
         self.warnings.extend(notes);
-        let is_decided = self.ready().pi_args().has(&["--approve", "-a", "--no-approve", "-na"]);
-        if !is_decided && trust::has_untrusted_resources(self.paths, &folder, &worktree.folder) {
+        self.here = self.here.at(&folder);
+        if !self.pi_args().has(args::TRUST) && trust::has_untrusted_resources(self.paths, &folder, &worktree.folder) {
             self.warnings.push(UNTRUSTED.to_owned());
         }
-        self.here = self.here.at(&folder);
         if let (Some(file), Some((_, choices))) = (self.plan_file(), &self.plan) {
             let (work, survey) = self.read_plan(&repository.same_place_in(&worktree, file))?;
             let survey = Survey { sandbox_wish: self.sandbox_wish.clone(), ..survey };
@@ -277,19 +282,37 @@ impl CheckedRun<'_> {
             program: self.program.clone(),
             resumes: self.request.purpose == RunPurpose::Resume,
             agreed: self.request.agreed.clone(),
-            pi_args: self.request.pi_args.clone(),
+            amendment: self.request.amendment.clone(),
+            pi_args: self.pi_args(),
         }
     }
 
-    /// Starts a host for the run, and returns the agent's name once the run has begun. The steps may be too long for a
+    /// A run that is resumed gets the options that its report has kept.
+    fn pi_args(&self) -> Args {
+        let given = Args::parse(self.request.pi_args.clone(), &[]);
+        if self.request.purpose != RunPurpose::Resume {
+            return given;
+        }
+        let folder = self.here.folder.canonicalize().unwrap_or_else(|_| self.here.folder.clone());
+        let is_resumed = |report: &Report| match given.value("--session") {
+            Some(file) => report.session_file == Some(folder.join(file)),
+            None => !given.chooses_conversation() && report.project == folder,
+        };
+        let reports = ReportStore::new(self.paths).of_project(&folder).reports;
+        let report = reports.into_iter().map(|stored| stored.report).find(is_resumed);
+        let args = given.with_earlier(&report.map(|report| report.pi_options).unwrap_or_default());
+        if args.chooses_conversation() { args } else { args.after(&["--continue"]) }
+    }
+
+    /// Starts a host for the run, and returns as [`launch::start_detached`] does. The steps may be too long for a
     /// message, so they go in a private file.
-    pub fn start_detached(&self, pi: &Pi) -> Result<String, DetachedStartError> {
+    pub fn start_detached(&self, pi: &Pi, on_progress: impl FnMut(&str)) -> Result<String, DetachedStartError> {
         let file = tempfile::NamedTempFile::new()?;
         file.as_file().write_all(&serde_json::to_vec(&self.ready()).map_err(io::Error::from)?)?;
         let mut host = launch::host_command(&self.here.folder, [Path::new("run"), file.path()]);
         self.here.apply_to(&mut host);
         host.env("PWD", &self.here.folder);
-        launch::start_detached(host, pi)
+        launch::start_detached(host, pi, on_progress)
     }
 }
 

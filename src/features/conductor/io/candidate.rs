@@ -12,6 +12,7 @@ use crate::workspace::Capture;
 use crate::workspace::hooks::HookVerdict;
 
 const SUBJECT_CHARACTERS: usize = 120;
+const CAUSE_CHARACTERS: usize = 400;
 
 pub(super) fn capture(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, ConductorError> {
     if scope.is_in_place() {
@@ -55,7 +56,17 @@ pub(super) fn commit(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, C
             }
         }
     };
-    Ok(Done::Committed(Some(scope.git().commit_tree(files, &Vec::from_iter(base.parent()), &message)?)))
+    Ok(Done::Committed(Some(commit_as_user(scope, files, &message)?)))
+}
+
+pub(super) fn try_committing(scope: &TaskScope) -> Result<Done, ConductorError> {
+    commit_as_user(scope, &scope.base()?.tree, "Try whether git can commit")?;
+    Ok(Done::CanCommit)
+}
+
+fn commit_as_user(scope: &TaskScope, files: &ObjectId, message: &str) -> Result<ObjectId, ConductorError> {
+    let made = scope.git().commit_tree(files, &Vec::from_iter(scope.base()?.parent()), message);
+    made.map_err(|why| ConductorError::NoCommit(text::preview(why.to_string().trim_end_matches('.'), CAUSE_CHARACTERS)))
 }
 
 /// The item's title is the subject, unless the agent has proposed one. The body names each item that the subject does not.
@@ -78,7 +89,7 @@ pub(super) fn quote(scope: &TaskScope, change: Option<TreeChange>) -> Result<Don
     };
     let diff = changes::diff_of_trees(&scope.git(), &scope.place.scratch, &change)?;
     let patch = prompts::diff::unified(&diff);
-    if patch.len() <= prompts::diff::QUOTED_BYTES {
+    if patch.len() <= scope.brief.overall.quotable(prompts::diff::QUOTED_BYTES) {
         return Ok(Done::Quoted(prompts::diff::quoted(&patch)));
     }
     let file = scope.brief.project.store.join(format!("worker-{}.diff", scope.brief.worker + 1));

@@ -23,6 +23,11 @@ pub enum ConductorError {
     CheckNotCommitted(String),
     #[error("the check fails in the sandbox, which refuses {0}")]
     CheckNeedsMore(String),
+    #[error(
+        "git cannot make the commit: {0}. If it signs your commits, have gpg-agent or ssh-agent hold the key unlocked, as \
+         nobody is asked for a passphrase. Then resume"
+    )]
+    NoCommit(String),
     #[error("a worker cannot be started: {0}")]
     NoWorker(io::Error),
     #[error("the commit {commit} cannot be put on the branch {branch}, as {why}")]

@@ -305,6 +305,7 @@ pub(super) fn perform(brief: Brief, task: Task) -> Work<Option<Done>, Problem> {
         Ok(Some(match task {
             Task::ReadPlan { ticks, takes_ticks_back } => plan_file::read(scope, &ticks, takes_ticks_back)?,
             Task::Prepare(saved) => bench.prepare(scope, saved)?,
+            Task::TrialCommit => candidate::try_committing(scope)?,
             Task::FirstCheck => checks::first(scope, bench)?,
             Task::CheckBefore(which) => checks::before(scope, bench, which)?,
             Task::Quote(change) => candidate::quote(scope, change)?,

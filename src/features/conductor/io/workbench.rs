@@ -27,6 +27,8 @@ pub(super) struct Workbench {
     worker: Option<WorkerProcess>,
     items_served: usize,
     site: Option<ItemWorkspace>,
+    /// The next workspace gets the name of the last. Its path is in the system prompt, which a provider has cached.
+    last_name: Option<String>,
     snapshots: Option<Snapshots>,
 }
 
@@ -100,7 +102,9 @@ impl Workbench {
                 site
             }
             None => {
-                let mut workspace = create_workspace(scope, &start, name.flatten().as_deref())?;
+                let mut workspace =
+                    create_workspace(scope, &start, name.flatten().or(self.last_name.take()).as_deref())?;
+                self.last_name = Some(workspace.name());
                 last_check::catch_up_on_installs(scope, &mut workspace, &start.base)?;
                 ItemWorkspace { workspace, hooks: Hooks::of(&scope.git())?, plan: None }
             }
@@ -184,7 +188,8 @@ impl Workbench {
 
     /// Returns the ignored files and folders that had changed in the workspace.
     pub fn close(&mut self) -> BTreeSet<String> {
-        let Self { worker, site, .. } = std::mem::take(self);
+        let Self { worker, site, last_name, .. } = std::mem::take(self);
+        self.last_name = last_name;
         drop(worker);
         site.and_then(|site| site.workspace.changed_ignored().ok()).into_iter().flatten().collect()
     }

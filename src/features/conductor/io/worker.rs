@@ -13,6 +13,7 @@ use std::thread::{self, JoinHandle};
 use serde::Serialize;
 
 use super::TaskScope;
+use crate::features::conductor::prompts::tools::{REPORT_TOOL, VERDICT_TOOL};
 use crate::features::conductor::protocol::{self, FromWorker, WorkerSetup};
 use crate::os::output::Output;
 use crate::os::process::{self, Attach, Cleanup, Process, Streams};
@@ -128,7 +129,11 @@ fn pi_args(scope: &TaskScope, session: Option<&Path>) -> Args {
     let TaskScope { brief, place } = scope;
     // pi calls a project with nothing to load trusted. That must not hold for what an agent then writes into `.pi`.
     let is_trusted = brief.is_trusted && !trust::project_resources(&brief.project.folder, scope.top()).is_empty();
-    let mut args = place.pi_args.for_worker().after(&[if is_trusted { "--approve" } else { "--no-approve" }]);
+    let mut args = place.pi_args.for_worker().allowing_tools(&[REPORT_TOOL, VERDICT_TOOL]).after(&[if is_trusted {
+        "--approve"
+    } else {
+        "--no-approve"
+    }]);
     args = args.after(&[Path::new("--session-dir"), &brief.project.sessions()]);
     if let Some(model) = &brief.overall.model.model {
         args = args.after(&["--model", model]);

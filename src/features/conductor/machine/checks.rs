@@ -46,6 +46,10 @@ impl Conductor {
     /// Returns the status of the task's step.
     pub(super) fn on_checked(&mut self, number: usize, open: &OpenTask, checked: Checked) -> Status {
         let failure = checked.failure.clone();
+        if let Some(failure) = failure.clone().filter(|_| open.task == Task::FirstCheck && !self.run.plan().allows_red)
+        {
+            return self.on_unexpected_red(number, open, failure);
+        }
         match open.task {
             Task::FirstCheck => self.on_first_check(number, open, &checked),
             Task::CheckBefore(which) => self.on_checked_before(number, which, checked),

@@ -245,7 +245,7 @@ impl Conductor {
         let in_a_row = self.run.overall.set_aside_in_a_row;
         let why = match self.run.project.top {
             None if in_a_row >= 1 => "a failed item's changes cannot be taken back outside git",
-            Some(_) if in_a_row >= 2 => "two items in a row were set aside",
+            Some(_) if in_a_row >= 3 => "three items in a row have failed",
             _ => return false,
         };
         if self.run.overall.given_up.replace(why.to_owned()).is_none() {

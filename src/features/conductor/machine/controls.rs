@@ -8,6 +8,7 @@ use crate::features::conductor::item::Stage;
 use crate::features::conductor::protocol::ToWorker;
 use crate::features::conductor::task::Task;
 use crate::features::run::state::{PauseReason, RunState, Status};
+use crate::features::workflow::Amendment;
 use crate::pi::protocol::ModelChoice;
 
 #[derive(Debug, thiserror::Error)]
@@ -25,12 +26,13 @@ pub enum ControlError {
 }
 
 impl Conductor {
-    /// Halts after the tasks that are under way, or `at_once` by cutting them short. A failure outweighs a stop, and a
-    /// stop a pause.
+    /// Halts after the tasks that are under way, or `at_once` by cutting them short. A failure outweighs all else,
+    /// and a stop a pause.
     pub fn halt(&mut self, halting: Halting, at_once: bool) {
         match (&self.halting, &halting) {
-            (_, Halting::Pause(_) | Halting::Fail) if !self.run.is_active() => return,
+            (_, Halting::Pause(_) | Halting::Trouble(_) | Halting::Fail) if !self.run.is_active() => return,
             (None, _) | (Some(Halting::Pause(_)), Halting::Stop) | (_, Halting::Fail) => self.halting = Some(halting),
+            (Some(Halting::Pause(_) | Halting::Stop), Halting::Trouble(_)) => self.halting = Some(halting),
             _ => {}
         }
         for number in 0..self.workers.len() {
@@ -52,25 +54,33 @@ impl Conductor {
 
     /// Returns whether the budget is used up.
     pub(super) fn pause_for_budget(&mut self, at_once: bool) -> bool {
-        let Some(limit) = self.run.over_budget() else { return false };
+        let Some(why) = self.run.over_budget() else { return false };
         if self.halting.is_none() || at_once {
-            self.halt(Halting::Pause(PauseReason::Other(format!("its budget of {limit} is used up"))), at_once);
+            self.halt(Halting::Pause(PauseReason::Other(why)), at_once);
         }
         true
     }
 
-    /// Ends the run for a cause that is no task's, such as a journal that cannot be written.
-    pub fn fail(&mut self, why: String, now: Timestamp) {
+    /// Pauses the run for a cause that is no task's, such as a journal that cannot be written.
+    pub fn pause_for_trouble(&mut self, why: &str, now: Timestamp) {
         if self.run.is_active() {
             let step = self.begin_step(0, &self.reading(), now);
-            self.fail_at(step, why, now);
+            self.pause_at(step, why, now);
         }
     }
 
-    pub(super) fn fail_at(&mut self, step: usize, why: String, now: Timestamp) {
-        self.end_step(step, Status::Failed(why.trim_end_matches('.').to_owned()), now);
-        self.run.overall.failure.get_or_insert(step);
-        self.halt(Halting::Fail, true);
+    pub(super) fn pause_at(&mut self, step: usize, why: &str, now: Timestamp) {
+        let why = why.trim_end_matches('.').to_owned();
+        self.end_step(step, Status::Failed(why.clone()), now);
+        self.halt(Halting::Trouble(why), true);
+    }
+
+    pub fn amend(&mut self, amendment: &Amendment) {
+        self.run.amend(amendment);
+    }
+
+    pub fn set_smallest_window(&mut self, tokens: Option<u32>) {
+        self.run.overall.smallest_window = tokens;
     }
 
     /// pi-suite is about to exit, or to forget this run.
@@ -151,6 +161,8 @@ impl Conductor {
         }
         overall.state = RunState::Active;
         (overall.failure, overall.given_up, overall.last_check) = (None, None, None);
+        overall.is_in_evening_check = true;
+        self.can_commit = false;
         self.listing = None;
         self.has_concluded = false;
     }

@@ -3,6 +3,7 @@
 mod checks;
 mod choosing;
 mod controls;
+mod evening;
 mod leads;
 mod results;
 mod tries;
@@ -42,6 +43,8 @@ pub struct Conductor {
     is_listing_fresh: bool,
     /// The branch has been rewritten to this commit, and nothing begins or lands until that is understood.
     unaudited_tip: Option<ObjectId>,
+    /// git has made a commit as the user since the run began or was resumed.
+    can_commit: bool,
     has_concluded: bool,
     /// The workers are ended even if the run is only paused.
     is_shutting_down: bool,
@@ -53,6 +56,8 @@ pub struct Conductor {
 pub enum Halting {
     Pause(PauseReason),
     Stop,
+    /// The machine has failed in this way. The run pauses, and nothing is tried meanwhile but to keep the work.
+    Trouble(String),
     Fail,
 }
 
@@ -139,6 +144,7 @@ impl Conductor {
             listing: None,
             is_listing_fresh: false,
             unaudited_tip: None,
+            can_commit: false,
             has_concluded: false,
             is_shutting_down: false,
             orders: Vec::new(),
@@ -194,6 +200,13 @@ impl Conductor {
         }
     }
 
+    /// Time asleep is no silence of a command.
+    pub fn on_slept(&mut self, time: SignedDuration) {
+        for Worker { live, .. } in &mut self.workers {
+            live.alert_at = live.alert_at.and_then(|due| due.checked_add(time).ok());
+        }
+    }
+
     /// Gives each idle worker its next task, and returns all orders since the last call.
     pub fn advance(&mut self, now: Timestamp) -> Vec<Order> {
         if self.run.is_active() && self.run.time_left().is_some_and(|left| !left.is_positive()) {
@@ -242,6 +255,7 @@ impl Conductor {
     fn task_of_item(&mut self, number: usize) -> Option<Task> {
         let has_check = self.run.plan().check.is_some();
         let is_first_check_due = has_check && !self.run.overall.has_had_first_check;
+        let is_trial_commit_due = self.run.plan().commits && !self.can_commit;
         let Worker { is_prepared, has_finished_turn, .. } = self.workers[number];
         let attempt = self.attempt(number)?;
         let saved = attempt.saved.take();
@@ -251,6 +265,7 @@ impl Conductor {
             Stage::Tick => self.unless_begun(self.reading()),
             Stage::SetAside(_) if is_prepared || !has_base => Some(Task::Keep),
             _ if !is_prepared => Some(Task::Prepare(saved)),
+            Stage::Try(_) | Stage::Review if is_trial_commit_due => self.unless_begun(Task::TrialCommit),
             Stage::Try(_) | Stage::Review if has_finished_turn => Some(Task::Capture),
             Stage::Try(None) if is_first_check_due && is_untouched => self.unless_begun(Task::FirstCheck),
             Stage::Try(None) | Stage::Review if is_untouched && !is_measured => {
@@ -270,7 +285,8 @@ impl Conductor {
 
     /// An item that has only to land or to be set aside does so. Any other has its files kept.
     fn task_before_rest(&mut self, number: usize) -> Option<Task> {
-        let is_finishing = self.run.is_active() && self.halting != Some(Halting::Fail) && self.unaudited_tip.is_none();
+        let has_failed = matches!(self.halting, Some(Halting::Trouble(_) | Halting::Fail));
+        let is_finishing = self.run.is_active() && !has_failed && self.unaudited_tip.is_none();
         let stage = self.attempt(number).map(|attempt| attempt.stage.clone());
         let worker = &self.workers[number];
         match stage {
@@ -281,7 +297,7 @@ impl Conductor {
             Some(_) if worker.is_prepared && !worker.is_kept => return Some(Task::Keep),
             _ => {}
         }
-        let is_pausing = matches!(self.halting, Some(Halting::Pause(_))) || !self.run.is_active();
+        let is_pausing = matches!(self.halting, Some(Halting::Pause(_) | Halting::Trouble(_))) || !self.run.is_active();
         (worker.is_open && (!is_pausing || self.is_shutting_down)).then_some(Task::Close)
     }
 
@@ -312,7 +328,7 @@ impl Conductor {
             _ if task.runs_commands() => worker.live.alert_at = now.checked_add(LONG_SILENCE).ok(),
             _ => {}
         }
-        worker.is_kept &= matches!(task, Task::Close | Task::ReadPlan { .. });
+        worker.is_kept &= matches!(task, Task::Close | Task::ReadPlan { .. } | Task::TrialCommit);
         worker.live.step = step;
         worker.live.output = Output::default();
         worker.live.doings.clear();
@@ -333,14 +349,15 @@ impl Conductor {
             Task::ReadPlan { .. } => ("plan", "read the plan"),
             Task::Prepare(_) | Task::Capture | Task::Quote(_) | Task::Close => ("workspace", "the private copy"),
             Task::Turn { .. } => ("agent", "the worker's pi"),
+            Task::TrialCommit => ("commit", "can git commit as you?"),
             Task::Commit => ("commit", "the item's changes"),
             Task::Land { .. } | Task::Audit { .. } => ("land", "the item's changes"),
             Task::Keep => ("set aside", "the item's changes"),
         };
-        let item = self.workers[number].item.filter(|_| *task != Task::FirstCheck);
+        let item = self.workers[number].item.filter(|_| !matches!(task, Task::TrialCommit | Task::FirstCheck));
         let phase = match (item, task) {
             (Some(index), _) => self.run.phase_of(index),
-            (None, Task::FirstCheck) => "start".to_owned(),
+            (None, Task::TrialCommit | Task::FirstCheck) => "start".to_owned(),
             (None, Task::LastCheck) => "end".to_owned(),
             (None, _) => "items".to_owned(),
         };
@@ -406,6 +423,7 @@ impl Conductor {
         let has_succeeded = self.run.undone_items() == 0 && self.run.failed_last_check().is_none();
         self.run.overall.state = match self.halting.take() {
             Some(Halting::Fail) => RunState::Ended(Outcome::Failed),
+            Some(Halting::Trouble(why)) => RunState::Paused(PauseReason::Other(why)),
             _ if self.has_concluded => {
                 RunState::Ended(if has_succeeded { Outcome::Succeeded } else { Outcome::Failed })
             }

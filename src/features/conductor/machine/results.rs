@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Conductor, OpenTask, PiContext, Worker};
+use super::{Conductor, Halting, OpenTask, PiContext, Worker};
 use crate::checkpoint::AnyChange;
 use crate::features::conductor::evidence::Baseline;
 use crate::features::conductor::item::{Base, Landed, SavedConversation, Stage};
@@ -16,7 +16,7 @@ use crate::text;
 use crate::workspace::check::CheckFailure;
 
 impl Conductor {
-    /// An error is the machine's. It fails the run, and costs no try.
+    /// An error is the machine's. It pauses the run, and costs no try.
     pub fn on_done(&mut self, number: usize, result: Result<Done, String>, now: Timestamp) {
         let worker = &mut self.workers[number];
         let Some(open) = worker.task.take() else { return };
@@ -48,7 +48,13 @@ impl Conductor {
             return self.notify(Level::Warning, why);
         }
         let step = open.step.unwrap_or_else(|| self.begin_step(number, &open.task, now));
-        self.fail_at(step, why, now);
+        if !self.is_part_of_evening(&open.task) {
+            return self.pause_at(step, &why, now);
+        }
+        self.end_step(step, Status::Failed(why.trim_end_matches('.').to_owned()), now);
+        self.run.overall.failure.get_or_insert(step);
+        self.give_untouched_item_back(number);
+        self.halt(Halting::Fail, true);
     }
 
     fn take_result(&mut self, number: usize, open: &OpenTask, done: Done, now: Timestamp) {
@@ -65,6 +71,9 @@ impl Conductor {
                 self.note_sandbox(sandbox);
                 self.run.overall.is_plan_committed = is_plan_committed;
                 self.run.overall.changed_ignored.extend(changed_ignored);
+                if workspace.is_some() && self.workers[number].workspace.is_none() {
+                    self.note_in_evening("the workspace is ready");
+                }
                 self.on_prepared(number, base, workspace);
             }
             (Done::Captured { files, plan_moves_to, objections, is_unchanged }, _) => {
@@ -74,6 +83,10 @@ impl Conductor {
                     attempt.plan_moves_to = plan_moves_to;
                 }
                 self.on_captured(number, &objections, is_unchanged);
+            }
+            (Done::CanCommit, _) => {
+                self.can_commit = true;
+                self.note_in_evening("git can commit as you");
             }
             (Done::Checked(checked), _) => status = self.on_checked(number, open, checked),
             (Done::Quoted(diff), _) => self.workers[number].quoted = Some(diff),
@@ -171,7 +184,7 @@ impl Conductor {
 
     fn on_commit_refused(&mut self, number: usize, open: &OpenTask, failure: CheckFailure) -> Status {
         let CheckFailure { what_happened, output } = &failure;
-        let problem = command_report("git commit", Some(what_happened), output) + "\n\nDo not bypass or change a hook.";
+        let problem = command_report("git commit", Some(what_happened), output) + prompts::AFTER_HOOK;
         let last_line = text::preview(output.lines().last().unwrap_or_default(), 120);
         self.try_again(number, &problem, format!("git commit {what_happened}: {last_line}"));
         self.tolerated(open, failure.what_happened, failure.output)
@@ -258,7 +271,12 @@ impl Conductor {
         self.set_leads_aside(index, &ending);
         let is_in_place = self.run.project.top.is_none();
         let in_a_row = &mut self.run.overall.set_aside_in_a_row;
-        *in_a_row = if ending == ItemState::Skipped && !is_in_place { 0 } else { in_a_row.saturating_add(1) };
+        match ending {
+            // A question says nothing about the items that follow.
+            ItemState::Blocked(_) => {}
+            ItemState::Skipped if !is_in_place => *in_a_row = 0,
+            _ => *in_a_row = in_a_row.saturating_add(1),
+        }
         let item = &mut self.run.items[index];
         item.state = ending;
         item.attempt = None;

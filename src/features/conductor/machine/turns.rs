@@ -7,7 +7,7 @@ use crate::checkpoint::AnyChange;
 use crate::features::Show;
 use crate::features::conductor::item::Stage;
 use crate::features::conductor::protocol::{Assignment, FromWorker, Role, TurnEnd};
-use crate::features::conductor::run::VERIFIER;
+use crate::features::conductor::run::{AGENT, VERIFIER};
 use crate::features::conductor::task::Task;
 use crate::features::conductor::{ItemKind, ItemState, ReportedStatus, prompts};
 use crate::features::run::state::{ListedStep, PauseReason, Status};
@@ -17,8 +17,6 @@ use crate::pi::session::Usage;
 use crate::sandbox::Refusal;
 use crate::text;
 
-/// The label of a step in which the agent is sent one of the conductor's own messages.
-const AGENT: &str = "agent";
 const KEPT_DOINGS: usize = 4;
 const KEPT_REFUSALS: usize = 100;
 
@@ -50,7 +48,10 @@ impl Conductor {
         let diff = self.workers[number].quoted.take();
         let (role, steps) = self.steps_of_turn(number, diff.as_deref())?;
         let program = Program::of_steps(Source::Assignment, self.run.program.title.clone(), steps);
-        let program = Program { rounds: self.run.program.rounds, ..program };
+        let fallback_models = self.run.program.fallback_models.clone();
+        let program = Program { rounds: self.run.program.rounds, fallback_models, ..program };
+        let (plan, has_model_answered) =
+            (prompts::whole_plan(&self.run, self.listing.as_ref()?), !self.is_in_evening_check());
         let speaker = self.speaker(number)?;
         let worker = &mut self.workers[number];
         if !worker.has_open_turn {
@@ -59,7 +60,8 @@ impl Conductor {
             item.report.take_if(|_| role == Role::Agent);
             item.verdict.take_if(|_| role != Role::Reviewer);
         }
-        let assignment = Box::new(Assignment { program, resumes: worker.has_open_turn, role });
+        let assignment =
+            Box::new(Assignment { program, resumes: worker.has_open_turn, role, plan, has_model_answered });
         let session = worker.session.clone().filter(|_| worker.context != PiContext::Other);
         worker.context = match (role, worker.context.clone()) {
             (Role::Verifier, PiContext::Item(end) | PiContext::Verifier(end)) => PiContext::Verifier(end),
@@ -95,7 +97,7 @@ impl Conductor {
                 (Role::Verifier, in_fresh_context(message(VERIFIER, text, model.map(str::to_owned))))
             }
             (_, way_back) => {
-                let opening = || in_fresh_context(message(AGENT, prompts::before_review(run, listing, item), None));
+                let opening = || in_fresh_context(message(AGENT, prompts::before_review(run, item), None));
                 let mut steps = way_back.filter(|_| item.kind == ItemKind::Planned).unwrap_or_else(opening);
                 steps.extend(run.plan().review.as_ref()?.steps.clone());
                 (Role::Reviewer, steps)
@@ -116,6 +118,7 @@ impl Conductor {
                 worker.live.has_pi = true;
             }
             FromWorker::Step(index, step) => self.on_step(number, index, *step),
+            FromWorker::Answering(model) => self.on_answering(&model),
             FromWorker::Doing(doing) => {
                 worker.live.doings.push(doing);
                 worker.live.doings.drain(..worker.live.doings.len().saturating_sub(KEPT_DOINGS));
@@ -278,7 +281,19 @@ impl Conductor {
                 self.tolerate(last_step);
                 self.try_again(number, &format!("Your turn was ended early: {why}."), why);
             }
-            (_, TurnEnd::Failed(why) | TurnEnd::Spoilt(why), _) => {
+            (Some(Stage::Try(_)), TurnEnd::Refused(why), _) => {
+                self.tolerate(last_step);
+                self.workers[number].context = PiContext::Other;
+                self.try_again(number, prompts::WAS_REFUSED, format!("the provider would not go on: {why}"));
+            }
+            (_, TurnEnd::Spoilt(why) | TurnEnd::Refused(why), _) => {
+                let steps: Vec<usize> = self.workers[number].steps.values().copied().collect();
+                for step in steps {
+                    self.tolerate(Some(step));
+                }
+                self.set_stage(number, Stage::SetAside(ItemState::Failed(format!("its review broke off: {why}"))));
+            }
+            (_, TurnEnd::Failed(why), _) => {
                 self.workers[number].has_open_turn = true;
                 let is_failed = |step: &ListedStep| matches!(step.progress.status, Status::Failed(_));
                 match (
@@ -323,7 +338,7 @@ impl Conductor {
         }
     }
 
-    /// A pi that cannot even start fails the run. One that ends in mid-turn pauses it.
+    /// A pi that cannot even start is the machine's failure. One that ends in mid-turn pauses the run too.
     fn on_worker_gone(&mut self, number: usize, why: String, now: Timestamp) {
         let had_pi = self.workers[number].live.has_pi;
         self.forget_pi(number);

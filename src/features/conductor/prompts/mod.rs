@@ -13,7 +13,7 @@ use super::{Item, ItemKind, ItemState, PlanRun};
 use crate::features::workflow::VerifierChoice;
 use crate::text;
 
-/// A longer plan that has a file is not quoted, and the agent reads what it needs from there.
+/// No more of a plan than this is quoted. The agent reads what else it needs from its file.
 const QUOTED_PLAN_BYTES: usize = 60_000;
 /// A prompt tells of no more items than this, so it does not grow as the run goes on.
 const TOLD_ITEMS: usize = 20;
@@ -25,6 +25,14 @@ pub const NO_REPORT: &str = "Your turn ended without a call to plan_item_report.
 
 pub const NOTHING_CHANGED: &str = "You reported done, and no file has changed. Implement the item. If the project has \
                                    all of it already, report blocked and say where, and the user will decide.";
+
+pub const WAS_REFUSED: &str = "The provider refused to go on with the last try's conversation, so this is a new one.";
+
+pub const AFTER_HOOK: &str = "\n\nDo not bypass or change a hook. If it objects to the commit's message, give a `subject` \
+                              that it accepts.";
+
+const IS_RED: &str = "The project's check fails already, before your item, and the user expects that. Your item is done \
+                      only once the check passes, so run it first and see why it fails.";
 
 /// The agent reads this before its first try, and again after each failure.
 const RULES: &str = "\
@@ -60,7 +68,7 @@ pub fn briefing(run: &PlanRun, listing: &Listing, item: &Item, earlier_work: Opt
     if !item.setbacks.is_empty() {
         parts.push(format!("Why the tries before this one failed:\n- {}", item.setbacks.join("\n- ")));
     }
-    parts.push(whole_plan(listing, run.plan_copy().as_deref()));
+    parts.extend((item.evidence.failed_before && run.plan().check.is_some()).then(|| IS_RED.to_owned()));
     parts.extend(specifications(run));
     parts.extend(users_notes(run));
     parts.extend(earlier_items(run));
@@ -137,13 +145,21 @@ fn users_notes(run: &PlanRun) -> Option<String> {
     (!notes.is_empty()).then(|| format!("The user's notes on the plan:\n\n{notes}"))
 }
 
-fn whole_plan(listing: &Listing, plan_copy: Option<&Path>) -> String {
-    match plan_copy {
-        Some(path) if listing.text.len() > QUOTED_PLAN_BYTES => {
-            format!("The whole plan is in {}. Read the parts that bear on this item.", path.display())
-        }
-        _ => format!("The whole plan, for reference:\n\n<plan>\n{}\n</plan>", listing.text.trim()),
-    }
+/// The plan for the system prompt. It has no ticks, so it stays the same until the user edits it.
+pub fn whole_plan(run: &PlanRun, listing: &Listing) -> String {
+    let whole = listing.without_ticks();
+    let (whole, most) = (whole.trim(), run.overall.quotable(QUOTED_PLAN_BYTES));
+    let (opening, quoted) = if whole.len() <= most {
+        ("This is the whole plan", whole)
+    } else {
+        let start = &whole[..whole.floor_char_boundary(most)];
+        ("The plan is long, and this is its beginning", start.rsplit_once('\n').map_or(start, |(lines, _)| lines))
+    };
+    let file = run.plan_copy().map(|path| format!(" All of it, with the ticks, is in {}.", path.display()));
+    format!(
+        "{opening}, for reference. It does not show which items are finished.{}\n\n{quoted}",
+        file.unwrap_or_default()
+    )
 }
 
 fn earlier_items(run: &PlanRun) -> Option<String> {
@@ -197,7 +213,7 @@ pub fn conflicts(files: &[String]) -> String {
 }
 
 /// A review that has no context of its item goes back to the answer to this between its rounds.
-pub fn before_review(run: &PlanRun, listing: &Listing, item: &Item) -> String {
+pub fn before_review(run: &PlanRun, item: &Item) -> String {
     let opening = match item.kind {
         ItemKind::Planned => {
             format!("The uncommitted changes implement one item of a plan, and a review follows: {}", item.title)
@@ -211,7 +227,6 @@ pub fn before_review(run: &PlanRun, listing: &Listing, item: &Item) -> String {
             .to_owned(),
     };
     let closing = "Read the code that it led to. Change nothing yet.".to_owned();
-    let parts =
-        [Some(opening), Some(whole_plan(listing, run.plan_copy().as_deref())), earlier_items(run), Some(closing)];
+    let parts = [Some(opening), earlier_items(run), Some(closing)];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }

@@ -1,7 +1,7 @@
 //! What the verifier is told. It keeps apart what pi-suite has measured and what the agent claims.
 
 use super::tools::VERDICT_TOOL;
-use super::{specifications, text_of, users_notes, whole_plan};
+use super::{specifications, text_of, users_notes};
 use crate::features::conductor::listing::Listing;
 use crate::features::conductor::{Item, ItemKind, PlanRun};
 use crate::text;
@@ -26,7 +26,6 @@ pub fn briefing(run: &PlanRun, listing: &Listing, item: &Item, diff: Option<&str
          <item>\n{task}\n</item>"
     )];
     parts.extend(item.hint.as_ref().map(|hint| format!("The agent was also told this:\n\n{hint}")));
-    parts.push(whole_plan(listing, run.plan_copy().as_deref()));
     parts.extend(specifications(run));
     parts.extend(users_notes(run));
     parts.push(measured(run, item));

@@ -74,6 +74,7 @@ impl Night {
             tries: Default::default(),
             selection: Default::default(),
             specifications: Vec::new(),
+            allows_red: false,
         };
         let program = Program::of_steps(Source::Items(Arc::new(choices)), "PLAN.md".to_owned(), Vec::new());
         let run = PlanRun::new(NOW, program, Project { top: Some("/p".into()), ..Project::default() }).unwrap();
@@ -177,8 +178,9 @@ impl Night {
                     sandbox: SandboxUse::None("this is a model".to_owned()),
                 }
             }
-            Task::OldTests if luck == 1 => Done::Checked(failed),
+            Task::FirstCheck | Task::OldTests if luck == 1 => Done::Checked(failed),
             Task::FirstCheck | Task::CheckBefore(_) | Task::OldTests => Done::Checked(Checked::default()),
+            Task::TrialCommit => Done::CanCommit,
             Task::Quote(_) => Done::Quoted(String::new()),
             Task::Capture => {
                 let objections = if luck == 1 { vec!["a key".to_owned()] } else { Vec::new() };
@@ -273,11 +275,15 @@ impl Night {
             Task::Turn { assignment, .. } => {
                 self.prompt_sizes.push(assignment.program.steps.iter().map(|step| step.action.text().len()).sum());
                 self.edit(worker);
+                if luck != 9 {
+                    self.conductor.on_worker(worker, FromWorker::Answering("model".to_owned()), NOW);
+                }
                 let status = if luck == 1 { ReportedStatus::Blocked } else { ReportedStatus::Done };
                 let end = match luck {
                     _ if self.paused_turns.remove(&worker) => TurnEnd::Paused(PauseReason::Asked),
                     2 => TurnEnd::Finished,
                     3 => TurnEnd::Spoilt("cut off".to_owned()),
+                    4 => TurnEnd::Refused("filtered".to_owned()),
                     9 => TurnEnd::Failed("no credit".to_owned()),
                     _ => {
                         self.conductor.on_worker(

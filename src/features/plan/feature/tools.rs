@@ -59,7 +59,7 @@ impl Planner {
 
     /// Switches another feature's tool on or off. It goes through here, because plan mode decides which tools are on.
     pub fn offer_tool(&mut self, cx: &mut Context, name: &'static str, is_wanted: bool) {
-        if self.tools.lent.insert(name, is_wanted).unwrap_or_default() != is_wanted {
+        if self.tools.lent.insert(name, is_wanted) != Some(is_wanted) {
             self.set_active_tools(cx, ToolSync::Differences);
         }
     }

@@ -42,6 +42,12 @@ impl RunningCommand {
         self.times_out_at.into_iter().chain(self.alert_at).min().filter(|_| !self.is_cut())
     }
 
+    pub fn postpone(&mut self, time: SignedDuration) {
+        for due in [&mut self.times_out_at, &mut self.alert_at] {
+            *due = due.and_then(|due| due.checked_add(time).ok());
+        }
+    }
+
     pub fn is_cut(&self) -> bool {
         self.cut.is_some()
     }

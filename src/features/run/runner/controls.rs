@@ -1,9 +1,10 @@
 //! Pausing, resuming, skipping and stopping a run.
 
+use super::wait::Setbacks;
 use super::{Doing, Purpose, Runner};
 use crate::features::Context;
 use crate::features::run::{Halt, PauseReason, RunError, RunState};
-use crate::features::workflow::waiting::Backoff;
+use crate::features::workflow::waiting::Outages;
 use crate::pi::protocol::ToBridge;
 
 impl Runner {
@@ -26,7 +27,8 @@ impl Runner {
         }
         // A summary may still be on its way, and is not wanted any more.
         self.drop_what_is_awaited(cx);
-        self.backoff = Backoff::default();
+        self.setbacks = Setbacks::default();
+        self.providers.outages = Outages::default();
         self.announced = RunState::Active;
         Ok(())
     }

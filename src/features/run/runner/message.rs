@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Doing, Purpose, Runner};
+use super::{Doing, Purpose, Runner, TurnFault};
 use crate::engine::queue::Job;
 use crate::features::Context;
 use crate::features::run::{PauseReason, Progress, Status};
@@ -14,10 +14,11 @@ impl Runner {
     /// Sends the step's message. If an earlier try broke off after it had called tools, the model is told to go on.
     pub(super) fn begin_message(&mut self, cx: &mut Context, message: Arc<str>) {
         // The user may have changed the model since the run began.
-        if let Err(why) = self.run.program.budget.check_price(cx.pricing(), None) {
+        if let Err(why) = self.run.program.budget.check_price(cx.catalog(), None) {
             return self.cut_step_short(cx, PauseReason::Other(why.to_string()));
         }
         let Some(index) = self.run.current() else { return };
+        self.provider_error = None;
         let earlier = self.run.steps[index].clone();
         let follows_error = matches!(self.answer(cx), Some(Answer::Error(_)));
         let goes_on = self.can_go_on(cx);
@@ -27,10 +28,11 @@ impl Runner {
         if follows_error {
             progress.retries += 1;
         }
-        if self.backoff.has_waited() || (goes_on && self.watchdog.has_aborted_turn()) {
+        if self.setbacks.is_sent_again || (goes_on && self.watchdog.has_aborted_turn()) {
             progress.started = earlier.started;
         }
         if goes_on {
+            progress.models = earlier.models;
             progress.go_on_mark = std::mem::replace(&mut progress.mark, earlier.mark);
             progress.warning = earlier.warning;
         }
@@ -93,15 +95,19 @@ impl Runner {
             && self.run.is_active()
             && self.run.over_budget().is_none()
             && self.run.notes.own_model.is_none()
+            && self.providers.outages.is_empty()
             && matches!(self.doing, Doing::Nothing)
             && self.is_at_home(cx)
     }
 
     pub(super) fn judge(&mut self, cx: &mut Context, answer: Option<Answer>, aborted: bool) {
-        self.was_turn_spoilt = matches!(answer, Some(Answer::CutOff | Answer::Unfinished));
+        self.turn_fault = matches!(answer, Some(Answer::CutOff | Answer::Unfinished)).then_some(TurnFault::Spoilt);
         let why = match answer {
-            Some(Answer::Complete(_)) => return self.finish_step(cx, Status::Done),
-            _ if self.watchdog.has_aborted_turn() => return self.go_on_after_abort(),
+            Some(Answer::Complete(_)) => {
+                self.providers.outages.end(&self.setbacks.model);
+                return self.finish_step(cx, Status::Done);
+            }
+            _ if self.watchdog.has_aborted_turn() => return self.go_on_after_abort(cx),
             Some(Answer::Aborted) => return self.cut_step_short(cx, PauseReason::Escape),
             _ if aborted => return self.cut_step_short(cx, PauseReason::Escape),
             Some(Answer::Error(reason)) => return self.wait_or_fail(cx, &reason),

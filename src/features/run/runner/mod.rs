@@ -8,6 +8,7 @@ mod command;
 mod controls;
 mod files;
 mod message;
+mod stalls;
 mod steps;
 mod wait;
 mod watchdog;
@@ -16,13 +17,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use self::command::RunningCommand;
 use self::files::LookFor;
-use self::wait::UncountedWait;
+use self::wait::{Providers, Setbacks, UncountedWait};
 use self::watchdog::Watchdog;
 use super::journal::{self, Journal};
 use super::{Halt, Outcome, PauseReason, Run, RunState};
 use crate::engine::queue::{Job, Owner};
-use crate::features::workflow::waiting::Backoff;
-use crate::features::workflow::{Action, Source};
+use crate::features::workflow::{Action, Amendment, Source};
 use crate::features::{Context, Show};
 use crate::pi::protocol::{Level, Ticket, ToBridge};
 use crate::pi::provider::ProviderError;
@@ -42,15 +42,24 @@ pub struct Runner {
     has_looked: bool,
     /// pi may be set to a step's model, and not the user's.
     on_other_model: bool,
-    backoff: Backoff,
+    pub providers: Providers,
+    setbacks: Setbacks,
     /// The latest failed request that the bridge has reported.
     provider_error: Option<ProviderError>,
     uncounted_wait: Option<UncountedWait>,
     watchdog: Watchdog,
     /// A command's output that the model is yet to be given.
     to_share: Option<String>,
-    /// The last message failed by the agent's own doing, and not by the provider's.
-    was_turn_spoilt: bool,
+    turn_fault: Option<TurnFault>,
+}
+
+/// How the last message has failed, if that was no fault of the provider's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TurnFault {
+    /// Its answer was cut off, or never came to an end.
+    Spoilt,
+    /// The provider will not go on with this conversation.
+    Refused,
 }
 
 enum Doing {
@@ -95,12 +104,13 @@ impl Runner {
             conversation: conversation.to_owned(),
             journal,
             doing: Doing::Nothing,
-            backoff: Backoff::default(),
+            providers: Providers::default(),
+            setbacks: Setbacks::default(),
             provider_error: None,
             uncounted_wait: None,
             watchdog: Watchdog::default(),
             to_share: None,
-            was_turn_spoilt: false,
+            turn_fault: None,
         }
     }
 
@@ -121,8 +131,25 @@ impl Runner {
         cx.is_linked() && self.belongs_to(cx.conversation()) && cx.require_ownership().is_ok()
     }
 
-    pub fn was_turn_spoilt(&self) -> bool {
-        self.was_turn_spoilt
+    pub fn turn_fault(&self) -> Option<TurnFault> {
+        self.turn_fault
+    }
+
+    /// The next record holds the whole run, and so its new program.
+    pub fn amend(&mut self, amendment: &Amendment) {
+        self.run.program.amend(amendment);
+        if amendment.sets_budget() {
+            self.run.notes.budget_from = self.run.spent;
+        }
+        self.journal = Journal::default();
+    }
+
+    /// The machine has slept for this long, which counts against no limit. A wait for the provider goes by the clock.
+    pub fn on_slept(&mut self, time: SignedDuration) {
+        self.watchdog.postpone(time);
+        if let Doing::Running(command) = &mut self.doing {
+            command.postpone(time);
+        }
     }
 
     pub fn is_on_other_model(&self) -> bool {
@@ -246,12 +273,11 @@ impl Runner {
             Doing::Running(command) => command.enforce_timeout(cx),
             _ => {}
         }
-        if let Some(limit) = self.run.over_budget().filter(|_| self.run.halt != Some(Halt::Stop)) {
+        if let Some(why) = self.run.over_budget().filter(|_| self.run.halt != Some(Halt::Stop)) {
             // An answer that has just ended is worth keeping. A turn that goes on could go on for ever.
             let turn_goes_on = cx.session().is_in_mid_turn();
             let is_out_of_time = self.run.time_left().is_some_and(|left| !left.is_positive());
-            let reason = PauseReason::Other(format!("its budget of {limit} is used up"));
-            self.halt(cx, Halt::Pause(reason), is_out_of_time || turn_goes_on);
+            self.halt(cx, Halt::Pause(PauseReason::Other(why)), is_out_of_time || turn_goes_on);
         }
     }
 

@@ -1,11 +1,11 @@
 //! One step, from pi being idle to its outcome.
 
 use super::files::LookFor;
+use super::wait::Setbacks;
 use super::{Doing, Purpose, Runner};
 use crate::engine::queue::{AfterMove, Job, JobError, JobResult};
 use crate::features::Context;
 use crate::features::run::{PauseReason, SkipReason, Status};
-use crate::features::workflow::waiting::Backoff;
 use crate::features::workflow::{Action, anchor};
 use crate::pi::protocol::{Level, ModelChoice, Ticket, ToBridge};
 use crate::pi::session::Answer;
@@ -89,7 +89,12 @@ impl Runner {
     }
 
     pub(super) fn choose_model(&mut self, cx: &mut Context) {
-        let Some(options) = self.run.current_step().map(|step| step.options.clone()) else { return };
+        let Some(step) = self.run.current_step() else { return };
+        let mut options = step.options.clone();
+        if step.action.asks_model() {
+            (options.model, _) = self.soonest_model(cx.now());
+            self.setbacks.model.clone_from(&options.model);
+        }
         if !self.on_other_model && (options.changes_model() || self.run.notes.own_model.is_some()) {
             self.run.notes.own_model = Some(cx.model().clone());
         }
@@ -151,7 +156,7 @@ impl Runner {
             cx.notify(Level::Warning, &format!("{}: {warning}.", self.run.program.steps[index].label));
         }
         self.doing = Doing::Nothing;
-        self.backoff = Backoff::default();
+        self.setbacks = Setbacks::default();
         self.run.finish(status, cx.now());
     }
 }

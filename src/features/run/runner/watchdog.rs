@@ -1,13 +1,14 @@
-//! Watches the turns of an active run for a tool call that does not end, a model that repeats itself, and a dialog.
+//! Watches the turns of an active run for a tool call or an answer that does not end, a model that repeats itself, and a dialog.
 
 use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::stalls::StallClock;
 use super::{Doing, Runner};
 use crate::features::run::call_clocks::{CallClocks, Overdue, Remedy};
 use crate::features::run::repeats::{CALLS_UNTIL_PAUSE, CALLS_UNTIL_TOLD, Repeats, Verdict};
-use crate::features::run::{Halt, PauseReason};
+use crate::features::run::{Halt, PauseReason, Status};
 use crate::features::{Context, Show};
 use crate::pi::protocol::{Activity, CallId, CallResult, Level, ToBridge};
 use crate::text::{self, Digest};
@@ -17,8 +18,11 @@ pub(super) struct Watchdog {
     clocks: CallClocks,
     /// The results of these calls are yet to say that they took too long.
     timed_out: HashSet<CallId>,
-    /// The latest turn was aborted to end a call, and not by the user.
+    /// The latest turn was aborted to end a call or a stall, and not by the user.
     has_aborted_turn: bool,
+    stall_clock: StallClock,
+    /// The latest turn was aborted, since its answer had not grown for this long.
+    stalled_for: Option<SignedDuration>,
     repeats: Repeats<Digest>,
     /// The step whose calls `repeats` has seen. Many steps may each make the same call once.
     step: Option<usize>,
@@ -30,7 +34,12 @@ pub(super) struct Watchdog {
 
 impl Watchdog {
     pub fn deadline(&self) -> Option<Timestamp> {
-        self.clocks.deadline()
+        self.clocks.deadline().into_iter().chain(self.stall_clock.deadline()).min()
+    }
+
+    pub fn postpone(&mut self, time: SignedDuration) {
+        self.clocks.postpone(time);
+        self.stall_clock.postpone(time);
     }
 
     pub fn has_aborted_turn(&self) -> bool {
@@ -40,17 +49,20 @@ impl Watchdog {
     pub fn on_link_lost(&mut self) {
         // The news of the dialog's end may be lost too.
         self.is_dialog_open = false;
+        self.stall_clock.stop();
     }
 }
 
 impl Runner {
     pub fn on_turn_began(&mut self) {
         self.watchdog.has_aborted_turn = false;
+        self.watchdog.stalled_for = None;
         self.on_tools_ended();
     }
 
     pub fn on_tools_ended(&mut self) {
         self.watchdog.clocks.end_all();
+        self.watchdog.stall_clock.stop();
         self.watchdog.own_calls.clear();
     }
 
@@ -73,6 +85,15 @@ impl Runner {
                 watchdog.own_calls.remove(&call);
                 watchdog.clocks.end(&call);
             }
+            Activity::RequestBegan { idle_seconds } => watchdog.stall_clock.start(idle_seconds, cx.now()),
+            Activity::AnswerGrew { model } => {
+                watchdog.stall_clock.on_growth(cx.now());
+                let progress = self.run.progress_mut().filter(|progress| progress.status == Status::Running);
+                if let Some(progress) = progress.filter(|progress| !progress.models.contains(&model)) {
+                    progress.models.push(model);
+                }
+            }
+            Activity::RequestEnded => watchdog.stall_clock.stop(),
             Activity::DialogOpened { title } => {
                 watchdog.is_dialog_open = true;
                 // With no terminal, every dialog is declined at once.
@@ -132,6 +153,13 @@ impl Runner {
         if self.watchdog.step != self.run.current() {
             self.watchdog.step = self.run.current();
             self.watchdog.repeats = Repeats::default();
+            self.watchdog.stall_clock = StallClock::default();
+        }
+        if let Some(limit) = self.watchdog.stall_clock.take_stall(cx.now())
+            && matches!(self.doing, Doing::AwaitingAnswer)
+        {
+            (self.watchdog.has_aborted_turn, self.watchdog.stalled_for) = (true, Some(limit));
+            cx.tell_bridge(ToBridge::Abort);
         }
         self.alert_about_silence(cx);
         let question = cx.question().map(|ask| ask.title.clone());
@@ -149,8 +177,15 @@ impl Runner {
         }
     }
 
-    /// The step is due again. It has called tools, so the model is told to go on, and is not sent the step anew.
-    pub(super) fn go_on_after_abort(&mut self) {
+    /// The step is due again. If it has called tools, the model is told to go on, and is not sent the step anew.
+    pub(super) fn go_on_after_abort(&mut self, cx: &mut Context) {
+        if let Some(limit) = self.watchdog.stalled_for.take() {
+            return self.on_outage(
+                cx,
+                None,
+                &format!("the provider sent nothing of an answer for {}", text::duration(limit)),
+            );
+        }
         self.run.put_back();
         self.doing = Doing::Nothing;
     }

@@ -48,6 +48,9 @@ pub struct Progress {
     pub retries: u32,
     /// What the step has used, over all its tries.
     pub usage: Usage,
+    /// The models that have answered it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -12,6 +12,8 @@ use super::workflow::StepPlace;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SettingInput {
     Text,
+    /// Several texts, with commas between them.
+    List,
     Number,
     /// Enter steps through these values, written as JSON.
     Cycle(&'static [&'static str]),
@@ -80,6 +82,12 @@ pub const OPTIONS: &[WorkflowSetting] = &[
             "End a tool call after this many seconds. 0 sets no limit.",
         )
     },
+    setting(
+        "fallback models",
+        &["fallbackModels"],
+        SettingInput::List,
+        "These take over in turn while a step's model is limited or down. Put commas between them.",
+    ),
 ];
 
 const STEP: &[WorkflowSetting] = &[
@@ -119,6 +127,7 @@ impl WorkflowSetting {
         match self.get(owner) {
             Value::Null => String::new(),
             Value::String(text) => text,
+            Value::Array(texts) => texts.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "),
             other => other.to_string(),
         }
     }
@@ -147,6 +156,9 @@ impl WorkflowSetting {
             }
             (_, None | Some("")) => "null",
             (SettingInput::Text, Some(text)) => return Ok(text.into()),
+            (SettingInput::List, Some(texts)) => {
+                return Ok(texts.split(',').map(str::trim).filter(|text| !text.is_empty()).collect());
+            }
             (_, Some(number)) => number,
         };
         serde_json::from_str(json).map_err(|_| EditorError::NotANumber(json.to_owned()))
