@@ -11,6 +11,7 @@ mod fixtures;
 #[path = "../../tests/e2e/harness/mod.rs"]
 mod harness;
 mod items;
+mod jobs;
 mod pane;
 mod probe;
 mod relay;
@@ -31,6 +32,7 @@ const PARTS: &[(&str, fn())] = &[
     ("run-session", runs::large_session),
     ("items-long", items::long_plan),
     ("items-cache", items::cached_plan),
+    ("items-jobs", jobs::twelve_items),
     ("items-large", items::large_project),
     ("items-reading", items::reading),
     ("items-sandbox", sandbox::test_suite),

@@ -85,7 +85,8 @@ impl Engine {
         let (id, secrets) = (result.id, self.secrets.found_in(&format!("{}\n{}", result.text, result.details)));
         let mut notes =
             Vec::from_iter(self.features.serving.sandbox().and_then(|sandbox| sandbox.on_call_result(cx, &result)));
-        notes.extend(self.features.runs.on_call_result(cx, result));
+        let is_own_tool = self.features.with_tool(&result.tool).is_some();
+        notes.extend(self.features.runs.on_call_result(cx, result, is_own_tool));
         let note =
             (!notes.is_empty()).then(|| format!("\n\n{}\n{}\n</pi-suite>", Briefing::OPENING, notes.join("\n\n")));
         cx.reply(id, Reply::Amendment(Amendment { note, secrets, blank: BLANK }));

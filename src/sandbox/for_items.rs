@@ -175,8 +175,10 @@ impl ItemSurroundings<'_> {
         let text = fs::read_to_string(npmrc).ok()?;
         let (tokens, rest): (Vec<&str>, Vec<&str>) =
             text.lines().partition(|line| line.contains("_auth") || line.contains("_password"));
-        let copy = self.scratch.join("npmrc");
-        (!tokens.is_empty() && fs::write(&copy, rest.join("\n")).is_ok()).then_some(copy)
+        let (copy, kept) = (self.scratch.join("npmrc"), rest.join("\n"));
+        // Another worker's npm may be reading the copy.
+        let is_written = || fs::read_to_string(&copy).is_ok_and(|text| text == kept) || fs::write(&copy, &kept).is_ok();
+        (!tokens.is_empty() && is_written()).then_some(copy)
     }
 
     fn widen(&self, policy: &mut Policy) {

@@ -171,7 +171,7 @@ fn a_long_wait_alerts_once() {
         world.wait_requests(requests);
     }
     tui.wait_for("✓ Succeeded");
-    assert_eq!(String::from_utf8_lossy(&tui.raw()).matches("or more for its provider").count(), 1);
+    assert_eq!(String::from_utf8_lossy(&tui.raw()).matches("has a long wait for its provider").count(), 1);
 }
 
 #[test]

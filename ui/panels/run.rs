@@ -6,6 +6,7 @@ use pi_suite::engine::Event;
 use pi_suite::features::RunControl::{self, Pause, Resume, Skip, Stop, StopNow};
 use pi_suite::features::conductor::{Halting, PlanRun};
 use pi_suite::features::items::ItemAction;
+use pi_suite::features::report::ItemStatus;
 use pi_suite::features::review::{Range, ReviewAction};
 use pi_suite::features::run::state::ListedStep;
 use pi_suite::features::run::{Halt, LatestRun, Outcome, Run, RunState, Status, latest, retries_at};
@@ -53,6 +54,7 @@ pub enum RunPanelAction {
     Move(Motion),
     ShowDiff(Range),
     RestoreItem(usize),
+    SkipItem(usize),
     WatchWorker(String),
     AskForHint(usize),
     Type(Typed),
@@ -72,20 +74,20 @@ fn run_of_items(view: View<'_>) -> Option<&PlanRun> {
 }
 
 /// Adds the keys that suit the run's state, with their hints.
-fn with_controls(keys: KeyTable<RunPanelAction>, view: View) -> KeyTable<RunPanelAction> {
+fn with_controls(keys: KeyTable<RunPanelAction>, view: View, skip: RunPanelAction) -> KeyTable<RunPanelAction> {
     use RunPanelAction::*;
     let Some(run) = latest(view.features) else { return keys };
     let keys = match run.state() {
         RunState::Active if retries_at(view.features).is_some() => keys
             .on('r', Control(Resume), "retry now")
             .on('p', Control(Pause), "pause")
-            .on('n', Control(Skip), "skip")
+            .on('n', skip, "skip")
             .on('s', Control(Stop), "stop"),
         RunState::Active => keys
             .on('p', Control(Pause), "pause, after this step")
             .on('s', Control(Stop), "stop, after this step")
             .on('S', Control(StopNow), "stop now")
-            .on('n', Control(Skip), "skip, this step"),
+            .on('n', skip, "skip, this step"),
         RunState::Paused(_) => keys.on('r', Control(Resume), "resume").on('n', Control(Skip), "skip, and resume").on(
             's',
             Control(Stop),
@@ -202,7 +204,7 @@ fn step_row(view: View, step: &ListedStep, width: u16) -> Line<'static> {
 fn halt_in_words(run: LatestRun) -> Option<&'static str> {
     let stops = match run {
         LatestRun::Steps(run) => *run.halt.as_ref().filter(|halt| **halt != Halt::Skip)? == Halt::Stop,
-        LatestRun::Plan(conductor) => !matches!(conductor.halting()?, Halting::Pause(_)),
+        LatestRun::Plan(conductor) => matches!(conductor.halting()?, Halting::Stop | Halting::Fail),
     };
     Some(if stops { "Stops after this step" } else { "Pauses after this step" })
 }
@@ -268,13 +270,17 @@ impl Controls for RunPanel {
         if self.retry.is_some() {
             return KeyTable::prompt(RetryItem, "try again", Cancel, Type);
         }
-        let mut keys = KeyTable::new();
+        let (mut keys, mut skip) = (KeyTable::new(), Control(Skip));
         let selected = run_of_items(view).and_then(|run| self.items.selected_item(run));
         if let Some(worker) = view.features.conductor.worker_to_watch(selected.as_ref().map(|item| item.number)) {
             keys = keys.on('w', WatchWorker(worker), "watch, or steer the worker's pi");
         }
         if let Some(item) = selected {
             keys = keys.on(KeyCode::Enter, ShowDiff(Range::of_item(&item)), "diff");
+            let has_jobs = run_of_items(view).is_some_and(|run| run.is_active() && run.plan().jobs() > 1);
+            if has_jobs && item.status == ItemStatus::Unfinished {
+                skip = SkipItem(item.number);
+            }
             if item.is_set_aside() {
                 keys = keys.on('t', AskForHint(item.number), "try again, with a hint");
                 keys = keys.on('b', RestoreItem(item.number), "bring back, its changes");
@@ -282,7 +288,7 @@ impl Controls for RunPanel {
         }
         // The panel of a `pi-suite run` has no pi beside it.
         let way_out = if view.engine.is_interactive() { "back, to pi" } else { "detach" };
-        keys = with_controls(keys, view).back(Leave, way_out).moves(Move, "scroll");
+        keys = with_controls(keys, view, skip).back(Leave, way_out).moves(Move, "scroll");
         // A control that does not suit the run's state still reaches the engine, which says why it cannot obey.
         for (key, control) in [('r', Resume), ('p', Pause), ('n', Skip), ('s', Stop), ('S', StopNow)] {
             keys = keys.unless_taken(key, Control(control));
@@ -305,6 +311,7 @@ impl Controls for RunPanel {
             }
             ShowDiff(range) => return vec![review::tell(ReviewAction::Open(range))],
             RestoreItem(item) => return vec![Request::Tell(Event::Items(ItemAction::Restore { item }))],
+            SkipItem(item) => return vec![Request::Tell(Event::Items(ItemAction::Skip { item }))],
             WatchWorker(name) => return vec![Request::WatchWorker(name)],
             AskForHint(item) => self.retry = Some(RetryPrompt { item, hint: Field::line("") }),
             Type(typed) if let Some(retry) = &mut self.retry => retry.hint.enter(typed),

@@ -22,7 +22,6 @@ use crate::pi::session::Kind;
 
 const OWNER: Owner = Owner("the plan's run");
 const OPENER: Owner = Owner("the plan's journal");
-const WORKERS: usize = 1;
 const UNCOMMITTED: &str =
     "Items start from the last commit, so they do not see your uncommitted work. It stays as it is.";
 
@@ -71,7 +70,7 @@ pub fn start(
     cx.request(OPENER, io::open(cx.now(), program), |features, cx, opened| {
         let begun = opened.and_then(|Opened { mut run, has_uncommitted_work }| {
             run.overall.model = cx.model().clone();
-            features.conductor.adopt(cx, Conductor::new(run, WORKERS), Journal::default(), 0).begin(cx);
+            features.conductor.adopt(cx, Conductor::new(run), Journal::default(), 0).begin(cx);
             if has_uncommitted_work {
                 cx.notify(Level::Warning, UNCOMMITTED);
             }
@@ -96,10 +95,10 @@ pub fn control(features: &mut Features, cx: &mut Context, control: &RunControl) 
             resume(features, cx, |conductor| conductor.halt(Halting::Stop, true))?;
         }
         RunControl::Resume if is_active => conductor.press_on()?,
-        RunControl::Skip if is_active => conductor.skip()?,
+        RunControl::Skip if is_active => conductor.skip(None)?,
         RunControl::Resume => resume(features, cx, Conductor::reopen_failed_items)?,
         // With no item at work, the run goes on with those that it has not reached.
-        RunControl::Skip => resume(features, cx, |conductor| drop(conductor.skip()))?,
+        RunControl::Skip => resume(features, cx, |conductor| drop(conductor.skip(None)))?,
         _ => return Err(ControlError::NotRunning.into()),
     }
     match control {
@@ -108,6 +107,12 @@ pub fn control(features: &mut Features, cx: &mut Context, control: &RunControl) 
         _ => {}
     }
     Ok(())
+}
+
+/// Sets the item with this index aside, while the run is active.
+pub fn skip(features: &mut Features, index: usize) -> Result<(), ControlError> {
+    let current = features.conductor.current.as_mut().filter(|current| current.conductor.run().is_active());
+    current.ok_or(ControlError::NotRunning)?.conductor.skip(Some(index))
 }
 
 /// Makes the item due again, and goes on with the run unless it is active.
@@ -187,9 +192,8 @@ impl Current {
         self.is_only_read = false;
         self.users_model = Some(cx.model().clone());
         self.is_trusted = cx.info().is_some_and(|info| info.trusted);
-        let run = self.conductor.run();
-        let models = run.program.other_models().into_iter().map(Some).chain([run.overall.model.model.as_deref()]);
-        self.conductor.set_smallest_window(models.filter_map(|name| cx.catalog().chosen(name)?.window).min());
+        let smallest = self.conductor.run().models(cx.catalog()).iter().filter_map(|model| model.window).min();
+        self.conductor.set_smallest_window(smallest);
         self.store_pointer(cx);
         cx.show(Show::Reveal(Panel::Run));
     }
@@ -285,7 +289,7 @@ impl Current {
     fn request_task(&mut self, cx: &mut Context, worker: usize, task: Task) {
         let interrupt = Interrupt::default();
         self.interrupts.insert(worker, interrupt.clone());
-        let brief = Brief::of(&self.conductor, worker, interrupt, self.is_trusted, !cx.is_interactive());
+        let brief = Brief::of(cx, &self.conductor, worker, interrupt, self.is_trusted);
         cx.request(OWNER, io::perform(brief, task), move |features, cx, done| {
             if let Ok(Some(Done::Audited { dropped, .. })) = &done {
                 untick_tasks(features, cx, dropped);
@@ -405,9 +409,9 @@ impl Conducting {
 
     /// Lets go of a run that is not active. Its journal stays.
     pub fn forget(&mut self, cx: &mut Context) {
-        if self.current.take().is_some() {
+        if let Some(current) = self.current.take() {
             cx.abandon(OWNER);
-            for worker in 0..WORKERS {
+            for (worker, ..) in current.conductor.workers() {
                 cx.request(OPENER, io::dismiss(worker), |_, _, _| {});
             }
         }
@@ -464,7 +468,7 @@ impl Conducting {
     fn on_found(&mut self, cx: &mut Context, Found { run, journal_bytes, is_model_chosen }: Found) {
         let has_model = run.overall.model.model.is_some();
         let journal = if journal_bytes > 0 { Journal::knowing(&run) } else { Journal::default() };
-        let current = self.adopt(cx, Conductor::of_stored(run, WORKERS), journal, journal_bytes);
+        let current = self.adopt(cx, Conductor::of_stored(run), journal, journal_bytes);
         current.is_only_read = true;
         current.users_model = Some(cx.model().clone()).filter(|_| has_model && !is_model_chosen);
 

@@ -128,7 +128,16 @@ pub struct Attempt {
     pub cost: f64,
     /// The user's hooks have had that very tree, and have left this message for its commit.
     pub hooked_message: Option<String>,
-    /// How often the work has been merged onto a tip that had moved.
+    /// The files are a clean merge of those that the verifier last had, and have not been captured since.
+    #[serde(default)]
+    pub is_just_merged: bool,
+    /// The work has been merged with others' since the agent's last turn.
+    #[serde(default)]
+    pub has_unseen_merge: bool,
+    /// It has had the one clash with other items that costs no try.
+    #[serde(default)]
+    pub has_clashed: bool,
+    /// How often the work has been merged onto a tip that the user had moved.
     pub moves: u8,
     /// The files may still have the markers of a conflict.
     pub had_conflicts: bool,
@@ -230,6 +239,9 @@ impl Attempt {
             silences: 0,
             cost: 0.0,
             hooked_message: None,
+            is_just_merged: false,
+            has_unseen_merge: false,
+            has_clashed: false,
             moves: 0,
             had_conflicts: false,
             plan_moves_to: None,

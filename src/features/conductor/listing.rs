@@ -1,7 +1,7 @@
 //! A plan or a checklist as a list of items, and how a run's items follow the edits to it.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
 
 use super::{Item, ItemKind, ItemState};
 use crate::features::checklist::{Checklist, Status, Task};
@@ -27,6 +27,7 @@ pub struct Listing {
     /// One of the warnings says that the plan can be read in another way.
     pub is_ambiguous: bool,
     pub refusal: Option<Refusal>,
+    pub has_parallel_marks: bool,
     ticked: Vec<Step>,
     parents: Vec<Parent>,
 }
@@ -45,9 +46,17 @@ pub struct Listed {
     pub is_for_person: bool,
     /// Its tests fail until the entry at this position is done, so the two share a check and a commit.
     pub passes_with: Option<usize>,
+    /// It runs only beside entries of the same wave.
+    pub wave: usize,
+    files: OnceLock<BTreeSet<String>>,
 }
 
 impl Listed {
+    /// The files that its text names. Only a run with several jobs asks for them.
+    pub fn files(&self) -> &BTreeSet<String> {
+        self.files.get_or_init(|| outline::named_files(&self.text))
+    }
+
     /// What was understood beyond its title, such as "after 1, 2". Other items are named by their numbers.
     fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
@@ -76,7 +85,7 @@ pub fn id_of(step: &StepId) -> ItemId {
 
 impl Listing {
     pub fn of_plan(text: Arc<str>) -> Self {
-        let Outline { steps, items, parents, checks, warnings, refusal } = Outline::parse(&text);
+        let Outline { steps, items, parents, checks, has_parallel_marks, warnings, refusal } = Outline::parse(&text);
         let entry = |item: outline::Item| Listed {
             id: id_of(&item.id),
             title: item.title,
@@ -87,6 +96,8 @@ impl Listing {
             own_check: command_line::all_of(&item.checks),
             is_for_person: item.is_for_person,
             passes_with: item.passes_with,
+            wave: item.wave,
+            files: OnceLock::new(),
         };
         let (ambiguous, others): (Vec<_>, Vec<_>) =
             warnings.iter().partition(|warning| matches!(warning.doubt, Doubt::Ambiguous { .. }));
@@ -103,6 +114,7 @@ impl Listing {
             ticked: steps.into_iter().filter(|step| step.ticked).collect(),
             text,
             refusal,
+            has_parallel_marks,
             parents,
         }
     }
@@ -129,6 +141,8 @@ impl Listing {
                 own_check: None,
                 is_for_person: false,
                 passes_with: None,
+                wave: 0,
+                files: OnceLock::new(),
             });
             lines.push(format!("- {}", task.title));
         }

@@ -19,6 +19,7 @@ mod machine;
 pub mod prompts;
 pub mod protocol;
 mod run;
+pub mod schedule;
 mod stored;
 mod summary;
 mod task;
@@ -27,7 +28,7 @@ mod test_files;
 mod tests;
 
 pub use self::evidence::{Evidence, Verdict, VerdictStatus};
-pub use self::feature::{Conducting, advance, control, retry, start};
+pub use self::feature::{Conducting, advance, control, retry, skip, start};
 pub use self::item::{Item, ItemKind, ItemReport, ItemState, ReportedStatus};
 pub use self::machine::{Conductor, Halting, Live};
 pub use self::run::{LastCheck, PlanRun, SandboxUse};

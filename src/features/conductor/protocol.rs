@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{ItemReport, Verdict};
 use crate::config::paths::Paths;
 use crate::features::run::state::{ListedStep, PauseReason};
 use crate::features::workflow::Program;
+use crate::features::workflow::waiting::ModelName;
 use crate::pi::args::Args;
 use crate::pi::install::Pi;
 use crate::pi::protocol::Level;
@@ -41,6 +42,8 @@ pub enum ToWorker {
     },
     /// End a wait for the provider, or take back a pause that has not begun.
     PressOn,
+    /// Another worker has been told to wait for this model until then.
+    Outage(ModelName, Timestamp),
 }
 
 /// The worker answers each with [`FromWorker::Halted`].
@@ -54,6 +57,8 @@ pub struct Assignment {
     pub plan: String,
     /// A model has answered since the run began or was resumed.
     pub has_model_answered: bool,
+    /// Each is as in [`ToWorker::Outage`].
+    pub outages: Vec<(ModelName, Timestamp)>,
 }
 
 /// Who the model is in an assignment. That decides which tools it has.
@@ -87,6 +92,8 @@ pub enum FromWorker {
         wait: SignedDuration,
         reason: String,
     },
+    /// The provider has told it to wait for this model until then.
+    Outage(ModelName, Timestamp),
     /// An extension has opened a dialog with this title, or has closed it.
     Dialog(Option<String>),
     Refused(Refusal),

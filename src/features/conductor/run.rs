@@ -12,6 +12,7 @@ use super::{Item, ItemKind};
 use crate::features::run::state::{ListedStep, RunState, Spent, run_id};
 use crate::features::workflow::{Amendment, ItemPlan, ItemSource, Program};
 use crate::git::ObjectId;
+use crate::pi::catalog::{Catalog, KnownModel};
 use crate::pi::protocol::ModelChoice;
 use crate::pi::session::Usage;
 use crate::sandbox::Mechanism;
@@ -185,6 +186,12 @@ impl PlanRun {
 
     pub fn is_active(&self) -> bool {
         self.overall.state == RunState::Active
+    }
+
+    /// The run's own model, and all others that it names.
+    pub fn models<'a>(&self, catalog: &'a Catalog) -> Vec<&'a KnownModel> {
+        let names = self.program.other_models().into_iter().map(Some).chain([self.overall.model.model.as_deref()]);
+        names.filter_map(|name| catalog.chosen(name)).collect()
     }
 
     pub fn has_failed_evening_check(&self) -> bool {

@@ -58,7 +58,9 @@ impl PlanRun {
 
     /// "item 3", "paused", "succeeded" and so on.
     pub fn stage(&self) -> String {
+        let at_work = self.items.iter().filter(|item| item.attempt.is_some()).count();
         match self.current_step() {
+            Some(_) if self.is_active() && at_work > 1 => format!("{at_work} items at work"),
             Some(step) if self.is_active() => step.phase.clone(),
             _ => self.overall.state.name().to_owned(),
         }

@@ -39,6 +39,8 @@ pub enum Task {
         session: Option<PathBuf>,
     },
     Capture,
+    /// Merge the candidate with what other workers have landed.
+    Follow,
     Check {
         keeps_edits: bool,
     },
@@ -122,6 +124,8 @@ pub enum Done {
         files: ObjectId,
         conflicts: Vec<String>,
     },
+    /// The candidate is on the present tip already.
+    Unmoved,
     /// The work cannot be merged with what the user has not committed in these files.
     Clashed(Vec<String>),
     /// Outside git, nothing is kept.

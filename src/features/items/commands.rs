@@ -52,6 +52,9 @@ pub enum ItemAction {
     Restore {
         item: usize,
     },
+    Skip {
+        item: usize,
+    },
 }
 
 /// What the form shows.
@@ -136,6 +139,7 @@ impl Items {
                 budget: remembered.budget,
                 fallback_models: remembered.fallback_models,
                 allows_red: false,
+                jobs: work.proposed_jobs().filter(|_| survey.can_undo()),
             },
             verifier: remembered.verifier,
             tries: remembered.tries,
@@ -181,6 +185,7 @@ pub fn act(features: &mut Features, cx: &mut Context, action: ItemAction) -> Res
             cx.abandon(FORM);
         }
         ItemAction::Retry { item, hint } => retry_item(features, cx, item, &hint)?,
+        ItemAction::Skip { item } => conductor::skip(features, item - 1)?,
         ItemAction::Restore { item } => restore_item(features, cx, item)?,
     }
     Ok(())

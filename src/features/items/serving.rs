@@ -171,6 +171,9 @@ pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
         serving.announce_conversation(cx);
     }
     serving.tell_usage(cx);
+    if let Some((model, until)) = features.runs.providers().and_then(|providers| providers.news.take()) {
+        tell(cx, FromWorker::Outage(model, until));
+    }
     let is_assignment_active = features.runs.active_run().is_some_and(|run| run.program.source == Source::Assignment);
     match serving.at_work_since {
         Some(since) if !features.runs.is_busy() => {
@@ -193,6 +196,11 @@ pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
         ToWorker::Pause { at_once } => drop(features.runs.pause(cx, at_once)),
         ToWorker::PressOn if is_assignment_active => drop(features.runs.resume(cx, false)),
         ToWorker::PressOn => {}
+        ToWorker::Outage(model, until) => {
+            if let Some(providers) = features.runs.providers() {
+                providers.outages.share(model, until);
+            }
+        }
     }
     true
 }
@@ -214,8 +222,13 @@ fn begin(features: &mut Features, cx: &mut Context, assignment: Assignment) -> R
     if !goes_on {
         run::start(features, cx, RunStart::of(assignment.program, Agreed::Everything))?;
     }
-    if assignment.has_model_answered {
-        features.runs.note_that_model_has_answered();
+    if let Some(providers) = features.runs.providers() {
+        providers.has_answered = assignment.has_model_answered;
+        // The conductor knows whether the user has ended a wait since the last assignment.
+        providers.outages.end_waits(cx.now());
+        for (model, until) in assignment.outages {
+            providers.outages.share(model, until);
+        }
     }
     Ok(())
 }

@@ -9,8 +9,10 @@ use crate::config::sandbox::ProjectWish;
 use crate::features::WorkflowId;
 use crate::features::conductor::SandboxUse;
 use crate::features::conductor::listing::{Listed, Listing};
+use crate::features::conductor::schedule::{self, Standing};
 use crate::features::plan::io::PlanFileError;
 use crate::features::plan::outline::{Refusal, SHAPES};
+use crate::features::run::RunError;
 use crate::features::workflow::command_line::{self, SplitError};
 use crate::features::workflow::named::NamedWorkflow;
 use crate::features::workflow::{
@@ -21,6 +23,8 @@ use crate::git::GitError;
 use crate::sandbox::{Mechanism, NoSandbox};
 use crate::text;
 
+pub const SHOWN_ROUNDS: usize = 50;
+const PROPOSED_JOBS: usize = 4;
 /// How many seconds a check may take.
 pub const DEFAULT_TIMEOUT: Amount = Amount::whole(3600);
 
@@ -46,6 +50,8 @@ pub enum SetupError {
     NoSuchProgram(String),
     #[error("Nothing can be committed: {0}")]
     CannotCommit(#[from] NoCommits),
+    #[error(transparent)]
+    Run(#[from] RunError),
     #[error(transparent)]
     Review(#[from] ResolveError),
     #[error("No private copy of the project can be made, as {0}")]
@@ -172,6 +178,24 @@ impl Work {
         self.open_items().into_iter().filter(is_chosen).collect()
     }
 
+    /// The numbers of the items that would run together, for the first [`SHOWN_ROUNDS`] rounds.
+    pub fn rounds(&self, only: Option<&BTreeSet<usize>>, jobs: usize) -> Vec<Vec<usize>> {
+        let mut standings = vec![Standing::Done; self.listing.entries.len()];
+        for (items, standing) in [(self.open_items(), Standing::Out), (self.chosen_items(only), Standing::Waiting)] {
+            for (number, _) in items {
+                standings[number - 1] = standing;
+            }
+        }
+        let rounds = schedule::rounds(&self.listing.entries, standings, jobs, SHOWN_ROUNDS);
+        rounds.into_iter().map(|round| round.into_iter().map(|position| position + 1).collect()).collect()
+    }
+
+    /// As many jobs as the plan's marks can keep at work, up to [`PROPOSED_JOBS`]. There are none without marks.
+    pub fn proposed_jobs(&self) -> Option<u8> {
+        let rounds = self.listing.has_parallel_marks.then(|| self.rounds(None, PROPOSED_JOBS))?;
+        rounds.iter().filter_map(|round| u8::try_from(round.len()).ok()).max().filter(|widest| *widest > 1)
+    }
+
     /// A line such as "item 2: make lint" for each chosen item that has a check of its own.
     pub fn own_checks(&self, only: Option<&BTreeSet<usize>>) -> Vec<String> {
         let line = |(number, entry): (usize, &Listed)| {
@@ -228,6 +252,9 @@ impl Work {
         if let Some(why) = survey.no_commits.clone().filter(|_| choices.commits) {
             return Err(why.into());
         }
+        if choices.amendment.jobs > Some(1) && !survey.can_undo() {
+            return Err(RunError::JobsOutsideGit.into());
+        }
         let mut check = None;
         if let Some(line) = &choices.check {
             let action = Action::Run { line: line.trim().into(), argv: command_line::split(line)? };
@@ -268,6 +295,7 @@ impl Work {
             selection: self.selection(choices.only.as_ref())?,
             specifications: survey.specifications.clone(),
             allows_red: false,
+            jobs: None,
         };
         let mut program = Program::of_steps(Source::Items(Arc::new(plan)), self.title(), Vec::new());
         program.amend(&choices.amendment);

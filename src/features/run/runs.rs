@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::journal::{self, Journal};
-use super::runner::{OWNER, Runner, TurnFault};
+use super::runner::{OWNER, Providers, Runner, TurnFault};
 use super::{Halt, PauseReason, Run, RunState};
 use crate::engine::queue::{JobResult, Loss, Owner};
 use crate::features::workflow::{Amendment, Program, Source};
@@ -30,6 +30,8 @@ pub enum RunError {
     ModelNotRestored,
     #[error("pi knows no price for {0}, so --max-item-cost would never be reached. Limit the run with --max-tokens")]
     ItemCostUnknown(String),
+    #[error("Several jobs need a private copy each, and this folder is not in a git work tree")]
+    JobsOutsideGit,
 }
 
 #[derive(Default)]
@@ -70,11 +72,8 @@ impl Runs {
         self.runner.as_ref()?.turn_fault()
     }
 
-    /// From now on, a provider that cannot be reached is down. Its address is known to be right.
-    pub fn note_that_model_has_answered(&mut self) {
-        if let Some(runner) = &mut self.runner {
-            runner.providers.has_answered = true;
-        }
+    pub fn providers(&mut self) -> Option<&mut Providers> {
+        self.runner.as_mut().map(|runner| &mut runner.providers)
     }
 
     pub(super) fn amend(&mut self, amendment: &Amendment) {
@@ -155,7 +154,7 @@ impl Runs {
         if skip {
             runner.halt(cx, Halt::Skip, true);
         } else if was_active {
-            runner.press_on()?;
+            runner.press_on(cx.now())?;
         }
         if was_active {
             return Ok(None);
@@ -236,8 +235,8 @@ impl Runs {
     }
 
     /// Returns what the model is to be told along with the result.
-    pub fn on_call_result(&mut self, cx: &mut Context, result: CallResult) -> Vec<String> {
-        self.runner.as_mut().map(|runner| runner.on_call_result(cx, result)).unwrap_or_default()
+    pub fn on_call_result(&mut self, cx: &mut Context, result: CallResult, is_own_tool: bool) -> Vec<String> {
+        self.runner.as_mut().map(|runner| runner.on_call_result(cx, result, is_own_tool)).unwrap_or_default()
     }
 
     pub fn on_tools_ended(&mut self) {

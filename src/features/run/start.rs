@@ -99,6 +99,9 @@ pub fn start(features: &mut Features, cx: &mut Context, start: RunStart) -> Resu
 /// Goes on with the conversation's run, and changes its program first.
 pub fn resume_amended(features: &mut Features, cx: &mut Context, amendment: &Amendment) -> Result<(), Problem> {
     if let Some(found) = latest(features).filter(|_| *amendment != Amendment::default()) {
+        if amendment.jobs > Some(1) && found.plan_run().is_some_and(|run| run.project.top.is_none()) {
+            return Err(RunError::JobsOutsideGit.into());
+        }
         let mut program = found.program().clone();
         program.amend(amendment);
         features.runs.permit(cx, &program)?;

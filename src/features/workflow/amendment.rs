@@ -13,9 +13,15 @@ pub struct Amendment {
     pub fallback_models: Vec<String>,
     /// A plan's check is expected to fail before its first item.
     pub allows_red: bool,
+    /// How many of a plan's items may be at work at once.
+    pub jobs: Option<u8>,
 }
 
 impl Amendment {
+    pub fn is_only_for_plans(&self) -> bool {
+        self.allows_red || self.jobs.is_some()
+    }
+
     pub fn sets_budget(&self) -> bool {
         self.budget != Budget::default()
     }
@@ -30,7 +36,9 @@ impl Program {
             self.fallback_models.clone_from(&amendment.fallback_models);
         }
         if let Source::Items(plan) = &mut self.source {
-            Arc::make_mut(plan).allows_red |= amendment.allows_red;
+            let plan = Arc::make_mut(plan);
+            plan.allows_red |= amendment.allows_red;
+            plan.jobs = amendment.jobs.or(plan.jobs);
         }
     }
 }

@@ -44,6 +44,9 @@ pub struct ItemPlan {
     /// The check is expected to fail before the first item.
     #[serde(default)]
     pub allows_red: bool,
+    /// How many items may be at work at once, if the user has chosen that.
+    #[serde(default)]
+    pub jobs: Option<u8>,
 }
 
 /// Which items the agent gets. By default those are all but the ones for a person.
@@ -57,6 +60,13 @@ pub struct Selection {
 }
 
 impl ItemPlan {
+    /// Each job is a pi and a workspace of its own.
+    pub const MOST_JOBS: u8 = 16;
+
+    pub fn jobs(&self) -> usize {
+        self.jobs.unwrap_or(1).max(1).into()
+    }
+
     /// The models that the run names, besides its own.
     pub fn other_models(&self) -> Vec<&str> {
         let review = self.review.iter().flat_map(|review| &review.steps).map(|step| step.options.model.as_deref());

@@ -35,6 +35,24 @@ impl Outages {
         outage.until = now.checked_add(wait).unwrap_or(Timestamp::MAX);
     }
 
+    /// Another worker has met the limit.
+    pub fn share(&mut self, model: ModelName, until: Timestamp) {
+        let outage = self.0.entry(model).or_default();
+        outage.until = outage.until.max(until);
+    }
+
+    /// Each model that is waited for may be asked now. One that fails again still waits longer than before.
+    pub fn end_waits(&mut self, now: Timestamp) {
+        for outage in self.0.values_mut().filter(|outage| now.duration_until(outage.until) <= MAX_WAIT) {
+            outage.until = now;
+        }
+    }
+
+    /// When the model is expected back, unless that is now, or too late to wait for.
+    pub fn until(&self, model: &ModelName, now: Timestamp) -> Option<Timestamp> {
+        Some(self.0.get(model)?.until).filter(|until| *until > now && now.duration_until(*until) <= MAX_WAIT)
+    }
+
     pub fn end(&mut self, model: &ModelName) {
         self.0.remove(model);
     }

@@ -51,6 +51,17 @@ fn a_red_check_is_exit_2_and_a_resumed_run_begins_from_the_fix() {
 }
 
 #[test]
+fn a_run_that_is_stopped_in_its_first_check_has_that_again() {
+    let world = project(PLAN);
+    let terminal = in_terminal(&world, &["run", "PLAN.md", "--check", &format!("sh -c '{WAIT}; false'")]);
+    wait_until("the check", || world.home.join(".cache/begun").exists());
+    terminal.send("\x03");
+    terminal.wait_exit();
+    world.write_home(".cache/go", "");
+    assert_refused(&world.run(&["run", "--resume"]), &["fails already"]);
+}
+
+#[test]
 fn a_red_check_that_is_allowed_is_told_to_the_agent() {
     let world = project("- [ ] A\n  try1: rm old.txt\n- [ ] B\n  try1: touch b\n");
     world.write("old.txt", "BROKEN\n");

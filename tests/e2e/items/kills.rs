@@ -91,7 +91,7 @@ fn an_item_is_done_once_and_whole_after_the_disk_was_full() {
                 &format!("case \"$*\" in *{command}*) {fail};; esac; exec '{}' \"$@\"", git.display()),
             );
             let ran = run(&world, &["--commit"]);
-            assert_ends(&ran, 1, &["unfinished 1"]);
+            assert_ends(&ran, 3, &["unfinished 1"]);
             assert!(ran.out.contains("No space left on device") && status(&world).is_empty(), "{}", ran.out);
             user(&world, "mv ~/.cache/full ~/.cache/freed");
             assert_ends(&world.run(&["run", "--resume", "--json"]), 0, &["done 1"]);

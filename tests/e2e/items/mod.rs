@@ -4,6 +4,7 @@ mod agents_git;
 mod commits;
 mod evening;
 mod formats;
+mod jobs;
 mod kills;
 mod misbehaviour;
 mod night;

@@ -142,7 +142,9 @@ fn a_check_whose_program_is_untracked_fails_the_run_before_any_item_with_the_cau
     for world in projects("- [ ] A\n") {
         user(&world, "echo true > check; chmod +x check");
         let ran = run_with(&world, "./check", &[]);
-        assert!(ran.code == 1 && ran.out.contains("./check, which is neither committed nor ignored"), "{}", ran.out);
+        assert!(ran.code == 2 && ran.out.contains("./check, which is neither committed nor ignored"), "{}", ran.out);
         assert!(world.requests().is_empty());
+        world.commit_all();
+        assert_ends(&world.run(&["run", "--resume", "--json"]), 0, &["done 1"]);
     }
 }

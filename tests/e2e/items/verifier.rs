@@ -33,7 +33,7 @@ fn half_an_item_goes_back_to_the_agent_in_its_own_context_with_the_missing_part(
             assert_eq!(request.system(), requests[0].system(), "the provider's cache holds");
         }
         let verifications = world.verifier_requests();
-        assert_eq!(verifications.len(), 3);
+        assert!(verifications.len() == 3 && verifications[0].system().contains("- [ ] Write c.txt"));
         for request in &verifications {
             assert_eq!((request.model(), request.user_texts().len()), ("scripted-2", 1));
             assert_eq!(
@@ -41,13 +41,7 @@ fn half_an_item_goes_back_to_the_agent_in_its_own_context_with_the_missing_part(
                 (verifications[0].tool_names(), verifications[0].system())
             );
         }
-        for part in [
-            "<item>\n- [ ] Write a.txt",
-            "- [ ] Write c.txt",
-            "The check passes",
-            "+a\n",
-            "not proven:\n\n```\nFinished",
-        ] {
+        for part in ["<item>\n- [ ] Write a.txt", "The check passes", "+a\n", "not proven:\n\n```\nFinished"] {
             assert!(verifications[0].last_user().contains(part), "{part}: {}", verifications[0].last_user());
         }
 

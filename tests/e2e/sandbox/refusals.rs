@@ -211,7 +211,7 @@ fn in_any_run_a_token_is_blanked_for_the_model_the_report_and_notify() {
     assert_no_key_got_out(&world);
 
     let world = project(&["bash env"]);
-    assert_eq!(run(&world, "sh -c 'env; exit 1'", &["--no-sandbox"]).code, 1);
+    assert_eq!(run(&world, "sh -c 'env; exit 1'", &["--no-sandbox", "--allow-red"]).code, 1);
     assert!(world.prompts().pop().unwrap().contains("GITHUB_TOKEN=[secret]"));
     user(&world, "! grep -r made-up-key-of ~/.local");
 }

@@ -15,7 +15,7 @@ fn the_first_check_names_the_folder_or_the_variable_that_it_lacks_and_the_line_t
         for (world, _) in projects(&[]) {
             world.write_home("data/old", "");
             let ran = run(&world, &format!("sh -c '{check}'"), &[]);
-            assert!(ran.code == 1 && ran.err.contains(line) && world.requests().is_empty(), "{}", ran.err);
+            assert!(ran.code == 2 && ran.err.contains(line) && world.requests().is_empty(), "{}", ran.err);
             user(&world, "test ! -e ~/data/new -a ! -e ~/.tool");
             world.write_home(".config/pi-suite/settings.json", format!("{{{line}}}"));
             succeeds(&world.run(&["run", "--resume"]));
@@ -24,9 +24,9 @@ fn the_first_check_names_the_folder_or_the_variable_that_it_lacks_and_the_line_t
 }
 
 #[test]
-fn a_first_check_that_fails_outside_too_is_only_warned_of() {
+fn a_first_check_that_fails_outside_too_is_not_blamed_on_the_sandbox() {
     for (world, _) in projects(&["bash touch a"]) {
-        let ran = run(&world, "test -e a", &[]);
+        let ran = run(&world, "test -e a", &["--allow-red"]);
         assert!(ran.code == 0 && ran.err.contains("fails already"), "{}", ran.err);
     }
 }

@@ -13,7 +13,9 @@ fn two_runs_at_once_both_land_with_the_ticks_of_their_uncommitted_plans() {
     let gate = Gate::new();
     let held = gate.clone();
     let world = World::new(move |request| {
-        held.wait();
+        if request.replies_so_far() > 0 {
+            held.wait();
+        }
         agent(request)
     });
     world.write("B.md", "- [ ] Write b\n  do: echo b > b.txt\n");
@@ -25,7 +27,7 @@ fn two_runs_at_once_both_land_with_the_ticks_of_their_uncommitted_plans() {
         let ran = world.run(&["run", plan, "--check", "true", "--commit", "--worktree", name, "--detach"]);
         assert_eq!(ran.code, 0, "{}", ran.err);
     }
-    world.wait_requests(2);
+    world.wait_requests(4);
     worktree(&world, "merge a --yes", 1, &["still at work"]);
     worktree(&world, "remove a --force", 1, &["a live agent"]);
     gate.open();

@@ -120,6 +120,7 @@ impl Options {
                 budget: Budget { tokens: self.max_tokens, cost: self.max_cost, minutes: self.max_minutes },
                 fallback_models: self.fallback_model.clone(),
                 allows_red: self.plan.allow_red,
+                jobs: self.plan.jobs,
             },
             pi_args: self.pi_args.clone(),
             purpose,

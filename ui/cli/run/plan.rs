@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use pi_suite::features::agents::{CheckChoice, PlanRequest};
-use pi_suite::features::items::setup::{Choices, Work};
+use pi_suite::features::items::setup::{Choices, SHOWN_ROUNDS, Work};
 use pi_suite::features::plan::outline::MOST_ITEMS;
-use pi_suite::features::workflow::{Amount, Program, ReviewAfter, Tries, VerifierChoice};
+use pi_suite::features::workflow::{Amount, ItemPlan, Program, ReviewAfter, Tries, VerifierChoice};
 use pi_suite::text;
 use serde_json::{Value, json};
 
@@ -43,6 +43,9 @@ pub struct PlanOptions {
     /// Do only these items, by the numbers that --dry-run shows, as in 3-5,8
     #[arg(long, value_name = "NUMBERS", value_parser = parse_numbers)]
     only: Option<BTreeSet<usize>>,
+    /// Work on up to this many independent items at once, 1 to 16 [default: 1]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=i64::from(ItemPlan::MOST_JOBS)))]
+    pub jobs: Option<u8>,
     /// Make one commit of each done item
     #[arg(long)]
     commit: bool,
@@ -154,8 +157,19 @@ pub fn describe(work: &Work, choices: &Choices, program: &Program) -> (String, V
     let left_out =
         if items.len() > chosen.len() { format!(", {} left out", items.len() - chosen.len()) } else { String::new() };
     lines.push(format!("{} to do{left_out}, {finished} finished already", text::count(chosen.len(), "item")));
+    let jobs = choices.amendment.jobs.filter(|jobs| *jobs > 1).or_else(|| work.proposed_jobs());
+    let rounds = jobs.map(|jobs| work.rounds(choices.only.as_ref(), jobs.into()));
+    if let Some((jobs, rounds)) = jobs.zip(rounds.as_ref()) {
+        let numbers = |round: &Vec<usize>| round.iter().map(ToString::to_string).collect::<Vec<_>>().join(" + ");
+        let more = if rounds.len() == SHOWN_ROUNDS { ", …" } else { "" };
+        lines.push(format!(
+            "with --jobs {jobs}: {}{more}",
+            rounds.iter().map(numbers).collect::<Vec<_>>().join(", then ")
+        ));
+    }
     let event = json!({
         "event": "plan",
+        "together": rounds,
         "plan": program,
         "check": check,
         "items": items,

@@ -15,7 +15,7 @@ fn with_tasks(settings: &str) -> (Desk, Column) {
     desk.tell(Event::Command(format!("checklist settings subtasks meta {settings}")));
     let meta: Value = (0..10).map(|n| ("k".repeat(n + 1), json!(n))).collect();
     let mut tasks = vec![
-        json!({"title": "Update README", "dependsOn": "q1q"}),
+        json!({"title": "Update README", "dependsOn": ["q1q"]}),
         json!({"title": "Add parser tests", "subtasks": [{"title": "Empty input", "meta": {"pr": 42}}], "notes": "See the manual."}),
         json!({"title": "Fix bug #42!"}),
         json!({"title": "Refactor \u{1b}]0;x\u{7}state restoration", "id": "z56"}),

@@ -8,7 +8,7 @@ use pi_suite::features::WorkflowId;
 use pi_suite::features::items::setup::{CANNOT_UNDO, Choices};
 use pi_suite::features::items::{Draft, ItemAction};
 use pi_suite::features::run::{self, RunState};
-use pi_suite::features::workflow::{Amendment, Amount, Budget, ReviewAfter, Tries, VerifierChoice};
+use pi_suite::features::workflow::{Amendment, Amount, Budget, ItemPlan, ReviewAfter, Tries, VerifierChoice};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
@@ -29,6 +29,7 @@ enum ItemFormRow {
     Budget,
     Verify,
     Tries,
+    Jobs,
     Red,
     Fallback,
     Items,
@@ -78,6 +79,7 @@ impl ItemForm {
             .with(ItemFormRow::Budget, "Budget $", Field::line(&dollars.unwrap_or_default()))
             .with(ItemFormRow::Verify, "Verify", Control::Switch { is_on: verifies, text: "with a second reader" })
             .with(ItemFormRow::Tries, "Tries ", Field::line(&choices.tries.most.to_string()))
+            .with(ItemFormRow::Jobs, "Jobs  ", Field::line(&choices.amendment.jobs.unwrap_or(1).to_string()))
             .with(ItemFormRow::Red, "Red   ", Control::Switch { is_on: false, text: "the check may fail at first" })
             .with(ItemFormRow::Fallback, "Fallback", Field::line(&choices.amendment.fallback_models.join(" ")))
             .with(ItemFormRow::Items, "Items", item_boxes(view.features.items.draft()));
@@ -88,6 +90,15 @@ impl ItemForm {
         self.form.ticked(ItemFormRow::Items).iter().filter_map(|number| number.parse().ok()).collect()
     }
 
+    /// If the row has no number from 1 to `most`, the form says so.
+    fn number(&mut self, row: ItemFormRow, name: &str, most: u8) -> Option<u8> {
+        let number = self.form.text(row).trim().parse().ok().filter(|number| (1..=most).contains(number));
+        if number.is_none() {
+            self.form.set_problem(Some(format!("The {name} must be a number from 1 to {most}.")));
+        }
+        number
+    }
+
     fn submit(&mut self) -> Vec<Request> {
         let dollars = self.form.text(ItemFormRow::Budget);
         let dollars = dollars.trim().trim_start_matches('$');
@@ -96,11 +107,8 @@ impl ItemForm {
             self.form.set_problem(Some("The budget must be a number above 0, or empty."));
             return Vec::new();
         }
-        let tries = self.form.text(ItemFormRow::Tries).trim().parse().ok();
-        let Some(most) = tries.filter(|most| (1..=Tries::LIMIT).contains(most)) else {
-            self.form.set_problem(Some(format!("The tries must be a number from 1 to {}.", Tries::LIMIT)));
-            return Vec::new();
-        };
+        let Some(most) = self.number(ItemFormRow::Tries, "tries", Tries::LIMIT) else { return Vec::new() };
+        let Some(jobs) = self.number(ItemFormRow::Jobs, "jobs", ItemPlan::MOST_JOBS) else { return Vec::new() };
         self.form.set_problem(None::<String>);
         let fallbacks = self.form.text(ItemFormRow::Fallback);
         let choices = Choices {
@@ -116,6 +124,7 @@ impl ItemForm {
                     .map(str::to_owned)
                     .collect(),
                 allows_red: self.form.is_on(ItemFormRow::Red),
+                jobs: Some(jobs),
             },
             agrees_to_set_up: true,
             is_unconfined: false,
@@ -205,11 +214,11 @@ impl Panel for ItemForm {
         let is_proposed = draft.choices.check.as_deref() == Some(&self.form.text(ItemFormRow::Check));
         // The whole check must be in view, since a plan's author may have written it.
         let check_rows = self.form.text_rows(ItemFormRow::Check, area.width.saturating_sub(7));
-        let room = usize::from(area.height.saturating_sub(check_rows + 9) * 2 / 3).max(1);
+        let room = usize::from(area.height.saturating_sub(check_rows + 10) * 2 / 3).max(1);
         let shown = self.notes.visible(notes.len(), notes.len().min(room) as u16);
         let heights =
-            [check_rows, u16::from(is_proposed), 1, 1, 1, 1, 1, 1, 1, shown.len() as u16, 1].map(Constraint::Length);
-        let [check, origin, commit, review, budget, verify, tries, red, fallback, below, count, list] =
+            [check_rows, u16::from(is_proposed), 1, 1, 1, 1, 1, 1, 1, 1, shown.len() as u16, 1].map(Constraint::Length);
+        let [check, origin, commit, review, budget, verify, tries, jobs, red, fallback, below, count, list] =
             area.layout(&Layout::vertical(heights.into_iter().chain([Constraint::Fill(1)])));
 
         widgets::draw_lines([Line::styled(format!("       {}", draft.check_origin), theme::DIM)], origin, buffer);
@@ -225,6 +234,7 @@ impl Panel for ItemForm {
             (Budget, budget),
             (Verify, verify),
             (Tries, tries),
+            (Jobs, jobs),
             (Red, red),
             (Fallback, fallback),
             (Items, list),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pi_suite::features::conductor::{Conductor, Live, PlanRun};
 use pi_suite::features::report::{ItemStatus, ReportedItem, reported_items};
+use pi_suite::text;
 use ratatui::text::Line;
 
 use super::{item_detail, item_row};
@@ -41,12 +42,16 @@ impl ItemList {
         let run = conductor.run();
         let items = reported_items(run);
         let selected = self.selected(&items);
+        let waits = conductor.waits();
         let mut lines = Vec::new();
         let mut range = 0..0;
         for (place, item) in items.iter().enumerate() {
             let start = lines.len();
             lines.push(widgets::selected_if(focused && place == selected, focused, item_row(item, width)));
-            let steps = step_lines(view, conductor, Some(item.number - 1), width.saturating_sub(2));
+            let mut steps = step_lines(view, conductor, Some(item.number - 1), width.saturating_sub(2));
+            if let Some(wait) = waits.get(&(item.number - 1)) {
+                steps.push(Line::styled(widgets::fit(wait, usize::from(width).saturating_sub(2)), theme::DIM));
+            }
             if steps.is_empty() && place == selected && (focused || !run.is_active()) {
                 let detail = widgets::wrap(&item_detail(item), width, "  ", theme::DIM);
                 lines.extend(detail.into_iter().take(DETAIL_LINES));
@@ -85,9 +90,11 @@ impl ItemList {
 /// What is being done for the item with this index, or else the step of its that has ended the run.
 fn step_lines(view: View, conductor: &Conductor, item: Option<usize>, width: u16) -> Vec<Line<'static>> {
     let run = conductor.run();
+    // Several items at work must all stay in view.
+    let shown_lines = if run.plan().jobs() > 1 { 1 } else { run::LIVE_LINES };
     for (.., live) in conductor.workers() {
         if let Some(step) = live.step.map(|index| &run.steps[index]).filter(|step| step.item == item) {
-            let mut lines = run::lines_of_step(view, step, &happening(live), width);
+            let mut lines = run::lines_of_step(view, step, &happening(live, shown_lines), width);
             if let Some(title) = &live.dialog {
                 lines.extend(widgets::wrap(&format!("waits for your answer: {title}"), width, "  ", theme::warning()));
             }
@@ -100,7 +107,8 @@ fn step_lines(view: View, conductor: &Conductor, item: Option<usize>, width: u16
 }
 
 /// A command shows its output, and the agent its latest tool calls.
-fn happening(live: &Live) -> Happening {
-    let output = live.output.last_lines(run::LIVE_LINES);
-    Happening { lines: if output.is_empty() { live.doings.join("\n") } else { output }, retries_at: live.retries_at }
+fn happening(live: &Live, most_lines: usize) -> Happening {
+    let (output, doings) = (live.output.last_lines(most_lines), live.doings.join("\n"));
+    let lines = if output.is_empty() { text::last_lines(&doings, most_lines).to_owned() } else { output };
+    Happening { lines, retries_at: live.retries_at }
 }

@@ -89,7 +89,8 @@ pub fn check<'a>(request: &'a RunRequest, here: &Environment, paths: &'a Paths) 
         return Err(LaunchError::NotOnlyOptions);
     }
     let name = request.name.as_deref();
-    let is_only_for_plans = request.plan != PlanRequest::default() || (request.amendment.allows_red && name.is_some());
+    let is_only_for_plans =
+        request.plan != PlanRequest::default() || (request.amendment.is_only_for_plans() && name.is_some());
     if is_only_for_plans && !name.is_some_and(is_plan) {
         return Err(LaunchError::NotAPlan);
     }

@@ -19,10 +19,12 @@ pub(super) fn capture(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, 
         plan_file::take_ticks_back(scope)?;
         return Ok(Done::Captured { files: None, plan_moves_to: None, objections: Vec::new(), is_unchanged: false });
     }
-    let ItemWorkspace { workspace, plan, .. } = bench.prepared()?;
+    let ItemWorkspace { workspace, plan, installed_for, .. } = bench.prepared()?;
     let plan_moves_to = plan.as_mut().map(|plan| plan.take_back(scope, workspace, true)).transpose()?.flatten();
     let base = scope.base()?;
     let Capture { tree, withheld } = workspace.capture(&base.commit)?;
+    // An agent that changes a lock file installs what it adds.
+    installed_for.clone_from(&tree);
     let mut objections: Vec<String> = withheld.iter().map(ToString::to_string).collect();
     if scope.attempt()?.had_conflicts {
         let marked = scope.git().files_with_new_markers(&base.tree, &tree)?;

@@ -53,7 +53,7 @@ impl TaskScope<'_> {
             checkouts: workspace.map(|workspace| workspace.checkouts().to_vec()).unwrap_or_default(),
             workspace: workspace.map_or_else(|| vec![brief.project.folder.clone()], Workspace::tops),
             sessions: brief.project.sessions(),
-            models: brief.overall.model.model.as_deref().into_iter().chain(brief.plan.other_models()).collect(),
+            models: brief.models.iter().map(String::as_str).collect(),
             allowed,
         };
         Some(surroundings.sandbox())

@@ -3,7 +3,7 @@
 //! Landing twice is harmless, so a run that was killed in the middle simply lands again.
 
 use super::branch::{Move, Tips};
-use super::workbench::{ItemWorkspace, Workbench};
+use super::workbench::{ItemWorkspace, Present, Workbench};
 use super::{ConductorError, TaskScope, candidate, plan_file};
 use crate::features::conductor::item::Base;
 use crate::features::conductor::task::{Done, Landing, LandingPlace};
@@ -92,7 +92,8 @@ fn land_commit(
                 return Ok(None);
             }
             if may_follow || tips.is_waiting {
-                return follow(scope, base, tip).map(Some);
+                let tip = Base { commit: tip.clone(), tree: scope.git().tree_of(tip)?, is_made_up: false };
+                return follow(scope, tip).map(Some);
             }
         }
         let moved = if moved_tip.is_some() || tries == TRIES {
@@ -122,19 +123,27 @@ fn land_commit(
     Err(ConductorError::NotLanded { commit: commit.to_string(), branch: scope.brief.waiting_branch.clone(), why })
 }
 
+/// Merges the candidate onto the run's tip, or in a run with no commits onto the user's files as they are.
+pub(super) fn catch_up(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, ConductorError> {
+    match bench.present(scope)? {
+        Present::Rewritten(tip) => Ok(Done::Rewritten(tip)),
+        Present::At(start) if start.base.tree == scope.base()?.tree => Ok(Done::Unmoved),
+        Present::At(start) => follow(scope, start.base),
+    }
+}
+
 /// Makes the item's change on another tip, as a cherry-pick would. So nothing returns that the user has taken away.
-fn follow(scope: &TaskScope, base: &Base, tip: &ObjectId) -> Result<Done, ConductorError> {
+fn follow(scope: &TaskScope, tip: Base) -> Result<Done, ConductorError> {
     let git = scope.git();
     let files = scope.files()?;
-    let tree = git.tree_of(tip)?;
-    let common = git.trial_commit(&base.tree, &[])?;
+    let common = git.trial_commit(&scope.base()?.tree, &[])?;
     let (files, mut conflicts) =
-        match git.merge_commits(&git.trial_commit(&tree, &[&common])?, &git.trial_commit(files, &[&common])?)? {
+        match git.merge_commits(&git.trial_commit(&tip.tree, &[&common])?, &git.trial_commit(files, &[&common])?)? {
             MergedTree::Clean(merged) => (merged, Vec::new()),
             MergedTree::Conflict { files, marked } => (marked, files.iter().map(ToString::to_string).collect()),
         };
     // The next capture writes the plan anew from the tip's.
     let plan = candidate::change_to(scope, &files)?.except;
     conflicts.retain(|path| !plan.contains(path));
-    Ok(Done::Moved { base: Base { commit: tip.clone(), tree, is_made_up: false }, files, conflicts })
+    Ok(Done::Moved { base: tip, files, conflicts })
 }

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use super::branch::{Move, Tips};
 use super::checks::{self, CheckRun};
-use super::workbench::{self, Present, Workbench};
+use super::workbench::{self, ItemWorkspace, Present, Workbench};
 use super::{ConductorError, TaskScope};
 use crate::features::conductor::LastCheck;
 use crate::features::conductor::evidence::FailedCheck;
 use crate::features::conductor::item::Base;
 use crate::features::conductor::task::{Checked, Done};
-use crate::git;
+use crate::git::{self, ObjectId};
 use crate::workspace::Workspace;
 use crate::workspace::check::{Check, DEFAULT_LIMIT};
 
@@ -51,7 +51,10 @@ pub(super) fn check(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, Co
     let mut workspace = workbench::create_workspace(scope, &start, None)?;
     let installs = match &scope.brief.plan.set_up {
         Some(line) => vec![command(line, ["sh", "-c", line].into_iter(), PathBuf::new())],
-        None => implied_installs(scope, &workspace, &start.base)?,
+        None => {
+            let first = scope.brief.overall.first_tree.as_ref().unwrap_or(&start.base.tree);
+            implied_installs(scope, &workspace, first, &start.base.tree)?
+        }
     };
     let supervisor = scope.supervisor(Some(&workspace));
     let mut checked = Checked::default();
@@ -62,7 +65,7 @@ pub(super) fn check(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, Co
         }
         // An install may bring a lock file up to date, and the check is about the one that is committed.
         if scope.brief.plan.set_up.is_none() {
-            undo_edits(&mut workspace, &start.base)?;
+            undo_edits(&mut workspace, &start.base, &start.base.tree)?;
         }
     }
     if checked.failure.is_none() {
@@ -85,33 +88,40 @@ fn bring_waiting_commits(scope: &TaskScope) -> Result<bool, ConductorError> {
     }
 }
 
-/// A new workspace lacks the packages that earlier items have added. If an install fails, the agent will find out.
+/// A workspace lacks the packages that items in others have added. If an install fails, the agent will find out.
 pub(super) fn catch_up_on_installs(
     scope: &TaskScope,
-    workspace: &mut Workspace,
+    site: &mut ItemWorkspace,
     base: &Base,
+    files: &ObjectId,
 ) -> Result<(), ConductorError> {
-    for install in implied_installs(scope, workspace, base)? {
-        install.run_in(workspace, &scope.supervisor(Some(workspace)))?;
-        undo_edits(workspace, base)?;
+    let since = std::mem::replace(&mut site.installed_for, files.clone());
+    for install in implied_installs(scope, &site.workspace, &since, files)? {
+        install.run_in(&site.workspace, &scope.supervisor(Some(&site.workspace)))?;
+        undo_edits(&mut site.workspace, base, files)?;
     }
     Ok(())
 }
 
-fn undo_edits(workspace: &mut Workspace, base: &Base) -> Result<(), ConductorError> {
-    if workspace.capture_edits(&base.commit, |_| false)?.is_some() {
-        workspace.check_out(&base.tree)?;
+fn undo_edits(workspace: &mut Workspace, base: &Base, files: &ObjectId) -> Result<(), ConductorError> {
+    if workspace.capture_edits(&base.commit, |_| false)?.is_some_and(|edited| edited != *files) {
+        workspace.check_out(files)?;
     }
     Ok(())
 }
 
-/// The installs for the lock files that have changed since the run began, as far as the machine has their programs.
-fn implied_installs(scope: &TaskScope, workspace: &Workspace, base: &Base) -> Result<Vec<Check>, ConductorError> {
-    let Some(first) = scope.brief.overall.first_tree.as_ref().filter(|first| **first != base.tree) else {
+/// The installs for the lock files that differ between two trees, as far as the machine has their programs.
+fn implied_installs(
+    scope: &TaskScope,
+    workspace: &Workspace,
+    since: &ObjectId,
+    files: &ObjectId,
+) -> Result<Vec<Check>, ConductorError> {
+    if since == files {
         return Ok(Vec::new());
-    };
+    }
     let mut installs = Vec::new();
-    for changed in scope.git().diff_trees(first, &base.tree)?.iter().filter(|found| found.new.is_present()) {
+    for changed in scope.git().diff_trees(since, files)?.iter().filter(|found| found.new.is_present()) {
         let path = git::path_of(&changed.path);
         let folder = path.with_file_name("");
         // A lock file among a test's data, or in an example, is not what the check runs on.

@@ -33,11 +33,14 @@ use super::task::{Done, Task};
 use super::{Conductor, Item, PlanRun};
 use crate::features::work::{Holds, Kept, Lane, Work, Workplace};
 use crate::features::workflow::{Amount, ItemId, ItemPlan, Program, command_line};
-use crate::features::{Problem, Unavailable, plan};
+use crate::features::{Context, Problem, Unavailable, plan};
 use crate::git::{self, Git, GitError, ObjectId, StatusScope};
 use crate::os::Environment;
 use crate::os::timed::Interrupt;
 use crate::workspace::check::{Check, DEFAULT_LIMIT};
+
+/// It has the worker's number, counted from 1, by which tests can choose a port.
+const JOB_VARIABLE: &str = "PI_SUITE_JOB";
 
 /// What a task may know of its run, as that was when the task was given.
 pub(super) struct Brief {
@@ -59,16 +62,12 @@ pub(super) struct Brief {
     /// The user's pi loads the project's own extensions and settings.
     is_trusted: bool,
     declines_dialogs: bool,
+    /// All that the run may use, each after its provider's name.
+    models: Vec<String>,
 }
 
 impl Brief {
-    pub fn of(
-        conductor: &Conductor,
-        worker: usize,
-        interrupt: Interrupt,
-        is_trusted: bool,
-        declines_dialogs: bool,
-    ) -> Self {
+    pub fn of(cx: &Context, conductor: &Conductor, worker: usize, interrupt: Interrupt, is_trusted: bool) -> Self {
         let run = conductor.run();
         Self {
             began: run.began,
@@ -85,7 +84,8 @@ impl Brief {
             leads: conductor.item_of(worker).into_iter().flat_map(|(_, item)| run.leads_of(item)).cloned().collect(),
             interrupt,
             is_trusted,
-            declines_dialogs,
+            declines_dialogs: !cx.is_interactive(),
+            models: run.models(cx.catalog()).iter().map(|model| model.name.clone()).collect(),
         }
     }
 }
@@ -128,8 +128,11 @@ impl TaskScope<'_> {
         self.brief.project.folder.strip_prefix(self.top()).unwrap_or(Path::new(""))
     }
 
+    /// The environment of the worker and of its checks.
     fn environment(&self) -> Environment {
-        self.place.environment.at(&self.brief.project.folder)
+        let mut environment = self.place.environment.at(&self.brief.project.folder);
+        environment.env.push((JOB_VARIABLE.into(), Some((self.brief.worker + 1).to_string().into())));
+        environment
     }
 
     /// git at the top of the user's checkout.
@@ -314,6 +317,7 @@ pub(super) fn perform(brief: Brief, task: Task) -> Work<Option<Done>, Problem> {
                 return Ok(None);
             }
             Task::Capture => candidate::capture(scope, bench)?,
+            Task::Follow => landing::catch_up(scope, bench)?,
             Task::Check { keeps_edits } => {
                 checks::after(scope, bench, if keeps_edits { Edits::Kept } else { Edits::TakenBack })?
             }

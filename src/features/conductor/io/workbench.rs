@@ -38,6 +38,8 @@ pub(super) struct ItemWorkspace {
     pub hooks: Hooks,
     /// There is none if the plan is no file of the project.
     pub plan: Option<PlanInWorkspace>,
+    /// Its ignored folders have the packages that the lock files of this tree name.
+    pub installed_for: ObjectId,
 }
 
 /// What a workspace is made from.
@@ -102,17 +104,22 @@ impl Workbench {
                 site
             }
             None => {
-                let mut workspace =
-                    create_workspace(scope, &start, name.flatten().or(self.last_name.take()).as_deref())?;
+                let workspace = create_workspace(scope, &start, name.flatten().or(self.last_name.take()).as_deref())?;
                 self.last_name = Some(workspace.name());
-                last_check::catch_up_on_installs(scope, &mut workspace, &start.base)?;
-                ItemWorkspace { workspace, hooks: Hooks::of(&scope.git())?, plan: None }
+                let installed_for = scope.brief.overall.first_tree.clone().unwrap_or_else(|| start.base.tree.clone());
+                ItemWorkspace { workspace, hooks: Hooks::of(&scope.git())?, plan: None, installed_for }
             }
         };
         site.plan = PlanInWorkspace::as_checked_out(scope, &site.workspace);
         if let Some(files) = &attempt.files {
             site.workspace.check_out(files)?;
         }
+        last_check::catch_up_on_installs(
+            scope,
+            &mut site,
+            &start.base,
+            attempt.files.as_ref().unwrap_or(&start.base.tree),
+        )?;
         site.workspace.renew_git_folder(&start.base.commit)?;
         let workspace = Some(site.workspace.name());
         let is_plan_committed = scope.brief.plan.commits && site.plan.as_ref().is_some_and(PlanInWorkspace::is_in_base);
@@ -220,7 +227,7 @@ pub(super) fn create_workspace(
         also_brought: start.also_brought.clone(),
         own_folders: own_folders(scope),
         refuses_pushes: matches!(scope.sandbox_use(), SandboxUse::Proven(_)),
-        ..Original::new(&place.paths, &place.environment, checkouts)
+        ..Original::new(&place.paths, &scope.environment(), checkouts)
     };
     Ok(Workspace::create(original, &start.base.commit, name)?)
 }

@@ -4,7 +4,7 @@ use super::{Conductor, OpenTask};
 use crate::features::conductor::evidence::{Baseline, FailedCheck};
 use crate::features::conductor::item::{Stage, Verification};
 use crate::features::conductor::task::{Checked, Task, WhichCheck};
-use crate::features::conductor::{Item, ItemKind, ItemState};
+use crate::features::conductor::{Item, ItemKind, ItemState, prompts};
 use crate::features::run::state::Status;
 use crate::features::workflow::{ReviewAfter, VerifierChoice};
 use crate::git::ObjectId;
@@ -48,7 +48,7 @@ impl Conductor {
         let failure = checked.failure.clone();
         if let Some(failure) = failure.clone().filter(|_| open.task == Task::FirstCheck && !self.run.plan().allows_red)
         {
-            return self.on_unexpected_red(number, open, failure);
+            return self.on_unexpected_red(open, failure);
         }
         match open.task {
             Task::FirstCheck => self.on_first_check(number, open, &checked),
@@ -117,7 +117,16 @@ impl Conductor {
         if let Some(failure) = failure {
             let is_own = evidence.own_check.as_ref().is_some_and(|own| own.command == failure.command);
             let check = if is_own { "its own check" } else { "the check" };
-            self.try_again(number, &failure.in_full(), format!("{check} {}", failure.cause()));
+            let (mut problem, reason) = (failure.in_full(), format!("{check} {}", failure.cause()));
+            let is_free = attempt.has_unseen_merge && !std::mem::replace(&mut attempt.has_clashed, true);
+            if attempt.has_unseen_merge {
+                problem = prompts::red_together(&self.run, &problem);
+            }
+            if is_free {
+                self.set_stage(number, Stage::Try(Some(problem)));
+            } else {
+                self.try_again(number, &problem, reason);
+            }
         } else if has_edited {
             self.set_stage(number, Stage::Check { is_repeat: true });
         } else if !evidence.test_files.is_empty() {

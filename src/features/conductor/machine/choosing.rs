@@ -1,14 +1,15 @@
 //! Reading the plan, choosing the next item, and what is left to do when there is none.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Conductor, Halting, PiContext, leads};
+use super::{Conductor, Halting, PiContext};
 use crate::features::conductor::evidence::OwnCheck;
 use crate::features::conductor::item::{Attempt, Stage};
 use crate::features::conductor::listing::Listing;
+use crate::features::conductor::schedule::{Obstacle, Schedule, Standing};
 use crate::features::conductor::task::Task;
 use crate::features::conductor::{Item, ItemKind, ItemState, summary};
 use crate::features::run::state::{ListedStep, PauseReason, Progress, Status};
@@ -71,8 +72,11 @@ impl Conductor {
             }
         }
         self.note_ticks(&listing);
-        self.listing = Some(listing);
+        if self.listing.replace(listing).is_none() {
+            self.call_off_items_that_lack_another(|stage| !matches!(stage, Stage::Land(_) | Stage::Tick));
+        }
         self.is_listing_fresh = true;
+        self.is_none_ready = false;
     }
 
     /// The user's selection is applied as an item is first seen. The items from the index `known` on are new.
@@ -121,7 +125,7 @@ impl Conductor {
             }
             _ => {}
         }
-        self.run.overall.set_aside_in_a_row = 0;
+        (self.run.overall.set_aside_in_a_row, self.run.overall.given_up) = (0, None);
         self.release(index, false);
         let (level, news) = summary::news_of(index, &self.run.items[index]);
         self.notify(level, news);
@@ -129,11 +133,13 @@ impl Conductor {
 
     /// Frees the item's worker. If the item has not landed, whatever it did to ignored files goes with the workspace.
     pub(super) fn release(&mut self, index: usize, is_spoilt: bool) {
+        self.is_none_ready = false;
         for worker in self.workers.iter_mut().filter(|worker| worker.item == Some(index)) {
             worker.item = None;
             worker.is_prepared = false;
             worker.context = PiContext::Other;
             worker.has_counted_tests = false;
+            worker.landings_seen = None;
             worker.quoted = None;
             worker.has_open_turn = false;
             worker.has_finished_turn = false;
@@ -195,35 +201,68 @@ impl Conductor {
         Some(OwnCheck { command, ..OwnCheck::default() })
     }
 
-    /// The first item that is ready, after its leads. This also marks the items that wait for one which will not be done.
-    fn first_ready_items(&mut self) -> Option<Vec<usize>> {
-        let listing = self.listing.as_ref()?;
-        let done_before = &self.run.plan().done_before.clone();
-        let items = &mut self.run.items;
-        let indices = listing.update(items);
-        for item in items.iter_mut().filter(|item| item.state == ItemState::Waiting && done_before.contains(&item.id)) {
-            item.state = ItemState::AlreadyDone;
-        }
-        let mut held_up = Vec::new();
-        let is_waiting = |position: usize| items[indices[position]].state == ItemState::Waiting;
-        for position in (0..listing.entries.len()).filter(|&position| is_waiting(position)) {
-            let together = leads::begun_together(listing, position, is_waiting);
-            let is_unmet = |needed: &&usize| !items[indices[**needed]].state.is_done() && !together.contains(needed);
-            let mut needed = together.iter().flat_map(|&at| &listing.entries[at].depends_on);
-            match needed.find(is_unmet) {
-                _ if listing.entries[position].depends_on.contains(&position) => {
-                    held_up.push((indices[position], "a cancelled task"));
-                }
-                Some(&needed) => held_up.push((indices[position], &listing.entries[needed].title)),
-                None => return Some(together.iter().map(|&at| indices[at]).collect()),
+    fn schedule<'a>(&self, listing: &'a Listing) -> Schedule<'a> {
+        let mut standings = vec![Standing::Out; listing.entries.len()];
+        for item in self.run.items.iter().filter(|item| item.state != ItemState::Gone) {
+            if listing.entries.get(item.position).is_some_and(|entry| entry.id == item.id) {
+                standings[item.position] = match item.state {
+                    ItemState::Waiting => Standing::Waiting,
+                    ItemState::Working => Standing::AtWork,
+                    ItemState::Done | ItemState::AlreadyDone => Standing::Done,
+                    _ => Standing::Out,
+                };
             }
         }
-        if items.iter().all(|item| item.attempt.is_none()) {
-            for (index, title) in held_up {
-                items[index].state = ItemState::HeldUp(title.to_owned());
+        Schedule::new(&listing.entries, standings, self.workers.len())
+    }
+
+    /// The item that is to begin, after its leads. This also marks the items that wait for one which will not be done.
+    fn first_ready_items(&mut self) -> Option<Vec<usize>> {
+        let listing = self.listing.as_ref().filter(|_| !self.is_none_ready)?;
+        let done_before = &self.run.plan().done_before.clone();
+        let indices = listing.update(&mut self.run.items);
+        for item in
+            self.run.items.iter_mut().filter(|it| it.state == ItemState::Waiting && done_before.contains(&it.id))
+        {
+            item.state = ItemState::AlreadyDone;
+        }
+        let schedule = self.schedule(listing);
+        if let Some(together) = schedule.next() {
+            return Some(together.iter().map(|&position| indices[position]).collect());
+        }
+        self.is_none_ready = true;
+        if self.run.items.iter().all(|item| item.attempt.is_none()) {
+            for position in schedule.waiting() {
+                let needed = match schedule.obstacle(position) {
+                    Some(Obstacle::Needs(needed)) if needed != position => &listing.entries[needed].title,
+                    _ => "a cancelled task",
+                };
+                self.run.items[indices[position]].state = ItemState::HeldUp(needed.to_owned());
             }
         }
         None
+    }
+
+    /// In a run with several jobs, what the items wait for, by their indices. Such as "waits for item 2".
+    pub fn waits(&self) -> HashMap<usize, String> {
+        let Some(listing) = self.listing.as_ref().filter(|_| self.workers.len() > 1 && self.run.is_active()) else {
+            return HashMap::new();
+        };
+        let listed = self.run.items.iter().zip(0..).filter(|(item, _)| item.state != ItemState::Gone);
+        let indices: HashMap<usize, usize> = listed.map(|(item, index)| (item.position, index)).collect();
+        let name = |position: usize| self.run.phase_of(indices.get(&position).copied().unwrap_or_default());
+        let schedule = self.schedule(listing);
+        let mut waits = self.waits_for_gangway();
+        for position in schedule.waiting() {
+            let wait = match schedule.obstacle(position) {
+                Some(Obstacle::Needs(other)) => format!("needs {}", name(other)),
+                Some(Obstacle::ComesAfter(other)) => format!("comes after {}", name(other)),
+                Some(Obstacle::SharesFile(other, file)) => format!("shares {file} with {}", name(other)),
+                None => continue,
+            };
+            waits.extend(indices.get(&position).map(|&index| (index, wait)));
+        }
+        waits
     }
 
     /// The review of the whole is due once every item is done.
@@ -278,6 +317,27 @@ impl Conductor {
         self.run.items.iter().filter_map(commit_of).collect()
     }
 
+    /// An item at work must not land without those that it depends on, which the user may have taken back. Its changes
+    /// are kept for its next attempt. `is_open` says whether an item at a stage is sure not to have landed.
+    fn call_off_items_that_lack_another(&mut self, is_open: impl Fn(&Stage) -> bool) {
+        let Some(listing) = &self.listing else { return };
+        let schedule = self.schedule(listing);
+        for index in 0..self.run.items.len() {
+            let item = &self.run.items[index];
+            let positions: Vec<usize> =
+                self.run.leads_of(item).into_iter().chain([item]).map(|it| it.position).collect();
+            let is_at_work = item.stage().is_some_and(|stage| is_open(stage) && !matches!(stage, Stage::SetAside(_)));
+            if is_at_work
+                && listing.find(&item.id).is_some()
+                && schedule.needed_by(&positions).is_some()
+                && let Some(attempt) = &mut self.run.items[index].attempt
+            {
+                attempt.stage =
+                    Stage::SetAside(ItemState::Dropped("an item that it needs is no longer done".to_owned()));
+            }
+        }
+    }
+
     /// An item whose commit has gone is due again, and the run pauses, since the user may not want that.
     pub(super) fn on_audited(&mut self, dropped: &[ItemId], rewritten: &[ItemId]) {
         self.run.overall.last_tip = self.unaudited_tip.take();
@@ -298,6 +358,7 @@ impl Conductor {
         for &index in &numbers {
             self.release(index, false);
         }
+        self.call_off_items_that_lack_another(|stage| *stage != Stage::Tick);
         if !numbers.is_empty() {
             let numbers: Vec<String> = numbers.iter().map(|index| (index + 1).to_string()).collect();
             let reason = format!("{branch} was reset, and no longer has the commit of item {}", numbers.join(", "));

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Conductor, Halting, OpenTask, Order};
+use super::{Conductor, Halting, OpenTask, Order, Worker};
 use crate::features::conductor::ItemState;
 use crate::features::conductor::item::Stage;
 use crate::features::conductor::protocol::ToWorker;
@@ -75,8 +75,10 @@ impl Conductor {
         self.halt(Halting::Trouble(why), true);
     }
 
+    /// Only a run that has just been found is amended, so it has no worker yet.
     pub fn amend(&mut self, amendment: &Amendment) {
         self.run.amend(amendment);
+        self.workers.resize_with(self.run.plan().jobs(), Worker::default);
     }
 
     pub fn set_smallest_window(&mut self, tokens: Option<u32>) {
@@ -97,15 +99,17 @@ impl Conductor {
             return Err(ControlError::StillRunning(self.run.program.title.clone()));
         }
         self.halting.take_if(|_| may_be_taken_back);
+        self.outages.clear();
         self.orders.extend((0..self.workers.len()).map(|number| Order::Tell(number, ToWorker::PressOn)));
         Ok(())
     }
 
-    /// Sets the first item aside that is at work, unless it is landing already.
-    pub fn skip(&mut self) -> Result<(), ControlError> {
+    /// Sets the item with this index aside, or else the first that is at work, unless it is landing already.
+    pub fn skip(&mut self, wanted: Option<usize>) -> Result<(), ControlError> {
         let may_be_skipped = |stage: &Stage| !matches!(stage, Stage::Land(_) | Stage::Tick | Stage::SetAside(_));
-        let index = self.run.items.iter().position(|item| item.stage().is_some_and(may_be_skipped));
-        let index = index.ok_or(ControlError::NothingToSkip)?;
+        let mut at_work =
+            (0..self.run.items.len()).filter(|&at| self.run.items[at].stage().is_some_and(may_be_skipped));
+        let index = at_work.find(|&at| wanted.is_none_or(|wanted| wanted == at)).ok_or(ControlError::NothingToSkip)?;
         if let Some(attempt) = &mut self.run.items[index].attempt {
             attempt.stage = Stage::SetAside(ItemState::Skipped);
         }
@@ -163,7 +167,8 @@ impl Conductor {
         (overall.failure, overall.given_up, overall.last_check) = (None, None, None);
         overall.is_in_evening_check = true;
         self.can_commit = false;
-        self.listing = None;
+        self.outages.clear();
+        (self.listing, self.unaudited_tip) = (None, None);
         self.has_concluded = false;
     }
 }

@@ -24,6 +24,7 @@ impl Conductor {
     pub(super) fn on_answering(&mut self, model: &str) {
         self.note_in_evening(&format!("{model} has begun to answer, so the run can be left alone"));
         self.run.overall.is_in_evening_check = false;
+        self.last_alert = None;
     }
 
     /// Whether a failure of this task is one of the evening check. A resumed run may have other work to do first.
@@ -33,7 +34,7 @@ impl Conductor {
     }
 
     /// The check fails before any item, and the user has not said that it may. Returns the status of its step.
-    pub(super) fn on_unexpected_red(&mut self, number: usize, open: &OpenTask, failure: FailedCheck) -> Status {
+    pub(super) fn on_unexpected_red(&mut self, open: &OpenTask, failure: FailedCheck) -> Status {
         let (files, mend) =
             if self.run.plan().commits { ("the last commit", "Commit a fix") } else { ("your files", "Mend that") };
         let why = format!(
@@ -43,19 +44,25 @@ impl Conductor {
         );
         if let Some(step) = open.step {
             self.run.steps[step].progress.output = failure.output;
-            self.run.overall.failure.get_or_insert(step);
+            self.fail_evening_check(step);
         }
-        self.give_untouched_item_back(number);
-        self.halt(Halting::Fail, true);
         Status::Failed(why)
     }
 
+    pub(super) fn fail_evening_check(&mut self, step: usize) {
+        self.run.overall.failure.get_or_insert(step);
+        self.halt(Halting::Fail, true);
+        for number in 0..self.workers.len() {
+            self.give_untouched_item_back(number);
+        }
+    }
+
     /// An item that has not reached the model begins anew when the run is resumed, and so from the mended files.
-    pub(super) fn give_untouched_item_back(&mut self, number: usize) {
+    fn give_untouched_item_back(&mut self, number: usize) {
         let Some((index, item)) = self.item_of(number) else { return };
         let has_had_turn = self.run.steps.iter().any(|step| step.item == Some(index) && step.label == AGENT);
         let is_new = |attempt: &Attempt| attempt.stage == Stage::Try(None) && attempt.files.is_none();
-        if has_had_turn || !item.attempt.as_ref().is_some_and(is_new) {
+        if has_had_turn || self.is_in_turn(number) || !item.attempt.as_ref().is_some_and(is_new) {
             return;
         }
         let item = &mut self.run.items[index];

@@ -4,20 +4,7 @@
 
 use super::Conductor;
 use crate::features::conductor::item::{Attempt, Stage};
-use crate::features::conductor::listing::Listing;
 use crate::features::conductor::{Item, ItemState};
-
-/// The positions of the entries that begin together with the one at `position`. The last of them carries the others.
-/// `is_waiting` says whether the entry at a position has yet to begin.
-pub(super) fn begun_together(listing: &Listing, position: usize, is_waiting: impl Fn(usize) -> bool) -> Vec<usize> {
-    let last = listing.entries[position].passes_with.filter(|&last| is_waiting(last)).unwrap_or(position);
-    let is_between = |at: &usize| listing.entries[*at].passes_with == Some(last) || listing.entries[*at].is_for_person;
-    let leads =
-        (0..last).rev().take_while(is_between).filter(|&at| is_waiting(at) && !listing.entries[at].is_for_person);
-    let mut together: Vec<usize> = [last].into_iter().chain(leads).collect();
-    together.reverse();
-    together
-}
 
 impl Conductor {
     /// The index of the item whose turn it is on this worker.
@@ -49,8 +36,10 @@ impl Conductor {
         let why = format!("it shares its commit with item {}, which is not done", index + 1);
         for lead in self.run.items.iter_mut().filter(|it| it.leads_to == Some(index) && it.state == ItemState::Working)
         {
-            lead.state =
-                if *ending == ItemState::Skipped { ItemState::Skipped } else { ItemState::Failed(why.clone()) };
+            lead.state = match ending {
+                ItemState::Skipped | ItemState::Dropped(_) => ending.clone(),
+                _ => ItemState::Failed(why.clone()),
+            };
         }
     }
 

@@ -4,6 +4,7 @@ mod checks;
 mod choosing;
 mod controls;
 mod evening;
+mod gangway;
 mod leads;
 mod results;
 mod tries;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::controls::ControlError;
+use self::gangway::Gangway;
 use super::item::{Attempt, Stage};
 use super::listing::Listing;
 use super::protocol::ToWorker;
@@ -22,6 +24,7 @@ use super::task::{Task, WhichCheck};
 use super::{Item, PlanRun};
 use crate::features::Show;
 use crate::features::run::state::{ListedStep, Outcome, PauseReason, Progress, RunState, SkipReason, Status};
+use crate::features::workflow::waiting::ModelName;
 use crate::git::ObjectId;
 use crate::os::output::Output;
 use crate::pi::protocol::Level;
@@ -41,6 +44,13 @@ pub struct Conductor {
     listing: Option<Listing>,
     /// No item has begun or been set aside since then.
     is_listing_fresh: bool,
+    /// No item could begin when that was last asked, and nothing has changed since.
+    is_none_ready: bool,
+    gangway: Gangway,
+    /// The models that a worker has been told to wait for, and until when.
+    outages: HashMap<ModelName, Timestamp>,
+    /// The last alert of any worker. Others that meet the same trouble are not passed on.
+    last_alert: Option<String>,
     /// The branch has been rewritten to this commit, and nothing begins or lands until that is understood.
     unaudited_tip: Option<ObjectId>,
     /// git has made a commit as the user since the run began or was resumed.
@@ -86,6 +96,8 @@ struct Worker {
     context: PiContext,
     /// The run's check has been repeated before its item.
     has_counted_tests: bool,
+    /// Its item's base has the work of this many of [`Gangway::landings`], if that is known.
+    landings_seen: Option<usize>,
     /// The diff that its next turn is to be given.
     quoted: Option<String>,
     /// Its assignment was interrupted, and can be resumed.
@@ -136,13 +148,17 @@ pub struct Live {
 }
 
 impl Conductor {
-    pub fn new(run: PlanRun, workers: usize) -> Self {
+    pub fn new(run: PlanRun) -> Self {
         Self {
+            workers: std::iter::repeat_with(Worker::default).take(run.plan().jobs()).collect(),
             run,
-            workers: std::iter::repeat_with(Worker::default).take(workers).collect(),
             halting: None,
             listing: None,
             is_listing_fresh: false,
+            is_none_ready: false,
+            gangway: Gangway::default(),
+            outages: HashMap::new(),
+            last_alert: None,
             unaudited_tip: None,
             can_commit: false,
             has_concluded: false,
@@ -152,14 +168,14 @@ impl Conductor {
     }
 
     /// Takes up a run that another pi-suite has left, in whatever way.
-    pub fn of_stored(mut run: PlanRun, workers: usize) -> Self {
+    pub fn of_stored(mut run: PlanRun) -> Self {
         if run.is_active() {
             run.overall.state = RunState::Paused(PauseReason::FoundActive);
         }
         for step in &mut run.steps {
             cut_short(step);
         }
-        Self::new(run, workers)
+        Self::new(run)
     }
 
     pub fn run(&self) -> &PlanRun {
@@ -191,7 +207,7 @@ impl Conductor {
     pub fn deadline(&self, now: Timestamp) -> Option<Timestamp> {
         let budget = self.run.time_left().filter(|left| left.is_positive() && self.run.is_active());
         let alerts = self.workers.iter().filter_map(|worker| worker.live.alert_at);
-        alerts.chain(budget.and_then(|left| now.checked_add(left).ok())).min()
+        alerts.chain(budget.and_then(|left| now.checked_add(left).ok())).chain(self.gangway.deadline(now)).min()
     }
 
     pub fn count_time(&mut self, passed: SignedDuration) {
@@ -212,17 +228,26 @@ impl Conductor {
         if self.run.is_active() && self.run.time_left().is_some_and(|left| !left.is_positive()) {
             self.pause_for_budget(true);
         }
-        // What one worker finds may halt the run, which gives the workers before it something to do.
-        for number in (0..self.workers.len()).cycle().take(self.workers.len() * 2) {
+        // What one worker finds may halt the run or free the gangway, which gives those before it something to do.
+        while self.give_tasks(now) {}
+        self.settle();
+        std::mem::take(&mut self.orders)
+    }
+
+    /// Returns whether anything has changed that bears on another worker.
+    fn give_tasks(&mut self, now: Timestamp) -> bool {
+        let before = (self.halting.is_some(), self.has_concluded);
+        let mut has_changed = self.clear_gangway(now);
+        for number in 0..self.workers.len() {
             self.alert_about_silence(number, now);
             if self.workers[number].task.is_none()
                 && let Some(task) = self.next_task(number)
             {
                 self.begin_task(number, task, now);
+                has_changed = true;
             }
         }
-        self.settle();
-        std::mem::take(&mut self.orders)
+        has_changed || before != (self.halting.is_some(), self.has_concluded)
     }
 
     fn next_task(&mut self, number: usize) -> Option<Task> {
@@ -267,26 +292,33 @@ impl Conductor {
             _ if !is_prepared => Some(Task::Prepare(saved)),
             Stage::Try(_) | Stage::Review if is_trial_commit_due => self.unless_begun(Task::TrialCommit),
             Stage::Try(_) | Stage::Review if has_finished_turn => Some(Task::Capture),
-            Stage::Try(None) if is_first_check_due && is_untouched => self.unless_begun(Task::FirstCheck),
-            Stage::Try(None) | Stage::Review if is_untouched && !is_measured => {
-                self.check_before(number).or_else(|| self.task_of_item(number))
-            }
+            Stage::Try(None) if is_first_check_due && is_untouched => self.in_turn_for(number, Task::FirstCheck),
+            Stage::Try(None) | Stage::Review if is_untouched && !is_measured => match self.check_before(number) {
+                Some(check) => self.in_turn_for(number, check),
+                None => self.task_of_item(number),
+            },
             Stage::Try(_) | Stage::Review | Stage::Verify if self.set_aside_for_cost(number) => Some(Task::Keep),
             Stage::Try(_) | Stage::Review | Stage::Verify if self.pause_for_budget(false) => None,
             Stage::Try(_) | Stage::Review | Stage::Verify => self.quoting(number).or_else(|| self.turn(number)),
-            Stage::OldTests => Some(Task::OldTests),
+            Stage::OldTests => self.on_present_tip(number, Task::OldTests),
             Stage::Capture => Some(Task::Capture),
-            Stage::Check { is_repeat } => Some(Task::Check { keeps_edits: !is_repeat }),
-            Stage::Commit => Some(Task::Commit),
-            Stage::Land(commit) => self.unless_begun(Task::Land { commit, may_follow }),
+            Stage::Check { is_repeat } => self.on_present_tip(number, Task::Check { keeps_edits: !is_repeat }),
+            Stage::Commit => self.on_present_tip(number, Task::Commit),
+            // A commit may have landed just before a kill, which only its landing can tell.
+            Stage::Land(commit @ Some(_)) => self.in_turn_for(number, Task::Land { commit, may_follow }),
+            Stage::Land(None) => self.on_present_tip(number, Task::Land { commit: None, may_follow }),
             Stage::SetAside(_) => Some(Task::Keep),
         }
     }
 
+    fn is_finishing(&self) -> bool {
+        let has_failed = matches!(self.halting, Some(Halting::Trouble(_) | Halting::Fail));
+        self.run.is_active() && !has_failed && self.unaudited_tip.is_none()
+    }
+
     /// An item that has only to land or to be set aside does so. Any other has its files kept.
     fn task_before_rest(&mut self, number: usize) -> Option<Task> {
-        let has_failed = matches!(self.halting, Some(Halting::Trouble(_) | Halting::Fail));
-        let is_finishing = self.run.is_active() && !has_failed && self.unaudited_tip.is_none();
+        let is_finishing = self.is_finishing();
         let stage = self.attempt(number).map(|attempt| attempt.stage.clone());
         let worker = &self.workers[number];
         match stage {
@@ -301,7 +333,7 @@ impl Conductor {
         (worker.is_open && (!is_pausing || self.is_shutting_down)).then_some(Task::Close)
     }
 
-    /// Only one worker at a time reads the plan, lands, and so on.
+    /// Only one worker at a time reads the plan, tries a commit, and so on.
     fn unless_begun(&self, task: Task) -> Option<Task> {
         let is_same_kind = |open: &OpenTask| std::mem::discriminant(&open.task) == std::mem::discriminant(&task);
         let is_begun = self.workers.iter().filter_map(|worker| worker.task.as_ref()).any(is_same_kind);
@@ -310,14 +342,19 @@ impl Conductor {
 
     fn begin_task(&mut self, number: usize, task: Task, now: Timestamp) {
         let is_shown = match task {
-            Task::Keep => matches!(self.attempt(number).map(|attempt| &attempt.stage), Some(Stage::SetAside(_))),
+            Task::Keep => self.is_set_aside(number),
             Task::LastCheck => self.run.plan().check.is_some(),
             _ => task.runs_commands(),
         };
         let step = is_shown.then(|| self.begin_step(number, &task, now));
+        let is_from_present_tip = self.attempt(number).is_some_and(|attempt| attempt.base.is_none());
         let worker = &mut self.workers[number];
         match &task {
+            Task::Follow => worker.landings_seen = Some(self.gangway.landings),
             Task::Prepare(saved) => {
+                if is_from_present_tip {
+                    worker.landings_seen = Some(self.gangway.landings);
+                }
                 worker.is_open = true;
                 if let Some(saved) = saved {
                     worker.context = PiContext::Item(None);
@@ -351,8 +388,9 @@ impl Conductor {
             Task::Turn { .. } => ("agent", "the worker's pi"),
             Task::TrialCommit => ("commit", "can git commit as you?"),
             Task::Commit => ("commit", "the item's changes"),
-            Task::Land { .. } | Task::Audit { .. } => ("land", "the item's changes"),
-            Task::Keep => ("set aside", "the item's changes"),
+            Task::Follow | Task::Land { .. } | Task::Audit { .. } => ("land", "the item's changes"),
+            Task::Keep if self.is_set_aside(number) => ("set aside", "the item's changes"),
+            Task::Keep => ("keep", "the item's changes"),
         };
         let item = self.workers[number].item.filter(|_| !matches!(task, Task::TrialCommit | Task::FirstCheck));
         let phase = match (item, task) {
@@ -393,6 +431,10 @@ impl Conductor {
 
     fn attempt(&mut self, number: usize) -> Option<&mut Attempt> {
         self.item(number)?.attempt.as_mut()
+    }
+
+    fn is_set_aside(&self, number: usize) -> bool {
+        self.item_of(number).is_some_and(|(_, item)| matches!(item.stage(), Some(Stage::SetAside(_))))
     }
 
     /// An item that is to be set aside stays so, whatever its last task has found.

@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::{Conductor, Halting, OpenTask, PiContext, Worker};
+use super::{Conductor, OpenTask, PiContext, Worker};
 use crate::checkpoint::AnyChange;
 use crate::features::conductor::evidence::Baseline;
-use crate::features::conductor::item::{Base, Landed, SavedConversation, Stage};
+use crate::features::conductor::item::{Attempt, Base, Landed, SavedConversation, Stage};
 use crate::features::conductor::task::{Done, Landing, LandingPlace, Measured, Task};
 use crate::features::conductor::{Item, ItemKind, ItemState, LastCheck, SandboxUse, prompts, summary};
 use crate::features::run::state::{SkipReason, Status, command_report};
@@ -25,13 +25,13 @@ impl Conductor {
             Task::Close => self.on_closed(number),
             // If the files cannot be kept, trying again would never end.
             Task::Keep => worker.is_kept = true,
+            Task::Follow if result.is_err() => worker.landings_seen = None,
             // The workspace may still have the old tests, which must never be taken for the item's work.
             Task::OldTests if result.is_err() => (worker.is_prepared, worker.must_close) = (false, true),
             _ => {}
         }
-        let is_set_aside = matches!(self.attempt(number).map(|attempt| &attempt.stage), Some(Stage::SetAside(_)));
         // A command that was ended has not done its work, whatever status it chose to leave with.
-        if (open.is_cut && open.task.runs_commands()) || (is_set_aside && open.task == Task::Capture) {
+        if (open.is_cut && open.task.runs_commands()) || (self.is_set_aside(number) && open.task == Task::Capture) {
             if let Some(step) = open.step {
                 self.end_step(step, Status::Skipped(SkipReason::Interrupted), now);
             }
@@ -52,9 +52,7 @@ impl Conductor {
             return self.pause_at(step, &why, now);
         }
         self.end_step(step, Status::Failed(why.trim_end_matches('.').to_owned()), now);
-        self.run.overall.failure.get_or_insert(step);
-        self.give_untouched_item_back(number);
-        self.halt(Halting::Fail, true);
+        self.fail_evening_check(step);
     }
 
     fn take_result(&mut self, number: usize, open: &OpenTask, done: Done, now: Timestamp) {
@@ -71,7 +69,7 @@ impl Conductor {
                 self.note_sandbox(sandbox);
                 self.run.overall.is_plan_committed = is_plan_committed;
                 self.run.overall.changed_ignored.extend(changed_ignored);
-                if workspace.is_some() && self.workers[number].workspace.is_none() {
+                if number == 0 && workspace.is_some() && self.workers[number].workspace.is_none() {
                     self.note_in_evening("the workspace is ready");
                 }
                 self.on_prepared(number, base, workspace);
@@ -79,7 +77,10 @@ impl Conductor {
             (Done::Captured { files, plan_moves_to, objections, is_unchanged }, _) => {
                 self.count_finished_turn(number);
                 if let Some(attempt) = self.attempt(number) {
+                    // After a clean merge, a capture only writes the plan's ticks anew.
+                    let verification = std::mem::take(&mut attempt.is_just_merged).then_some(attempt.verification);
                     attempt.set_files(files);
+                    attempt.verification = verification.unwrap_or(attempt.verification);
                     attempt.plan_moves_to = plan_moves_to;
                 }
                 self.on_captured(number, &objections, is_unchanged);
@@ -88,7 +89,11 @@ impl Conductor {
                 self.can_commit = true;
                 self.note_in_evening("git can commit as you");
             }
-            (Done::Checked(checked), _) => status = self.on_checked(number, open, checked),
+            (Done::Checked(checked), _) => {
+                let began = open.step.and_then(|step| self.run.steps[step].progress.started);
+                self.gangway.on_checked(now.duration_since(began.unwrap_or(now)), now);
+                status = self.on_checked(number, open, checked);
+            }
             (Done::Quoted(diff), _) => self.workers[number].quoted = Some(diff),
             (Done::CommitRefused(failure), _) => status = self.on_commit_refused(number, open, failure),
             (Done::HooksEdited { files, message }, _) => {
@@ -100,7 +105,7 @@ impl Conductor {
             }
             (Done::Committed(commit), _) => self.set_stage(number, Stage::Land(commit)),
             (Done::Landed(landing), Task::Land { commit, .. }) => self.on_landed(number, landing, commit.clone(), now),
-            (Done::Moved { base, files, conflicts }, _) => self.on_moved(number, base, files, &conflicts),
+            (Done::Moved { base, files, conflicts }, task) => self.on_moved(number, task, base, files, &conflicts),
             (Done::Clashed(files), _) => {
                 let why = format!("it clashes with what you have changed meanwhile in {}", files.join(", "));
                 self.set_stage(number, Stage::SetAside(ItemState::Blocked(why)));
@@ -108,6 +113,7 @@ impl Conductor {
             (Done::Kept(kept), _) => self.on_kept(number, kept),
             (Done::Rewritten(tip), _) => {
                 self.unaudited_tip = Some(tip);
+                self.workers[number].landings_seen = None;
                 status = Status::Skipped(SkipReason::Interrupted);
             }
             (Done::Audited { dropped, rewritten }, _) => self.on_audited(&dropped, &rewritten),
@@ -117,7 +123,7 @@ impl Conductor {
                 self.run.overall.why_waiting.take_if(|_| !is_waiting);
                 status = self.on_last_check(open, check, output);
             }
-            (Done::PlanRead { .. } | Done::Landed(_), _) => {}
+            (Done::PlanRead { .. } | Done::Landed(_) | Done::Unmoved, _) => {}
         }
         if let Some(step) = open.step {
             self.end_step(step, status, now);
@@ -193,6 +199,7 @@ impl Conductor {
     fn on_landed(&mut self, number: usize, landing: Landing, commit: Option<ObjectId>, now: Timestamp) {
         let Some(index) = self.workers[number].item else { return };
         let Landing { measured, paths, short_id, place, later_tip, plan_file, warnings } = landing;
+        self.gangway.landings += 1;
         self.run.landed_paths.extend(paths);
         let overall = &mut self.run.overall;
         overall.plan_file = plan_file.or(overall.plan_file.take());
@@ -226,17 +233,35 @@ impl Conductor {
         item.changes = measured.map(|measured| measured.changes);
     }
 
-    /// A conflict is not the agent's fault, so resolving it costs no try.
-    fn on_moved(&mut self, number: usize, base: Base, files: ObjectId, conflicts: &[String]) {
+    /// A conflict with the user's commit costs no try, and nor does the first clash with other items.
+    fn on_moved(&mut self, number: usize, task: &Task, base: Base, files: ObjectId, conflicts: &[String]) {
+        let (is_users_move, most) = (*task != Task::Follow, self.run.plan().tries.most);
+        let Some(Item { tries, attempt: Some(attempt), .. }) = self.item(number) else { return };
+        if matches!(attempt.stage, Stage::SetAside(_)) {
+            return;
+        }
+        let reason = format!("it conflicts with what has landed, in {}", conflicts.join(", "));
+        let costs_try = !conflicts.is_empty() && !is_users_move && std::mem::replace(&mut attempt.has_clashed, true);
+        // The work that is set aside must not have the markers of a conflict.
+        if costs_try && *tries >= most {
+            return self.try_again(number, &prompts::conflicts(conflicts), reason);
+        }
+        *attempt = Attempt {
+            base: Some(base),
+            files: Some(files),
+            stage: if conflicts.is_empty() { Stage::Capture } else { Stage::Try(Some(prompts::conflicts(conflicts))) },
+            is_checked: false,
+            hooked_message: None,
+            moves: attempt.moves + u8::from(is_users_move),
+            had_conflicts: attempt.had_conflicts || !conflicts.is_empty(),
+            is_just_merged: conflicts.is_empty(),
+            has_unseen_merge: conflicts.is_empty(),
+            ..attempt.clone()
+        };
+        if costs_try {
+            self.try_again(number, &prompts::conflicts(conflicts), reason);
+        }
         self.workers[number].is_prepared = false;
-        let Some(attempt) = self.attempt(number) else { return };
-        attempt.base = Some(base);
-        attempt.files = Some(files);
-        (attempt.is_checked, attempt.hooked_message) = (false, None);
-        attempt.moves += 1;
-        attempt.had_conflicts |= !conflicts.is_empty();
-        attempt.stage =
-            if conflicts.is_empty() { Stage::Capture } else { Stage::Try(Some(prompts::conflicts(conflicts))) };
         self.take_baseline(number);
     }
 
@@ -247,6 +272,7 @@ impl Conductor {
         let saved = worker.session.clone().filter(|_| matches!(worker.context, PiContext::Item(_))).map(|session| {
             SavedConversation { session, workspace: worker.workspace.clone(), has_open_turn: worker.has_open_turn }
         });
+        let has_had_turn = worker.context != PiContext::Other;
         let (files, measured) = kept.unzip();
         if let Some(measured) = measured.flatten() {
             self.take_measure(index, Some(measured));
@@ -257,6 +283,8 @@ impl Conductor {
             Stage::SetAside(ending) => self.set_aside(index, ending),
             // The landing may have happened, and only its own commit can tell. The workspace no longer has that.
             Stage::Land(_) | Stage::Tick => self.workers[number].is_prepared = false,
+            // The checks that come before the first try are still due.
+            Stage::Try(None) | Stage::Review if !has_had_turn && attempt.files.is_none() => {}
             Stage::Try(_) | Stage::Review => attempt.set_files(files),
             Stage::Verify if files.is_some() && files == attempt.files => {}
             Stage::Capture | Stage::Check { .. } | Stage::OldTests | Stage::Verify | Stage::Commit => {
@@ -272,8 +300,8 @@ impl Conductor {
         let is_in_place = self.run.project.top.is_none();
         let in_a_row = &mut self.run.overall.set_aside_in_a_row;
         match ending {
-            // A question says nothing about the items that follow.
-            ItemState::Blocked(_) => {}
+            // Neither a question nor the user's reset says anything about the items that follow.
+            ItemState::Blocked(_) | ItemState::Dropped(_) => {}
             ItemState::Skipped if !is_in_place => *in_a_row = 0,
             _ => *in_a_row = in_a_row.saturating_add(1),
         }

@@ -6,7 +6,7 @@ use super::{Conductor, Halting, LONG_SILENCE, Order, PiContext, cut_short};
 use crate::checkpoint::AnyChange;
 use crate::features::Show;
 use crate::features::conductor::item::Stage;
-use crate::features::conductor::protocol::{Assignment, FromWorker, Role, TurnEnd};
+use crate::features::conductor::protocol::{Assignment, FromWorker, Role, ToWorker, TurnEnd};
 use crate::features::conductor::run::{AGENT, VERIFIER};
 use crate::features::conductor::task::Task;
 use crate::features::conductor::{ItemKind, ItemState, ReportedStatus, prompts};
@@ -52,7 +52,11 @@ impl Conductor {
         let program = Program { rounds: self.run.program.rounds, fallback_models, ..program };
         let (plan, has_model_answered) =
             (prompts::whole_plan(&self.run, self.listing.as_ref()?), !self.is_in_evening_check());
+        let outages = self.outages.clone().into_iter().collect();
         let speaker = self.speaker(number)?;
+        if let Some(attempt) = self.attempt(number).filter(|_| role != Role::Verifier) {
+            attempt.has_unseen_merge = false;
+        }
         let worker = &mut self.workers[number];
         if !worker.has_open_turn {
             worker.steps.clear();
@@ -61,7 +65,7 @@ impl Conductor {
             item.verdict.take_if(|_| role != Role::Reviewer);
         }
         let assignment =
-            Box::new(Assignment { program, resumes: worker.has_open_turn, role, plan, has_model_answered });
+            Box::new(Assignment { program, resumes: worker.has_open_turn, role, plan, has_model_answered, outages });
         let session = worker.session.clone().filter(|_| worker.context != PiContext::Other);
         worker.context = match (role, worker.context.clone()) {
             (Role::Verifier, PiContext::Item(end) | PiContext::Verifier(end)) => PiContext::Verifier(end),
@@ -105,7 +109,7 @@ impl Conductor {
         })
     }
 
-    fn is_in_turn(&self, number: usize) -> bool {
+    pub(super) fn is_in_turn(&self, number: usize) -> bool {
         self.workers[number].task.as_ref().is_some_and(|open| matches!(open.task, Task::Turn { .. }))
     }
 
@@ -142,7 +146,17 @@ impl Conductor {
             }
             FromWorker::Refused(refusal) => self.on_refused(number, &refusal),
             FromWorker::Notice(level, text) => self.notify(level, text),
-            FromWorker::Alert(text) => self.orders.push(Order::Show(Show::Alert(text))),
+            FromWorker::Alert(text) if self.last_alert.as_ref() == Some(&text) => {}
+            FromWorker::Alert(text) => {
+                self.last_alert = Some(text.clone());
+                self.orders.push(Order::Show(Show::Alert(text)));
+            }
+            FromWorker::Outage(model, until) => {
+                for other in (0..self.workers.len()).filter(|other| *other != number) {
+                    self.orders.push(Order::Tell(other, ToWorker::Outage(model.clone(), until)));
+                }
+                self.outages.insert(model, until);
+            }
             FromWorker::Report(report) => {
                 if let Some(index) = speaker.filter(|_| is_in_turn || worker.has_open_turn) {
                     self.run.items[index].take_report(report);

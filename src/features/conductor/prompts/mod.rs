@@ -31,6 +31,9 @@ pub const WAS_REFUSED: &str = "The provider refused to go on with the last try's
 pub const AFTER_HOOK: &str = "\n\nDo not bypass or change a hook. If it objects to the commit's message, give a `subject` \
                               that it accepts.";
 
+const BESIDE_OTHERS: &str = "Other agents do other items at the same time, each in its own copy. Keep to your item. If you \
+                             need a port, choose it by the number in the variable PI_SUITE_JOB, which is yours alone.";
+
 const IS_RED: &str = "The project's check fails already, before your item, and the user expects that. Your item is done \
                       only once the check passes, so run it first and see why it fails.";
 
@@ -79,6 +82,9 @@ pub fn briefing(run: &PlanRun, listing: &Listing, item: &Item, earlier_work: Opt
         }
         None => "You work unattended. Changes that you find are not yours to undo.",
     };
+    if run.plan().jobs() > 1 {
+        parts.push(BESIDE_OTHERS.to_owned());
+    }
     parts.push(format!("{place} Do not tick or edit the plan, and do not commit.\n\n{RULES}"));
     parts.push(format!("End by calling {REPORT_TOOL}.{}", what_follows(run, item)));
     parts.join("\n\n")
@@ -210,6 +216,15 @@ pub fn conflicts(files: &[String]) -> String {
          Resolve them so that both sides' intent is kept, remove the markers, and call {REPORT_TOOL}.",
         files.join("\n- ")
     )
+}
+
+/// The item's changes have been merged with others' without a conflict, and the check has failed on the result.
+pub fn red_together(run: &PlanRun, failure: &str) -> String {
+    let opening =
+        "Others' work has landed meanwhile, and your changes have been merged with it. Your files have both now.";
+    let closing = format!("Make the two work together, without undoing theirs, and call {REPORT_TOOL}.");
+    let parts = [Some(opening.to_owned()), earlier_items(run), Some(failure.to_owned()), Some(closing)];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
 /// A review that has no context of its item goes back to the answer to this between its rounds.

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 
 use super::listing;
 use crate::features::conductor::evidence::FailedCheck;
 use crate::features::conductor::item::Base;
 use crate::features::conductor::journal::{self, Journal};
+use crate::features::conductor::listing::Listing;
 use crate::features::conductor::machine::Order;
 use crate::features::conductor::protocol::{FromWorker, Role, ToWorker, TurnEnd};
 use crate::features::conductor::run::Project;
@@ -36,7 +37,7 @@ struct Commit {
 
 struct Night {
     conductor: Conductor,
-    workers: usize,
+    now: Timestamp,
     journal: Journal,
     lines: Vec<Vec<u8>>,
     tasks: BTreeMap<usize, Task>,
@@ -48,14 +49,14 @@ struct Night {
     passed: BTreeSet<ObjectId>,
     /// The trees that the verifier has accepted, and the clean merges of those.
     verified: BTreeSet<ObjectId>,
-    plan: String,
+    plan: Listing,
     ticked: Vec<ItemId>,
     last_id: u32,
     prompt_sizes: Vec<usize>,
 }
 
 impl Night {
-    fn new(plan: &str, workers: usize) -> Self {
+    fn new(plan: &str, jobs: u8) -> Self {
         let check =
             PlannedStep::new(Phase::Items, "check", Action::Run { line: "check".into(), argv: vec!["check".into()] });
         let source = ItemSource::File { path: "/p/PLAN.md".into() };
@@ -75,12 +76,13 @@ impl Night {
             selection: Default::default(),
             specifications: Vec::new(),
             allows_red: false,
+            jobs: Some(jobs),
         };
         let program = Program::of_steps(Source::Items(Arc::new(choices)), "PLAN.md".to_owned(), Vec::new());
         let run = PlanRun::new(NOW, program, Project { top: Some("/p".into()), ..Project::default() }).unwrap();
         let mut night = Self {
-            conductor: Conductor::new(run, workers),
-            workers,
+            conductor: Conductor::new(run),
+            now: NOW,
             journal: Journal::default(),
             lines: Vec::new(),
             tasks: BTreeMap::new(),
@@ -90,7 +92,7 @@ impl Night {
             branch: Vec::new(),
             passed: BTreeSet::new(),
             verified: BTreeSet::new(),
-            plan: plan.to_owned(),
+            plan: listing(plan),
             ticked: Vec::new(),
             last_id: 0,
             prompt_sizes: Vec::new(),
@@ -125,23 +127,33 @@ impl Night {
     }
 
     fn advance(&mut self) {
-        for order in self.conductor.advance(NOW) {
+        for order in self.conductor.advance(self.now) {
             match order {
                 Order::Task(worker, task) => assert!(self.tasks.insert(worker, task).is_none(), "one task at a time"),
                 Order::Tell(worker, ToWorker::Pause { .. }) => drop(self.paused_turns.insert(worker)),
                 _ => {}
             }
         }
-        assert!(self.tasks.values().filter(|task| matches!(task, Task::Land { .. })).count() <= 1);
+        let is_exclusive = |task: &&Task| task.runs_commands() || matches!(task, Task::Follow | Task::Land { .. });
+        assert!(self.tasks.values().filter(is_exclusive).count() <= 1, "{:?}", self.tasks);
+        self.assert_that_items_at_work_may_be_together();
         self.lines.extend(self.journal.update(self.conductor.run()).map(|record| serde_json::to_vec(&record).unwrap()));
         assert!(!self.conductor.run().is_active() || !self.tasks.is_empty(), "the run stalls");
+    }
+
+    fn assert_that_items_at_work_may_be_together(&self) {
+        let (entries, items) = (&self.plan.entries, &self.conductor.run().items);
+        let mut files = BTreeSet::new();
+        for item in items.iter().filter(|item| item.attempt.is_some() && item.leads_to.is_none()) {
+            assert!(entries[item.position].files().iter().all(|file| files.insert(file)), "two items have one file");
+        }
     }
 
     fn kill(&mut self) {
         self.lines.push(b"{\"items\": [[0, {\"torn".to_vec());
         let run = journal::replay(self.lines.iter().cloned()).unwrap();
         self.journal = Journal::knowing(&run);
-        self.conductor = Conductor::of_stored(run, self.workers);
+        self.conductor = Conductor::of_stored(run);
         (self.tasks, self.paused_turns, self.files) = Default::default();
     }
 
@@ -164,7 +176,7 @@ impl Night {
             _ if luck == 9 && task != Task::Close => return Err("the disk is full".to_owned()),
             Task::ReadPlan { ticks, .. } => {
                 self.ticked.extend(ticks);
-                Done::PlanRead { listing: listing(&listing(&self.plan).with_ticks(&self.ticked)), file: None }
+                Done::PlanRead { listing: listing(&self.plan.with_ticks(&self.ticked)), file: None }
             }
             Task::Prepare(_) if base.is_none() && self.is_rewritten() => Done::Rewritten(self.tip().commit),
             Task::Prepare(_) => {
@@ -215,6 +227,9 @@ impl Night {
                 self.commits.insert(id.clone(), commit);
                 Done::Committed(Some(id))
             }
+            Task::Follow if self.is_rewritten() => Done::Rewritten(self.tip().commit),
+            Task::Follow if base == Some(self.tip()) => Done::Unmoved,
+            Task::Follow => self.follow(&files.unwrap(), luck),
             Task::Land { commit, .. } => self.land(commit.unwrap(), luck),
             Task::Keep => Done::Kept(base.map(|_| (self.files[&worker].clone(), None))),
             Task::Audit { landed, .. } => {
@@ -244,6 +259,15 @@ impl Night {
         tree
     }
 
+    fn follow(&mut self, tree: &ObjectId, luck: u8) -> Done {
+        let conflicts = if matches!(luck, 1..=4) { vec!["file".to_owned()] } else { Vec::new() };
+        let files = self.new_id();
+        if conflicts.is_empty() && self.verified.contains(tree) {
+            self.verified.insert(files.clone());
+        }
+        Done::Moved { base: self.tip(), files, conflicts }
+    }
+
     fn land(&mut self, id: ObjectId, luck: u8) -> Done {
         let commit = self.commits[&id].clone();
         if self.is_rewritten() {
@@ -253,12 +277,12 @@ impl Night {
             return Done::Landed(Landing { later_tip: Some(self.tip().commit), ..Landing::default() });
         }
         if commit.parent.as_ref() != self.branch.last() {
-            let conflicts = if luck == 1 { vec!["file".to_owned()] } else { Vec::new() };
-            let files = self.new_id();
-            if conflicts.is_empty() && self.verified.contains(&commit.tree) {
-                self.verified.insert(files.clone());
-            }
-            return Done::Moved { base: self.tip(), files, conflicts };
+            return self.follow(&commit.tree, luck);
+        }
+        let (entries, landed) = (&self.plan.entries, [self.items_on_branch(), commit.items.clone()].concat());
+        for entry in entries.iter().filter(|entry| commit.items.contains(&entry.id)) {
+            let is_met = |needed: &usize| landed.contains(&entries[*needed].id);
+            assert!(entry.depends_on.iter().all(is_met), "an item lands before what it depends on");
         }
         assert!(self.passed.contains(&commit.tree), "a commit lands whose very files have not passed");
         assert!(self.verified.contains(&commit.tree), "a commit lands whose very files were not verified");
@@ -276,7 +300,7 @@ impl Night {
                 self.prompt_sizes.push(assignment.program.steps.iter().map(|step| step.action.text().len()).sum());
                 self.edit(worker);
                 if luck != 9 {
-                    self.conductor.on_worker(worker, FromWorker::Answering("model".to_owned()), NOW);
+                    self.conductor.on_worker(worker, FromWorker::Answering("model".to_owned()), self.now);
                 }
                 let status = if luck == 1 { ReportedStatus::Blocked } else { ReportedStatus::Done };
                 let end = match luck {
@@ -294,16 +318,16 @@ impl Night {
                                 subject: None,
                                 decisions: Vec::new(),
                             }),
-                            NOW,
+                            self.now,
                         );
                         TurnEnd::Finished
                     }
                 };
-                self.conductor.on_worker(worker, FromWorker::Halted(end), NOW);
+                self.conductor.on_worker(worker, FromWorker::Halted(end), self.now);
             }
             task => {
                 let result = self.perform(worker, task, luck);
-                self.conductor.on_done(worker, result, NOW);
+                self.conductor.on_done(worker, result, self.now);
             }
         }
         if !is_heard {
@@ -321,7 +345,7 @@ impl Night {
             self.verified.insert(self.files[&worker].clone());
         }
         if let Some(status) = status {
-            self.conductor.on_worker(worker, FromWorker::Verdict(Verdict { status, reason: "r".to_owned() }), NOW);
+            self.conductor.on_worker(worker, FromWorker::Verdict(Verdict { status, reason: "r".to_owned() }), self.now);
         }
         let end = match luck {
             _ if self.paused_turns.remove(&worker) => TurnEnd::Paused(PauseReason::Asked),
@@ -329,7 +353,7 @@ impl Night {
             9 => TurnEnd::Failed("no credit".to_owned()),
             _ => TurnEnd::Finished,
         };
-        self.conductor.on_worker(worker, FromWorker::Halted(end), NOW);
+        self.conductor.on_worker(worker, FromWorker::Halted(end), self.now);
     }
 
     fn resume(&mut self) {
@@ -374,16 +398,33 @@ fn the_last_of_200_prompts_is_at_most_8_kb_larger_than_the_first() {
     assert!(sizes.len() == 200 && sizes[199] <= sizes[0] + 8000, "{} and {}", sizes[0], sizes[199]);
 }
 
+/// [`PLAN`], and then items that may be marked, may name a file, and may depend on earlier ones.
+fn plans() -> impl Strategy<Value = String> {
+    prop::collection::vec((prop::bool::weighted(0.15), 0..6_u8, 0..20_usize, 0..20_usize), 0..6).prop_map(|items| {
+        let mut plan = PLAN.to_owned();
+        for ((is_marked, file, first, second), number) in items.into_iter().zip(6..) {
+            let mark = if is_marked { "[P] " } else { "" };
+            plan += &format!("- [ ] {mark}Work {number} on file{file}.rs\n");
+            for needed in [first, second].into_iter().filter(|needed| (1..number).contains(needed)) {
+                plan += &format!("  Depends on: item {needed}\n");
+            }
+        }
+        plan
+    })
+}
+
 proptest! {
-    #![proptest_config(seeded(400))]
+    #![proptest_config(seeded(300))]
 
     #[test]
     fn whatever_happens_only_checked_and_verified_trees_land_and_an_item_is_done_if_the_branch_has_it(
-        workers in 1..4_usize,
-        events in prop::collection::vec((0..40_u8, 0..4_usize, 0..25_u8), 0..220),
+        jobs in 1..5_u8,
+        plan in plans(),
+        events in prop::collection::vec((0..60_u8, 0..4_usize, 0..25_u8), 0..400),
     ) {
-        let mut night = Night::new(PLAN, workers);
+        let mut night = Night::new(&plan, jobs);
         for (event, which, luck) in events {
+            night.now += SignedDuration::from_secs(luck.into());
             let is_active = night.conductor.run().is_active();
             match event {
                 0 => night.kill(),
@@ -392,7 +433,7 @@ proptest! {
                 4 if is_active && night.branch.len() > 1 => drop(night.branch.pop()),
                 5 if is_active => night.conductor.halt(Halting::Pause(PauseReason::Asked), which < 2),
                 6 if is_active => night.conductor.halt(Halting::Stop, which < 2),
-                7 if is_active && which == 0 => drop(night.conductor.skip()),
+                7 if is_active && which == 0 => drop(night.conductor.skip(None)),
                 _ if !night.conductor.is_busy() => night.resume(),
                 _ => night.finish_task(which, luck, true),
             }
@@ -408,7 +449,7 @@ proptest! {
             prop_assert_eq!(item.state.is_done(), on_branch.contains(&item.id), "{:?}", item);
             prop_assert_eq!(item.state.is_done(), night.ticked.contains(&item.id), "{:?}", item);
         }
-        prop_assert_eq!(run.overall.state == RunState::Ended(Outcome::Succeeded), on_branch.len() == 5);
+        prop_assert_eq!(run.overall.state == RunState::Ended(Outcome::Succeeded), on_branch.len() == run.items.len());
         prop_assert!(night.files.is_empty(), "a workspace is left");
     }
 }

@@ -23,6 +23,7 @@ mod shape;
 #[cfg(test)]
 mod tests;
 mod tidy;
+mod together;
 mod tree;
 mod wording;
 
@@ -35,6 +36,7 @@ pub use self::problems::{Doubt, Refusal, SHAPES, Warning};
 pub(super) use self::sections::box_ids;
 use self::tidy::Tidied;
 pub(super) use self::tidy::is_nested_too_deeply;
+pub use self::together::{is_same_file, named_files};
 use crate::text::Digest;
 
 pub const MOST_ITEMS: usize = 20_000;
@@ -108,6 +110,8 @@ pub struct Item {
     pub is_for_person: bool,
     /// It writes tests that fail until the item at this position is done.
     pub passes_with: Option<usize>,
+    /// Where a plan marks items as parallel, only those of one wave may run together. Otherwise all are of the first.
+    pub wave: usize,
 }
 
 /// How an item stands in the plan's text.
@@ -132,6 +136,7 @@ pub struct Outline {
     pub parents: Vec<Parent>,
     /// The commands that the plan names as checks outside its items.
     pub checks: Vec<String>,
+    pub has_parallel_marks: bool,
     /// They are in the order of their lines.
     pub warnings: Vec<Warning>,
     /// A plan that is refused has nothing else.
@@ -151,6 +156,7 @@ impl Item {
             checks: Vec::new(),
             depends_on: Vec::new(),
             passes_with: None,
+            wave: 0,
         }
     }
 }
@@ -175,6 +181,7 @@ impl Outline {
         }
         wording::join_failing_tests(&mut outline.items);
         dependencies::finish(&mut outline);
+        together::number_waves(&mut outline);
         outline.warnings.sort_by_key(|warning| warning.line);
         outline.warnings.dedup();
         Ok(outline)

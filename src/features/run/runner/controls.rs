@@ -1,5 +1,7 @@
 //! Pausing, resuming, skipping and stopping a run.
 
+use jiff::Timestamp;
+
 use super::wait::Setbacks;
 use super::{Doing, Purpose, Runner};
 use crate::features::Context;
@@ -9,9 +11,10 @@ use crate::pi::protocol::ToBridge;
 
 impl Runner {
     /// Goes on with a run that is still active: it ends a wait, or takes back a pause that has not begun.
-    pub fn press_on(&mut self) -> Result<(), RunError> {
+    pub fn press_on(&mut self, now: Timestamp) -> Result<(), RunError> {
         if matches!(self.doing, Doing::WaitingUntil(_)) {
             self.doing = Doing::Nothing;
+            self.providers.outages.end_waits(now);
         } else if self.run.halt.is_some() && !self.step_is_cut() {
             self.run.halt = None;
         } else {

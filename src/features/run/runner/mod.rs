@@ -17,7 +17,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use self::command::RunningCommand;
 use self::files::LookFor;
-use self::wait::{Providers, Setbacks, UncountedWait};
+pub use self::wait::Providers;
+use self::wait::{Setbacks, UncountedWait};
 use self::watchdog::Watchdog;
 use super::journal::{self, Journal};
 use super::{Halt, Outcome, PauseReason, Run, RunState};

@@ -94,6 +94,13 @@ impl Runner {
         if step.action.asks_model() {
             (options.model, _) = self.soonest_model(cx.now());
             self.setbacks.model.clone_from(&options.model);
+            if let Some(until) = self.providers.outages.until(&options.model, cx.now()) {
+                return self.begin_wait(
+                    cx,
+                    cx.now().duration_until(until),
+                    "another item has met the provider's limit",
+                );
+            }
         }
         if !self.on_other_model && (options.changes_model() || self.run.notes.own_model.is_some()) {
             self.run.notes.own_model = Some(cx.model().clone());

@@ -19,7 +19,9 @@ const LONG_WAIT: SignedDuration = SignedDuration::from_mins(15);
 /// What is known of the models. A worker keeps it from one assignment to the next.
 #[derive(Default)]
 pub struct Providers {
-    pub(super) outages: Outages,
+    pub outages: Outages,
+    /// The other workers have yet to be told of this outage.
+    pub news: Option<(ModelName, Timestamp)>,
     /// The run has had an answer, though in another assignment or from another worker.
     pub has_answered: bool,
 }
@@ -79,13 +81,16 @@ impl Runner {
 
     /// `named` is as for [`Outages::note`].
     pub(super) fn on_outage(&mut self, cx: &mut Context, named: Option<SignedDuration>, reason: &str) {
-        self.providers.outages.note(self.setbacks.model.clone(), named, cx.now());
+        let model = self.setbacks.model.clone();
+        self.providers.outages.note(model.clone(), named, cx.now());
+        self.providers.news = self.providers.outages.until(&model, cx.now()).map(|until| (model, until));
         let (next, wait) = self.soonest_model(cx.now());
         if wait.is_zero() {
             let next = next.as_deref().unwrap_or("The run's own model");
             cx.notify(Level::Warning, &format!("{next} takes over, after: {reason}"));
             self.send_again(cx);
         } else if self.run.program.wait_on_rate_limit && wait <= MAX_WAIT - self.setbacks.waited {
+            self.alert_about_long_wait(cx, wait);
             self.begin_wait(cx, wait, reason);
         } else if !self.run.program.wait_on_rate_limit || named == Some(SignedDuration::MAX) {
             self.finish_step(cx, Status::Failed(reason.to_owned()));
@@ -124,7 +129,20 @@ impl Runner {
         self.providers.has_answered || self.can_go_on(cx)
     }
 
-    fn begin_wait(&mut self, cx: &mut Context, wait: SignedDuration, reason: &str) {
+    fn alert_about_long_wait(&mut self, cx: &mut Context, wait: SignedDuration) {
+        let was_long = self.setbacks.waited >= LONG_WAIT;
+        self.setbacks.waited += wait;
+        if !was_long && self.setbacks.waited >= LONG_WAIT {
+            cx.show(Show::Alert(format!("{} has a long wait for its provider", self.run.program.title)));
+        }
+    }
+
+    /// Whether another worker has been told to wait for the model of the turn that is under way.
+    pub(super) fn must_yield(&self, now: Timestamp) -> bool {
+        matches!(self.doing, Doing::AwaitingAnswer) && self.providers.outages.until(&self.setbacks.model, now).is_some()
+    }
+
+    pub(super) fn begin_wait(&mut self, cx: &mut Context, wait: SignedDuration, reason: &str) {
         let Some(step) = self.run.current() else { return };
         if self.run.halt.is_some() {
             return self.cut_step_short(cx, PauseReason::Escape);
@@ -133,12 +151,6 @@ impl Runner {
         self.doing = Doing::WaitingUntil(cx.now() + wait);
         self.uncounted_wait = Some(UncountedWait { step, since: cx.now() });
         let line = format!("{} tries again in {}, after: {reason}", self.run.program.place(step), text::duration(wait));
-        let was_long = self.setbacks.waited >= LONG_WAIT;
-        self.setbacks.waited += wait;
-        if !was_long && self.setbacks.waited >= LONG_WAIT {
-            let (title, waited) = (&self.run.program.title, text::duration(self.setbacks.waited));
-            cx.show(Show::Alert(format!("{title} waits {waited} or more for its provider: {reason}")));
-        }
         if cx.is_interactive() {
             cx.notify(Level::Warning, &line);
         } else {

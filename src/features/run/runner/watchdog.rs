@@ -18,7 +18,7 @@ pub(super) struct Watchdog {
     clocks: CallClocks,
     /// The results of these calls are yet to say that they took too long.
     timed_out: HashSet<CallId>,
-    /// The latest turn was aborted to end a call or a stall, and not by the user.
+    /// The latest turn was aborted to end a call or a stall, or to spare a provider, and not by the user.
     has_aborted_turn: bool,
     stall_clock: StallClock,
     /// The latest turn was aborted, since its answer had not grown for this long.
@@ -110,9 +110,14 @@ impl Runner {
     }
 
     /// Returns what is to be added to the result for the model.
-    pub fn on_call_result(&mut self, cx: &mut Context, result: CallResult) -> Vec<String> {
+    pub fn on_call_result(&mut self, cx: &mut Context, result: CallResult, is_own_tool: bool) -> Vec<String> {
         if !self.run.is_active() {
             return Vec::new();
+        }
+        // One of our own tools may have ended the turn, which then asks the model nothing more.
+        if !is_own_tool && self.must_yield(cx.now()) {
+            self.watchdog.has_aborted_turn = true;
+            cx.tell_bridge(ToBridge::Abort);
         }
         let mut notes = Vec::new();
         if self.watchdog.timed_out.remove(&result.call) {

@@ -56,7 +56,10 @@ fn the_manuals_keys_change_the_workflow() {
 #[test]
 fn every_optional_field_can_be_set() {
     let (mut desk, mut column) = open();
-    desk.press(&mut column, "jjjojjeother/model\rjeeeeojjjojje90\rjeeGe0\rkeke30\rke1.5\rke500\rkeke2\rkereview\rs");
+    desk.press(
+        &mut column,
+        "jjjojjeother/model\rjeeeeojjjojje90\rjeeGeone, a/two\rke0\rkeke30\rke1.5\rke500\rkeke2\rkereview\rs",
+    );
     let Some(Change::Workflows(edits)) = desk.saved.pop() else { panic!("nothing was saved") };
     let wanted = serde_json::json!({
         "name": "review",
@@ -69,6 +72,7 @@ fn every_optional_field_can_be_set() {
         "budget": {"tokens": 500, "cost": 1.5, "minutes": 30},
         "waitOnRateLimit": false,
         "toolTimeout": 0,
+        "fallbackModels": ["one", "a/two"],
     });
     assert_eq!(serde_json::json!(edits[&Number(1)].to), wanted);
 }
