@@ -1,6 +1,7 @@
 //! Independent items in parallel, beside one job and beside a loop script.
 
 use std::process::Stdio;
+use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -15,10 +16,13 @@ const ITEMS: usize = if cfg!(debug_assertions) { 2 } else { 12 };
 const MODEL_TIME: Duration = Duration::from_millis(if cfg!(debug_assertions) { 50 } else { 5000 });
 const CHECK: &str = "sleep 0.5";
 
-/// The model spends its time on the first answer of each item, in which it writes a file.
-fn project() -> World {
-    let world = World::new(|request| match request.replies_so_far() {
+/// The model spends its time on the first answer of each item, in which it writes a file. The receiver gets the moment
+/// of each such request.
+fn project() -> (World, Receiver<Instant>) {
+    let (asked, first_requests) = mpsc::channel();
+    let world = World::new(move |request| match request.replies_so_far() {
         0 => {
+            let _ = asked.send(Instant::now());
             thread::sleep(MODEL_TIME);
             let name = jiff::Timestamp::now().as_nanosecond();
             Reply::tool("write", json!({"path": format!("{name}.txt"), "content": "Written\n"}))
@@ -30,12 +34,12 @@ fn project() -> World {
     });
     world.write("PLAN.md", (1..=ITEMS).map(|number| format!("- [ ] Write file {number}\n")).collect::<String>());
     world.commit_all();
-    world
+    (world, first_requests)
 }
 
 /// Returns the seconds that the run took, and the megabytes of its processes once every worker has asked the model.
 fn run(jobs: usize) -> (f64, f64) {
-    let world = project();
+    let (world, first_requests) = project();
     let mut command = world.command(&["run", "PLAN.md", "--check", CHECK, "--commit", "--jobs", &jobs.to_string()]);
     let began = Instant::now();
     let mut run = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
@@ -45,12 +49,14 @@ fn run(jobs: usize) -> (f64, f64) {
     let megabytes = Counters(family.collect()).megabytes("VmRSS");
     assert!(run.wait().unwrap().success());
     assert_eq!(world.read("PLAN.md").matches("[x]").count(), ITEMS);
+    let times: Vec<String> = first_requests.try_iter().map(|at| format!("{:.1}", (at - began).as_secs_f64())).collect();
+    println!("with --jobs {jobs}, the items begin after {} s", times.join(", "));
     (began.elapsed().as_secs_f64(), megabytes)
 }
 
 pub fn twelve_items() {
     let ((one, ones_memory), (four, fours_memory)) = (run(1), run(4));
-    let world = project();
+    let (world, _) = project();
     let step =
         format!("pi -p 'Do the next item.' </dev/null >/dev/null && {CHECK} && git add -A && git commit -qm Item");
     let began = Instant::now();

@@ -196,7 +196,7 @@ impl Args {
         let mut earlier = Self::parse(lasting.iter().map(OsString::from), &[]).0;
         earlier.retain(|group| {
             let name = first_word(group);
-            !self.has(&[name]) && !(TRUST.contains(&name) && self.has(TRUST))
+            if TRUST.contains(&name) { !self.has(TRUST) } else { !self.has(&[name]) }
         });
         self.0.splice(..0, earlier);
         self

@@ -176,8 +176,7 @@ impl Listing {
     }
 
     pub fn without_ticks(&self) -> String {
-        let ticked: Vec<StepId> = self.ticked.iter().map(|step| step.id.clone()).collect();
-        outline::with_ticks(&self.text, &ticked, false)
+        outline::without_ticks(&self.text, &self.ticked)
     }
 
     /// Brings `items` up to date with this listing. Returns the index of the item for each entry.

@@ -43,7 +43,7 @@ enum ItemError {
 pub enum ItemAction {
     /// Open the form for the plan or the checklist that is at hand.
     OpenForm,
-    Start(Choices),
+    Start(Box<Choices>),
     Cancel,
     Retry {
         item: usize,
@@ -179,7 +179,7 @@ fn numbered(args: &str) -> Result<(usize, &str), Problem> {
 pub fn act(features: &mut Features, cx: &mut Context, action: ItemAction) -> Result<(), Problem> {
     match action {
         ItemAction::OpenForm => Library::request_then(cx, StoreJob::Load, |features, cx| open_form(features, cx, None)),
-        ItemAction::Start(choices) => survey_and_start(&mut features.items, cx, choices),
+        ItemAction::Start(choices) => survey_and_start(&mut features.items, cx, *choices),
         ItemAction::Cancel => {
             features.items.draft = None;
             cx.abandon(FORM);

@@ -140,7 +140,7 @@ fn a_key_that_locks_in_the_night_pauses_the_run_and_keeps_the_work() {
     assert_ends(&ran, 3, &["unfinished 1", "not begun 0"]);
     assert!(world.read("../home/events").contains("no passphrase given"), "{}", ran.out);
     let asked = (world.requests().len(), world.verifier_requests().len());
-    assert_eq!((world.run(&["run", "--resume"]).code, asked), (3, (2, 1)));
+    assert_eq!((world.run(&["run", "--resume"]).code, asked), (2, (2, 1)));
 
     std::fs::remove_file(world.home.join(".cache/locked")).unwrap();
     assert_ends(&world.run(&["run", "--resume", "--json"]), 0, &["done 1", "done 1"]);

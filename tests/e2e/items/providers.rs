@@ -48,17 +48,17 @@ fn a_plan_outlasts_a_limit_a_broken_stream_and_a_refusal_in_each_format() {
 }
 
 #[test]
-fn an_item_that_is_always_refused_or_overflows_costs_only_itself() {
-    let world = troubled(PLAN, |request| match request.replies_so_far() {
+fn an_item_that_is_always_refused_or_is_a_bad_request_costs_only_itself() {
+    let world = troubled(&format!("- [ ] First\n{PLAN}"), |request| match request.replies_so_far() {
         _ if is_about(request, "A") => Some(Reply::refusal()),
-        1 if is_about(request, "B") && !request.last_user().contains("refused to go on") => {
-            Some(Reply::error(400, "An image in this conversation is invalid"))
+        0 if is_about(request, "B") && !request.last_user().contains("refused to go on") => {
+            Some(Reply::error(400, "Something in this conversation is invalid"))
         }
         _ => None,
     });
     let ran = run(&world, &["--tries", "2"]);
-    assert_ends(&ran, 1, &["failed 2", "done 2", "done 1"]);
-    assert!(end_of(&ran)["items"][0]["reason"].to_string().contains("content_filter"));
+    assert_ends(&ran, 1, &["done 1", "failed 2", "done 2", "done 1"]);
+    assert!(end_of(&ran)["items"][1]["reason"].to_string().contains("content_filter"));
 }
 
 #[test]

@@ -137,7 +137,7 @@ impl ItemForm {
             },
             tries: Tries { most, ..Tries::default() },
         };
-        vec![Request::Tell(Event::Items(ItemAction::Start(choices)))]
+        vec![Request::Tell(Event::Items(ItemAction::Start(Box::new(choices))))]
     }
 
     fn notes(&self, view: View, draft: &Draft, width: u16) -> Vec<Line<'static>> {

@@ -290,7 +290,9 @@ impl Conductor {
             Stage::Tick => self.unless_begun(self.reading()),
             Stage::SetAside(_) if is_prepared || !has_base => Some(Task::Keep),
             _ if !is_prepared => Some(Task::Prepare(saved)),
-            Stage::Try(_) | Stage::Review if is_trial_commit_due => self.unless_begun(Task::TrialCommit),
+            _ if is_trial_commit_due && !matches!(stage, Stage::Land(_) | Stage::SetAside(_)) => {
+                self.unless_begun(Task::TrialCommit)
+            }
             Stage::Try(_) | Stage::Review if has_finished_turn => Some(Task::Capture),
             Stage::Try(None) if is_first_check_due && is_untouched => self.in_turn_for(number, Task::FirstCheck),
             Stage::Try(None) | Stage::Review if is_untouched && !is_measured => match self.check_before(number) {

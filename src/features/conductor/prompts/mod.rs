@@ -15,8 +15,8 @@ use crate::text;
 
 /// No more of a plan than this is quoted. The agent reads what else it needs from its file.
 const QUOTED_PLAN_BYTES: usize = 60_000;
-/// A prompt tells of no more items than this, so it does not grow as the run goes on.
-const TOLD_ITEMS: usize = 20;
+/// A prompt tells of the latest items in no more than this. No cache has that part, so each item pays for it anew.
+const TOLD_BYTES: usize = 2000;
 const TITLE_CHARS: usize = 80;
 const SUMMARY_CHARS: usize = 300;
 
@@ -169,7 +169,14 @@ pub fn whole_plan(run: &PlanRun, listing: &Listing) -> String {
 }
 
 fn earlier_items(run: &PlanRun) -> Option<String> {
-    let mut lines: Vec<String> = run.items.iter().rev().filter_map(outcome).take(TOLD_ITEMS).collect();
+    let (mut lines, mut bytes) = (Vec::new(), 0);
+    for line in run.items.iter().rev().filter_map(outcome) {
+        bytes += line.len();
+        if bytes > TOLD_BYTES {
+            break;
+        }
+        lines.push(line);
+    }
     lines.reverse();
     (!lines.is_empty()).then(|| format!("How the latest items went:\n{}", lines.join("\n")))
 }

@@ -390,12 +390,12 @@ impl Night {
 }
 
 #[test]
-fn the_last_of_200_prompts_is_at_most_8_kb_larger_than_the_first() {
+fn the_last_of_200_prompts_is_at_most_3_kb_larger_than_the_first() {
     let plan: String = (100..300).map(|number| format!("- [ ] {number} {}\n", "t".repeat(100))).collect();
     let mut night = Night::new(&plan, 1);
     night.run_to_its_end();
     let sizes = night.prompt_sizes;
-    assert!(sizes.len() == 200 && sizes[199] <= sizes[0] + 8000, "{} and {}", sizes[0], sizes[199]);
+    assert!(sizes.len() == 200 && sizes[199] <= sizes[0] + 3000, "{} and {}", sizes[0], sizes[199]);
 }
 
 /// [`PLAN`], and then items that may be marked, may name a file, and may depend on earlier ones.

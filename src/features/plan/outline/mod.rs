@@ -194,20 +194,32 @@ impl Outline {
     /// What must be written, and where, for these steps to be ticked or unticked.
     pub fn edits(&self, ids: &[StepId], ticked: bool) -> Vec<(Range<usize>, &'static str)> {
         let ids: HashSet<&StepId> = ids.iter().collect();
-        let due = self.steps.iter().filter(|step| step.ticked != ticked && ids.contains(&step.id));
-        let marks = due.filter_map(|step| step.mark.clone());
-        let mut edits: Vec<_> = marks.map(|mark| (mark.range, if ticked { mark.ticked } else { mark.open })).collect();
-        edits.sort_by_key(|(range, _)| range.start);
-        edits
+        edits_of(self.steps.iter().filter(|step| step.ticked != ticked && ids.contains(&step.id)), ticked)
     }
 }
 
-/// The plan with these steps ticked or unticked. No other byte changes.
-pub fn with_ticks(plan: &str, ids: &[StepId], ticked: bool) -> String {
+fn edits_of<'a>(steps: impl Iterator<Item = &'a Step>, ticked: bool) -> Vec<(Range<usize>, &'static str)> {
+    let marks = steps.filter_map(|step| step.mark.clone());
+    let mut edits: Vec<_> = marks.map(|mark| (mark.range, if ticked { mark.ticked } else { mark.open })).collect();
+    edits.sort_by_key(|(range, _)| range.start);
+    edits
+}
+
+fn edited(plan: &str, edits: Vec<(Range<usize>, &str)>) -> String {
     let (mut changed, mut copied) = (String::new(), 0);
-    for (range, word) in Outline::parse(plan).edits(ids, ticked) {
+    for (range, word) in edits {
         changed.extend([&plan[copied..range.start], word]);
         copied = range.end;
     }
     changed + &plan[copied..]
+}
+
+/// The plan with these steps ticked or unticked. No other byte changes.
+pub fn with_ticks(plan: &str, ids: &[StepId], ticked: bool) -> String {
+    edited(plan, Outline::parse(plan).edits(ids, ticked))
+}
+
+/// The plan with these steps unticked, which must have been read from this very text.
+pub fn without_ticks(plan: &str, steps: &[Step]) -> String {
+    edited(plan, edits_of(steps.iter(), false))
 }

@@ -57,14 +57,15 @@ impl Runner {
         let reported = self.provider_error.take().filter(is_of_this_turn);
         let error = reported.unwrap_or_else(|| ProviderError { message: reason.to_owned(), ..Default::default() });
         let reason = &if error.is_of_compaction { text::preview(&error.message, 500) } else { reason.to_owned() };
+        let is_own_model_proven = self.providers.has_answered && self.setbacks.model.is_none();
         match error.outlook(cx.now()) {
             Outlook::BadAnswer if self.setbacks.repeats < MOST_REPEATS => {
                 self.setbacks.repeats += 1;
                 self.send_again(cx);
             }
             Outlook::BadAnswer => self.fail_for_conversation(cx, reason),
-            // The provider took this step's first request, so it objects to something that the step has added.
-            Outlook::BadRequest if self.can_go_on(cx) => self.fail_for_conversation(cx, reason),
+            // This model has taken an earlier request, so it objects to something in this conversation.
+            Outlook::BadRequest if self.can_go_on(cx) || is_own_model_proven => self.fail_for_conversation(cx, reason),
             Outlook::Passes => self.on_outage(cx, error.named_delay(cx.now()), reason),
             Outlook::NoConnection if self.has_reached_provider(cx) => self.on_outage(cx, None, reason),
             Outlook::NoConnection if !self.run.program.fallback_models.is_empty() => self.on_outage(cx, None, reason),
