@@ -161,6 +161,15 @@ fn a_limit_that_does_not_clearly_need_a_person_is_waited_for() {
 }
 
 #[test]
+fn with_waiting_off_the_step_after_a_limit_is_sent_at_once() {
+    let world = replying([Reply::error(429, "Try again in 50 minutes."), append_a_line()]);
+    let steps =
+        json!({"start": messages([1]), "finally": messages([2]), "finallyOnError": true, "waitOnRateLimit": false});
+    let ran = world.workflow(steps).run(&["run", "1"]);
+    assert_eq!((ran.code, &*ran.out, world.requests().len()), (1, "Answer to two.\n", 3), "{}", ran.err);
+}
+
+#[test]
 fn a_long_wait_alerts_once() {
     let limited = || Reply::error(429, "Try again in 50 minutes.");
     let world = replying([limited(), limited()]);

@@ -140,7 +140,7 @@ fn the_check_gets_back_the_ignored_files_that_the_agent_has_cleaned_away() {
 #[test]
 fn a_check_whose_program_is_untracked_fails_the_run_before_any_item_with_the_cause() {
     for world in projects("- [ ] A\n") {
-        user(&world, "echo true > check; chmod +x check");
+        user(&world, "echo '#!/bin/sh' > check; chmod +x check");
         let ran = run_with(&world, "./check", &[]);
         assert!(ran.code == 2 && ran.out.contains("./check, which is neither committed nor ignored"), "{}", ran.out);
         assert!(world.requests().is_empty());

@@ -61,7 +61,7 @@ fn items_land_on_top_of_the_users_commit_and_are_checked_there() {
     );
     for world in projects(&plan) {
         let ran = meanwhile(&world, &["--commit"], "echo BROKEN > mine.txt; git add .; git commit -qm Mine");
-        assert_ends(&ran, 0, &["done 2", "done 1"]);
+        assert_ends(&ran, 0, &["done 1", "done 1"]);
         assert_eq!(subjects(&world), ["Mine", "A", "B"]);
         assert_eq!(changed_in(&world, "HEAD~"), "M PLAN.md, A a.txt, M mine.txt");
         assert_eq!(end_of(&ran)["items"][0]["commit"], world.git(&["rev-parse", "--short", "HEAD~"]).trim());

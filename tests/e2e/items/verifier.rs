@@ -144,7 +144,7 @@ fn a_verifier_with_no_finding_is_asked_again_and_never_makes_an_item_done() {
     world.verify_with(move |_| match asked.fetch_add(1, Ordering::SeqCst) {
         0 | 2 => Reply::text("It looks fine to me."),
         1 => Reply::cut_off("It"),
-        3 => Reply::error(400, "no credit"),
+        3 => Reply::error(402, "no credit"),
         _ => Reply::verdict("met", "Now."),
     });
     let ran = run(&world, &["--commit"]);

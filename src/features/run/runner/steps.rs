@@ -94,7 +94,7 @@ impl Runner {
         if step.action.asks_model() {
             (options.model, _) = self.soonest_model(cx.now());
             self.setbacks.model.clone_from(&options.model);
-            if let Some(until) = self.providers.outages.until(&options.model, cx.now()) {
+            if let Some(until) = self.yields_until(cx.now()) {
                 return self.begin_wait(
                     cx,
                     cx.now().duration_until(until),

@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Doing, Runner, TurnFault};
 use crate::features::run::{PauseReason, Status};
+use crate::features::workflow::Source;
 use crate::features::workflow::waiting::{MAX_WAIT, ModelName, Outages};
 use crate::features::{Context, Show};
 use crate::pi::protocol::Level;
@@ -138,9 +139,13 @@ impl Runner {
         }
     }
 
-    /// Whether another worker has been told to wait for the model of the turn that is under way.
-    pub(super) fn must_yield(&self, now: Timestamp) -> bool {
-        matches!(self.doing, Doing::AwaitingAnswer) && self.providers.outages.until(&self.setbacks.model, now).is_some()
+    /// Until when a worker leaves the step's model alone, since another has been told to wait for it. Any other run
+    /// waits only after a failure of its present step.
+    pub(super) fn yields_until(&self, now: Timestamp) -> Option<Timestamp> {
+        self.providers
+            .outages
+            .until(&self.setbacks.model, now)
+            .filter(|_| self.run.program.source == Source::Assignment)
     }
 
     pub(super) fn begin_wait(&mut self, cx: &mut Context, wait: SignedDuration, reason: &str) {

@@ -115,7 +115,7 @@ impl Runner {
             return Vec::new();
         }
         // One of our own tools may have ended the turn, which then asks the model nothing more.
-        if !is_own_tool && self.must_yield(cx.now()) {
+        if !is_own_tool && matches!(self.doing, Doing::AwaitingAnswer) && self.yields_until(cx.now()).is_some() {
             self.watchdog.has_aborted_turn = true;
             cx.tell_bridge(ToBridge::Abort);
         }
