@@ -138,6 +138,12 @@ fn keys_are_configurable_and_a_bad_file_is_named() {
     tui.wait_for("F5: menu");
     tui.send("\x1bl");
     tui.wait_for("Workflow 2: 2 rounds");
+    world.write_home(".config/pi-suite/keys.json", r#"{"panels": {"editor": {"a": "Z", "q": "a"}}}"#);
+    let tui = world.open(&[]);
+    tui.submit("/workflow-edit");
+    tui.wait_for("Z add");
+    tui.send("a");
+    tui.wait_gone("Z add");
     world.write_home(".config/pi-suite/keys.json", "{\n\"menue\": \"f5\"}");
     let tui = world.tui(&[]);
     tui.wait_for("line 2");

@@ -8,7 +8,7 @@ use pi_suite::engine::{Event, Panel as PanelKind};
 
 use super::tests::Desk;
 use crate::actions::{self, AppAction};
-use crate::keymap::Keymap;
+use crate::keymap::{Keymap, PANEL_NAMES};
 use crate::widgets::Key;
 
 const UPDATE: &str = "UPDATE_DOCS=1 cargo test reference";
@@ -89,6 +89,7 @@ fn the_keys() {
     body += "\nIn every panel Esc leaves. Unless you are typing, so does `q`, `j` and `k` move, and `?` is help.\n";
     body += "\nCtrl+C cancels a form or a prompt. `n`, `q`, Esc and Ctrl+C refuse a question.\n";
     body += "\nA panel's keys work while it has the focus. Some change with its state, and `?` lists those of the moment.\n";
+    body += "`keys.json` knows a panel by the name in brackets.\n";
 
     let (mut desk, _) = Desk::with_column();
     desk.tell(Event::Command("workflow".into()));
@@ -100,7 +101,9 @@ fn the_keys() {
         let view = if kind == PanelKind::Rewind { rewinding.view() } else { desk.view() };
         let keys = super::create(kind, view).key_table(view);
         let rows = keys.hints().iter().map(|hint| [code(&hint.keys), hint.label.to_owned()]);
-        body += &format!("\n## {title}\n\n{}", table(["Key", "Does"], rows));
+        let name = PANEL_NAMES.iter().find(|(_, panel)| *panel == kind);
+        let name = name.map(|(name, _)| format!(" (`{name}`)")).unwrap_or_default();
+        body += &format!("\n## {title}{name}\n\n{}", table(["Key", "Does"], rows));
     }
     assert_current("keys.md", &page("Keys", &body));
 }

@@ -142,7 +142,7 @@ impl Desk {
 
     pub fn with_column() -> (Self, Column) {
         let desk = Self::new();
-        let column = Column::new(desk.view());
+        let column = Column::new(desk.view(), Default::default());
         (desk, column)
     }
 

@@ -3,6 +3,9 @@
 use crokey::{KeyCombination, KeyCombinationFormat};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+const ARROWS: [(char, KeyCode); 4] =
+    [('↑', KeyCode::Up), ('↓', KeyCode::Down), ('←', KeyCode::Left), ('→', KeyCode::Right)];
+
 /// A key in the form in which the input decoder gives it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Key(pub KeyCode, pub KeyModifiers);
@@ -30,8 +33,12 @@ impl Key {
         Self(KeyCode::Char(character), KeyModifiers::CONTROL)
     }
 
-    /// Reads a name such as "ctrl-a", or "ctrl+a" as pi writes it.
+    /// Reads a name such as "ctrl-a", or "ctrl+a" as pi writes it. A letter by itself keeps its case.
     pub fn parse(name: &str) -> Option<Self> {
+        if let Ok(character) = name.parse::<char>() {
+            let arrow = ARROWS.iter().find(|(arrow, _)| *arrow == character);
+            return Some(arrow.map_or(character.into(), |&(_, code)| code.into()));
+        }
         let name = name.to_lowercase().replace("ctrl+", "ctrl-").replace("alt+", "alt-").replace("shift+", "shift-");
         let event: KeyEvent = crokey::parse(&name).ok()?.into();
         // The decoder gives Shift as part of the key: as a capital letter, or as BackTab.
@@ -55,10 +62,7 @@ impl Key {
             Self(KeyCode::Char(' '), _) => "Space".to_owned(),
             Self(KeyCode::Char(letter), KeyModifiers::NONE) => letter.to_string(),
             Self(KeyCode::Char(letter), KeyModifiers::CONTROL) => format!("Ctrl+{}", letter.to_ascii_uppercase()),
-            Self(KeyCode::Up, _) => "↑".to_owned(),
-            Self(KeyCode::Down, _) => "↓".to_owned(),
-            Self(KeyCode::Left, _) => "←".to_owned(),
-            Self(KeyCode::Right, _) => "→".to_owned(),
+            Self(code, _) if let Some((arrow, _)) = ARROWS.iter().find(|(_, of)| *of == code) => arrow.to_string(),
             Self(KeyCode::PageUp, _) => "PgUp".to_owned(),
             Self(KeyCode::PageDown, _) => "PgDn".to_owned(),
             _ => self.name(),

@@ -1,7 +1,7 @@
 //! The keys that work right now, each with its action and its label.
 //!
 //! A key is looked up in this table, and the line of hints, the help and the reference are drawn from it. So no hint
-//! can name a key that is not handled.
+//! can name a key that is not handled, also when `keys.json` has changed it.
 
 use crossterm::event::KeyCode;
 
@@ -20,6 +20,13 @@ pub struct Hint {
     pub keys: String,
     /// The line of hints shows this up to its first colon or comma.
     pub label: &'static str,
+}
+
+/// The user wants the action of the key `from` on the key `to`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct KeyChange {
+    pub from: Key,
+    pub to: Key,
 }
 
 struct Binding<A> {
@@ -115,6 +122,35 @@ impl<A: Clone + 'static> KeyTable<A> {
             binding.action = action(Typed::Key(binding.key));
         }
         self.typing(action)
+    }
+
+    /// Returns the table with the user's own keys in it, and as each action the key that the panel knows it by. A
+    /// question and a place in which the user types keep their keys.
+    pub fn rebound(self, changes: &[KeyChange]) -> KeyTable<Typed> {
+        let is_bound = |change: &&KeyChange| self.bound_to(change.from).is_some();
+        let has_fixed_keys = self.is_typing() || self.is_question();
+        let changes: Vec<&KeyChange> = changes.iter().filter(is_bound).filter(|_| !has_fixed_keys).collect();
+        let new_key = |key: Key| match changes.iter().find(|change| change.from == key) {
+            Some(change) => Some(change.to),
+            None if changes.iter().any(|change| change.to == key) => None,
+            None => Some(key),
+        };
+
+        let mut table = KeyTable { answers: self.answers, ..KeyTable::new() };
+        for (key, _) in self.bindings() {
+            table.bindings.extend(new_key(key).map(|new| Binding { key: new, action: Typed::Key(key) }));
+        }
+        for hint in &self.hints {
+            let new_name = |name: &str| match self.bindings().find(|(key, _)| key.hint_name() == name) {
+                Some((key, _)) => new_key(key).map(Key::hint_name),
+                None => Some(name.to_owned()),
+            };
+            let names: Vec<String> = hint.keys.split(' ').filter_map(new_name).collect();
+            if !names.is_empty() {
+                table = table.caption(&names.join(" "), hint.label);
+            }
+        }
+        if self.is_typing() { table.typing(|typed| typed) } else { table }
     }
 
     pub fn bound_to(&self, key: Key) -> Option<&A> {
@@ -269,6 +305,20 @@ mod tests {
         let diverted = table().diverted(Type);
         assert_eq!(diverted.hints(), table().hints());
         assert_eq!(press(&diverted, 'K'), Some(Type(Typed::Key('K'.into()))));
+    }
+
+    #[test]
+    fn a_changed_key_takes_its_action_and_its_hint_along() {
+        let change = |from: Key, to: Key| KeyChange { from, to };
+        let changed = table().rebound(&[change('K'.into(), Key::ctrl('d')), change('z'.into(), 'q'.into())]);
+        let hints: Vec<_> = changed.hints().iter().map(|hint| &*hint.keys).collect();
+        assert_eq!(hints, ["Ctrl+D", "Esc"]);
+        let known_as = |key: Key| changed.action(Typed::Key(key));
+        assert_eq!(known_as(Key::ctrl('d')), Some(Typed::Key('K'.into())));
+        assert_eq!(known_as('K'.into()), None);
+        assert_eq!(known_as('q'.into()), Some(Typed::Key('q'.into())));
+        let typing = table().typing(Type).rebound(&[change('K'.into(), 'z'.into())]);
+        assert_eq!(typing.hints(), table().hints());
     }
 
     #[test]

@@ -18,7 +18,7 @@ pub use field::Field;
 pub use filtered_list::{FilteredList, ranked};
 pub use form::{Control, Form, FormAction, TickBox, tick_mark};
 pub use key::Key;
-pub use key_table::{Hint, KeyTable, Typed};
+pub use key_table::{Hint, KeyChange, KeyTable, Typed};
 pub use list::{ListCursor, Motion, Viewport};
 pub use notepad::{NoteAction, NoteRequest, NoteSearch, Notepad, note_lines, row_mark};
 pub use page::Page;

@@ -5,6 +5,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::hints::{help_row, hint_line};
+use crate::keymap::PanelKeys;
 use crate::layout::{self, Demand};
 use crate::panels::{DOCKED, Panel, PanelKind, Request, View};
 use crate::widgets::{self, KeyTable, Motion, Typed, Viewport};
@@ -68,6 +69,7 @@ pub struct Column {
     question_drawn: bool,
     /// The focused panel has opened by itself, and has had no key yet.
     is_unasked: bool,
+    users_keys: PanelKeys,
 }
 
 /// Any key that does not scroll the help closes it.
@@ -80,7 +82,7 @@ fn is_docked(index: usize) -> bool {
 }
 
 impl Column {
-    pub fn new(view: View) -> Self {
+    pub fn new(view: View, users_keys: PanelKeys) -> Self {
         Self {
             slots: DOCKED.map(|kind| PanelSlot::new(kind, view)).into(),
             focus: None,
@@ -88,6 +90,7 @@ impl Column {
             drawn: Vec::new(),
             question_drawn: false,
             is_unasked: false,
+            users_keys,
         }
     }
 
@@ -111,8 +114,9 @@ impl Column {
     }
 
     /// Returns the keys of the focused panel. There are none while pi has the focus.
-    pub fn keys(&self, view: View) -> KeyTable<()> {
-        self.focused_panel().map_or_else(KeyTable::new, |panel| panel.key_table(view))
+    pub fn keys(&self, view: View) -> KeyTable<Typed> {
+        let Some(slot) = self.focus.and_then(|focus| self.slots.get(focus)) else { return KeyTable::new() };
+        slot.panel.key_table(view).rebound(self.users_keys.of(slot.kind))
     }
 
     pub fn asking(&self, view: View) -> QuestionState {
@@ -342,12 +346,12 @@ impl Column {
 
     fn draw_panel(&mut self, index: usize, view: View, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let focused = self.focus == Some(index);
+        let keys = if focused { self.keys(view) } else { KeyTable::new() };
         let panel = &mut self.slots[index].panel;
         let mut inside = widgets::frame(&panel.title(view), focused, area, buffer);
         if inside.is_empty() {
             return None;
         }
-        let keys = if focused { panel.key_table(view) } else { KeyTable::new() };
         let hints = keys.hints();
         if focused && inside.height > 1 {
             inside.height -= 1;
@@ -393,6 +397,7 @@ impl Column {
             self.help = Some(Viewport::default());
             return Vec::new();
         }
+        let Some(typed) = keys.action(typed) else { return Vec::new() };
         let slot = &mut self.slots[focus];
         sent_by(slot.kind, slot.panel.enter(view, typed))
     }
