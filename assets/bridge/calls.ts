@@ -34,6 +34,7 @@ function amended(result: ToolResult, amendment: Amendment): ToolResult {
 export class Calls {
   watch: Watch | null = null;
   private readonly link: Link;
+  private readonly untilWatched: (() => void)[] = [];
   private readonly inputs: Map<string, unknown> = new Map();
   private readonly controllers: Map<string, AbortController> = new Map();
 
@@ -51,6 +52,16 @@ export class Calls {
     // Unlike `tool_result`, this also comes for a call that was invalid or blocked, and in the order of the calls.
     pi.on("message_end", ({ message }) => (message.role === "toolResult" ? this.onResult(message) : undefined));
     pi.on("turn_end", (): void => this.inputs.clear());
+  }
+
+  /** A handler for each streamed chunk slows pi down, so one that only a run needs is registered with its first turn. */
+  onFirstWatch(register: () => void): void {
+    this.untilWatched.push(register);
+  }
+
+  setWatch(watch: Watch | null): void {
+    this.watch = watch;
+    if (watch) for (const register of this.untilWatched.splice(0)) register();
   }
 
   onGatePassed(call: string, tool: string): void {

@@ -22,16 +22,16 @@ import { Turns } from "./turns.ts";
 export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const link: Link = new Link();
   const welcome: Welcome = await link.open();
+  const calls: Calls = new Calls(pi, link);
   // These come first, so that the host has their facts before it hears of a conversation or of a turn's end.
   reportModels(pi, link);
-  reportProviderErrors(pi, link);
+  reportProviderErrors(pi, link, calls);
   recordToolEndings(pi);
   answerProjectTrust(pi);
   launchToolsPrograms(pi, welcome.settings.tool_launcher);
   const commands: Commands = new Commands(pi, link, welcome.commands);
   const conversation: Conversation = new Conversation(pi, link, commands);
   const delivery: Delivery = new Delivery(pi, link, welcome.settings.silence_ms);
-  const calls: Calls = new Calls(pi, link);
   reportAnswers(pi, calls);
   const gate: Gate = new Gate(pi, link, calls, welcome);
   const shell: Shell = new Shell(pi, link, conversation);

@@ -50,7 +50,7 @@ function retryHeaders(headers: FetchEvent["response"]["headers"]): Record<string
   return kept;
 }
 
-export function reportProviderErrors(pi: ExtensionAPI, link: Link): void {
+export function reportProviderErrors(pi: ExtensionAPI, link: Link, calls: Calls): void {
   /** This is the address of the model that was asked last. */
   let baseUrl: string | undefined;
   let latest: Response | undefined;
@@ -78,19 +78,21 @@ export function reportProviderErrors(pi: ExtensionAPI, link: Link): void {
     link.tell({ type: "provider_error", ...failure, status: latest?.status ?? null, headers: latest?.headers ?? {} });
   }
 
+  function onStreamEvent({ data }: { data: unknown }): void {
+    latest ??= { status: 200, headers: {} };
+    const { type, status, error }: StreamError = data ?? {};
+    if (type !== "error") return;
+    if (typeof status === "number") latest.status = status;
+    if (error?.resets_in_seconds !== undefined) latest.headers["retry-after"] = String(error.resets_in_seconds);
+  }
+
   pi.on("turn_start", beforeRequest);
   pi.on("session_before_compact", beforeRequest);
   pi.on("session_compact", stopListening);
   pi.on("after_provider_response", ({ status, headers }: Response): void => {
     latest = { status, headers: retryHeaders(headers) };
   });
-  pi.on("provider_stream_event", ({ data }): void => {
-    latest ??= { status: 200, headers: {} };
-    const { type, status, error }: StreamError = data ?? {};
-    if (type !== "error") return;
-    if (typeof status === "number") latest.status = status;
-    if (error?.resets_in_seconds !== undefined) latest.headers["retry-after"] = String(error.resets_in_seconds);
-  });
+  calls.onFirstWatch((): void => void pi.on("provider_stream_event", onStreamEvent));
   pi.on("message_end", ({ message }: MessageEndEvent): void => {
     if (message.role !== "assistant") return;
     stopListening();
@@ -113,17 +115,19 @@ export function reportProviderErrors(pi: ExtensionAPI, link: Link): void {
 export function reportAnswers(pi: ExtensionAPI, calls: Calls): void {
   let reportedAt: number = -Infinity;
 
+  function onGrowth({ message }: Pick<MessageEndEvent, "message">): void {
+    if (!calls.watch || message.role !== "assistant" || performance.now() < reportedAt + GROWTH_EVERY_MS) return;
+    reportedAt = performance.now();
+    calls.report({ answer_grew: { model: `${message.provider}/${message.model}` } });
+  }
+
   pi.on("turn_start", (): void => {
     if (!calls.watch) return;
     reportedAt = -Infinity;
     const idleMs: number = Number(pi.getSettings().httpIdleTimeoutMs ?? DEFAULT_IDLE_MS);
     calls.report({ request_began: { idle_seconds: idleMs > 0 ? idleMs / 1000 : null } });
   });
-  pi.on("message_update", ({ message }): void => {
-    if (!calls.watch || message.role !== "assistant" || performance.now() < reportedAt + GROWTH_EVERY_MS) return;
-    reportedAt = performance.now();
-    calls.report({ answer_grew: { model: `${message.provider}/${message.model}` } });
-  });
+  calls.onFirstWatch((): void => void pi.on("message_update", onGrowth));
   pi.on("message_end", ({ message }: MessageEndEvent): void => {
     if (calls.watch && message.role === "assistant") calls.report("request_ended");
   });

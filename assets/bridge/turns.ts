@@ -86,7 +86,7 @@ export class Turns {
     // The reload may also have begun while the host was being asked.
     if (this.successor) return this.passToSuccessor(event);
     const { calls, conversation, gate } = this.parts;
-    calls.watch = reply?.watch ?? null;
+    calls.setWatch(reply?.watch ?? null);
     // By now other extensions have registered their tools, which a stand-in of ours would otherwise hide.
     if (conversation.ctx) gate.interceptBuiltins(conversation.ctx);
     Object.assign(event.systemPromptOptions.sections, reply?.sections);
