@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::{Conductor, Halting, LONG_SILENCE, Order, PiContext, cut_short};
+use super::steps::cut_short;
+use super::{Conductor, Halting, LONG_SILENCE, Order, PiContext};
 use crate::checkpoint::AnyChange;
 use crate::features::Show;
 use crate::features::conductor::item::Stage;
