@@ -79,6 +79,11 @@ pub enum NoSandbox {
     Failed(String),
 }
 
+/// Whether the user wants neither a sandbox nor mounts.
+pub fn is_switched_off() -> bool {
+    std::env::var_os("PI_SUITE_NO_SANDBOX").is_some()
+}
+
 /// Why the confining process did not run its command, or why its trial failed.
 #[derive(Debug, thiserror::Error)]
 enum ConfineError {

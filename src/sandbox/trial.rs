@@ -33,7 +33,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// Whether plan mode can use the sandbox here. This waits for the probe, which makes its files below `scratch`.
 pub fn check(scratch: &Path) -> Result<(), NoSandbox> {
     // Only allowlisted commands run then, so this is the stricter choice.
-    if env::var_os("PI_SUITE_NO_SANDBOX").is_some() {
+    if super::is_switched_off() {
         return Err(NoSandbox::SwitchedOff);
     }
     probe(this_program(), scratch)
@@ -111,7 +111,7 @@ pub(super) fn attempt(mut args: impl Iterator<Item = OsString>) -> Result<(), Co
 /// The first mechanism that is proven to hold an item here. Only the first call waits for the trials.
 pub fn mechanism_for_items() -> Result<Mechanism, NoSandbox> {
     static PROVEN_MECHANISM: OnceLock<Result<Mechanism, NoSandbox>> = OnceLock::new();
-    if env::var_os("PI_SUITE_NO_SANDBOX").is_some() {
+    if super::is_switched_off() {
         return Err(NoSandbox::SwitchedOff);
     }
     let find = || {

@@ -327,6 +327,11 @@ impl Program {
         }
     }
 
+    pub fn describe_fallbacks(&self) -> Option<String> {
+        let models = text::inert(&self.fallback_models.join(", then "));
+        (!models.is_empty()).then(|| format!("falls back on {models}"))
+    }
+
     /// Returns the text of a dry run, in a conversation that holds the first `answered` start messages.
     pub fn describe(&self, answered: usize) -> String {
         let mut lines = vec![format!("{}, dry run: nothing is sent or run.", self.title)];
@@ -338,9 +343,7 @@ impl Program {
         } else {
             lines.push("fails at a rate limit or an outage".to_owned());
         }
-        if !self.fallback_models.is_empty() {
-            lines.push(format!("falls back on {}", self.fallback_models.join(", then ")));
-        }
+        lines.extend(self.describe_fallbacks());
         lines.push(match self.tool_timeout.limit() {
             Some(limit) => format!("ends a tool call after {}", text::duration(limit)),
             None => "sets no time limit for a tool call".to_owned(),

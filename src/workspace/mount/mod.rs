@@ -13,7 +13,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
-use std::{env, thread};
+use std::thread;
 
 use serde::{Deserialize, Serialize};
 
@@ -80,7 +80,7 @@ impl MountPlan {
 
 impl Holder {
     pub fn with_mounts(plan: &MountPlan) -> Result<(Self, Namespace), NotMounted> {
-        if env::var_os("PI_SUITE_NO_SANDBOX").is_some() {
+        if crate::sandbox::is_switched_off() {
             return Err(NotMounted::SwitchedOff);
         }
         if !cfg!(target_os = "linux") {

@@ -118,9 +118,7 @@ pub fn describe(work: &Work, choices: &Choices, program: &Program) -> (String, V
         VerifierChoice::Model(model) => format!("verifier: {}", text::spelt_out(model)),
         VerifierChoice::Off => "verifier: none".to_owned(),
     });
-    if !program.fallback_models.is_empty() {
-        lines.push(format!("falls back on {}", text::inert(&program.fallback_models.join(", then "))));
-    }
+    lines.extend(program.describe_fallbacks());
     let specifications = program.source.item_plan().into_iter().flat_map(|plan| &plan.specifications);
     let names: Vec<_> = specifications.filter_map(|path| Some(path.file_name()?.to_string_lossy())).collect();
     if !names.is_empty() {

@@ -74,12 +74,6 @@ impl Timeline {
         self.revision
     }
 
-    /// Whether every span is stored with its changes, and no rewind is under way.
-    pub fn is_at_rest(&self, cx: &Context) -> bool {
-        let underway = cx.underway();
-        !underway.turn && !underway.command && !cx.awaits_checkpoints() && !self.is_rewinding()
-    }
-
     fn is_rewinding(&self) -> bool {
         self.rewind.as_ref().is_some_and(Rewind::is_confirmed)
     }
