@@ -8,6 +8,7 @@ const LAYERS: &[&[&str]] = &[
     &["agent", "demo"],
     &["engine"],
     &["features::review"],
+    &["features::remedies"],
     &["features::agents"],
     &["worktree"],
     &["detach"],

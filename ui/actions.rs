@@ -86,7 +86,10 @@ const SCREEN_ACTIONS: [(&str, &str, &str, AppAction); 12] = [
 
 /// The menu's groups, each with the names of its actions. The last has all the others.
 pub const GROUPS: [(&str, &str); 8] = [
-    ("Plan", "/plan /plan:run /plan:retry /plan:restore worker plan /plan:tools /plan:exit /checklist"),
+    (
+        "Plan",
+        "/plan /plan:run /plan:retry /plan:drop /plan:accept /plan:restore worker plan /plan:tools /plan:exit /checklist",
+    ),
     ("Review and undo", "/changes /report /timeline /rewind"),
     ("Run", "/workflow /workflow-stop run /workflow-edit /wal"),
     ("Come and go", "/detach /agents /attach-agent quit"),
@@ -100,7 +103,8 @@ pub const GROUPS: [(&str, &str); 8] = [
 ];
 
 /// What people call an action when they do not know its name.
-const EVERYDAY_WORDS: [(&str, &str); 12] = [
+const EVERYDAY_WORDS: [(&str, &str); 13] = [
+    ("/plan:retry", "mend fix answer"),
     ("/changes", "diff review commit stage git hunk revert"),
     ("/rewind", "undo revert rollback back"),
     ("/rewind undo", "redo"),

@@ -15,6 +15,7 @@ mod jobs;
 mod pane;
 mod probe;
 mod relay;
+mod report;
 mod review;
 mod runs;
 mod sandbox;
@@ -37,6 +38,7 @@ const PARTS: &[(&str, fn())] = &[
     ("items-reading", items::reading),
     ("items-sandbox", sandbox::test_suite),
     ("checkpoints", checkpoints::large_tree),
+    ("report", report::thousand_items),
     ("review", review::large_change),
     ("worktree-start", worktrees::start),
     ("worktree-merge", worktrees::merge_and_remove),

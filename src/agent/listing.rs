@@ -14,6 +14,8 @@ use crate::detach::registry::{self, Clock, Registration, Status};
 use crate::detach::{self, State};
 use crate::engine::Event;
 use crate::features::agents::AgentsAction;
+use crate::features::remedies::RemedyAction;
+use crate::features::remedies::io::Orderer;
 use crate::features::review::ReviewAction;
 use crate::features::run::{self, LatestRun, RunState};
 use crate::pi::owner::OtherOwner;
@@ -159,6 +161,9 @@ impl Agent {
             Visitor::Tell(sender, message) => {
                 self.inbox.sender().event(Event::Review(ReviewAction::TakeNotes(message)));
                 self.answer_starter(&sender);
+            }
+            Visitor::Order(sender, orders) => {
+                self.inbox.sender().event(Event::Remedy(RemedyAction::Sent(orders, Orderer(sender))));
             }
             Visitor::Stop(stopper) => {
                 self.stoppers.push(stopper);

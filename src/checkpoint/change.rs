@@ -39,6 +39,10 @@ pub enum AnyChange {
 }
 
 impl TreeChange {
+    pub fn opposite(&self) -> Self {
+        Self { old: self.new.clone(), new: self.old.clone(), except: self.except.clone() }
+    }
+
     pub fn differences(&self, git: &Git) -> Result<Vec<RawDifference>, GitError> {
         let mut differences = git.diff_trees(&self.old, &self.new)?;
         differences.retain(|difference| !self.except.contains(&difference.path.to_string()));

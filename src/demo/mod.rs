@@ -12,6 +12,7 @@ use script::Script;
 use tempfile::TempDir;
 
 use crate::config::paths::Paths;
+use crate::features::items::commands::CHOICES_FILE;
 use crate::git::{Git, GitError};
 use crate::os::Environment;
 
@@ -60,6 +61,9 @@ impl Demo {
 
         demo.model.write_config(&demo.agent_dir())?;
         fs::write(demo.home.join(".gitconfig"), GIT_CONFIG)?;
+        // The form for a plan then proposes a commit for each item.
+        let choices = serde_json::json!({demo.project.to_string_lossy(): {"commit": true}});
+        fs::write(demo.agent_dir().join(CHOICES_FILE), choices.to_string())?;
         fs::create_dir(demo.temporary_folder())?;
         fs::create_dir(&demo.project)?;
         for (name, text) in PROJECT {

@@ -56,7 +56,8 @@ struct Edit {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Answer {
-    /// The numbers of default messages, `plan`, `implement`, `notes`, `verify`, or an item's title with its try.
+    /// The numbers of default messages, `plan`, `implement`, `notes`, `verify`, or an item's title with its try or
+    /// with `mend`.
     messages: Vec<String>,
     #[serde(default)]
     changes: Vec<String>,
@@ -170,6 +171,9 @@ fn item_cue(request: &Request) -> Option<String> {
     let prompts = request.user_texts();
     let (_, item) = prompts.first()?.split_once("<item>\n")?;
     let title = item.lines().next()?.trim_start_matches("- [ ] ");
+    if prompts[0].contains("The user says: ") || prompts[0].contains("the user wants it looked at again") {
+        return Some(format!("{title}, mend"));
+    }
     if prompts.len() == 1 {
         return Some(format!("{title}, try 1"));
     }

@@ -166,7 +166,7 @@ impl Client {
                 }
                 ToClient::Reclaim => self.resume(host, &ToHost::Resumed),
                 ToClient::Run(program) => self.start_program(&program, host),
-                ToClient::Progress { .. } | ToClient::Started { .. } => {}
+                ToClient::Progress { .. } | ToClient::Ordered(_) | ToClient::Started { .. } => {}
                 ToClient::SwitchTo { to, from } => {
                     self.discard_late_input();
                     return Some(Parting::SwitchTo { to, from });

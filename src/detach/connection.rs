@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::messages::{Hello, Request, TerminalFacts, ToClient, VERSION};
+use crate::features::conductor::RunOrders;
 
 /// A longer line ends the connection.
 const MAX_LINE: usize = 1 << 20;
@@ -40,6 +41,7 @@ pub enum Visitor {
     Start(Connection),
     Stop(Connection),
     Tell(Connection, String),
+    Order(Connection, RunOrders),
 }
 
 /// A terminal that a client has handed over.
@@ -165,6 +167,7 @@ impl Connection {
             (Ok(Request::Start), _) => return Some(Visitor::Start(self)),
             (Ok(Request::Stop), _) => return Some(Visitor::Stop(self)),
             (Ok(Request::Tell(message)), _) => return Some(Visitor::Tell(self, message)),
+            (Ok(Request::Order(orders)), _) => return Some(Visitor::Order(self, orders)),
             (Ok(Request::Attach(_)), None) => Refusal::NoTerminal,
             (Err(refusal), _) => refusal,
         };
@@ -182,7 +185,10 @@ impl Visitor {
     pub fn connection(&self) -> &Connection {
         match self {
             Self::Attach(terminal) => &terminal.client,
-            Self::Start(connection) | Self::Stop(connection) | Self::Tell(connection, _) => connection,
+            Self::Start(connection)
+            | Self::Stop(connection)
+            | Self::Tell(connection, _)
+            | Self::Order(connection, _) => connection,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
+use crate::features::conductor::RunOrders;
 use crate::os::process::{self, Ending};
 
 /// A host outlives an upgrade, so this changes with any message that the other side could misread. A hello's
@@ -35,6 +36,18 @@ pub enum Request {
     Stop,
     /// The host queues this message for its pi, as if its user had typed it, and answers with [`ToClient::Started`].
     Tell(String),
+    /// The host answers with [`ToClient::Ordered`].
+    Order(RunOrders),
+}
+
+/// What has come of orders for a plan's run.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OrderAnswer {
+    Taken,
+    Refused(String),
+    /// The host does not have that run.
+    NotHere,
 }
 
 /// What only the client can know about its terminal.
@@ -78,6 +91,7 @@ pub enum ToClient {
     Started {
         name: String,
     },
+    Ordered(OrderAnswer),
     /// Attach to the agent `to` instead.
     SwitchTo {
         to: String,

@@ -21,10 +21,11 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use serde::{Deserialize, Serialize};
 
 use self::connection::Connection;
-use self::messages::{Hello, Request, ToClient};
+use self::messages::{Hello, OrderAnswer, Request, ToClient};
 use self::registry::Entry;
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
+use crate::features::conductor::RunOrders;
 use crate::features::report::io::store::{self, ReportStore};
 use crate::features::report::{Outcome, StoredReport};
 use crate::text::{self, Digest};
@@ -57,6 +58,8 @@ pub struct ListedAgent {
     pub state: State,
     /// How the run of a finished agent ended.
     pub outcome: Option<Outcome>,
+    /// The same in a few words, such as "7 of 8 done".
+    pub ending: Option<String>,
     pub step: Option<String>,
     pub seconds: f64,
     pub cost: f64,
@@ -130,6 +133,7 @@ impl ListedAgent {
             project: status.project,
             state: status.state,
             outcome: None,
+            ending: None,
             step: status.step,
             seconds: clock.seconds + running.max(0.0),
             cost: status.cost,
@@ -155,6 +159,7 @@ impl ListedAgent {
             project: report.project.clone(),
             state,
             outcome: (state == State::Finished).then_some(report.outcome),
+            ending: (state == State::Finished).then(|| report.ending_in_brief()),
             step: report.current_step.clone(),
             seconds: report.seconds,
             cost: report.cost,
@@ -245,6 +250,18 @@ impl ListedAgent {
         }
     }
 
+    /// Gives a live agent orders for a plan's run. One of an older pi-suite refuses them unread.
+    pub fn order(&self, orders: &RunOrders) -> Result<OrderAnswer, AgentError> {
+        let Ok(mut host) = self.connect() else { return Ok(OrderAnswer::NotHere) };
+        host.set_patience(STOP_PATIENCE);
+        match host.send(&Hello::new(Request::Order(orders.clone()))).and_then(|()| host.wait_for_message()) {
+            Ok(ToClient::Ordered(answer)) => Ok(answer),
+            Err(cause) if cause.kind() == ErrorKind::WouldBlock => Err(self.unreachable(cause)),
+            // It has ended in this very moment.
+            Ok(_) | Err(_) => Ok(OrderAnswer::NotHere),
+        }
+    }
+
     /// Takes an agent that has exited off the list, until its run goes on. Its report and its conversation stay.
     pub fn dismiss(&self, paths: &Paths) -> io::Result<()> {
         match &self.source {
@@ -283,6 +300,7 @@ pub fn list(paths: &Paths) -> AgentList {
             if live.state == State::Idle && exited.state == State::Finished && is_unread {
                 live.state = State::Finished;
                 live.outcome = exited.outcome;
+                live.ending = exited.ending;
                 live.seconds = exited.seconds;
                 live.cost = exited.cost;
             }

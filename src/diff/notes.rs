@@ -57,15 +57,24 @@ impl LineMap {
     }
 }
 
-/// A note as the model reads it: where it is, the lines that it is about, and its text.
-pub fn cite(place: &str, quoted: &[impl AsRef<str>], text: &str) -> String {
-    let quoted: String = quoted.iter().map(|line| format!("> {}\n", line.as_ref())).collect();
-    format!("On {place}:\n{quoted}{text}")
+/// A note as the model reads it: where it is, the lines that it is about, and its text. pi shows a message as
+/// Markdown, so the lines stand in a block of this `language`, which no fence among them can end.
+pub fn cite(place: &str, language: &str, quoted: &[impl AsRef<str>], text: &str) -> String {
+    if quoted.is_empty() {
+        return format!("On {place}:\n{text}");
+    }
+    let lines: Vec<&str> = quoted.iter().map(AsRef::as_ref).collect();
+    format!("On {place}:\n{}\n{text}", crate::text::fenced(language, &lines.join("\n")))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_fence_among_the_quoted_lines_does_not_end_the_quote() {
+        assert_eq!(cite("a.md:1", "diff", &["+```sh", "-x"], "Why?"), "On a.md:1:\n````diff\n+```sh\n-x\n````\nWhy?");
+    }
 
     #[test]
     fn lines_are_followed_past_an_insertion_and_are_outdated_by_an_edit() {

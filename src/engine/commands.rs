@@ -2,7 +2,8 @@
 
 use crate::engine::queue::Owner;
 use crate::features::checklist::ChecklistFeature;
-use crate::features::items::{self, Items};
+use crate::features::items::{self};
+use crate::features::remedies::commands as remedies;
 use crate::features::report::Reports;
 use crate::features::run::commands::{manual_step, workflow, workflow_stop};
 use crate::features::workflow::commands::{entry_choices, number, workflow_choices};
@@ -77,15 +78,14 @@ pub const COMMANDS: &[Command] = &[
     Command::new("plan:exit", "", "Leave plan mode", |f, cx, _| f.plan.exit(cx)),
     Command::new("plan:run", "[file]", "Work through a plan item by item, with a check for each", items::commands::run)
         .with_stores(|_| Vec::new()),
-    Command::new("plan:retry", "<item> [hint]", "Try an item that was set aside again", items::commands::retry)
-        .with_choices(Items::choices),
-    Command::new(
-        "plan:restore",
-        "<item>",
-        "Bring back the changes of an item that was set aside",
-        items::commands::restore,
-    )
-    .with_choices(Items::choices),
+    Command::new("plan:retry", "<item> [words]", "Have an item mended, or answer its question", remedies::retry)
+        .with_choices(remedies::choices),
+    Command::new("plan:drop", "<item>", "Revert an item in a checked commit, and untick it", remedies::drop)
+        .with_choices(remedies::choices),
+    Command::new("plan:accept", "<item>", "Land an item over the verifier's objection", remedies::accept)
+        .with_choices(remedies::choices),
+    Command::new("plan:restore", "<item>", "Bring a set-aside item's changes into your files", remedies::restore)
+        .with_choices(remedies::choices),
     Command::new("revdiff-plan-mode", "", "Switch planning in a Markdown file on or off", |f, cx, _| {
         f.plan.toggle_file_planning(cx)
     }),

@@ -8,6 +8,7 @@ use crate::features::agents::AgentsAction;
 use crate::features::checklist::HandEdit;
 use crate::features::items::ItemAction;
 use crate::features::plan::Decision;
+use crate::features::remedies::RemedyAction;
 use crate::features::review::ReviewAction;
 use crate::features::run::RunStart;
 use crate::features::timeline::RewindAction;
@@ -60,6 +61,7 @@ pub enum Event {
     ChecklistSetting(&'static str),
     Plan(Decision),
     Items(ItemAction),
+    Remedy(RemedyAction),
     /// With no path, to the default one.
     SaveWal(Recording, Option<PathBuf>),
     /// Show the conversation's report, or else the project's latest.

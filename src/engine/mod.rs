@@ -29,7 +29,7 @@ use crate::features::wal::Wal;
 use crate::features::work::{Finished, Holds};
 use crate::features::workflow::{Library, StoreJob};
 use crate::features::{
-    Ask, OpenQuestion, Order, Shared, Unavailable, Underway, checklist, items, report, review, run, wal,
+    Ask, OpenQuestion, Order, Shared, Unavailable, Underway, checklist, items, remedies, report, review, run, wal,
 };
 pub use crate::features::{Features, Panel, Show};
 use crate::pi::protocol::{
@@ -151,6 +151,7 @@ impl Engine {
                 let result = items::act(features, cx, action);
                 cx.report(result);
             }
+            Event::Remedy(action) => remedies::act(features, cx, action),
             Event::SaveWal(recording, path) => Wal::save(cx, recording, path),
             Event::OpenReport => {
                 let result = Reports::open(cx, "");

@@ -11,6 +11,7 @@ pub mod io;
 pub mod items;
 pub mod plan;
 mod problem;
+pub mod remedies;
 pub mod report;
 pub mod review;
 pub mod run;

@@ -93,31 +93,31 @@ fn follow_the_tour(columns: u16, rows: u16) {
     tui.wait_for("3 items to do");
     assert_eq!(demo.read("tally.sh"), original);
 
-    tui.press("\r", "Tour 5/9");
-    assert!(demo.read("README.md").contains("`count`"));
+    tui.press("\r", "Tour 4/9");
+    tui.says("!echo mine >> README.md", "Tour 6/9");
+    assert!(demo.read("README.md").contains("`count`") && demo.read("README.md").ends_with("\nmine\n"));
     assert!(demo.read("tally.sh").contains("count() {"));
-    assert!(demo.read("tally.sh").contains("echo \"$sum\""), "the failed item is set aside");
+    assert!(!demo.read("tally.sh").contains("printf"), "the failed item is set aside");
 
-    tui.says("/report", "Tour 6/9");
-    tui.wait_words("2 done, 1 failed");
-    tui.send("\x1b");
-    tui.wait_gone("Report ·");
-    tui.says("/changes", "Tour 7/9");
-    tui.wait_for("+echo \"DEBUG");
-    tui.press("]]r", "Revert the hunk at tally.sh:4?");
-    tui.press("y", "Tour 8/9");
-    tui.wait_gone("+echo \"DEBUG");
-    assert!(!demo.read("tally.sh").contains("DEBUG"));
-
-    tui.press("]cAdd a test\r", "✎ Add a test");
+    tui.says("/report", "Tour 7/9");
+    tui.wait_words("2 of 3 done, 1 failed");
+    tui.wait_words("FAIL total expenses.csv");
+    tui.press("tChange the test too\r", "Tour 8/9");
+    tui.wait_words("3 of 3 done");
+    tui.press("g\r", "+echo \"DEBUG");
+    tui.press("]cRemove this\r", "✎ Remove this");
     tui.press("s", "Tour 9/9");
+    tui.wait_words("mended");
+    assert!(!demo.read("tally.sh").contains("DEBUG"));
+    let git = |args: &[&str]| world.git(&[&["-C", demo.project.to_str().unwrap()], args].concat());
+    assert_eq!(git(&["log", "--format=%s"]).lines().count(), 5);
+    assert_eq!(git(&["status", "--porcelain"]), " M README.md\n");
+
+    tui.press("\x1b", "Last, type /detach");
     tui.submit("/detach");
     assert!(tui.wait_exit().success());
-    wait_until("the test that the note asks for", || demo.read("test.sh").contains("check count"));
-
     let tui = world.spawn(PI_SUITE, &["attach"], columns, rows);
     tui.wait_for("That is the tour");
-    tui.wait_words("has a test now, and it passes");
     assert_nothing_is_left(&world, &files_before, |_| {
         tui.submit("/quit");
         assert!(tui.wait_exit().success());
@@ -135,14 +135,33 @@ fn the_tour_can_be_followed_in_a_small_window() {
 }
 
 #[test]
-fn the_tour_goes_on_after_a_workflow_that_it_did_not_ask_for() {
+fn the_tour_leads_back_from_each_wrong_key() {
     let world = quick_world();
     let tui = start_demo(&world, 160, 45);
     tui.says("/plan add a count", "Implement this plan");
+    tui.press("\r", "type /rewind and press y");
+    tui.wait_for("count is in");
+    tui.says("/rewind", "y both");
+    tui.press("y", "Rewound.");
+    tui.wait_for("Type /plan:run to hand the plan over.");
+    tui.press("\x15/plan:run\r", "Tour 3/9");
+    tui.press("\x1b", "Type /plan:run to hand the plan over.");
+    tui.says("/timeline", "Press Esc until you are back in pi");
+    tui.press("\x1b", "Type /plan:run to hand the plan over.");
     tui.says("/plan:run", "3 items to do");
-    tui.press("\r", "Tour 5/9");
+    tui.press("x\r", "failed its evening check");
+    tui.wait_for("Tour 1/9");
+    tui.says("/plan add a count", "Implement this plan");
+    tui.says("/plan:run", "3 items to do");
+    tui.press("\r", "2 of 3 done");
+    tui.says("/report", "Tour 7/9");
+    tui.press("\x1b", "Type /report to get back");
+    tui.says("/report", "press t, write");
+    tui.press("d", "Drop Item 2");
+    tui.press("y", "Tour 8/9");
+    tui.press("\x1b", "Type /report to get back");
     tui.says("/workflow", "18 steps: 18 done");
-    tui.says("/changes", "Tour 7/9");
+    tui.wait_for("Tour 9/9");
 }
 
 #[test]
@@ -172,7 +191,6 @@ fn plan_review_checklist_workflow_timeline_rewind_and_wal() {
     tui.press("A", "Approve the plan, with 1 note?");
     tui.press("y", "count is in");
     tui.wait_for("Checklist 4/4");
-    tui.wait_for("Tour 6/9");
     tui.says("/workflow", "18 steps: 18 done");
     assert!(demo.read("tally.sh").contains("sort -n | head"));
 

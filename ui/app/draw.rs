@@ -185,7 +185,8 @@ impl App {
         widgets::draw_lines([status::line(view, &status, layout.status.width)], layout.status, buffer);
         if let Some(tour) = &self.tour {
             let top = layout.status.bottom();
-            tour.draw(Rect::new(0, top, layout.window.width, layout.window.height - top), buffer);
+            let area = Rect::new(0, top, layout.window.width, layout.window.height - top);
+            tour.draw(view.engine, self.column.focused_kind(), area, buffer);
         }
         // Over pi where there is room, so that it does not hide the panel that it speaks of.
         let beside =

@@ -29,7 +29,11 @@ const JOBS: [Job; 4] = [
             ("pi-suite run 2", "Run workflow 2"),
         ],
     },
-    Job { heading: "Come back to it", subcommands: &["ls", "attach", "report", "stop"], examples: &[] },
+    Job {
+        heading: "Come back to it",
+        subcommands: &["ls", "attach", "report", "item", "stop"],
+        examples: &[("pi-suite item retry 4 'Use port 8080'", ""), ("", "Have item 4 mended, checked and committed")],
+    },
     Job { heading: "Set up", subcommands: &["doctor", "setup", "completions"], examples: &[] },
 ];
 

@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use jiff::SignedDuration;
 use pi_suite::config::paths::Paths;
 use pi_suite::detach::{self, ListedAgent};
-use pi_suite::features::report::Outcome;
 use pi_suite::text;
 use unicode_width::UnicodeWidthStr;
 
@@ -56,9 +55,8 @@ pub fn table(agents: &[ListedAgent], home: &Path) -> Vec<String> {
 }
 
 fn cells(agent: &ListedAgent, home: &Path) -> [String; 6] {
-    let state = match agent.outcome {
-        Some(outcome @ (Outcome::Failed | Outcome::Stopped)) => format!("{outcome}, unread"),
-        Some(_) => "finished, unread".to_owned(),
+    let state = match &agent.ending {
+        Some(ending) => format!("{ending}, unread"),
         None if agent.attached => format!("{}, attached", agent.state),
         None => agent.state.to_string(),
     };

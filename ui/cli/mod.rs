@@ -4,6 +4,7 @@ mod attach;
 mod client;
 mod completions;
 mod help;
+mod item;
 mod ls;
 mod print_mode;
 mod report;
@@ -85,6 +86,9 @@ enum Command {
     /// Print the report of this project's latest run, or of an older one
     #[command(after_help = report::EXAMPLES)]
     Report(report::Options),
+    /// Mend, drop, accept or restore an item of a plan's run
+    #[command(after_help = item::EXAMPLES)]
+    Item(item::Options),
     /// List, merge or remove the worktrees that --worktree has made
     #[command(subcommand, after_help = worktree::EXAMPLES)]
     Worktree(worktree::Command),
@@ -144,6 +148,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode, Failure> {
         Some(Command::Attach { name }) => attach::run(name.as_deref()),
         Some(Command::Stop { name }) => stop::run(&name),
         Some(Command::Report(options)) => report::run(&options),
+        Some(Command::Item(options)) => item::run(&options),
         Some(Command::Wal(Wal::Export(options))) => wal_export::run(&options),
         Some(Command::Worktree(command)) => worktree::run(&command),
         Some(Command::Setup) => setup::run(),

@@ -158,7 +158,7 @@ pub fn host(args: impl IntoIterator<Item = OsString>, pi: Pi, starter: Visitor) 
     match starter {
         Visitor::Attach(terminal) => app.attach(&mut agent, terminal),
         Visitor::Start(starter) => agent.answer_starter(&starter),
-        Visitor::Stop(_) | Visitor::Tell(..) => return,
+        Visitor::Stop(_) | Visitor::Tell(..) | Visitor::Order(..) => return,
     }
     app.clear_pane();
     if let Some(notes) = notes {

@@ -4,9 +4,9 @@ use crossterm::event::KeyCode;
 use jiff::Timestamp;
 use pi_suite::engine::Event;
 use pi_suite::features::RunControl::{self, Pause, Resume, Skip, Stop, StopNow};
-use pi_suite::features::conductor::{Halting, PlanRun};
+use pi_suite::features::conductor::{Halting, ItemState, PlanRun};
 use pi_suite::features::items::ItemAction;
-use pi_suite::features::report::ItemStatus;
+use pi_suite::features::report::{ItemStatus, reported_items};
 use pi_suite::features::review::{Range, ReviewAction};
 use pi_suite::features::run::state::ListedStep;
 use pi_suite::features::run::{Halt, LatestRun, Outcome, Run, RunState, Status, latest, retries_at};
@@ -16,10 +16,11 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
+use super::items::remedies::{self, Remedies, RemedyKey, Selected};
 use super::items::run::ItemList;
 use super::{Controls, Panel, Request, View, review};
 use crate::theme;
-use crate::widgets::{self, Field, KeyTable, Motion, Typed, Viewport};
+use crate::widgets::{self, KeyTable, Motion, Viewport};
 
 pub const LIVE_LINES: usize = 6;
 const TOLERATED_LINES: usize = 3;
@@ -35,14 +36,7 @@ pub struct RunPanel {
     /// A run that is not active shows from when it is revealed until it is hidden.
     revealed: bool,
     items: ItemList,
-    /// While this is set, it covers the list.
-    retry: Option<RetryPrompt>,
-}
-
-/// The user types a hint for another attempt at an item.
-struct RetryPrompt {
-    item: usize,
-    hint: Field,
+    remedies: Remedies,
 }
 
 /// An item is given by its number.
@@ -53,13 +47,9 @@ pub enum RunPanelAction {
     Leave,
     Move(Motion),
     ShowDiff(Range),
-    RestoreItem(usize),
     SkipItem(usize),
     WatchWorker(String),
-    AskForHint(usize),
-    Type(Typed),
-    RetryItem,
-    Cancel,
+    Remedy(RemedyKey),
 }
 
 /// What a step that is under way shows besides its row.
@@ -218,8 +208,19 @@ fn failure_in_words(run: LatestRun) -> String {
         LatestRun::Plan(conductor) => match (conductor.run().failure(), conductor.run().failed_last_check()) {
             (Some((step, _)), _) => format!("Failed at {}", step.label),
             (None, Some(_)) => "The last check failed".to_owned(),
-            (None, None) => "Not every item is done".to_owned(),
+            (None, None) => "Not every item is done: /report".to_owned(),
         },
+    }
+}
+
+/// Until the first item is over, this says whether the user can leave.
+fn evening_lines(run: &PlanRun, width: u16) -> Vec<Line<'static>> {
+    if run.items.iter().any(|item| item.tries > 0 && item.state != ItemState::Working) {
+        Vec::new()
+    } else if run.overall.is_in_evening_check {
+        widgets::wrap("The evening check is under way.", width, "", theme::warning())
+    } else {
+        widgets::wrap("Evening check passed: you can leave.", width, "", theme::success())
     }
 }
 
@@ -230,7 +231,10 @@ fn summary(view: View, run: LatestRun, width: u16) -> Vec<Line<'static>> {
         RunState::Active if let Some(words) = halt_in_words(run) => words.to_owned(),
         RunState::Active => {
             let time = text::duration(run.spent().time + view.now.duration_since(view.engine.now()));
-            return [Line::default(), Line::styled(format!("{time} · {}", run.spent().usage), theme::DIM)].into();
+            let mut lines = vec![Line::default()];
+            lines.extend(run.plan_run().into_iter().flat_map(|run| evening_lines(run, width)));
+            lines.push(Line::styled(format!("{time} · {}", run.spent().usage), theme::DIM));
+            return lines;
         }
         RunState::Paused(why) => format!("Paused: {why}"),
         RunState::Ended(Outcome::Succeeded) if let Some(branch) = waiting => {
@@ -267,23 +271,22 @@ impl Controls for RunPanel {
 
     fn keys(&self, view: View) -> KeyTable<RunPanelAction> {
         use RunPanelAction::*;
-        if self.retry.is_some() {
-            return KeyTable::prompt(RetryItem, "try again", Cancel, Type);
+        if let Some(keys) = self.remedies.prompt_keys() {
+            return keys.map(Remedy);
         }
         let (mut keys, mut skip) = (KeyTable::new(), Control(Skip));
-        let selected = run_of_items(view).and_then(|run| self.items.selected_item(run));
-        if let Some(worker) = view.features.conductor.worker_to_watch(selected.as_ref().map(|item| item.number)) {
+        let items = run_of_items(view).map(reported_items).unwrap_or_default();
+        let selected = self.items.selected_item(&items);
+        if let Some(worker) = view.features.conductor.worker_to_watch(selected.map(|item| item.number)) {
             keys = keys.on('w', WatchWorker(worker), "watch, or steer the worker's pi");
         }
-        if let Some(item) = selected {
-            keys = keys.on(KeyCode::Enter, ShowDiff(Range::of_item(&item)), "diff");
-            let has_jobs = run_of_items(view).is_some_and(|run| run.is_active() && run.plan().jobs() > 1);
-            if has_jobs && item.status == ItemStatus::Unfinished {
+        if let Some((run, item)) = run_of_items(view).zip(selected) {
+            keys = keys.on(KeyCode::Enter, ShowDiff(Range::of_item(run.began, item)), "diff");
+            if run.is_active() && run.plan().jobs() > 1 && item.status == ItemStatus::Unfinished {
                 skip = SkipItem(item.number);
             }
-            if item.is_set_aside() {
-                keys = keys.on('t', AskForHint(item.number), "try again, with a hint");
-                keys = keys.on('b', RestoreItem(item.number), "bring back, its changes");
+            if !run.is_active() || !matches!(item.status, ItemStatus::Unfinished | ItemStatus::NotBegun) {
+                keys = remedies::with_keys(keys, Some(item), Remedy);
             }
         }
         // The panel of a `pi-suite run` has no pi beside it.
@@ -310,17 +313,14 @@ impl Controls for RunPanel {
                 self.scrolled = true;
             }
             ShowDiff(range) => return vec![review::tell(ReviewAction::Open(range))],
-            RestoreItem(item) => return vec![Request::Tell(Event::Items(ItemAction::Restore { item }))],
             SkipItem(item) => return vec![Request::Tell(Event::Items(ItemAction::Skip { item }))],
             WatchWorker(name) => return vec![Request::WatchWorker(name)],
-            AskForHint(item) => self.retry = Some(RetryPrompt { item, hint: Field::line("") }),
-            Type(typed) if let Some(retry) = &mut self.retry => retry.hint.enter(typed),
-            RetryItem if let Some(RetryPrompt { item, hint }) = self.retry.take() => {
-                self.items = ItemList::default();
-                let hint = hint.text().trim().to_owned();
-                return vec![Request::Tell(Event::Items(ItemAction::Retry { item, hint }))];
+            Remedy(key) => {
+                let Some(run) = run_of_items(view) else { return self.remedies.act(RemedyKey::Cancel, None) };
+                let items = &reported_items(run);
+                let selected = self.items.selected_item(items).map(|item| Selected { run: run.began, items, item });
+                return self.remedies.act(key, selected);
             }
-            Type(_) | RetryItem | Cancel => self.retry = None,
         }
         Vec::new()
     }
@@ -328,15 +328,12 @@ impl Controls for RunPanel {
 
 impl Panel for RunPanel {
     fn title(&self, view: View) -> String {
-        if let Some(retry) = &self.retry {
-            return format!("Try item {} again", retry.item);
-        }
         latest(view.features).map_or("Run".to_owned(), |run| format!("{} · {}", run.program().title, run.stage()))
     }
 
     fn rows(&self, view: View, width: u16) -> u16 {
         let Some(run) = latest(view.features).filter(|run| run.is_active() || self.revealed) else { return 0 };
-        if self.retry.is_some() {
+        if self.remedies.is_open() {
             return u16::MAX;
         }
         let lines = self.lines(view, run, true, width).0.len() + summary(view, run, width).len();
@@ -344,9 +341,7 @@ impl Panel for RunPanel {
     }
 
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        if let Some(retry) = &self.retry {
-            return retry.hint.draw_prompted("Hint, if any:", area, buffer);
-        }
+        let (area, cursor) = self.remedies.draw(area, buffer);
         let Some(run) = latest(view.features) else {
             widgets::draw_advice("Nothing has run yet. Type /workflow in pi to start one.", area, buffer);
             return None;
@@ -372,10 +367,14 @@ impl Panel for RunPanel {
 
         let visible = lines[self.viewport.visible(lines.len(), height)].iter().cloned();
         widgets::draw_lines(visible.chain(summary), area, buffer);
-        None
+        cursor
     }
 
     fn reveal(&mut self, _view: View) {
-        *self = Self { revealed: true, ..Self::default() };
+        *self = Self { revealed: true, remedies: std::mem::take(&mut self.remedies), ..Self::default() };
+    }
+
+    fn unsaved(&self) -> Option<String> {
+        self.remedies.unsaved()
     }
 }

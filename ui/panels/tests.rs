@@ -45,6 +45,8 @@ pub struct Desk {
     pub work: Vec<&'static str>,
     /// The changes that a panel has asked to save. The stores stay as they are.
     pub saved: Vec<Change>,
+    /// The project's report, unless a run has left one.
+    pub report: Option<Report>,
     entries: usize,
 }
 
@@ -132,6 +134,7 @@ impl Desk {
             agents_answer: None,
             work: Vec::new(),
             saved: Vec::new(),
+            report: None,
             entries: 0,
         };
         desk.bridge(
@@ -199,9 +202,9 @@ impl Desk {
                 done(Reading { stores: Arc::new(self.stores.clone()), saved: Ok(None), troubles: Vec::new() })
             }
             "read settings" => done(Prefs::new()),
-            "write settings" | "save report" | "notify" | "list agents" => done(()),
+            "write settings" | "save report" | "follow report" | "notify" | "list agents" => done(()),
             "load reports" => {
-                let latest = self.engine.features().reports.latest();
+                let latest = self.engine.features().reports.latest().map(Arc::as_ref).or(self.report.as_ref());
                 let stored =
                     latest.map(|report| StoredReport { report: Report::clone(report), read: false, worktree: None });
                 done(ProjectReports::new(stored.into_iter().collect(), Vec::new()))

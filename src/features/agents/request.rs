@@ -5,6 +5,8 @@ use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
 
+use crate::features::conductor::RunOrders;
+use crate::features::report::RunHome;
 use crate::features::run::Agreed;
 use crate::features::workflow::{Amendment, Amount, Number, Program, ReviewAfter, Tries, VerifierChoice};
 use crate::pi::args::Args;
@@ -62,6 +64,8 @@ pub struct ReadyRun {
     /// A new run's program has this in it already.
     pub amendment: Amendment,
     pub pi_args: Args,
+    /// With these, no run is started. They are for one that exists, and that belongs at this home.
+    pub orders: Option<(RunOrders, RunHome)>,
 }
 
 pub fn is_plan(name: &str) -> bool {

@@ -10,6 +10,7 @@ use crate::workspace::test_results::TestCounts;
 
 /// A sentence names no more tests or files than this.
 const NAMED: usize = 5;
+const TELLING_CHARACTERS: usize = 160;
 
 /// pi-suite has run or counted all of this, and no model has had a say in it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +18,8 @@ const NAMED: usize = 5;
 pub struct Evidence {
     /// The agent has changed no file.
     pub is_unchanged: bool,
+    /// How the checks did on the agent's latest files, if they have been run on those.
+    pub check_passes: Option<bool>,
     /// The run's check failed before the item too.
     pub failed_before: bool,
     /// The numbers that the run's check printed before the item, and after it.
@@ -83,12 +86,13 @@ impl FailedCheck {
         Some(Self { command: command.to_owned(), what_happened, failing: outcome.tests.failing.clone(), output })
     }
 
-    /// Such as "exited with status 1 (test_total, test_empty)".
+    /// Such as "exited with status 1 (test_total, test_empty)". If no test is named, a line of the output stands in.
     pub fn cause(&self) -> String {
-        if self.failing.is_empty() {
-            return self.what_happened.clone();
+        let named = if self.failing.is_empty() { telling_line(&self.output) } else { Some(some_of(&self.failing)) };
+        match named {
+            Some(named) => format!("{} ({named})", self.what_happened),
+            None => self.what_happened.clone(),
         }
-        format!("{} ({})", self.what_happened, some_of(&self.failing))
     }
 
     /// The command and its output, for a model.
@@ -111,6 +115,31 @@ impl Evidence {
         }
         let (before, after) = (self.tests_before?.passed, self.tests_after.unwrap_or_default().passed);
         (after < before).then(|| format!("{} passed before it, and {after} after", text::count(before, "test")))
+    }
+
+    pub fn check_in_words(&self) -> Option<&'static str> {
+        self.check_passes.map(|passes| if passes { "check passes" } else { "check fails" })
+    }
+
+    /// The measurements in a few words each, as in "check passes, 14 tests (+2)". If they have more than `most`
+    /// characters, the number of tests is left out first, and the greatest reason for doubt last.
+    pub fn briefly(&self, most: usize) -> String {
+        let marks = [
+            (!self.flakes.is_empty(), "flaky"),
+            (self.is_unchanged, "no change"),
+            (self.old_tests.is_some(), "old tests fail"),
+        ];
+        let mut parts = Vec::from_iter(self.check_in_words());
+        parts.extend(marks.iter().filter(|(applies, _)| *applies).map(|(_, mark)| *mark));
+        let without_tests = parts.join(", ");
+        let with_tests = self.tests_after.filter(|_| self.check_passes == Some(true)).map(|after| {
+            let gained = self.tests_before.map_or(0, |before| after.passed as i64 - before.passed as i64);
+            let gain = if gained == 0 { String::new() } else { format!(" ({gained:+})") };
+            format!("{without_tests}, {}{gain}", text::count(after.passed, "test"))
+        });
+        let shortest = if self.check_passes == Some(false) { parts.first() } else { parts.last() };
+        let fitting = with_tests.into_iter().chain([without_tests]).find(|words| words.len() <= most);
+        fitting.unwrap_or_else(|| shortest.copied().unwrap_or_default().to_owned())
     }
 
     /// One sentence for each measurement that has something to say.
@@ -146,7 +175,41 @@ impl Evidence {
     }
 }
 
+/// The first line that speaks of a failure, or else the last. make and npm only add that their command has failed.
+fn telling_line(output: &str) -> Option<String> {
+    let is_of_wrapper = |line: &str| line.starts_with("npm ") || (line.starts_with("make") && line.contains("***"));
+    let lines = || output.lines().map(str::trim).filter(|line| !line.is_empty() && !is_of_wrapper(line));
+    let is_mark =
+        |word: &str| ["FAIL", "FAILED", "ERROR", "error", "panicked"].contains(&word) || word.ends_with("Error");
+    let has_mark = |line: &&str| line.split([' ', ':', '[']).any(is_mark);
+    Some(text::preview(lines().find(has_mark).or(lines().next_back())?, TELLING_CHARACTERS))
+}
+
 fn some_of(names: &[String]) -> String {
     let more = if names.len() > NAMED { ", …" } else { "" };
     format!("{}{more}", names[..names.len().min(NAMED)].join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::telling_line;
+
+    #[test]
+    fn the_line_that_tells_why_an_unknown_runner_has_failed() {
+        for (output, line) in [
+            (
+                "ok a\nFAIL total: expected 2, got 3\nmake: *** [Makefile:2: test] Error 1\n",
+                Some("FAIL total: expected 2, got 3"),
+            ),
+            (
+                "Compiling x\nerror[E0308]: mismatched types\nerror: could not compile\n",
+                Some("error[E0308]: mismatched types"),
+            ),
+            ("Traceback\n  File \"errors.py\"\nKeyError: 'a'\n", Some("KeyError: 'a'")),
+            ("ok test_errors\nwanted 2\n\nnpm error code 1\n", Some("wanted 2")),
+            ("\n", None),
+        ] {
+            assert_eq!(telling_line(output).as_deref(), line);
+        }
+    }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Verdict, VerdictStatus};
-use crate::checkpoint::{AnyChange, Tally};
+use crate::checkpoint::{AnyChange, Tally, TreeChange};
 use crate::features::workflow::ItemId;
 use crate::git::ObjectId;
 use crate::text;
@@ -24,6 +24,9 @@ pub struct Item {
     pub position: usize,
     #[serde(default)]
     pub kind: ItemKind,
+    /// The indices of the items that the plan has it depend on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<usize>,
     pub state: ItemState,
     pub tries: u8,
     /// What the agent has reported in the latest try.
@@ -46,6 +49,12 @@ pub struct Item {
     pub last_problem: Option<String>,
     /// What the next attempt is told about the one before, with the user's words.
     pub hint: Option<String>,
+    /// All that the user has said about it, the latest last.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub asked: String,
+    /// The user has had it land without the verifier's yes.
+    #[serde(default)]
+    pub is_accepted: bool,
     /// An item has this for as long as it is [`ItemState::Working`], unless it is a lead.
     pub attempt: Option<Attempt>,
     /// It is a lead: its tests fail until the item with this index is done, whose attempt does the work of both.
@@ -56,6 +65,9 @@ pub struct Item {
     #[serde(default)]
     pub work: Vec<AnyChange>,
     pub landed: Option<Landed>,
+    /// For a mend that has landed, this is the work of its item and of all its mends as one change, if they make one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole: Option<Measured>,
     /// The short hash of its commit.
     pub commit: Option<String>,
     /// The user's plan has shown it as finished, so an open box there means that they want it done again.
@@ -71,6 +83,17 @@ pub enum ItemKind {
     Planned,
     /// The review of the whole plan. It is not in the plan, and its fixes take the same way as an item's work.
     WholeReview,
+    /// The user wants changes to the done item with this index. That item stays done, whatever comes of this.
+    Mend(usize),
+    /// The user wants the work of the done item with this index taken out again.
+    Drop(usize),
+}
+
+/// What an item has done to the files, if it has done anything.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Measured {
+    pub change: TreeChange,
+    pub changes: Tally,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -87,7 +110,11 @@ pub enum ItemState {
     /// It was not begun, because the item with this title is not done.
     HeldUp(String),
     /// It was done, and the branch no longer has its commit. It is due again.
-    Dropped(String),
+    #[serde(rename = "dropped")]
+    Lost(String),
+    /// The user does not want it. If it was done, a later commit has taken its work out.
+    #[serde(rename = "droppedByUser")]
+    Dropped,
     /// It left the plan before it was begun.
     Gone,
     /// The plan has it for a person, and the user has not said otherwise.
@@ -141,6 +168,9 @@ pub struct Attempt {
     pub moves: u8,
     /// The files may still have the markers of a conflict.
     pub had_conflicts: bool,
+    /// It began with [`Stage::Apply`].
+    #[serde(default)]
+    pub is_applied: bool,
     /// Where the agent has moved the plan, from the top of the project.
     pub plan_moves_to: Option<PathBuf>,
     /// This is set only while the files are exactly as that conversation left them.
@@ -162,6 +192,8 @@ pub enum Verification {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Stage {
+    /// The files are made without the agent, from work that the user has accepted or by taking an item's work out.
+    Apply,
     /// The agent works. After its first turn, this holds what it is told.
     Try(Option<String>),
     Review,
@@ -244,9 +276,19 @@ impl Attempt {
             has_clashed: false,
             moves: 0,
             had_conflicts: false,
+            is_applied: false,
             plan_moves_to: None,
             saved: None,
         }
+    }
+
+    pub fn of_order() -> Self {
+        Self { is_applied: true, is_measured: true, ..Self::new(Stage::Apply) }
+    }
+
+    /// Whether the files are exactly what the user has ordered, so that no model has a say in them.
+    pub fn is_as_ordered(&self) -> bool {
+        self.is_applied && !self.had_conflicts
     }
 
     pub fn has_changes(&self) -> bool {
@@ -264,6 +306,20 @@ impl Attempt {
     }
 }
 
+impl ItemKind {
+    /// A mend and a drop are follow-ups. This is the index of the item that they follow.
+    pub fn follows(self) -> Option<usize> {
+        match self {
+            Self::Mend(index) | Self::Drop(index) => Some(index),
+            Self::Planned | Self::WholeReview => None,
+        }
+    }
+
+    pub fn is_drop(self) -> bool {
+        matches!(self, Self::Drop(_))
+    }
+}
+
 impl Base {
     /// The parent of the item's commit.
     pub fn parent(&self) -> Option<&ObjectId> {
@@ -278,6 +334,7 @@ impl Item {
             title,
             position,
             kind: ItemKind::Planned,
+            depends_on: Vec::new(),
             state: ItemState::Waiting,
             tries: 0,
             report: None,
@@ -288,11 +345,14 @@ impl Item {
             setbacks: Vec::new(),
             last_problem: None,
             hint: None,
+            asked: String::new(),
+            is_accepted: false,
             attempt: None,
             leads_to: None,
             changes: None,
             work: Vec::new(),
             landed: None,
+            whole: None,
             commit: None,
             is_ticked: false,
             warnings: Vec::new(),
@@ -301,6 +361,20 @@ impl Item {
 
     pub fn stage(&self) -> Option<&Stage> {
         self.attempt.as_ref().map(|attempt| &attempt.stage)
+    }
+
+    pub fn is_follow_up(&self) -> bool {
+        self.kind.follows().is_some()
+    }
+
+    /// Whether the run has yet to do it. A follow-up that is set aside leaves the branch as good as it was.
+    pub fn is_undone(&self) -> bool {
+        self.state.is_undone() && !(self.is_follow_up() && self.state.is_set_aside())
+    }
+
+    /// Its work as a change between two trees. Version 2 of pi-suite kept that in checkpoints instead.
+    pub fn tree_change(&self) -> Option<&TreeChange> {
+        if let [AnyChange::Trees(change)] = &self.work[..] { Some(change) } else { None }
     }
 
     /// The subject and the decisions outlast the try in which they were reported.
@@ -332,15 +406,23 @@ impl Item {
     }
 
     /// Makes the item due for another attempt, which is told how this one ended.
-    pub fn reopen(&mut self, users_hint: &str) {
-        let mut told = Vec::from_iter((self.tries > 0).then(|| "An earlier attempt at it did not succeed.".to_owned()));
+    pub fn reopen(&mut self, users_words: &str) {
+        if !self.asked.ends_with(users_words) {
+            self.asked = format!("{}\n\n{users_words}", self.asked).trim().to_owned();
+        }
+        let mut told = Vec::new();
+        match self.state {
+            _ if self.tries == 0 => {}
+            ItemState::Dropped => told.push("The user has dropped an earlier attempt at it.".to_owned()),
+            _ => told.push("An earlier attempt at it did not succeed.".to_owned()),
+        }
         told.extend(self.state.reason().map(|why| format!("The reason: {why}")));
         if let [earlier @ .., _] = &self.setbacks[..] {
             told.extend(earlier.iter().map(|why| format!("Before that: {why}")));
         }
         told.extend(self.last_problem.clone());
-        if !users_hint.is_empty() {
-            told.push(format!("The user says: {users_hint}"));
+        if !self.asked.is_empty() {
+            told.push(format!("The user says: {}", self.asked));
         }
         self.hint = (!told.is_empty()).then(|| told.join("\n\n"));
         self.state = ItemState::Waiting;
@@ -361,7 +443,7 @@ impl ItemState {
 
     /// Whether the item is still to be begun.
     pub fn is_due(&self) -> bool {
-        matches!(self, Self::Waiting | Self::HeldUp(_) | Self::Dropped(_))
+        matches!(self, Self::Waiting | Self::HeldUp(_) | Self::Lost(_))
     }
 
     pub fn is_set_aside(&self) -> bool {
@@ -379,19 +461,20 @@ impl ItemState {
 
     /// Whether the run has failed at its work if it ends with the item like this.
     pub fn is_undone(&self) -> bool {
-        self.counts() && !self.is_done() && *self != Self::ForPerson
+        self.counts() && !self.is_done() && !matches!(self, Self::ForPerson | Self::Dropped)
     }
 
     /// Its name in `--json` and in a summary.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Waiting | Self::HeldUp(_) | Self::Dropped(_) => "not begun",
+            Self::Waiting | Self::HeldUp(_) | Self::Lost(_) => "not begun",
             Self::Working => "unfinished",
             Self::Done => "done",
             Self::AlreadyDone => "already done",
             Self::Failed(_) => "failed",
             Self::Blocked(_) => "blocked",
             Self::Skipped => "skipped",
+            Self::Dropped => "dropped",
             Self::Gone => "removed",
             Self::ForPerson => "for a person",
             Self::LeftOut => "left out",
@@ -400,7 +483,7 @@ impl ItemState {
 
     pub fn reason(&self) -> Option<String> {
         match self {
-            Self::Failed(why) | Self::Blocked(why) | Self::Dropped(why) => Some(why.clone()),
+            Self::Failed(why) | Self::Blocked(why) | Self::Lost(why) => Some(why.clone()),
             Self::HeldUp(title) => Some(format!("it depends on “{}”", text::preview(title, 60))),
             _ => None,
         }

@@ -79,6 +79,22 @@ impl Listed {
     }
 }
 
+/// A title for a place in which the item's number stands before it, so without a label such as "Task 3:" that has the
+/// same number. Any other label stays, since the user looks for it in the plan.
+pub fn title_beside(number: usize, title: &str) -> &str {
+    let label_end = title.find(|letter: char| letter.is_ascii_digit()).unwrap_or_default();
+    let (word, rest) = title.split_at(label_end);
+    let (digits, rest) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(rest.len()));
+    let word = word.trim_end_matches([' ', '-', '#']).to_lowercase();
+    let after_mark = rest.trim_start().strip_prefix([':', '.', ')', '-', '–', '—']).filter(|it| it.starts_with(' '));
+    let bare = match &*word {
+        "task" | "step" | "item" | "phase" | "story" | "" => after_mark,
+        "t" | "us" => after_mark.or(rest.strip_prefix(' ')),
+        _ => None,
+    };
+    bare.map(str::trim_start).filter(|bare| !bare.is_empty() && digits.parse() == Ok(number)).unwrap_or(title)
+}
+
 pub fn id_of(step: &StepId) -> ItemId {
     ItemId(step.as_str()[..SHORT_DIGEST].to_owned())
 }
@@ -175,6 +191,11 @@ impl Listing {
         outline::with_ticks(&self.text, &self.boxes_of(ids, true), true)
     }
 
+    /// The plan's text with the boxes of these items open.
+    pub fn with_open_boxes(&self, ids: &[ItemId]) -> String {
+        outline::with_ticks(&self.text, &self.boxes_of(ids, false), false)
+    }
+
     pub fn without_ticks(&self) -> String {
         outline::without_ticks(&self.text, &self.ticked)
     }
@@ -200,14 +221,20 @@ impl Listing {
             item.position = position;
             match item.state {
                 ItemState::Working | ItemState::Done => {}
+                // Its boxes have yet to be opened again.
+                ItemState::Dropped if item.is_ticked => {}
                 _ if entry.is_finished => item.state = ItemState::AlreadyDone,
-                ItemState::AlreadyDone | ItemState::Gone | ItemState::HeldUp(_) | ItemState::Dropped(_) => {
+                ItemState::AlreadyDone | ItemState::Gone | ItemState::HeldUp(_) | ItemState::Lost(_) => {
                     item.state = ItemState::Waiting;
                 }
                 _ => {}
             }
         }
-        indices.into_iter().flatten().collect()
+        let indices: Vec<usize> = indices.into_iter().flatten().collect();
+        for (entry, &index) in self.entries.iter().zip(&indices) {
+            items[index].depends_on = entry.depends_on.iter().map(|&position| indices[position]).collect();
+        }
+        indices
     }
 
     /// The known item that each entry is: by its id, or else by its title. The item that is being worked on is also

@@ -8,7 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Baseline;
-use super::{Item, ItemKind};
+use super::{Item, ItemKind, ItemState};
+use crate::checkpoint::TreeChange;
 use crate::features::run::state::{ListedStep, RunState, Spent, run_id};
 use crate::features::workflow::{Amendment, ItemPlan, ItemSource, Program};
 use crate::git::ObjectId;
@@ -99,6 +100,9 @@ pub struct Overall {
     /// What the sandbox has refused, and to whom.
     #[serde(default)]
     pub refused: Vec<String>,
+    /// While this is set, the run does only follow-ups. It was in this state before them.
+    #[serde(default)]
+    pub before_follow_ups: Option<RunState>,
     /// The last complete answer of any worker.
     pub answer: Option<Arc<str>>,
 }
@@ -170,6 +174,7 @@ impl PlanRun {
             changed_ignored: BTreeSet::new(),
             sandbox: None,
             refused: Vec::new(),
+            before_follow_ups: None,
             answer: None,
         };
         let (items, steps, landed_paths) = Default::default();
@@ -195,7 +200,7 @@ impl PlanRun {
     }
 
     pub fn has_failed_evening_check(&self) -> bool {
-        self.overall.is_in_evening_check && self.overall.failure.is_some()
+        self.overall.is_in_evening_check && self.overall.failure.is_some() && !self.does_only_follow_ups()
     }
 
     /// A budget counts from the moment at which it is set.
@@ -226,7 +231,53 @@ impl PlanRun {
     }
 
     pub fn undone_items(&self) -> usize {
-        self.items.iter().filter(|item| item.state.is_undone()).count()
+        self.items.iter().filter(|item| item.is_undone()).count()
+    }
+
+    pub fn does_only_follow_ups(&self) -> bool {
+        self.overall.before_follow_ups.is_some()
+    }
+
+    /// The number by which the user knows the item with this index. A follow-up has that of its item.
+    pub fn number_of(&self, index: usize) -> usize {
+        self.items[index].kind.follows().unwrap_or(index) + 1
+    }
+
+    /// The item's mends and drops with their indices, the oldest first.
+    pub fn follow_ups_of(&self, index: usize) -> impl DoubleEndedIterator<Item = (usize, &Item)> {
+        let items = self.items.iter().enumerate();
+        items.filter(move |(_, item)| item.kind.follows() == Some(index) && item.state != ItemState::Gone)
+    }
+
+    /// The index of the item whose commit has this one's work. That is its own, unless it is a lead.
+    pub fn carrier_of(&self, index: usize) -> usize {
+        self.items[index].leads_to.unwrap_or(index)
+    }
+
+    /// The indices of the item and of those that share its commit.
+    pub fn sharing_commit_with(&self, index: usize) -> Vec<usize> {
+        let carrier = self.carrier_of(index);
+        (0..self.items.len()).filter(|&other| self.carrier_of(other) == carrier).collect()
+    }
+
+    /// All that has landed for a done item: the item that carries its commit, and then the mends.
+    pub fn landed_for(&self, index: usize) -> Vec<&Item> {
+        let follow_ups = self.sharing_commit_with(index).into_iter().flat_map(|member| self.follow_ups_of(member));
+        let mut landed: Vec<&Item> = follow_ups.map(|(_, item)| item).filter(|item| item.landed.is_some()).collect();
+        landed.sort_by_key(|item| item.landed.as_ref().map(|landed| landed.at));
+        landed.insert(0, &self.items[self.carrier_of(index)]);
+        landed
+    }
+
+    /// All of that as one change, or else the item's own.
+    pub fn work_in_one(&self, index: usize) -> Option<&TreeChange> {
+        let landed = self.landed_for(index);
+        landed.last()?.whole.as_ref().map(|whole| &whole.change).or(landed[0].tree_change())
+    }
+
+    /// The changes that take all of that out again.
+    pub fn reversal_of(&self, index: usize) -> Vec<TreeChange> {
+        self.landed_for(index).iter().rev().filter_map(|item| item.tree_change()).map(TreeChange::opposite).collect()
     }
 
     /// The items that come before this one and share its commit.
@@ -237,7 +288,11 @@ impl PlanRun {
     /// The items of this run with their indices, in the order of the plan. A review of the whole is among them only if
     /// there is something to see.
     pub fn listed_items(&self) -> Vec<(usize, &Item)> {
-        let is_listed = |item: &Item| item.kind == ItemKind::Planned || !item.state.is_done() || !item.work.is_empty();
+        let is_listed = |item: &Item| match item.kind {
+            ItemKind::Planned => true,
+            ItemKind::WholeReview => !item.state.is_done() || !item.work.is_empty(),
+            ItemKind::Mend(_) | ItemKind::Drop(_) => false,
+        };
         let mut listed: Vec<_> =
             self.items.iter().enumerate().filter(|(_, item)| item.state.counts() && is_listed(item)).collect();
         listed.sort_by_key(|(_, item)| item.position);

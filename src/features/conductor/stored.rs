@@ -53,7 +53,7 @@ impl PlanRun {
     pub fn landed_changes(&self, since: Option<Timestamp>) -> Vec<LandedChange> {
         let mut each = Vec::new();
         for item in &self.items {
-            if let (Some(landed), [AnyChange::Trees(change)]) = (&item.landed, &item.work[..])
+            if let (Some(landed), Some(change)) = (&item.landed, item.tree_change())
                 && Some(landed.at) > since
             {
                 each.push(LandedChange { at: landed.at, change: change.clone() });

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use super::listing::title_beside;
 use super::run::AGENT;
 use super::{Item, ItemKind, ItemState, LastCheck, PlanRun, SandboxUse};
 use crate::features::run::state::{ListedStep, Outcome, RunState, describe_changed_files};
@@ -38,7 +39,29 @@ impl PlanRun {
         match self.items[index].kind {
             ItemKind::Planned => format!("item {}", index + 1),
             ItemKind::WholeReview => "review".to_owned(),
+            ItemKind::Mend(mended) => format!("item {}, mend", mended + 1),
+            ItemKind::Drop(dropped) => format!("item {}, drop", dropped + 1),
         }
+    }
+
+    /// What the user is told once an item has ended.
+    pub(super) fn news_of(&self, index: usize) -> (Level, String) {
+        let (item, number) = (&self.items[index], self.number_of(index));
+        let ending = match (item.kind, item.state.is_done()) {
+            (ItemKind::Mend(_), true) => "mended",
+            (ItemKind::Mend(_), false) => "not mended",
+            (ItemKind::Drop(_), true) => "dropped",
+            (ItemKind::Drop(_), false) => "not dropped",
+            _ => item.state.name(),
+        };
+        let mut headline = format!("Item {number} {ending}: {}", text::preview(title_beside(number, &item.title), 80));
+        if let Some(commit) = &item.commit {
+            headline += &format!(" ({commit})");
+        }
+        let details: Vec<String> =
+            item.state.reason().into_iter().chain(item.warnings.clone()).chain(item.remarks()).collect();
+        let level = if details.is_empty() { Level::Info } else { Level::Warning };
+        (level, [headline].into_iter().chain(details).collect::<Vec<_>>().join("\n  "))
     }
 
     /// The latest step, until the run has ended.
@@ -62,8 +85,20 @@ impl PlanRun {
         match self.current_step() {
             Some(_) if self.is_active() && at_work > 1 => format!("{at_work} items at work"),
             Some(step) if self.is_active() => step.phase.clone(),
+            _ if self.has_only_items_left() => self.done_of_all(),
             _ => self.overall.state.name().to_owned(),
         }
+    }
+
+    /// Whether the run has come to its end with nothing wrong but that some items are not done.
+    fn has_only_items_left(&self) -> bool {
+        let has_failed = self.overall.state == RunState::Ended(Outcome::Failed);
+        has_failed && self.overall.failure.is_none() && self.failed_last_check().is_none()
+    }
+
+    fn done_of_all(&self) -> String {
+        let listed = self.listed_items();
+        format!("{} of {} done", listed.iter().filter(|(_, item)| item.state.is_done()).count(), listed.len())
     }
 
     /// One sentence on how the run stands, with the reason if it did not succeed.
@@ -80,10 +115,7 @@ impl PlanRun {
             }
             (RunState::Ended(_), Some((step, why)), _) => format!("{title} failed at {}: {why}", step.place()),
             (RunState::Ended(Outcome::Failed), _, Some(check)) => format!("{title} failed: {}", check.describe()),
-            (RunState::Ended(Outcome::Failed), ..) => {
-                let all = text::count(self.listed_items().len(), "item");
-                format!("{title} failed: {} of {all} not done", self.undone_items())
-            }
+            (RunState::Ended(Outcome::Failed), ..) => format!("{title} ended with {}", self.done_of_all()),
             (RunState::Ended(Outcome::Succeeded), ..) if self.overall.why_waiting.is_some() => {
                 format!("{title} succeeded, and its commits wait on the branch {}", self.waiting_branch())
             }
@@ -92,7 +124,7 @@ impl PlanRun {
     }
 
     fn has_unchecked_items(&self) -> bool {
-        let lacks_own_check = |item: &Item| item.tries > 0 && item.evidence.own_check.is_none();
+        let lacks_own_check = |item: &Item| item.tries > 0 && item.evidence.own_check.is_none() && !item.kind.is_drop();
         self.plan().check.is_none() && (!self.plan().runs_own_checks || self.items.iter().any(lacks_own_check))
     }
 
@@ -106,6 +138,7 @@ impl PlanRun {
             ItemState::Failed(nothing()),
             ItemState::Blocked(nothing()),
             ItemState::Skipped,
+            ItemState::Dropped,
             ItemState::Working,
             ItemState::Waiting,
             ItemState::ForPerson,
@@ -175,16 +208,4 @@ impl PlanRun {
              git merge {branch}"
         ))
     }
-}
-
-/// What the user is told once an item has ended.
-pub(super) fn news_of(index: usize, item: &Item) -> (Level, String) {
-    let mut headline = format!("Item {} {}: {}", index + 1, item.state.name(), text::preview(&item.title, 80));
-    if let Some(commit) = &item.commit {
-        headline += &format!(" ({commit})");
-    }
-    let details: Vec<String> =
-        item.state.reason().into_iter().chain(item.warnings.clone()).chain(item.remarks()).collect();
-    let level = if details.is_empty() { Level::Info } else { Level::Warning };
-    (level, [headline].into_iter().chain(details).collect::<Vec<_>>().join("\n  "))
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::evidence::FailedCheck;
-use super::item::{Base, SavedConversation};
+use super::item::{Base, Measured, SavedConversation};
 use super::listing::Listing;
 use super::protocol::Assignment;
 use super::{LastCheck, SandboxUse};
-use crate::checkpoint::{Tally, TreeChange};
+use crate::checkpoint::TreeChange;
 use crate::features::workflow::ItemId;
 use crate::git::ObjectId;
 use crate::workspace::check::CheckFailure;
@@ -38,6 +38,8 @@ pub enum Task {
         assignment: Box<Assignment>,
         session: Option<PathBuf>,
     },
+    /// Make these changes on the item's base, one after the other.
+    Apply(Vec<TreeChange>),
     Capture,
     /// Merge the candidate with what other workers have landed.
     Follow,
@@ -159,16 +161,11 @@ pub struct Checked {
     pub test_files: Vec<String>,
 }
 
-/// What an item has done to the files, if it has done anything.
-#[derive(Debug, Clone)]
-pub struct Measured {
-    pub change: TreeChange,
-    pub changes: Tally,
-}
-
 #[derive(Debug, Clone, Default)]
 pub struct Landing {
     pub measured: Option<Measured>,
+    /// This is for [`Item::whole`](super::Item::whole).
+    pub whole: Option<Measured>,
     pub paths: Vec<String>,
     pub short_id: Option<String>,
     pub place: LandingPlace,

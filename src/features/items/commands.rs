@@ -1,4 +1,4 @@
-//! `/plan:run`, `/plan:retry` and `/plan:restore`.
+//! `/plan:run`, and its form.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,35 +7,27 @@ use serde::{Deserialize, Serialize};
 
 use super::{FORM, Items};
 use crate::engine::queue::Owner;
+use crate::features::conductor;
 use crate::features::conductor::listing::{self, Listing};
-use crate::features::conductor::{self, Item, ItemState, PlanRun};
 use crate::features::items::io;
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
 use crate::features::plan::prompts;
-use crate::features::run::{self, Agreed, Outcome, RunStart, RunState};
+use crate::features::run::{self, Agreed, RunStart};
 use crate::features::workflow::{
     Amendment, Budget, ItemSource, Library, ResolveError, ReviewAfter, StoreJob, Tries, VerifierChoice,
 };
 use crate::features::{Context, Features, Panel, Problem, WorkflowId};
-use crate::pi::protocol::{Completion, Level};
+use crate::pi::protocol::Level;
 use crate::text;
 
 const AGREEMENT: Owner = Owner("an agreement");
 /// This file in pi's folder has the user's last choices for each project.
-const CHOICES_FILE: &str = "pi-suite-items.json";
+pub const CHOICES_FILE: &str = "pi-suite-items.json";
 
 #[derive(Debug, thiserror::Error)]
 enum ItemError {
     #[error("There is no plan and no checklist to work through. Name a file: /plan:run PLAN.md")]
     NothingToWorkThrough,
-    #[error("Give an item's number")]
-    NoNumber,
-    #[error("This conversation's last run has no item {0}.")]
-    NoSuchItem(usize),
-    #[error("Item {0} is {1}, and not set aside.")]
-    NotSetAside(usize, &'static str),
-    #[error("Item {0} has no changes that are set aside.")]
-    NothingToRestore(usize),
 }
 
 /// What the user does in a panel. An item is given by its number.
@@ -45,13 +37,6 @@ pub enum ItemAction {
     OpenForm,
     Start(Box<Choices>),
     Cancel,
-    Retry {
-        item: usize,
-        hint: String,
-    },
-    Restore {
-        item: usize,
-    },
     Skip {
         item: usize,
     },
@@ -109,13 +94,6 @@ impl Items {
         self.draft.as_ref()
     }
 
-    /// The items that can be retried or restored.
-    pub fn choices(features: &Features) -> Vec<Completion> {
-        let items = features.conductor.run().map(PlanRun::listed_items).unwrap_or_default();
-        let set_aside = items.into_iter().filter(|(_, item)| item.state.is_set_aside());
-        set_aside.map(|(index, item)| Completion::new(&(index + 1).to_string(), &item.title)).collect()
-    }
-
     fn show_form(&mut self, cx: &mut Context, mut work: Work, survey: Survey) -> Result<(), Problem> {
         if let Some((source, text)) = survey.file.clone() {
             work.source = source;
@@ -158,24 +136,6 @@ pub fn run(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), 
     open_form(features, cx, Some(PathBuf::from(given.strip_prefix('@').unwrap_or(given))))
 }
 
-pub fn retry(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Problem> {
-    let (item, hint) = numbered(args)?;
-    act(features, cx, ItemAction::Retry { item, hint: hint.to_owned() })
-}
-
-pub fn restore(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Problem> {
-    match numbered(args)? {
-        (item, "") => act(features, cx, ItemAction::Restore { item }),
-        (_, rest) => Err(Problem::unknown(rest)),
-    }
-}
-
-/// The number that `args` begins with, and the rest of `args`.
-fn numbered(args: &str) -> Result<(usize, &str), Problem> {
-    let (word, rest) = text::first_word(args);
-    Ok((word.parse().map_err(|_| Problem::usage(ItemError::NoNumber))?, rest))
-}
-
 pub fn act(features: &mut Features, cx: &mut Context, action: ItemAction) -> Result<(), Problem> {
     match action {
         ItemAction::OpenForm => Library::request_then(cx, StoreJob::Load, |features, cx| open_form(features, cx, None)),
@@ -184,9 +144,7 @@ pub fn act(features: &mut Features, cx: &mut Context, action: ItemAction) -> Res
             features.items.draft = None;
             cx.abandon(FORM);
         }
-        ItemAction::Retry { item, hint } => retry_item(features, cx, item, &hint)?,
         ItemAction::Skip { item } => conductor::skip(features, item - 1)?,
-        ItemAction::Restore { item } => restore_item(features, cx, item)?,
     }
     Ok(())
 }
@@ -264,29 +222,4 @@ fn start(features: &mut Features, cx: &mut Context, choices: &Choices, survey: &
         serde_json::json!(Remembered { check, commit: commits, review, budget, fallback_models, verifier, tries });
     cx.write_prefs(CHOICES_FILE, [(project_key(cx), remembered)].into_iter().collect());
     Ok(())
-}
-
-fn item_numbered(features: &Features, number: usize) -> Result<(&PlanRun, &Item), ItemError> {
-    let found = features.conductor.run().and_then(|run| Some((run, run.items.get(number.checked_sub(1)?)?)));
-    found.ok_or(ItemError::NoSuchItem(number))
-}
-
-fn retry_item(features: &mut Features, cx: &mut Context, number: usize, hint: &str) -> Result<(), Problem> {
-    features.plan.permit_runs()?;
-    let (run, item) = item_numbered(features, number)?;
-    let was_stopped = item.state == ItemState::Working && run.overall.state == RunState::Ended(Outcome::Stopped);
-    if !item.state.is_set_aside() && !item.state.is_left_to_user() && !was_stopped {
-        return Err(ItemError::NotSetAside(number, item.state.name()).into());
-    }
-    conductor::retry(features, cx, number - 1, hint.to_owned())
-}
-
-/// An item that was interrupted can be restored too, since its work is in no file of the user's either.
-fn restore_item(features: &mut Features, cx: &mut Context, number: usize) -> Result<(), Problem> {
-    let (_, item) = item_numbered(features, number)?;
-    if item.work.is_empty() || item.state.is_done() {
-        return Err(ItemError::NothingToRestore(number).into());
-    }
-    let work = item.work.clone();
-    super::restore(features, cx, &format!("item {number}"), &work)
 }

@@ -4,14 +4,12 @@
 pub mod commands;
 pub mod confined;
 pub mod io;
-mod restore;
 pub mod serving;
 pub mod setup;
 #[cfg(test)]
 mod tests;
 
 pub use self::commands::{Draft, ItemAction, act};
-pub use self::restore::restore;
 pub use self::serving::Serving;
 use crate::config::prefs::Prefs;
 use crate::engine::queue::Owner;

@@ -91,7 +91,7 @@ pub fn notes(state: &PlanState) -> String {
         Some(lines) => {
             let (first, last) = (lines.start() + 1, lines.end() + 1);
             let place = if first == last { format!("line {first}") } else { format!("lines {first} to {last}") };
-            crate::diff::notes::cite(&place, plan.get(lines.clone()).unwrap_or_default(), &note.text)
+            crate::diff::notes::cite(&place, "markdown", plan.get(lines.clone()).unwrap_or_default(), &note.text)
         }
     });
     each.collect::<Vec<_>>().join("\n\n")

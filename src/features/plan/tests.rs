@@ -134,7 +134,7 @@ fn notes_stay_with_their_lines() {
     state.submit(Plan { path: None, text: "a\nb\nc\n".into() });
     state.notes = vec![Note { lines: Some(1..=2), text: "why?".into() }];
     state.revise(&"new\na\nb\nc\n".into());
-    assert_eq!(prompts::notes(&state), "On lines 3 to 4:\n> b\n> c\nwhy?");
+    assert_eq!(prompts::notes(&state), "On lines 3 to 4:\n```markdown\nb\nc\n```\nwhy?");
 }
 
 #[test]

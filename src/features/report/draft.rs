@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use super::{
-    CheckpointPair, FileReport, Outcome, Report, ReportedItem, StepCounts, StepReport, StepStatus, reported_items,
-};
+use super::needs::needs_of_items;
+use super::{CheckpointPair, FileReport, Need, Outcome, Report, StepCounts, StepReport, StepStatus, reported_items};
 use crate::checkpoint::SpanId;
 use crate::features::Context;
 use crate::features::conductor::PlanRun;
@@ -22,13 +22,19 @@ const STEP_TEXT_CHARACTERS: usize = 80;
 /// Of a command that was allowed to fail, the report keeps this many lines.
 const TOLERATED_LINES: usize = 20;
 
+/// Where a run belongs. It stays there when a pi-suite with another conversation mends one of its items.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RunHome {
+    pub conversation: String,
+    pub project: PathBuf,
+    pub session_file: Option<PathBuf>,
+    pub pi_options: Vec<String>,
+}
+
 /// What is gathered for the report of one run.
 pub(super) struct ReportDraft {
     pub began: Timestamp,
-    conversation: String,
-    project: PathBuf,
-    session_file: Option<PathBuf>,
-    pi_options: Vec<String>,
+    home: RunHome,
     /// The latest state of the run's spans, by the index of their step.
     spans: BTreeMap<usize, BTreeMap<SpanId, Span>>,
     answer: Option<Arc<str>>,
@@ -37,21 +43,12 @@ pub(super) struct ReportDraft {
 }
 
 impl ReportDraft {
-    pub fn new(began: Timestamp) -> Self {
-        Self {
-            began,
-            conversation: String::new(),
-            project: PathBuf::new(),
-            session_file: None,
-            pi_options: Vec::new(),
-            spans: BTreeMap::new(),
-            answer: None,
-            entries_seen: 0,
-        }
+    pub fn new(began: Timestamp, home: RunHome) -> Self {
+        Self { began, home, spans: BTreeMap::new(), answer: None, entries_seen: 0 }
     }
 
     pub fn knows_its_conversation(&self) -> bool {
-        !self.conversation.is_empty()
+        !self.home.conversation.is_empty()
     }
 
     /// The run's conversation is not open, so its entries are read from the start when it is again.
@@ -63,10 +60,12 @@ impl ReportDraft {
     /// an entry, so without one the report is current.
     pub fn gather(&mut self, cx: &Context, timeline: &Timeline) -> bool {
         if let Some(info) = cx.info().filter(|info| info.id == cx.conversation()) {
-            self.conversation.clone_from(&info.id);
-            self.project.clone_from(&info.cwd);
-            self.session_file = info.file.as_ref().map(|file| info.cwd.join(file));
-            self.pi_options = cx.pi_options().to_vec();
+            self.home = RunHome {
+                conversation: info.id.clone(),
+                project: info.cwd.clone(),
+                session_file: info.file.as_ref().map(|file| info.cwd.join(file)),
+                pi_options: cx.pi_options().to_vec(),
+            };
         }
         let session = cx.session();
         let new_entries = session.entries().get(self.entries_seen..).unwrap_or_default();
@@ -110,7 +109,7 @@ impl ReportDraft {
         let can_go_on = !matches!(run.state(), RunState::Ended(_)) || run.has_failed_step() || has_more_to_do;
         let items = plan.map(reported_items).unwrap_or_default();
         let check = plan.and_then(|plan| plan.plan().check.as_ref());
-        let (step_details, needs_you, changed_files): (Vec<StepReport>, _, _) = match run {
+        let (step_details, run_needs, changed_files): (Vec<StepReport>, _, _) = match run {
             LatestRun::Steps(run) => {
                 let shown = (0..run.steps.len()).filter(|&index| run.shows(index));
                 let steps = shown.map(|index| self.with_changes(build_step(&run.listed_step(index), index, now)));
@@ -118,24 +117,29 @@ impl ReportDraft {
             }
             LatestRun::Plan(conductor) => {
                 let run = conductor.run();
-                let steps = run.steps.iter().enumerate().map(|(index, step)| build_step(step, index, now));
-                (steps.collect(), needs_of_plan(run, &items), run.changed_files().filter(|_| !run.is_active()))
+                let steps = run.steps.iter().enumerate().map(|(index, step)| StepReport {
+                    item: step.item.map(|item| run.number_of(item)),
+                    ..build_step(step, index, now)
+                });
+                (steps.collect(), needs_of_plan(run), run.changed_files().filter(|_| !run.is_active()))
             }
         };
         let count = |status: StepStatus| step_details.iter().filter(|step| step.status == status).count();
+        let RunHome { conversation, project, session_file, pi_options } = self.home.clone();
         Report {
             v: super::VERSION,
             id: run_id(self.began),
             title,
             outcome,
             summary,
-            needs_you,
-            resume: self.session_file.as_deref().filter(|_| can_go_on).and_then(resume_command),
+            needs_you: run_needs.iter().cloned().chain(needs_of_items(&items).iter().map(Need::line)).collect(),
+            run_needs,
+            resume: session_file.as_deref().filter(|_| can_go_on).and_then(resume_command),
             current_step,
-            project: self.project.clone(),
-            conversation: self.conversation.clone(),
-            session_file: self.session_file.clone(),
-            pi_options: self.pi_options.clone(),
+            project,
+            conversation,
+            session_file,
+            pi_options,
             began: self.began,
             updated: now,
             steps: StepCounts {
@@ -176,7 +180,6 @@ fn build_step(listed: &ListedStep, index: usize, now: Timestamp) -> StepReport {
     StepReport {
         index,
         phase: listed.phase.clone(),
-        item: listed.item.map(|item| item + 1),
         step: listed.label.clone(),
         text: text::preview(&listed.text, STEP_TEXT_CHARACTERS),
         status: match progress.status.kind() {
@@ -203,13 +206,12 @@ fn build_step(listed: &ListedStep, index: usize, now: Timestamp) -> StepReport {
     }
 }
 
-/// The lines under "What needs you", for a plan's run.
-fn needs_of_plan(run: &PlanRun, items: &[ReportedItem]) -> Vec<String> {
+/// The lines under "What needs you", for a plan's run and apart from its items.
+fn needs_of_plan(run: &PlanRun) -> Vec<String> {
     let mut needs = run.needs();
     if let RunState::Paused(why) = &run.overall.state {
         needs.push(format!("The run is paused: {why}"));
     }
-    needs.extend(items.iter().flat_map(ReportedItem::needs));
     for step in &run.steps {
         needs.extend(step.progress.warning.as_ref().map(|warning| format!("{}: {warning}", step.place())));
     }

@@ -6,10 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::draft::ReportDraft;
-use super::{ProjectReports, Report, io};
+use super::{Outcome, ProjectReports, Report, RunHome, io};
 use crate::engine::queue::Owner;
 use crate::features::run::LatestRun;
-use crate::features::{Context, Feature, Features, Opening, Panel, Problem};
+use crate::features::{Context, Feature, Features, Opening, Panel, Problem, Show};
 use crate::pi::protocol::Level;
 
 /// pi-suite exits only when this owner's reports are stored, and the user has been notified.
@@ -62,7 +62,7 @@ pub fn keep_current(features: &mut Features, cx: &mut Context) {
     reports.draft.take_if(|(draft, _)| draft.began != began);
     let (draft, stage) = reports.draft.get_or_insert_with(|| {
         (
-            ReportDraft::new(began),
+            ReportDraft::new(began, RunHome::default()),
             headline.clone().map_or(ReportStage::Active { due: Some(began) }, ReportStage::Closed),
         )
     });
@@ -151,6 +151,11 @@ impl Reports {
         self.alerts.push(alert.to_owned());
     }
 
+    /// The run has been taken up from another conversation, so its report stays that one's.
+    pub fn visit(&mut self, run: LatestRun, home: RunHome) {
+        self.draft = run.began().map(|began| (ReportDraft::new(began, home), ReportStage::Closed(run.headline())));
+    }
+
     /// The `notify` program gets `events` only once the report is on the disk.
     fn publish(&mut self, cx: &mut Context, report: Report, events: Vec<Value>) {
         let report = Arc::new(report);
@@ -173,18 +178,19 @@ impl Reports {
     pub fn open(cx: &mut Context, wanted: &str) -> Result<(), Problem> {
         cx.require_panels()?;
         let wanted = wanted.to_owned();
-        Self::load(cx, move |reports, cx, project| reports.show(cx, &wanted, project));
+        Self::load(cx, move |features, cx, project| features.reports.show(cx, &wanted, &project));
         Ok(())
     }
 
-    fn load(
+    /// Calls `then` with the project's reports.
+    pub fn load(
         cx: &mut Context,
-        then: impl FnOnce(&mut Self, &mut Context, &ProjectReports) -> Result<(), Problem> + 'static,
+        then: impl FnOnce(&mut Features, &mut Context, ProjectReports) -> Result<(), Problem> + 'static,
     ) {
         cx.request(READER, io::load(), |features, cx, project| {
             let result = project.and_then(|project| {
                 features.reports.conversation_has_report = project.latest_of(cx.conversation()).is_some();
-                then(&mut features.reports, cx, &project)
+                then(features, cx, project)
             });
             cx.report(result);
         });
@@ -200,12 +206,34 @@ impl Reports {
             ("", None) => project.latest()?,
             _ => project.select(wanted)?,
         };
-        let report = Arc::new(stored.report.clone());
-        cx.request(OWNER, io::mark_read(Arc::clone(&report)), |features, cx, marked| {
+        self.follow(cx, stored.report.clone());
+        cx.open(Panel::Report)
+    }
+
+    /// Makes this the report that is shown, and keeps it as its file has it.
+    pub fn follow(&mut self, cx: &mut Context, report: Report) {
+        let report = Arc::new(report);
+        cx.request(OWNER, io::follow(Arc::clone(&report)), |features, cx, marked| {
             warn_once(cx, &mut features.reports.has_told_of_store, marked);
         });
         self.shown = Some(report);
-        cx.open(Panel::Report)
+    }
+
+    /// The file of the report that is shown has been written, perhaps by another pi-suite.
+    pub(super) fn on_stored(&mut self, cx: &mut Context) {
+        let is_ours = |shown: &&Arc<Report>| self.latest.as_ref().is_some_and(|latest| Arc::ptr_eq(latest, shown));
+        let Some(shown) = self.shown.as_ref().filter(|shown| !(is_ours(shown) && cx.underway().has_run())) else {
+            return;
+        };
+        cx.request(READER, io::reload(Arc::clone(shown)), |features, cx, stored| {
+            let (Ok(Some(stored)), Some(shown)) = (stored, &mut features.reports.shown) else { return };
+            if stored.id == shown.id && stored.updated > shown.updated {
+                if stored.outcome != Outcome::Running && shown.outcome == Outcome::Running {
+                    cx.show(Show::Notice(Level::Info, crate::text::inert(&stored.heading())));
+                }
+                *shown = Arc::new(stored);
+            }
+        });
     }
 }
 

@@ -6,6 +6,7 @@ mod feature;
 pub mod io;
 mod items;
 mod markdown;
+mod needs;
 mod selection;
 #[cfg(test)]
 pub mod tests;
@@ -17,8 +18,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::draft::RunHome;
 pub use self::feature::{OWNER as REPORT_OWNER, Reports, close, keep_current};
-pub use self::items::{ItemStatus, ReportedItem, reported_items};
+pub use self::items::{FollowUp, FollowUpKind, ItemStatus, ReportedItem, Source, reported_items};
+pub use self::markdown::MarkdownStyle;
+pub use self::needs::{Mergeable, Need, Way, builders_in_words};
 pub use self::selection::{ProjectReports, SelectError, StoredReport};
 use crate::diff::CheckpointId;
 use crate::features::conductor::LastCheck;
@@ -26,7 +30,7 @@ use crate::features::conductor::SandboxUse;
 
 pub const VERSION: u32 = 1;
 /// An event has all of the report's fields but these.
-const NOT_IN_EVENTS: [&str; 3] = ["v", "stepDetails", "piOptions"];
+const NOT_IN_EVENTS: [&str; 4] = ["v", "stepDetails", "piOptions", "runNeeds"];
 
 /// Its JSON is what is stored, and what `pi-suite report --json` prints. A new part, such as a further list
 /// beside `step_details`, gets `#[serde(default)]`, so that older files are still read.
@@ -43,6 +47,9 @@ pub struct Report {
     pub summary: String,
     /// Each line names something that the user should look at.
     pub needs_you: Vec<String>,
+    /// Those of the lines that are about no one item.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub run_needs: Vec<String>,
     /// The shell command that goes on with the run, if it can go on.
     pub resume: Option<String>,
     /// The step that is running or due, such as "msg 6 (round 1/2)".
@@ -220,6 +227,25 @@ impl Report {
     /// The command that goes on with the run, unless it is running already.
     pub fn resume_command(&self) -> Option<&str> {
         self.resume.as_deref().filter(|_| self.outcome != Outcome::Running)
+    }
+
+    pub fn item(&self, number: usize) -> Option<&ReportedItem> {
+        self.items.iter().find(|item| item.number == number)
+    }
+
+    /// The totals, without what the report's opening says of the last check.
+    pub fn other_totals(&self) -> impl Iterator<Item = &String> {
+        let last_check = self.last_check.as_ref().map(LastCheck::describe);
+        self.totals.iter().filter(move |total| Some(*total) != last_check.as_ref())
+    }
+
+    pub fn home(&self) -> RunHome {
+        RunHome {
+            conversation: self.conversation.clone(),
+            project: self.project.clone(),
+            session_file: self.session_file.clone(),
+            pi_options: self.pi_options.clone(),
+        }
     }
 
     /// When the run began, in the machine's time zone.

@@ -33,6 +33,8 @@ pub enum SelectError {
     NoReports,
     #[error("None of this project's reports can be read.")]
     NoneReadable,
+    #[error("No plan has been run item by item in this project.")]
+    NoPlanRun,
     #[error("This project has no report \"{0}\". pi-suite report --list shows those that it has.")]
     Unknown(String),
     #[error("The ids of several reports start with \"{0}\". pi-suite report --list shows them.")]
@@ -78,6 +80,12 @@ impl ProjectReports {
         self.reports.iter().find(|stored| stored.worktree.is_none()).map_or_else(|| self.select("1"), Ok)
     }
 
+    /// The same among the runs of plans.
+    pub fn latest_with_items(&self) -> Result<&StoredReport, SelectError> {
+        let mut with_items = self.reports.iter().filter(|stored| !stored.report.items.is_empty());
+        with_items.clone().find(|stored| stored.worktree.is_none()).or(with_items.next()).ok_or(SelectError::NoPlanRun)
+    }
+
     pub fn latest_of(&self, conversation: &str) -> Option<&StoredReport> {
         self.reports.iter().find(|stored| stored.report.conversation == conversation)
     }
@@ -103,7 +111,9 @@ impl ProjectReports {
                 return Some(format!("{title} is paused in another conversation. {command} says how to go on."));
             }
             if is_latest && !read && report.outcome != Outcome::Running {
-                return Some(format!("{title} has an unread report ({}). {command} shows it.", report.outcome));
+                let ending =
+                    if report.items.is_empty() { report.outcome.to_string() } else { report.ending_in_brief() };
+                return Some(format!("{title} has an unread report ({ending}). {command} shows it."));
             }
         }
         None

@@ -15,6 +15,7 @@ pub fn report(began: i64, conversation: &str, outcome: Outcome) -> Report {
         outcome,
         summary: format!("Workflow 1 {outcome}"),
         needs_you: Vec::new(),
+        run_needs: Vec::new(),
         resume: (outcome != Outcome::Succeeded).then(|| "pi-suite run --resume".into()),
         current_step: None,
         project: "/project".into(),
@@ -82,13 +83,28 @@ fn the_greeting_names_a_paused_run_elsewhere_or_the_latest_report_if_it_is_unrea
     assert_eq!(replaced.reports[1].report.resume, None);
 }
 
+const FULL: MarkdownStyle = MarkdownStyle { is_full: true, home: None, needs_id: false };
+
 fn report_full_of(text: &str) -> Report {
     let mut report = report(0, "a", Outcome::Failed);
     report.summary = text.into();
-    report.needs_you = vec![text.into()];
+    report.run_needs = vec![text.into()];
     report.totals = vec![text.into()];
     report.resume = Some(text.into());
     report.answer = Some(text.into());
+    report.check = Some(text.into());
+    report.last_check = Some(LastCheck { commit: Some(text.into()), failure: Some(text.into()) });
+    report.items = vec![ReportedItem {
+        number: 1,
+        title: text.into(),
+        status: ItemStatus::Failed,
+        reason: Some(text.into()),
+        summary: Some(format!("{text} ")),
+        decisions: vec![text.into(); 2],
+        asked: text.into(),
+        cautions: vec![text.into()],
+        ..ReportedItem::default()
+    }];
     let step = &mut report.step_details[0];
     step.status = StepStatus::Failed;
     step.text = text.into();
@@ -159,9 +175,11 @@ proptest! {
 
     #[test]
     fn no_text_becomes_markup(pieces in prop::collection::vec(prop::sample::select(PIECES), 1..6)) {
-        let markdown = report_full_of(&pieces.concat()).markdown();
+        let markdown = report_full_of(&pieces.concat()).markdown(FULL);
         let (elements, prose) = elements_and_prose(&markdown);
-        prop_assert_eq!(elements, elements_and_prose(&report_full_of("plain").markdown()).0, "{}", markdown);
+        prop_assert_eq!(elements, elements_and_prose(&report_full_of("plain").markdown(FULL)).0, "{}", markdown);
+        let [brief, plain] = [&*pieces.concat(), "plain"].map(|text| report_full_of(text).markdown(MarkdownStyle::default()));
+        prop_assert_eq!(elements_and_prose(&brief).0, elements_and_prose(&plain).0, "{}", brief);
         prop_assert!(prose.contains("+1 -2"), "the last cell has moved: {}", markdown);
         for live in ["@", "#", "://", "www.", "&"] {
             prop_assert!(!prose.contains(live), "{}", markdown);

@@ -1,8 +1,9 @@
 //! What the user asks of the review. The timeline carries out its reverts.
 
-use super::{Range, Ranges, Review, ReviewAction, ReviewError};
+use super::{NotedItem, Range, Ranges, Review, ReviewAction, ReviewError};
 use crate::checkpoint::Compared;
-use crate::features::{Context, Features, Problem, items};
+use crate::features::conductor::{ItemOrder, Remedy, RunOrders};
+use crate::features::{Context, Features, Problem, remedies};
 use crate::text;
 
 pub fn command(features: &mut Features, cx: &mut Context, args: &str) -> Result<(), Problem> {
@@ -13,15 +14,19 @@ pub fn command(features: &mut Features, cx: &mut Context, args: &str) -> Result<
         "run" => Range::Run,
         "uncommitted" => Range::Uncommitted,
         _ => match text::first_word(args) {
-            ("item", number) if !number.is_empty() => {
-                let items = Ranges { features, session: cx.session() }.items_of_run();
-                let item = items.into_iter().find(|item| item.number.to_string() == number);
-                Range::of_item(&item.ok_or_else(|| ReviewError::NoSuchItem(text::preview(number, 20)))?)
-            }
+            ("item", number) if !number.is_empty() => return open_item(features, cx, number.to_owned()),
             _ => return Err(Problem::unknown(args)),
         },
     };
     features.review.open(cx, range)
+}
+
+fn open_item(features: &mut Features, cx: &mut Context, number: String) -> Result<(), Problem> {
+    remedies::commands::with_run(features, cx, move |features, cx, run| {
+        let item = remedies::items_of(features, run).into_iter().find(|item| item.number.to_string() == number);
+        let item = item.ok_or_else(|| ReviewError::NoSuchItem(text::preview(&number, 20)))?;
+        features.review.open(cx, Range::of_item(run, &item))
+    })
 }
 
 pub fn act(features: &mut Features, cx: &mut Context, action: ReviewAction) -> Result<(), Problem> {
@@ -33,10 +38,6 @@ pub fn act(features: &mut Features, cx: &mut Context, action: ReviewAction) -> R
         ReviewAction::Edit(edit) => review.edit(cx, edit),
         ReviewAction::SendNotes => review.send_notes(cx)?,
         ReviewAction::TakeNotes(message) => Review::take_notes(cx, message),
-        ReviewAction::Restore(range) => {
-            let changes = Ranges { features, session: cx.session() }.changes_of(&range);
-            items::restore(features, cx, &range.to_string(), &changes)?;
-        }
         ReviewAction::MarkReviewed => review.mark_reviewed(cx),
         ReviewAction::Revert(pick) => timeline.revert_pick(cx, pick)?,
         ReviewAction::RevertRange => revert_range(features, cx)?,
@@ -52,11 +53,12 @@ pub fn act(features: &mut Features, cx: &mut Context, action: ReviewAction) -> R
 
 fn revert_range(features: &mut Features, cx: &mut Context) -> Result<(), Problem> {
     let range = features.review.range().clone();
-    let run_began = match range {
-        Range::Item { .. } | Range::Run => features.conductor.run().map(|run| run.began),
-        Range::ReportedItem { .. } => features.reports.shown().map(|report| report.began),
-        _ => None,
-    };
+    if let Some(NotedItem { run, number }) = range.item() {
+        let orders = RunOrders { run, orders: vec![ItemOrder { number, remedy: Remedy::Drop }] };
+        remedies::order(features, cx, orders, |_, cx, taken| cx.report_in_panel(taken));
+        return Ok(());
+    }
+    let run_began = features.conductor.run().map(|run| run.began).filter(|_| matches!(range, Range::Run));
     let ranges = Ranges { features, session: cx.session() };
     let (rows, changes) = (ranges.rows_of(&range), ranges.changes_of(&range));
     match run_began {

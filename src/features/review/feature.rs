@@ -1,14 +1,18 @@
 //! The review at work: it has the range compared, stores the user's edits, sends their notes, and commits.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::record::{self, Records, StoredEdit};
-use super::{Edit, LastReview, Range, Record, ReviewNote, io};
+use super::{Edit, LastReview, NotedItem, Range, Record, ReviewNote, io};
 use crate::checkpoint::Compared;
 use crate::diff::{Comparison, Pick, Staging};
 use crate::engine::queue::{Job, JobResult, Loss, Owner};
+use crate::features::conductor::{ItemOrder, Remedy, RunOrders};
 use crate::features::work::Work;
-use crate::features::{Context, Feature, Opening, Panel, Problem, ProgramEvent, Show};
+use crate::features::{Context, Feature, Opening, Panel, Problem, ProgramEvent, Show, remedies};
 use crate::git::commit_argv;
 use crate::os::process::Ending;
 use crate::os::worker::Crash;
@@ -74,6 +78,8 @@ pub struct Review {
     /// The timeline's revision when the range was last compared, unless it is to be compared again anyway.
     compared_at: Option<u64>,
     sending: Sending,
+    /// So many runs have yet to say whether they take the notes on their items.
+    orders_on_their_way: usize,
     commit: Option<Commit>,
     refused_message: String,
 }
@@ -186,11 +192,15 @@ impl Review {
 
     pub fn send_notes(&mut self, cx: &mut Context) -> Result<(), Problem> {
         cx.require_pi()?;
-        if !matches!(self.sending, Sending::Nothing) {
+        if !matches!(self.sending, Sending::Nothing) || self.orders_on_their_way > 0 {
             return Err(ReviewError::Sending.into());
         }
         if self.record().notes.is_empty() {
             return Err(ReviewError::NoNotes.into());
+        }
+        self.send_notes_on_items(cx);
+        if self.record().notes.iter().all(|note| note.place.item.is_some()) {
+            return Ok(());
         }
         self.sending = Sending::Following;
         if let Some(name) = self.worktree() {
@@ -210,10 +220,52 @@ impl Review {
         Ok(())
     }
 
+    /// Each item is mended with its own notes, which stay until its run has taken them.
+    fn send_notes_on_items(&mut self, cx: &mut Context) {
+        let mut by_run: BTreeMap<Timestamp, BTreeMap<usize, Vec<ReviewNote>>> = BTreeMap::new();
+        for note in &self.record().notes {
+            if let Some(NotedItem { run, number }) = note.place.item {
+                by_run.entry(run).or_default().entry(number).or_default().push(note.clone());
+            }
+        }
+        for (run, by_item) in by_run {
+            let mend = |(&number, notes): (&usize, &Vec<ReviewNote>)| ItemOrder {
+                number,
+                remedy: Remedy::Mend(record::message(notes, None)),
+            };
+            let orders = RunOrders { run, orders: by_item.iter().map(mend).collect() };
+            self.orders_on_their_way += 1;
+            cx.then(|features, cx| {
+                remedies::order(features, cx, orders, |features, cx, taken| {
+                    features.review.on_orders_taken(cx, by_item.into_values().flatten(), taken);
+                });
+            });
+        }
+    }
+
+    fn on_orders_taken(
+        &mut self,
+        cx: &mut Context,
+        sent: impl Iterator<Item = ReviewNote>,
+        taken: Result<(), Problem>,
+    ) {
+        self.orders_on_their_way -= 1;
+        if let Err(problem) = taken {
+            return say(cx, Level::Error, &format!("Your notes are kept, and were not sent: {problem}"));
+        }
+        for note in sent {
+            // The user may have reworded it meanwhile.
+            if self.records.entry(None).or_default().notes.contains(&note) {
+                self.edit_record(cx, None, Edit::Note(ReviewNote { text: String::new(), ..note }));
+            }
+        }
+    }
+
     /// The notes stay until pi has taken the message.
     fn queue_notes(&mut self, cx: &mut Context, present: &Comparison) {
-        let notes = self.records.entry(None).or_default().notes.clone();
-        let ticket = cx.queue(OWNER, Job::FollowUp(record::message(&notes, present).into()));
+        let mut notes = self.records.entry(None).or_default().notes.clone();
+        notes.retain(|note| note.place.item.is_none());
+        let ticket = cx.queue(OWNER, Job::FollowUp(record::message(&notes, Some(present)).into()));
         let review = LastReview { at: cx.now(), files: present.now.clone() };
         self.sending = Sending::Queued { ticket, review, notes };
     }
@@ -221,7 +273,7 @@ impl Review {
     /// The notes stay until the worktree's agent has taken the message.
     fn send_to_worktree(&mut self, cx: &mut Context, name: String, present: &Comparison) {
         let sent = self.records.entry(Some(name.clone())).or_default().notes.clone();
-        let message = record::message(&sent, present);
+        let message = record::message(&sent, Some(present));
         cx.request(NOTES, io::tell_worktree(name.clone(), message), |features, cx, told| {
             features.review.sending = Sending::Nothing;
             if let Err(problem) = told {

@@ -9,11 +9,15 @@ mod record;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 pub use self::actions::{act, advance, command};
 pub use self::feature::{Review, ReviewError, Shown};
 pub use self::ranges::Ranges;
-pub use self::record::{Edit, LastReview, Place, Record, ReviewNote};
+pub use self::record::{Edit, LastReview, NotedItem, Place, Record, ReviewNote};
+use crate::checkpoint::AnyChange;
 use crate::diff::{Comparison, Pick};
+use crate::features::report::ReportedItem;
 
 /// Which changes are shown.
 #[derive(Debug, Clone, Default)]
@@ -24,16 +28,7 @@ pub enum Range {
     LastTurn,
     /// The conversation's latest run.
     Run,
-    /// The item with this number in the run that the run panel shows.
-    Item {
-        subject: String,
-        number: usize,
-    },
-    /// The same in the report that is open.
-    ReportedItem {
-        subject: String,
-        number: usize,
-    },
+    Item(ItemRange),
     Uncommitted,
     /// Some rows of the timeline, by their keys.
     Rows {
@@ -51,7 +46,31 @@ pub enum Range {
     Rewind(Arc<Comparison>),
 }
 
+/// What one of a plan's items has done to the files.
+#[derive(Debug, Clone)]
+pub struct ItemRange {
+    pub item: NotedItem,
+    subject: String,
+    changes: Vec<AnyChange>,
+    cautions: Vec<String>,
+}
+
 impl Range {
+    /// `run` is when the item's run began.
+    pub fn of_item(run: Timestamp, item: &ReportedItem) -> Self {
+        Self::Item(ItemRange {
+            item: NotedItem { run, number: item.number },
+            subject: item.name(),
+            changes: item.work.clone(),
+            cautions: item.cautions.clone(),
+        })
+    }
+
+    /// The item that notes on this range are for.
+    pub fn item(&self) -> Option<NotedItem> {
+        if let Self::Item(range) = self { Some(range.item) } else { None }
+    }
+
     pub fn worktree(&self) -> Option<&str> {
         if let Self::Worktree(name) = self { Some(name) } else { None }
     }
@@ -63,7 +82,7 @@ impl Range {
 
     /// Whether it is a part of the timeline that can be reverted as a whole.
     pub fn is_revertible(&self) -> bool {
-        matches!(self, Self::LastTurn | Self::Run | Self::Rows { .. } | Self::Item { .. } | Self::ReportedItem { .. })
+        matches!(self, Self::LastTurn | Self::Run | Self::Rows { .. })
     }
 }
 
@@ -75,10 +94,9 @@ impl Display for Range {
             Self::LastTurn => f.write_str("the last turn"),
             Self::Run => f.write_str("the latest run"),
             Self::Uncommitted => f.write_str("everything uncommitted"),
-            Self::Item { subject, .. }
-            | Self::ReportedItem { subject, .. }
-            | Self::Rows { subject, .. }
-            | Self::Step { subject, .. } => f.write_str(subject),
+            Self::Item(ItemRange { subject, .. }) | Self::Rows { subject, .. } | Self::Step { subject, .. } => {
+                f.write_str(subject)
+            }
             Self::Worktree(name) => write!(f, "the worktree {name}"),
             Self::Rewind(_) => f.write_str("what the rewind would do"),
         }
@@ -98,11 +116,9 @@ pub enum ReviewAction {
     /// End the review with no notes, so that "since my last review" starts here.
     MarkReviewed,
     Revert(Box<Pick>),
-    /// Revert all the turns of the range that is shown.
+    /// Revert all the turns of the range that is shown, or drop its item.
     RevertRange,
     UndoRevert,
-    /// Bring the changes of an item that was set aside into the user's files.
-    Restore(Range),
     Stage(Box<Pick>),
     Commit(String),
 }

@@ -2,10 +2,10 @@
 
 use super::Range;
 use crate::checkpoint::{AnyChange, Authorship, Change};
-use crate::features::Features;
 use crate::features::conductor::{self, LandedChange};
-use crate::features::report::{CheckpointPair, Report, ReportedItem, StepReport, reported_items};
+use crate::features::report::{CheckpointPair, Report, StepReport};
 use crate::features::timeline::{self, SpanKind, Turn};
+use crate::features::{Features, remedies};
 use crate::pi::session::Session;
 
 /// The ranges of one conversation.
@@ -13,12 +13,6 @@ use crate::pi::session::Session;
 pub struct Ranges<'a> {
     pub features: &'a Features,
     pub session: &'a Session,
-}
-
-impl Range {
-    pub fn of_item(item: &ReportedItem) -> Self {
-        Self::Item { subject: item.name(), number: item.number }
-    }
 }
 
 /// Leaves out the user's own commands and reverts. A rewind stays if it took back one of the rows before it.
@@ -49,10 +43,6 @@ fn insert(changes: &mut Vec<AnyChange>, place: usize, change: AnyChange) {
 }
 
 impl Ranges<'_> {
-    pub(super) fn items_of_run(&self) -> Vec<ReportedItem> {
-        self.features.conductor.run().map(reported_items).unwrap_or_default()
-    }
-
     /// The ranges that the user can switch between.
     pub fn all(&self) -> Vec<Range> {
         let mut ranges = vec![Range::Conversation, Range::SinceReview, Range::LastTurn];
@@ -60,28 +50,25 @@ impl Ranges<'_> {
             ranges.push(Range::Run);
         }
         ranges.push(Range::Uncommitted);
-        ranges.extend(self.items_of_run().iter().map(Range::of_item));
+        let own_run = self.features.conductor.run().map(|run| run.began);
+        if let Some(run) = self.features.review.range().item().map(|item| item.run).or(own_run) {
+            ranges.extend(remedies::items_of(self.features, run).iter().map(|item| Range::of_item(run, item)));
+        }
         ranges
     }
 
     /// What the user should know before they trust the items in the range, such as that one changed existing tests.
     pub fn cautions(&self) -> Vec<String> {
-        let range = self.features.review.range();
-        let mut items = match range {
-            Range::Conversation | Range::Run | Range::Item { .. } => self.items_of_run(),
-            Range::ReportedItem { .. } => {
-                self.features.reports.shown().map(|report| report.items.clone()).unwrap_or_default()
+        let numbered = |number: usize, cautions: &[String]| -> Vec<String> {
+            cautions.iter().map(|caution| format!("Item {number}: {caution}")).collect()
+        };
+        match (self.features.review.range(), self.features.conductor.run()) {
+            (Range::Item(range), _) => numbered(range.item.number, &range.cautions),
+            (Range::Conversation | Range::Run, Some(run)) => {
+                run.listed_items().iter().flat_map(|(index, item)| numbered(index + 1, &item.warnings)).collect()
             }
             _ => Vec::new(),
-        };
-        if let Range::Item { number, .. } | Range::ReportedItem { number, .. } = range {
-            items.retain(|item| item.number == *number);
         }
-        let mut cautions = Vec::new();
-        for item in &items {
-            cautions.extend(item.cautions.iter().map(|caution| format!("Item {}: {caution}", item.number)));
-        }
-        cautions
     }
 
     pub(super) fn rows_of(&self, range: &Range) -> Vec<Turn> {
@@ -102,12 +89,9 @@ impl Ranges<'_> {
                 turns.retain(|turn| turn.origin().is_some_and(|origin| Some(origin.began) == latest));
             }
             Range::Rows { keys, .. } => turns.retain(|turn| keys.contains(&turn.key)),
-            Range::Uncommitted
-            | Range::Item { .. }
-            | Range::ReportedItem { .. }
-            | Range::Step { .. }
-            | Range::Worktree(_)
-            | Range::Rewind(_) => turns.clear(),
+            Range::Uncommitted | Range::Item(_) | Range::Step { .. } | Range::Worktree(_) | Range::Rewind(_) => {
+                turns.clear()
+            }
         }
         turns
     }
@@ -127,15 +111,9 @@ impl Ranges<'_> {
     /// What the turns, the commands and the items in the range did to the files, the oldest first.
     pub fn changes_of(&self, range: &Range) -> Vec<AnyChange> {
         match (range, self.features.reports.shown()) {
-            (Range::Item { number, .. }, _) => return self.changes_of_item(*number),
-            (Range::ReportedItem { number, .. }, Some(report)) => {
-                return self.changes_of_reported_item(report, *number);
-            }
+            (Range::Item(item), _) => return item.changes.clone(),
             (Range::Step { index, .. }, Some(report)) if let Some(step) = report.step_details.get(*index) => {
-                return match step.item {
-                    Some(number) if step.checkpoints.is_empty() => self.changes_of_reported_item(report, number),
-                    _ => self.changes_of_step(report, step).into_iter().map(AnyChange::Span).collect(),
-                };
+                return self.changes_of_step(report, step).into_iter().map(AnyChange::Span).collect();
             }
             _ => {}
         }
@@ -155,20 +133,6 @@ impl Ranges<'_> {
             insert(&mut changes, timeline::changes(&rows[..earlier_rows]).len(), AnyChange::Trees(landed.change));
         }
         changes
-    }
-
-    /// What the latest attempt at the run's item with this number did to the files.
-    fn changes_of_item(&self, number: usize) -> Vec<AnyChange> {
-        let item = self.features.conductor.run().and_then(|run| run.items.get(number - 1));
-        item.map(|item| item.work.clone()).unwrap_or_default()
-    }
-
-    /// The same for an item of a report, whose run may be long gone.
-    fn changes_of_reported_item(&self, report: &Report, number: usize) -> Vec<AnyChange> {
-        if self.features.conductor.run().is_some_and(|run| run.began == report.began) {
-            return self.changes_of_item(number);
-        }
-        report.items.iter().filter(|item| item.number == number).flat_map(|item| item.work.clone()).collect()
     }
 
     /// What a step of a report did to the files. The open conversation knows best, and any other goes by the report.

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::diff::notes::{self, Anchor};
+use crate::diff::notes::{self, Anchor, Followed};
 use crate::diff::{CheckpointId, Comparison, ContentId, FileDiff, FilePath};
 use crate::pi::session::Session;
 
@@ -22,6 +22,16 @@ pub struct Place {
     pub anchor: Option<Anchor>,
     /// The lines of the old version, counted from 0, if the note is on removed lines alone.
     pub removed: Option<RangeInclusive<usize>>,
+    /// The note was written on this item's diff, and so has that item mended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<NotedItem>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct NotedItem {
+    /// When its run began.
+    pub run: Timestamp,
+    pub number: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,11 +131,16 @@ impl Record {
     }
 }
 
-/// The one message that carries all of `notes`. `present` says where their lines are now.
-pub(super) fn message(notes: &[ReviewNote], present: &Comparison) -> String {
+/// The one message that carries all of `notes`. `present` says where their lines are now. Without it, they are cited
+/// as the diff had them.
+pub(super) fn message(notes: &[ReviewNote], present: Option<&Comparison>) -> String {
     let mut cited = Vec::new();
     for note in notes {
-        let followed = note.place.anchor.as_ref().and_then(|anchor| present.notes_in_project.get(anchor));
+        let followed = note.place.anchor.as_ref().and_then(|anchor| match present {
+            Some(present) => present.notes_in_project.get(anchor).cloned(),
+            None => Some(Followed { lines: anchor.lines.clone(), is_outdated: false }),
+        });
+        let followed = followed.as_ref();
         let mut place = FilePath::from(&*note.place.path).to_string();
         if let Some(followed) = followed {
             place += &format!(":{}", followed.lines.start() + 1);
@@ -139,7 +154,7 @@ pub(super) fn message(notes: &[ReviewNote], present: &Comparison) -> String {
             place += " (outdated: these lines have changed since the note was written)";
         }
         let line = followed.map(|followed| *followed.lines.start());
-        cited.push((&note.place.path, line, notes::cite(&place, &note.quote, &note.text)));
+        cited.push((&note.place.path, line, notes::cite(&place, "diff", &note.quote, &note.text)));
     }
     cited.sort();
     let cited: Vec<String> = cited.into_iter().map(|(.., text)| text).collect();

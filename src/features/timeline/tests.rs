@@ -66,4 +66,6 @@ fn a_rewound_turn_loses_its_number_until_the_rewind_is_undone() {
     let undone = turns(&pi.session()).remove(3);
     rewind(&mut pi, &undone);
     assert_eq!(numbers(&pi), [Some(3), Some(2), Some(1), None, None]);
+    let about: Vec<_> = turns(&pi.session()).into_iter().skip(3).map(|row| row.about).collect();
+    assert_eq!(about, ["to before: b", "to before an earlier rewind"]);
 }

@@ -146,7 +146,12 @@ impl RowList<'_> {
             SpanKind::Rewind { .. } if let Some(reverted) = &span.reverted => (reverted.describe(), false),
             SpanKind::Rewind { to, .. } => {
                 let target = self.rows.iter().rfind(|row| row.key == *to);
-                (format!("to before: {}", target.map_or("", |row| &row.about)), false)
+                match target {
+                    Some(row) if matches!(row.kind(), SpanKind::Rewind { to, .. } if *to != row.key) => {
+                        ("to before an earlier rewind".to_owned(), false)
+                    }
+                    _ => (format!("to before: {}", target.map_or("", |row| &row.about)), false),
+                }
             }
         };
         self.rows.push(Turn {

@@ -7,6 +7,8 @@ mod formats;
 mod jobs;
 mod kills;
 mod misbehaviour;
+mod morning;
+mod morning_panel;
 mod night;
 mod plan_file;
 mod providers;

@@ -35,12 +35,10 @@ fn one_done_item_is_taken_back_and_the_later_one_stays() {
     let tui = world.enter("/plan:run PLAN.md");
     tui.wait_words("2 items to do");
     tui.press("\r", "Succeeded");
-    tui.says("/changes item 1", "Item 1 (A)");
-    tui.wait_for("+1 -0");
-    tui.press("T", "Revert all of");
-    tui.send("y");
-    wait_until("the revert", || !world.project.join("a.txt").exists());
-    assert_eq!(world.read("b.txt"), "b\n");
+    tui.press("\x1cShow the latest run\r", "Enter diff");
+    tui.press("gd", "Drop Item 1 (A)?");
+    tui.press("y", "1 done, 1 dropped");
+    assert_eq!([world.read("a.txt"), world.read("b.txt")], ["", "b\n"]);
 }
 
 #[test]

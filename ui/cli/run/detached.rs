@@ -6,7 +6,9 @@ use std::process::ExitCode;
 use pi_suite::detach::connection::Connection;
 use pi_suite::detach::launch::DetachedStartError;
 use pi_suite::detach::messages::ToClient;
-use pi_suite::features::agents::io::launch::CheckedRun;
+use pi_suite::features::agents::ReadyRun;
+use pi_suite::features::agents::io::launch;
+use pi_suite::os::Environment;
 use pi_suite::os::process::Ending;
 use pi_suite::pi::install::Pi;
 use pi_suite::text;
@@ -19,8 +21,8 @@ use crate::cli::{Failure, client, print};
 const MOST_CHARACTERS: usize = 4000;
 
 /// Starts a host for the run, and prints the agent's name once its run can be left alone.
-pub fn start(run: &CheckedRun, pi: &Pi, json: bool) -> Result<ExitCode, Failure> {
-    match run.start_detached(pi, |text| drop(writeln!(io::stderr(), "{}", text::inert(text)))) {
+pub fn start(ready: &ReadyRun, here: &Environment, pi: &Pi, json: bool) -> Result<ExitCode, Failure> {
+    match launch::start_detached(ready, here, pi, |text| drop(writeln!(io::stderr(), "{}", text::inert(text)))) {
         Ok(name) if json => print(&format!("{}\n", json!({"event": "detached", "name": name})))?,
         Ok(name) => print(&format!("{}\n", text::inert(&name)))?,
         Err(DetachedStartError::Ended { ending, message }) => return Ok(client::exit_as(&ending, &message)),

@@ -19,6 +19,8 @@ use pi_suite::features::Unavailable;
 use pi_suite::features::agents::io::launch::{self, CheckedRun, LaunchError};
 use pi_suite::features::agents::{ReadyRun, RunPurpose, RunRequest};
 use pi_suite::features::conductor::PlanRun;
+use pi_suite::features::report::SelectError;
+use pi_suite::features::report::io::store::ReportStore;
 use pi_suite::features::run::{Agreed, LatestRun, Outcome, RunState, latest};
 use pi_suite::features::workflow::{Amendment, Amount, Budget, Number};
 use pi_suite::os::Environment;
@@ -36,10 +38,10 @@ use super::Failure;
 use super::setup::{self, Install};
 use super::worktree::{self, Consent};
 
-const FAILED: u8 = 1;
-const BAD_USAGE: u8 = 2;
-const PAUSED: u8 = 3;
-const STOPPED: u8 = 130;
+pub const FAILED: u8 = 1;
+pub const BAD_USAGE: u8 = 2;
+pub const PAUSED: u8 = 3;
+pub const STOPPED: u8 = 130;
 
 pub const EXAMPLES: &str = "Examples:
   pi-suite run PLAN.md --check 'cargo test' --commit
@@ -73,6 +75,9 @@ pub struct Options {
     /// Go on with the paused or failed run of this folder's last conversation
     #[arg(long)]
     resume: bool,
+    /// Resume the run of this report instead: a number from `pi-suite report --list`, or the start of an id
+    #[arg(long, requires = "resume", conflicts_with = "worktree")]
+    report: Option<String>,
     /// Run in the background, and print the agent's name for `pi-suite attach`
     #[arg(long, conflicts_with = "dry_run")]
     detach: bool,
@@ -152,6 +157,10 @@ enum UsageError {
     OtherRunToResume { title: String },
     #[error("this folder's last conversation has no run to resume")]
     NothingToResume,
+    #[error(transparent)]
+    NoReport(#[from] SelectError),
+    #[error("that run cannot go on: {0}")]
+    NotResumable(String),
 }
 
 impl From<LaunchError> for UsageError {
@@ -180,8 +189,16 @@ pub fn run(options: &Options) -> Result<ExitCode, Failure> {
 fn check_and_run(options: &Options) -> Result<ExitCode, Failure> {
     let paths = Paths::of_user()?;
     let mut printer = Printer::new(options.json)?;
-    let request = options.request();
-    let mut checked = launch::check(&request, &Environment::here()?, &paths).map_err(UsageError::from)?;
+    let (mut request, mut here) = (options.request(), Environment::here()?);
+    if let Some(wanted) = &options.report {
+        let project = ReportStore::new(&paths).of_project(&here.folder);
+        let report = &project.select(wanted).map_err(UsageError::from)?.report;
+        let session = report.session_file.as_ref().filter(|_| report.resume_command().is_some());
+        let session = session.ok_or_else(|| UsageError::NotResumable(report.summary.clone()))?;
+        request.pi_args.extend(["--session".into(), session.into()]);
+        here = here.at(&report.project);
+    }
+    let mut checked = launch::check(&request, &here, &paths).map_err(UsageError::from)?;
     printer.warn_of(std::mem::take(&mut checked.warnings));
     if options.dry_run {
         describe(&checked, &mut printer);
@@ -196,10 +213,10 @@ fn check_and_run(options: &Options) -> Result<ExitCode, Failure> {
     }
     if options.detach {
         printer.wait_for_readers();
-        return detached::start(&checked, &pi, options.json);
+        return detached::start(&checked.ready(), &checked.here, &pi, options.json);
     }
     std::env::set_current_dir(&checked.here.folder)?;
-    Ok(carry_out(checked.ready(), pi, paths.clone(), &mut printer, &mut None)?.into())
+    Ok(carry_out(checked.ready(), pi, paths.clone(), &mut printer, &mut None)?.status().into())
 }
 
 fn describe(checked: &CheckedRun, printer: &mut Printer) {
@@ -221,6 +238,33 @@ fn move_into_worktree(checked: &mut CheckedRun, name: &str, consent: Consent, pa
     }
 }
 
+/// Starts an agent in the background that takes a run up for some orders.
+pub fn start_ready(ready: &ReadyRun, here: &Environment, paths: &Paths) -> Result<ExitCode, Failure> {
+    detached::start(ready, here, &setup::get_pi(paths, Install::No)?, false)
+}
+
+/// The same in this process. Returns the exit status if the run has not taken the orders, and has said why.
+pub fn carry_out_ready(ready: ReadyRun, paths: &Paths) -> Result<Option<u8>, Failure> {
+    let pi = setup::get_pi(paths, Install::No)?;
+    Ok(match carry_out(ready, pi, paths.clone(), &mut Printer::new(false)?, &mut None)? {
+        Carried::Ran(_) => None,
+        Carried::NotBegun(status) => Some(status),
+    })
+}
+
+/// Each has the exit status.
+enum Carried {
+    Ran(u8),
+    NotBegun(u8),
+}
+
+impl Carried {
+    fn status(self) -> u8 {
+        let (Self::Ran(status) | Self::NotBegun(status)) = self;
+        status
+    }
+}
+
 /// Carries out the run that `file` holds, in a host whose streams lead nowhere.
 pub fn host(file: &Path, pi: Pi, starter: Connection) {
     let mut starter = Some(Starter(starter));
@@ -228,19 +272,19 @@ pub fn host(file: &Path, pi: Pi, starter: Connection) {
         || carry_out(launch::take_ready_run(file)?, pi, Paths::of_user()?, &mut Printer::new(false)?, &mut starter);
     let result = attempt();
     if let Some(starter) = starter {
-        starter.tell_of_refusal(result);
+        starter.tell_of_refusal(result.map(Carried::status));
     }
 }
 
-/// Returns the exit status. `starter` is answered and taken once the run can be left alone.
+/// `starter` is answered and taken once the run can be left alone.
 fn carry_out(
     ready: ReadyRun,
     pi: Pi,
     paths: Paths,
     printer: &mut Printer,
     starter: &mut Option<Starter>,
-) -> Result<u8, Failure> {
-    let args = ready.pi_args.clone();
+) -> Result<Carried, Failure> {
+    let (args, is_for_orders) = (ready.pi_args.clone(), ready.orders.is_some());
     let setup =
         Setup { pi, args, mode: PiMode::Rpc, paths, environment: Environment::here()?, command: "pi-suite run" };
     let mut agent = Agent::new(setup, Engine::new(false))?;
@@ -259,7 +303,10 @@ fn carry_out(
     let mut last_message = ToClient::failure("the run has not begun");
     let features = agent.engine().features();
     if let (Some(run), Some(report)) = (latest(features), features.reports.latest()) {
-        printer.end(report);
+        // Whoever has given orders says what has come of them.
+        if !is_for_orders {
+            printer.end(report);
+        }
         status = Some(exit_status(run));
         let way_on = report.resume_command().map(|command| format!("\nTo go on: {command}")).unwrap_or_default();
         let message = format!("{}{way_on}", report.summary);
@@ -277,11 +324,11 @@ fn carry_out(
         printer.wait_for_readers();
     }
     match (status, stage) {
-        (Some(status), _) => Ok(status),
+        (Some(status), _) => Ok(Carried::Ran(status)),
         (None, Stage::Refused(error)) => Err(error.into()),
-        (None, _) if was_signalled => Ok(STOPPED),
+        (None, _) if was_signalled => Ok(Carried::NotBegun(STOPPED)),
         // The engine has refused the run, and has said why.
-        (None, Stage::Requested) => Ok(BAD_USAGE),
+        (None, Stage::Requested) => Ok(Carried::NotBegun(BAD_USAGE)),
         (None, Stage::AwaitingPi) => Err(PiEndedEarly(ending).into()),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use pi_suite::features::agents::{CheckChoice, PlanRequest};
+use pi_suite::features::conductor::listing::title_beside;
 use pi_suite::features::items::setup::{Choices, SHOWN_ROUNDS, Work};
 use pi_suite::features::plan::outline::MOST_ITEMS;
 use pi_suite::features::workflow::{Amount, ItemPlan, Program, ReviewAfter, Tries, VerifierChoice};
@@ -131,7 +132,7 @@ pub fn describe(work: &Work, choices: &Choices, program: &Program) -> (String, V
         let left_out = if is_left_out { " [left out]" } else { "" };
         lines.push(format!(
             "{number:>3}  {}{}{left_out}",
-            text::preview(&entry.title, 100),
+            text::preview(title_beside(number, &entry.title), 100),
             entry.remarks_in_brackets()
         ));
         let own_check = entry.own_check.as_deref().filter(|_| choices.runs_own_checks);

@@ -6,6 +6,7 @@ use nix::libc::SIGTERM;
 use pi_suite::agent::{Agent, PiState, View, ViewEvent, Watched};
 use pi_suite::engine::{Engine, Event, Show};
 use pi_suite::features::agents::ReadyRun;
+use pi_suite::features::remedies::RemedyAction;
 use pi_suite::features::run::{self, RunStart};
 use pi_suite::text;
 
@@ -116,7 +117,9 @@ impl RunView<'_> {
             Stage::Requested => {
                 // Only a run that has begun here has a report.
                 let features = agent.engine().features();
-                let can_be_left = features.reports.latest().is_some() && !features.conductor.is_in_evening_check();
+                // A drop may never ask a model, so orders can be left once the run has taken them.
+                let is_proven = self.ready.orders.is_some() || !features.conductor.is_in_evening_check();
+                let can_be_left = features.reports.latest().is_some() && is_proven;
                 if let Some(starter) = self.starter.take_if(|_| can_be_left) {
                     agent.answer_starter(&starter.0);
                 }
@@ -149,6 +152,9 @@ impl RunView<'_> {
 
     fn request(&mut self, engine: &Engine) -> Result<Event, UsageError> {
         engine.require_ownership()?;
+        if let Some((orders, home)) = self.ready.orders.clone() {
+            return Ok(Event::Remedy(RemedyAction::Visit(orders, home)));
+        }
         match (self.ready.program.take(), run::latest(engine.features())) {
             (Some(program), _) if !self.ready.resumes => {
                 Ok(Event::Start(Box::new(RunStart::of(program, self.ready.agreed.clone()))))

@@ -53,23 +53,25 @@ impl AgentList {
 }
 
 /// Returns a mark with the words for how the row's agent stands, and their colour.
-fn state_of(row: &AgentRow) -> (&'static str, Style) {
-    let Some(agent) = &row.agent else { return ("· no agent", theme::DIM) };
-    match (agent.state, agent.outcome) {
-        (State::Waiting, _) => ("! waits for you", theme::warning()),
-        (State::Paused, _) => ("‖ paused", theme::warning()),
-        (State::Interrupted, _) => ("‖ interrupted", theme::warning()),
-        (State::Finished, Some(Outcome::Failed)) => ("✗ failed", theme::error()),
-        (State::Finished, Some(Outcome::Stopped)) => ("■ stopped", theme::warning()),
-        (State::Finished, _) => ("✓ finished", theme::success()),
-        (State::Working, _) => ("▶ working", theme::accent()),
-        (State::Idle, _) => ("· idle", theme::DIM),
-    }
+fn state_of(row: &AgentRow) -> (String, Style) {
+    let Some(agent) = &row.agent else { return ("· no agent".to_owned(), theme::DIM) };
+    let ending = agent.ending.as_deref().unwrap_or_default();
+    let (mark, words, colour) = match (agent.state, agent.outcome) {
+        (State::Waiting, _) => ("!", "waits for you", theme::warning()),
+        (State::Paused, _) => ("‖", "paused", theme::warning()),
+        (State::Interrupted, _) => ("‖", "interrupted", theme::warning()),
+        (State::Finished, Some(Outcome::Failed)) => ("✗", ending, theme::error()),
+        (State::Finished, Some(Outcome::Stopped)) => ("■", ending, theme::warning()),
+        (State::Finished, _) => ("✓", ending, theme::success()),
+        (State::Working, _) => ("▶", "working", theme::accent()),
+        (State::Idle, _) => ("·", "idle", theme::DIM),
+    };
+    (format!("{mark} {words}"), colour)
 }
 
 fn line(row: &AgentRow, width: u16) -> Line<'static> {
     let (state, colour) = state_of(row);
-    let mut left = vec![Span::styled(format!("{state:<16}"), colour), Span::raw(row.name().to_owned())];
+    let mut left = vec![Span::styled(format!("{state:<15} "), colour), Span::raw(row.name().to_owned())];
     if row.is_this_agent() {
         left.push(Span::styled(" (this one)", theme::DIM));
     }

@@ -98,6 +98,10 @@ impl Column {
         self.focus.is_some()
     }
 
+    pub fn focused_kind(&self) -> Option<PanelKind> {
+        self.slots.get(self.focus?).map(|slot| slot.kind)
+    }
+
     pub fn blur(&mut self) {
         self.set_focus(None);
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
 use pi_suite::features::WorkflowId;
+use pi_suite::features::conductor::listing::title_beside;
 use pi_suite::features::items::setup::{CANNOT_UNDO, Choices};
 use pi_suite::features::items::{Draft, ItemAction};
 use pi_suite::features::run::{self, RunState};
@@ -53,7 +54,10 @@ fn item_boxes(draft: Option<&Draft>) -> Control {
     let (mut boxes, mut ticked) = (Vec::new(), Vec::new());
     for (number, entry) in draft.map(|draft| draft.work.open_items()).unwrap_or_default() {
         let remarks = entry.remarks_in_brackets();
-        let title = text::preview(&entry.title, if remarks.is_empty() { 200 } else { TITLE_BESIDE_REMARKS });
+        let title = text::preview(
+            title_beside(number, &entry.title),
+            if remarks.is_empty() { 200 } else { TITLE_BESIDE_REMARKS },
+        );
         boxes.push(TickBox { id: number.to_string(), text: title + &remarks });
         ticked.extend((!entry.is_for_person).then(|| number.to_string()));
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pi_suite::features::conductor::{Conductor, Live, PlanRun};
 use pi_suite::features::report::{ItemStatus, ReportedItem, reported_items};
+use pi_suite::features::run::state::ListedStep;
 use pi_suite::text;
 use ratatui::text::Line;
 
@@ -26,7 +27,9 @@ impl ItemList {
         if let Some(selection) = &self.selection {
             return selection.index.min(items.len().saturating_sub(1));
         }
-        let current = items.iter().position(|item| item.status == ItemStatus::Unfinished);
+        let is_at_work =
+            |item: &ReportedItem| item.status == ItemStatus::Unfinished || item.follow_up_under_way().is_some();
+        let current = items.iter().position(is_at_work);
         let of_note = || items.iter().position(|item| item.is_set_aside() || !item.cautions.is_empty());
         current.or_else(of_note).unwrap_or_default()
     }
@@ -48,7 +51,7 @@ impl ItemList {
         for (place, item) in items.iter().enumerate() {
             let start = lines.len();
             lines.push(widgets::selected_if(focused && place == selected, focused, item_row(item, width)));
-            let mut steps = step_lines(view, conductor, Some(item.number - 1), width.saturating_sub(2));
+            let mut steps = step_lines(view, conductor, Some(item.number), width.saturating_sub(2));
             if let Some(wait) = waits.get(&(item.number - 1)) {
                 steps.push(Line::styled(widgets::fit(wait, usize::from(width).saturating_sub(2)), theme::DIM));
             }
@@ -73,9 +76,8 @@ impl ItemList {
         (lines, range)
     }
 
-    pub fn selected_item(&self, run: &PlanRun) -> Option<ReportedItem> {
-        let items = reported_items(run);
-        items.get(self.selected(&items)).cloned()
+    pub fn selected_item<'a>(&self, items: &'a [ReportedItem]) -> Option<&'a ReportedItem> {
+        items.get(self.selected(items))
     }
 
     pub fn go(&mut self, run: &PlanRun, motion: Motion) {
@@ -87,13 +89,14 @@ impl ItemList {
     }
 }
 
-/// What is being done for the item with this index, or else the step of its that has ended the run.
+/// What is being done for the item with this number, or else the step of its that has ended the run.
 fn step_lines(view: View, conductor: &Conductor, item: Option<usize>, width: u16) -> Vec<Line<'static>> {
     let run = conductor.run();
+    let is_its = |step: &&ListedStep| step.item.map(|index| run.number_of(index)) == item;
     // Several items at work must all stay in view.
     let shown_lines = if run.plan().jobs() > 1 { 1 } else { run::LIVE_LINES };
     for (.., live) in conductor.workers() {
-        if let Some(step) = live.step.map(|index| &run.steps[index]).filter(|step| step.item == item) {
+        if let Some(step) = live.step.map(|index| &run.steps[index]).filter(is_its) {
             let mut lines = run::lines_of_step(view, step, &happening(live, shown_lines), width);
             if let Some(title) = &live.dialog {
                 lines.extend(widgets::wrap(&format!("waits for your answer: {title}"), width, "  ", theme::warning()));
@@ -102,7 +105,7 @@ fn step_lines(view: View, conductor: &Conductor, item: Option<usize>, width: u16
         }
     }
     let last_check = run.failed_last_check().and(run.steps.last());
-    let failed = run.failure().map(|(step, _)| step).or(last_check).filter(|step| step.item == item);
+    let failed = run.failure().map(|(step, _)| step).or(last_check).filter(is_its);
     failed.map(|step| run::lines_of_step(view, step, &Happening::default(), width)).unwrap_or_default()
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pi_suite::diff::notes::Anchor;
 use pi_suite::diff::{Comparison, FileDiff, LineKind, Pick};
-use pi_suite::features::review::{Place, Record, ReviewNote};
+use pi_suite::features::review::{NotedItem, Place, Record, ReviewNote};
 use pi_suite::text;
 
 use super::section::{self, DiffLine, DiffRow, FileSection, PlacedNote};
@@ -27,6 +27,8 @@ pub struct DiffDocument {
     pub cursor: ListCursor,
     /// The notes that the sections were laid out with.
     pub notes: Vec<ReviewNote>,
+    /// The item whose diff this is. Notes on other items are not shown in it.
+    pub item: Option<NotedItem>,
     pub colours: Colours,
     width: u16,
     is_split: bool,
@@ -124,8 +126,9 @@ impl DiffDocument {
 
     fn placed_notes(&self, file: &FileDiff) -> Vec<PlacedNote> {
         let path = file.path.to_text();
+        let is_here = |place: &Place| place.path == path && (place.item.is_none() || place.item == self.item);
         let mut placed = Vec::new();
-        for (index, note) in self.notes.iter().enumerate().filter(|(_, note)| note.place.path == path) {
+        for (index, note) in self.notes.iter().enumerate().filter(|(_, note)| is_here(&note.place)) {
             let mut new_lines = None;
             let mut is_outdated = false;
             if let Some(anchor) = &note.place.anchor {
@@ -239,8 +242,8 @@ impl DiffDocument {
         Some(Pick::new(self.file(file).clone(), hunk))
     }
 
-    /// Puts the cursor on the next match, in a folded file too. Returns the column at which the match ends.
-    pub fn find<T>(&mut self, search: NoteSearch, notepad: &Notepad<T>) -> Option<usize> {
+    /// Puts the cursor on the next match, in a folded file too. Returns `None` if nothing matches.
+    pub fn find<T>(&mut self, search: NoteSearch, notepad: &Notepad<T>) -> Option<()> {
         let matches = |bytes: &[u8]| notepad.find_in(&section::decode(bytes)).is_some();
         let row = search.rows(self.cursor.index, self.len()).find(|&row| {
             let Some((file, row)) = self.locate(row) else { return false };
@@ -250,18 +253,23 @@ impl DiffDocument {
                     let mut hidden = section::hunks(file).iter().flat_map(|hunk| &hunk.lines);
                     matches(&file.path.0) || (section.is_folded && hidden.any(|line| matches(&line.bytes)))
                 }
-                row => section.lines_in(row).any(|line| matches(line.bytes(file))),
+                row @ DiffRow::Lines { part, .. } => section.lines_in(row).any(|line| {
+                    let has_match_here = |text: String| {
+                        let bytes = section::parts(&text, section.room).into_iter().nth(*part).unwrap_or_default();
+                        notepad.find_in(&text).map_or(*part == 0, |found| bytes.contains(&found.start))
+                    };
+                    matches(line.bytes(file)) && has_match_here(line.text(file))
+                }),
+                _ => false,
             }
         })?;
         self.jump(row);
-        let (index, row) = self.locate(row)?;
-        let section = &self.sections[index];
-        if section.is_folded && !matches(&self.file(index).path.0) {
+        let (index, _) = self.locate(row)?;
+        if self.sections[index].is_folded && !matches(&self.file(index).path.0) {
             self.set_folded(index, false);
             return self.find(search, notepad);
         }
-        let mut texts = section.lines_in(&section.rows[row]).map(|line| line.text(self.file(index)));
-        Some(texts.find_map(|text| Some(text[..notepad.find_in(&text)?.end].chars().count())).unwrap_or_default())
+        Some(())
     }
 
     /// The note that the cursor is on, or whose line it is on. On a title, that is the note on the whole file.
@@ -282,7 +290,11 @@ impl DiffDocument {
     /// An empty note on the file that the cursor is in.
     pub fn note_on_file(&self) -> Option<ReviewNote> {
         let path = self.file(self.current_file()?).path.to_text();
-        Some(ReviewNote { place: Place { path, anchor: None, removed: None }, quote: Vec::new(), text: String::new() })
+        Some(ReviewNote {
+            place: Place { path, anchor: None, removed: None, item: self.item },
+            quote: Vec::new(),
+            text: String::new(),
+        })
     }
 
     /// An empty note on the lines of these rows, as far as they are in the cursor's file. With no lines among them, it
@@ -294,7 +306,8 @@ impl DiffDocument {
         let own_rows = rows.filter_map(|row| section.rows.get(row.checked_sub(self.start_of(index))?));
         let mut lines: Vec<&DiffLine> = own_rows.flat_map(|row| section.lines_in(row)).collect();
         // Side by side, the rows mix the removed lines with the added ones.
-        lines.sort_by_key(|line| (line.new, line.kind != LineKind::Removed));
+        lines.sort_by_key(|line| (line.new, line.kind != LineKind::Removed, line.old));
+        lines.dedup_by(|one, other| std::ptr::eq(*one, *other));
         let (Some(first), Some(last)) = (lines.first(), lines.last()) else { return Some(note) };
 
         let mut kept = lines.iter().filter(|line| line.kind != LineKind::Removed).map(|line| line.new);

@@ -1,9 +1,9 @@
 //! Draws the rows of the diff that are in view, and the list of files.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use pi_suite::checkpoint::ChangedFile;
-use pi_suite::diff::{self, FileDiff, LineKind};
+use pi_suite::diff::{self, LineKind};
 use pi_suite::features::review::{Record, ReviewNote};
 use pi_suite::text;
 use ratatui::buffer::Buffer;
@@ -14,22 +14,19 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::document::DiffDocument;
-use super::section::{DiffLine, DiffRow};
+use super::section::{self, DiffRow};
 use super::syntax::Marks;
 use crate::theme;
 use crate::widgets::{self, ListCursor, Notepad};
 
 /// The columns of the mark before each row.
 pub const MARK_COLUMNS: u16 = 2;
-const LEAST_DIGITS: usize = 3;
 
 /// What the rows are drawn with, besides the document.
 pub struct DiffPainter<'a> {
     pub record: &'a Record,
     pub notepad: &'a Notepad<ReviewNote>,
     pub selected: RangeInclusive<usize>,
-    /// The lines are scrolled to the left by this many columns.
-    pub shift: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,46 +48,20 @@ fn colour(kind: LineKind) -> Style {
     }
 }
 
-/// Exactly `width` columns of `text`, from the column `shift` on. Later marks lie over earlier ones.
-fn window(text: &str, base: Style, marks: &Marks, shift: usize, width: usize) -> Vec<Span<'static>> {
-    let is_cut = text.width() > shift + width;
-    let end = shift + width.saturating_sub(usize::from(is_cut));
+/// These bytes of `text`, filled up to `width` columns. Later marks lie over earlier ones.
+fn marked(text: &str, bytes: Range<usize>, base: Style, marks: &Marks, width: usize) -> Vec<Span<'static>> {
     let mut spans: Vec<Span> = Vec::new();
-    let mut column = 0;
-    for (at, cluster) in text.grapheme_indices(true) {
-        column += cluster.width();
-        if column > end {
-            break;
-        }
-        if column - cluster.width() < shift {
-            continue;
-        }
-        let covering = marks.iter().filter(|(bytes, _)| bytes.contains(&at));
+    for (at, cluster) in text[bytes.clone()].grapheme_indices(true) {
+        let covering = marks.iter().filter(|(marked, _)| marked.contains(&(bytes.start + at)));
         let style = covering.fold(base, |style, (_, mark)| style.patch(*mark));
         match spans.last_mut() {
             Some(last) if last.style == style => last.content.to_mut().push_str(cluster),
             _ => spans.push(Span::styled(cluster.to_owned(), style)),
         }
     }
-    if is_cut && width > 0 {
-        spans.push(Span::styled("…", theme::DIM));
-    }
     let used: usize = spans.iter().map(Span::width).sum();
     spans.push(Span::raw(" ".repeat(width.saturating_sub(used))));
     spans
-}
-
-/// What a changed line's ending has to say, since the text does not show it.
-fn ending(file: &FileDiff, line: &DiffLine, partner: Option<&DiffLine>) -> &'static str {
-    let has_crlf = |line: &DiffLine| line.bytes(file).ends_with(b"\r\n");
-    if !line.bytes(file).ends_with(b"\n") && line.kind != LineKind::Unchanged && file.new != Some(diff::FileKind::Link)
-    {
-        " (no final newline)"
-    } else if has_crlf(line) && partner.is_some_and(|partner| !has_crlf(partner)) {
-        " (CRLF)"
-    } else {
-        ""
-    }
 }
 
 impl DiffPainter<'_> {
@@ -119,14 +90,13 @@ impl DiffPainter<'_> {
             DiffRow::Remark(ref remark) => vec![Span::styled(remark.clone(), theme::DIM)],
             DiffRow::Gap { lines, .. } => vec![Span::styled(format!("  ⋯ {}", text::count(lines, "line")), theme::DIM)],
             DiffRow::Note { ref text, .. } => vec![Span::styled(text.to_string(), text.style)],
-            DiffRow::Lines { left, right } if document.sections[file].is_split => {
-                let half = usize::from(width.saturating_sub(1)) / 2;
-                let mut spans = self.line(document, file, left, Side::Old, half);
+            DiffRow::Lines { left, right, part } if document.sections[file].is_split => {
+                let mut spans = self.line(document, file, left, part, Side::Old);
                 spans.push(Span::styled("┊", theme::DIM));
-                spans.extend(self.line(document, file, right, Side::New, half));
+                spans.extend(self.line(document, file, right, part, Side::New));
                 spans
             }
-            DiffRow::Lines { left, .. } => self.line(document, file, left, Side::Both, width.into()),
+            DiffRow::Lines { left, part, .. } => self.line(document, file, left, part, Side::Both),
         }
     }
 
@@ -152,47 +122,51 @@ impl DiffPainter<'_> {
         widgets::ends([left, vec![rule]].concat(), right, width)
     }
 
+    /// Draws one part of a line. Only the first has its numbers and its sign.
     fn line(
         &self,
         document: &DiffDocument,
         file_index: usize,
         index: usize,
+        part: usize,
         side: Side,
-        width: usize,
     ) -> Vec<Span<'static>> {
-        let (lines, file) = (&document.sections[file_index].lines, document.file(file_index));
-        let line = &lines[index];
-        if matches!((side, line.kind), (Side::Old, LineKind::Added) | (Side::New, LineKind::Removed)) {
-            return vec![Span::raw(" ".repeat(width))];
-        }
-        let largest = lines.last().map_or(0, |last| last.old.max(last.new)) + 1;
-        let digits = largest.to_string().len().max(LEAST_DIGITS);
+        let (section, file) = (&document.sections[file_index], document.file(file_index));
+        let (line, digits) = (&section.lines[index], section.digits());
+        let own_text = line.text(file);
+        let text = format!("{own_text}{}", section.ending_of(line, file));
+        let is_absent = matches!((side, line.kind), (Side::Old, LineKind::Added) | (Side::New, LineKind::Removed));
+        let Some(bytes) = section::parts(&text, section.room).into_iter().nth(part).filter(|_| !is_absent) else {
+            return vec![Span::raw(" ".repeat(section.gutter() + section.room))];
+        };
+
         let mut gutter = String::new();
         for (number, other_side, other_kind) in
             [(line.old, Side::New, LineKind::Added), (line.new, Side::Old, LineKind::Removed)]
         {
             if side != other_side {
-                let number = if line.kind == other_kind { String::new() } else { (number + 1).to_string() };
+                let number = if line.kind == other_kind || part > 0 { String::new() } else { (number + 1).to_string() };
                 gutter += &format!("{number:>digits$} ");
             }
         }
 
-        let mut text = line.text(file);
         let mut marks = document.colours.of_line(file_index, index);
-        let partner = line.partner.map(|partner| &lines[partner]);
-        if let Some(partner) = partner {
+        if let Some(partner) = line.partner {
             let style = colour(line.kind).not_dim().reversed();
-            marks.extend(diff::changed_words(&text, &partner.text(file)).into_iter().map(|bytes| (bytes, style)));
+            let changed = diff::changed_words(&own_text, &section.lines[partner].text(file));
+            marks.extend(changed.into_iter().map(|bytes| (bytes, style)));
         }
-        marks.extend(self.notepad.find_in(&text).map(|bytes| (bytes, theme::warning().reversed().underlined())));
-        marks.push((text.len()..usize::MAX, theme::DIM));
-        text += ending(file, line, partner);
+        marks.extend(self.notepad.find_in(&own_text).map(|bytes| (bytes, theme::warning().reversed().underlined())));
+        marks.push((own_text.len()..usize::MAX, theme::DIM));
 
-        let room = width.saturating_sub(gutter.len() + 1);
         let gutter_style = if line.kind == LineKind::Unchanged { theme::DIM } else { colour(line.kind) };
-        let mut spans =
-            vec![Span::styled(gutter, gutter_style), Span::styled(line.sign().to_string(), colour(line.kind).bold())];
-        spans.extend(window(&text, colour(line.kind), &marks, self.shift, room));
+        let sign = if part == 0 {
+            Span::styled(line.sign().to_string(), colour(line.kind).bold())
+        } else {
+            Span::styled("↪", gutter_style)
+        };
+        let mut spans = vec![Span::styled(gutter, gutter_style), sign];
+        spans.extend(marked(&text, bytes, colour(line.kind), &marks, section.room));
         spans
     }
 

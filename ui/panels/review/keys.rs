@@ -2,18 +2,17 @@
 
 use crossterm::event::KeyCode;
 use pi_suite::engine::Event;
-use pi_suite::features::review::{Edit, Range, ReviewAction, ReviewNote};
+use pi_suite::features::remedies;
+use pi_suite::features::review::{Edit, NotedItem, Range, ReviewAction, ReviewNote};
 use pi_suite::text;
 
 use super::section::DiffRow;
 use super::{Changes, ChangesMode};
+use crate::panels::items::remedies::drop_question;
 use crate::panels::{Controls, Panel, Request, View};
 use crate::widgets::{Confirmation, Field, Key, KeyTable, ListCursor, Motion, NoteAction, NoteRequest, Typed};
 
 const CONTEXT_STEP: isize = 10;
-const SHIFT_STEP: usize = 20;
-/// About how many columns of a row are not its line's text.
-const GUTTER: usize = 14;
 
 #[derive(Clone)]
 pub enum ChangesAction {
@@ -52,8 +51,6 @@ pub enum LookAction {
     MoreContext,
     LessContext,
     ToggleSplit,
-    Left,
-    Right,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -88,25 +85,21 @@ fn with_reading_keys(keys: KeyTable<ChangesAction>, is_selecting: bool) -> KeyTa
         .and('-', Look(LessContext))
         .on('|', Look(ToggleSplit), "side by side, or not")
         .moves(Move, "move")
-        .and('h', Look(Left))
-        .also(KeyCode::Left)
-        .and('l', Look(Right))
-        .also(KeyCode::Right)
         .on(Key::ctrl('r'), CompareAgain, "compare again")
 }
 
-fn reviewing_keys(is_selecting: bool) -> KeyTable<ChangesAction> {
+fn reviewing_keys(is_selecting: bool, is_of_item: bool) -> KeyTable<ChangesAction> {
     use ChangesAction::*;
     let main_keys = KeyTable::new()
         .on('c', Notes(NoteAction::Write), "note, on the line or the range")
-        .on('s', SendNotes, "send notes")
+        .on('s', SendNotes, if is_of_item { "send notes, and have the item mended" } else { "send notes" })
         .on('r', Revert(Extent::Hunk), "revert hunk")
         .on(' ', ToggleViewed, "viewed: mark the file, and go on")
         .on('d', ChooseRange, "range: choose which changes to show");
     with_note_keys(with_reading_keys(main_keys, is_selecting))
         .on('A', MarkReviewed, "mark as reviewed, with no notes")
         .on('R', Revert(Extent::File), "revert the file")
-        .on('T', RevertRange, "revert the whole turn, or all the turns shown")
+        .on('T', RevertRange, "revert the whole turn, or all the turns shown, or drop the item")
         .on('u', UndoRevert, "undo the last revert")
         .on('a', Stage(Extent::Hunk), "stage the hunk, or the file")
         .and('S', Stage(Extent::File))
@@ -143,7 +136,7 @@ impl Controls for Changes {
         match &self.mode {
             ChangesMode::Reading if is_read_only(view) => with_reading_keys(KeyTable::new(), is_selecting),
             ChangesMode::Reading if view.features.review.range().worktree().is_some() => worktree_keys(is_selecting),
-            ChangesMode::Reading => reviewing_keys(is_selecting),
+            ChangesMode::Reading => reviewing_keys(is_selecting, self.document.item.is_some()),
             ChangesMode::Files => {
                 let mut keys = KeyTable::new().on(KeyCode::Enter, Back, "read").also(KeyCode::Tab).also(KeyCode::Esc);
                 if !is_read_only(view) {
@@ -194,6 +187,12 @@ impl Changes {
                 self.ask(&format!("Stage {pick}?"), ReviewAction::Stage(Box::new(pick)));
             }
             Revert(_) | Stage(_) => return Request::warning("The cursor is in no hunk. ] moves to the next one."),
+            RevertRange if let Some(NotedItem { run, number }) = self.document.item => {
+                let items = remedies::items_of(view.features, run);
+                if let Some(item) = items.iter().find(|item| item.number == number) {
+                    self.ask(&drop_question(&items, item), ReviewAction::RevertRange);
+                }
+            }
             RevertRange if review.range().is_revertible() => {
                 let question = format!("Revert all of “{}”, and keep what came after it?", review.range());
                 self.ask(&question, ReviewAction::RevertRange);
@@ -226,6 +225,9 @@ impl Changes {
 
     fn submit(&mut self) -> Vec<Request> {
         match std::mem::take(&mut self.mode) {
+            ChangesMode::Asking(_, drop @ ReviewAction::RevertRange) if self.document.item.is_some() => {
+                vec![Request::Leave, tell(drop), tell(ReviewAction::Close)]
+            }
             ChangesMode::Asking(_, action) => vec![tell(action)],
             ChangesMode::Committing(field) => vec![tell(ReviewAction::Commit(field.text()))],
             ChangesMode::Ranges(mut ranges, list) => vec![tell(ReviewAction::Open(ranges.swap_remove(list.index)))],
@@ -263,8 +265,6 @@ impl Changes {
             }
             FoldOrOpen => document.set_folded(file, !document.sections[file].is_folded),
             ToggleSplit => self.wants_split = Some(!self.is_split()),
-            Left => self.shift = self.shift.saturating_sub(SHIFT_STEP),
-            Right => self.shift += SHIFT_STEP,
         }
     }
 
@@ -301,11 +301,9 @@ impl Changes {
             Some(NoteRequest::OnRange(rows)) => self.write_note(self.document.note_on_rows(rows)),
             Some(NoteRequest::Keep(note, text)) => return vec![tell(set_text(note, text))],
             Some(NoteRequest::Find(search)) => {
-                let Some(end) = self.document.find(search, &self.notepad) else {
+                if self.document.find(search, &self.notepad).is_none() {
                     return Request::warning("Nothing matches.");
-                };
-                let sides = if self.is_split() { 2 } else { 1 };
-                self.shift = (end + GUTTER).saturating_sub(usize::from(self.diff_area.width) / sides);
+                }
             }
             None => {}
         }

@@ -51,8 +51,6 @@ pub struct Changes {
     mode: ChangesMode,
     file_list: ListCursor,
     wants_split: Option<bool>,
-    /// The lines are scrolled to the left by this many columns.
-    shift: usize,
     /// The added and the removed lines of all files.
     totals: (usize, usize),
     /// Where the panel and its two parts were last drawn.
@@ -117,7 +115,11 @@ impl Changes {
         if let Some(absence) = absence {
             lines.extend(widgets::wrap(&absence, width, "", theme::PLAIN));
         }
-        let others: Vec<&str> = self.notes_on_other_files().map(|note| &*note.place.path).collect();
+        let place_of = |note: &ReviewNote| match note.place.item.filter(|item| Some(*item) != self.document.item) {
+            Some(item) => format!("item {}", item.number),
+            None => note.place.path.clone(),
+        };
+        let others: Vec<String> = self.notes_on_other_files().map(place_of).collect();
         if !others.is_empty() && matches!(review.shown(), Shown::Files(_)) {
             let remark = format!("✎ {} outside this diff: {}", text::count(others.len(), "note"), others.join(", "));
             lines.push(Line::styled(widgets::fit(&remark, width.into()), theme::warning()));
@@ -152,7 +154,7 @@ impl Changes {
         }
         self.document.set_shape(self.diff_area.width.saturating_sub(MARK_COLUMNS), self.is_split());
         let record = view.features.review.record();
-        let painter = DiffPainter { record, notepad: &self.notepad, selected: self.marked_rows(), shift: self.shift };
+        let painter = DiffPainter { record, notepad: &self.notepad, selected: self.marked_rows() };
         if has_room || !is_in_list {
             painter.draw(&mut self.document, self.diff_area, buffer);
         }
@@ -237,6 +239,7 @@ impl Panel for Changes {
         if self.notepad.is_selecting() || self.notepad.is_writing_note() || is_asking {
             return Vec::new();
         }
+        self.document.item = review.range().item();
         match review.shown() {
             Shown::Files(comparison) if !Arc::ptr_eq(comparison, &self.document.comparison) => {
                 self.document.replace(Arc::clone(comparison), review.record());
@@ -247,7 +250,6 @@ impl Panel for Changes {
             _ if self.document.len() > 0 => {
                 self.document.replace(Arc::default(), review.record());
                 self.document.cursor = ListCursor::default();
-                self.shift = 0;
             }
             _ => {}
         }

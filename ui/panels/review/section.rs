@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::ops::{Range, RangeInclusive};
 
-use pi_suite::diff::{Body, FileDiff, Hunk, LineKind};
+use pi_suite::diff::{Body, FileDiff, FileKind, Hunk, LineKind};
 use pi_suite::text;
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
 
 use crate::widgets;
 
@@ -12,6 +14,11 @@ use crate::widgets;
 const MOST_LINES: usize = 2000;
 pub const LONGEST_LINE: usize = 10_000;
 const TAB_WIDTH: usize = 4;
+/// No byte takes more columns than this, when it is spelt out.
+const SPELT_OUT_COLUMNS: usize = 8;
+const LEAST_DIGITS: usize = 3;
+/// In a window that leaves less than this, a line is cut by the window's edge.
+const LEAST_ROOM: usize = 8;
 
 enum LineSource {
     /// The place of the line in its hunk.
@@ -44,6 +51,8 @@ pub enum DiffRow {
     Lines {
         left: usize,
         right: usize,
+        /// A long line is wrapped into several rows, which are counted from 0.
+        part: usize,
     },
     /// One row of the note at this index.
     Note {
@@ -79,6 +88,8 @@ pub struct FileSection {
     pub notes: Vec<PlacedNote>,
     pub lines: Vec<DiffLine>,
     pub rows: Vec<DiffRow>,
+    /// The columns that a row has for the text of one line.
+    pub room: usize,
 }
 
 pub fn hunks(file: &FileDiff) -> &[Hunk] {
@@ -141,6 +152,26 @@ impl DiffLine {
     }
 }
 
+/// The bytes of `text` that each of its rows has, if a row has `room` columns. An empty text has one row.
+pub fn parts(text: &str, room: usize) -> Vec<Range<usize>> {
+    let (mut parts, mut start, mut used) = (Vec::new(), 0, 0);
+    // A row ends after its last blank, if that is in its second half. This is that place, and the columns up to it.
+    let mut last_blank = None;
+    for (at, cluster) in text.grapheme_indices(true) {
+        if used + cluster.width() > room {
+            let (end, columns) = last_blank.take().unwrap_or((at, used));
+            parts.push(start..end);
+            (start, used) = (end, used - columns);
+        }
+        used += cluster.width();
+        if cluster == " " && used > room / 2 {
+            last_blank = Some((at + 1, used));
+        }
+    }
+    parts.push(start..text.len());
+    parts
+}
+
 /// Where each line of `text` is.
 fn line_ranges(text: &[u8]) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
@@ -153,7 +184,7 @@ fn line_ranges(text: &[u8]) -> Vec<Range<usize>> {
 }
 
 impl FileSection {
-    /// Makes the lines and the rows anew. Notes are wrapped to `width`.
+    /// Makes the lines and the rows anew. Lines and notes are wrapped to `width`.
     pub fn lay_out(&mut self, file: &FileDiff, width: u16) {
         self.lines.clear();
         self.rows = vec![DiffRow::Title];
@@ -168,7 +199,11 @@ impl FileSection {
         } else if !self.is_folded {
             self.list_lines(file);
             self.pair_lines();
-            self.list_rows();
+            let side = if self.is_split { width.saturating_sub(1) / 2 } else { width };
+            // Before the first drawing there is no width, and nothing is wrapped for that.
+            self.room =
+                if width == 0 { LONGEST_LINE } else { usize::from(side).saturating_sub(self.gutter()).max(LEAST_ROOM) };
+            self.list_rows(file);
         }
         self.insert_notes(width);
     }
@@ -218,7 +253,7 @@ impl FileSection {
         }
     }
 
-    fn list_rows(&mut self) {
+    fn list_rows(&mut self, file: &FileDiff) {
         let mut expected = 0;
         for (index, line) in self.lines.iter().enumerate() {
             if line.new > expected {
@@ -227,9 +262,52 @@ impl FileSection {
             expected = line.new + usize::from(line.kind != LineKind::Removed);
             match (line.kind, line.partner.filter(|_| self.is_split)) {
                 (LineKind::Added, Some(_)) => {}
-                (_, partner) => self.rows.push(DiffRow::Lines { left: index, right: partner.unwrap_or(index) }),
+                (_, partner) => {
+                    let right = partner.unwrap_or(index);
+                    let partners_rows = partner.map_or(1, |partner| self.rows_for(&self.lines[partner], file));
+                    let parts = 0..self.rows_for(line, file).max(partners_rows);
+                    self.rows.extend(parts.map(|part| DiffRow::Lines { left: index, right, part }));
+                }
             }
         }
+    }
+
+    fn rows_for(&self, line: &DiffLine, file: &FileDiff) -> usize {
+        let (bytes, ending) = (line.bytes(file), self.ending_of(line, file));
+        // Most lines are short and plain, and a large diff would take long if each were measured.
+        let shown = bytes.strip_suffix(b"\n").unwrap_or(bytes);
+        let most_columns = |byte: &u8| match byte {
+            b' '..=b'~' => 1,
+            b'\t' => TAB_WIDTH,
+            _ => SPELT_OUT_COLUMNS,
+        };
+        if shown.iter().map(most_columns).sum::<usize>() + ending.len() <= self.room {
+            return 1;
+        }
+        parts(&(line.text(file) + ending), self.room).len()
+    }
+
+    /// What a changed line's ending has to say, since the text does not show it.
+    pub fn ending_of(&self, line: &DiffLine, file: &FileDiff) -> &'static str {
+        let has_crlf = |line: &DiffLine| line.bytes(file).ends_with(b"\r\n");
+        if !line.bytes(file).ends_with(b"\n") && line.kind != LineKind::Unchanged && file.new != Some(FileKind::Link) {
+            " (no final newline)"
+        } else if has_crlf(line) && line.partner.is_some_and(|partner| !has_crlf(&self.lines[partner])) {
+            " (CRLF)"
+        } else {
+            ""
+        }
+    }
+
+    /// The width of the largest line number.
+    pub fn digits(&self) -> usize {
+        let largest = self.lines.last().map_or(0, |last| last.old.max(last.new)) + 1;
+        largest.to_string().len().max(LEAST_DIGITS)
+    }
+
+    /// The columns of a line's numbers and its sign.
+    pub fn gutter(&self) -> usize {
+        (self.digits() + 1) * if self.is_split { 1 } else { 2 } + 1
     }
 
     /// A note stands below the last of its lines. If none of them is shown, it stands below the title.
@@ -251,7 +329,7 @@ impl FileSection {
     /// The lines of a row, with the old one first.
     pub fn lines_in(&self, row: &DiffRow) -> impl Iterator<Item = &DiffLine> + use<'_> {
         let indices = match *row {
-            DiffRow::Lines { left, right } => [Some(left), Some(right).filter(|_| right != left)],
+            DiffRow::Lines { left, right, .. } => [Some(left), Some(right).filter(|_| right != left)],
             _ => [None, None],
         };
         indices.into_iter().flatten().map(|index| &self.lines[index])

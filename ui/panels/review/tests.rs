@@ -71,6 +71,28 @@ fn the_review_in_a_small_and_a_large_window() {
 }
 
 #[test]
+fn a_long_line_wraps_so_that_its_change_shows_and_is_quoted_once() {
+    let (mut desk, mut column) = open();
+    let line = |end: &str| format!("\t{}{end}\n", "word 何 ".repeat(20));
+    desk.compared = vec![file("long.rs", line("before").as_bytes(), line("after").as_bytes())];
+    desk.press(&mut column, "\x12");
+    for (width, height) in [(160, 45), (80, 24)] {
+        let screen = text_of(&draw(&desk, &mut column, width, height));
+        assert!(
+            screen.contains("before") && screen.contains("after") && screen.matches('何').count() == 40,
+            "{screen}"
+        );
+    }
+    desk.press(&mut column, "/after\r");
+    assert!(cursor_row(&desk, &mut column).ends_with("after"));
+    desk.press(&mut column, "vkkcWhy?\r");
+    assert_eq!(
+        desk.view().features.review.record().notes[0].quote,
+        [format!("+{}", pi_suite::text::inert(line("after").trim_end()))]
+    );
+}
+
+#[test]
 fn only_the_changed_word_is_marked() {
     let (desk, mut column) = open();
     let buffer = draw(&desk, &mut column, 80, 13);

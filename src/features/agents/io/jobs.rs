@@ -9,6 +9,7 @@ use crate::config::paths::Paths;
 use crate::detach::launch::{DetachedStartError, host_command, start_detached};
 use crate::features::Problem;
 use crate::features::agents::{AgentAnswer, AgentChoice, AgentJob, AgentTask, RunRequest};
+use crate::features::report::MarkdownStyle;
 use crate::features::report::io::store::ReportStore;
 use crate::features::work::Workplace;
 use crate::os::Environment;
@@ -77,7 +78,8 @@ impl Checkout {
         let report = found.ok_or(AgentJobError::NoReport)?.report;
         // Without its mark, the report only stays on the list as unread.
         let _ = store.mark_read(&report);
-        Ok(AgentAnswer::Text { title: "Report".to_owned(), text: report.markdown() })
+        let style = MarkdownStyle { is_full: false, home: Some(&self.paths.home), needs_id: true };
+        Ok(AgentAnswer::Text { title: "Report".to_owned(), text: report.markdown(style) })
     }
 
     fn propose_merge(&self, name: String) -> Result<AgentAnswer, Problem> {
@@ -188,7 +190,7 @@ impl Checkout {
         let started = prepare(&mut repository, &name, &files)?;
         checked.move_into(&repository, started)?;
         let mut said = String::new();
-        match checked.start_detached(&self.pi, |text| said += &format!("{text}\n")) {
+        match launch::start_detached(&checked.ready(), &checked.here, &self.pi, |text| said += &format!("{text}\n")) {
             Err(DetachedStartError::Ended { ending, message }) => {
                 let message = last_lines((said + &message).as_bytes());
                 return Err(DetachedStartError::Ended { ending, message }.into());

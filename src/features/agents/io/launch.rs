@@ -9,7 +9,7 @@ use crate::config::paths::Paths;
 use crate::config::sandbox::ProjectWish;
 use crate::detach::launch::{self, DetachedStartError};
 use crate::features::agents::{CheckChoice, PlanRequest, ReadyRun, RunPurpose, RunRequest, is_plan};
-use crate::features::conductor::listing::Listed;
+use crate::features::conductor::listing::{Listed, title_beside};
 use crate::features::items;
 use crate::features::items::setup::{CANNOT_UNDO, Choices, SetupError, Survey, Work};
 use crate::features::plan::io::PlanFileError;
@@ -285,6 +285,7 @@ impl CheckedRun<'_> {
             agreed: self.request.agreed.clone(),
             amendment: self.request.amendment.clone(),
             pi_args: self.pi_args(),
+            orders: None,
         }
     }
 
@@ -304,20 +305,25 @@ impl CheckedRun<'_> {
         let args = given.with_earlier(&report.map(|report| report.pi_options).unwrap_or_default());
         if args.chooses_conversation() { args } else { args.after(&["--continue"]) }
     }
-
-    /// Starts a host for the run, and returns as [`launch::start_detached`] does. The steps may be too long for a
-    /// message, so they go in a private file.
-    pub fn start_detached(&self, pi: &Pi, on_progress: impl FnMut(&str)) -> Result<String, DetachedStartError> {
-        let file = tempfile::NamedTempFile::new()?;
-        file.as_file().write_all(&serde_json::to_vec(&self.ready()).map_err(io::Error::from)?)?;
-        let mut host = launch::host_command(&self.here.folder, [Path::new("run"), file.path()]);
-        self.here.apply_to(&mut host);
-        host.env("PWD", &self.here.folder);
-        launch::start_detached(host, pi, on_progress)
-    }
 }
 
-/// Reads what [`CheckedRun::start_detached`] has left for the host, and removes the file.
+/// Starts a host for the run, and returns as [`launch::start_detached`] does. The steps may be too long for a message, so
+/// they go in a private file.
+pub fn start_detached(
+    ready: &ReadyRun,
+    here: &Environment,
+    pi: &Pi,
+    on_progress: impl FnMut(&str),
+) -> Result<String, DetachedStartError> {
+    let file = tempfile::NamedTempFile::new()?;
+    file.as_file().write_all(&serde_json::to_vec(ready).map_err(io::Error::from)?)?;
+    let mut host = launch::host_command(&here.folder, [Path::new("run"), file.path()]);
+    here.apply_to(&mut host);
+    host.env("PWD", &here.folder);
+    launch::start_detached(host, pi, on_progress)
+}
+
+/// Reads what [`start_detached`] has left for the host, and removes the file.
 pub fn take_ready_run(file: &Path) -> io::Result<ReadyRun> {
     let json = fs::read(file)?;
     fs::remove_file(file)?;
@@ -336,7 +342,9 @@ fn consent_to_checks(named: &[String]) -> Consent {
 
 fn consent_to_reading(work: &Work) -> Consent {
     let open = work.open_items();
-    let line = |(number, entry): &(usize, &Listed)| format!("{number:>3}  {}", text::preview(&entry.title, 70));
+    let line = |(number, entry): &(usize, &Listed)| {
+        format!("{number:>3}  {}", text::preview(title_beside(*number, &entry.title), 70))
+    };
     let mut lines: Vec<String> = work.listing.warnings.iter().take(1).cloned().collect();
     lines.extend(open.iter().take(SHOWN_ITEMS).map(line));
     if open.len() > SHOWN_ITEMS {

@@ -3,15 +3,15 @@
 use super::workbench::{ItemWorkspace, Workbench};
 use super::{ConductorError, TaskScope, plan_file, store};
 use crate::checkpoint::{Tally, TreeChange, changes};
-use crate::features::conductor::task::{Done, Measured};
-use crate::features::conductor::{Item, prompts};
+use crate::features::conductor::item::Measured;
+use crate::features::conductor::prompts;
+use crate::features::conductor::task::Done;
 use crate::git::{self, ObjectId};
 use crate::os::atomic::{self, Durability};
 use crate::text;
 use crate::workspace::Capture;
 use crate::workspace::hooks::HookVerdict;
 
-const SUBJECT_CHARACTERS: usize = 120;
 const CAUSE_CHARACTERS: usize = 400;
 
 pub(super) fn capture(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, ConductorError> {
@@ -44,12 +44,7 @@ pub(super) fn commit(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, C
         Some(message) => message,
         None => {
             let supervisor = scope.supervisor(Some(workspace));
-            match hooks.run_before_commit(
-                workspace,
-                &base.commit,
-                &message_of(scope.item()?, &scope.brief.leads),
-                &supervisor,
-            )? {
+            match hooks.run_before_commit(workspace, &base.commit, &scope.brief.commit_message, &supervisor)? {
                 HookVerdict::Refused(failure) => return Ok(Done::CommitRefused(failure)),
                 HookVerdict::Accepted { message, tree: Some(edited) } if edited != *files => {
                     return Ok(Done::HooksEdited { files: edited, message });
@@ -69,18 +64,6 @@ pub(super) fn try_committing(scope: &TaskScope) -> Result<Done, ConductorError> 
 fn commit_as_user(scope: &TaskScope, files: &ObjectId, message: &str) -> Result<ObjectId, ConductorError> {
     let made = scope.git().commit_tree(files, &Vec::from_iter(scope.base()?.parent()), message);
     made.map_err(|why| ConductorError::NoCommit(text::preview(why.to_string().trim_end_matches('.'), CAUSE_CHARACTERS)))
-}
-
-/// The item's title is the subject, unless the agent has proposed one. The body names each item that the subject does not.
-fn message_of(item: &Item, leads: &[Item]) -> String {
-    let title_of = |item: &Item| text::preview(&item.title.replace("**", ""), SUBJECT_CHARACTERS);
-    let subject = item.subject.as_ref().map_or_else(|| title_of(item), |it| text::preview(it, SUBJECT_CHARACTERS));
-    let mut paragraphs = vec![if subject.is_empty() { "Do an item of the plan".to_owned() } else { subject }];
-    paragraphs.extend(leads.iter().chain([item]).filter_map(|item| Some(item.report.as_ref()?.summary.clone())));
-    let named = leads.iter().chain(item.subject.as_ref().map(|_| item));
-    paragraphs.push(named.map(|item| format!("Plan item: {}", title_of(item))).collect::<Vec<_>>().join("\n"));
-    paragraphs.retain(|paragraph| !paragraph.is_empty());
-    paragraphs.join("\n\n")
 }
 
 /// Puts a change into words for a prompt. With none, that is the candidate's.
@@ -111,19 +94,20 @@ pub(super) fn keep(scope: &TaskScope, bench: &mut Workbench) -> Result<Done, Con
         plan.take_back(scope, workspace, false)?;
     }
     let files = workspace.capture(&base.commit)?.tree;
-    let (measured, _) = measure(scope, &files)?;
+    let change = change_to(scope, &files)?;
+    let (measured, _) = measure(scope, change.clone())?;
     // An earlier attempt keeps its refs until this one has something to take their place.
-    pin(scope, &files, if measured.is_some() { "work" } else { "unchanged" })?;
+    pin(scope, &change, if measured.is_some() { "work" } else { "unchanged" })?;
     Ok(Done::Kept(Some((files, measured))))
 }
 
-/// Keeps the base's files and these from git's garbage collection, for as long as the run's report.
-pub(super) fn pin(scope: &TaskScope, files: &ObjectId, name: &str) -> Result<(), ConductorError> {
+/// Keeps both trees from git's garbage collection, for as long as the run's report.
+pub(super) fn pin(scope: &TaskScope, change: &TreeChange, name: &str) -> Result<(), ConductorError> {
     let number = scope.brief.item.as_ref().map_or(0, |(index, _)| index + 1);
     let prefix = format!("{}/{number}/{name}", store::refs_of(&scope.brief.id));
     let git = scope.git().without_hooks();
-    git.set_reference(&format!("{prefix}-before"), &scope.base()?.tree)?;
-    Ok(git.set_reference(&format!("{prefix}-after"), files)?)
+    git.set_reference(&format!("{prefix}-before"), &change.old)?;
+    Ok(git.set_reference(&format!("{prefix}-after"), &change.new)?)
 }
 
 /// The item's change. The plan is the user's, so its tick and its move are left out.
@@ -134,8 +118,10 @@ pub(super) fn change_to(scope: &TaskScope, files: &ObjectId) -> Result<TreeChang
 }
 
 /// Also returns the paths that have changed.
-pub(super) fn measure(scope: &TaskScope, files: &ObjectId) -> Result<(Option<Measured>, Vec<String>), ConductorError> {
-    let change = change_to(scope, files)?;
+pub(super) fn measure(
+    scope: &TaskScope,
+    change: TreeChange,
+) -> Result<(Option<Measured>, Vec<String>), ConductorError> {
     let diff = changes::diff_of_trees(&scope.git(), &scope.place.scratch, &change)?;
     let paths =
         diff.iter().flat_map(|file| file.renamed_from.iter().chain([&file.path])).map(|path| path.to_text()).collect();

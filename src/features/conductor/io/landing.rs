@@ -4,10 +4,10 @@
 
 use super::branch::{Move, Tips};
 use super::workbench::{ItemWorkspace, Present, Workbench};
-use super::{ConductorError, TaskScope, candidate, plan_file};
+use super::{ConductorError, TaskScope, candidate, merging, plan_file};
 use crate::features::conductor::item::Base;
 use crate::features::conductor::task::{Done, Landing, LandingPlace};
-use crate::git::{FileMode, MergedTree, ObjectId};
+use crate::git::{FileMode, ObjectId};
 use crate::workspace::{WorkspaceError, uncommitted};
 
 /// A file may be saved, or a branch be moved, in the very moment of a landing. It is then tried this often.
@@ -22,8 +22,8 @@ pub(super) fn land(
     let attempt = scope.attempt()?;
     let Some(files) = &attempt.files else { return Ok(Done::Landed(Landing::default())) };
     // Nothing that can fail comes between the landing and the news of it.
-    let (measured, paths) = candidate::measure(scope, files)?;
-    let mut landing = Landing { measured, paths, ..Landing::default() };
+    let (measured, paths) = candidate::measure(scope, candidate::change_to(scope, files)?)?;
+    let mut landing = Landing { measured, paths, whole: merging::whole_of_mended(scope, files)?, ..Landing::default() };
     let obstacle = match &commit {
         Some(commit) => {
             landing.short_id = Some(scope.git().short_id(commit)?);
@@ -47,8 +47,8 @@ pub(super) fn land(
 /// Returns what has happened instead, unless the change has landed.
 fn land_in_files(scope: &TaskScope, files: &ObjectId, landing: &mut Landing) -> Result<Option<Done>, ConductorError> {
     let git = scope.git();
-    candidate::pin(scope, files, "work")?;
     let change = candidate::change_to(scope, files)?;
+    candidate::pin(scope, &change, "work")?;
     for moved in change.differences(&git)?.iter().filter(|found| found.new.mode == FileMode::SUBMODULE) {
         let (path, commit) = (&moved.path, &moved.new.id);
         landing.warnings.push(format!(
@@ -134,16 +134,6 @@ pub(super) fn catch_up(scope: &TaskScope, bench: &mut Workbench) -> Result<Done,
 
 /// Makes the item's change on another tip, as a cherry-pick would. So nothing returns that the user has taken away.
 fn follow(scope: &TaskScope, tip: Base) -> Result<Done, ConductorError> {
-    let git = scope.git();
-    let files = scope.files()?;
-    let common = git.trial_commit(&scope.base()?.tree, &[])?;
-    let (files, mut conflicts) =
-        match git.merge_commits(&git.trial_commit(&tip.tree, &[&common])?, &git.trial_commit(files, &[&common])?)? {
-            MergedTree::Clean(merged) => (merged, Vec::new()),
-            MergedTree::Conflict { files, marked } => (marked, files.iter().map(ToString::to_string).collect()),
-        };
-    // The next capture writes the plan anew from the tip's.
-    let plan = candidate::change_to(scope, &files)?.except;
-    conflicts.retain(|path| !plan.contains(path));
+    let (files, conflicts) = merging::apply(scope, &tip.tree, &[candidate::change_to(scope, scope.files()?)?])?;
     Ok(Done::Moved { base: tip, files, conflicts })
 }

@@ -7,6 +7,7 @@ mod confinement;
 mod error;
 mod landing;
 mod last_check;
+mod merging;
 mod old_tests;
 mod plan_file;
 pub mod store;
@@ -30,7 +31,8 @@ use super::protocol::ToWorker;
 use super::run::{Overall, Project};
 use super::stored::StoredRun;
 use super::task::{Done, Task};
-use super::{Conductor, Item, PlanRun};
+use super::{Conductor, Item, ItemKind, PlanRun, prompts};
+use crate::checkpoint::TreeChange;
 use crate::features::work::{Holds, Kept, Lane, Work, Workplace};
 use crate::features::workflow::{Amount, ItemId, ItemPlan, Program, command_line};
 use crate::features::{Context, Problem, Unavailable, plan};
@@ -52,12 +54,18 @@ pub(super) struct Brief {
     plan_copy: Option<PathBuf>,
     waiting_branch: String,
     owed_ticks: Vec<ItemId>,
+    owed_unticks: Vec<ItemId>,
     worker: usize,
     worker_name: String,
     /// The worker's item, with its index.
     item: Option<(usize, Item)>,
     /// The items before it that share its commit.
     leads: Vec<Item>,
+    commit_message: String,
+    /// If the item is a drop, these are the items that it takes out.
+    dropped: Vec<ItemId>,
+    /// If it is a mend, these changes would take out all that has landed for its item so far.
+    reversal_of_mended: Option<Vec<TreeChange>>,
     interrupt: Interrupt,
     /// The user's pi loads the project's own extensions and settings.
     is_trusted: bool,
@@ -69,6 +77,12 @@ pub(super) struct Brief {
 impl Brief {
     pub fn of(cx: &Context, conductor: &Conductor, worker: usize, interrupt: Interrupt, is_trusted: bool) -> Self {
         let run = conductor.run();
+        let item = conductor.item_of(worker).map(|(_, item)| item);
+        let (dropped, reversal_of_mended) = match item.map(|item| item.kind) {
+            Some(ItemKind::Drop(index)) => (run.sharing_commit_with(index), None),
+            Some(ItemKind::Mend(index)) => (Vec::new(), Some(run.reversal_of(index))),
+            _ => (Vec::new(), None),
+        };
         Self {
             began: run.began,
             id: run.id(),
@@ -78,10 +92,14 @@ impl Brief {
             plan_copy: run.plan_copy(),
             waiting_branch: run.waiting_branch(),
             owed_ticks: conductor.owed_ticks(),
+            owed_unticks: conductor.owed_unticks(),
             worker,
             worker_name: run.worker_name(worker),
             item: conductor.item_of(worker).map(|(index, item)| (index, item.clone())),
-            leads: conductor.item_of(worker).into_iter().flat_map(|(_, item)| run.leads_of(item)).cloned().collect(),
+            leads: item.into_iter().flat_map(|item| run.leads_of(item)).cloned().collect(),
+            commit_message: item.map(|item| prompts::commit::message(run, item)).unwrap_or_default(),
+            dropped: dropped.into_iter().map(|index| run.items[index].id.clone()).collect(),
+            reversal_of_mended,
             interrupt,
             is_trusted,
             declines_dialogs: !cx.is_interactive(),
@@ -316,6 +334,7 @@ pub(super) fn perform(brief: Brief, task: Task) -> Work<Option<Done>, Problem> {
                 bench.assign(scope, assignment, session)?;
                 return Ok(None);
             }
+            Task::Apply(changes) => merging::apply_to_base(scope, &changes)?,
             Task::Capture => candidate::capture(scope, bench)?,
             Task::Follow => landing::catch_up(scope, bench)?,
             Task::Check { keeps_edits } => {

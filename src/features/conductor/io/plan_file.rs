@@ -55,8 +55,10 @@ pub(super) fn read(scope: &TaskScope, ticks: &[ItemId], takes_ticks_back: bool) 
         .filter(|entry| !entry.is_finished && ticks.contains(&entry.id))
         .map(|entry| entry.id.clone())
         .collect();
-    if !are_in_commits && !open.is_empty() {
+    let unticks = &scope.brief.owed_unticks;
+    if !are_in_commits && (!open.is_empty() || !unticks.is_empty()) {
         set_boxes(&file, &listing.boxes_of(&open, true), true)?;
+        set_boxes(&file, &listing.boxes_of(unticks, false), false)?;
         listing = Listing::of_plan(find(scope, &file)?.text);
     }
     if let Some(copy) = &scope.brief.plan_copy {
@@ -104,19 +106,24 @@ pub(super) fn untick(scope: &TaskScope, items: &[ItemId]) -> Result<(), Conducto
     Ok(())
 }
 
-/// A version of the plan with the task's items ticked, and the others that are owed a tick.
+/// A version of the plan with the task's items ticked, and the others that are owed a tick. A drop opens the boxes
+/// of its items.
 pub(super) fn with_ticks(scope: &TaskScope, plan: &[u8], owed: &[ItemId]) -> Vec<u8> {
     let Ok(text) = str::from_utf8(plan) else { return plan.to_vec() };
     let listing = Listing::of_plan(text.into());
     let mut ids = owed.to_vec();
-    for item in scope.brief.leads.iter().chain(scope.item()) {
+    for item in scope.brief.leads.iter().chain(scope.item()).filter(|item| !item.is_follow_up()) {
         // The user may have reworded the item's text, or its heading's neighbours, and not committed that.
         let same = listing
             .find(&item.id)
             .or_else(|| listing.entries.iter().find(|entry| entry.title == item.title && !entry.is_finished));
         ids.extend(same.map(|entry| entry.id.clone()));
     }
-    listing.with_ticks(&ids).into_bytes()
+    let ticked = listing.with_ticks(&ids);
+    match &scope.brief.dropped[..] {
+        [] => ticked.into_bytes(),
+        dropped => Listing::of_plan(ticked.into()).with_open_boxes(dropped).into_bytes(),
+    }
 }
 
 /// Moves the user's plan to where an item has moved it, and returns its path if it is there.

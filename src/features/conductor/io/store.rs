@@ -124,6 +124,11 @@ impl RunStore {
         append().map_err(self.not_stored())
     }
 
+    /// The run as its journal has it, if it has one that can be read.
+    pub fn run(&self) -> Option<PlanRun> {
+        self.read().ok()
+    }
+
     pub(super) fn read(&self) -> Result<PlanRun, ConductorError> {
         let lines = BufReader::new(File::open(self.journal())?).split(b'\n');
         Ok(journal::replay(lines.map_while(Result::ok))?)

@@ -101,12 +101,14 @@ impl Conductor {
 
     fn on_candidate_checked(&mut self, number: usize, checked: Checked) {
         let has_runs_check = self.run.plan().check.is_some();
-        let Some(Item { evidence, attempt: Some(attempt), .. }) = self.item(number) else { return };
+        let Some(Item { evidence, kind, attempt: Some(attempt), .. }) = self.item(number) else { return };
         let Checked { failure, flakes, tests, edited, test_files } = checked;
+        evidence.check_passes = Some(failure.is_none());
         evidence.note_flakes(flakes);
         evidence.tests_after = tests.filter(|_| has_runs_check);
         evidence.old_tests = None;
-        evidence.test_files = test_files;
+        // A drop takes the item's tests out with its code.
+        evidence.test_files = if kind.is_drop() { Vec::new() } else { test_files };
         if let Some(own) = &mut evidence.own_check {
             own.passes = failure.is_none() && edited.is_none();
         }
@@ -118,7 +120,9 @@ impl Conductor {
             let is_own = evidence.own_check.as_ref().is_some_and(|own| own.command == failure.command);
             let check = if is_own { "its own check" } else { "the check" };
             let (mut problem, reason) = (failure.in_full(), format!("{check} {}", failure.cause()));
-            let is_free = attempt.has_unseen_merge && !std::mem::replace(&mut attempt.has_clashed, true);
+            let is_free = attempt.has_unseen_merge
+                && !attempt.is_as_ordered()
+                && !std::mem::replace(&mut attempt.has_clashed, true);
             if attempt.has_unseen_merge {
                 problem = prompts::red_together(&self.run, &problem);
             }
@@ -150,15 +154,18 @@ impl Conductor {
         let plan = self.run.plan().clone();
         let has_review = plan.review.as_ref().is_some_and(|review| review.after == ReviewAfter::EachItem);
         let Some(Item { evidence, kind, attempt: Some(attempt), last_problem, .. }) = self.item(number) else { return };
-        let doubt = evidence.doubt().filter(|_| attempt.verification != Verification::PassedDespiteDoubt);
+        let is_doubt_settled =
+            attempt.verification == Verification::PassedDespiteDoubt || attempt.is_as_ordered() || kind.is_drop();
+        let doubt = evidence.doubt().filter(|_| !is_doubt_settled);
         // The fixes of a review have no text to be compared with.
-        let is_unread = attempt.verification == Verification::Due && *kind == ItemKind::Planned;
+        let is_unread =
+            attempt.verification == Verification::Due && *kind != ItemKind::WholeReview && !attempt.is_as_ordered();
         let stage = match doubt {
             _ if (plan.check.is_some() || evidence.own_check.is_some()) && !attempt.is_checked => {
                 // What a hook has made is committed as it is.
                 Stage::Check { is_repeat: attempt.hooked_message.is_some() }
             }
-            _ if has_review && !attempt.is_reviewed => Stage::Review,
+            _ if has_review && !attempt.is_reviewed && !attempt.is_applied => Stage::Review,
             Some(doubt) if plan.verifier == VerifierChoice::Off => {
                 *last_problem = evidence.old_tests.as_ref().map(FailedCheck::in_full);
                 Stage::SetAside(ItemState::Blocked(format!("{doubt}. Does the item ask for that?")))

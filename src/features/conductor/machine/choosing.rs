@@ -11,7 +11,7 @@ use crate::features::conductor::item::{Attempt, Stage};
 use crate::features::conductor::listing::Listing;
 use crate::features::conductor::schedule::{Obstacle, Schedule, Standing};
 use crate::features::conductor::task::Task;
-use crate::features::conductor::{Item, ItemKind, ItemState, summary};
+use crate::features::conductor::{Item, ItemKind, ItemState};
 use crate::features::run::state::{ListedStep, PauseReason, Progress, Status};
 use crate::features::workflow::{ItemId, ReviewAfter, command_line};
 use crate::git::ObjectId;
@@ -34,15 +34,23 @@ impl Conductor {
         self.run.items.iter().filter(is_owed).map(|item| item.id.clone()).collect()
     }
 
+    /// The items that the user has dropped, and that their plan may still show as finished.
+    pub fn owed_unticks(&self) -> Vec<ItemId> {
+        let owed = self.run.items.iter().filter(|item| item.state == ItemState::Dropped && item.is_ticked);
+        owed.map(|item| item.id.clone()).collect()
+    }
+
     /// Whether the user has unticked an item that this run has done.
     pub fn has_unticked_item(&self, listing: &Listing) -> bool {
         let is_open = |item: &Item| listing.find(&item.id).is_some_and(|entry| !entry.is_finished);
         self.run.items.iter().any(|item| item.state == ItemState::Done && item.is_ticked && is_open(item))
     }
 
-    /// Notes which of the done items the user's plan shows as finished.
+    /// Notes which of the done and the dropped items the user's plan shows as finished.
     pub fn note_ticks(&mut self, listing: &Listing) {
-        for item in self.run.items.iter_mut().filter(|item| item.state == ItemState::Done && !item.is_ticked) {
+        let is_owed =
+            |item: &&mut Item| item.state == if item.is_ticked { ItemState::Dropped } else { ItemState::Done };
+        for item in self.run.items.iter_mut().filter(is_owed) {
             item.is_ticked = listing.find(&item.id).is_some_and(|entry| entry.is_finished);
         }
     }
@@ -57,7 +65,7 @@ impl Conductor {
         let indices = listing.update(&mut self.run.items);
         self.leave_new_items_out(&listing, &indices, known);
         let has_lost_items = gone(&self.run.items) > gone_before && self.run.project.top.is_none();
-        if self.listing.is_none() {
+        if self.listing.is_none() && !self.run.does_only_follow_ups() {
             self.follow_users_ticks(&listing, &indices);
         }
         self.free_stray_leads();
@@ -125,9 +133,11 @@ impl Conductor {
             }
             _ => {}
         }
-        (self.run.overall.set_aside_in_a_row, self.run.overall.given_up) = (0, None);
+        if !self.run.items[index].is_follow_up() {
+            (self.run.overall.set_aside_in_a_row, self.run.overall.given_up) = (0, None);
+        }
         self.release(index, false);
-        let (level, news) = summary::news_of(index, &self.run.items[index]);
+        let (level, news) = self.run.news_of(index);
         self.notify(level, news);
     }
 
@@ -149,39 +159,63 @@ impl Conductor {
 
     /// Gives the worker an item that was interrupted, or else begins the first that is ready. Returns whether it has one.
     pub(super) fn choose_item(&mut self, number: usize) -> bool {
+        if self.workers.iter().filter_map(|worker| worker.task.as_ref()).any(|open| open.task == Task::LastCheck) {
+            return false;
+        }
         let is_held = |index: &usize| self.workers.iter().any(|worker| worker.item == Some(*index));
-        let interrupted =
-            (0..self.run.items.len()).find(|index| self.run.items[*index].attempt.is_some() && !is_held(index));
+        let interrupted = (0..self.run.items.len()).find(|index| self.is_under_way(*index) && !is_held(index));
         if let Some(index) = interrupted {
             // Its conversation is opened by a worker that starts afresh.
             self.workers[number].must_close = self.workers[number].is_open;
             self.workers[number].item = Some(index).filter(|_| !self.workers[number].must_close);
             return self.workers[number].item.is_some();
         }
-        let Some(mut leads) = self.first_ready_items().or_else(|| Some(vec![self.due_review()?])) else { return false };
-        let Some(index) = leads.pop().filter(|_| !self.gives_up() && !self.pause_for_budget(false)) else {
-            return false;
+        let Some(mut leads) = self.items_to_begin() else { return false };
+        let Some(index) = leads.pop().filter(|_| !self.pause_for_budget(false)) else { return false };
+        let own_check = match self.run.items[index].kind {
+            ItemKind::Mend(mended) => self.own_check_of(&[mended]),
+            _ => self.own_check_of(&[&leads[..], &[index]].concat()),
         };
-        let own_check = self.own_check_of(&[&leads[..], &[index]].concat());
         for &lead in &leads {
             self.begin_item(lead).leads_to = Some(index);
         }
         let item = self.begin_item(index);
-        let stage = if item.kind == ItemKind::WholeReview { Stage::Review } else { Stage::Try(None) };
-        item.attempt = Some(Attempt { leads, ..Attempt::new(stage) });
+        item.attempt = Some(match item.kind {
+            ItemKind::Planned | ItemKind::Mend(_) => Attempt { leads, ..Attempt::new(Stage::Try(None)) },
+            ItemKind::WholeReview => Attempt::new(Stage::Review),
+            ItemKind::Drop(_) => Attempt::of_order(),
+        });
         item.evidence.own_check = own_check;
         self.workers[number].item = Some(index);
         self.is_listing_fresh = false;
         true
     }
 
+    /// Whether the item has an attempt that is to go on now.
+    fn is_under_way(&self, index: usize) -> bool {
+        let item = &self.run.items[index];
+        item.attempt.is_some() && (item.is_follow_up() || !self.run.does_only_follow_ups())
+    }
+
+    /// The item that is to begin, after its leads. What the user has ordered comes before the plan.
+    fn items_to_begin(&mut self) -> Option<Vec<usize>> {
+        if let Some(follow_up) = self.due_follow_up() {
+            return Some(vec![follow_up]);
+        }
+        let ready = self.first_ready_items().or_else(|| Some(vec![self.due_review()?]))?;
+        (!self.run.does_only_follow_ups() && !self.gives_up()).then_some(ready)
+    }
+
     fn begin_item(&mut self, index: usize) -> &mut Item {
+        self.forget_follow_ups(index);
         let item = &mut self.run.items[index];
         *item = Item {
             kind: item.kind,
             state: ItemState::Working,
             tries: 1,
+            depends_on: std::mem::take(&mut item.depends_on),
             hint: item.hint.take(),
+            asked: std::mem::take(&mut item.asked),
             // An earlier attempt stays within reach until this one has something to take its place.
             work: std::mem::take(&mut item.work),
             changes: item.changes.take(),
@@ -269,10 +303,10 @@ impl Conductor {
     fn due_review(&mut self) -> Option<usize> {
         self.run.plan().review.as_ref().filter(|review| review.after == ReviewAfter::WholePlan)?;
         let items = &mut self.run.items;
-        if items.iter().any(|item| item.kind == ItemKind::Planned && item.state.is_undone()) {
+        if items.iter().any(|item| item.kind == ItemKind::Planned && item.is_undone()) {
             return None;
         }
-        if items.iter().all(|item| item.kind == ItemKind::Planned) {
+        if items.iter().all(|item| item.kind != ItemKind::WholeReview) {
             let review = Item::new(ItemId("review".to_owned()), "Review the whole plan".to_owned(), usize::MAX);
             items.push(Item { kind: ItemKind::WholeReview, ..review });
         }
@@ -298,7 +332,7 @@ impl Conductor {
         if self.workers[number].must_close {
             return Some(Task::Close);
         }
-        if self.has_concluded || self.halting.is_some() || self.run.items.iter().any(|item| item.attempt.is_some()) {
+        if self.has_concluded || self.halting.is_some() || (0..self.run.items.len()).any(|at| self.is_under_way(at)) {
             return None;
         }
         if self.workers[number].is_open {
@@ -308,8 +342,13 @@ impl Conductor {
             return None;
         }
         let has_landed = self.run.items.iter().any(|item| item.landed.is_some());
-        self.has_concluded = !has_landed || self.run.project.top.is_none();
+        self.has_concluded = self.is_last_check_done || !has_landed || self.run.project.top.is_none();
         (!self.has_concluded).then_some(Task::LastCheck)
+    }
+
+    /// The branch is no longer as the last check saw it.
+    pub(super) fn forget_last_check(&mut self) {
+        (self.run.overall.last_check, self.is_last_check_done) = (None, false);
     }
 
     pub(super) fn landed_commits(&self) -> Vec<(ItemId, ObjectId)> {
@@ -319,7 +358,7 @@ impl Conductor {
 
     /// An item at work must not land without those that it depends on, which the user may have taken back. Its changes
     /// are kept for its next attempt. `is_open` says whether an item at a stage is sure not to have landed.
-    fn call_off_items_that_lack_another(&mut self, is_open: impl Fn(&Stage) -> bool) {
+    pub(super) fn call_off_items_that_lack_another(&mut self, is_open: impl Fn(&Stage) -> bool) {
         let Some(listing) = &self.listing else { return };
         let schedule = self.schedule(listing);
         for index in 0..self.run.items.len() {
@@ -327,13 +366,15 @@ impl Conductor {
             let positions: Vec<usize> =
                 self.run.leads_of(item).into_iter().chain([item]).map(|it| it.position).collect();
             let is_at_work = item.stage().is_some_and(|stage| is_open(stage) && !matches!(stage, Stage::SetAside(_)));
-            if is_at_work
-                && listing.find(&item.id).is_some()
-                && schedule.needed_by(&positions).is_some()
+            if !is_at_work {
+                continue;
+            }
+            let lacks_another = listing.find(&item.id).is_some() && schedule.needed_by(&positions).is_some();
+            let ending = lacks_another.then(|| ItemState::Lost("an item that it needs is no longer done".to_owned()));
+            if let Some(ending) = ending.or_else(|| self.ending_of_stray_follow_up(item))
                 && let Some(attempt) = &mut self.run.items[index].attempt
             {
-                attempt.stage =
-                    Stage::SetAside(ItemState::Dropped("an item that it needs is no longer done".to_owned()));
+                attempt.stage = Stage::SetAside(ending);
             }
         }
     }
@@ -341,12 +382,18 @@ impl Conductor {
     /// An item whose commit has gone is due again, and the run pauses, since the user may not want that.
     pub(super) fn on_audited(&mut self, dropped: &[ItemId], rewritten: &[ItemId]) {
         self.run.overall.last_tip = self.unaudited_tip.take();
+        self.forget_last_check();
         let branch = self.run.project.branch.clone().unwrap_or_else(|| "HEAD".to_owned());
         let mut numbers = Vec::new();
         for (index, item) in self.run.items.iter_mut().enumerate() {
             if dropped.contains(&item.id) {
                 let commit = item.commit.take().unwrap_or_default();
-                item.state = ItemState::Dropped(format!("its commit {commit} is no longer on {branch}"));
+                let why = format!("its commit {commit} is no longer on {branch}");
+                item.state = match item.state {
+                    ItemState::Dropped => ItemState::Dropped,
+                    _ if item.is_follow_up() => ItemState::Failed(why),
+                    _ => ItemState::Lost(why),
+                };
                 (item.landed, item.attempt, item.is_ticked) = (None, None, false);
                 numbers.push(index);
             } else if let Some(landed) = item.landed.as_mut().filter(|_| rewritten.contains(&item.id)) {
@@ -357,10 +404,13 @@ impl Conductor {
         }
         for &index in &numbers {
             self.release(index, false);
+            if let ItemKind::Drop(dropped) = self.run.items[index].kind {
+                self.on_drop_lost(dropped);
+            }
         }
         self.call_off_items_that_lack_another(|stage| *stage != Stage::Tick);
         if !numbers.is_empty() {
-            let numbers: Vec<String> = numbers.iter().map(|index| (index + 1).to_string()).collect();
+            let numbers: Vec<String> = numbers.iter().map(|&index| self.run.number_of(index).to_string()).collect();
             let reason = format!("{branch} was reset, and no longer has the commit of item {}", numbers.join(", "));
             self.halt(Halting::Pause(PauseReason::Other(reason)), false);
         }

@@ -109,7 +109,9 @@ impl Conductor {
         let may_be_skipped = |stage: &Stage| !matches!(stage, Stage::Land(_) | Stage::Tick | Stage::SetAside(_));
         let mut at_work =
             (0..self.run.items.len()).filter(|&at| self.run.items[at].stage().is_some_and(may_be_skipped));
-        let index = at_work.find(|&at| wanted.is_none_or(|wanted| wanted == at)).ok_or(ControlError::NothingToSkip)?;
+        let index = at_work
+            .find(|&at| wanted.is_none_or(|wanted| wanted + 1 == self.run.number_of(at)))
+            .ok_or(ControlError::NothingToSkip)?;
         if let Some(attempt) = &mut self.run.items[index].attempt {
             attempt.stage = Stage::SetAside(ItemState::Skipped);
         }
@@ -119,18 +121,11 @@ impl Conductor {
         Ok(())
     }
 
-    /// Makes an item due for another attempt, which is given the user's hint.
-    pub fn reopen(&mut self, index: usize, hint: &str) {
-        for index in self.sharing_commit_with(index) {
-            self.release(index, true);
-            self.run.items[index].reopen(hint);
-        }
-    }
-
     /// Makes the items due again that failed or were blocked, if the run has had nothing else left to do.
     pub fn reopen_failed_items(&mut self) {
-        if matches!(self.run.overall.state, RunState::Ended(_)) && self.run.overall.failure.is_none() {
-            for item in &mut self.run.items {
+        let has_concluded = matches!(self.run.overall.state, RunState::Ended(_)) && self.run.overall.failure.is_none();
+        if has_concluded && !self.run.does_only_follow_ups() {
+            for item in self.run.items.iter_mut().filter(|item| !item.is_follow_up()) {
                 if matches!(item.state, ItemState::Failed(_) | ItemState::Blocked(_)) {
                     item.reopen("");
                 }
@@ -160,11 +155,14 @@ impl Conductor {
             }
         }
         let overall = &mut self.run.overall;
-        if matches!(overall.state, RunState::Ended(_)) {
-            overall.set_aside_in_a_row = 0;
+        if overall.before_follow_ups.is_none() {
+            if matches!(overall.state, RunState::Ended(_)) {
+                overall.set_aside_in_a_row = 0;
+            }
+            (overall.given_up, overall.last_check) = (None, None);
         }
-        overall.state = RunState::Active;
-        (overall.failure, overall.given_up, overall.last_check) = (None, None, None);
+        (overall.state, overall.failure) = (RunState::Active, None);
+        self.is_last_check_done = overall.last_check.is_some();
         overall.is_in_evening_check = true;
         self.can_commit = false;
         self.outages.clear();

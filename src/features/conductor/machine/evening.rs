@@ -16,7 +16,7 @@ impl Conductor {
     }
 
     pub(super) fn note_in_evening(&mut self, proven: &str) {
-        if self.is_in_evening_check() {
+        if self.is_in_evening_check() && !self.run.does_only_follow_ups() {
             self.notify(Level::Info, format!("Evening check: {proven}."));
         }
     }

@@ -76,7 +76,7 @@ impl Conductor {
             Stage::Verify => is_on_it && self.gangway.kept_until.is_some_and(|until| until > now),
             // It waits for a check that comes before its first try.
             Stage::Try(None) | Stage::Review => task.is_none() && attempt.files.is_none() && !attempt.is_measured,
-            Stage::Try(Some(_)) | Stage::Tick | Stage::SetAside(_) => false,
+            Stage::Apply | Stage::Try(Some(_)) | Stage::Tick | Stage::SetAside(_) => false,
         }
     }
 

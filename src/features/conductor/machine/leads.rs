@@ -24,10 +24,11 @@ impl Conductor {
 
     /// The item has landed, so its leads are due for their ticks.
     pub(super) fn land_leads(&mut self, index: usize) {
-        let Item { landed, commit, attempt, verdict, .. } = self.run.items[index].clone();
+        let Item { landed, commit, attempt, verdict, evidence, is_accepted, .. } = self.run.items[index].clone();
         for lead in attempt.into_iter().flat_map(|attempt| attempt.leads) {
             let lead = &mut self.run.items[lead];
             (lead.landed, lead.commit, lead.verdict) = (landed.clone(), commit.clone(), verdict.clone());
+            (lead.evidence.check_passes, lead.is_accepted) = (evidence.check_passes, is_accepted);
             lead.attempt = Some(Attempt::new(Stage::Tick));
         }
     }
@@ -37,7 +38,7 @@ impl Conductor {
         for lead in self.run.items.iter_mut().filter(|it| it.leads_to == Some(index) && it.state == ItemState::Working)
         {
             lead.state = match ending {
-                ItemState::Skipped | ItemState::Dropped(_) => ending.clone(),
+                ItemState::Skipped | ItemState::Lost(_) => ending.clone(),
                 _ => ItemState::Failed(why.clone()),
             };
         }
@@ -52,13 +53,5 @@ impl Conductor {
                 items[index].state = ItemState::Waiting;
             }
         }
-    }
-
-    /// The indices of the item and of those that are to share its commit, as far as they are not done.
-    pub(super) fn sharing_commit_with(&self, index: usize) -> Vec<usize> {
-        let items = &self.run.items;
-        let last = items[index].leads_to.unwrap_or(index);
-        let shares = |at: &usize| (*at == last || items[*at].leads_to == Some(last)) && !items[*at].state.is_done();
-        (0..items.len()).filter(|at| *at == index || shares(at)).collect()
     }
 }

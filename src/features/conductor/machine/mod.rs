@@ -6,6 +6,7 @@ mod controls;
 mod evening;
 mod gangway;
 mod leads;
+mod remedies;
 mod results;
 mod steps;
 mod tasks;
@@ -54,6 +55,8 @@ pub struct Conductor {
     unaudited_tip: Option<ObjectId>,
     /// git has made a commit as the user since the run began or was resumed.
     can_commit: bool,
+    /// The last check has been run, and nothing has landed since.
+    is_last_check_done: bool,
     has_concluded: bool,
     /// The workers are ended even if the run is only paused.
     is_shutting_down: bool,
@@ -160,6 +163,7 @@ impl Conductor {
             last_alert: None,
             unaudited_tip: None,
             can_commit: false,
+            is_last_check_done: false,
             has_concluded: false,
             is_shutting_down: false,
             orders: Vec::new(),
@@ -265,9 +269,10 @@ impl Conductor {
         self.run.overall.state = match self.halting.take() {
             Some(Halting::Fail) => RunState::Ended(Outcome::Failed),
             Some(Halting::Trouble(why)) => RunState::Paused(PauseReason::Other(why)),
-            _ if self.has_concluded => {
-                RunState::Ended(if has_succeeded { Outcome::Succeeded } else { Outcome::Failed })
-            }
+            _ if self.has_concluded => match self.run.overall.before_follow_ups.take() {
+                Some(halted @ (RunState::Paused(_) | RunState::Ended(Outcome::Stopped))) => halted,
+                _ => RunState::Ended(if has_succeeded { Outcome::Succeeded } else { Outcome::Failed }),
+            },
             Some(Halting::Stop) => RunState::Ended(Outcome::Stopped),
             Some(Halting::Pause(reason)) => RunState::Paused(reason),
             None => return,

@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use super::{Conductor, OpenTask, PiContext, Worker};
 use crate::checkpoint::AnyChange;
 use crate::features::conductor::evidence::Baseline;
-use crate::features::conductor::item::{Attempt, Base, Landed, SavedConversation, Stage};
-use crate::features::conductor::task::{Done, Landing, LandingPlace, Measured, Task};
-use crate::features::conductor::{Item, ItemKind, ItemState, LastCheck, SandboxUse, prompts, summary};
+use crate::features::conductor::item::{Attempt, Base, Landed, Measured, SavedConversation, Stage};
+use crate::features::conductor::task::{Done, Landing, LandingPlace, Task};
+use crate::features::conductor::{Item, ItemKind, ItemState, LastCheck, SandboxUse, prompts};
 use crate::features::run::state::{SkipReason, Status, command_report};
 use crate::features::workflow::VerifierChoice;
 use crate::git::ObjectId;
@@ -178,10 +178,10 @@ impl Conductor {
         let is_unverified = self.run.plan().verifier == VerifierChoice::Off;
         let Some(Item { evidence, kind, attempt: Some(attempt), .. }) = self.item(number) else { return };
         // After a move, the user's own commit may have all that the item did.
-        evidence.is_unchanged = is_unchanged && attempt.moves == 0 && *kind == ItemKind::Planned;
+        evidence.is_unchanged = is_unchanged && attempt.moves == 0 && *kind != ItemKind::WholeReview;
         match objections.first() {
             Some(first) => self.try_again(number, &prompts::objections(objections), first.clone()),
-            None if evidence.is_unchanged && is_unverified => {
+            None if evidence.is_unchanged && is_unverified && !attempt.is_applied => {
                 self.try_again(number, prompts::NOTHING_CHANGED, "it changed nothing".to_owned());
             }
             None => self.pass_on(number),
@@ -198,8 +198,9 @@ impl Conductor {
 
     fn on_landed(&mut self, number: usize, landing: Landing, commit: Option<ObjectId>, now: Timestamp) {
         let Some(index) = self.workers[number].item else { return };
-        let Landing { measured, paths, short_id, place, later_tip, plan_file, warnings } = landing;
+        let Landing { measured, whole, paths, short_id, place, later_tip, plan_file, warnings } = landing;
         self.gangway.landings += 1;
+        self.forget_last_check();
         self.run.landed_paths.extend(paths);
         let overall = &mut self.run.overall;
         overall.plan_file = plan_file.or(overall.plan_file.take());
@@ -217,7 +218,7 @@ impl Conductor {
         self.take_measure(index, measured);
         let item = &mut self.run.items[index];
         item.landed = Some(Landed { at: now, commit });
-        item.commit = short_id;
+        (item.commit, item.whole) = (short_id, whole);
         let tree = item.attempt.as_ref().and_then(|attempt| attempt.files.clone());
         self.run.overall.baseline = Baseline { tree, fails: false, tests: item.evidence.tests_after };
         for warning in warnings {
@@ -225,6 +226,9 @@ impl Conductor {
         }
         self.land_leads(index);
         self.set_stage(number, Stage::Tick);
+        if let ItemKind::Drop(dropped) = self.run.items[index].kind {
+            self.on_dropped(dropped);
+        }
     }
 
     fn take_measure(&mut self, index: usize, measured: Option<Measured>) {
@@ -235,13 +239,14 @@ impl Conductor {
 
     /// A conflict with the user's commit costs no try, and nor does the first clash with other items.
     fn on_moved(&mut self, number: usize, task: &Task, base: Base, files: ObjectId, conflicts: &[String]) {
-        let (is_users_move, most) = (*task != Task::Follow, self.run.plan().tries.most);
+        let most = self.run.plan().tries.most;
         let Some(Item { tries, attempt: Some(attempt), .. }) = self.item(number) else { return };
         if matches!(attempt.stage, Stage::SetAside(_)) {
             return;
         }
         let reason = format!("it conflicts with what has landed, in {}", conflicts.join(", "));
-        let costs_try = !conflicts.is_empty() && !is_users_move && std::mem::replace(&mut attempt.has_clashed, true);
+        let costs_try =
+            !conflicts.is_empty() && *task == Task::Follow && std::mem::replace(&mut attempt.has_clashed, true);
         // The work that is set aside must not have the markers of a conflict.
         if costs_try && *tries >= most {
             return self.try_again(number, &prompts::conflicts(conflicts), reason);
@@ -252,7 +257,7 @@ impl Conductor {
             stage: if conflicts.is_empty() { Stage::Capture } else { Stage::Try(Some(prompts::conflicts(conflicts))) },
             is_checked: false,
             hooked_message: None,
-            moves: attempt.moves + u8::from(is_users_move),
+            moves: attempt.moves + u8::from(matches!(task, Task::Land { .. })),
             had_conflicts: attempt.had_conflicts || !conflicts.is_empty(),
             is_just_merged: conflicts.is_empty(),
             has_unseen_merge: conflicts.is_empty(),
@@ -283,6 +288,7 @@ impl Conductor {
             Stage::SetAside(ending) => self.set_aside(index, ending),
             // The landing may have happened, and only its own commit can tell. The workspace no longer has that.
             Stage::Land(_) | Stage::Tick => self.workers[number].is_prepared = false,
+            Stage::Apply => {}
             // The checks that come before the first try are still due.
             Stage::Try(None) | Stage::Review if !has_had_turn && attempt.files.is_none() => {}
             Stage::Try(_) | Stage::Review => attempt.set_files(files),
@@ -300,25 +306,26 @@ impl Conductor {
         let is_in_place = self.run.project.top.is_none();
         let in_a_row = &mut self.run.overall.set_aside_in_a_row;
         match ending {
+            _ if self.run.items[index].is_follow_up() => {}
             // Neither a question nor the user's reset says anything about the items that follow.
-            ItemState::Blocked(_) | ItemState::Dropped(_) => {}
+            ItemState::Blocked(_) | ItemState::Lost(_) => {}
             ItemState::Skipped if !is_in_place => *in_a_row = 0,
             _ => *in_a_row = in_a_row.saturating_add(1),
         }
         let item = &mut self.run.items[index];
         item.state = ending;
-        item.attempt = None;
+        (item.attempt, item.is_accepted) = (None, false);
         if is_in_place {
             item.warn("Its changes are still in your files, as this folder is not in git".to_owned());
         }
-        let (level, news) = summary::news_of(index, item);
+        let (level, news) = self.run.news_of(index);
         self.notify(level, news);
         self.release(index, true);
         self.is_listing_fresh = false;
     }
 
     fn on_last_check(&mut self, open: &OpenTask, check: Option<LastCheck>, output: String) -> Status {
-        self.has_concluded = true;
+        self.is_last_check_done = true;
         let failure = check.as_ref().and_then(|check| check.failure.clone());
         self.run.overall.last_check = check;
         let (Some(why), Some(step)) = (failure, open.step) else { return Status::Done };

@@ -25,6 +25,7 @@ impl Conductor {
             Task::Turn { .. } => ("agent", "the worker's pi"),
             Task::TrialCommit => ("commit", "can git commit as you?"),
             Task::Commit => ("commit", "the item's changes"),
+            Task::Apply(_) => ("merge", "the item's changes"),
             Task::Follow | Task::Land { .. } | Task::Audit { .. } => ("land", "the item's changes"),
             Task::Keep if self.is_set_aside(number) => ("set aside", "the item's changes"),
             Task::Keep => ("keep", "the item's changes"),

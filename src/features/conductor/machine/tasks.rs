@@ -42,6 +42,8 @@ impl Conductor {
             return Some(Task::Close);
         }
         if let Some(tip) = self.unaudited_tip.clone() {
+            // A reading that is under way could tick an item after the audit has unticked it.
+            self.unless_begun(self.reading())?;
             return self.unless_begun(Task::Audit { landed: self.landed_commits(), tip });
         }
         let has_item = self.workers[number].item.is_some();
@@ -70,6 +72,7 @@ impl Conductor {
             _ if is_trial_commit_due && !matches!(stage, Stage::Land(_) | Stage::SetAside(_)) => {
                 self.unless_begun(Task::TrialCommit)
             }
+            Stage::Apply => self.applying_task(number),
             Stage::Try(_) | Stage::Review if has_finished_turn => Some(Task::Capture),
             Stage::Try(None) if is_first_check_due && is_untouched => self.in_turn_for(number, Task::FirstCheck),
             Stage::Try(None) | Stage::Review if is_untouched && !is_measured => match self.check_before(number) {

@@ -1,7 +1,7 @@
 //! What costs an item a try, and when it has had enough of them.
 
 use super::{Conductor, PiContext};
-use crate::features::conductor::item::{Stage, Verification};
+use crate::features::conductor::item::{Attempt, Stage, Verification};
 use crate::features::conductor::{Item, ItemState, Verdict, VerdictStatus, prompts};
 use crate::text;
 
@@ -18,7 +18,8 @@ impl Conductor {
         };
         item.setbacks.push(reason.clone());
         item.last_problem = Some(problem.to_owned());
-        if item.tries >= most {
+        // An agent would make the check pass by doing something else than the user has ordered.
+        if item.tries >= most || item.attempt.as_ref().is_some_and(Attempt::is_as_ordered) {
             return self.set_stage(number, Stage::SetAside(ItemState::Failed(reason)));
         }
         item.tries += 1;

@@ -4,7 +4,6 @@ use jiff::Timestamp;
 
 use super::steps::cut_short;
 use super::{Conductor, Halting, LONG_SILENCE, Order, PiContext};
-use crate::checkpoint::AnyChange;
 use crate::features::Show;
 use crate::features::conductor::item::Stage;
 use crate::features::conductor::protocol::{Assignment, FromWorker, Role, ToWorker, TurnEnd};
@@ -32,14 +31,16 @@ fn in_fresh_context(message: PlannedStep) -> Vec<PlannedStep> {
 }
 
 impl Conductor {
-    /// The task that gets the diff for the next turn, if that needs one: the verifier's, or that of an earlier attempt.
+    /// The task that gets the diff for the next turn, if that needs one: the verifier's, that of an earlier attempt,
+    /// or that of the item which is to be mended.
     pub(super) fn quoting(&self, number: usize) -> Option<Task> {
         let (_, item) = self.item_of(number).filter(|_| self.workers[number].quoted.is_none())?;
         let attempt = item.attempt.as_ref()?;
-        match (&attempt.stage, &item.work[..]) {
-            (Stage::Verify, _) if attempt.files.is_some() && !item.evidence.is_unchanged => Some(Task::Quote(None)),
-            (Stage::Try(None), [AnyChange::Trees(earlier)]) if attempt.files.is_none() => {
-                Some(Task::Quote(Some(earlier.clone())))
+        match &attempt.stage {
+            Stage::Verify if attempt.files.is_some() && !item.evidence.is_unchanged => Some(Task::Quote(None)),
+            Stage::Try(None) if attempt.files.is_none() => {
+                let earlier = item.tree_change().or_else(|| self.run.work_in_one(item.kind.follows()?));
+                earlier.map(|earlier| Task::Quote(Some(earlier.clone())))
             }
             _ => None,
         }
@@ -64,6 +65,7 @@ impl Conductor {
             let item = &mut self.run.items[speaker];
             item.report.take_if(|_| role == Role::Agent);
             item.verdict.take_if(|_| role != Role::Reviewer);
+            item.evidence.check_passes.take_if(|_| role == Role::Agent);
         }
         let assignment =
             Box::new(Assignment { program, resumes: worker.has_open_turn, role, plan, has_model_answered, outages });
@@ -103,7 +105,7 @@ impl Conductor {
             }
             (_, way_back) => {
                 let opening = || in_fresh_context(message(AGENT, prompts::before_review(run, item), None));
-                let mut steps = way_back.filter(|_| item.kind == ItemKind::Planned).unwrap_or_else(opening);
+                let mut steps = way_back.filter(|_| item.kind != ItemKind::WholeReview).unwrap_or_else(opening);
                 steps.extend(run.plan().review.as_ref()?.steps.clone());
                 (Role::Reviewer, steps)
             }

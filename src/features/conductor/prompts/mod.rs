@@ -1,5 +1,6 @@
 //! What the agent is told about an item.
 
+pub mod commit;
 pub mod diff;
 pub mod tools;
 pub mod verifier;
@@ -52,7 +53,8 @@ fn text_of<'a>(listing: &'a Listing, item: &'a Item) -> &'a str {
     listing.find(&item.id).map_or(&item.title, |entry| &entry.text)
 }
 
-/// All that an agent with a fresh context needs for an item. `earlier_work` is the diff of an attempt that was set aside.
+/// All that an agent with a fresh context needs for an item. `earlier_work` is the diff of an attempt that was set aside,
+/// or else of the item that is to be mended.
 pub fn briefing(run: &PlanRun, listing: &Listing, item: &Item, earlier_work: Option<&str>) -> String {
     let speaker = item.lead_at_work().map_or(item, |lead| &run.items[lead]);
     let mut parts = vec![match item.kind {
@@ -60,10 +62,14 @@ pub fn briefing(run: &PlanRun, listing: &Listing, item: &Item, earlier_work: Opt
             format!("Implement this item of the plan, and no other:\n\n<item>\n{}\n</item>", text_of(listing, speaker))
         }
         ItemKind::WholeReview => "This plan has been implemented item by item, and then reviewed.".to_owned(),
+        ItemKind::Mend(followed) | ItemKind::Drop(followed) => {
+            format!("{}\n\n<item>\n{}\n</item>", task_of_follow_up(item), text_of(listing, &run.items[followed]))
+        }
     }];
     parts.extend(shared_commit(run, item));
     parts.extend(item.hint.clone());
-    parts.extend(earlier_work.map(|diff| format!("That attempt's changes are not in your files. {diff}")));
+    let whose = if item.work.is_empty() { "The item's own changes are" } else { "That attempt's changes are not" };
+    parts.extend(earlier_work.map(|diff| format!("{whose} in your files. {diff}")));
     let has_own_changes = |attempt: &Attempt| attempt.has_changes() && attempt.leads_done == 0;
     if !item.setbacks.is_empty() || item.attempt.as_ref().is_some_and(has_own_changes) {
         parts.push("Work on it has begun. What was done so far is in the files, so go on from there.".to_owned());
@@ -88,6 +94,34 @@ pub fn briefing(run: &PlanRun, listing: &Listing, item: &Item, earlier_work: Opt
     parts.push(format!("{place} Do not tick or edit the plan, and do not commit.\n\n{RULES}"));
     parts.push(format!("End by calling {REPORT_TOOL}.{}", what_follows(run, item)));
     parts.join("\n\n")
+}
+
+/// The agent and the verifier are both told this.
+fn task_of_follow_up(item: &Item) -> &'static str {
+    match item.kind {
+        ItemKind::Drop(_) => {
+            "The user wants the following item of the plan taken out again, with its tests. pi-suite has reverted its \
+             changes, and that conflicts with later work. The task is to remove what the item brought, and to keep all else."
+        }
+        _ if item.asked.is_empty() => {
+            "The following item of the plan has been done, and the user wants it looked at again. The task is to find \
+             what is missing from it or wrong with it, and to mend only that."
+        }
+        _ => {
+            "The following item of the plan has been done. The user has read the result, and wants it mended. The task \
+             is to do all that they say, and no more. Where that differs from the item, their words hold."
+        }
+    }
+}
+
+/// A model reads this only if work that the user has accepted conflicts with what has landed since.
+pub fn accepted(item: &Item) -> String {
+    let why =
+        item.state.reason().map(|why| format!(" It had been set aside for this reason: {why}")).unwrap_or_default();
+    format!(
+        "The user has read the work on this item and has accepted it as it is. So all that counts now is that merging \
+         it loses nothing of either side.{why}"
+    )
 }
 
 /// What an item must know if it shares its check and its commit with others.
@@ -183,6 +217,8 @@ fn earlier_items(run: &PlanRun) -> Option<String> {
 
 fn outcome(item: &Item) -> Option<String> {
     let told = match &item.state {
+        _ if item.is_follow_up() => return None,
+        ItemState::Dropped => "The user has dropped it, so it is not in the files.".to_owned(),
         ItemState::Done => format!("Done. {}", item.report.as_ref().map_or("", |report| &report.summary)),
         state if state.is_set_aside() => {
             format!("Not done, and its changes were set aside. {}", state.reason().unwrap_or_default())
@@ -237,7 +273,7 @@ pub fn red_together(run: &PlanRun, failure: &str) -> String {
 /// A review that has no context of its item goes back to the answer to this between its rounds.
 pub fn before_review(run: &PlanRun, item: &Item) -> String {
     let opening = match item.kind {
-        ItemKind::Planned => {
+        ItemKind::Planned | ItemKind::Mend(_) | ItemKind::Drop(_) => {
             format!("The uncommitted changes implement one item of a plan, and a review follows: {}", item.title)
         }
         ItemKind::WholeReview if run.plan().commits => {

@@ -1,7 +1,7 @@
 //! What the verifier is told. It keeps apart what pi-suite has measured and what the agent claims.
 
 use super::tools::VERDICT_TOOL;
-use super::{specifications, text_of, users_notes};
+use super::{specifications, task_of_follow_up, text_of, users_notes};
 use crate::features::conductor::listing::Listing;
 use crate::features::conductor::{Item, ItemKind, PlanRun};
 use crate::text;
@@ -19,6 +19,11 @@ pub fn briefing(run: &PlanRun, listing: &Listing, item: &Item, diff: Option<&str
     let task = match item.kind {
         ItemKind::Planned => items.iter().map(|item| text_of(listing, item)).collect::<Vec<_>>().join("\n\n"),
         ItemKind::WholeReview => "Mend what a review of the implemented plan has found.".to_owned(),
+        ItemKind::Mend(followed) | ItemKind::Drop(followed) => {
+            let asked =
+                if item.asked.is_empty() { String::new() } else { format!("\n\nThe user says: {}", item.asked) };
+            format!("{}\n\n{}{asked}", task_of_follow_up(item), text_of(listing, &run.items[followed]))
+        }
     };
     let mut parts = vec![format!(
         "You are the verifier of one item of a plan. Another agent has worked on it, and the user will merge that work on \

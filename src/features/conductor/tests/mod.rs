@@ -71,3 +71,13 @@ proptest! {
         prop_assert!(listed.new_ticks(&listed).is_empty());
     }
 }
+
+#[test]
+fn a_title_loses_only_a_label_that_repeats_its_number() {
+    for title in ["Task 3: Parse", "step 3 - Parse", "3. Parse", "T003 Parse", "US-003: Parse", "Task #3 — Parse"] {
+        assert_eq!(super::listing::title_beside(3, title), "Parse");
+    }
+    for title in ["Task 2: Parse", "Task 3.1: Parse", "3 ways", "Python 3: port", "Task 3", "Task 3: ", "Parse", ""] {
+        assert_eq!(super::listing::title_beside(3, title), title);
+    }
+}

@@ -16,7 +16,8 @@ use crate::features::conductor::protocol::{FromWorker, Role, ToWorker, TurnEnd};
 use crate::features::conductor::run::Project;
 use crate::features::conductor::task::{Checked, Done, Landing, Task};
 use crate::features::conductor::{
-    Conductor, Halting, ItemReport, ItemState, LastCheck, PlanRun, ReportedStatus, SandboxUse, Verdict, VerdictStatus,
+    Conductor, Halting, Item, ItemKind, ItemOrder, ItemReport, ItemState, LastCheck, PlanRun, Remedy, ReportedStatus,
+    SandboxUse, Verdict, VerdictStatus,
 };
 use crate::features::run::state::{Outcome, PauseReason, RunState};
 use crate::features::workflow::{Action, ItemId, ItemPlan, ItemSource, Phase, PlannedStep, Program, Source};
@@ -33,6 +34,8 @@ struct Commit {
     parent: Option<ObjectId>,
     tree: ObjectId,
     items: Vec<ItemId>,
+    /// It takes the work of these out again.
+    dropped: Vec<ItemId>,
 }
 
 struct Night {
@@ -51,6 +54,8 @@ struct Night {
     verified: BTreeSet<ObjectId>,
     plan: Listing,
     ticked: Vec<ItemId>,
+    /// An item that was dropped is being done again. A reset behind its drop would now bring the old work back.
+    has_revived_item: bool,
     last_id: u32,
     prompt_sizes: Vec<usize>,
 }
@@ -94,6 +99,7 @@ impl Night {
             verified: BTreeSet::new(),
             plan: listing(plan),
             ticked: Vec::new(),
+            has_revived_item: false,
             last_id: 0,
             prompt_sizes: Vec::new(),
         };
@@ -109,7 +115,8 @@ impl Night {
 
     fn commit_as_user(&mut self) {
         let (id, tree) = (self.new_id(), self.new_id());
-        self.commits.insert(id.clone(), Commit { parent: self.branch.last().cloned(), tree, items: Vec::new() });
+        let parent = self.branch.last().cloned();
+        self.commits.insert(id.clone(), Commit { parent, tree, items: Vec::new(), dropped: Vec::new() });
         self.branch.push(id);
     }
 
@@ -119,7 +126,12 @@ impl Night {
     }
 
     fn items_on_branch(&self) -> Vec<ItemId> {
-        self.branch.iter().flat_map(|commit| self.commits[commit].items.clone()).collect()
+        let mut items = Vec::new();
+        for commit in self.branch.iter().map(|commit| &self.commits[commit]) {
+            items.retain(|id| !commit.dropped.contains(id));
+            items.extend(commit.items.clone());
+        }
+        items
     }
 
     fn is_rewritten(&self) -> bool {
@@ -144,7 +156,8 @@ impl Night {
     fn assert_that_items_at_work_may_be_together(&self) {
         let (entries, items) = (&self.plan.entries, &self.conductor.run().items);
         let mut files = BTreeSet::new();
-        for item in items.iter().filter(|item| item.attempt.is_some() && item.leads_to.is_none()) {
+        let is_scheduled = |item: &&Item| item.leads_to.is_none() && !item.is_follow_up() && !item.is_accepted;
+        for item in items.iter().filter(|item| item.attempt.is_some()).filter(is_scheduled) {
             assert!(entries[item.position].files().iter().all(|file| files.insert(file)), "two items have one file");
         }
     }
@@ -176,6 +189,8 @@ impl Night {
             _ if luck == 9 && task != Task::Close => return Err("the disk is full".to_owned()),
             Task::ReadPlan { ticks, .. } => {
                 self.ticked.extend(ticks);
+                let unticks = self.conductor.owed_unticks();
+                self.ticked.retain(|id| !unticks.contains(id));
                 Done::PlanRead { listing: listing(&self.plan.with_ticks(&self.ticked)), file: None }
             }
             Task::Prepare(_) if base.is_none() && self.is_rewritten() => Done::Rewritten(self.tip().commit),
@@ -193,6 +208,12 @@ impl Night {
             Task::FirstCheck | Task::OldTests if luck == 1 => Done::Checked(failed),
             Task::FirstCheck | Task::CheckBefore(_) | Task::OldTests => Done::Checked(Checked::default()),
             Task::TrialCommit => Done::CanCommit,
+            Task::Apply(_) => {
+                let ordered = self.new_id();
+                self.verified.insert(ordered.clone());
+                let Done::Moved { files, conflicts, .. } = self.follow(&ordered, luck) else { unreachable!() };
+                Done::Moved { base: base.unwrap(), files, conflicts }
+            }
             Task::Quote(_) => Done::Quoted(String::new()),
             Task::Capture => {
                 let objections = if luck == 1 { vec!["a key".to_owned()] } else { Vec::new() };
@@ -206,16 +227,24 @@ impl Night {
             Task::Check { .. } if matches!(luck, 1..=3) => Done::Checked(failed),
             Task::Check { keeps_edits } => {
                 self.passed.insert(self.files[&worker].clone());
-                let edited = (keeps_edits && luck == 4).then(|| self.edit(worker));
+                let edited = (keeps_edits && luck == 4).then(|| self.edit_by_tool(worker));
                 let test_files = if luck > 15 { vec!["test".to_owned()] } else { Vec::new() };
                 Done::Checked(Checked { edited, test_files, ..Checked::default() })
             }
             Task::Commit if luck == 1 => Done::CommitRefused(failure),
-            Task::Commit if luck == 2 => Done::HooksEdited { files: self.edit(worker), message: "Hooked".to_owned() },
+            Task::Commit if luck == 2 => {
+                Done::HooksEdited { files: self.edit_by_tool(worker), message: "Hooked".to_owned() }
+            }
             Task::Commit => {
                 assert_ne!(files, base.clone().map(|base| base.tree), "a commit lacks the agent's work");
                 let id = self.new_id();
+                let run = self.conductor.run();
+                let dropped = match item.as_ref().unwrap().kind {
+                    ItemKind::Drop(index) => run.sharing_commit_with(index),
+                    _ => Vec::new(),
+                };
                 let commit = Commit {
+                    dropped: dropped.into_iter().map(|index| run.items[index].id.clone()).collect(),
                     parent: base.map(|base| base.commit),
                     tree: files.unwrap(),
                     items: item
@@ -256,6 +285,15 @@ impl Night {
     fn edit(&mut self, worker: usize) -> ObjectId {
         let tree = self.new_id();
         self.files.insert(worker, tree.clone());
+        tree
+    }
+
+    /// What the check or a hook makes of files that the user has ordered needs no verifier either.
+    fn edit_by_tool(&mut self, worker: usize) -> ObjectId {
+        let is_applied = self.conductor.item_of(worker).unwrap().1.attempt.as_ref().unwrap().is_applied;
+        let is_wanted = is_applied && self.verified.contains(&self.files[&worker]);
+        let tree = self.edit(worker);
+        self.verified.extend(is_wanted.then(|| tree.clone()));
         tree
     }
 
@@ -363,12 +401,27 @@ impl Night {
         }
     }
 
+    fn order(&mut self, number: usize, remedy: Remedy) {
+        let order = ItemOrder { number, remedy };
+        let run = self.conductor.run();
+        let is_active = run.is_active();
+        if run.permit(&order).is_err() || (!is_active && self.conductor.is_busy()) {
+            return;
+        }
+        self.has_revived_item |= run.items[number - 1].state == ItemState::Dropped;
+        self.conductor.take_orders(&[order]);
+        if !is_active {
+            self.conductor.resume();
+        }
+    }
+
     /// From here on all goes well.
     fn run_to_its_end(&mut self) {
         for _ in 0..10_000 {
             self.resume();
             self.advance();
-            if !self.conductor.is_busy() && matches!(self.conductor.run().overall.state, RunState::Ended(_)) {
+            let state = &self.conductor.run().overall.state;
+            if !self.conductor.is_busy() && matches!(state, RunState::Ended(Outcome::Succeeded | Outcome::Failed)) {
                 return;
             }
             self.finish_task(0, 0, true);
@@ -378,7 +431,7 @@ impl Night {
                 .run()
                 .items
                 .iter()
-                .all(|item| !item.state.is_set_aside() || item.state == ItemState::Skipped);
+                .all(|item| !item.state.is_set_aside() || item.state == ItemState::Skipped || item.is_follow_up());
             let has_ended = self.conductor.run().overall.state == RunState::Ended(Outcome::Failed)
                 && self.conductor.run().overall.failure.is_none();
             if has_ended && is_only_skipped && !self.conductor.is_busy() {
@@ -430,10 +483,14 @@ proptest! {
                 0 => night.kill(),
                 1 => night.finish_task(which, luck, false),
                 2 | 3 => night.commit_as_user(),
-                4 if is_active && night.branch.len() > 1 => drop(night.branch.pop()),
+                4 if is_active && night.branch.len() > 1 && !night.has_revived_item => drop(night.branch.pop()),
                 5 if is_active => night.conductor.halt(Halting::Pause(PauseReason::Asked), which < 2),
                 6 if is_active => night.conductor.halt(Halting::Stop, which < 2),
                 7 if is_active && which == 0 => drop(night.conductor.skip(None)),
+                8 if which < 2 => night.order(usize::from(luck % 7) + 1, Remedy::Mend("words".to_owned())),
+                8 if which == 2 => night.order(usize::from(luck % 7) + 1, Remedy::Drop),
+                8..=12 if !is_active || event == 8 => night.order(usize::from(luck % 7) + 1, Remedy::Accept),
+                13..=20 if !is_active => night.order(usize::from(luck % 7) + 1, Remedy::Drop),
                 _ if !night.conductor.is_busy() => night.resume(),
                 _ => night.finish_task(which, luck, true),
             }
@@ -445,11 +502,13 @@ proptest! {
         let run = night.conductor.run();
         prop_assert_eq!(&journal::replay(night.lines.iter().cloned()).unwrap(), run);
         let on_branch = night.items_on_branch();
-        for item in &run.items {
+        for item in run.items.iter().filter(|item| item.state != ItemState::Gone) {
             prop_assert_eq!(item.state.is_done(), on_branch.contains(&item.id), "{:?}", item);
-            prop_assert_eq!(item.state.is_done(), night.ticked.contains(&item.id), "{:?}", item);
+            prop_assert!(item.is_follow_up() || item.state.is_done() == night.ticked.contains(&item.id), "{:?}", item);
         }
-        prop_assert_eq!(run.overall.state == RunState::Ended(Outcome::Succeeded), on_branch.len() == run.items.len());
+        let is_settled = |item: &Item| on_branch.contains(&item.id) || item.state == ItemState::Dropped;
+        let has_all = run.items.iter().all(|item| item.is_follow_up() || is_settled(item));
+        prop_assert_eq!(run.overall.state == RunState::Ended(Outcome::Succeeded), has_all);
         prop_assert!(night.files.is_empty(), "a workspace is left");
     }
 }

@@ -1,4 +1,4 @@
-//! Looks at the project before a plan's run starts, and brings an item's work back into it.
+//! Looks at the project before a plan's run starts.
 
 mod conductor;
 pub mod proposed_check;
@@ -7,24 +7,18 @@ mod specifications;
 use std::path::{Path, PathBuf};
 
 pub use self::conductor::{kill_strays, listen_to_conductor, read_setup, tell_conductor};
-use crate::checkpoint::TreeChange;
 use crate::config::paths::Paths;
 use crate::config::sandbox::ProjectWish;
 use crate::config::setup::SetupCommand;
 use crate::config::trust::Subject;
 use crate::features::items::setup::{NoCommits, ProjectSetUp, SetupError, Survey};
 use crate::features::plan::io::{self, PlanFileError};
-use crate::features::work::{Holds, Lane, Work};
+use crate::features::work::{Lane, Work};
 use crate::features::workflow::ItemSource;
 use crate::features::{self, Problem};
 use crate::git::Git;
 use crate::os::Environment;
 use crate::sandbox;
-use crate::workspace::uncommitted;
-
-#[derive(Debug, thiserror::Error)]
-#[error("Nothing was brought back, as the item's changes clash with yours in {}.", .0.join(", "))]
-struct Clash(Vec<String>);
 
 /// This fails if the plan cannot be read, or if the check's program cannot be found.
 pub(super) fn survey_project(plan: Option<PathBuf>, check_program: Option<String>) -> Work<Survey, Problem> {
@@ -83,20 +77,4 @@ pub(super) fn locate(given: String) -> Work<PathBuf, Problem> {
     Work::new("locate", Lane::Files, move |place, _| {
         Ok(io::locate(&given, &place.environment.folder, &place.paths.home)?)
     })
-}
-
-/// Gives how many files were written.
-pub(super) fn restore(change: TreeChange) -> Work<usize, Problem> {
-    let work = Work::new("restore item", Lane::Files, move |place, _| {
-        let top = features::conductor::io::top_of(&place.environment)?.ok_or(NoCommits::OutsideGit)?;
-        let git = Git::new(&place.environment).at(&top);
-        uncommitted::merge_into_files(&place.paths, &git, change.differences(&git)?)?.map_err(|clashes| {
-            let TreeChange { old, new, .. } = &change;
-            let hint = format!(
-                "To merge them by hand, commit yours, and then: git diff --binary {old} {new} | git apply --3way"
-            );
-            Problem::from(Clash(clashes.iter().map(|path| path.display().to_string()).collect())).with_hint(hint)
-        })
-    });
-    work.holding(Holds::Commands)
 }

@@ -13,6 +13,7 @@ use self::store::ReportStore;
 use super::{ProjectReports, Report};
 use crate::features::Problem;
 use crate::features::work::{Holds, Lane, Work};
+use crate::os::watch;
 
 #[derive(Debug, thiserror::Error)]
 #[error("The report cannot be stored in {}: {cause}.", folder.display())]
@@ -48,8 +49,23 @@ pub(super) fn save(report: Arc<Report>, is_first: bool) -> Work<(), Problem> {
     })
 }
 
-pub(super) fn mark_read(report: Arc<Report>) -> Work<(), Problem> {
-    in_store("mark report", move |store, _| store.mark_read(&report))
+#[derive(Default)]
+struct ReportWatch(Option<::notify::RecommendedWatcher>);
+
+/// Marks the report as read, and watches its file in place of the one before.
+pub(super) fn follow(report: Arc<Report>) -> Work<(), Problem> {
+    let work = Work::new("follow report", Lane::Reports, move |place, kept| {
+        let (store, courier) = (ReportStore::new(&place.paths), place.courier.clone());
+        let on_stored = move || courier.send(|features, cx| features.reports.on_stored(cx));
+        // Without a watcher, `/report` still reads it anew.
+        kept.get_or_insert_with(ReportWatch::default).0 = watch::saves_of(&store.path_of(&report), on_stored).ok();
+        Ok(store.mark_read(&report).map_err(|cause| NotStored { folder: store.folder(), cause })?)
+    });
+    work.holding(Holds::Nothing)
+}
+
+pub(super) fn reload(report: Arc<Report>) -> Work<Option<Report>, Problem> {
+    in_store("reload report", move |store, _| Ok(store.reload(&report)))
 }
 
 pub(super) fn load() -> Work<ProjectReports, Problem> {

@@ -19,7 +19,9 @@ use crate::config::file::{self, FileError};
 use crate::config::paths::Paths;
 use crate::config::worktree;
 use crate::features::conductor::io::store::RunStore;
-use crate::features::report::{self, CheckpointPair, Outcome, ProjectReports, Report, StepReport, StoredReport};
+use crate::features::report::{
+    self, CheckpointPair, ItemStatus, Outcome, ProjectReports, Report, StepReport, StoredReport,
+};
 use crate::features::run::state::run_id;
 use crate::os::atomic::{self, Durability};
 use crate::pi::owner;
@@ -28,7 +30,7 @@ use crate::text::Digest;
 const KEPT_PER_PROJECT: usize = 50;
 const MAX_AGE: Duration = Duration::from_secs(90 * 24 * 3600);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct ReportFile<R> {
     #[serde(flatten)]
     report: R,
@@ -36,9 +38,12 @@ struct ReportFile<R> {
     pid: u32,
 }
 
+/// This is read apart from the report, since serde would copy all of a flattened one before it reads that.
 #[derive(Deserialize)]
-struct Version {
+struct FileHead {
     v: u32,
+    #[serde(default)]
+    pid: u32,
 }
 
 pub struct ReportStore {
@@ -134,6 +139,11 @@ impl ReportStore {
         ProjectReports::new(reports, unreadable)
     }
 
+    /// The report as its file has it now.
+    pub fn reload(&self, report: &Report) -> Option<Report> {
+        Some(self.load(&self.path_of(report)).ok()??.report)
+    }
+
     /// Reads a report, and corrects it by what has happened since it was written.
     fn load(&self, path: &Path) -> Result<Option<StoredReport>, FileError> {
         let Some(mut stored) = read(path)? else { return Ok(None) };
@@ -186,7 +196,7 @@ impl ReportStore {
         }
     }
 
-    fn path_of(&self, report: &Report) -> PathBuf {
+    pub(super) fn path_of(&self, report: &Report) -> PathBuf {
         // A worktree that has been removed has no `.git` any more.
         let top = worktree::top_of(&self.paths, &report.project).unwrap_or_else(|| project_root(&report.project));
         self.folder_of(&top).join(format!("{}.json", run_id(report.began)))
@@ -218,12 +228,14 @@ fn children(folder: &Path) -> Vec<PathBuf> {
 fn read(path: &Path) -> Result<Option<ReportFile<Report>>, FileError> {
     let Some(text) = file::read(path)? else { return Ok(None) };
     let damaged = |error| FileError::new(path, format_args!("this report is damaged: {error}"));
-    if serde_json::from_str::<Version>(&text).map_err(damaged)?.v > report::VERSION {
+    let FileHead { v, pid } = serde_json::from_str(&text).map_err(damaged)?;
+    if v > report::VERSION {
         return Err(FileError::new(path, "this report is from a newer pi-suite"));
     }
-    let mut stored: ReportFile<Report> = serde_json::from_str(&text).map_err(damaged)?;
+    let mut stored = ReportFile { report: serde_json::from_str(&text).map_err(damaged)?, pid };
     upgrade_check(&mut stored.report);
     upgrade_work(&mut stored.report);
+    upgrade_needs(&mut stored.report);
     Ok(Some(stored))
 }
 
@@ -242,6 +254,16 @@ fn upgrade_check(report: &mut Report) {
             report.check_seconds = check["options"]["timeout"].as_f64();
             return;
         }
+    }
+}
+
+/// A report of version 2 has all that needs the user in one list, and does not say for each item that its check passed.
+fn upgrade_needs(report: &mut Report) {
+    if report.run_needs.is_empty() {
+        report.run_needs = report.needs_you.iter().filter(|line| !line.starts_with("Item ")).cloned().collect();
+    }
+    for item in report.items.iter_mut().filter(|item| item.status == ItemStatus::Done && report.check.is_some()) {
+        item.evidence.check_passes = Some(true);
     }
 }
 

@@ -1,29 +1,32 @@
-//! The conductor in a conversation: starting and finding its run, keeping the journal, and having its orders done.
+//! The conductor in a conversation: keeping its run's journal, and having its orders done.
+
+mod controls;
+mod finding;
 
 use std::collections::{HashMap, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::io::{self, Brief, Found, Opened};
+pub use self::controls::{control, give_orders, skip, start};
+pub use self::finding::visit;
+use super::io::{self, Brief};
 use super::journal::Journal;
 use super::listing::Listing;
-use super::machine::{ControlError, Order};
+use super::machine::Order;
 use super::protocol::FromWorker;
-use super::stored::{self, Pointer};
+use super::stored::Pointer;
 use super::task::{Done, Task};
-use super::{Conductor, Halting, PlanRun};
+use super::{Conductor, PlanRun};
 use crate::engine::queue::Owner;
-use crate::features::run::state::{Outcome, PauseReason, RUN_ENTRY, RunState};
-use crate::features::workflow::{Amendment, ItemId, ItemSource, Program};
-use crate::features::{Context, Feature, Features, Opening, Panel, Problem, RunControl, Show};
+use crate::features::run::state::{Outcome, RUN_ENTRY, RunState};
+use crate::features::workflow::{Amendment, ItemId, ItemSource};
+use crate::features::{Context, Feature, Features, Opening, Panel, RunControl, Show};
 use crate::os::timed::Interrupt;
 use crate::pi::protocol::{Level, ModelChoice, ToBridge};
-use crate::pi::session::Kind;
 
 const OWNER: Owner = Owner("the plan's run");
 const OPENER: Owner = Owner("the plan's journal");
-const UNCOMMITTED: &str =
-    "Items start from the last commit, so they do not see your uncommitted work. It stays as it is.";
+const CLAIMER: Owner = Owner("the claim on the plan");
 
 #[derive(Default)]
 pub struct Conducting {
@@ -61,90 +64,6 @@ enum JournalState {
     Broken,
 }
 
-/// Starts a plan's run, unless the plan is being run already. `on_begun` follows once it has begun.
-pub fn start(
-    cx: &mut Context,
-    program: Program,
-    on_begun: impl FnOnce(&mut Features, &mut Context) -> Result<(), Problem> + 'static,
-) {
-    cx.request(OPENER, io::open(cx.now(), program), |features, cx, opened| {
-        let begun = opened.and_then(|Opened { mut run, has_uncommitted_work }| {
-            run.overall.model = cx.model().clone();
-            features.conductor.adopt(cx, Conductor::new(run), Journal::default(), 0).begin(cx);
-            if has_uncommitted_work {
-                cx.notify(Level::Warning, UNCOMMITTED);
-            }
-            on_begun(features, cx)
-        });
-        cx.report(begun);
-    });
-}
-
-pub fn control(features: &mut Features, cx: &mut Context, control: &RunControl) -> Result<(), Problem> {
-    let Some(Current { conductor, .. }) = &mut features.conductor.current else { return Ok(()) };
-    let is_active = conductor.run().is_active();
-    let has_ended = matches!(conductor.run().overall.state, RunState::Ended(_));
-    match control {
-        RunControl::Pause | RunControl::PauseNow if is_active => {
-            conductor.halt(Halting::Pause(PauseReason::Asked), *control == RunControl::PauseNow);
-        }
-        RunControl::Stop | RunControl::StopNow if is_active => {
-            conductor.halt(Halting::Stop, *control == RunControl::StopNow);
-        }
-        RunControl::Stop | RunControl::StopNow if !has_ended => {
-            resume(features, cx, |conductor| conductor.halt(Halting::Stop, true))?;
-        }
-        RunControl::Resume if is_active => conductor.press_on()?,
-        RunControl::Skip if is_active => conductor.skip(None)?,
-        RunControl::Resume => resume(features, cx, Conductor::reopen_failed_items)?,
-        // With no item at work, the run goes on with those that it has not reached.
-        RunControl::Skip => resume(features, cx, |conductor| drop(conductor.skip(None)))?,
-        _ => return Err(ControlError::NotRunning.into()),
-    }
-    match control {
-        RunControl::Pause => cx.notify(Level::Info, "The run will pause after its current step."),
-        RunControl::Stop if is_active => cx.notify(Level::Info, "The run will stop after its current step."),
-        _ => {}
-    }
-    Ok(())
-}
-
-/// Sets the item with this index aside, while the run is active.
-pub fn skip(features: &mut Features, index: usize) -> Result<(), ControlError> {
-    let current = features.conductor.current.as_mut().filter(|current| current.conductor.run().is_active());
-    current.ok_or(ControlError::NotRunning)?.conductor.skip(Some(index))
-}
-
-/// Makes the item due again, and goes on with the run unless it is active.
-pub fn retry(features: &mut Features, cx: &mut Context, index: usize, hint: String) -> Result<(), Problem> {
-    match features.conductor.current.as_mut().filter(|current| current.conductor.run().is_active()) {
-        Some(current) => current.conductor.reopen(index, &hint),
-        None => resume(features, cx, move |conductor| conductor.reopen(index, &hint))?,
-    }
-    Ok(())
-}
-
-/// `prepare` changes the run once the plan has been claimed.
-fn resume(
-    features: &mut Features,
-    cx: &mut Context,
-    prepare: impl FnOnce(&mut Conductor) + 'static,
-) -> Result<(), Problem> {
-    cx.require_pi()?;
-    cx.require_ownership()?;
-    let current = features.conductor.current.as_ref().filter(|current| current.is_at_home(cx));
-    let current = current.ok_or(ControlError::Elsewhere)?;
-    let known_bytes = if let JournalState::Written(bytes) = current.journal_state { Some(bytes) } else { None };
-    cx.request(OPENER, io::reopen(current.conductor.run(), known_bytes), |features, cx, plan| {
-        let resumed = plan.and_then(|plan| match &mut features.conductor.current {
-            Some(current) if !current.conductor.run().is_active() => current.resume(cx, plan.as_ref(), prepare),
-            _ => Ok(()),
-        });
-        cx.report(resumed);
-    });
-    Ok(())
-}
-
 /// Does whatever is due, as [`Feature::advance`] does for a feature that needs no other. Returns whether it did.
 pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
     let Features { conductor: Conducting { current, revision }, checklist, .. } = features;
@@ -162,6 +81,9 @@ pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
             .filter(|id| current.checklist.find(id).is_some_and(|task| !task.is_finished))
         {
             checklist.set_done(cx, &id.0, true);
+        }
+        for id in current.conductor.owed_unticks() {
+            checklist.set_done(cx, &id.0, false);
         }
         current.checklist = Listing::of_checklist(checklist.list());
         current.conductor.note_ticks(&current.checklist);
@@ -204,34 +126,6 @@ impl Current {
             cx.store(RUN_ENTRY, &Pointer::to(self.conductor.run(), &self.conversation));
             cx.tell_bridge(ToBridge::Save);
         }
-    }
-
-    /// `plan` is the plan as its file has it now.
-    fn resume(
-        &mut self,
-        cx: &mut Context,
-        plan: Option<&Listing>,
-        prepare: impl FnOnce(&mut Conductor),
-    ) -> Result<(), Problem> {
-        let has_succeeded = self.conductor.run().overall.state == RunState::Ended(Outcome::Succeeded);
-        prepare(&mut self.conductor);
-        let has_more = self.conductor.run().undone_items() > 0;
-        if has_succeeded && !has_more && !self.conductor.has_unticked_item(plan.unwrap_or(&self.checklist)) {
-            cx.request(OWNER, io::unlock(), |_, _, _| {});
-            return Err(ControlError::NothingLeft.into());
-        }
-        if self.journal_state == JournalState::Broken {
-            self.journal = Journal::default();
-            self.journal_state = JournalState::Written(0);
-        }
-        // The run keeps its model, unless the user has chosen another since.
-        if self.users_model.as_ref() != Some(cx.model()) {
-            self.conductor.choose_model(cx.model().clone());
-        }
-        self.conductor.resume();
-        self.announced = RunState::Active;
-        self.begin(cx);
-        Ok(())
     }
 
     /// Returns whether the run has changed.
@@ -307,29 +201,38 @@ impl Current {
         if std::mem::replace(&mut self.announced, run.overall.state.clone()) == run.overall.state {
             return;
         }
-        let (level, hint, is_expected) = match &run.overall.state {
+        let (level, is_expected) = match &run.overall.state {
             RunState::Active => return,
-            RunState::Paused(reason) => (Level::Warning, " Go on with /workflow resume.", reason.is_users_doing()),
-            RunState::Ended(Outcome::Failed) if run.has_failed_evening_check() => {
-                (Level::Error, " Go on with /workflow resume.", false)
-            }
-            RunState::Ended(Outcome::Failed) if run.failure().is_some() => {
-                (Level::Error, " See /workflow retry and /workflow skip.", false)
-            }
-            RunState::Ended(Outcome::Failed) if run.undone_items() > 0 => {
-                (Level::Error, " See /plan:retry and /plan:restore.", false)
-            }
-            RunState::Ended(Outcome::Failed) => (Level::Error, " See /report.", false),
-            RunState::Ended(outcome) => (Level::Info, "", *outcome == Outcome::Stopped),
+            RunState::Paused(reason) => (Level::Warning, reason.is_users_doing()),
+            RunState::Ended(Outcome::Failed) => (Level::Error, false),
+            RunState::Ended(outcome) => (Level::Info, *outcome == Outcome::Stopped),
         };
-        let hint = if cx.is_interactive() { hint } else { "" };
+        let hint = if cx.is_interactive() && level != Level::Info { advice_for(run) } else { "" };
         let headline = run.headline();
         cx.notify(level, &format!("{}.{hint}\n{}", headline.trim_end_matches('.'), run.totals().join(" · ")));
         if !is_expected {
             cx.show(Show::Alert(headline));
         }
         self.store_pointer(cx);
+        unlock(cx);
+    }
+}
+
+/// Whoever is about to resume the run counts on the claim, and lets go of it if nothing comes of that.
+fn unlock(cx: &mut Context) {
+    if !cx.awaits(CLAIMER) {
         cx.request(OWNER, io::unlock(), |_, _, _| {});
+    }
+}
+
+/// What the user can do about a run that is not active. It begins with a space.
+fn advice_for(run: &PlanRun) -> &'static str {
+    match run.overall.state {
+        RunState::Ended(Outcome::Failed) if run.overall.failure.is_none() => " /report says what needs you.",
+        RunState::Ended(Outcome::Failed) if !run.has_failed_evening_check() => {
+            " See /workflow retry and /workflow skip."
+        }
+        _ => " Go on with /workflow resume.",
     }
 }
 
@@ -356,7 +259,8 @@ impl Conducting {
     pub fn worker_to_watch(&self, item: Option<usize>) -> Option<String> {
         let conductor = self.get()?;
         let with_pi = conductor.workers().filter(|(.., live)| live.has_pi);
-        let (worker, ..) = with_pi.min_by_key(|(_, index, _)| index.map(|index| index + 1) != item)?;
+        let (worker, ..) =
+            with_pi.min_by_key(|(_, index, _)| index.map(|index| conductor.run().number_of(index)) != item)?;
         Some(conductor.run().worker_name(worker))
     }
 
@@ -374,6 +278,12 @@ impl Conducting {
 
     pub fn belongs_to(&self, conversation: &str) -> bool {
         self.current.as_ref().is_some_and(|current| current.conversation == conversation)
+    }
+
+    /// Whether orders for the run that began at this time can be carried out here. A checklist is in its conversation.
+    pub fn holds(&self, cx: &Context, began: Timestamp) -> bool {
+        let run = self.run().filter(|run| run.began == began);
+        run.is_some_and(|run| run.plan().source != ItemSource::Checklist || run.is_active() || self.is_at_home(cx))
     }
 
     pub fn is_at_home(&self, cx: &Context) -> bool {
@@ -443,47 +353,6 @@ impl Conducting {
             is_trusted: false,
             checklist: Listing::default(),
         })
-    }
-
-    /// Takes up the plan's run of the conversation that pi has open, if it has one and no other pi-suite is at it.
-    pub fn look_for_run(&mut self, cx: &mut Context) {
-        if self.get().is_some_and(Conductor::is_busy) || self.is_at_home(cx) {
-            return;
-        }
-        self.forget(cx);
-        let Some(stored) =
-            stored::latest_run_in(cx.session(), cx.conversation()).filter(|_| cx.require_ownership().is_ok())
-        else {
-            return;
-        };
-        let conversation = cx.conversation().to_owned();
-        cx.request(OPENER, io::find(stored), move |features, cx, found| match found {
-            _ if cx.conversation() != conversation || features.conductor.current.is_some() => {}
-            Ok(Some(found)) => features.conductor.on_found(cx, found),
-            Ok(None) => {}
-            Err(why) => cx.notify(Level::Warning, &format!("This conversation's last run cannot be resumed: {why}.")),
-        });
-    }
-
-    fn on_found(&mut self, cx: &mut Context, Found { run, journal_bytes, is_model_chosen }: Found) {
-        let has_model = run.overall.model.model.is_some();
-        let journal = if journal_bytes > 0 { Journal::knowing(&run) } else { Journal::default() };
-        let current = self.adopt(cx, Conductor::of_stored(run), journal, journal_bytes);
-        current.is_only_read = true;
-        current.users_model = Some(cx.model().clone()).filter(|_| has_model && !is_model_chosen);
-
-        // A failure that the user has talked past is old news, though it can still be retried.
-        let run = current.conductor.run();
-        let mut since_run = cx.session().entries().iter().rev().take_while(|entry| entry.custom(RUN_ENTRY).is_none());
-        let is_news = match run.overall.state {
-            RunState::Ended(Outcome::Succeeded) => false,
-            RunState::Ended(_) => !since_run.any(|entry| matches!(entry.kind, Kind::User { .. })),
-            _ => true,
-        };
-        if is_news {
-            cx.show(Show::Reveal(Panel::Run));
-            cx.notify(Level::Warning, &format!("{}. Go on with /workflow resume.", run.headline()));
-        }
     }
 }
 
