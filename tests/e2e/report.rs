@@ -47,7 +47,7 @@ fn a_failed_run_is_told_once_and_its_report_is_found_from_a_subfolder() {
     assert_eq!(report["stepDetails"][0]["tokens"], end["tokens"]);
     assert_eq!(report["stepDetails"][1]["files"], json!([{"path": "src/made", "added": 1, "removed": 0}]));
 
-    let printed = world.command(&["report"]).current_dir(world.project.join("src")).output().unwrap();
+    let printed = world.command(&["report", "--full"]).current_dir(world.project.join("src")).output().unwrap();
     let markdown = String::from_utf8(printed.stdout).unwrap();
     for part in [
         "## Workflow 1 failed at cmd 2 (start): exited with status 7\n",

@@ -54,7 +54,7 @@ fn notes_survive_a_kill_follow_their_lines_and_reach_the_model_as_one_message() 
     tui.press("s", "Answer to I have reviewed");
     let message = world.prompts().pop().unwrap();
     assert!(
-        message.ends_with("On a.txt:21:\n> -20\n> +twenty\nUse digits.\n\nOn b.txt:\nIs this needed?"),
+        message.ends_with("On a.txt:21:\n```diff\n-20\n+twenty\n```\nUse digits.\n\nOn b.txt:\nIs this needed?"),
         "{message}"
     );
 

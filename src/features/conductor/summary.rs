@@ -165,6 +165,8 @@ impl PlanRun {
             totals.push(format!("of that, the verifier: {verifier}"));
         }
         if !self.is_active() {
+            let flake = self.items.iter().find_map(|item| item.evidence.flakes.first());
+            totals.extend(flake.map(|flake| flake.as_flake()));
             totals.extend(self.overall.sandbox.as_ref().map(ToString::to_string));
             totals.extend(self.changed_files().as_deref().map(describe_changed_files));
             totals.extend(

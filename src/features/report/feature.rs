@@ -18,6 +18,8 @@ const READER: Owner = Owner("the list of reports");
 /// Changes to an active run are gathered for this long, or for a millisecond a step if that is longer. So no report is
 /// built between two steps for their sake, and a long run spends no greater share of its time on it than a short one.
 const SAVE_DELAY: SignedDuration = SignedDuration::from_millis(250);
+/// A pi-suite that is killed stores nothing, so the report of another's run is read this often while it says "running".
+const LOOK_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Default)]
 pub struct Reports {
@@ -30,6 +32,7 @@ pub struct Reports {
     latest: Option<Arc<Report>>,
     /// The report that `/report` chose.
     shown: Option<Arc<Report>>,
+    next_look: Option<Timestamp>,
     conversation_has_report: bool,
     has_started: bool,
     has_told_of_store: bool,
@@ -51,6 +54,9 @@ enum ReportStage {
 /// Stores the report when it is due, and has the user notified. It is called once after each event.
 pub fn keep_current(features: &mut Features, cx: &mut Context) {
     let Features { reports, runs, conductor, timeline, serving, .. } = features;
+    if reports.next_look.take_if(|time| *time <= cx.now()).is_some() {
+        reports.on_stored(cx);
+    }
     let mut alerts = std::mem::take(&mut reports.alerts);
     let Some(run) = LatestRun::of(runs, conductor).filter(|_| !serving.is_worker()) else { return };
     let Some(began) = run.began() else { return };
@@ -216,6 +222,11 @@ impl Reports {
         cx.request(OWNER, io::follow(Arc::clone(&report)), |features, cx, marked| {
             warn_once(cx, &mut features.reports.has_told_of_store, marked);
         });
+        self.set_shown(report, cx.now());
+    }
+
+    fn set_shown(&mut self, report: Arc<Report>, now: Timestamp) {
+        self.next_look = (report.outcome == Outcome::Running).then(|| now + LOOK_INTERVAL);
         self.shown = Some(report);
     }
 
@@ -226,12 +237,18 @@ impl Reports {
             return;
         };
         cx.request(READER, io::reload(Arc::clone(shown)), |features, cx, stored| {
-            let (Ok(Some(stored)), Some(shown)) = (stored, &mut features.reports.shown) else { return };
-            if stored.id == shown.id && stored.updated > shown.updated {
+            let (Ok(Some(stored)), Some(shown)) = (stored, features.reports.shown.clone()) else { return };
+            if stored.id != shown.id {
+                return;
+            }
+            let has_died = shown.outcome == Outcome::Running && stored.outcome == Outcome::Interrupted;
+            if stored.updated <= shown.updated && !has_died {
+                features.reports.set_shown(shown, cx.now());
+            } else {
                 if stored.outcome != Outcome::Running && shown.outcome == Outcome::Running {
                     cx.show(Show::Notice(Level::Info, crate::text::inert(&stored.heading())));
                 }
-                *shown = Arc::new(stored);
+                features.reports.set_shown(Arc::new(stored), cx.now());
             }
         });
     }
@@ -254,9 +271,7 @@ impl Feature for Reports {
     }
 
     fn deadline(&self, _now: Timestamp) -> Option<Timestamp> {
-        match self.draft {
-            Some((_, ReportStage::Active { due })) => due,
-            _ => None,
-        }
+        let due = if let Some((_, ReportStage::Active { due })) = self.draft { due } else { None };
+        due.into_iter().chain(self.next_look).min()
     }
 }

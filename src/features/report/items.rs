@@ -236,7 +236,7 @@ impl ReportedItem {
         let mut statements: Vec<_> =
             check.into_iter().chain(self.evidence.sentences()).map(|fact| (Source::Measured, fact)).collect();
         if !self.models.is_empty() {
-            statements.push((Source::Measured, format!("the work is that of {}", self.models.join(", then "))));
+            statements.push((Source::Measured, format!("The work is that of {}", self.models.join(", then "))));
         }
         statements.extend(self.verdict.as_ref().map(|Verdict { status, reason }| {
             let is_true_already = self.evidence.is_unchanged && *status == VerdictStatus::Met;

@@ -170,7 +170,7 @@ fn a_failed_and_a_blocked_item_are_set_aside_and_the_rest_is_ticked_and_committe
     }
     assert!(requests.iter().any(|request| request.last_user().contains("three.txt:BROKEN")));
     let report = world.run(&["report"]).out;
-    for part in ["Item 2 (Task 2: Second) failed: the check exited with status 1", "is blocked: No key", "### Items"] {
+    for part in ["Item 2 (Second) failed: `the check exited with status 1 (two.txt:BROKEN)`", "is blocked: No key"] {
         assert!(report.contains(part), "{part}: {report}");
     }
 }

@@ -309,8 +309,11 @@ fn a_mend_that_is_killed_is_finished_by_resuming_and_lands_once() {
     wait_until("the mend", || world.home.join(".cache/begun").exists());
     let agent: Value = serde_json::from_str(world.run(&["ls", "--json"]).out.lines().next().unwrap()).unwrap();
     let host = nix::unistd::Pid::from_raw(agent["pid"].as_i64().unwrap() as i32);
+    let tui = world.open(&[]);
+    tui.says("/report", "(running)");
     nix::sys::signal::kill(host, nix::sys::signal::SIGKILL).unwrap();
-    wait_until("the end", || report(&world)["outcome"] == "interrupted");
+    tui.wait_for("(interrupted)");
+    assert_eq!(report(&world)["outcome"], "interrupted");
     assert!(world.run(&["report"]).out.contains("being mended"));
     world.write_home(".cache/go", "");
     assert_eq!(world.run(&["run", "--resume"]).code, 0);

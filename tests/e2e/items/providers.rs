@@ -78,7 +78,7 @@ fn a_fallback_takes_over_until_the_first_is_back_and_the_report_names_each_items
     let models: Vec<Value> =
         end_of(&ran)["items"].as_array().unwrap().iter().map(|item| item["models"].clone()).collect();
     assert_eq!(models, [json!(["scripted/scripted"]), json!(["scripted/scripted-2"]), json!(["scripted/scripted"])]);
-    assert!(world.run(&["report"]).out.contains("the work is that of scripted/scripted-2"));
+    assert!(world.run(&["report", "--full"]).out.contains("The work is that of scripted/scripted-2"));
 }
 
 #[test]

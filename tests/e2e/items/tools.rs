@@ -35,7 +35,7 @@ fn the_report_says_which_commit_passes_and_names_the_ignored_folders_that_change
         assert_ends(&run(&world, &["--commit"]), 0, &["done 1"]);
         let report = world.run(&["report"]).out;
         let commit = world.git(&["rev-parse", "--short", "HEAD"]);
-        assert!(report.contains(&format!("{} passes", commit.trim())), "{report}");
+        assert!(report.contains(&format!("`{}`, passes", commit.trim())), "{report}");
         assert!(report.contains("deps/") && !report.contains("other/"), "{report}");
         assert!(!world.project.join("deps/new").exists());
     }

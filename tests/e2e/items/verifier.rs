@@ -110,7 +110,7 @@ fn the_agent_can_answer_a_wrong_finding_and_its_subject_and_decisions_reach_the_
     assert_eq!(world.git(&["log", "-1", "--format=%B"]).trim(), "feat: add a\n\nAdded a.\n\nPlan item: A");
     assert_eq!(world.read("../home/.cache/checks").lines().count(), 3, "the same files are not checked twice");
     let report = world.run(&["report"]).out;
-    assert!(report.contains("Claimed: `I chose UTF-8.`") && report.contains("Judged: met: True."), "{report}");
+    assert!(report.contains("Item 1: `I chose UTF-8.`") && report.contains("| met | Added a. |"), "{report}");
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn an_item_that_changed_nothing_is_done_only_if_the_verifier_finds_it_true_alrea
         Reply::verdict(status, "See the files.")
     });
     assert_ends(&run(&world, &["--commit"]), 1, &["done 1", "failed 3"]);
-    let report = world.run(&["report"]).out;
+    let report = world.run(&["report", "--full"]).out;
     assert!(
         report.contains("true already: See the files.") && report.contains("the verifier found it unmet"),
         "{report}"
