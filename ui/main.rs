@@ -17,7 +17,7 @@ mod widgets;
 
 use std::process::ExitCode;
 
-use pi_suite::detach::launch;
+use pi_suite::detach::{client, launch};
 use pi_suite::features::conductor::protocol;
 use pi_suite::os::keeper;
 use pi_suite::sandbox;
@@ -41,6 +41,8 @@ fn main() -> ExitCode {
     if args.next_if(|arg| arg == protocol::ARGUMENT).is_some() {
         return cli::run_worker();
     }
+    // SAFETY: nothing above has started a thread.
+    unsafe { client::take_resume_token() };
     cli::run(args.collect()).unwrap_or_else(|error| {
         eprintln!("pi-suite: {}", pi_suite::text::inert(&error.to_string()));
         ExitCode::FAILURE

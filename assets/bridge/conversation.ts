@@ -8,7 +8,6 @@ import {
   getAgentDir,
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import { getCapabilities, setCapabilities } from "@earendil-works/pi-tui";
 import type { Commands } from "./commands.ts";
 import { Editor } from "./editor.ts";
 import type { Link, Report } from "./link.ts";
@@ -17,14 +16,6 @@ import type { Position } from "./protocol.ts";
 interface UnwrittenSession {
   _rewriteFile(): void;
   flushed: boolean;
-}
-
-/**
- * The pane cannot draw images. The host says so in PI_IMAGE_PROTOCOL, but pi's setting `terminal.images` overrides
- * that, and pi applies the setting anew when a reload has changed it.
- */
-function turnImagesOff(ctx: ExtensionContext): void {
-  if (ctx.mode === "tui") setCapabilities({ ...getCapabilities(), images: null });
 }
 
 function hasFile(ctx: ExtensionContext): boolean {
@@ -71,7 +62,6 @@ export class Conversation {
   constructor(pi: ExtensionAPI, link: Link, commands: Commands) {
     this.link = link;
     this.commands = commands;
-    pi.on("turn_start", (_event, ctx: ExtensionContext): void => turnImagesOff(ctx));
     pi.on("session_tree", (_event, ctx: ExtensionContext): void => {
       // The branch that was left may end in entries that the host has not been sent.
       this.forward((): SessionEntry[] => ctx.sessionManager.getEntries());
@@ -81,7 +71,6 @@ export class Conversation {
 
   open(ctx: ExtensionContext): void {
     this.ctx = ctx;
-    turnImagesOff(ctx);
     if (ctx.mode === "tui") {
       this.editor = new Editor(ctx, (): void => this.link.tell({ type: "escape" }));
       // These go ahead of pi's own listeners, which shut the bridge down.

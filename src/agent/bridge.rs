@@ -33,16 +33,24 @@ const SOURCES: &[(&str, &str)] = sources![
     "turns.ts"
 ];
 
+const FOLDER_PREFIX: &str = "bridge-";
+
 /// Returns the entry point. The folder is named after the content, so pi can reuse what it compiled last time,
 /// and a pi-suite of another version never changes it.
 pub fn unpack(below: &Path) -> io::Result<PathBuf> {
     let digest = Digest::of(SOURCES.iter().map(|(_, source)| *source).collect::<String>());
-    let folder = below.join(format!("bridge-{}", &digest.as_str()[..16]));
+    let folder = below.join(format!("{FOLDER_PREFIX}{}", &digest.as_str()[..16]));
     for (name, source) in SOURCES {
         let fresh = |present: Option<String>| Ok((present.as_deref() != Some(source)).then(|| (*source).to_owned()));
         file::update(&folder.join(name), fresh).map_err(io::Error::other)?;
     }
     Ok(folder.join(SOURCES[0].0))
+}
+
+/// Whether `path` is one that [`unpack`] may have returned.
+pub fn is_entry_point(path: &Path) -> bool {
+    let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+    path.ends_with(SOURCES[0].0) && folder.to_string_lossy().starts_with(FOLDER_PREFIX)
 }
 
 #[cfg(test)]

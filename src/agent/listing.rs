@@ -195,7 +195,7 @@ impl Agent {
         }
     }
 
-    fn listed_state(&self) -> State {
+    pub fn listed_state(&self) -> State {
         let features = self.engine.features();
         let is_user_awaited = self.listing.is_dialog_open
             || features

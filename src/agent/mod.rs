@@ -22,6 +22,7 @@ mod supervise;
 mod view;
 
 use std::collections::{HashMap, VecDeque};
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::PathBuf;
 
@@ -107,6 +108,7 @@ pub struct Agent {
     pi: Option<Process>,
     pty: Option<Pty>,
     pty_size: PtySize,
+    resume_token: String,
     rpc: Option<Rpc>,
     /// The commands that the engine has started.
     programs: HashMap<Ticket, Process>,
@@ -156,6 +158,7 @@ impl Agent {
             pi: None,
             pty: None,
             pty_size: PtySize::default(),
+            resume_token: format!("{:016x}{:016x}", RandomState::new().hash_one(0), RandomState::new().hash_one(1)),
             rpc: None,
             programs: HashMap::new(),
             sandbox: None,
@@ -166,6 +169,11 @@ impl Agent {
             activity_log,
             log,
         })
+    }
+
+    /// The secret with which pi signs the command that resumes it. It stands in for the terminal's.
+    pub fn resume_token(&self) -> &str {
+        &self.resume_token
     }
 
     /// Confines pi and the commands of steps. pi must not have started yet.

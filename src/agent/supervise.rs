@@ -11,6 +11,7 @@ use crate::agent::inbox::LoopMessage;
 use crate::agent::rpc::Rpc;
 use crate::os::process::{self, Attach, Cleanup, Ending, Process, Report};
 use crate::pi::args::Args;
+use crate::pi::terminal::RESUME_TOKEN_VARIABLE;
 use crate::pi::{protocol, trust};
 use crate::sandbox::Policy;
 
@@ -95,8 +96,7 @@ impl Agent {
             PiMode::Pty => {
                 let (pty, device) = Pty::open(self.pty_size)?;
                 let mut command = self.pi_command(args)?;
-                // The pane cannot show images, and a terminal must not be told to bring back a pi without its host.
-                command.env("PI_IMAGE_PROTOCOL", "none").env_remove("OSC7577_TOKEN");
+                command.env(RESUME_TOKEN_VARIABLE, &self.resume_token);
                 let pi = self.spawn_pi(&command, Attach::Pty { device })?;
                 self.pty = Some(pty);
                 pi

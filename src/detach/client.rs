@@ -5,6 +5,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -15,16 +16,34 @@ use nix::sys::time::{TimeVal, TimeValLike};
 use nix::unistd;
 
 use crate::detach::connection::Connection;
-use crate::detach::messages::{Hello, Request, TerminalFacts, TerminalProgram, ToClient, ToHost};
+use crate::detach::messages::{Hello, Request, ResumeKey, TerminalFacts, TerminalProgram, ToClient, ToHost};
 use crate::os::process::{self, Attach, Cleanup, Ending, Process, Report, Reports};
 use crate::os::signals::Signals;
 use crate::os::wake::Wakeups;
 use crate::os::{outlet, signals};
+use crate::pi::terminal::{ImageProtocol, RESUME_TOKEN_VARIABLE};
 
 /// Every terminal answers this question about its health, and does so after all that it has sent before.
 pub const STATUS_QUERY: &[u8] = b"\x1b[5n";
 pub const STATUS_REPLY: &[u8] = b"\x1b[0n";
 const REPLY_PATIENCE: Duration = Duration::from_secs(1);
+
+static RESUME_TOKEN: OnceLock<String> = OnceLock::new();
+
+/// Takes the terminal's token out of our variables. A program that inherited it, even a confined one, could have the
+/// terminal run any command at its next start.
+///
+/// # Safety
+/// No other thread may be running.
+pub unsafe fn take_resume_token() {
+    if let Ok(token) = std::env::var(RESUME_TOKEN_VARIABLE)
+        && !token.is_empty()
+    {
+        // SAFETY: the caller has no other thread that could read the variables.
+        unsafe { std::env::remove_var(RESUME_TOKEN_VARIABLE) };
+        RESUME_TOKEN.get_or_init(|| token);
+    }
+}
 
 /// Why the host no longer has the terminal.
 #[derive(Debug)]
@@ -89,7 +108,13 @@ impl Client {
     /// Hands the terminal to `host`, and serves it until it gives the terminal back.
     pub fn attach(&mut self, mut host: Connection, came_from: Option<String>) -> io::Result<Parting> {
         self.enter_raw_mode()?;
-        let facts = TerminalFacts { is_remote: std::env::var_os("SSH_CONNECTION").is_some(), came_from };
+        let facts = TerminalFacts {
+            is_remote: std::env::var_os("SSH_CONNECTION").is_some(),
+            came_from,
+            is_in_tmux: std::env::var_os("TMUX").is_some_and(|socket| !socket.is_empty()),
+            images: ImageProtocol::of_this_terminal(),
+            resume_key: RESUME_TOKEN.get().map(|token| ResumeKey { token: token.clone(), pid: std::process::id() }),
+        };
         host.send_with_terminal(&Hello::new(Request::Attach(facts)), self.input.as_fd(), self.output.as_fd())?;
         loop {
             let mut readable = FdSet::new();

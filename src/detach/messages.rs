@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::features::conductor::RunOrders;
 use crate::os::process::{self, Ending};
+use crate::pi::terminal::ImageProtocol;
 
 /// A host outlives an upgrade, so this changes with any message that the other side could misread. A hello's
 /// `version`, [`Request::Stop`] and [`ToClient::Ended`] keep their JSON for ever, so that any host can refuse any
@@ -57,6 +58,18 @@ pub struct TerminalFacts {
     pub is_remote: bool,
     /// The name of the agent that has handed the terminal over, if one has.
     pub came_from: Option<String>,
+    #[serde(default)]
+    pub is_in_tmux: bool,
+    pub images: Option<ImageProtocol>,
+    pub resume_key: Option<ResumeKey>,
+}
+
+/// What signs a command for a terminal that resumes programs.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ResumeKey {
+    pub token: String,
+    /// The client is the process that the terminal knows.
+    pub pid: u32,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -9,4 +9,5 @@ pub mod protocol;
 pub mod provider;
 pub mod replaced_extensions;
 pub mod session;
+pub mod terminal;
 pub mod trust;

@@ -33,6 +33,7 @@ mod screen;
 mod setup;
 mod slow_readers;
 mod switching;
+mod terminal;
 mod timeline;
 mod tour;
 mod typing;

@@ -149,22 +149,3 @@ fn keys_are_configurable_and_a_bad_file_is_named() {
     tui.wait_for("line 2");
     tui.wait_for("F2: menu");
 }
-
-#[test]
-fn an_image_is_a_text_placeholder_whatever_pi_is_set_to() {
-    const PIXEL: &str =
-        "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
-    let world = World::new(|request| match request.replies_so_far() {
-        0 => Reply::tool("picture", json!({})),
-        _ => Reply::text("Seen."),
-    });
-    let result = json!({"content": [{"type": "image", "data": PIXEL, "mimeType": "image/png"}]});
-    let tool = r#"name: "picture", label: "picture", description: "Draws", parameters: { type: "object" }"#;
-    world.extension("picture", &format!("pi.registerTool({{ {tool}, execute: async () => ({result}) }});"));
-    world.pi_setting("terminal", json!({"images": "kitty"}));
-    let tui = world.enter("draw");
-    tui.wait_for("[Image: [image/png] 1x1]");
-    tui.wait_for("Seen.");
-    tui.says("/reload", "Reloaded");
-    tui.wait_for("[Image: [image/png] 1x1]");
-}

@@ -4,6 +4,7 @@
 Usage: record.py PI_COMMAND...    with tmux 3.6 or newer, and a Node that pi accepts, on PATH.
 ONLY=NAME in the environment records one scene.
 Writes NAME.stream (pi's bytes) and NAME.grid (tmux's rows with their styles, then its cursor) beside this file.
+The scenes with an image show picture.png, and have no grid, since tmux draws no images.
 scripts.widths holds the number of columns that tmux gives each word of the scene "scripts".
 """
 
@@ -11,6 +12,7 @@ import http.server
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -58,7 +60,8 @@ SCRIPTS = [
     "Tie\u0302\u0301ng Việt \u1112\u1161\u11ab글 中文 ｶﾞｷﾞﾊﾟ",
 ]
 WRITING = "".join(f"- {line} `|`\n" for line in SCRIPTS)
-EDIT = {"path": "a.txt", "edits": [{"oldText": "old line", "newText": "new 行 line"}]}
+EDIT = ("edit", {"path": "a.txt", "edits": [{"oldText": "old line", "newText": "new 行 line"}]})
+READ = ("read", {"path": "picture.png"})
 # Name: pi's arguments, what is typed, the model's answer, and the text that ends the scene.
 SCENES = {
     "markdown": ([], "go", MARKDOWN, "Finished"),
@@ -68,15 +71,19 @@ SCENES = {
     "scripts": ([], "go", WRITING, "Finished"),
     "diff": ([], "go", EDIT, "Finished"),
     "dialog": ([], "/settings", "", "Auto-compact"),
+    "kitty": ([], "go", READ, "Finished"),
+    "kitty-regular": (["--tui-mode", "regular"], "go", READ, "Finished"),
+    "iterm2-regular": (["--tui-mode", "regular"], "go", READ, "Finished"),
 }
 
 
 class Model(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        answer = "" if request["messages"][-1]["role"] == "tool" else self.server.answer
-        if isinstance(answer, dict):
-            function = {"name": "edit", "arguments": json.dumps(answer)}
+        has_used_tool = any(message["role"] == "tool" for message in request["messages"])
+        answer = "" if has_used_tool else self.server.answer
+        if isinstance(answer, tuple):
+            function = {"name": answer[0], "arguments": json.dumps(answer[1])}
             deltas, reason = [{"tool_calls": [{"index": 0, "id": "1", "function": function}]}], "tool_calls"
         else:
             answer += "\nFinished"
@@ -107,8 +114,11 @@ def record(name, home, model):
     agent.mkdir(parents=True)
     project.mkdir()
     (project / "a.txt").write_text("first\nold line\nlast\n")
+    shutil.copy(HERE / "picture.png", project)
+    images = name.split("-")[0] if model.answer == READ else "none"
     url = f"http://127.0.0.1:{model.server_port}/v1"
-    provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [{"id": "scripted"}]}
+    models = [{"id": "scripted", "input": ["text", "image"]}]
+    provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": models}
     settings = {"defaultProvider": "scripted", "defaultModel": "scripted", "quietStartup": True}
     (agent / "models.json").write_text(json.dumps({"providers": {"scripted": provider}}))
     (agent / "settings.json").write_text(json.dumps(settings))
@@ -125,7 +135,7 @@ def record(name, home, model):
         return text in tmux("capture-pane", "-p", "-t", "pi")
 
     # pi draws links and true colour only for a terminal that it knows.
-    disguise = "env -u TMUX TERM=xterm-256color TERM_PROGRAM=WezTerm COLORTERM=truecolor PI_IMAGE_PROTOCOL=none"
+    disguise = f"env -u TMUX TERM=xterm-256color TERM_PROGRAM=WezTerm COLORTERM=truecolor PI_IMAGE_PROTOCOL={images}"
     start("pi", f"tmux wait-for piped; exec {disguise} {shlex.join(sys.argv[1:] + arguments)}")
     try:
         tmux("pipe-pane", "-t", "pi", f"cat > {shlex.quote(str(log))}", ";", "wait-for", "-S", "piped")
@@ -137,6 +147,8 @@ def record(name, home, model):
         stream = HERE / f"{name}.stream"
         whole_frames, frame_end, _ = log.read_bytes().rpartition(b"\x1b[?2026l")
         stream.write_bytes((whole_frames + frame_end).replace(bytes(home), b"/home/user"))
+        if images != "none":
+            return
 
         start("replay", f"stty raw -echo; cat {shlex.quote(str(stream))}; printf '\\033]2;replayed\\007'; cat >/dev/null")
         wait_for(lambda: tmux("display", "-p", "-t", "replay", "#{pane_title}") == "replayed\n")

@@ -7,10 +7,12 @@ use pi_suite::detach::messages::{ToClient, ToHost};
 use pi_suite::detach::{self, ListedAgent};
 use pi_suite::engine::Panel;
 use pi_suite::pi::protocol::Level;
+use pi_suite::pi::terminal::ImageProtocol;
 
 use super::input::Keyboard;
 use super::new_terminal::Acquaintance;
 use super::{App, Role, view};
+use crate::pane::images::ImageSupport;
 use crate::tty::Terminal;
 
 impl App {
@@ -24,6 +26,12 @@ impl App {
         terminal.receive_panics();
         self.terminal = Some(terminal);
         self.came_from = facts.came_from;
+        self.is_in_tmux = facts.is_in_tmux;
+        self.screen.painter.images.support = match facts.images {
+            images if images == ImageProtocol::of_this_terminal() => ImageSupport::AsPiSends,
+            images => images.map_or(ImageSupport::None, ImageSupport::Only),
+        };
+        self.adopt_resume_key(facts.resume_key);
         self.keyboard = Keyboard::new(facts.is_remote);
         self.acquaintance = Acquaintance::Unknown;
         self.keep_run_in_view(agent);
@@ -53,6 +61,7 @@ impl App {
             return;
         }
         self.flush_input(agent);
+        self.withdraw_resume_command();
         self.give_terminal_back();
         agent.set_attached(false);
         agent.publish();
@@ -143,6 +152,7 @@ impl App {
     }
 
     pub(super) fn on_terminal_lost(&mut self, agent: &mut Agent) {
+        self.resume.leave_in_terminal();
         if self.role == Role::Conversation && agent.engine().underway().has_run() {
             self.release_to_shell(agent);
             agent.leave_after_run();
@@ -152,6 +162,7 @@ impl App {
     }
 
     fn on_client_ending(&mut self, agent: &mut Agent, signal: i32) {
+        self.resume.leave_in_terminal();
         match self.role {
             Role::Conversation | Role::Demo => agent.quit(signal),
             // The run was started elsewhere, and this client has only looked on.

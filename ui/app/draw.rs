@@ -27,7 +27,7 @@ const JIGGLE: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct ScreenState {
-    painter: Painter,
+    pub painter: Painter,
     chrome: Buffer,
     covered: Vec<Rect>,
     cursor: Option<Position>,

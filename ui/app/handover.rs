@@ -76,9 +76,18 @@ impl App {
 
     pub(super) fn give_terminal_back(&mut self) {
         self.undo_pis_modes();
-        if let Some(terminal) = &mut self.terminal {
-            terminal.leave();
+        self.leave_screen();
+        if let Some(terminal) = &self.terminal {
             terminal.drain(HANDOVER_PATIENCE);
+        }
+    }
+
+    fn leave_screen(&mut self) {
+        if let Some(terminal) = &mut self.terminal {
+            let mut removals = Vec::new();
+            self.screen.painter.images.clear(&mut removals);
+            let _ = terminal.write(&removals);
+            terminal.leave();
         }
     }
 
@@ -102,7 +111,7 @@ impl App {
 
     /// Leaves what pi printed outside its full screen, which is its transcript or its error, in the scrollback.
     pub fn finish(mut self, agent: &Agent) -> Farewell {
-        let mut last_words = with_own_resume_hint(&self.pane.transcript());
+        let mut last_words = with_own_resume_hint(&self.pane.transcript(self.screen.painter.images.support));
         let in_editor = self.external.as_ref().and_then(ExternalProgram::unsaved);
         let unsaved = self.column.unsaved().chain(in_editor).chain(agent.engine().features().plan.unstored_review());
         for (index, text) in unsaved.enumerate() {
@@ -115,8 +124,9 @@ impl App {
             // The terminal is in raw mode until the client exits.
             last_words += &message.replace('\n', "\r\n");
         }
-        if let Some(terminal) = &mut self.terminal {
-            terminal.leave();
+        self.withdraw_resume_command();
+        self.leave_screen();
+        if let Some(terminal) = &self.terminal {
             let _ = terminal.write(last_words.as_bytes());
         }
         Farewell(self.terminal.take())

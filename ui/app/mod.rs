@@ -6,6 +6,8 @@ mod external;
 mod handover;
 mod input;
 mod new_terminal;
+mod program_status;
+mod resume;
 mod typing;
 
 use std::io::ErrorKind;
@@ -24,10 +26,13 @@ use self::external::ExternalProgram;
 pub use self::handover::tell_client_of_panics;
 use self::input::Keyboard;
 use self::new_terminal::Acquaintance;
+use self::program_status::ProgramStatus;
+use self::resume::Resume;
 use crate::actions::AppAction;
 use crate::keymap::Keymap;
 use crate::layout::{ColumnChoice, WindowLayout};
 use crate::pane::Pane;
+use crate::pane::images::ImageSupport;
 use crate::panels::View;
 use crate::panels::frame::column::Column;
 use crate::panels::frame::menu::Menu;
@@ -58,6 +63,9 @@ pub struct App {
     terminal: Option<Terminal>,
     /// The name of the agent that has handed the terminal over, if one has.
     came_from: Option<String>,
+    is_in_tmux: bool,
+    resume: Resume,
+    program_status: ProgramStatus,
     /// The process id of the conversation's owner, once the user has been offered to attach to it.
     offered_owner: Option<u32>,
     /// The modes that pi has asked for are set in the terminal, and its further requests are passed on.
@@ -100,6 +108,7 @@ impl agent::View for App {
                 let requests = self.column.sync(view(agent));
                 self.grant(agent, requests);
                 self.offer_to_attach(agent);
+                self.pane.set_own_status(self.program_status.follow(agent));
                 if let Some(tour) = &mut self.tour {
                     tour.sync(agent.engine());
                 }
@@ -155,6 +164,9 @@ impl App {
         let mut app = Self {
             role,
             came_from: None,
+            is_in_tmux: false,
+            resume: Resume::default(),
+            program_status: ProgramStatus::default(),
             offered_owner: None,
             terminal: None,
             mirrors_pi: false,
@@ -185,7 +197,7 @@ impl App {
 
     /// What pi has printed outside its full screen, on one line.
     pub fn last_words(&self) -> String {
-        text::preview(&text::inert(&String::from_utf8_lossy(&self.pane.transcript())), 400)
+        text::preview(&text::inert(&String::from_utf8_lossy(&self.pane.transcript(ImageSupport::None))), 400)
     }
 
     pub fn warn(&mut self, text: String) {
@@ -225,6 +237,9 @@ impl App {
     fn on_pi_output(&mut self, agent: &mut Agent, bytes: &[u8]) {
         self.pane.feed(bytes);
         agent.send_to_pi(&self.pane.take_replies());
+        if let Some(report) = self.pane.take_resume_report() {
+            self.on_resume_report(agent, &report);
+        }
         self.frame_opened = self.pane.in_frame().then(Instant::now);
         if bytes.len() >= READ_BUDGET {
             self.screen.note_flood();
@@ -263,8 +278,12 @@ impl App {
     /// Rings the bell, and sends a desktop notification in terminals that have them.
     fn alert(&self, text: &str) {
         if let Some(terminal) = self.terminal.as_ref().filter(|terminal| terminal.backlog() < MAX_BACKLOG) {
-            let sequence = format!("\x07\x1b]9;pi-suite: {}\x1b\\", text::preview(text, 120));
-            let _ = terminal.write(sequence.as_bytes());
+            let mut notice = format!("\x1b]9;pi-suite: {}\x1b\\", text::preview(text, 120));
+            if self.is_in_tmux {
+                // tmux keeps a notification to itself, unless it comes wrapped for the terminal outside.
+                notice = format!("\x1bPtmux;{}\x1b\\", notice.replace('\x1b', "\x1b\x1b"));
+            }
+            let _ = terminal.write(format!("\x07{notice}").as_bytes());
         }
     }
 

@@ -10,6 +10,7 @@ use crate::tty::sequence::ESC;
 
 const KITTY_QUERY: &[u8] = b"\x1b[?u";
 const THEME_QUERY: &[u8] = b"\x1b[?996n";
+const CELL_SIZE_QUERY: &[u8] = b"\x1b[16t";
 /// On any report of a theme, pi asks for the terminal's colours, and these decide. Dark is pi's own default.
 const THEME_REPORT: &[u8] = b"\x1b[?997;1n";
 
@@ -50,6 +51,9 @@ impl App {
                 agent.send_to_pi(THEME_REPORT);
             }
             out.extend_from_slice(THEME_QUERY);
+        }
+        if self.pane.wants_cell_size() {
+            out.extend_from_slice(CELL_SIZE_QUERY);
         }
         if self.pane.wants_kitty_keys() {
             self.acquaintance = Acquaintance::Asked { has_kitty_keys: false };

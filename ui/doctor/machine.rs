@@ -17,7 +17,7 @@ use pi_suite::workspace;
 
 use super::Finding;
 
-const NODE_LIMIT: Duration = Duration::from_secs(30);
+const ANSWER_LIMIT: Duration = Duration::from_secs(30);
 
 pub fn pi(found: &Result<Pi, Missing>, paths: &Paths) -> Finding {
     match found {
@@ -63,7 +63,7 @@ fn node_version(node: &Path) -> Finding {
     let remedy = format!("Install Node {OLDEST_NODE} or newer again.");
     let mut command = Command::new(node);
     command.arg("--version");
-    match TimedProgram::new(command, NODE_LIMIT).run() {
+    match TimedProgram::new(command, ANSWER_LIMIT).run() {
         Ok(output) if output.ending.is_success() => {
             let version = String::from_utf8_lossy(&output.stdout);
             Finding::ok(format!("{} at {}", version.trim().trim_start_matches('v'), node.display()))
@@ -150,4 +150,21 @@ pub fn terminal() -> Finding {
             Finding::warning(format!("{name} gives no size: {error}"), "Set one with `stty cols 80 rows 24`.")
         }
     }
+}
+
+/// There is something to say only inside tmux.
+pub fn tmux() -> Option<Finding> {
+    env::var_os("TMUX")?;
+    let mut command = Command::new("tmux");
+    command.args(["show-options", "-Apv", "allow-passthrough"]);
+    let output = TimedProgram::new(command, ANSWER_LIMIT).run().ok()?;
+    // A tmux before 3.3 has no such option, and passes everything on.
+    Some(if matches!(output.stdout.trim_ascii(), b"off" | b"on") {
+        Finding::warning(
+            "it passes on our bell, but holds back a desktop notice while the pane is hidden, or always",
+            "Put `set -g allow-passthrough all` into ~/.tmux.conf.",
+        )
+    } else {
+        Finding::ok("it passes desktop notices on")
+    })
 }

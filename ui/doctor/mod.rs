@@ -87,6 +87,9 @@ pub fn run() -> Result<ExitCode, Failure> {
     report.add("sandbox", machine::sandbox());
     report.add("workspaces", machine::workspaces(&paths));
     report.add("terminal", machine::terminal());
+    if let Some(finding) = machine::tmux() {
+        report.add("tmux", finding);
+    }
     report.add("sleep", machine::sleep());
     report.add("logout", logout::processes());
     if let Some(finding) = logout::ssh_agent() {

@@ -2,6 +2,7 @@
 
 use super::cell::Glyph;
 use super::grid::Grid;
+use super::images::{ITERM2_PREFIX, Images, Lines, Place};
 use super::outer::{MIRRORED_MODES, Outer};
 use super::placeholders::Placeholders;
 use super::style::Style;
@@ -22,11 +23,14 @@ struct State {
     insert: bool,
     line_drawing: bool,
     after_joiner: bool,
+    /// How far the cursor was last told to go up, and the row on which that has left it.
+    climb: (u32, u16),
 }
 
 pub struct Emulator {
     pub grid: Grid,
     pub outer: Outer,
+    pub images: Images,
     pub replies: Vec<u8>,
     state: State,
     scratch: Vec<u8>,
@@ -35,7 +39,14 @@ pub struct Emulator {
 impl Emulator {
     pub fn new(cols: u16, rows: u16) -> Self {
         let grid = Grid::new(cols, rows);
-        Self { grid, outer: Outer::default(), replies: Vec::new(), state: State::default(), scratch: Vec::new() }
+        Self {
+            grid,
+            outer: Outer::default(),
+            images: Images::default(),
+            replies: Vec::new(),
+            state: State::default(),
+            scratch: Vec::new(),
+        }
     }
 
     /// Draws text that holds no ASCII control.
@@ -151,6 +162,7 @@ impl Emulator {
 
     /// Moves a row up or down, which scrolls when the cursor cannot.
     fn feed_line(&mut self, bytes: &[u8]) {
+        self.state.climb.0 = 0;
         let row = self.grid.cursor().1;
         self.grid.process(bytes);
         if self.grid.cursor().1 == row {
@@ -171,6 +183,7 @@ impl Emulator {
                 self.grid.process(raw);
                 self.grid.touch_all();
                 self.outer.reset();
+                self.images = Images::default();
                 self.state = State::default();
             }
             _ => {}
@@ -189,19 +202,53 @@ impl Emulator {
     }
 
     pub fn string(&mut self, raw: &[u8]) {
-        if raw[1] == b']' {
-            let body = string_body(raw);
-            match body.strip_prefix(b"8;") {
-                Some(target) => self.state.pen.apply_link(target),
-                None => self.outer.command(body, raw),
+        match (raw[1], string_body(raw)) {
+            (b']', [b'8', b';', target @ ..]) => self.state.pen.apply_link(target),
+            (b']', body) if body.starts_with(ITERM2_PREFIX) => {
+                let (place, (climbed, row)) = (self.place(), std::mem::take(&mut self.state.climb));
+                let climbed = if row == place.row { climbed } else { 0 };
+                let size = self.images.iterm2_command(&body[ITERM2_PREFIX.len()..], &place, climbed);
+                self.move_past_image(size);
             }
+            (b']', body) => self.outer.command(body, raw),
+            (b'_', [b'G', body @ ..]) => {
+                let size = self.images.kitty_command(body, &self.place());
+                self.move_past_image(size);
+            }
+            _ => {}
         }
+    }
+
+    /// Puts the cursor to the right of an image's last row.
+    fn move_past_image(&mut self, size: Option<(u16, u16)>) {
+        if let Some((cols, rows)) = size {
+            for _ in 1..rows {
+                self.feed_line(b"\n");
+            }
+            self.send(&[cols.into()], b'C');
+        }
+    }
+
+    fn place(&self) -> Place {
+        let (column, row) = self.grid.cursor();
+        Place { screen: self.lines_from(self.grid.history().end()), column, row }
+    }
+
+    /// The lines of a view that has the line `top` of the history's count at its top.
+    pub fn lines_from(&self, top: usize) -> Lines {
+        let is_alternate = self.grid.screen().alternate_screen();
+        let top = if is_alternate { 0 } else { top };
+        Lines { is_alternate, range: top..top + usize::from(self.grid.size().1) }
     }
 
     pub fn control(&mut self, csi: Csi, raw: &[u8]) {
         match (csi.prefix, csi.intermediate, csi.action) {
             (None, None, b'm') => self.state.pen.apply_sgr(csi),
-            (None, None, b'A'..=b'H' | b'`' | b'd' | b'f' | b'r') => self.grid.process(raw),
+            (None, None, b'A') => {
+                self.grid.process(raw);
+                self.state.climb = (csi.param(0).max(1), self.grid.cursor().1);
+            }
+            (None, None, b'B'..=b'H' | b'`' | b'd' | b'f' | b'r') => self.grid.process(raw),
             (None | Some(b'?'), None, b'J') if csi.param(0) == 3 => self.grid.clear_history(),
             (None | Some(b'?'), None, b'J' | b'K') | (None, None, b'@' | b'L' | b'M' | b'P' | b'S' | b'T' | b'X') => {
                 self.edit(csi, raw);
@@ -241,6 +288,14 @@ impl Emulator {
             b'@' | b'K' | b'P' | b'X' => self.grid.touch_cursor_row(),
             _ => self.grid.touch_all(),
         }
+        let Place { screen, row, .. } = self.place();
+        let line = screen.range.start + usize::from(row);
+        match (csi.action, csi.param(0)) {
+            (b'J', 2) => self.images.erase(&screen),
+            (b'J', 0) => self.images.erase_cells(&Lines { range: line..screen.range.end, ..screen }),
+            (b'K', 2) => self.images.erase_cells(&Lines { range: line..line + 1, ..screen }),
+            _ => {}
+        }
     }
 
     /// Acts on the relative moves and the tab moves that vt100 lacks, and on `CSI b`, which repeats the last character.
@@ -272,6 +327,8 @@ impl Emulator {
                 if on {
                     self.save_cursor(b"\x1b[?1049h");
                 } else {
+                    self.images.erase(&Lines { is_alternate: true, range: 0..usize::MAX });
+                    self.images.free_unplaced();
                     self.restore_cursor(b"\x1b[?1049l");
                 }
                 self.grid.touch_all();

@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 
 use super::Pane;
+use super::images::ImageSupport;
 use super::tests::{cells, seeded};
 use crate::hostile;
 use crate::tty::sequence::{BEL, ESC, Sequence, scan};
@@ -46,7 +47,7 @@ proptest! {
                 pane.abandon_frame();
                 pane.scroll_to_end();
                 pane.scroll(lines);
-                (cells(pane), pane.cursor(), pane.take_passthrough(), pane.take_replies(), pane.transcript())
+                (cells(pane), pane.cursor(), pane.take_passthrough(), pane.take_replies(), pane.transcript(ImageSupport::AsPiSends))
             };
             let shown = state(&mut whole);
             prop_assert_eq!(&state(&mut split), &shown);

@@ -6,10 +6,12 @@ mod emulator;
 mod fuzz;
 mod grid;
 mod history;
+pub mod images;
 mod mouse;
 mod outer;
 mod placeholders;
 mod stand_in;
+mod status;
 mod stream;
 pub mod style;
 #[cfg(test)]
@@ -20,6 +22,7 @@ mod width;
 use emulator::Emulator;
 pub use mouse::MouseOutcome;
 pub use stand_in::answer_without_terminal;
+pub use status::OwnStatus;
 use stream::Stream;
 use view::Selection;
 
@@ -71,6 +74,17 @@ impl Pane {
         std::mem::take(&mut self.emulator.outer.pending)
     }
 
+    /// The body of the child's latest OSC 7577, which is not passed on.
+    pub fn take_resume_report(&mut self) -> Option<String> {
+        self.emulator.outer.resume_report.take()
+    }
+
+    /// Has the real terminal told this in place of the child's status, where that says less.
+    pub fn set_own_status(&mut self, own: Option<OwnStatus>) {
+        let outer = &mut self.emulator.outer;
+        outer.status.set_own(own, &mut outer.pending);
+    }
+
     /// Answers for the child that only the pane can give.
     pub fn take_replies(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.emulator.replies)
@@ -95,6 +109,10 @@ impl Pane {
         self.emulator.outer.wants_theme_reports()
     }
 
+    pub fn wants_cell_size(&self) -> bool {
+        self.emulator.outer.wants_cell_size
+    }
+
     pub fn wants_kitty_keys(&self) -> bool {
         self.emulator.outer.wants_kitty_keys()
     }
@@ -114,6 +132,7 @@ impl Pane {
     }
 
     fn settle(&mut self) {
+        self.emulator.images.forget_history(self.emulator.grid.history().start());
         if self.emulator.grid.take_damaged() {
             self.needs_redraw = true;
             self.emulator.grid.touch_all();

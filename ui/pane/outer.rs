@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::status::Status;
 use crate::tty::sequence::{Csi, number, push_csi};
 
 /// Cursor keys, all mouse motion, focus and theme reports: only the real terminal can act on these.
@@ -17,6 +18,9 @@ pub struct Outer {
     /// Bytes that wait to be written to the real terminal.
     pub pending: Vec<u8>,
     pub title: Vec<u8>,
+    pub status: Status,
+    pub resume_report: Option<String>,
+    pub wants_cell_size: bool,
     modes: BTreeSet<u32>,
     kitty_flags: Vec<u32>,
     modify_other_keys: u32,
@@ -25,7 +29,6 @@ pub struct Outer {
     cursor_shape: u32,
     keypad: bool,
     progress: Option<Vec<u8>>,
-    status: Option<Vec<u8>>,
 }
 
 impl Outer {
@@ -59,7 +62,7 @@ impl Outer {
             (None, None, b'n') if first == 5 => {}
             (Some(b'?'), None, b'n') if first == 996 => {}
             (Some(b'?'), None, b'm') if first == 4 => {}
-            (None, None, b't') if first == 16 => {}
+            (None, None, b't') if first == 16 => self.wants_cell_size = true,
             _ => return,
         }
         self.pass(raw);
@@ -72,8 +75,10 @@ impl Outer {
         }
         match number(body) {
             9 if body.starts_with(b"9;4;") => self.progress = (number(&body[4..]) != 0).then(|| raw.to_vec()),
-            7501 if body.starts_with(b"7501;state=") => {
-                self.status = (!body.starts_with(b"7501;state=clear")).then(|| raw.to_vec());
+            7501 if body.starts_with(b"7501;state=") => return self.status.set_childs(raw, &mut self.pending),
+            7577 => {
+                self.resume_report = body.strip_prefix(b"7577;").map(|report| String::from_utf8_lossy(report).into());
+                return;
             }
             0 | 2 if raw.len() <= MAX_TITLE => raw.clone_into(&mut self.title),
             0..=2 | 7 | 9 | 52 | 99 | 777 | 7501 => {}
@@ -151,9 +156,7 @@ impl Outer {
         if let Some(progress) = &self.progress {
             out.extend_from_slice(if on { progress } else { b"\x1b]9;4;0\x07" });
         }
-        if let Some(status) = &self.status {
-            out.extend_from_slice(if on { status } else { b"\x1b]7501;state=clear\x1b\\" });
-        }
+        self.status.write(on, &mut out);
         out
     }
 

@@ -1,11 +1,13 @@
 //! Cuts the child's output into whole pieces, and holds back a synchronized frame until its end.
 
 use super::emulator::Emulator;
+use super::images::ITERM2_PREFIX;
 use crate::tty::sequence::{Csi, ESC, MAX_STRING, Sequence, find, scan, unfinished_utf8};
 
 const FRAME_START: &[u8] = b"\x1b[?2026h";
 const FRAME_END: &[u8] = b"\x1b[?2026l";
 const MAX_FRAME: usize = 2 << 20;
+const MAX_IMAGE_KEYS: usize = 1024;
 const IDLE_CAPACITY: usize = 128 << 10;
 
 #[derive(Default)]
@@ -37,9 +39,18 @@ impl Stream {
             self.abandon_frame(emulator);
         }
         if self.held.len() > MAX_STRING {
-            // What remains of the string is read as one of a kind that means nothing.
-            self.held = if self.held.ends_with(&[ESC]) { b"\x1bX\x1b".to_vec() } else { b"\x1bX".to_vec() };
+            self.drop_string();
         }
+    }
+
+    /// What remains of the string is read as one of a kind that means nothing. An image keeps its keys, since it must
+    /// still take its rows, and its content is spoilt.
+    fn drop_string(&mut self) {
+        let is_image = self.held[2..].starts_with(ITERM2_PREFIX);
+        let keys = self.held.iter().take(MAX_IMAGE_KEYS).position(|byte| *byte == b':').filter(|_| is_image);
+        let start = keys.map_or_else(|| b"\x1bX".to_vec(), |end| [&self.held[..=end], b"!"].concat());
+        let end: &[u8] = if self.held.ends_with(&[ESC]) { &[ESC] } else { &[] };
+        self.held = [&start, end].concat();
     }
 
     pub fn abandon_frame(&mut self, emulator: &mut Emulator) {

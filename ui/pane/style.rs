@@ -28,6 +28,8 @@ pub struct Style {
 }
 
 impl Style {
+    /// This one is ours, and is not written.
+    pub const BELOW_IMAGE: u16 = 1;
     pub const BOLD: u16 = 1 << 1;
     pub const DIM: u16 = 1 << 2;
     pub const ITALIC: u16 = 1 << 3;

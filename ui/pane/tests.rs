@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::cell::Cell;
+use super::images::ImageSupport;
 use super::style::{Color, Style};
 use super::{MouseOutcome, Pane};
 
@@ -126,7 +127,7 @@ fn what_vt100_loses_is_kept_on_screen_and_in_the_history() {
     pane.feed(b"\r\n");
     pane.scroll(1);
     assert_eq!(cells(&pane), on_screen);
-    assert_eq!(cells(&fed(9, 2, pane.transcript()))[0], on_screen[0]);
+    assert_eq!(cells(&fed(9, 2, pane.transcript(ImageSupport::AsPiSends)))[0], on_screen[0]);
 }
 
 #[test]
@@ -198,9 +199,9 @@ fn without_a_mouse_mode_the_wheel_scrolls_and_a_drag_copies() {
 fn the_transcript_is_the_primary_screen_with_wrapped_rows_joined() {
     let mut pane = fed(4, 3, "abcdef\r\n\r\nabcd漢\r\n\x1b[?1049hfull");
     pane.resize(4, 9);
-    assert_eq!(text(pane.transcript()), "abcdef\r\n\r\nabcd漢\r\n");
+    assert_eq!(text(pane.transcript(ImageSupport::AsPiSends)), "abcdef\r\n\r\nabcd漢\r\n");
     pane.feed(b"\x1b[?1049l\x1b[2J\x1b[3J");
-    assert_eq!(pane.transcript(), b"");
+    assert_eq!(pane.transcript(ImageSupport::AsPiSends), b"");
 }
 
 #[test]
@@ -216,7 +217,7 @@ fn floods_are_held_within_bounds() {
     let mut pane = fed(9, 2, "\x1b[?2026h\x1b]52;c;");
     for _ in 0..300 {
         pane.feed(&[b'A'; 1 << 16]);
-        assert!(pane.stream.held_bytes() <= 9 << 20);
+        assert!(pane.stream.held_bytes() <= 17 << 20);
     }
     pane.feed(b"\x07after");
     assert_eq!((pane.text().as_str(), pane.take_passthrough().len()), ("after", 0));
@@ -225,7 +226,7 @@ fn floods_are_held_within_bounds() {
         pane.feed(format!("\x1b]8;;{link:4000}\x07x\r\n").as_bytes());
     }
     assert!(pane.take_needs_redraw());
-    assert!((7 << 20..=8 << 20).contains(&pane.transcript().len()));
+    assert!((7 << 20..=8 << 20).contains(&pane.transcript(ImageSupport::AsPiSends).len()));
 }
 
 proptest! {
@@ -242,7 +243,7 @@ proptest! {
             pane.feed(&[output, noise].concat());
             pane.scroll(lines);
             pane.mouse(at(MouseEventKind::Drag(MouseButton::Left), cols, rows));
-            let _ = (cells(&pane), pane.transcript(), pane.selected_text());
+            let _ = (cells(&pane), pane.transcript(ImageSupport::AsPiSends), pane.selected_text());
             prop_assert_eq!(pane.size(), (cols.max(2), rows.max(1)));
         }
         pane.feed(b"\x18\x1b[?2026l\x1bcok");
@@ -257,7 +258,7 @@ proptest! {
             split.feed(chunk);
         }
         let state = |mut pane: Pane| {
-            (cells(&pane), pane.cursor(), pane.in_frame(), pane.transcript(), pane.take_passthrough(), pane.take_replies())
+            (cells(&pane), pane.cursor(), pane.in_frame(), pane.transcript(ImageSupport::AsPiSends), pane.take_passthrough(), pane.take_replies())
         };
         prop_assert_eq!(state(split), state(fed(9, 4, &output)));
     }

@@ -1,12 +1,16 @@
 //! What the pane shows: the screen or its history, with the selection, as cells or as text.
 
 use std::ops::Range;
+use std::rc::Rc;
 
+use pi_suite::pi::terminal::ImageProtocol;
 use ratatui::layout::Position;
 
 use super::Pane;
 use super::cell::{Cell, mend_halves, plain_text, write_styled};
+use super::images::{Image, ImageSupport, Lines, Placement};
 use super::style::Style;
+use crate::tty::sequence::push_csi;
 
 /// A line's number in the history's count, and a column.
 type Point = (usize, u16);
@@ -65,12 +69,13 @@ impl Pane {
         rows.join("\n").trim_end().to_owned()
     }
 
-    /// The primary screen's history and rows with their styles and links, each line ended by CRLF.
-    pub fn transcript(&self) -> Vec<u8> {
+    /// The primary screen's history and rows with their styles, links and images, each line ended by CRLF.
+    pub fn transcript(&self, support: ImageSupport) -> Vec<u8> {
         let grid = &self.emulator.grid;
         let mut out = Vec::new();
-        for line in grid.history().lines() {
+        for (number, line) in (grid.history().start()..).zip(grid.history().lines()) {
             out.extend_from_slice(&line.styled);
+            self.write_images(number, support, &mut out);
             out.extend_from_slice(if line.wrapped { b"" } else { b"\r\n" });
         }
         let screen = grid.primary_screen();
@@ -83,6 +88,7 @@ impl Pane {
             } else {
                 let len = cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1);
                 write_styled(&cells[..len], &mut out);
+                self.write_images(grid.history().end() + usize::from(row), support, &mut out);
                 out.extend_from_slice(b"\r\n");
             }
         }
@@ -91,6 +97,37 @@ impl Pane {
             out.extend_from_slice(b"\r\n");
         }
         out
+    }
+
+    /// Writes the images that are due on a line of the transcript, as pi does: kitty's on its first line, and iTerm2's
+    /// from its last, once the lines that it needs are there.
+    fn write_images(&self, line: usize, support: ImageSupport, out: &mut Vec<u8>) {
+        for (placement, image) in self.emulator.images.on(Lines { is_alternate: false, range: line..line + 1 }) {
+            let (cols, rows, protocol) = (placement.cols, placement.rows(), image.protocol_for(support));
+            let is_iterm2 = protocol == Some(ImageProtocol::Iterm2);
+            if line != if is_iterm2 { placement.lines.range.end - 1 } else { placement.lines.range.start } {
+                continue;
+            }
+            push_csi(out, &[u32::from(placement.column) + 1], b'G');
+            if is_iterm2 && rows > 1 {
+                push_csi(out, &[u32::from(rows) - 1], b'A');
+            }
+            match protocol {
+                Some(ImageProtocol::Kitty) => image.write_kitty(&format!("a=T,C=1,c={cols},r={rows}"), out),
+                Some(ImageProtocol::Iterm2) => image.write_iterm2(cols, rows, out),
+                None => out.extend(image.placeholder().bytes()),
+            }
+        }
+    }
+
+    /// The images that have a part in view, each after the row of the view that it begins on, which may be above it.
+    pub fn images_in_view(&self) -> impl Iterator<Item = (isize, &Placement, &Rc<Image>)> {
+        let view = self.emulator.lines_from(self.top_line());
+        let top = view.range.start as isize;
+        self.emulator
+            .images
+            .on(view)
+            .map(move |(placement, image)| (placement.lines.range.start as isize - top, placement, image))
     }
 
     /// Where the child's cursor is, and whether it shows.

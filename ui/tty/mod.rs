@@ -1,6 +1,7 @@
 //! The real terminal: taking it over, reading it, painting it and giving it back.
 
 mod chrome;
+mod images;
 pub mod input;
 mod keys;
 pub mod paint;

@@ -4,6 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect, Size};
 
 use super::chrome::Chrome;
+use super::images::ImageLayer;
 use super::sequence::push_csi;
 use crate::pane::Pane;
 use crate::pane::cell::{Cell, Glyph, mend_halves};
@@ -36,6 +37,7 @@ pub struct Painter {
     /// What the terminal shows, row by row; empty when that is unknown.
     shown: Vec<Vec<Cell>>,
     chrome: Chrome,
+    pub images: ImageLayer,
     pane_area: Rect,
     covered: Vec<Rect>,
     cursor: Option<(Position, bool)>,
@@ -59,10 +61,16 @@ impl Painter {
         }
         let body = out.len();
         if self.shown.is_empty() {
+            // Terminals differ in what the erasure does to images.
+            self.images.clear(out);
             out.extend_from_slice(b"\x1b[0m\x1b[2J");
             self.shown = vec![vec![Cell::default(); self.size.width.into()]; self.size.height.into()];
         }
-        self.paint_rows(&mut frame, all_rows, out);
+        let images_changed = self.images.arrange(frame.pane, self.pane_area, &self.covered, &mut self.shown, out);
+        self.paint_rows(&mut frame, all_rows || images_changed, out);
+        if images_changed {
+            self.images.draw(out);
+        }
 
         let cursor = self.place_cursor(&frame);
         let (position, visible) = cursor;
@@ -119,7 +127,8 @@ impl Painter {
     fn compose(&mut self, pane: &Pane, y: u16) {
         let pane_width = if y < self.pane_area.height { self.pane_area.width } else { 0 };
         pane.read_row(y, &mut self.row[..pane_width.into()]);
-        let Some(chrome) = self.chrome.row(y) else { return };
+        self.images.mask(y, &mut self.row);
+        let Some(chrome) = self.chrome.row(y) else { return mend_halves(&mut self.row) };
         let covers = self.covered.iter().filter(|area| (area.top()..area.bottom()).contains(&y));
         for (left, right) in covers.map(|area| (area.left(), area.right())).chain([(pane_width, self.size.width)]) {
             let span = usize::from(left.min(self.size.width))..usize::from(right.min(self.size.width));

@@ -2,8 +2,8 @@
 
 pub const ESC: u8 = 0x1b;
 pub const BEL: u8 = 0x07;
-/// The longest string (an OSC 52 copy, in practice) that is held while its end is awaited.
-pub const MAX_STRING: usize = 4 << 20;
+/// The longest string (a copy, or an image in iTerm2's protocol) that is held while its end is awaited.
+pub const MAX_STRING: usize = 8 << 20;
 const MAX_CONTROL: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
