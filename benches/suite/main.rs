@@ -20,6 +20,7 @@ mod review;
 mod runs;
 mod sandbox;
 mod soak;
+mod survey;
 mod worktrees;
 
 const PARTS: &[(&str, fn())] = &[
@@ -43,6 +44,7 @@ const PARTS: &[(&str, fn())] = &[
     ("worktree-start", worktrees::start),
     ("worktree-merge", worktrees::merge_and_remove),
     ("worktree-idle", worktrees::idle_panel),
+    ("survey", survey::commands_and_panels),
     ("soak", soak::soak),
 ];
 

@@ -120,16 +120,23 @@ pub fn echo_and_idle() {
     });
     let [bare, tmux, ours, relay] = times.map(|times| percentile(&times, 50));
     compare("key to echo, median", [bare, tmux, ours]);
-    println!("a bare relay: {relay:.2} ms ({:.2}× bare), and pi-suite takes {:.3}× that", relay / bare, ours / relay);
-    let client_and_host = Counters(running[2].counters().0[..2].to_vec());
-    println!("pi-suite's client and host without the keeper: {:.1} MB resident", client_and_host.megabytes("VmRSS"));
+    let added = |time: f64| (time - bare) / (tmux - bare);
+    println!(
+        "added delay against tmux's: pi-suite {:.2}, a bare relay {:.2} ({relay:.2} ms)",
+        added(ours),
+        added(relay)
+    );
     for running in &running[1..3] {
         running.probe.settle(Duration::from_secs(1));
         let counters = running.counters();
         let before = counters.wakeups();
         let bytes = running.probe.settle(Duration::from_secs(5));
-        let (wakeups, memory) = (counters.wakeups() - before, counters.megabytes("VmRSS"));
-        println!("idle for 5 s, {:?}: {bytes} bytes, {wakeups} wake-ups, {memory:.1} MB resident", running.host);
+        let wakeups = counters.wakeups() - before;
+        let [all, data] = ["Pss:", "Pss_Anon"].map(|field| counters.megabytes(field));
+        println!(
+            "idle for 5 s, {:?}: {bytes} bytes, {wakeups} wake-ups, {all:.1} MB PSS, {data:.1} MB of it data",
+            running.host
+        );
     }
 }
 

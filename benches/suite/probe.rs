@@ -105,6 +105,11 @@ impl Probe {
         self.wait_for(text).saturating_duration_since(sent)
     }
 
+    /// Waits until nothing has come for `quiet`, and returns when something last came.
+    pub fn last_output(&self, quiet: Duration) -> Option<Instant> {
+        std::iter::from_fn(|| self.output.recv_timeout(quiet).ok()).map(|(at, _)| at).last()
+    }
+
     /// Waits until nothing has come for `quiet`, and returns how many bytes came before that.
     pub fn settle(&self, quiet: Duration) -> usize {
         std::iter::from_fn(|| self.output.recv_timeout(quiet).ok()).map(|(_, bytes)| bytes.len()).sum()
@@ -157,10 +162,11 @@ impl Counters {
         self.0.iter().map(|pid| fs::read_dir(format!("/proc/{pid}/{what}")).unwrap().count()).sum()
     }
 
-    /// `VmRSS` or `VmHWM`.
+    /// `VmRSS`, `VmHWM`, `RssAnon` without the program's own file, or `Pss:`, which counts a shared page once.
     pub fn megabytes(&self, field: &str) -> f64 {
         let kilobytes = |pid: &u32| {
-            let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+            let file = if field.starts_with("Pss") { "smaps_rollup" } else { "status" };
+            let status = fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
             let line = status.lines().find(|line| line.starts_with(field)).unwrap();
             line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap()
         };

@@ -97,10 +97,12 @@ pub fn large_session() {
     probe.time("hello\r", "Answer");
     probe.settle(Duration::from_millis(500));
     println!(
-        "{} MB session: the menu opens in at worst {:.1} ms meanwhile; host peak {:.1} MB; host CPU for one more turn {:.1} ms",
+        "{} MB session: the menu opens in {:.1} ms meanwhile, at worst {:.1} ms; host peak {:.1} MB, and {:.1} MB of data; host CPU for one more turn {:.1} ms",
         fs::metadata(&path).unwrap().len() / 1_000_000,
+        percentile(&answers, 50),
         percentile(&answers, 100),
         counters.megabytes("VmHWM"),
+        counters.megabytes("RssAnon"),
         (counters.cpu() - before).as_secs_f64() * 1e3,
     );
 }

@@ -19,6 +19,8 @@ use crate::os::process::Ending;
 
 /// How much of pi's output is taken before the keys are looked at again.
 pub const READ_BUDGET: usize = 16 << 10;
+/// How long other threads' messages are handled before the keys are looked at again.
+const INBOX_BUDGET: Duration = Duration::from_millis(1);
 /// A shorter read has emptied the PTY, and asking again would only delay the echo.
 const SHORT_READ: usize = 1024;
 /// `select` refuses a very long time-out on some systems.
@@ -113,14 +115,23 @@ impl Agent {
             view.handle(self, ViewEvent::DeadlinePassed);
         }
         if ready.inbox || self.engine_is_due() {
-            for message in self.inbox.take() {
-                self.on_message(message);
-            }
+            self.read_inbox();
             if self.engine_is_due() {
                 self.tell(Event::Tick);
             }
             self.update_view(view);
             self.handle_signals(view);
+        }
+    }
+
+    fn read_inbox(&mut self) {
+        let deadline = Instant::now() + INBOX_BUDGET;
+        self.inbox.clear_wakeups();
+        while let Some(message) = self.inbox.try_take() {
+            self.on_message(message);
+            if Instant::now() > deadline {
+                return self.inbox.waker().wake();
+            }
         }
     }
 

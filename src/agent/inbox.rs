@@ -81,9 +81,12 @@ impl Inbox {
         self.messages.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
     }
 
-    /// Returns the messages that are here now. Each that comes later wakes the loop again.
-    pub fn take(&self) -> Vec<LoopMessage> {
+    /// Each message that comes after this wakes the loop again.
+    pub fn clear_wakeups(&self) {
         self.wakeups.clear();
-        self.messages.try_iter().take(CAPACITY).collect()
+    }
+
+    pub fn try_take(&self) -> Option<LoopMessage> {
+        self.messages.try_recv().ok()
     }
 }

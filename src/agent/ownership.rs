@@ -153,7 +153,7 @@ mod tests {
 
     fn next_freed(inbox: &Inbox) -> String {
         poll(&mut [PollFd::new(inbox.wakeups(), PollFlags::POLLIN)], 30_000u16).unwrap();
-        match inbox.take().pop() {
+        match std::iter::from_fn(|| inbox.try_take()).last() {
             Some(LoopMessage::OwnerLeft { conversation }) => conversation,
             _ => panic!("no owner has left"),
         }

@@ -62,6 +62,11 @@ fn convert(drawn: &[ratatui::buffer::Cell]) -> Vec<Cell> {
     let mut row: Vec<Cell> = Vec::with_capacity(drawn.len());
     let mut x = 0;
     while let Some(cell) = drawn.get(x) {
+        if let [letter @ b'!'..=b'~'] = cell.symbol().as_bytes() {
+            row.push(Cell { glyph: Glyph::Char(char::from(*letter)), width: 1, style: style(cell) });
+            x += 1;
+            continue;
+        }
         let symbol = if cell.symbol().contains(char::is_control) { " " } else { cell.symbol() };
         let is_padding =
             symbol == " " && row.last().is_some_and(|last| last.width == 1 && last.glyph == Glyph::Char(' '));

@@ -104,6 +104,10 @@ impl Session {
         if let Some(text) = entry.answer.take() {
             self.last_answer = Some(LastAnswer { written: entry.written, text });
         }
+        // One copy of each id is enough.
+        if let Some((parent, _)) = entry.parent.as_ref().and_then(|parent| self.places.get_key_value(parent)) {
+            entry.parent = Some(parent.clone());
+        }
         self.usage += entry.usage;
         self.leaf = Some(self.entries.len());
         self.places.insert(entry.id.clone(), self.entries.len());

@@ -15,7 +15,7 @@ const MAX_LINE: u64 = 32 << 20;
 /// How much of each end of such a line is searched for it.
 const EDGE: usize = 1024;
 const PARENT: &str = r#","parentId":"#;
-const BATCH: usize = 512;
+const BATCH: usize = 128;
 
 /// The line with which a session file begins.
 #[derive(Deserialize)]
@@ -86,13 +86,22 @@ impl Tail {
         }
         file.seek(SeekFrom::Start(self.offset))?;
         let mut reader = BufReader::new(file.chain(ending));
-        let (mut line, mut entries, mut damaged) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut line, mut entries, mut damaged) = (Vec::new(), Vec::<Entry>::new(), Vec::new());
         while let Some(length) = next_line(&mut reader, &mut line)? {
             self.offset += length;
             self.lines += 1;
             let line = trimmed(&line);
             match self.parse(line) {
-                Ok(entry) => entries.extend(entry),
+                Ok(None) => {}
+                Ok(Some(entry)) => {
+                    // The session keeps only the last answer, so the others need not wait in memory for it.
+                    if entry.answer.is_some()
+                        && let Some(earlier) = entries.iter_mut().rfind(|earlier| earlier.answer.is_some())
+                    {
+                        earlier.answer = None;
+                    }
+                    entries.push(entry);
+                }
                 Err(_) if line.is_empty() => {}
                 Err(_) => damaged.push(self.lines),
             }

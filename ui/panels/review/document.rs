@@ -8,7 +8,7 @@ use pi_suite::diff::{Comparison, FileDiff, LineKind, Pick};
 use pi_suite::features::review::{NotedItem, Place, Record, ReviewNote};
 use pi_suite::text;
 
-use super::section::{self, DiffLine, DiffRow, FileSection, PlacedNote};
+use super::section::{self, DiffLine, DiffRow, FileSection, PlacedNote, Shape};
 use super::syntax::Colours;
 use crate::widgets::{ListCursor, NoteSearch, Notepad};
 
@@ -30,8 +30,7 @@ pub struct DiffDocument {
     /// The item whose diff this is. Notes on other items are not shown in it.
     pub item: Option<NotedItem>,
     pub colours: Colours,
-    width: u16,
-    is_split: bool,
+    shape: Shape,
 }
 
 /// Where the cursor is, in terms that outlast a new layout.
@@ -61,7 +60,8 @@ impl DiffDocument {
             self.sections.push(section);
         }
         self.notes.clone_from(&record.notes);
-        self.lay_out_files(0..self.sections.len());
+        self.colours.forget();
+        self.lay_out_files(0..self.sections.len(), Shape::default());
         if let Some(spot) = spot {
             let path = &old.files[spot.file].path;
             let file = self.comparison.files.partition_point(|file| file.path < *path);
@@ -80,16 +80,34 @@ impl DiffDocument {
         }
     }
 
-    pub fn set_shape(&mut self, width: u16, is_split: bool) {
-        if (self.width, self.is_split) != (width, is_split) {
-            self.width = width;
-            self.is_split = is_split;
-            self.lay_out(0..self.sections.len());
+    /// Gives `shape` to the files within `height` rows of the cursor. The others get it when they come that near, so
+    /// the time does not grow with the diff.
+    pub fn set_shape(&mut self, shape: Shape, height: u16) {
+        self.shape = shape;
+        while let Some(current) = self.current_file() {
+            let file_at = |row: usize| self.locate(row.min(self.len() - 1)).map_or(current, |(file, _)| file);
+            let first = file_at(self.cursor.index.saturating_sub(height.into()));
+            let mut near = first..=file_at(self.cursor.index + usize::from(height));
+            let Some(file) = near.find(|&file| self.sections[file].shape != shape) else { return };
+            if file == current {
+                self.lay_out([file]);
+                continue;
+            }
+            let start = self.start_of(current);
+            self.lay_out_files([file], shape);
+            let shift = self.start_of(current) as isize - start as isize;
+            self.cursor.index = self.cursor.index.saturating_add_signed(shift);
+            self.cursor.view.top = self.cursor.view.top.saturating_add_signed(shift);
         }
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.shape
     }
 
     pub fn set_folded(&mut self, file: usize, is_folded: bool) {
         self.sections[file].is_folded = is_folded;
+        self.colours.forget();
         self.lay_out([file]);
     }
 
@@ -101,23 +119,20 @@ impl DiffDocument {
 
     fn lay_out(&mut self, files: impl IntoIterator<Item = usize>) {
         let spot = self.spot();
-        self.lay_out_files(files);
+        self.lay_out_files(files, self.shape);
         if let Some(spot) = spot {
             self.return_to(spot);
         }
     }
 
-    fn lay_out_files(&mut self, files: impl IntoIterator<Item = usize>) {
+    fn lay_out_files(&mut self, files: impl IntoIterator<Item = usize>, shape: Shape) {
         for index in files {
             let file = &self.comparison.files[index];
             let notes = self.placed_notes(file);
             let section = &mut self.sections[index];
             section.notes = notes;
-            // A new or a deleted file has only one side.
-            section.is_split = self.is_split && file.old.is_some() && file.new.is_some();
-            section.lay_out(file, self.width);
+            section.lay_out(file, shape);
         }
-        self.colours.forget();
         self.ends.clear();
         for section in &self.sections {
             self.ends.push(self.len() + section.rows.len());

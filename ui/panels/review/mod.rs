@@ -21,6 +21,7 @@ use self::document::DiffDocument;
 use self::draw::{DiffPainter, MARK_COLUMNS};
 use self::keys::ChangesAction;
 pub use self::keys::tell;
+use self::section::Shape;
 use super::{Panel, Request, View};
 use crate::theme;
 use crate::widgets::{self, Confirmation, Field, ListCursor, Notepad};
@@ -152,7 +153,11 @@ impl Changes {
         } else if is_in_list {
             self.list_area = area;
         }
-        self.document.set_shape(self.diff_area.width.saturating_sub(MARK_COLUMNS), self.is_split());
+        let shape = Shape { width: self.diff_area.width.saturating_sub(MARK_COLUMNS), is_split: self.is_split() };
+        // A selection is made of rows, which must keep their numbers.
+        if shape != self.document.shape() || !self.notepad.is_selecting() {
+            self.document.set_shape(shape, self.diff_area.height);
+        }
         let record = view.features.review.record();
         let painter = DiffPainter { record, notepad: &self.notepad, selected: self.marked_rows() };
         if has_room || !is_in_list {

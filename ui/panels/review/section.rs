@@ -79,8 +79,16 @@ impl PlacedNote {
     }
 }
 
+/// What the rows are made to fit. With no width, nothing is wrapped.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Shape {
+    pub width: u16,
+    pub is_split: bool,
+}
+
 #[derive(Default)]
 pub struct FileSection {
+    pub shape: Shape,
     pub is_folded: bool,
     /// How many lines of context are shown beyond the usual three.
     pub more_context: usize,
@@ -184,8 +192,12 @@ fn line_ranges(text: &[u8]) -> Vec<Range<usize>> {
 }
 
 impl FileSection {
-    /// Makes the lines and the rows anew. Lines and notes are wrapped to `width`.
-    pub fn lay_out(&mut self, file: &FileDiff, width: u16) {
+    /// Makes the lines and the rows anew.
+    pub fn lay_out(&mut self, file: &FileDiff, shape: Shape) {
+        let width = shape.width;
+        self.shape = shape;
+        // A new or a deleted file has only one side.
+        self.is_split = shape.is_split && file.old.is_some() && file.new.is_some();
         self.lines.clear();
         self.rows = vec![DiffRow::Title];
         let remark = match &file.body {
@@ -200,7 +212,6 @@ impl FileSection {
             self.list_lines(file);
             self.pair_lines();
             let side = if self.is_split { width.saturating_sub(1) / 2 } else { width };
-            // Before the first drawing there is no width, and nothing is wrapped for that.
             self.room =
                 if width == 0 { LONGEST_LINE } else { usize::from(side).saturating_sub(self.gutter()).max(LEAST_ROOM) };
             self.list_rows(file);
@@ -273,6 +284,9 @@ impl FileSection {
     }
 
     fn rows_for(&self, line: &DiffLine, file: &FileDiff) -> usize {
+        if self.shape.width == 0 {
+            return 1;
+        }
         let (bytes, ending) = (line.bytes(file), self.ending_of(line, file));
         // Most lines are short and plain, and a large diff would take long if each were measured.
         let shown = bytes.strip_suffix(b"\n").unwrap_or(bytes);
