@@ -92,7 +92,7 @@ impl WindowLayout {
             layout.floating = true;
         } else if is_narrow && can_stack {
             // pi gives up rows, so none of its text is covered. Their number is fixed, or pi would keep redrawing.
-            let given_up = if wide { height / 2 } else { height / 3 };
+            let given_up = if wide { height.div_ceil(2) } else { height / 3 };
             let shown = if is_in_use { rows.clamp(given_up, height) } else { given_up };
             layout.pane.height -= given_up;
             layout.side = Rect::new(0, height - shown, window.width, shown);

@@ -55,6 +55,7 @@ pub enum Event {
     Review(ReviewAction),
     Rewind(RewindAction),
     Checklist(HandEdit),
+    UndoChecklistEdit,
     /// Show the empty form that adds a task to the checklist.
     OpenTaskForm,
     /// One of the words of `/checklist settings`.

@@ -138,6 +138,7 @@ impl Engine {
                 cx.report(result);
             }
             Event::Checklist(edit) => features.checklist.on_hand_edit(cx, edit),
+            Event::UndoChecklistEdit => features.checklist.on_undo(cx),
             Event::OpenTaskForm => {
                 let result = features.checklist.open_task_form(cx, "");
                 cx.report(result);

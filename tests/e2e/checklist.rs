@@ -179,3 +179,33 @@ fn the_schemas_are_plain_and_an_empty_optional_field_is_absent() {
     let results = last.tool_results();
     assert!(results.iter().all(|result| result.contains("Keep me") && result.contains("blocked")), "{results:#?}");
 }
+
+#[test]
+fn the_user_undoes_their_keys_also_after_the_agent_has_changed_another_task() {
+    let world = World::new(|request| match (&*request.last_user(), request.replies_so_far()) {
+        ("rename", 0) => Reply::tool("checklist_update", json!({"updates": [{"id": "4g6", "title": "Write docs"}]})),
+        _ => planner(request),
+    });
+    let tui = world.enter("one");
+    tui.wait_for("Answer to one.");
+    tui.says("/checklist", "u undo");
+    tui.press("u", "There is no change of yours to undo");
+    tui.press("d", "Checklist 1/2");
+    tui.press("u", "Checklist 0/2");
+    tui.press("e twice\r", "Add parser tests twice");
+    tui.send("q");
+    tui.says("rename", "Answer to rename.");
+    tui.says("/checklist", "u undo");
+    tui.press("u", "Undone: you had reworded");
+    tui.wait_words("ready q1q Add parser tests blocked 4g6 Write docs");
+
+    tui.press("jc", "cancelled 4g6");
+    tui.send("q");
+    tui.says("/checklist clear", "The checklist is empty");
+    tui.says("/checklist", "No tasks yet");
+    tui.press("uu", "blocked 4g6");
+    tui.send("q");
+    tui.says("next", "Answer to next.");
+    let told = format!("{:?}", world.requests().last().unwrap());
+    assert!(told.contains("The user had cleared the checklist, and has undone that."), "{told}");
+}

@@ -35,10 +35,10 @@ fn add_review_workflow(world: &World) {
     world.workflow(json!({"rounds": 1, "start": messages([1]), "loop": [{"tree": 1}, {"msg": 2}]}));
 }
 
-/// Opens the menu of a proposed plan at its last choice, "Implement, then review", and takes it.
+/// Opens the menu of a proposed plan at "Implement, then review", and takes it.
 fn implement_then_review(tui: &Tui) {
     tui.wait_for("Implement, then review");
-    tui.send("\x1b[F\r");
+    tui.send("\x1b[B\x1b[B\x1b[B\r");
 }
 
 fn proposing(plan: &'static str, implementing: &'static str) -> World {

@@ -99,11 +99,11 @@ fn the_menu_saves_and_implements_once_and_then_runs_the_review_rounds() {
     );
     let tui = talk(&world);
     assert!(!world.requests()[0].tool_names().contains(&"write".to_owned()));
-    tui.press(&format!("{DOWN}\r"), "The plan is saved as");
+    tui.press(&format!("{}\r", DOWN.repeat(5)), "The plan is saved as");
     assert!(world.git(&["status", "--porcelain"]).ends_with("-tidy-up.md\n"));
     tui.says("a question", "Answer to a question.");
     tui.says("/plan", "Implement, then review: ‹ Workflow 1 ›");
-    tui.press("\x1b[F\r\r", "✓ Workflow 1 succeeded");
+    tui.press(&format!("{}\r\r", DOWN.repeat(3)), "✓ Workflow 1 succeeded");
     assert_eq!(world.prompts(), ["talk", "a question", "Implement the plan.", "Implement the plan.", "two", "three"]);
     let last = world.requests().pop().unwrap();
     // The tree step went back to an answer from plan mode.
@@ -199,8 +199,8 @@ fn notes_survive_a_close_and_a_kill_and_go_back_to_the_agent() {
     let sent = world.prompts().pop().unwrap();
     for note in [
         "On the whole plan:\nThree",
-        "On line 1:\n> # Tidy up\nOne",
-        "On lines 3 to 4:\n> - [ ] First step\n> - [ ] Second step\nTwo",
+        "On line 1:\n```markdown\n# Tidy up\n```\nOne",
+        "On lines 3 to 4:\n```markdown\n- [ ] First step\n- [ ] Second step\n```\nTwo",
     ] {
         assert!(sent.contains(note), "{sent}");
     }
@@ -324,4 +324,26 @@ fn a_lost_link_closes_the_gate_while_planning_and_a_dropped_one_comes_back() {
     tui.says("/drop for good", "Dropped for good.");
     tui.says("two", "Answer to two.");
     assert!(last_results(&world)[0].contains("the link to pi-suite is lost"));
+}
+
+#[test]
+fn a_small_window_shows_every_choice_of_the_plans_menu_with_the_ways_to_implement_first() {
+    let world = World::new(|_| Reply::text("<proposed_plan>\n# Tidy up\n\n- [ ] A, see task 7\n</proposed_plan>"));
+    world.workflow(json!({"start": messages([1]), "loop": [{"tree": 1}, {"msg": 2}]}));
+    let tui = world.spawn(env!("CARGO_BIN_EXE_pi-suite"), &["tui", "--plan"], 80, 24);
+    tui.ready().says("talk", "Configure tools");
+    let screen = tui.screen();
+    let choices: Vec<&str> = screen.lines().skip_while(|line| !line.contains("Implement this plan")).take(9).collect();
+    let starts = [
+        "Implement this",
+        "Implement in a fresh",
+        "Implement item",
+        "Implement, then",
+        "Show",
+        "Save",
+        "Stay",
+        "Exit",
+        "Configure",
+    ];
+    assert!(choices.len() == 9 && choices.iter().zip(starts).all(|(line, start)| line.contains(start)), "{screen}");
 }

@@ -174,7 +174,7 @@ fn a_file_that_only_the_agents_own_plan_names_still_needs_a_yes() {
     world.write_home(".pi/agent/extensions/plan-tools.json", r#"{"write": true}"#);
     let tui = world.enter("/plan talk");
     tui.wait_for("┏ Plan: Tidy up");
-    let choose_fresh_context = "\x1b[B".repeat(6) + "\r";
+    let choose_fresh_context = "\x1b[B\r".to_owned();
     tui.press(&choose_fresh_context, "Implemented.");
     assert!(world.prompts()[1].contains("Change quoted.txt"));
     tui.says("/plan poke", "wants to write quoted.txt");

@@ -35,7 +35,7 @@ fn cut_off_and_dropped_answers_fail_and_the_panels_keys_retry_and_skip() {
     let tui = world.workflow(json!({"start": messages(1..=3), "waitOnRateLimit": false})).enter("/workflow");
     tui.wait_words("Failed at msg 1");
     tui.wait_words("cut off");
-    tui.press("\x1c\tr", "Failed at msg 2");
+    tui.press("\x1c\tc", "Failed at msg 2");
     tui.press("n", "3 steps: 2 done, 1 skipped");
     assert_eq!(world.prompts(), ["one", "one", "two", "three"]);
 }

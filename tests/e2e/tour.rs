@@ -89,7 +89,7 @@ fn follow_the_tour(columns: u16, rows: u16) {
 
     tui.says("/plan add a count", "Implement this plan");
     tui.wait_for("Tour 2/9");
-    tui.press(&format!("{}\r", DOWN_KEY.repeat(7)), "Tour 3/9");
+    tui.press(&format!("{}\r", DOWN_KEY.repeat(2)), "Tour 3/9");
     tui.wait_for("3 items to do");
     assert_eq!(demo.read("tally.sh"), original);
 

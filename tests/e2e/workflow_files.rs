@@ -96,11 +96,64 @@ fn an_import_and_the_editor_write_files_and_the_list_follows_the_disk() {
     tui.press("F", "Workflow files");
     world.write(".pi-suite/workflows/added.json", r#"{"description": "From outside"}"#);
     tui.wait_words("From outside");
-    tui.press("e", "added.json");
+    tui.press("E", "added.json");
     tui.send("/* mine */\r");
     wait_until("the edit", || world.read(".pi-suite/workflows/added.json").starts_with("/* mine */{"));
     for name in ["talk", "copy"] {
         assert_eq!(world.run(&["run", name, "--yes"]).code, 0);
     }
     assert_eq!(world.prompts(), ["Keep {{braces}}", "two"]);
+}
+
+#[test]
+fn a_workflow_file_is_edited_step_by_step_and_keeps_what_it_had() {
+    const FILE: &str = ".pi-suite/workflows/fix.json";
+    let before = r#"{
+  // Ours
+  "params": { "issue": { "default": "7" } },
+  "messages": { "fix": "Fix {{issue}}.", "long": { "file": "long.md" } },
+  "commands": { "test": "true" },
+  "start": [
+    { "msg": "fix" }, // First
+    { "msg": "long" }
+  ],
+  "loop": [{ "tree": "fix" }, { "cmd": "test" }],
+  "until": { "cmd": "test" },
+  "rounds": 20
+}
+"#;
+    let world = World::new(echo);
+    world.write(FILE, before.replace('\n', "\r\n"));
+    world.write(".pi-suite/workflows/long.md", "From a file.");
+    let tui = world.open(&[]);
+    tui.says("/workflow-edit", "Workflow editor");
+    tui.press("]F", "Workflow files");
+    tui.press("e", "Workflow editor: fix.json");
+    tui.wait_words("msg fix Fix {{issue}}. msg long From a file.");
+    tui.wait_words("until command test");
+    tui.press("\tje", "This message is the file long.md");
+    tui.press("asum-up\rSum {{isue}} up.\r", "Added message sum-up");
+    tui.press("\t\t]jjjJasum\r", "Added msg sum-up to start");
+    tui.press("s", "Did you mean \"issue\"?");
+    tui.press("\te\x15Sum it up.\r", "Changed message sum-up");
+    // A change on disk in another part is taken in.
+    world.write(FILE, world.read(FILE).replace("\"true\"", "\"echo\""));
+    tui.press("\t", "echo");
+    tui.press("s", "Saved");
+    let after = before
+        .replace(r#"long.md" } }"#, "long.md\" },\n    \"sum-up\": \"Sum it up.\"\n  }")
+        .replace(r#"{ "fix": "Fix {{issue}}.", "#, "{\n    \"fix\": \"Fix {{issue}}.\",\n    ")
+        .replace(
+            "{ \"msg\": \"fix\" }, // First\n    { \"msg\": \"long\" }",
+            "{ \"msg\": \"long\" },\n    { \"msg\": \"fix\" }, // First\n    { \"msg\": \"sum-up\" }",
+        )
+        .replace("\"true\"", "\"echo\"")
+        .replace("20", "21");
+    assert_eq!(world.read(FILE), after.replace('\n', "\r\n"));
+
+    // The numbered workflow still has its own unsaved edit.
+    tui.press("q", "Workflow files");
+    tui.press("q", "[Workflow 1 ●]");
+    assert_eq!(world.run(&["run", "fix", "--yes"]).code, 0);
+    assert_eq!(world.prompts(), ["From a file.", "Fix 7.", "Sum it up."]);
 }

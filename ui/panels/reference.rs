@@ -87,6 +87,7 @@ fn the_keys() {
             .to_owned();
     body += &table(["Action", "Key", "In the menu", "Does"], rows);
     body += "\nIn every panel Esc leaves. Unless you are typing, so does `q`, `j` and `k` move, and `?` is help.\n";
+    body += "\n`s` saves or sends what you have written, `r` takes the agent's work back, and `x` removes what is selected.\n";
     body += "\nCtrl+C cancels a form or a prompt. `n`, `q`, Esc and Ctrl+C refuse a question.\n";
     body += "\nA panel's keys work while it has the focus. Some change with its state, and `?` lists those of the moment.\n";
     body += "`keys.json` knows a panel by the name in brackets.\n";
@@ -100,6 +101,11 @@ fn the_keys() {
     for &(title, kind) in PANELS {
         let view = if kind == PanelKind::Rewind { rewinding.view() } else { desk.view() };
         let keys = super::create(kind, view).key_table(view);
+        for (key, verbs) in [("s", "save send"), ("r", "rewind revert"), ("x", "delete remove hide")] {
+            for hint in keys.hints().iter().filter(|hint| hint.keys == key) {
+                assert!(verbs.split(' ').any(|verb| hint.label.starts_with(verb)), "{title}: {key} {}", hint.label);
+            }
+        }
         let rows = keys.hints().iter().map(|hint| [code(&hint.keys), hint.label.to_owned()]);
         let name = PANEL_NAMES.iter().find(|(_, panel)| *panel == kind);
         let name = name.map(|(name, _)| format!(" (`{name}`)")).unwrap_or_default();

@@ -69,25 +69,25 @@ fn with_controls(keys: KeyTable<RunPanelAction>, view: View, skip: RunPanelActio
     let Some(run) = latest(view.features) else { return keys };
     let keys = match run.state() {
         RunState::Active if retries_at(view.features).is_some() => keys
-            .on('r', Control(Resume), "retry now")
+            .on('c', Control(Resume), "retry now")
             .on('p', Control(Pause), "pause")
             .on('n', skip, "skip")
-            .on('s', Control(Stop), "stop"),
+            .on('h', Control(Stop), "stop"),
         RunState::Active => keys
             .on('p', Control(Pause), "pause, after this step")
-            .on('s', Control(Stop), "stop, after this step")
-            .on('S', Control(StopNow), "stop now")
+            .on('h', Control(Stop), "stop, after this step")
+            .on('H', Control(StopNow), "stop now")
             .on('n', skip, "skip, this step"),
-        RunState::Paused(_) => keys.on('r', Control(Resume), "resume").on('n', Control(Skip), "skip, and resume").on(
-            's',
+        RunState::Paused(_) => keys.on('c', Control(Resume), "resume").on('n', Control(Skip), "skip, and resume").on(
+            'h',
             Control(Stop),
             "stop",
         ),
         RunState::Ended(_) if run.has_failed_step() => {
-            keys.on('r', Control(Resume), "retry").on('n', Control(Skip), "skip, and go on")
+            keys.on('c', Control(Resume), "retry").on('n', Control(Skip), "skip, and go on")
         }
         RunState::Ended(_) if run.plan_run().is_some_and(|run| run.undone_items() > 0) => {
-            keys.on('r', Control(Resume), "retry, all that is not done")
+            keys.on('c', Control(Resume), "retry, all that is not done")
         }
         RunState::Ended(_) => keys,
     };
@@ -293,7 +293,7 @@ impl Controls for RunPanel {
         let way_out = if view.engine.is_interactive() { "back, to pi" } else { "detach" };
         keys = with_controls(keys, view, skip).back(Leave, way_out).moves(Move, "scroll");
         // A control that does not suit the run's state still reaches the engine, which says why it cannot obey.
-        for (key, control) in [('r', Resume), ('p', Pause), ('n', Skip), ('s', Stop), ('S', StopNow)] {
+        for (key, control) in [('c', Resume), ('p', Pause), ('n', Skip), ('h', Stop), ('H', StopNow)] {
             keys = keys.unless_taken(key, Control(control));
         }
         keys.unless_taken('x', Hide)

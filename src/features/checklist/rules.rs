@@ -69,6 +69,26 @@ impl Checklist {
         change.finish()
     }
 
+    /// Takes back the change from `before` to `after`, and keeps what has changed since in other tasks. `None` if one of
+    /// the same tasks has changed again, or if what has been added since stands in the way.
+    pub fn without_change(&self, before: &Self, after: &Self) -> Option<Self> {
+        let version = |list: &Self, id: TaskId| list.tasks.iter().find(|task| task.id == id).cloned();
+        let is_changed = |task: &&Task| version(before, task.id) != version(after, task.id);
+        let mut changed = before.tasks.iter().chain(&after.tasks).filter(is_changed);
+        if changed.any(|task| version(self, task.id) != version(after, task.id)) {
+            return None;
+        }
+        let mut list = self.clone();
+        list.tasks.retain(|task| !is_changed(&task));
+        for (index, task) in before.tasks.iter().enumerate().filter(|(_, task)| is_changed(task)) {
+            list.tasks.insert(index.min(list.tasks.len()), task.clone());
+        }
+        if list.title == after.title {
+            list.title.clone_from(&before.title);
+        }
+        list.check().is_ok().then_some(list)
+    }
+
     /// What must hold of every list, a stored one too.
     pub(super) fn check(&self) -> Refused {
         for (index, (_, task)) in self.all().enumerate() {

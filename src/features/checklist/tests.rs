@@ -244,3 +244,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_change_is_not_undone_once_its_task_has_changed_again_or_is_depended_on() {
+    let edit = |list: &Checklist, edit| list.edit(edit, Settings::default(), 0).unwrap();
+    let add = |title: &str, depends_on| HandEdit::Add { id: None, title: title.to_owned(), depends_on };
+    let empty = Checklist::default();
+    let one = edit(&empty, add("A", Vec::new()));
+    let id = one.tasks[0].id;
+    assert_eq!(one.without_change(&empty, &one), Some(empty.clone()));
+    assert_eq!(edit(&one, HandEdit::Rename(id, "B".to_owned())).without_change(&empty, &one), None);
+    assert_eq!(edit(&one, add("C", vec![id])).without_change(&empty, &one), None);
+}

@@ -67,7 +67,7 @@ impl Workflow {
     }
 
     /// In a workflow file, a loop may have more rounds if something else can end it.
-    pub(super) fn check_rounds_in_file(&self, rounds: Number) -> Result<u8, DefinitionError> {
+    pub fn check_rounds_in_file(&self, rounds: Number) -> Result<u8, DefinitionError> {
         let is_guarded = self.until.is_some() || self.stop_when_unchanged || self.budget != Budget::default();
         let most = if is_guarded { MAX_GUARDED_ROUNDS } else { MAX_ROUNDS };
         let valid = u8::try_from(rounds.0).ok().filter(|rounds| (1..=most).contains(rounds));

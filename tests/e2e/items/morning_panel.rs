@@ -134,8 +134,8 @@ fn a_paused_run_is_resumed_from_its_report_in_another_conversation() {
     assert_eq!(world.run(&["stop", name.trim()]).code, 0);
     world.write_home(".cache/go", "");
     let tui = world.open(&[]);
-    tui.says("/report", "r resume");
-    tui.press("r", "3 of 3 done  ");
+    tui.says("/report", "c resume");
+    tui.press("c", "3 of 3 done  ");
     assert_eq!(subjects(&world).len(), 3);
 }
 

@@ -65,7 +65,7 @@ fn a_proposed_plan_is_implemented_item_by_item_from_its_menu() {
     });
     let tui = world.enter("/plan do two things");
     tui.wait_words("Implement, then review");
-    tui.press("\x1b[F\x1b[A\r", "2 items to do");
+    tui.press("\x1b[B\x1b[B\r", "2 items to do");
     tui.press("\r", "Succeeded");
     assert!(world.project.join("a").exists() && world.project.join("b").exists());
     let tools = world.requests().last().unwrap().tool_names();

@@ -58,7 +58,7 @@ fn the_exact_snapshot_takes_edits_by_hand_back_too_and_undo_returns_them() {
     world.write("todo.txt", "mine\n");
 
     ask(&tui, "/rewind");
-    tui.press("x", "[x] delete todo.txt");
+    tui.press("e", "[x] delete todo.txt");
     tui.wait_words("exact snapshot");
     answer(&tui, "y");
     assert_eq!(status(&world), "");

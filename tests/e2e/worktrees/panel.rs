@@ -29,7 +29,7 @@ fn a_prompt_is_started_visited_stopped_merged_and_removed() {
     tui.press("q", "Agents: side");
     tui.press("x", "a live agent");
     tui.press("q", "Agents: side");
-    tui.press("s", "y stop");
+    tui.press("h", "y stop");
     tui.press("y", "no agent");
     tui.press("m", "Commit what is uncommitted, and merge side into main?");
     tui.press("y", "Merged side into main");
@@ -53,7 +53,7 @@ fn a_workflow_and_a_plan_start_once_agreed_to_and_their_reports_call_for_the_use
     assert!(listed(&world).is_empty());
     tui.press("y", "greet needs you: /agents");
     tui.wait_for("✓ finished");
-    tui.press("r", "Workflow hi");
+    tui.press("o", "Workflow hi");
     tui.send("q");
     tui.wait_gone("needs you");
 
@@ -132,11 +132,11 @@ fn a_squash_is_checked_first_and_a_forced_removal_keeps_the_commits() {
     shell(&world, &world.project, "touch stop; git add stop; git commit -qm Stop");
     let tui = panel_at(&world, "side");
     tui.press("m", "must first pass this check");
-    tui.press("s", "nothing was merged");
+    tui.press("o", "nothing was merged");
     shell(&world, &world.project, "git reset -q --hard HEAD~");
     tui.press("q", "Agents: side");
     tui.press("m", "as one commit");
-    tui.press("s", "Merged side into main");
+    tui.press("o", "Merged side into main");
     assert_eq!(world.git(&["log", "-2", "--format=%B"]), "side\n\n- One\n- Two\n\nMore\n\n");
 
     let folder = folder_of(&world, "side");
@@ -177,7 +177,7 @@ fn a_worktrees_changes_are_searched_and_their_notes_go_to_its_agent() {
         tui.press(&format!("/needle\rc{note}\r"), "1 note");
         tui.press("s", "Agents: side");
         let prompt = world.wait_requests(count).pop().unwrap().last_user();
-        assert!(prompt.ends_with(&format!("On b.txt:2:\n> +needle\n{note}")), "{prompt}");
+        assert!(prompt.ends_with(&format!("On b.txt:2:\n```diff\n+needle\n```\n{note}")), "{prompt}");
         tui.wait_words("The agent in side has your notes.");
     }
     assert_eq!(world.requests()[1].user_texts().len(), 2);

@@ -35,6 +35,7 @@ pub enum TasksAction {
     SetStatus(Status),
     AskForTitle,
     AskToDelete,
+    Undo,
     ShowSubtasks,
     HideSubtasks,
     Move(Motion),
@@ -131,7 +132,8 @@ impl Controls for Tasks {
             Some(TaskPrompt::Delete(question)) => question.keys(Cancel, "keep"),
             None => KeyTable::new()
                 .on('o', SetStatus(Status::Ongoing), "start")
-                .on('d', SetStatus(Status::Done), "done, which is final")
+                .on('d', SetStatus(Status::Done), "done")
+                .on('u', Undo, "undo, your last change")
                 .on('e', AskForTitle, "edit, the title")
                 .on('a', Add, "add")
                 .on('c', SetStatus(Status::Cancelled), "cancel")
@@ -153,6 +155,7 @@ impl Controls for Tasks {
         self.follow_selection(&items);
         match (action, items.get(self.selection.index)) {
             (Leave, _) => return vec![Request::Leave],
+            (Undo, _) => return vec![Request::Tell(Event::UndoChecklistEdit)],
             (Add, _) => return vec![Request::Tell(Event::OpenTaskForm)],
             (Type(typed), _) if let Some(TaskPrompt::Title(_, field)) = &mut self.prompt => field.enter(typed),
             (Rename, _) if let Some(TaskPrompt::Title(id, field)) = &self.prompt => {

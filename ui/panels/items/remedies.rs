@@ -52,7 +52,7 @@ pub fn key_of(way: Way) -> char {
         Way::Accept => 'A',
         Way::Drop => 'd',
         Way::Restore => 'b',
-        Way::Resume => 'r',
+        Way::Resume => 'c',
     }
 }
 

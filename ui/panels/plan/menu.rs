@@ -63,19 +63,20 @@ impl PlanMenu {
         let (has_plan, reviews) = (view.features.plan.state().plan.is_some(), reviews(view));
         let review = reviews.get(self.workflow % reviews.len().max(1));
         let review = review.map(|(workflow, title)| review_choice(view, workflow, title));
-        let all = [
-            (has_plan, "Implement this plan", approve(false, None)),
-            (has_plan, "Save plan", Some(decide(Decision::Save))),
-            (true, "Stay in Plan mode", None),
-            (true, "Exit Plan mode", Some(decide(Decision::Exit))),
-            (has_plan, "Show latest proposed plan, to review it", Some(decide(Decision::Review))),
-            (true, "Configure tools", Some(decide(Decision::ChooseTools))),
-            (has_plan, "Implement in a fresh context", approve(true, None)),
-        ];
-        let offered =
-            all.into_iter().filter(|(offered, ..)| *offered).map(|(_, label, request)| (label.to_owned(), request));
-        let item_by_item = ("Implement item by item".to_owned(), Some(open_item_form()));
-        offered.chain([item_by_item].into_iter().chain(review).filter(|_| has_plan)).collect()
+        let choice = |label: &str, request| (label.to_owned(), request);
+        let mut choices = Vec::new();
+        if has_plan {
+            choices.push(choice("Implement this plan", approve(false, None)));
+            choices.push(choice("Implement in a fresh context", approve(true, None)));
+            choices.push(choice("Implement item by item", Some(open_item_form())));
+            choices.extend(review);
+            choices.push(choice("Show latest proposed plan, to review it", Some(decide(Decision::Review))));
+            choices.push(choice("Save plan", Some(decide(Decision::Save))));
+        }
+        choices.push(choice("Stay in Plan mode", None));
+        choices.push(choice("Exit Plan mode", Some(decide(Decision::Exit))));
+        choices.push(choice("Configure tools", Some(decide(Decision::ChooseTools))));
+        choices
     }
 }
 
@@ -127,7 +128,9 @@ impl Panel for PlanMenu {
     fn draw(&mut self, view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let choices = self.choices(view);
         let listing = Listing::of_plan(view.features.plan.state().text());
-        let area = widgets::draw_footer(warning_lines(&listing, area.width), area, buffer);
+        let mut warnings = warning_lines(&listing, area.width);
+        warnings.truncate(usize::from(area.height).saturating_sub(choices.len()));
+        let area = widgets::draw_footer(warnings, area, buffer);
         let (list, detail) = widgets::with_detail(area, choices.len());
         let line = |index: usize| widgets::row(vec![choices[index].0.clone().into()], list.width);
         self.selection.draw(choices.len(), focused, list, buffer, line);

@@ -74,7 +74,7 @@ fn a_run_a_plan_and_a_checklist_share_the_column() {
 fn a_workflow_file_is_offered_as_a_review_only_after_the_users_agreement() {
     let (mut desk, mut column) = planning(Panel::PlanMenu);
     desk.add_workflow_file("polish", r#"{"messages": {"m": "Look."}, "loop": [{"tree": "m"}, {"msg": "m"}]}"#);
-    for code in [KeyCode::Right, KeyCode::End, KeyCode::Enter] {
+    for code in [KeyCode::Right, KeyCode::Down, KeyCode::Down, KeyCode::Down, KeyCode::Enter] {
         let requests = column.enter(desk.view(), Typed::Key(code.into()));
         desk.grant(&mut column, requests);
     }

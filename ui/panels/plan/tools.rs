@@ -29,7 +29,7 @@ impl Controls for ToolSelector {
     type Action = ToolsAction;
 
     fn keys(&self, _view: View) -> KeyTable<ToolsAction> {
-        let keys = KeyTable::new().on(' ', ToolsAction::Switch, "on or off, also Enter").also('x').also(KeyCode::Enter);
+        let keys = KeyTable::new().on(' ', ToolsAction::Switch, "on or off, also Enter").also(KeyCode::Enter);
         keys.back(ToolsAction::Close, "close").moves(ToolsAction::Move, "move")
     }
 

@@ -171,7 +171,7 @@ impl Controls for RewindQuestion {
         };
         keys.on(' ', IncludeOrLeaveOut, "include, or leave out")
             .on(KeyCode::Enter, ShowWholeDiff, "whole diff")
-            .on('x', SwitchTo(other_method), label)
+            .on('e', SwitchTo(other_method), label)
             .moves(Move, "move")
     }
 

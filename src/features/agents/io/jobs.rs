@@ -97,7 +97,7 @@ impl Checkout {
         };
         let choices = vec![
             AgentChoice { key: "y", label: "merge", job: AgentJob::Merge(proposal.clone(), Method::Merge) },
-            AgentChoice { key: "s", label: "as one commit", job: AgentJob::Merge(proposal.clone(), Method::Squash) },
+            AgentChoice { key: "o", label: "as one commit", job: AgentJob::Merge(proposal.clone(), Method::Squash) },
         ];
         Ok(AgentAnswer::Ask { title: proposal.question(), text: proposal.describe(), choices })
     }

@@ -2,6 +2,8 @@
 
 mod unsent;
 
+use std::collections::VecDeque;
+
 use serde_json::Value;
 
 use super::calls::Read;
@@ -13,6 +15,14 @@ use crate::pi::protocol::{Completion, Level, Question, Reply, ToolInfo, ToolOutc
 use crate::text;
 
 const TOPIC: &str = "checklist";
+const MAX_UNDO: usize = 20;
+
+struct HandChange {
+    before: Checklist,
+    after: Checklist,
+    /// What was done, in words that follow "the user".
+    told: String,
+}
 
 #[derive(Default)]
 pub struct ChecklistFeature {
@@ -24,6 +34,8 @@ pub struct ChecklistFeature {
     prefs: Prefs,
     /// What the user has done since the agent last saw the list.
     news: Vec<String>,
+    /// The user's own changes, of which the last is undone first.
+    hand_edits: VecDeque<HandChange>,
     /// The text that `/checklist add` was given.
     draft: String,
     /// The list is also in the file where it waits for a first message.
@@ -39,6 +51,10 @@ pub struct ChecklistFeature {
 enum EditError {
     #[error("pi is not ready, so the change could not be stored.")]
     NotLinked,
+    #[error("There is no change of yours to undo.")]
+    NothingToUndo,
+    #[error("You {0}, but the agent has built on that since, so it stays.")]
+    Overtaken(String),
     #[error(transparent)]
     Refused(#[from] ChecklistError),
 }
@@ -180,11 +196,40 @@ impl ChecklistFeature {
             HandEdit::Delete(id) => format!("deleted {}", task_name(&self.list, id)),
             HandEdit::Clear => "cleared the checklist".to_owned(),
         };
-        self.news.push(format!("The user {told}."));
-        self.settled = changed.clone();
-        self.store(cx, changed);
-        self.keep_unsent(cx);
+        self.hand_edits.truncate(MAX_UNDO - 1);
+        self.hand_edits.push_front(HandChange {
+            before: self.list.clone(),
+            after: changed.clone(),
+            told: told.clone(),
+        });
+        self.store_users(cx, changed, format!("The user {told}."));
         Ok(told)
+    }
+
+    pub fn on_undo(&mut self, cx: &mut Context) {
+        let notice = match self.undo(cx) {
+            Ok(told) => Show::Notice(Level::Info, format!("Undone: you had {told}.")),
+            Err(why) => Show::Notice(Level::Warning, why.to_string()),
+        };
+        cx.show(notice);
+    }
+
+    /// This also takes back a status that is final for the agent.
+    fn undo(&mut self, cx: &mut Context) -> Result<String, EditError> {
+        if !cx.is_linked() {
+            return Err(EditError::NotLinked);
+        }
+        let HandChange { before, after, told } = self.hand_edits.pop_front().ok_or(EditError::NothingToUndo)?;
+        let Some(list) = self.list.without_change(&before, &after) else { return Err(EditError::Overtaken(told)) };
+        self.store_users(cx, list, format!("The user had {told}, and has undone that."));
+        Ok(told)
+    }
+
+    fn store_users(&mut self, cx: &mut Context, list: Checklist, news: String) {
+        self.news.push(news);
+        self.settled = list.clone();
+        self.store(cx, list);
+        self.keep_unsent(cx);
     }
 
     fn store(&mut self, cx: &mut Context, list: Checklist) {
@@ -228,6 +273,7 @@ impl Feature for ChecklistFeature {
         self.settled = restored.list.clone();
         self.list = restored.list;
         self.news.clear();
+        self.hand_edits.clear();
         if let Some(why) = restored.damage {
             cx.notify(
                 Level::Warning,

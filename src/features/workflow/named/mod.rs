@@ -3,6 +3,7 @@
 //! Reading a file gives its messages and commands numbers, so its steps are an ordinary [`Workflow`].
 
 pub mod arguments;
+pub mod editable;
 pub mod export;
 mod files;
 mod inline_script;

@@ -122,6 +122,10 @@ pub fn too_large(path: &Path) -> FileError {
     FileError::new(path, format_args!("is larger than {} MB", MAX_FILE_BYTES >> 20))
 }
 
+pub fn is_entry_name(name: &str) -> bool {
+    (1..=60).contains(&name.len()) && name.chars().all(template::is_name_character)
+}
+
 /// Lists the named entries under `key`, without those that stand in for comments.
 fn entries<'a>(document: &'a Document, key: &'static str, most: usize) -> Result<Vec<(&'a str, &'a Value)>, FileError> {
     let fields = match document.fields.get(key) {
@@ -131,7 +135,7 @@ fn entries<'a>(document: &'a Document, key: &'static str, most: usize) -> Result
     };
     let mut entries = Vec::new();
     for (name, value) in fields.iter().filter(|(name, _)| !name.starts_with("//")) {
-        if !(1..=60).contains(&name.len()) || !name.chars().all(template::is_name_character) {
+        if !is_entry_name(name) {
             return Err(document.error(&[key, name], Flaw::BadName(name.clone())));
         }
         entries.push((name.as_str(), value));

@@ -4,7 +4,6 @@ use pi_suite::features::workflow::{Number, Store};
 
 use super::dialog::{Dialog, DialogAction};
 use super::{Editor, EditorResult, TABS, done};
-use crate::panels::Request;
 use crate::widgets::{Confirmation, Page};
 
 /// A question may quote a message of any size, and only this much of it is laid out.
@@ -46,7 +45,7 @@ impl Editor {
 
     pub(super) fn agree(&mut self, question: EditorQuestion) -> EditorResult {
         match question {
-            EditorQuestion::Close => Ok(vec![Request::Leave]),
+            EditorQuestion::Close => Ok(self.close()),
             EditorQuestion::Delete(number) => self.delete_workflow(number),
             EditorQuestion::Conflict(number) => self.settle_conflict(number, true),
         }
@@ -66,7 +65,9 @@ impl Editor {
             EditorQuestion::Close => {
                 let unsaved_tabs = TABS.into_iter().filter(|&store| self.is_dirty(store));
                 let files: Vec<&str> = unsaved_tabs.map(Store::file_name).collect();
-                let text = format!("Close, and drop your changes to {}?", files.join(" and "));
+                let files =
+                    self.file.as_ref().map_or_else(|| files.join(" and "), |open| format!("{}.json", open.file.name));
+                let text = format!("Close, and drop your changes to {files}?");
                 Confirmation::new(Page::plain(&text)).answer('y', DialogAction::Submit, "drop them")
             }
             EditorQuestion::Delete(number) => {
@@ -74,13 +75,13 @@ impl Editor {
                 Confirmation::new(Page::plain(&text)).answer('y', DialogAction::Submit, "delete")
             }
             EditorQuestion::Conflict(number) => {
-                let noun = self.store().noun();
+                let (noun, name) = (self.store().noun(), self.name_of(self.store(), number));
                 let theirs = match self.text_on_disk(number) {
                     Some(text) => format!("There it is now:\n\n{}", &text[..text.floor_char_boundary(MAX_SHOWN_BYTES)]),
                     None => "It has been deleted there.".to_owned(),
                 };
                 let text =
-                    format!("{noun} {number} has changed on disk too. u brings back the one you do not keep. {theirs}");
+                    format!("{noun} {name} has changed on disk too. u brings back the one you do not keep. {theirs}");
                 Confirmation::new(Page::plain(&text)).answer('m', DialogAction::Submit, "keep mine").answer(
                     't',
                     DialogAction::TakeTheirs,
@@ -92,6 +93,7 @@ impl Editor {
 
     fn text_on_disk(&self, number: Number) -> Option<String> {
         match self.store() {
+            Store::Workflows if let Some(open) = &self.file => open.entry.text.as_deref().map(str::to_owned),
             Store::Workflows => self.workflows.saved().get(&number).map(|saved| serde_json::json!(saved).to_string()),
             store => self.entries(store).saved().get(&number).map(ToString::to_string),
         }

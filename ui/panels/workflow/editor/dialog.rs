@@ -63,8 +63,9 @@ impl Editor {
                 keys.back(Cancel, "back").also(KeyCode::Enter).also(Key::ctrl('c')).moves(Move, "scroll")
             }
             Dialog::Files(_) => keys
-                .on('e', OnFile(WorkflowFileAction::Edit), "edit, also Enter")
+                .on('e', OnFile(WorkflowFileAction::EditSteps), "edit, step by step, also Enter")
                 .also(KeyCode::Enter)
+                .on('E', OnFile(WorkflowFileAction::EditText), "text: edit it as it is written")
                 .on('R', OnFile(WorkflowFileAction::Run), "run")
                 .on('D', OnFile(WorkflowFileAction::DryRun), "dry run")
                 .back(Cancel, "back")

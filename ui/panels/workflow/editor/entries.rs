@@ -27,15 +27,17 @@ pub enum EntryAction {
     Run,
 }
 
-pub fn keys() -> KeyTable<EditorAction> {
+pub fn keys(is_file: bool) -> KeyTable<EditorAction> {
     use EditorAction::{Entries, ListFiles};
     use EntryAction::*;
-    super::first_keys(Entries(Add), Entries(Edit), Entries(Delete))
-        .unlisted(KeyCode::Delete, Entries(Delete))
-        .on('R', Entries(Run), "send or run, the selected entry")
-        .on('E', Entries(EditOutside), "$EDITOR: edit it there")
-        .on('/', Entries(Find), "find")
-        .unlisted('F', ListFiles)
+    let keys = super::first_keys(Entries(Add), Entries(Edit), Entries(Delete), is_file)
+        .unlisted(KeyCode::Delete, Entries(Delete));
+    let keys = if is_file {
+        keys
+    } else {
+        keys.on('R', Entries(Run), "send or run, the selected entry").unlisted('F', ListFiles)
+    };
+    keys.on('E', Entries(EditOutside), "$EDITOR: edit it there").on('/', Entries(Find), "find")
 }
 
 impl Editor {
@@ -45,29 +47,41 @@ impl Editor {
         let kind = if store == Store::Commands { StepKind::Cmd } else { StepKind::Msg };
         let selected = numbers.get(self.selections[self.tab].index).copied().ok_or(EditorError::NoEntries);
         match action {
-            EntryAction::Add => self.open_entry(self.entries(store).next_number()),
-            EntryAction::Edit => self.open_entry(selected?),
+            EntryAction::Add if self.file.is_some() => {
+                self.dialog = TextDialog::open(TextFor::EntryName, Field::line(""))
+            }
+            EntryAction::Add => self.open_entry(self.entries(store).next_number())?,
+            EntryAction::Edit => self.open_entry(selected?)?,
             EntryAction::EditOutside => {
                 let number = selected?;
-                self.open_entry(number);
+                self.open_entry(number)?;
                 return Ok(vec![Request::Edit(self.entry_text(store, number).unwrap_or_default().to_owned())]);
             }
             EntryAction::Delete => {
                 let number = selected?;
                 self.entries_mut(store).set(number, None);
-                return done(format!("Deleted {} {number}. u undoes it.", store.noun().to_lowercase()));
+                return done(format!("Deleted {}. u undoes it.", self.noun_and_name(store, number)));
             }
             EntryAction::Find => self.open_picker(PickFor::FindEntry(kind)),
-            EntryAction::Run => return self.start_if_saved(Event::ManualStep(kind, selected?), &[store]),
+            EntryAction::Run => {
+                let start = Event::ManualStep(kind, selected?);
+                self.check_saved(&[store])?;
+                return Ok(vec![Request::Tell(start)]);
+            }
         }
         Ok(Vec::new())
     }
 
-    fn open_entry(&mut self, number: Number) {
+    pub(super) fn open_entry(&mut self, number: Number) -> Result<(), EditorError> {
+        if let Some(path) = self.file.as_ref().and_then(|open| open.file.message_file(number)) {
+            return Err(EditorError::MessageIsAFile(path.to_owned()));
+        }
         let store = self.store();
         let opened_with = self.entries(store).get(number).cloned();
+        let name = self.name_of(store, number);
         let field = Field::lines(opened_with.as_deref().unwrap_or_default());
-        self.dialog = TextDialog::open(TextFor::Entry { store, number, opened_with }, field);
+        self.dialog = TextDialog::open(TextFor::Entry { store, number, name, opened_with }, field);
+        Ok(())
     }
 
     pub(super) fn draw_entries(&mut self, store: Store, focused: bool, area: Rect, buffer: &mut Buffer) {
@@ -90,10 +104,11 @@ impl Editor {
 
     fn entry_line(&self, store: Store, number: Number, workflow_numbers: &[Number], width: u16) -> Line<'static> {
         let mark = if self.entries(store).edits().contains_key(&number) { "●" } else { " " };
-        let label = Span::styled(format!("{number:>3}{mark}"), theme::accent());
+        let label = Span::styled(format!("{:>3}{mark}", self.name_of(store, number)), theme::accent());
         let text = widgets::fit(self.entry_text(store, number).unwrap_or_default(), width.into());
         let workflows = workflow_numbers.iter().filter_map(|user| Some((user, self.workflows.get(*user)?)));
-        let users: Vec<String> = save::users_of(store, number, workflows).map(|user| format!("*{user}")).collect();
+        let user = |user: Number| if self.file.is_some() { "*".to_owned() } else { format!("*{user}") };
+        let users: Vec<String> = save::users_of(store, number, workflows).map(user).collect();
         let users = Span::styled(widgets::fit(&users.join(" "), USERS_WIDTH), theme::DIM);
         widgets::ends(vec![label, text.into()], users, width)
     }

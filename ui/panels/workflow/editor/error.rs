@@ -1,6 +1,7 @@
 //! The reasons why a key in the editor changes nothing. The user sees each as a warning.
 
 use pi_suite::config::file::FileError;
+use pi_suite::features::workflow::named::editable::BadEntryName;
 use pi_suite::features::workflow::named::export::ExportError;
 use pi_suite::features::workflow::save::EntryError;
 use pi_suite::features::workflow::{DefinitionError, MAX_ROUNDS, ResolveError, StepEditError};
@@ -31,6 +32,10 @@ pub enum EditorError {
     AboutToDiscard,
     #[error("The file has changed on disk too. Enter again replaces it with your text.")]
     FileChangedOnDisk,
+    #[error("This message is the file {0}. Edit that.")]
+    MessageIsAFile(String),
+    #[error(transparent)]
+    EntryName(#[from] BadEntryName),
     #[error("It {0}.")]
     Entry(#[from] EntryError),
     /// `workflow.json` could not hold the value that was typed for a setting.

@@ -22,7 +22,8 @@ const NO_FILES: &str = "There are no workflow files yet. P in the Workflow tab s
 
 #[derive(Clone, Copy)]
 pub enum WorkflowFileAction {
-    Edit,
+    EditSteps,
+    EditText,
     Run,
     DryRun,
 }
@@ -74,6 +75,10 @@ impl Editor {
 
     pub(super) fn act_on_file(&mut self, index: usize, action: WorkflowFileAction) -> EditorResult {
         let Some(file) = all(self.stores.as_deref()).into_iter().nth(index) else { return Ok(Vec::new()) };
+        self.act_on_entry_of_file(file, action)
+    }
+
+    pub(super) fn act_on_entry_of_file(&mut self, file: FileEntry, action: WorkflowFileAction) -> EditorResult {
         match action {
             WorkflowFileAction::Run => {
                 self.dialog = None;
@@ -83,7 +88,9 @@ impl Editor {
                 let program = file.workflow?.preview(&FileRun::default())?;
                 self.dialog = Some(Dialog::DryRun(Page::plain(&program.describe(0))));
             }
-            WorkflowFileAction::Edit => {
+            WorkflowFileAction::EditSteps if file.workflow.is_ok() => return self.open_file(file),
+            // A file that is invalid has no steps to show.
+            WorkflowFileAction::EditSteps | WorkflowFileAction::EditText => {
                 if let Some(on_disk) = file.text {
                     let field = Field::around(&on_disk.replace("\r\n", "\n"), 0);
                     let open = OpenFile { name: file.name, path: file.path, on_disk };

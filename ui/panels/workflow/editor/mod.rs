@@ -4,6 +4,7 @@ mod confirm;
 mod dialog;
 mod entries;
 mod error;
+mod file_steps;
 mod files;
 mod picker;
 mod saving;
@@ -17,7 +18,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crossterm::event::KeyCode;
-use pi_suite::engine::Event;
 use pi_suite::features::workflow::draft::Draft;
 use pi_suite::features::workflow::{Number, Store, Stores, Workflow};
 use pi_suite::pi::protocol::Level;
@@ -29,6 +29,7 @@ use self::confirm::EditorQuestion;
 use self::dialog::{Dialog, DialogAction};
 use self::entries::EntryAction;
 use self::error::EditorError;
+use self::file_steps::FileInEditor;
 use self::workflow::WorkflowAction;
 use crate::panels::{AnyControls, Controls, Panel, Request, View};
 use crate::theme;
@@ -65,13 +66,13 @@ pub enum EditorAction {
 }
 
 /// Returns the keys with which the hints of every tab begin.
-fn first_keys(add: EditorAction, edit: EditorAction, delete: EditorAction) -> KeyTable<EditorAction> {
+fn first_keys(add: EditorAction, edit: EditorAction, delete: EditorAction, is_file: bool) -> KeyTable<EditorAction> {
     KeyTable::new()
         .on('a', add, "add")
         .on('e', edit, "edit, also Enter")
         .also(KeyCode::Enter)
         .on('x', delete, "delete")
-        .on('s', EditorAction::Save, "save, this tab")
+        .on('s', EditorAction::Save, if is_file { "save, the whole file" } else { "save, this tab" })
         .also(Key::ctrl('s'))
         .on(KeyCode::Tab, EditorAction::NextTab, "next tab")
         .unlisted(KeyCode::BackTab, EditorAction::PreviousTab)
@@ -81,6 +82,10 @@ fn first_keys(add: EditorAction, edit: EditorAction, delete: EditorAction) -> Ke
 pub struct Editor {
     /// The present tab, as an index into [`TABS`].
     tab: usize,
+    /// The stores and the workflow files, as they were last read.
+    library: Option<Arc<Stores>>,
+    /// The workflow file that is edited in place of the stores.
+    file: Option<Box<FileInEditor>>,
     /// The stores that the drafts lie over.
     stores: Option<Arc<Stores>>,
     workflows: Draft<Workflow>,
@@ -116,13 +121,14 @@ impl Editor {
 
     fn tab_name(&self, store: Store) -> String {
         match store {
-            Store::Workflows => format!("Workflow {}", self.workflow_number()),
+            Store::Workflows => format!("Workflow {}", self.name_of(store, self.workflow_number())),
             _ => format!("{}s", store.noun()),
         }
     }
 
     fn tab_keys(&self) -> KeyTable<EditorAction> {
-        let keys = if self.tab == WORKFLOW_TAB { workflow::keys() } else { entries::keys() };
+        let is_file = self.file.is_some();
+        let keys = if self.tab == WORKFLOW_TAB { workflow::keys(is_file) } else { entries::keys(is_file) };
         keys.on('u', EditorAction::Undo, "undo")
             .on('U', EditorAction::Redo, "redo, also Ctrl+R")
             .also(Key::ctrl('r'))
@@ -151,7 +157,7 @@ impl Editor {
             EditorAction::Redo => return self.redo(),
             EditorAction::ListFiles => self.dialog = Some(Dialog::files()),
             EditorAction::Close if self.is_any_tab_dirty() => self.ask(EditorQuestion::Close),
-            EditorAction::Close => return Ok(vec![Request::Leave]),
+            EditorAction::Close => return Ok(self.close()),
             EditorAction::Postpone(typed) => self.backlog.push_back(typed),
         }
         Ok(Vec::new())
@@ -175,7 +181,12 @@ impl Editor {
 
     fn show_changed(&mut self, verb: &str, number: Number) -> EditorResult {
         self.go_to(number);
-        done(format!("{verb} a change to {} {number}.", self.store().noun().to_lowercase()))
+        done(format!("{verb} a change to {}.", self.noun_and_name(self.store(), number)))
+    }
+
+    /// Such as "message 6".
+    fn noun_and_name(&self, store: Store, number: Number) -> String {
+        format!("{} {}", store.noun().to_lowercase(), self.name_of(store, number))
     }
 
     /// Shows an item of the present tab.
@@ -187,10 +198,10 @@ impl Editor {
     }
 
     /// The engine runs what the files hold, so unsaved edits in `needed` hold the start back.
-    fn start_if_saved(&self, start: Event, needed: &[Store]) -> EditorResult {
+    fn check_saved(&self, needed: &[Store]) -> Result<(), EditorError> {
         match needed.iter().find(|&&store| self.is_dirty(store)) {
             Some(&store) => Err(EditorError::Unsaved { tab: self.tab_name(store) }),
-            None => Ok(vec![Request::Tell(start)]),
+            None => Ok(()),
         }
     }
 
@@ -235,7 +246,9 @@ impl Controls for Editor {
 
 impl Panel for Editor {
     fn title(&self, _view: View) -> String {
-        "Workflow editor".to_owned()
+        self.file
+            .as_ref()
+            .map_or("Workflow editor".to_owned(), |open| format!("Workflow editor: {}.json", open.file.name))
     }
 
     fn draw(&mut self, _view: View, focused: bool, area: Rect, buffer: &mut Buffer) -> Option<Position> {
@@ -273,13 +286,13 @@ impl Panel for Editor {
     fn sync(&mut self, view: View) -> Vec<Request> {
         let mut requests = Vec::new();
         if let Ok(stores) = view.features.library.stores()
-            && !self.stores.as_ref().is_some_and(|known| Arc::ptr_eq(known, stores))
+            && !self.library.as_ref().is_some_and(|known| Arc::ptr_eq(known, stores))
         {
             requests = self.rebase(stores);
             self.close_saved_file();
         }
         let imported = view.features.library.imported();
-        if imported != self.imported {
+        if imported != self.imported && self.file.is_none() {
             self.imported = imported;
             self.shown_workflow = imported;
             self.tab = WORKFLOW_TAB;
@@ -309,6 +322,7 @@ impl Panel for Editor {
     }
 
     fn unsaved(&self) -> Option<String> {
-        self.unsaved_as_json()
+        let outer = self.file.as_ref().and_then(|open| open.outer.unsaved_as_json());
+        self.unsaved_as_json().into_iter().chain(outer).reduce(|own, outer| own + &outer)
     }
 }

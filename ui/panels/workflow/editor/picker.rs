@@ -54,15 +54,6 @@ pub(super) enum Pickable {
     Workflow(Number),
 }
 
-impl Pickable {
-    fn name(self) -> String {
-        match self {
-            Self::Step(kind, number) => format!("{kind} {number}"),
-            Self::Workflow(number) => format!("workflow {number}"),
-        }
-    }
-}
-
 pub(super) struct Picker {
     purpose: PickFor,
     pub list: FilteredList<Pickable>,
@@ -86,6 +77,13 @@ fn exact_choices(purpose: PickFor, query: &str) -> Vec<Pickable> {
 }
 
 impl Editor {
+    fn choice_name(&self, choice: Pickable) -> String {
+        match choice {
+            Pickable::Step(kind, number) => self.step_name(kind, number),
+            Pickable::Workflow(number) => format!("workflow {number}"),
+        }
+    }
+
     pub(super) fn open_picker(&mut self, purpose: PickFor) {
         self.search(Box::new(Picker { purpose, list: FilteredList::default() }));
     }
@@ -93,10 +91,11 @@ impl Editor {
     /// Shows the picker with the list for its query. A query that names no item exactly is a fuzzy search.
     pub(super) fn search(&mut self, mut picker: Box<Picker>) {
         let query = picker.list.query.text();
-        let exact = exact_choices(picker.purpose, &query);
+        let exact = if self.file.is_some() { Vec::new() } else { exact_choices(picker.purpose, &query) };
         if exact.is_empty() {
-            let text_of =
-                |&choice: &Pickable| format!("{} {}", choice.name(), self.summary(choice).unwrap_or_default());
+            let text_of = |&choice: &Pickable| {
+                format!("{} {}", self.choice_name(choice), self.summary(choice).unwrap_or_default())
+            };
             picker.list.filter(self.offered_choices(picker.purpose, &query), text_of);
         } else {
             picker.list.show(exact);
@@ -168,7 +167,7 @@ impl Editor {
         let mut workflow = self.workflow();
         let index = workflow.insert_step(section, index, Step::new(kind, number))?;
         self.put_workflow(workflow, WorkflowRow::Step(StepPlace { section, index }));
-        done(format!("Added {kind} {number} to {}.", section.key()))
+        done(format!("Added {} to {}.", self.step_name(kind, number), section.key()))
     }
 
     fn replace_step(&mut self, place: StepPlace, kind: StepKind, number: Number) -> EditorResult {
@@ -179,7 +178,7 @@ impl Editor {
         }
         step.number = number;
         self.put_workflow(workflow, WorkflowRow::Step(place));
-        done(format!("The step is now {kind} {number}."))
+        done(format!("The step is now {}.", self.step_name(kind, number)))
     }
 
     pub(super) fn draw_picker(&self, picker: &mut Picker, within: Rect, buffer: &mut Buffer) -> Option<Position> {
@@ -190,7 +189,7 @@ impl Editor {
     }
 
     fn choice_line(&self, choice: Pickable, width: u16) -> Line<'static> {
-        let name = Span::styled(format!("{:<7} ", choice.name()), theme::accent());
+        let name = Span::styled(format!("{:<7} ", self.choice_name(choice)), theme::accent());
         let summary = match (self.summary(choice), choice) {
             (Some(text), _) => Span::from(widgets::fit(&text, width.into())),
             (None, Pickable::Workflow(_)) => Span::styled("new", theme::warning()),

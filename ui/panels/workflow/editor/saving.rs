@@ -42,6 +42,8 @@ impl Editor {
 
     /// Takes in the stores as they are now. Returns a notice for each newly broken file and each new conflict.
     pub(super) fn rebase(&mut self, stores: &Arc<Stores>) -> Vec<Request> {
+        self.library = Some(Arc::clone(stores));
+        let stores = &self.file.as_mut().map_or_else(|| Arc::clone(stores), |open| Arc::new(open.as_stores(stores)));
         let old_errors = TABS.map(|store| self.file_error(store));
         let old_conflicts = TABS.map(|store| self.conflicts(store));
         let old_warnings = self.stores.as_ref().map(|old| old.warnings()).unwrap_or_default();
@@ -69,13 +71,14 @@ impl Editor {
         for (tab, store) in TABS.into_iter().enumerate() {
             if let Some(error) = self.file_error(store)
                 && old_errors[tab].as_ref() != Some(&error)
+                && (self.file.is_none() || store == Store::Workflows)
             {
                 notices.push(Request::Notice(Level::Error, error.to_string()));
             }
             for number in self.conflicts(store) {
                 if !old_conflicts[tab].contains(&number) {
-                    let noun = store.noun();
-                    let text = format!("{noun} {number} has changed on disk too. Saving will ask which to keep.");
+                    let (noun, name) = (store.noun(), self.name_of(store, number));
+                    let text = format!("{noun} {name} has changed on disk too. Saving will ask which to keep.");
                     notices.push(Request::Notice(Level::Warning, text));
                 }
             }
@@ -83,8 +86,15 @@ impl Editor {
         notices
     }
 
-    /// Saves the present tab, or asks about its first conflict.
+    /// Saves the present tab or the whole workflow file, or asks about its first conflict.
     pub(super) fn save(&mut self) -> EditorResult {
+        if self.file.is_some() {
+            match TABS.iter().position(|store| !self.conflicts(*store).is_empty()) {
+                Some(tab) => self.tab = tab,
+                None if self.is_any_tab_dirty() => return self.save_steps_of_file(),
+                None => return done("There is nothing to save."),
+            }
+        }
         let store = self.store();
         if let Some(&number) = self.conflicts(store).first() {
             self.ask(EditorQuestion::Conflict(number));
@@ -134,6 +144,7 @@ impl Editor {
             "messages": edited_items(&self.messages),
             "commands": edited_items(&self.commands),
             "typed": typed,
+            "file": self.file.as_ref().map(|open| &open.entry.path),
         });
         Some(format!("{unsaved:#}\n"))
     }

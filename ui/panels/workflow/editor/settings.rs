@@ -49,15 +49,21 @@ pub const ROUNDS: WorkflowSetting =
 pub const FINALLY_ON_ERROR: WorkflowSetting =
     setting("finally on error", &["finallyOnError"], FLAG, "Run the finally steps after a failure too.");
 
-/// These settings of the workflow are listed below its steps.
+pub const NAME: WorkflowSetting =
+    setting("name", &["name"], SettingInput::Text, "Shown in lists, and accepted wherever the number is.");
+/// A workflow file has this in place of a name.
+pub const DESCRIPTION: WorkflowSetting =
+    setting("description", &["description"], SettingInput::Text, "Shown in lists.");
+pub const UNTIL: WorkflowSetting = setting(
+    "until command",
+    &["until", "cmd"],
+    SettingInput::Number,
+    "Leave the loop once this command passes after a round. If it never does, the run fails.",
+);
+
+/// These settings of the workflow are listed below its steps and its name.
 pub const OPTIONS: &[WorkflowSetting] = &[
-    setting("name", &["name"], SettingInput::Text, "Shown in lists, and accepted wherever the number is."),
-    setting(
-        "until command",
-        &["until", "cmd"],
-        SettingInput::Number,
-        "Leave the loop once this command passes after a round. If it never does, the run fails.",
-    ),
+    UNTIL,
     setting(
         "stop if unchanged",
         &["stopWhenUnchanged"],
@@ -191,7 +197,7 @@ pub fn on_off(flag: bool) -> &'static str {
     if flag { "on" } else { "off" }
 }
 
-/// Sets a field of the workflow, or of one of its steps, and returns the confirmation.
+/// Sets a field of the workflow, or of one of its steps, and returns the value as its row shows it.
 pub fn change(
     workflow: &mut Workflow,
     step: Option<StepPlace>,
@@ -202,10 +208,16 @@ pub fn change(
         let step = place.step_mut(workflow)?;
         setting.set(step, typed)?;
         setting.shown(step)
-    } else {
+    } else if setting == ROUNDS {
         setting.set(workflow, typed)?;
+        setting.shown(workflow)
+    } else {
+        // A workflow file may have more rounds than could be read back here.
+        let rounds = std::mem::replace(&mut workflow.rounds, 1);
+        setting.set(workflow, typed)?;
+        workflow.rounds = rounds;
         setting.shown(workflow)
     };
     workflow.check().map_err(|flaw| flaw.cause)?;
-    Ok(format!("{}: {shown}.", setting.label))
+    Ok(shown)
 }

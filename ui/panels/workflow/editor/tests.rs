@@ -135,3 +135,14 @@ proptest! {
         prop_assert_eq!(column.unsaved().next(), None);
     }
 }
+
+#[test]
+fn a_workflow_file_shows_its_names_and_runs_only_once_it_is_saved() {
+    let file = r#"{"description": "Fixes", "messages": {"fix": "Fix it."}, "commands": {"test": "make"}, "start": [{"msg": "fix"}]}"#;
+    let (mut desk, mut column) = open();
+    desk.add_workflow_file("fix", file);
+    desk.press(&mut column, "Fejjjacmd\r");
+    insta::assert_snapshot!("file", desk.picture(&mut column));
+    assert_eq!(desk.press(&mut column, "R"), ["Save the Workflow fix tab first."]);
+    assert!(column.unsaved().next().unwrap().contains("fix.json"));
+}

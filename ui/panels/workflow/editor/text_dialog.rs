@@ -23,8 +23,11 @@ pub(super) enum TextFor {
     Entry {
         store: Store,
         number: Number,
+        name: String,
         opened_with: Option<Arc<str>>,
     },
+    /// In a workflow file, a new message or command is first given a name.
+    EntryName,
     /// A setting of the workflow itself has no step.
     Setting {
         step: Option<StepPlace>,
@@ -58,7 +61,7 @@ impl TextDialog {
 
     pub fn keys(&self) -> KeyTable<DialogAction> {
         let label = match self.subject {
-            TextFor::Entry { .. } => "ok",
+            TextFor::Entry { .. } | TextFor::EntryName => "ok",
             TextFor::Setting { .. } => "ok; empty turns it off",
             TextFor::FileName | TextFor::File(_) => "save",
         };
@@ -83,7 +86,8 @@ impl TextDialog {
     /// Draws the field in a frame, with the warning below it, and returns where the cursor goes.
     pub fn draw(&self, within: Rect, buffer: &mut Buffer) -> Option<Position> {
         let title = match &self.subject {
-            TextFor::Entry { store, number, .. } => format!("{} {number}", store.noun()),
+            TextFor::Entry { store, name, .. } => format!("{} {name}", store.noun()),
+            TextFor::EntryName => "Its name".to_owned(),
             TextFor::Setting { setting, .. } => setting.label.to_owned(),
             TextFor::FileName => "Save into the project as".to_owned(),
             TextFor::File(file) => format!("{}.json", file.name),
@@ -106,12 +110,13 @@ impl Editor {
     pub(super) fn submit_text(&mut self, mut dialog: Box<TextDialog>) -> Vec<Request> {
         let text = dialog.field.text();
         let result = match &mut dialog.subject {
-            TextFor::Entry { store, number, opened_with } => {
+            TextFor::Entry { store, number, opened_with, .. } => {
                 self.accept_entry(*store, *number, opened_with.clone(), &text)
             }
             &mut TextFor::Setting { step, setting } => {
                 self.change_setting(WorkflowRow::Setting(step, setting), step, setting, Some(&text))
             }
+            TextFor::EntryName => self.open_named_entry(&text),
             TextFor::FileName => self.save_into_project(text.trim().trim_end_matches(".json")),
             TextFor::File(_) if text == dialog.shown_at_first => {
                 self.dialog = Some(Dialog::files());
@@ -131,6 +136,15 @@ impl Editor {
         requests
     }
 
+    fn open_named_entry(&mut self, name: &str) -> EditorResult {
+        let store = self.store();
+        if let Some(open) = &mut self.file {
+            let number = open.file.number_for(store, name.trim())?;
+            self.open_entry(number)?;
+        }
+        Ok(Vec::new())
+    }
+
     fn accept_entry(
         &mut self,
         store: Store,
@@ -141,11 +155,11 @@ impl Editor {
         save::check_entry(store, text)?;
         let is_new = opened_with.is_none();
         // While the dialog was open, someone else may have taken the new number.
-        let is_taken = is_new && self.entries(store).get(number).is_some();
+        let is_taken = is_new && self.file.is_none() && self.entries(store).get(number).is_some();
         let number = if is_taken { self.entries(store).next_number() } else { number };
         self.entries_mut(store).set_from(number, opened_with, Some(text.into()));
         self.go_to(number);
         let verb = if is_new { "Added" } else { "Changed" };
-        done(format!("{verb} {} {number}. s saves it.", store.noun().to_lowercase()))
+        done(format!("{verb} {}. s saves it.", self.noun_and_name(store, number)))
     }
 }

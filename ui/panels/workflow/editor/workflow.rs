@@ -1,7 +1,7 @@
 //! The Workflow tab.
 
 use pi_suite::engine::Event;
-use pi_suite::features::workflow::{Number, Program, Section, Step, StepKind, Stores, Workflow, Workflows};
+use pi_suite::features::workflow::{Number, Program, Section, Step, StepKind, Store, Stores, Workflow, Workflows};
 use pi_suite::features::{RunControl, WorkflowId};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -9,10 +9,12 @@ use ratatui::text::{Line, Span};
 
 use super::confirm::EditorQuestion;
 use super::dialog::Dialog;
+use super::files::WorkflowFileAction;
 use super::picker::PickFor;
 use super::settings::{self, SettingInput, WorkflowSetting};
 use super::text_dialog::{TextDialog, TextFor};
 use super::{Editor, EditorAction, EditorError, EditorResult, TABS, WORKFLOW_TAB, done};
+use crate::panels::Request;
 use crate::theme;
 use crate::widgets::{self, Field, KeyTable, Page};
 
@@ -35,10 +37,10 @@ pub enum WorkflowAction {
     SaveIntoProject,
 }
 
-pub fn keys() -> KeyTable<EditorAction> {
+pub fn keys(is_file: bool) -> KeyTable<EditorAction> {
     use EditorAction::{ListFiles, Workflow};
     use WorkflowAction::*;
-    super::first_keys(Workflow(AddStep), Workflow(Edit), Workflow(DeleteStep))
+    let keys = super::first_keys(Workflow(AddStep), Workflow(Edit), Workflow(DeleteStep), is_file)
         .on('R', Workflow(Run), "run, this workflow")
         .on('D', Workflow(DryRun), "dry run")
         .on('J', Workflow(MoveStepDown), "reorder: move the step down or up")
@@ -47,8 +49,11 @@ pub fn keys() -> KeyTable<EditorAction> {
         .on('o', Workflow(ToggleOptions), "options: show or hide the step's")
         .on('[', Workflow(FewerRounds), "rounds: fewer or more")
         .and(']', Workflow(MoreRounds))
-        .on('f', Workflow(ToggleFinallyOnError), "finally on error: on or off")
-        .on('w', Workflow(Switch), "switch, to another or a new workflow")
+        .on('f', Workflow(ToggleFinallyOnError), "finally on error: on or off");
+    if is_file {
+        return keys;
+    }
+    keys.on('w', Workflow(Switch), "switch, to another or a new workflow")
         .on('d', Workflow(DeleteWorkflow), "delete workflow")
         .on('P', Workflow(SaveIntoProject), "save into the project, as a file")
         .on('F', ListFiles, "workflow files: list, edit or run them")
@@ -95,7 +100,8 @@ impl WorkflowRow {
     }
 }
 
-fn rows(workflow: &Workflow, expanded: Option<StepPlace>) -> Vec<WorkflowRow> {
+/// `title` is the setting that heads the options.
+fn rows(workflow: &Workflow, expanded: Option<StepPlace>, title: WorkflowSetting) -> Vec<WorkflowRow> {
     let mut rows =
         vec![WorkflowRow::Setting(None, settings::ROUNDS), WorkflowRow::Setting(None, settings::FINALLY_ON_ERROR)];
     for section in Section::ALL {
@@ -109,16 +115,29 @@ fn rows(workflow: &Workflow, expanded: Option<StepPlace>) -> Vec<WorkflowRow> {
         }
     }
     rows.push(WorkflowRow::OptionsHeading);
-    rows.extend(settings::OPTIONS.iter().map(|setting| WorkflowRow::Setting(None, *setting)));
+    rows.extend([title].iter().chain(settings::OPTIONS).map(|setting| WorkflowRow::Setting(None, *setting)));
     rows
 }
 
-/// Returns a name such as "msg 6".
-fn step_name(step: &Step) -> String {
-    format!("{} {}", step.kind, step.number)
-}
-
 impl Editor {
+    /// Returns a name such as "msg 6".
+    pub(super) fn step_name(&self, kind: StepKind, number: Number) -> String {
+        format!("{kind} {}", self.name_of(kind.store(), number))
+    }
+
+    fn name_of_step(&self, step: &Step) -> String {
+        self.step_name(step.kind, step.number)
+    }
+
+    fn rows_of(&self, workflow: &Workflow) -> Vec<WorkflowRow> {
+        rows(workflow, self.expanded, if self.file.is_some() { settings::DESCRIPTION } else { settings::NAME })
+    }
+
+    /// The value of `setting`, if it refers to a command and is set.
+    fn command_named_by(&self, workflow: &Workflow, setting: WorkflowSetting) -> Option<String> {
+        workflow.until.filter(|_| setting == settings::UNTIL).map(|until| self.name_of(Store::Commands, until.cmd))
+    }
+
     pub(super) fn workflow_number(&self) -> Number {
         self.shown_workflow.unwrap_or(Number(1))
     }
@@ -138,13 +157,13 @@ impl Editor {
     }
 
     fn select(&mut self, workflow: &Workflow, row: WorkflowRow) {
-        if let Some(index) = rows(workflow, self.expanded).iter().position(|other| *other == row) {
+        if let Some(index) = self.rows_of(workflow).iter().position(|other| *other == row) {
             self.selections[WORKFLOW_TAB].index = index;
         }
     }
 
     pub(super) fn workflow_rows(&self) -> Vec<WorkflowRow> {
-        rows(&self.workflow(), self.expanded)
+        self.rows_of(&self.workflow())
     }
 
     pub(super) fn act_on_workflow(&mut self, action: WorkflowAction) -> EditorResult {
@@ -156,9 +175,14 @@ impl Editor {
             (FewerRounds, _) => return self.set_rounds(workflow.rounds - 1, row),
             (MoreRounds, _) => return self.set_rounds(workflow.rounds + 1, row),
             (ToggleFinallyOnError, _) => return self.change_setting(row, None, settings::FINALLY_ON_ERROR, None),
+            (Run | DryRun, _) if let Some(open) = &self.file => {
+                self.check_saved(&TABS)?;
+                let action = if matches!(action, Run) { WorkflowFileAction::Run } else { WorkflowFileAction::DryRun };
+                return self.act_on_entry_of_file(open.entry.clone(), action);
+            }
             (Run, _) => {
-                let start = RunControl::Start(WorkflowId::Numbered(number.0));
-                return self.start_if_saved(Event::Run(start), &TABS);
+                self.check_saved(&TABS)?;
+                return Ok(vec![Request::Tell(Event::Run(RunControl::Start(WorkflowId::Numbered(number.0))))]);
             }
             (DryRun, _) => self.open_dry_run()?,
             (SaveIntoProject, _) => {
@@ -187,7 +211,7 @@ impl Editor {
 
     fn remove_step(&mut self, place: StepPlace) -> EditorResult {
         let mut workflow = self.workflow();
-        let name = step_name(place.step(&workflow));
+        let name = self.name_of_step(place.step(&workflow));
         workflow.remove_step(place.section, place.index)?;
         self.put_workflow(workflow, WorkflowRow::Step(place));
         done(format!("Deleted {name}. u undoes it."))
@@ -195,7 +219,7 @@ impl Editor {
 
     fn move_step(&mut self, place: StepPlace, down: bool) -> EditorResult {
         let mut workflow = self.workflow();
-        let name = step_name(place.step(&workflow));
+        let name = self.name_of_step(place.step(&workflow));
         let index = workflow.move_step(place.section, place.index, down)?;
         self.put_workflow(workflow, WorkflowRow::Step(StepPlace { index, ..place }));
         done(format!("Moved {name}."))
@@ -215,7 +239,11 @@ impl Editor {
 
     fn set_rounds(&mut self, rounds: u8, selected: WorkflowRow) -> EditorResult {
         let mut workflow = self.workflow();
-        workflow.rounds = Workflow::check_rounds(Number(rounds.into())).map_err(|_| EditorError::RoundsOutOfRange)?;
+        let wanted = Number(rounds.into());
+        workflow.rounds = match self.file {
+            Some(_) => workflow.check_rounds_in_file(wanted)?,
+            None => Workflow::check_rounds(wanted).map_err(|_| EditorError::RoundsOutOfRange)?,
+        };
         self.put_workflow(workflow, selected);
         done(format!("Rounds: {rounds}."))
     }
@@ -227,7 +255,7 @@ impl Editor {
         }
         let text = match step {
             Some(place) => setting.text(place.step(workflow)),
-            None => setting.text(workflow),
+            None => self.command_named_by(workflow, setting).unwrap_or_else(|| setting.text(workflow)),
         };
         self.dialog = TextDialog::open(TextFor::Setting { step, setting }, Field::line(&text));
         Ok(Vec::new())
@@ -242,9 +270,12 @@ impl Editor {
         typed: Option<&str>,
     ) -> EditorResult {
         let mut workflow = self.workflow();
-        let confirmation = settings::change(&mut workflow, step, setting, typed)?;
+        let reference = typed.filter(|_| setting == settings::UNTIL);
+        let number = reference.map(|typed| self.typed_reference(Store::Commands, typed)).transpose()?;
+        let shown = settings::change(&mut workflow, step, setting, number.as_deref().or(typed))?;
+        let shown = self.command_named_by(&workflow, setting).unwrap_or(shown);
         self.put_workflow(workflow, selected);
-        done(confirmation)
+        done(format!("{}: {shown}.", setting.label))
     }
 
     /// Returns the stores with the shown workflow and the entries as they are edited, saved or not.
@@ -269,7 +300,7 @@ impl Editor {
 
     pub(super) fn draw_workflow(&mut self, focused: bool, area: Rect, buffer: &mut Buffer) {
         let workflow = self.workflow();
-        let rows = rows(&workflow, self.expanded);
+        let rows = self.rows_of(&workflow);
         let (list, detail) = widgets::with_detail(area, rows.len());
         let mut cursor = self.selections[WORKFLOW_TAB];
         cursor.draw(rows.len(), focused, list, buffer, |index| self.row_line(&workflow, rows[index], list.width));
@@ -287,7 +318,10 @@ impl Editor {
             widgets::row(vec![Span::styled(format!("{label:<20}"), style), value.into()], width)
         };
         match row {
-            WorkflowRow::Setting(None, setting) => labelled(setting.label, theme::DIM, setting.shown(workflow)),
+            WorkflowRow::Setting(None, setting) => {
+                let value = self.command_named_by(workflow, setting).unwrap_or_else(|| setting.shown(workflow));
+                labelled(setting.label, theme::DIM, value)
+            }
             WorkflowRow::Setting(Some(place), setting) => {
                 labelled(&format!("    {}", setting.label), theme::DIM, setting.shown(place.step(workflow)))
             }
@@ -310,7 +344,7 @@ impl Editor {
             (Some(text), StepKind::Tree) => format!("back to: {}", widgets::fit(text, width.into())).into(),
             (Some(text), _) => widgets::fit(text, width.into()).into(),
         };
-        let label = Span::styled(format!("  {:<7} ", step_name(step)), theme::accent());
+        let label = Span::styled(format!("  {:<7} ", self.name_of_step(step)), theme::accent());
         let notes = widgets::fit(&step.options.notes().join(", "), usize::from(width) / 2);
         widgets::ends(vec![label, about], Span::styled(notes, theme::warning()), width)
     }
