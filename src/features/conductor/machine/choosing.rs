@@ -346,7 +346,7 @@ impl Conductor {
         (!self.has_concluded).then_some(Task::LastCheck)
     }
 
-    /// The branch is no longer as the last check saw it.
+    /// The branch may no longer be as the last check saw it.
     pub(super) fn forget_last_check(&mut self) {
         (self.run.overall.last_check, self.is_last_check_done) = (None, false);
     }

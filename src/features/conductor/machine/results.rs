@@ -306,7 +306,8 @@ impl Conductor {
         let is_in_place = self.run.project.top.is_none();
         let in_a_row = &mut self.run.overall.set_aside_in_a_row;
         match ending {
-            _ if self.run.items[index].is_follow_up() => {}
+            // Nothing has landed, so only the last check can find that the branch was reset meanwhile.
+            _ if self.run.items[index].is_follow_up() => self.forget_last_check(),
             // Neither a question nor the user's reset says anything about the items that follow.
             ItemState::Blocked(_) | ItemState::Lost(_) => {}
             ItemState::Skipped if !is_in_place => *in_a_row = 0,

@@ -237,24 +237,7 @@ impl Night {
             }
             Task::Commit => {
                 assert_ne!(files, base.clone().map(|base| base.tree), "a commit lacks the agent's work");
-                let id = self.new_id();
-                let run = self.conductor.run();
-                let dropped = match item.as_ref().unwrap().kind {
-                    ItemKind::Drop(index) => run.sharing_commit_with(index),
-                    _ => Vec::new(),
-                };
-                let commit = Commit {
-                    dropped: dropped.into_iter().map(|index| run.items[index].id.clone()).collect(),
-                    parent: base.map(|base| base.commit),
-                    tree: files.unwrap(),
-                    items: item
-                        .iter()
-                        .flat_map(|item| [self.conductor.run().leads_of(item), vec![item]].concat())
-                        .map(|item| item.id.clone())
-                        .collect(),
-                };
-                self.commits.insert(id.clone(), commit);
-                Done::Committed(Some(id))
+                Done::Committed(Some(self.commit(&item.unwrap(), base, files.unwrap())))
             }
             Task::Follow if self.is_rewritten() => Done::Rewritten(self.tip().commit),
             Task::Follow if base == Some(self.tip()) => Done::Unmoved,
@@ -280,6 +263,23 @@ impl Night {
             },
             Task::Turn { .. } => unreachable!(),
         })
+    }
+
+    fn commit(&mut self, item: &Item, base: Option<Base>, tree: ObjectId) -> ObjectId {
+        let id = self.new_id();
+        let run = self.conductor.run();
+        let dropped = match item.kind {
+            ItemKind::Drop(index) => run.sharing_commit_with(index),
+            _ => Vec::new(),
+        };
+        let commit = Commit {
+            dropped: dropped.into_iter().map(|index| run.items[index].id.clone()).collect(),
+            parent: base.map(|base| base.commit),
+            tree,
+            items: run.leads_of(item).into_iter().chain([item]).map(|item| item.id.clone()).collect(),
+        };
+        self.commits.insert(id.clone(), commit);
+        id
     }
 
     fn edit(&mut self, worker: usize) -> ObjectId {
@@ -466,6 +466,30 @@ fn plans() -> impl Strategy<Value = String> {
     })
 }
 
+impl Night {
+    /// Has the user, a worker or the machine do one thing.
+    fn happen(&mut self, (event, which, luck): (u8, usize, u8)) {
+        self.now += SignedDuration::from_secs(luck.into());
+        let is_active = self.conductor.run().is_active();
+        match event {
+            0 => self.kill(),
+            1 => self.finish_task(which, luck, false),
+            2 | 3 => self.commit_as_user(),
+            4 if is_active && self.branch.len() > 1 && !self.has_revived_item => drop(self.branch.pop()),
+            5 if is_active => self.conductor.halt(Halting::Pause(PauseReason::Asked), which < 2),
+            6 if is_active => self.conductor.halt(Halting::Stop, which < 2),
+            7 if is_active && which == 0 => drop(self.conductor.skip(None)),
+            8 if which < 2 => self.order(usize::from(luck % 7) + 1, Remedy::Mend("words".to_owned())),
+            8 if which == 2 => self.order(usize::from(luck % 7) + 1, Remedy::Drop),
+            8..=12 if !is_active || event == 8 => self.order(usize::from(luck % 7) + 1, Remedy::Accept),
+            13..=20 if !is_active => self.order(usize::from(luck % 7) + 1, Remedy::Drop),
+            _ if !self.conductor.is_busy() => self.resume(),
+            _ => self.finish_task(which, luck, true),
+        }
+        self.advance();
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
 
@@ -476,25 +500,8 @@ proptest! {
         events in prop::collection::vec((0..60_u8, 0..4_usize, 0..25_u8), 0..400),
     ) {
         let mut night = Night::new(&plan, jobs);
-        for (event, which, luck) in events {
-            night.now += SignedDuration::from_secs(luck.into());
-            let is_active = night.conductor.run().is_active();
-            match event {
-                0 => night.kill(),
-                1 => night.finish_task(which, luck, false),
-                2 | 3 => night.commit_as_user(),
-                4 if is_active && night.branch.len() > 1 && !night.has_revived_item => drop(night.branch.pop()),
-                5 if is_active => night.conductor.halt(Halting::Pause(PauseReason::Asked), which < 2),
-                6 if is_active => night.conductor.halt(Halting::Stop, which < 2),
-                7 if is_active && which == 0 => drop(night.conductor.skip(None)),
-                8 if which < 2 => night.order(usize::from(luck % 7) + 1, Remedy::Mend("words".to_owned())),
-                8 if which == 2 => night.order(usize::from(luck % 7) + 1, Remedy::Drop),
-                8..=12 if !is_active || event == 8 => night.order(usize::from(luck % 7) + 1, Remedy::Accept),
-                13..=20 if !is_active => night.order(usize::from(luck % 7) + 1, Remedy::Drop),
-                _ if !night.conductor.is_busy() => night.resume(),
-                _ => night.finish_task(which, luck, true),
-            }
-            night.advance();
+        for event in events {
+            night.happen(event);
             prop_assert!(night.conductor.run().items.iter().all(|item| item.tries <= 3));
         }
         night.run_to_its_end();
