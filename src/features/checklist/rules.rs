@@ -70,12 +70,17 @@ impl Checklist {
     }
 
     /// Takes back the change from `before` to `after`, and keeps what has changed since in other tasks. `None` if one of
-    /// the same tasks has changed again, or if what has been added since stands in the way.
+    /// the same tasks has changed again, or if a task that depends on one has been added or has moved on.
     pub fn without_change(&self, before: &Self, after: &Self) -> Option<Self> {
         let version = |list: &Self, id: TaskId| list.tasks.iter().find(|task| task.id == id).cloned();
         let is_changed = |task: &&Task| version(before, task.id) != version(after, task.id);
         let mut changed = before.tasks.iter().chain(&after.tasks).filter(is_changed);
         if changed.any(|task| version(self, task.id) != version(after, task.id)) {
+            return None;
+        }
+        let has_moved = |task: &&Task| version(after, task.id).is_none_or(|old| old.status != task.status);
+        let mut built_on = self.tasks.iter().filter(has_moved).flat_map(|task| &task.depends_on);
+        if built_on.any(|id| version(before, *id) != version(after, *id)) {
             return None;
         }
         let mut list = self.clone();
