@@ -72,11 +72,16 @@ impl Git {
         match carry() {
             Err(GitError::Failed(words)) if words.contains("not uptodate") => {
                 // git takes a file that was only touched for one that was changed, until it has looked at them all.
-                self.slow("update-index").args(["-q", "--unmerged", "--refresh"]).answer()?;
+                self.refresh_index()?;
                 carry()
             }
             carried => carried,
         }
+    }
+
+    /// Notes the present times of the files that are unchanged. This holds the index's lock.
+    pub fn refresh_index(&self) -> Result<(), GitError> {
+        self.slow("update-index").args(["-q", "--unmerged", "--refresh"]).answer().map(drop)
     }
 
     /// Overwrites these files with the index's versions.

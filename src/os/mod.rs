@@ -12,6 +12,7 @@ pub mod lock;
 pub mod mounts;
 pub mod outlet;
 pub mod output;
+pub mod parallel;
 mod pipes;
 pub mod process;
 pub mod signals;

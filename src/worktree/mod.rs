@@ -119,6 +119,12 @@ impl Repository {
         self.lock(&format!("{name}.lock"))
     }
 
+    /// The same without waiting. `None` if another has the lock.
+    fn try_lock_worktree(&self, name: &str) -> Option<FileLock> {
+        let file = fs::File::options().write(true).open(self.store.join(format!("{name}.lock"))).ok()?;
+        FileLock::try_on(&file).ok()?
+    }
+
     /// git can fail on a worktree that another git is in the middle of adding, so such commands take turns.
     fn lock_repository(&self) -> Result<FileLock, WorktreeError> {
         self.lock(".lock")

@@ -60,6 +60,7 @@ impl Repository {
             branch_exists: true,
             ..Summary::default()
         };
+        self.refresh_if_unused(worktree);
         let mut count = || -> Result<(), WorktreeError> {
             summary.branch_exists = self.git().tip_of(&worktree.name)?.is_some();
             summary.unmerged_commits = self.unmerged_commits(worktree)?.len();
@@ -69,6 +70,17 @@ impl Repository {
         };
         summary.error = count().err().map(|error| error.to_string());
         summary
+    }
+
+    /// Until its index is refreshed, git reads anew each file that it checked out in the index's own second, which may be
+    /// all of them. An agent's git, or a merge, must not meet the lock that refreshing takes.
+    fn refresh_if_unused(&self, worktree: &Worktree) {
+        if worktree.has_folder()
+            && let Some(_lock) = self.try_lock_worktree(&worktree.name)
+            && self.live_agents_in(worktree).is_empty()
+        {
+            let _ = self.git_in(&worktree.folder).refresh_index();
+        }
     }
 
     /// Lists what a merge offers to commit. The files that pi-suite put into the worktree are not among it.

@@ -9,6 +9,7 @@ use pi_suite::config::paths::Paths;
 use pi_suite::features::agents::is_plan;
 use pi_suite::features::workflow;
 use pi_suite::os::Environment;
+use pi_suite::os::parallel::in_parallel;
 use pi_suite::worktree::merge::Method;
 use pi_suite::worktree::proposal::MergeCheck;
 use pi_suite::worktree::remove::{Obstacle, Unsaved};
@@ -92,8 +93,9 @@ fn list(repository: &Repository, paths: &Paths, json: bool) -> Result<ExitCode, 
         eprintln!("This project has no worktrees. Start one with: pi-suite tui --worktree NAME");
     }
     let agents = detach::list(paths).agents;
-    for worktree in &worktrees {
-        let summary = repository.summarize(worktree);
+    let mut summaries = in_parallel(&worktrees, |worktree| repository.summarize(worktree));
+    summaries.sort_by_key(|(worktree, _)| &worktree.name);
+    for (worktree, summary) in summaries {
         if json {
             print(&(serde_json::to_string(&summary)? + "\n"))?;
             continue;

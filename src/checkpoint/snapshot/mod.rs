@@ -9,7 +9,6 @@ pub mod listing;
 mod loose;
 mod pack;
 mod pack_writer;
-mod parallel;
 mod prune;
 #[cfg(test)]
 mod prune_tests;

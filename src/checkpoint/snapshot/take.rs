@@ -17,7 +17,6 @@ use super::cache::{Cache, Known};
 use super::intake::Intake;
 use super::listing::{self, Node, Skip, join, on_disk};
 use super::loose::id_of;
-use super::parallel::in_parallel;
 use super::record::Checkpoint;
 use super::scan::Scanner;
 use super::stamp::UNSETTLED;
@@ -27,6 +26,7 @@ use super::{MEGABYTE, largest_file};
 use crate::checkpoint::CheckpointError;
 use crate::config::settings::CheckpointLimits;
 use crate::diff::CheckpointId;
+use crate::os::parallel::in_parallel;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 /// Opening a file costs about as much as reading this many bytes.

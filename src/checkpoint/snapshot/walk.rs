@@ -10,10 +10,10 @@ use sha2::{Digest, Sha256};
 
 use super::coverage::Coverage;
 use super::listing::{Skip, join, on_disk};
-use super::parallel::in_parallel;
 use super::repository::{IgnoreQuestion, ScannedRepository};
 use super::stamp::{self, Began, Stamp};
 use crate::checkpoint::CheckpointError;
+use crate::os::parallel::in_parallel;
 
 #[derive(Clone, Copy)]
 pub enum Seen {

@@ -10,6 +10,9 @@ use crate::features::work::Courier;
 use crate::os::Environment;
 use crate::worktree::{Repository, Summary};
 
+/// A list of no more rows is first shown when it is complete.
+const FEW_ROWS: usize = 5;
+
 /// An agent, a worktree, or an agent in a worktree.
 #[derive(Debug, Clone, PartialEq)]
 pub struct AgentRow {
@@ -116,14 +119,25 @@ impl Lister {
         if !self.is_wanted {
             return;
         }
-        let rows = self.list();
+        // git takes a while for many worktrees, and their names need not wait for that.
+        if self.is_shown && self.known.is_empty() {
+            let rows = self.list(false);
+            if rows.len() > FEW_ROWS {
+                self.send(rows);
+            }
+        }
+        let rows = self.list(true);
+        self.send(rows);
+    }
+
+    fn send(&mut self, rows: Vec<AgentRow>) {
         if self.published.as_ref() != Some(&rows) {
             self.published = Some(rows.clone());
             self.courier.send(|features, _| features.agents.take_rows(rows));
         }
     }
 
-    fn list(&mut self) -> Vec<AgentRow> {
+    fn list(&mut self, asks_git: bool) -> Vec<AgentRow> {
         if self.repository.is_none() && worktree::root(&self.paths).exists() {
             self.repository = Repository::of(&self.here, &self.paths).ok();
         }
@@ -137,7 +151,7 @@ impl Lister {
             let inside: Vec<_> = agents.extract_if(.., |agent| agent.project.starts_with(&worktree.folder)).collect();
             let standing: Vec<_> = inside.iter().map(|agent| (agent.state, agent.step.clone())).collect();
             let is_current = self.known.get(&worktree.name).is_some_and(|known| known.agents == standing);
-            if let Some(repository) = self.repository.as_ref().filter(|_| self.is_shown && !is_current) {
+            if let Some(repository) = self.repository.as_ref().filter(|_| asks_git && self.is_shown && !is_current) {
                 self.known.insert(
                     worktree.name.clone(),
                     KnownSummary { agents: standing, summary: repository.summarize(&worktree) },

@@ -1,4 +1,4 @@
-//! Spreads work on many files over a few threads.
+//! Spreads many jobs over a few threads.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
