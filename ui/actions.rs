@@ -68,6 +68,9 @@ impl ListedAction {
     }
 }
 
+/// The menu looks this far back in the conversation for a change to review.
+const RECENT_ENTRIES: usize = 2000;
+
 /// Each row holds an action's name, its help, its key in the menu, and the action.
 const SCREEN_ACTIONS: [(&str, &str, &str, AppAction); 12] = [
     ("focus", "Move the focus between pi and the panels", "tab", AppAction::Focus),
@@ -136,7 +139,7 @@ pub fn useful_now(engine: &Engine) -> Vec<&'static str> {
     if features.plan.state().source().is_some() {
         names.push("/plan");
     }
-    let spans = engine.session().entries().iter().rev().filter_map(Span::stored_in);
+    let spans = engine.session().entries().iter().rev().take(RECENT_ENTRIES).filter_map(Span::stored_in);
     let has_landed = features.conductor.run().is_some_and(|run| !run.landed_paths.is_empty());
     if has_landed || spans.filter_map(|span| span.tally).any(|tally| tally.files > 0) {
         names.push("/changes");

@@ -62,6 +62,8 @@ export class Editor {
 
   /** Whether `data` is the interrupt key, with no turn to abort and no list or dialog to close. */
   private isIdleEscape(data: string): boolean {
+    // Each key's echo waits for this, and a letter cannot be that key.
+    if (data >= " " && data !== "\x7f") return false;
     const pressed: boolean = getKeybindings().matches(data, "app.interrupt") && !isKeyRelease(data);
     return pressed && this.ctx.isIdle() && this.focused()?.isShowingAutocomplete() === false;
   }

@@ -105,11 +105,10 @@ pub fn start() {
     compare("start to first echoed key, median", times.map(|times| percentile(&times[1..], 50)));
 }
 
-pub fn echo_and_idle() {
-    let world = World::new(echo);
-    let running = [Host::Bare, Host::Tmux, Host::PiSuite, Host::Relay].map(|host| Running::start(host, &world));
-    sleep(Duration::from_secs(3));
-    let times: [_; 4] = interleaved(300, |host| {
+fn echo_times(world: &World) -> [Vec<Duration>; 4] {
+    let running = [Host::Bare, Host::Tmux, Host::PiSuite, Host::Relay].map(|host| Running::start(host, world));
+    sleep(Duration::from_secs(2));
+    interleaved(80, |host| {
         let probe = &running[host].probe;
         probe.settle(QUIET);
         let time = probe.time(KEY, KEY);
@@ -117,8 +116,15 @@ pub fn echo_and_idle() {
         probe.send("\x7f");
         probe.settle(Duration::from_millis(5));
         time
-    });
-    let [bare, tmux, ours, relay] = times.map(|times| percentile(&times, 50));
+    })
+}
+
+pub fn echo_and_idle() {
+    let world = World::new(echo);
+    // One pi is a little quicker than the next for as long as it lives, so several are started.
+    let rounds: Vec<_> = (0..5).map(|_| echo_times(&world)).collect();
+    let median = |host: usize| percentile(&rounds.iter().flat_map(|times| times[host].clone()).collect::<Vec<_>>(), 50);
+    let [bare, tmux, ours, relay] = [0, 1, 2, 3].map(median);
     compare("key to echo, median", [bare, tmux, ours]);
     let added = |time: f64| (time - bare) / (tmux - bare);
     println!(
@@ -126,7 +132,7 @@ pub fn echo_and_idle() {
         added(ours),
         added(relay)
     );
-    for running in &running[1..3] {
+    for running in [Host::Tmux, Host::PiSuite].map(|host| Running::start(host, &world)) {
         running.probe.settle(Duration::from_secs(1));
         let counters = running.counters();
         let before = counters.wakeups();

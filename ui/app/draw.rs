@@ -20,6 +20,7 @@ use crate::widgets;
 pub(super) const MAX_BACKLOG: usize = 1 << 20;
 /// The least time between two drawings that no key asked for.
 const FRAME: Duration = Duration::from_millis(16);
+const ECHO_TIME: Duration = Duration::from_millis(3);
 /// How often a running step's time is shown anew.
 const TICK: Duration = Duration::from_secs(1);
 /// How long the PTY keeps a wrong size when that is the way to make pi draw everything again.
@@ -100,7 +101,10 @@ impl App {
     pub(super) fn update_terminal(&mut self, agent: &mut Agent) {
         let now = Instant::now();
         self.screen.rests_until.take_if(|until| *until <= now);
-        self.yield_if_taken();
+        // Reading a key has just looked, and its echo should not wait for that again.
+        if now > self.keyboard.last_input + ECHO_TIME {
+            self.yield_if_taken();
+        }
         let has_screen = self.entered_terminal().is_some();
         let backlog = self.terminal.as_ref().map_or(0, Terminal::backlog);
         self.screen.is_paused = !has_screen || backlog > 0;

@@ -37,7 +37,7 @@ enum Grab {
 
 pub(super) struct Keyboard {
     decoder: Decoder,
-    last_input: Instant,
+    pub last_input: Instant,
     /// Keys whose press pi did not see, so that it must not see their release.
     swallowed: HashSet<KeyCode>,
     /// A paste that is on its way to a panel.

@@ -266,7 +266,10 @@ impl App {
             Show::Notice(level, text) => self.toasts.push(level, text),
             Show::Reveal(_) if self.role == Role::Worker => {}
             Show::Reveal(panel) => drop(self.column.reveal(panel, view(agent))),
-            Show::Open(panel) => self.column.open(panel, view(agent)),
+            Show::Open(panel) => {
+                self.column.open(panel, view(agent));
+                self.screen.touch();
+            }
             Show::Offer(panel) => self.offer(agent, panel),
             Show::Alert(text) => self.alert(&text),
             Show::Detach => self.detach(agent),

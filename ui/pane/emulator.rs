@@ -5,11 +5,13 @@ use super::grid::Grid;
 use super::images::{ITERM2_PREFIX, Images, Lines, Place};
 use super::outer::{MIRRORED_MODES, Outer};
 use super::placeholders::Placeholders;
-use super::style::Style;
+use super::style::{Color, Style};
 use super::width::{JOINER, char_width, cluster_width, is_modifier, joins};
 use crate::tty::sequence::{BEL, Csi, number, push_csi, string_body};
 
 const MAX_CLUSTER: usize = 64;
+/// Fewer spaces are quicker to write than to skip.
+const LEAST_SKIPPED: usize = 4;
 /// What `_` to `~` draw in the DEC line-drawing set.
 const LINE_DRAWING: &str = " ◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·";
 
@@ -56,11 +58,30 @@ impl Emulator {
             if len == 0 {
                 self.unusual_char(first);
             } else {
-                self.apply_style(self.state.pen.clone());
-                self.grid.process(&text.as_bytes()[..len]);
-                self.grid.touch_cursor_row();
+                self.ordinary_text(&text[..len]);
             }
             text = &text[len.max(first.len_utf8())..];
+        }
+    }
+
+    /// Draws text that fits in the row. Padding at its end is skipped where the row is blank already.
+    fn ordinary_text(&mut self, text: &str) {
+        self.apply_style(self.state.pen.clone());
+        let words = if self.state.pen == Style::default() { text.trim_end_matches(' ') } else { text };
+        let padding = &text.as_bytes()[words.len()..];
+        if !words.is_empty() {
+            self.grid.process(words.as_bytes());
+            self.grid.touch_cursor_row_before(self.grid.cursor().0);
+        }
+        let (col, row) = self.grid.cursor();
+        // The primary screen's rows go into the history, where vt100 gives a gap the style of the cell before it.
+        if padding.len() >= LEAST_SKIPPED && col >= self.grid.blank_from(row) && self.grid.screen().alternate_screen() {
+            // Only a cell that is written can leave a wrap pending.
+            self.send(&[padding.len() as u32 - 1], b'C');
+            self.grid.process(b" ");
+        } else if !padding.is_empty() {
+            self.grid.process(padding);
+            self.grid.touch_cursor_row_before(0);
         }
     }
 
@@ -70,6 +91,9 @@ impl Emulator {
             return 0;
         }
         let mut room = usize::from(self.grid.size().0.saturating_sub(self.grid.cursor().0));
+        if text.len() <= room && text.is_ascii() {
+            return text.len();
+        }
         for (at, char) in text.char_indices() {
             let width = match char {
                 ' '..='~' => 1,
@@ -285,6 +309,7 @@ impl Emulator {
         self.apply_style(Style { bg: self.state.pen.bg, ..Style::default() });
         self.grid.process(raw);
         match csi.action {
+            b'K' if csi.param(0) == 2 && self.state.pen.bg == Color::Default => self.grid.note_blank_cursor_row(),
             b'@' | b'K' | b'P' | b'X' => self.grid.touch_cursor_row(),
             _ => self.grid.touch_all(),
         }

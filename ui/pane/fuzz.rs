@@ -8,7 +8,7 @@ use super::tests::{cells, seeded};
 use crate::hostile;
 use crate::tty::sequence::{BEL, ESC, Sequence, scan};
 
-const TOKENS: &str = "word ¦漢字¦👩\u{200d}👧¦❤\u{fe0f}¦🇯🇵¦\r\n¦\x08¦\x1b[¦\x1b]¦\x1bP¦\x1b\\¦\x07¦§;¦\x1b[§;§H¦\x1b[§A¦\x1b[§B¦\x1b[§C¦\
+const TOKENS: &str = "word ¦     ¦\r\x1b[2K¦漢字¦👩\u{200d}👧¦❤\u{fe0f}¦🇯🇵¦\r\n¦\x08¦\x1b[¦\x1b]¦\x1bP¦\x1b\\¦\x07¦§;¦\x1b[§;§H¦\x1b[§A¦\x1b[§B¦\x1b[§C¦\
     \x1b[§D¦\x1b[§E¦\x1b[§F¦\x1b[§G¦\x1b[§I¦\x1b[§J¦\x1b[§K¦\x1b[§L¦\x1b[§M¦\x1b[§P¦\x1b[§S¦\x1b[§T¦\x1b[§X¦\x1b[§Z¦\x1b[§@¦\
     \x1b[§a¦\x1b[§b¦\x1b[§d¦\x1b[§e¦\x1b[§;§r¦\x1b[§;§;§m¦\x1b[38;5;§m¦\x1b[48:2:§:§:§m¦\x1b[4:§m¦\x1b[§h¦\x1b[4h¦\x1b[4l¦\
     \x1b[?§h¦\x1b[?6h¦\x1b[?7l¦\x1b[?7h¦\x1b[?1049h¦\x1b[?1049l¦\x1b[?2026h¦\x1b[?2026l¦\x1b[?§$p¦\x1b[!p¦\x1b[>§u¦\x1b[<§u¦\

@@ -24,9 +24,18 @@ impl vt100::Callbacks for Store {
     }
 }
 
+#[derive(Clone, Copy)]
+struct RowState {
+    is_dirty: bool,
+    /// From this column on, the row is known to be blank. pi pads each row with spaces, and most of a screen is that.
+    blank_from: u16,
+}
+
+const UNKNOWN_ROW: RowState = RowState { is_dirty: true, blank_from: u16::MAX };
+
 pub struct Grid {
     parser: vt100::Parser<Store>,
-    dirty: Vec<bool>,
+    rows: Vec<RowState>,
     panicked: bool,
 }
 
@@ -34,7 +43,7 @@ impl Grid {
     pub fn new(cols: u16, rows: u16) -> Self {
         let (rows, cols) = usable_size(cols, rows);
         let parser = vt100::Parser::new_with_callbacks(rows, cols, 0, Store::default());
-        Self { parser, dirty: vec![true; usize::from(rows.get())], panicked: false }
+        Self { parser, rows: vec![UNKNOWN_ROW; usize::from(rows.get())], panicked: false }
     }
 
     pub fn screen(&self) -> &vt100::Screen {
@@ -70,7 +79,7 @@ impl Grid {
         // Unless it forgets what scrolled off, vt100 grows by putting blank rows between the history and the screen.
         self.process(if self.screen().alternate_screen() { b"\x1b[?47l\x1b[3J\x1b[?47h" } else { b"\x1b[3J" });
         self.contain(|parser| parser.set_size(rows, cols));
-        self.dirty = vec![true; usize::from(self.size().1)];
+        self.rows = vec![UNKNOWN_ROW; usize::from(self.size().1)];
     }
 
     /// Takes whole sequences and characters only.
@@ -98,18 +107,34 @@ impl Grid {
     }
 
     pub fn touch_cursor_row(&mut self) {
+        self.touch_cursor_row_before(u16::MAX);
+    }
+
+    /// Notes a change in the cursor's row that has left the cells from `column` on as they were.
+    pub fn touch_cursor_row_before(&mut self, column: u16) {
         let row = usize::from(self.cursor().1);
-        if let Some(dirty) = self.dirty.get_mut(row) {
-            *dirty = true;
+        if let Some(row) = self.rows.get_mut(row) {
+            *row = RowState { is_dirty: true, blank_from: row.blank_from.max(column) };
+        }
+    }
+
+    pub fn note_blank_cursor_row(&mut self) {
+        let row = usize::from(self.cursor().1);
+        if let Some(row) = self.rows.get_mut(row) {
+            *row = RowState { is_dirty: true, blank_from: 0 };
         }
     }
 
     pub fn touch_all(&mut self) {
-        self.dirty.fill(true);
+        self.rows.fill(UNKNOWN_ROW);
     }
 
     pub fn take_dirty(&mut self, row: u16) -> bool {
-        self.dirty.get_mut(usize::from(row)).is_some_and(std::mem::take)
+        self.rows.get_mut(usize::from(row)).is_some_and(|row| std::mem::take(&mut row.is_dirty))
+    }
+
+    pub fn blank_from(&self, row: u16) -> u16 {
+        self.rows.get(usize::from(row)).map_or(0, |row| row.blank_from)
     }
 
     /// Fills `cells` from the left of a row of `screen`, which is this grid's or a copy of it.

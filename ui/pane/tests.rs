@@ -10,7 +10,7 @@ use super::style::{Color, Style};
 use super::{MouseOutcome, Pane};
 
 /// Separated by `|`.
-const PIECES: &str = "a|hello world |漢|字字字|👍|🏽|👩|\u{200d}|❤|\u{fe0f}|🇯|কা|\u{9be}|\u{301}|\u{fffd}|\u{100000}|\r\n|\n|\x08|\t|\
+const PIECES: &str = "a|hello world |b     |\x1b[?1049h\x1b[2Kc      |      |\r\x1b[2K|\r\x1b[2Kab       |漢|字字字|👍|🏽|👩|\u{200d}|❤|\u{fe0f}|🇯|কা|\u{9be}|\u{301}|\u{fffd}|\u{100000}|\r\n|\n|\x08|\t|\
     \x1b[H|\x1b[2;4H|\x1b[99C|\x1b[D|\x1b[A|\x1b[K|\x1b[1K|\x1b[J|\x1b[2@|\x1b[P|\x1b[3X|\x1b[L|\x1b[M|\x1b[S|\x1b[T|\
     \x1b[3b|\x1b[2;3r|\x1bM|\x1b7|\x1b8|\x1bc|\x1b[4h|\x1b[4l|\x1b[3J|\x1b[m|\x1b[1;2m|\x1b[9;44m|\x1b[4:3m|\
     \x1b[38;2;1;2;3m|\x1b[7m|\x1b]8;;http://a\x07|\x1b]8;;\x1b\\|\x1b]0;title\x07|\x1b[?7l|\x1b[?7h|\x1b[?25l|\

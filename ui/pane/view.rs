@@ -142,6 +142,15 @@ impl Pane {
         self.emulator.grid.take_dirty(row)
     }
 
+    /// From this column on, a row of the view is blank. It may be so sooner.
+    pub fn blank_from(&self, row: u16) -> u16 {
+        if self.scrolled_to.is_some() || self.selection.is_some() {
+            u16::MAX
+        } else {
+            self.emulator.grid.blank_from(row)
+        }
+    }
+
     /// Fills `cells` from the left of a row of the view.
     pub fn read_row(&self, row: u16, cells: &mut [Cell]) {
         let line = self.top_line() + usize::from(row);

@@ -49,6 +49,10 @@ pub struct ImageLayer {
 }
 
 impl ImageLayer {
+    pub fn is_empty(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
     /// Takes all of our images out of the terminal.
     pub fn clear(&mut self, out: &mut Vec<u8>) {
         self.pieces.clear();

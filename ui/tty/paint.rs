@@ -36,6 +36,8 @@ pub struct Painter {
     size: Size,
     /// What the terminal shows, row by row; empty when that is unknown.
     shown: Vec<Vec<Cell>>,
+    /// For each row, the column from which the pane's part of it was blank when it was painted.
+    blank_from: Vec<u16>,
     chrome: Chrome,
     pub images: ImageLayer,
     pane_area: Rect,
@@ -109,15 +111,33 @@ impl Painter {
     fn paint_rows(&mut self, frame: &mut Frame, all_rows: bool, out: &mut Vec<u8>) {
         let mut writer = CellWriter { out, pen: Style::default(), at: None };
         self.row.resize(self.size.width.into(), Cell::default());
+        self.blank_from.resize(self.size.height.into(), u16::MAX);
+        let shows_only_text = self.covered.is_empty() && self.images.is_empty();
         for y in 0..self.size.height {
             let pane_changed = frame.pane.take_dirty(y);
             let chrome_changed = self.chrome.take_dirty(y);
             if pane_changed || chrome_changed || all_rows {
-                self.compose(frame.pane, y);
-                let shown = &mut self.shown[usize::from(y)];
+                // Where only pi's text has changed, the blanks after it are passed over. The one more column is for a
+                // last glyph that the terminal draws wider than we do.
+                let blank_from = frame.pane.blank_from(y);
+                let used = blank_from
+                    .max(std::mem::replace(&mut self.blank_from[usize::from(y)], blank_from))
+                    .saturating_add(1);
+                let is_short = shows_only_text
+                    && !chrome_changed
+                    && !all_rows
+                    && used < self.pane_area.width
+                    && y < self.pane_area.height;
+                let width = usize::from(if is_short { used } else { self.size.width });
+                if is_short {
+                    frame.pane.read_row(y, &mut self.row[..width]);
+                } else {
+                    self.compose(frame.pane, y);
+                }
+                let (shown, row) = (&mut self.shown[usize::from(y)][..width], &mut self.row[..width]);
                 let starts_chrome = |x| x == self.pane_area.width || self.covered.iter().any(|area| area.x == x);
-                writer.update_row(y, shown, &self.row, starts_chrome);
-                std::mem::swap(shown, &mut self.row);
+                writer.update_row(y, shown, row, starts_chrome);
+                shown.swap_with_slice(row);
             }
         }
         writer.pen.switch_to(&Style::default(), writer.out);
@@ -164,6 +184,12 @@ impl CellWriter<'_> {
         let mut overdrawn_until = 0;
         let mut x = 0;
         while let Some(cell) = new.get(x) {
+            // Most cells are narrow letters that have stayed as they were.
+            let is_plain = |cells: &[Cell]| cells.get(x + 1).is_none_or(|next| !next.is_spacing_mark());
+            if cell.width == 1 && x >= overdrawn_until && *cell == old[x] && is_plain(new) && is_plain(old) {
+                x += 1;
+                continue;
+            }
             // Some terminals keep a spacing mark in its letter's cell, so the two are only ever written together.
             let letter_end = x + usize::from(cell.width.max(1));
             let end = letter_end + new.iter().skip(letter_end).take_while(|cell| cell.is_spacing_mark()).count();

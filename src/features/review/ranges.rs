@@ -90,7 +90,7 @@ impl Ranges<'_> {
             }
             Range::Rows { keys, .. } => turns.retain(|turn| keys.contains(&turn.key)),
             Range::Uncommitted | Range::Item(_) | Range::Step { .. } | Range::Worktree(_) | Range::Rewind(_) => {
-                turns.clear()
+                turns.clear();
             }
         }
         turns

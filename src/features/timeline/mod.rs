@@ -11,4 +11,4 @@ mod turns;
 pub use changes::changes;
 pub use feature::{OfferedFiles, Reverted, RewindAction, RewindOffer, Timeline};
 pub use span::{ENTRY, Origin, Span, SpanKind, SpanOutcome};
-pub use turns::{Turn, first_checkpoint_of_run, turns, turns_after, unfinished_rewind};
+pub use turns::{Turn, first_checkpoint_of_run, has_open_span, turns, turns_after, unfinished_rewind};

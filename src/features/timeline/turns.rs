@@ -62,6 +62,19 @@ pub fn turns_after(session: &Session, mark: Option<&EntryId>, newer: impl IntoIt
     list.rows
 }
 
+/// Whether a span was last stored without its end. This is far quicker than listing the rows.
+pub fn has_open_span(session: &Session) -> bool {
+    let mut open = HashSet::new();
+    for span in session.entries().iter().filter_map(Span::stored_in) {
+        if span.lacks_its_end() || span.is_unfinished_rewind() {
+            open.insert(span.id);
+        } else {
+            open.remove(&span.id);
+        }
+    }
+    !open.is_empty()
+}
+
 /// The place of a rewind that was cut off, unless a turn or another rewind has followed it.
 pub fn unfinished_rewind(turns: &[Turn]) -> Option<usize> {
     let last = turns.iter().rposition(|turn| !matches!(turn.kind(), SpanKind::Command(_)))?;

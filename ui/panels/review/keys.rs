@@ -220,7 +220,7 @@ impl Changes {
 
     fn ask(&mut self, question: &str, if_agreed: ReviewAction) {
         let question = Confirmation::brief(question).answer('y', ChangesAction::Submit, "yes");
-        self.mode = ChangesMode::Asking(question, if_agreed);
+        self.mode = ChangesMode::Asking(Box::new(question), if_agreed);
     }
 
     fn submit(&mut self) -> Vec<Request> {
@@ -301,9 +301,8 @@ impl Changes {
             Some(NoteRequest::OnRange(rows)) => self.write_note(self.document.note_on_rows(rows)),
             Some(NoteRequest::Keep(note, text)) => return vec![tell(set_text(note, text))],
             Some(NoteRequest::Find(search)) => {
-                if self.document.find(search, &self.notepad).is_none() {
-                    return Request::warning("Nothing matches.");
-                }
+                let found = self.document.find(search, &self.notepad);
+                return found.map_or_else(|| Request::warning("Nothing matches."), |()| Vec::new());
             }
             None => {}
         }

@@ -41,7 +41,7 @@ enum ChangesMode {
     Files,
     Ranges(Vec<Range>, ListCursor),
     /// The question, and what a yes does.
-    Asking(Confirmation<ChangesAction>, ReviewAction),
+    Asking(Box<Confirmation<ChangesAction>>, ReviewAction),
     Committing(Box<Field>),
 }
 

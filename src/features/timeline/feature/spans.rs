@@ -186,6 +186,9 @@ impl Timeline {
 
     /// Closes the spans of a conversation that has just been opened, if a kill left any open.
     pub(super) fn recover_spans(&mut self, cx: &mut Context) {
+        if self.in_transit.is_empty() && !timeline::has_open_span(cx.session()) {
+            return;
+        }
         let turns = self.turns(cx);
         if timeline::unfinished_rewind(&turns).is_some() {
             cx.notify(Level::Warning, "A rewind was cut off. /rewind finishes it or undoes it.");

@@ -48,7 +48,7 @@ impl Editor {
         let selected = numbers.get(self.selections[self.tab].index).copied().ok_or(EditorError::NoEntries);
         match action {
             EntryAction::Add if self.file.is_some() => {
-                self.dialog = TextDialog::open(TextFor::EntryName, Field::line(""))
+                self.dialog = TextDialog::open(TextFor::EntryName, Field::line(""));
             }
             EntryAction::Add => self.open_entry(self.entries(store).next_number())?,
             EntryAction::Edit => self.open_entry(selected?)?,
