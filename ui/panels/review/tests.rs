@@ -154,3 +154,20 @@ fn a_rewinds_diff_can_only_be_read() {
     let screen = text_of(&draw(&desk, &mut column, 80, 24));
     assert!(screen.contains("what the rewind would do") && !screen.contains("Note:") && !screen.contains("Revert"));
 }
+
+#[test]
+fn a_file_gets_the_windows_shape_when_it_comes_near_and_the_cursor_stays_on_its_line() {
+    let (mut desk, mut column) = open();
+    let line = |start: &str, number: usize| format!("{start} {number:02} {}end\n", "word ".repeat(30));
+    let changed =
+        |number| file(&format!("{number:02}.txt"), line("old", number).as_bytes(), line("new", number).as_bytes());
+    desk.compared = (0..60).map(changed).collect();
+    desk.press(&mut column, "\x12");
+    draw(&desk, &mut column, 80, 24);
+    desk.press(&mut column, "/new 50\r");
+    for number in (35..=50).rev() {
+        assert!(cursor_row(&desk, &mut column).contains(&format!("+new {number}")), "{number}");
+        // The file's title, and three rows for each of its two lines.
+        desk.press(&mut column, &"k".repeat(7));
+    }
+}
