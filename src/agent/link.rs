@@ -82,9 +82,13 @@ fn serve(stream: &UnixStream, follower: &Follower, sender: &LoopSender) -> io::R
     let (writer, messages) = mpsc::channel::<ToBridge>();
     let mut outgoing = stream.try_clone()?;
     thread::spawn(move || -> io::Result<()> {
-        for message in messages {
-            let line = serde_json::to_string(&message)? + "\n";
-            outgoing.write_all(line.as_bytes())?;
+        for first in &messages {
+            // pi is woken once for all that is waiting.
+            let mut lines = String::new();
+            for message in [first].into_iter().chain(messages.try_iter()) {
+                lines += &(serde_json::to_string(&message)? + "\n");
+            }
+            outgoing.write_all(lines.as_bytes())?;
         }
         Ok(())
     });

@@ -5,17 +5,19 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 /// An editor's save is several changes, with a missing or half-written file between them.
 const SETTLE: Duration = Duration::from_millis(50);
 
 /// Makes a watcher that reports every change but a mere read. It watches nothing until it is given a path.
 pub fn watcher(on_change: impl Fn(notify::Event) + Send + 'static) -> notify::Result<RecommendedWatcher> {
-    notify::recommended_watcher(move |change: notify::Result<notify::Event>| match change {
-        Ok(change) if !change.kind.is_access() => on_change(change),
-        _ => {}
-    })
+    let on_event = move |change: notify::Result<notify::Event>| {
+        if let Ok(change) = change {
+            on_change(change);
+        }
+    };
+    RecommendedWatcher::new(on_event, Config::default().with_event_kinds(EventKindMask::CORE))
 }
 
 /// Makes a watcher that calls `on_settled` once the changes that `matter` have come to rest.

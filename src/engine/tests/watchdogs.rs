@@ -88,3 +88,13 @@ fn a_hung_call_in_the_users_own_turn_is_ended_and_the_run_goes_on() {
     assert_eq!(sim.finished, ["make", "a"]);
     assert_eq!(sim.engine.features().runs.run().unwrap().state, RunState::Ended(Outcome::Succeeded));
 }
+
+#[test]
+fn an_answer_that_grows_adds_no_entry_and_its_model_is_stored_with_the_steps_end() {
+    let mut sim = in_first_turn(&json!({"start": [{"msg": 1}]}));
+    let entries = sim.pi.lines.len();
+    sim.bridge(json!({"type": "activity", "activity": {"answer_grew": {"model": "acme/large"}}}));
+    sim.run_on();
+    let with_model: Vec<&String> = sim.pi.lines[entries..].iter().filter(|line| line.contains("acme/large")).collect();
+    assert!(matches!(with_model[..], [record] if record.contains(r#""status":"done""#)), "{with_model:?}");
+}

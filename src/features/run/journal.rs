@@ -60,8 +60,9 @@ impl Journal {
             if now.status != told.status {
                 with_new_status.push(index);
             }
-            // Usage alone is not worth a record, because `restore` counts it from the session.
+            // These change with each answer, and wait for the step's next record. `restore` counts the usage from the session.
             told.usage = now.usage;
+            told.models.clone_from(&now.models);
             if now != told {
                 told.clone_from(now);
                 steps.push((index, now.clone()));
