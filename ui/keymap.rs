@@ -126,7 +126,7 @@ impl Keymap {
     }
 
     /// The file maps actions to keys. An action that it does not name keeps its default.
-    fn parse(path: &Path, text: &str) -> Result<Self, FileError> {
+    pub fn parse(path: &Path, text: &str) -> Result<Self, FileError> {
         let document = Document::parse(path, text)?;
         let mut keymap = Self { own: KeyTable::new(), panels: PanelKeys::parse(&document)? };
         let mut named_actions = Vec::new();

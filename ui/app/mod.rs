@@ -91,7 +91,7 @@ pub struct App {
 
 /// What the panels draw from.
 fn view(agent: &Agent) -> View<'_> {
-    View { engine: agent.engine(), features: agent.engine().features(), now: Timestamp::now() }
+    View::of(agent.engine(), Timestamp::now())
 }
 
 impl agent::View for App {

@@ -26,7 +26,7 @@ use pi_suite::pi::protocol::Level;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use crate::widgets::{KeyTable, Typed};
+use crate::widgets::{KeyChange, KeyTable, Typed};
 
 /// What panels draw from.
 #[derive(Clone, Copy)]
@@ -34,6 +34,19 @@ pub struct View<'a> {
     pub engine: &'a Engine,
     pub features: &'a Features,
     pub now: Timestamp,
+    /// The user's changes to the keys of the panel that is being drawn.
+    pub key_changes: &'a [KeyChange],
+}
+
+impl<'a> View<'a> {
+    pub fn of(engine: &'a Engine, now: Timestamp) -> Self {
+        Self { engine, features: engine.features(), now, key_changes: &[] }
+    }
+
+    /// Returns the name of the key that does what `key` does by default, if any does.
+    fn key_name(&self, key: char) -> Option<String> {
+        KeyChange::apply(self.key_changes, key.into()).map(|key| key.hint_name())
+    }
 }
 
 /// What a panel wants done after a key.

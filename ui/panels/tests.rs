@@ -160,7 +160,7 @@ impl Desk {
     }
 
     pub fn view(&self) -> View<'_> {
-        View { engine: &self.engine, features: self.engine.features(), now: self.now }
+        View::of(&self.engine, self.now)
     }
 
     pub fn bridge(&mut self, message: Value) {

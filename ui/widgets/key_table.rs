@@ -29,6 +29,17 @@ pub struct KeyChange {
     pub to: Key,
 }
 
+impl KeyChange {
+    /// Returns the key that does what `key` does by default, or `None` if the user has given `key` to another action.
+    pub fn apply(changes: &[Self], key: Key) -> Option<Key> {
+        match changes.iter().find(|change| change.from == key) {
+            Some(change) => Some(change.to),
+            None if changes.iter().any(|change| change.to == key) => None,
+            None => Some(key),
+        }
+    }
+}
+
 struct Binding<A> {
     key: Key,
     action: A,
@@ -129,12 +140,8 @@ impl<A: Clone + 'static> KeyTable<A> {
     pub fn rebound(self, changes: &[KeyChange]) -> KeyTable<Typed> {
         let is_bound = |change: &&KeyChange| self.bound_to(change.from).is_some();
         let has_fixed_keys = self.is_typing() || self.is_question();
-        let changes: Vec<&KeyChange> = changes.iter().filter(is_bound).filter(|_| !has_fixed_keys).collect();
-        let new_key = |key: Key| match changes.iter().find(|change| change.from == key) {
-            Some(change) => Some(change.to),
-            None if changes.iter().any(|change| change.to == key) => None,
-            None => Some(key),
-        };
+        let changes: Vec<KeyChange> = changes.iter().filter(is_bound).filter(|_| !has_fixed_keys).copied().collect();
+        let new_key = |key: Key| KeyChange::apply(&changes, key);
 
         let mut table = KeyTable { answers: self.answers, ..KeyTable::new() };
         for (key, _) in self.bindings() {

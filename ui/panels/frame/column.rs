@@ -351,6 +351,7 @@ impl Column {
     fn draw_panel(&mut self, index: usize, view: View, area: Rect, buffer: &mut Buffer) -> Option<Position> {
         let focused = self.focus == Some(index);
         let keys = if focused { self.keys(view) } else { KeyTable::new() };
+        let view = View { key_changes: self.users_keys.of(self.slots[index].kind), ..view };
         let panel = &mut self.slots[index].panel;
         let mut inside = widgets::frame(&panel.title(view), focused, area, buffer);
         if inside.is_empty() {

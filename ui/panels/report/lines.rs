@@ -6,6 +6,7 @@ use pi_suite::text;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
+use crate::panels::View;
 use crate::panels::items::{self, remedies};
 use crate::{theme, widgets};
 
@@ -87,9 +88,10 @@ pub fn opening(report: &Report, width: u16, height: u16) -> Vec<Line<'static>> {
 }
 
 /// `has_keys` is false for a way that only a command can take.
-pub fn need_lines(need: &Need, has_keys: bool, width: u16) -> Vec<Line<'static>> {
+pub fn need_lines(view: View, need: &Need, has_keys: bool, width: u16) -> Vec<Line<'static>> {
     let ways = need.ways.iter().filter(|_| has_keys);
-    let keys: Vec<String> = ways.map(|&way| format!("{} {way}", remedies::key_of(way))).collect();
+    let keys: Vec<String> =
+        ways.filter_map(|&way| Some(format!("{} {way}", view.key_name(remedies::key_of(way))?))).collect();
     let keys = Span::styled(keys.join(" · "), theme::accent());
     let room = usize::from(width).saturating_sub(GAP);
     let (first, second) = match &need.cause {

@@ -156,7 +156,8 @@ impl ReportPanel {
         screen.add(Line::styled(heading, theme::STRONG), None);
         for index in visible {
             let need = &self.needs[index];
-            for line in lines::need_lines(need, need.item.is_some() || can_resume(view, report), screen.area.width) {
+            let has_keys = need.item.is_some() || can_resume(view, report);
+            for line in lines::need_lines(view, need, has_keys, screen.area.width) {
                 screen.add(line, Some(index));
             }
         }

@@ -3,6 +3,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use serde_json::{Value, json};
 
+use crate::keymap::Keymap;
 use crate::panels::frame::column::Column;
 use crate::panels::tests::{Desk, text_of};
 
@@ -84,6 +85,16 @@ fn eight_items_are_one_screen() {
     desk.press(&mut column, "\x1bjd");
     insta::assert_snapshot!("dropping", picture(&desk, &mut column, 80, 24));
     desk.picture(&mut column);
+}
+
+#[test]
+fn a_need_names_the_users_own_keys() {
+    let (desk, _) = morning();
+    let keymap = Keymap::parse("keys.json".as_ref(), r#"{"panels": {"report": {"t": "d", "b": "ctrl-b"}}}"#).unwrap();
+    let mut column = Column::new(desk.view(), keymap.panels);
+    column.open(Panel::Report, desk.view());
+    let picture = picture(&desk, &mut column, 80, 24);
+    assert!(picture.contains("  d answer · Ctrl+B restore"), "{picture}");
 }
 
 #[test]

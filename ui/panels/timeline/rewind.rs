@@ -19,6 +19,7 @@ use crate::widgets::{self, Confirmation, KeyTable, ListCursor, Motion, Page};
 
 /// A click this near the left edge is on a row's box.
 const BOX_COLUMNS: u16 = 3;
+const METHOD_KEY: char = 'e';
 
 #[derive(Default)]
 pub struct RewindQuestion {
@@ -114,7 +115,7 @@ impl RewindQuestion {
             files => format!("{} will change. /rewind undo takes that back.", text::count(files, "file")),
         };
         if method == Method::Reverse {
-            summary += " Space picks files, and x gives the files exactly as they were.";
+            summary += &format!(" Space picks files, and {METHOD_KEY} gives the files exactly as they were.");
         }
         summary
     }
@@ -171,7 +172,7 @@ impl Controls for RewindQuestion {
         };
         keys.on(' ', IncludeOrLeaveOut, "include, or leave out")
             .on(KeyCode::Enter, ShowWholeDiff, "whole diff")
-            .on('e', SwitchTo(other_method), label)
+            .on(METHOD_KEY, SwitchTo(other_method), label)
             .moves(Move, "move")
     }
 

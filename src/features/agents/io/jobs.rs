@@ -117,7 +117,7 @@ impl Checkout {
         let has_agent = obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::Agent(_)));
         let refusal = WorktreeError::NotRemovable { name: name.clone(), obstacles };
         if has_agent {
-            return Err(Problem::from(refusal).with_hint("\nStop the agent first, with s in the list."));
+            return Err(Problem::from(refusal).with_hint("\nStop the agent in the list first."));
         }
         let title = format!("{name} holds work");
         let text = format!("{refusal}\n\nD deletes the folder with all in it. Its commits are kept.");
