@@ -116,23 +116,22 @@ impl Repository {
     /// Waits until no other pi-suite is making, merging or removing this worktree.
     fn lock_worktree(&self, name: &str) -> Result<FileLock, WorktreeError> {
         check_name(name)?;
-        self.lock(&format!("{name}.lock"))
+        lock(&self.lock_path(name))
     }
 
     /// The same without waiting. `None` if another has the lock.
     fn try_lock_worktree(&self, name: &str) -> Option<FileLock> {
-        let file = fs::File::options().write(true).open(self.store.join(format!("{name}.lock"))).ok()?;
+        let file = fs::File::options().write(true).open(self.lock_path(name)).ok()?;
         FileLock::try_on(&file).ok()?
     }
 
     /// git can fail on a worktree that another git is in the middle of adding, so such commands take turns.
     fn lock_repository(&self) -> Result<FileLock, WorktreeError> {
-        self.lock(".lock")
+        lock(&self.store.join(".lock"))
     }
 
-    fn lock(&self, name: &str) -> Result<FileLock, WorktreeError> {
-        let path = self.store.join(name);
-        FileLock::at(&path).map_err(|error| unwritable(&path, &error))
+    fn lock_path(&self, name: &str) -> PathBuf {
+        self.store.join(format!("{name}.lock"))
     }
 
     fn git_in(&self, folder: &Path) -> Git {
@@ -177,6 +176,10 @@ pub fn check_name(name: &str) -> Result<(), WorktreeError> {
 /// Whether `path`, or a folder on the way to it from `top`, is a link.
 fn passes_a_link(top: &Path, path: &Path) -> bool {
     path.ancestors().any(|part| !part.as_os_str().is_empty() && top.join(part).is_symlink())
+}
+
+fn lock(path: &Path) -> Result<FileLock, WorktreeError> {
+    FileLock::at(path).map_err(|error| unwritable(path, &error))
 }
 
 fn unwritable(path: &Path, error: &std::io::Error) -> WorktreeError {

@@ -8,10 +8,10 @@ use crate::config::worktree;
 use crate::detach::{self, ListedAgent, State};
 use crate::features::work::Courier;
 use crate::os::Environment;
-use crate::worktree::{Repository, Summary};
+use crate::worktree::{Repository, Summary, Worktree};
 
-/// A list of no more rows is first shown when it is complete.
-const FEW_ROWS: usize = 5;
+/// A list of no more worktrees is first shown when it is complete.
+const FEW_WORKTREES: usize = 5;
 
 /// An agent, a worktree, or an agent in a worktree.
 #[derive(Debug, Clone, PartialEq)]
@@ -119,15 +119,22 @@ impl Lister {
         if !self.is_wanted {
             return;
         }
-        // git takes a while for many worktrees, and their names need not wait for that.
-        if self.is_shown && self.known.is_empty() {
-            let rows = self.list(false);
-            if rows.len() > FEW_ROWS {
-                self.send(rows);
-            }
+        if self.repository.is_none() && worktree::root(&self.paths).exists() {
+            self.repository = Repository::of(&self.here, &self.paths).ok();
         }
-        let rows = self.list(true);
-        self.send(rows);
+        let worktrees = self.repository.as_ref().and_then(|found| found.worktrees().ok()).unwrap_or_default();
+        // The whole list reads every report, which the status line needs only for worktrees.
+        let needs_reports = self.is_shown || !worktrees.is_empty();
+        let agents = if needs_reports { detach::list(&self.paths) } else { detach::live(&self.paths) }.agents;
+
+        if self.is_shown {
+            // git takes a while for many worktrees, and their names need not wait for that.
+            if self.known.is_empty() && worktrees.len() > FEW_WORKTREES {
+                self.send(self.rows(&worktrees, agents.clone()));
+            }
+            self.update_summaries(&worktrees, &agents);
+        }
+        self.send(self.rows(&worktrees, agents));
     }
 
     fn send(&mut self, rows: Vec<AgentRow>) {
@@ -137,28 +144,25 @@ impl Lister {
         }
     }
 
-    fn list(&mut self, asks_git: bool) -> Vec<AgentRow> {
-        if self.repository.is_none() && worktree::root(&self.paths).exists() {
-            self.repository = Repository::of(&self.here, &self.paths).ok();
-        }
-        let worktrees = self.repository.as_ref().and_then(|found| found.worktrees().ok()).unwrap_or_default();
-        // The whole list reads every report, which the status line needs only for worktrees.
-        let needs_reports = self.is_shown || !worktrees.is_empty();
-        let mut agents = if needs_reports { detach::list(&self.paths) } else { detach::live(&self.paths) }.agents;
-
-        let mut rows = Vec::new();
+    /// Asks git about each worktree whose agents have moved on since it was last asked.
+    fn update_summaries(&mut self, worktrees: &[Worktree], agents: &[ListedAgent]) {
+        let Some(repository) = &self.repository else { return };
         for worktree in worktrees {
-            let inside: Vec<_> = agents.extract_if(.., |agent| agent.project.starts_with(&worktree.folder)).collect();
-            let standing: Vec<_> = inside.iter().map(|agent| (agent.state, agent.step.clone())).collect();
-            let is_current = self.known.get(&worktree.name).is_some_and(|known| known.agents == standing);
-            if let Some(repository) = self.repository.as_ref().filter(|_| asks_git && self.is_shown && !is_current) {
-                self.known.insert(
-                    worktree.name.clone(),
-                    KnownSummary { agents: standing, summary: repository.summarize(&worktree) },
-                );
+            let inside = agents.iter().filter(|agent| agent.project.starts_with(&worktree.folder));
+            let agents: Vec<_> = inside.map(|agent| (agent.state, agent.step.clone())).collect();
+            if self.known.get(&worktree.name).is_none_or(|known| known.agents != agents) {
+                let summary = repository.summarize(worktree);
+                self.known.insert(worktree.name.clone(), KnownSummary { agents, summary });
             }
-            let summary = self.known.get(&worktree.name).map(|known| known.summary.clone());
-            let row = AgentRow { folder: worktree.folder, agent: None, worktree: Some(worktree.name), summary };
+        }
+    }
+
+    fn rows(&self, worktrees: &[Worktree], mut agents: Vec<ListedAgent>) -> Vec<AgentRow> {
+        let mut rows = Vec::new();
+        for Worktree { name, folder, .. } in worktrees {
+            let inside: Vec<_> = agents.extract_if(.., |agent| agent.project.starts_with(folder)).collect();
+            let summary = self.known.get(name).map(|known| known.summary.clone());
+            let row = AgentRow { folder: folder.clone(), agent: None, worktree: Some(name.clone()), summary };
             if inside.is_empty() {
                 rows.push(row.clone());
             }
