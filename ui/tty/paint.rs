@@ -112,35 +112,39 @@ impl Painter {
         let mut writer = CellWriter { out, pen: Style::default(), at: None };
         self.row.resize(self.size.width.into(), Cell::default());
         self.blank_from.resize(self.size.height.into(), u16::MAX);
-        let shows_only_text = self.covered.is_empty() && self.images.is_empty();
         for y in 0..self.size.height {
             let pane_changed = frame.pane.take_dirty(y);
-            let chrome_changed = self.chrome.take_dirty(y);
-            if pane_changed || chrome_changed || all_rows {
-                // Where only pi's text has changed, the blanks after it are passed over. The one more column is for a
-                // last glyph that the terminal draws wider than we do.
-                let blank_from = frame.pane.blank_from(y);
-                let used = blank_from
-                    .max(std::mem::replace(&mut self.blank_from[usize::from(y)], blank_from))
-                    .saturating_add(1);
-                let is_short = shows_only_text
-                    && !chrome_changed
-                    && !all_rows
-                    && used < self.pane_area.width
-                    && y < self.pane_area.height;
-                let width = usize::from(if is_short { used } else { self.size.width });
-                if is_short {
-                    frame.pane.read_row(y, &mut self.row[..width]);
-                } else {
-                    self.compose(frame.pane, y);
-                }
-                let (shown, row) = (&mut self.shown[usize::from(y)][..width], &mut self.row[..width]);
-                let starts_chrome = |x| x == self.pane_area.width || self.covered.iter().any(|area| area.x == x);
-                writer.update_row(y, shown, row, starts_chrome);
-                shown.swap_with_slice(row);
+            let is_whole = self.chrome.take_dirty(y) || all_rows;
+            if !pane_changed && !is_whole {
+                continue;
             }
+            let text_width = self.note_text_width(frame.pane, y);
+            let width = if !is_whole && self.has_only_text(y, text_width) {
+                frame.pane.read_row(y, &mut self.row[..text_width.into()]);
+                text_width
+            } else {
+                self.compose(frame.pane, y);
+                self.size.width
+            };
+            let (shown, row) = (&mut self.shown[usize::from(y)][..width.into()], &mut self.row[..width.into()]);
+            let starts_chrome = |x| x == self.pane_area.width || self.covered.iter().any(|area| area.x == x);
+            writer.update_row(y, shown, row, starts_chrome);
+            shown.swap_with_slice(row);
         }
         writer.pen.switch_to(&Style::default(), writer.out);
+    }
+
+    /// Returns how many columns of row `y` hold pi's text now, or did when it was last painted. The blanks after them
+    /// have not changed. One more column is counted, for a last glyph that the terminal draws wider than we do.
+    fn note_text_width(&mut self, pane: &Pane, y: u16) -> u16 {
+        let now = pane.blank_from(y);
+        let before = std::mem::replace(&mut self.blank_from[usize::from(y)], now);
+        now.max(before).saturating_add(1)
+    }
+
+    /// Whether nothing but pi's text can be in the first `width` columns of row `y`.
+    fn has_only_text(&self, y: u16, width: u16) -> bool {
+        self.covered.is_empty() && self.images.is_empty() && self.pane_area.contains(Position::new(width, y))
     }
 
     /// Fills `self.row` with the pane's row `y`, and with the chrome beside it and over it.
