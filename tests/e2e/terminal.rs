@@ -64,7 +64,8 @@ fn an_image_comes_back_after_a_resize_and_in_each_terminal_that_attaches() {
     wait_picture(&iterm2, 1);
     let kitty = attach("WEZTERM_PANE");
     wait_picture(&kitty, 1);
-    assert!(!raw(&plain).contains("\x1b_G") && !raw(&iterm2).contains("\x1b_G") && !raw(&kitty).contains("]1337;"));
+    assert!(!raw(&plain).contains("\x1b_G") && !raw(&kitty).contains("]1337;"));
+    assert!(sequences(&iterm2, "\x1b_G").iter().all(|command| command.starts_with("a=d,")));
 
     // Bare pi leaves its images in the scrollback.
     kitty.submit("/quit");

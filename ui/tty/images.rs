@@ -36,6 +36,20 @@ impl Piece {
     fn kitty_name(&self) -> String {
         format!("i={},p={}", self.image.number, ((u32::from(self.area.y) << 16) | u32::from(self.area.x)) + 1)
     }
+
+    fn remove(&self, shown: &mut [Vec<Cell>], out: &mut Vec<u8>) {
+        if matches!(self.look, Look::Kitty(_)) {
+            return out.extend(format!("\x1b_Ga=d,d=i,{},q=2\x1b\\", self.kitty_name()).bytes());
+        }
+        // No real cell equals this one, so each is written anew, which erases an image that it holds.
+        for position in self.area.positions() {
+            shown[usize::from(position.y)][usize::from(position.x)].glyph = Glyph::Char('\0');
+        }
+        // Konsole keeps an image below the text, whichever protocol has brought it, until kitty's deletes it by its place.
+        if self.look == Look::Iterm2 {
+            out.extend(format!("\x1b_Ga=d,d=p,x={},y={},q=2\x1b\\", self.area.x + 1, self.area.y + 1).bytes());
+        }
+    }
 }
 
 #[derive(Default)]
@@ -77,14 +91,7 @@ impl ImageLayer {
             return false;
         }
         for gone in self.pieces.iter().filter(|piece| !pieces.contains(piece)) {
-            if matches!(gone.look, Look::Kitty(_)) {
-                out.extend(format!("\x1b_Ga=d,d=i,{},q=2\x1b\\", gone.kitty_name()).bytes());
-            } else {
-                // No real cell equals this one, so each is written anew, which erases an image that it holds.
-                for position in gone.area.positions() {
-                    shown[usize::from(position.y)][usize::from(position.x)].glyph = Glyph::Char('\0');
-                }
-            }
+            gone.remove(shown, out);
         }
         self.undrawn = (0..pieces.len()).filter(|index| !self.pieces.contains(&pieces[*index])).collect();
         self.pieces = pieces;
@@ -168,7 +175,14 @@ fn cut(
             };
             parts.into_iter().map(|part| piece(part, source(part))).collect()
         }
-        (Some(ImageProtocol::Iterm2), _) => largest.map(|part| piece(part, Look::Iterm2)).into_iter().collect(),
+        (Some(ImageProtocol::Iterm2), _) => {
+            let Some(mut part) = largest else { return Vec::new() };
+            // Konsole also erases the column after an image, which would be a panel's border.
+            if part.right() < in_view.right() && part.width > 1 {
+                part.width -= 1;
+            }
+            vec![piece(part, Look::Iterm2)]
+        }
         _ => largest.map(|part| piece(part, Look::Placeholder)).into_iter().collect(),
     }
 }

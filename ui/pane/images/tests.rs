@@ -146,7 +146,16 @@ fn a_menu_cuts_a_hole_into_kittys_image_and_makes_iterm2s_smaller() {
     };
     let around = ["x=0,y=30,w=120,h=10,c=12,r=2", "x=0,y=55,w=120,h=5,c=12,r=1", "x=0,y=40,w=80,h=15,c=8,r=3"];
     assert_eq!(paint(&mut pane, ImageSupport::AsPiSends)[1..], around.map(|part| format!("a=p,{part},C=1,q=2")));
-    assert_eq!(paint(&mut pane, ImageSupport::Only(ImageProtocol::Iterm2)), ["inline=1;size=24;width=8;height=3"]);
+    assert_eq!(paint(&mut pane, ImageSupport::Only(ImageProtocol::Iterm2)), ["inline=1;size=24;width=7;height=3"]);
+}
+
+#[test]
+fn an_image_of_iterm2s_is_deleted_by_its_place_before_it_moves() {
+    let mut pane = fed(20, 8, format!("\x1b[3;5H\x1b_Ga=T,C=1,c=12,r=3;{HEAD}\x1b\\"));
+    let mut window = Window::new(&pane, ImageSupport::Only(ImageProtocol::Iterm2));
+    window.paint(&mut pane);
+    pane.feed(b"\x1b[8H\n");
+    assert_eq!(commands(&window.paint(&mut pane)).0, ["a=d,d=p,x=5,y=3,q=2", "inline=1;size=24;width=12;height=3"]);
 }
 
 #[test]
