@@ -189,7 +189,7 @@ fn the_user_undoes_their_keys_also_after_the_agent_has_changed_another_task() {
     let tui = world.enter("one");
     tui.wait_for("Answer to one.");
     tui.says("/checklist", "u undo");
-    tui.press("u", "There is no change of yours to undo");
+    tui.press("pu", "There is no change of yours to undo");
     tui.press("d", "Checklist 1/2");
     tui.press("u", "Checklist 0/2");
     tui.press("e twice\r", "Add parser tests twice");

@@ -70,9 +70,14 @@ impl Checklist {
     }
 
     /// Takes back the change from `before` to `after`, and keeps what has changed since in other tasks. `None` if one of
-    /// the same tasks has changed again, or if a task that depends on one has been added or has moved on.
+    /// the same tasks has changed again, if a task that depends on one has been added or has moved on, or if the list has
+    /// been replaced or filled up.
     pub fn without_change(&self, before: &Self, after: &Self) -> Option<Self> {
         let version = |list: &Self, id: TaskId| list.tasks.iter().find(|task| task.id == id).cloned();
+        let is_kept = |task: &Task| version(self, task.id).is_some_and(|now| now.created_at == task.created_at);
+        if !after.tasks.iter().all(is_kept) || after.tasks.is_empty() != self.tasks.is_empty() {
+            return None;
+        }
         let is_changed = |task: &&Task| version(before, task.id) != version(after, task.id);
         let mut changed = before.tasks.iter().chain(&after.tasks).filter(is_changed);
         if changed.any(|task| version(self, task.id) != version(after, task.id)) {
@@ -91,7 +96,7 @@ impl Checklist {
         if list.title == after.title {
             list.title.clone_from(&before.title);
         }
-        list.check().is_ok().then_some(list)
+        (list.check().is_ok() && list.tasks.len() <= MAX_TASKS.max(before.tasks.len())).then_some(list)
     }
 
     /// What must hold of every list, a stored one too.

@@ -256,3 +256,17 @@ fn a_change_is_not_undone_once_its_task_has_changed_again_or_is_depended_on() {
     assert_eq!(edit(&one, HandEdit::Rename(id, "B".to_owned())).without_change(&empty, &one), None);
     assert_eq!(edit(&one, add("C", vec![id])).without_change(&empty, &one), None);
 }
+
+#[test]
+fn a_deleted_task_comes_back_into_no_other_list_and_into_no_full_one() {
+    let with = |list: &Checklist, titles: &str| {
+        let add = |title: char| HandEdit::Add { id: None, title: title.to_string(), depends_on: Vec::new() };
+        titles.chars().fold(list.clone(), |list, title| list.edit(add(title), Settings::default(), 0).unwrap())
+    };
+    let empty = Checklist::default();
+    let (one, two, other) = (with(&empty, "A"), with(&empty, "AB"), with(&empty, "XY"));
+    assert_eq!(other.without_change(&two, &empty), None);
+    assert_eq!(other.without_change(&two, &one), None);
+    assert_eq!(with(&one, "CDEFGHIJ").without_change(&two, &one), Some(with(&two, "CDEFGHIJ")));
+    assert_eq!(with(&one, "CDEFGHIJK").without_change(&two, &one), None);
+}

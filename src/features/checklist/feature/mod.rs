@@ -196,6 +196,9 @@ impl ChecklistFeature {
             HandEdit::Delete(id) => format!("deleted {}", task_name(&self.list, id)),
             HandEdit::Clear => "cleared the checklist".to_owned(),
         };
+        if changed.tasks == self.list.tasks && changed.title == self.list.title {
+            return Ok(told);
+        }
         self.hand_edits.truncate(MAX_UNDO - 1);
         self.hand_edits.push_front(HandChange {
             before: self.list.clone(),
