@@ -40,16 +40,19 @@ pub fn change_fields(object: &CstObject, old: &Map<String, Value>, new: &Map<Str
     }
 }
 
+/// An object's first field, which says what the object is, as `"msg": "3"` does.
+fn head(item: &Value) -> Option<(&String, &Value)> {
+    item.as_object()?.iter().next()
+}
+
 /// For each old item, finds its place in `new`. The surest kind of match is tried first, on all items.
 fn new_places(old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
-    let same_first_field = |a: &Value, b: &Value| {
-        a.as_object().zip(b.as_object()).is_some_and(|(a, b)| a.iter().next() == b.iter().next())
-    };
+    let (old_heads, new_heads): (Vec<_>, Vec<_>) = (old.iter().map(head).collect(), new.iter().map(head).collect());
     let matchers: [&dyn Fn(usize, usize) -> bool; 4] = [
         &|from, to| from == to && old[from] == new[to],
         &|from, to| old[from] == new[to],
-        &|from, to| same_first_field(&old[from], &new[to]),
-        &|from, to| from == to,
+        &|from, to| old_heads[from].is_some() && old_heads[from] == new_heads[to],
+        &|from, to| from == to && old_heads[from].unzip().0 == new_heads[to].unzip().0,
     ];
     let mut places = vec![None; old.len()];
     let mut taken = vec![false; new.len()];

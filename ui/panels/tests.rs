@@ -45,6 +45,9 @@ pub struct Desk {
     pub work: Vec<&'static str>,
     /// The changes that a panel has asked to save. The stores stay as they are.
     pub saved: Vec<Change>,
+    /// Each text that was to be written to a workflow file.
+    pub written: Vec<String>,
+    home: tempfile::TempDir,
     /// The project's report, unless a run has left one.
     pub report: Option<Report>,
     entries: usize,
@@ -134,6 +137,8 @@ impl Desk {
             agents_answer: None,
             work: Vec::new(),
             saved: Vec::new(),
+            written: Vec::new(),
+            home: tempfile::tempdir().unwrap(),
             report: None,
             entries: 0,
         };
@@ -151,7 +156,7 @@ impl Desk {
 
     /// Gives the project this one workflow file, to which the user has not agreed.
     pub fn add_workflow_file(&mut self, name: &str, text: &str) {
-        let home = tempfile::tempdir().unwrap();
+        let home = &self.home;
         let folder = home.path().join(".pi-suite/workflows");
         std::fs::create_dir_all(&folder).unwrap();
         std::fs::write(folder.join(format!("{name}.json")), text).unwrap();
@@ -168,8 +173,10 @@ impl Desk {
     }
 
     pub fn tell(&mut self, event: Event) {
-        if let Event::Store(StoreJob::Save { changes, .. }) = &event {
-            self.saved.extend(changes.iter().cloned());
+        match &event {
+            Event::Store(StoreJob::Save { changes, .. }) => self.saved.extend(changes.iter().cloned()),
+            Event::Store(StoreJob::WriteFile { text, .. }) => self.written.push(text.clone()),
+            _ => {}
         }
         for effect in self.engine.handle(event, self.now) {
             match effect {
@@ -252,6 +259,7 @@ impl Desk {
                 '\r' => KeyCode::Enter,
                 '\t' => KeyCode::Tab,
                 '\x1b' => KeyCode::Esc,
+                '\x7f' => KeyCode::Backspace,
                 '\x01'..='\x1a' => KeyCode::Char(char::from(character as u8 + 0x60)),
                 other => KeyCode::Char(other),
             };

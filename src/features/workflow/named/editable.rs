@@ -1,6 +1,7 @@
 //! A workflow file in the shape of the three numbered stores, so that the editor works on both alike.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use jsonc_parser::cst::CstInputValue;
@@ -31,21 +32,24 @@ pub struct EditableFile {
     /// A name's number is its place here, from 1. Names are only added, so a number keeps its meaning when the file
     /// changes on disk.
     names: Vec<(Store, String)>,
-    /// The path of each message that is a file of its own.
-    message_files: BTreeMap<Number, String>,
+    /// Each text that a message has had in a file of its own, with that file's path. Undo can bring any of them back.
+    message_files: BTreeMap<(Number, Arc<str>), String>,
+    /// The texts that the file has had, with what each holds, since somebody else last wrote it.
+    versions: Vec<(FileParts, String)>,
 }
 
 impl EditableFile {
     pub fn new(name: String) -> Self {
-        Self { name, names: Vec::new(), message_files: BTreeMap::new() }
+        Self { name, names: Vec::new(), message_files: BTreeMap::new(), versions: Vec::new() }
     }
 
     pub fn name_of(&self, number: Number) -> Option<&str> {
         self.names.get((number.0 as usize).checked_sub(1)?).map(|(_, name)| name.as_str())
     }
 
-    pub fn message_file(&self, number: Number) -> Option<&str> {
-        self.message_files.get(&number).map(String::as_str)
+    /// The file of its own from which the message has this text, if it has one.
+    pub fn message_file(&self, number: Number, text: &Arc<str>) -> Option<&str> {
+        self.message_files.get(&(number, Arc::clone(text))).map(String::as_str)
     }
 
     /// A name that is new gets the next number.
@@ -66,14 +70,15 @@ impl EditableFile {
         let named: Arc<NamedWorkflow> = entry.workflow.clone()?;
         let fields = Value::Object(Document::parse(&entry.path, entry.text.as_deref().unwrap_or_default())?.fields);
         let mut parts = FileParts { workflow: named.workflow.clone(), ..FileParts::default() };
-        self.message_files.clear();
         for message in &named.messages {
-            let (number, value) =
-                (self.number_for_valid(Store::Messages, &message.name), &fields["messages"][&message.name]);
-            self.message_files.extend(value["file"].as_str().map(|path| (number, path.to_owned())));
-            parts
-                .messages
-                .insert(number, value.as_str().map_or_else(|| message.template.to_string().into(), Arc::from));
+            let number = self.number_for_valid(Store::Messages, &message.name);
+            let value = &fields["messages"][&message.name];
+            let text: Arc<str> = value.as_str().map_or_else(|| message.template.to_string().into(), Arc::from);
+            match value["file"].as_str() {
+                Some(path) => self.message_files.insert((number, Arc::clone(&text)), path.to_owned()),
+                None => self.message_files.remove(&(number, Arc::clone(&text))),
+            };
+            parts.messages.insert(number, text);
         }
         for command in &named.commands {
             parts.commands.insert(self.number_for_valid(Store::Commands, &command.name), command.line.clone());
@@ -99,9 +104,22 @@ impl EditableFile {
 
     /// Returns the job that makes the file hold `edited`. All else in it stays as it is written, comments too.
     pub fn write(&mut self, entry: &FileEntry, edited: &FileParts) -> Result<StoreJob, FileError> {
-        let on_disk = self.read(entry)?;
-        let (old, new) = (self.fields(&on_disk), self.fields(edited));
-        let text = patch::rewrite(&entry.path, entry.text.as_deref().unwrap_or_default(), |file| {
+        let (on_disk, old_text) = (self.read(entry)?, entry.text.as_deref().unwrap_or_default());
+        if self.versions.iter().all(|(_, text)| text != old_text) {
+            self.versions = vec![(on_disk.clone(), old_text.to_owned())];
+        }
+        // An undo past a save also brings back the comments of what that save has deleted.
+        let text = match self.versions.iter().find(|(parts, _)| parts == edited) {
+            Some((_, text)) => text.clone(),
+            None => self.patch(&entry.path, old_text, &on_disk, edited)?,
+        };
+        self.versions.push((edited.clone(), text.clone()));
+        Ok(StoreJob::WriteFile { path: entry.path.clone(), from: entry.text.clone(), text })
+    }
+
+    fn patch(&self, path: &Path, text: &str, old: &FileParts, new: &FileParts) -> Result<String, FileError> {
+        let (old, new) = (self.fields(old), self.fields(new));
+        let text = patch::rewrite(path, text, |file| {
             for key in Section::ALL.map(Section::key) {
                 // Steps that are added to a list are indented as the file is.
                 if old[key] != new[key] && file.get(key).is_none() {
@@ -110,12 +128,12 @@ impl EditableFile {
             }
             patch::change_fields(file, &old, &new);
         })?;
-        check_text(&entry.path, &text).map_err(|error| FileError { line: None, ..error })?;
-        Ok(StoreJob::WriteFile { path: entry.path.clone(), from: entry.text.clone(), text })
+        check_text(path, &text).map_err(|error| FileError { line: None, ..error })?;
+        Ok(text)
     }
 
     /// The parts as the file spells them, with names for numbers.
-    fn fields(&self, parts: &FileParts) -> Map<String, Value> {
+    pub fn fields(&self, parts: &FileParts) -> Map<String, Value> {
         let name = |number: Number| self.name_of(number).map_or_else(|| number.to_string(), str::to_owned);
         let name_reference = |owner: &mut Value| {
             for kind in ["msg", "cmd", "tree"] {
@@ -124,9 +142,13 @@ impl EditableFile {
                 }
             }
         };
+        let as_written = |(&number, text): (&Number, &Arc<str>)| match self.message_file(number, text) {
+            Some(path) => (name(number), json!({ "file": path })),
+            None => (name(number), json!(text)),
+        };
         let mut fields = Map::new();
         for (key, entries) in [("messages", &parts.messages), ("commands", &parts.commands)] {
-            fields.insert(key.to_owned(), entries.iter().map(|(number, text)| (name(*number), json!(text))).collect());
+            fields.insert(key.to_owned(), entries.iter().map(as_written).collect());
         }
         if let Value::Object(workflow) = json!(parts.workflow) {
             fields.extend(workflow);

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::arguments::{self, FileCall, Intent};
+use super::editable::{EditableFile, FileParts};
 use super::*;
 use crate::config::file::FileError;
 use crate::config::paths::Paths;
@@ -261,4 +262,53 @@ proptest! {
         let escaped = template::Template::parse(&template::escape(&text));
         prop_assert_eq!(escaped.parts(&Values::new()).collect::<String>(), text);
     }
+}
+
+const COMMENTED: &str = r#"{
+  "messages": { "fix": "Fix it.", "review": { "file": "review.md" } },
+  "commands": { "lint": "make lint" },
+  "start": [
+    { "msg": "fix" }, // first
+    { "msg": "review" }, // by our rules
+    { "cmd": "lint", "onFail": "stop" } // only reads
+  ]
+}"#;
+
+/// Saves `COMMENTED` with each of these edits in turn, and returns its text after the last. An edit gets the parts as
+/// they were at first.
+fn after_saves(edits: &[fn(&mut FileParts)]) -> String {
+    let home = Home::new();
+    home.write("review.md", "Review it.");
+    home.write("fix.json", COMMENTED);
+    let entry = || home.stores().files.get("fix").unwrap().clone();
+    let mut file = EditableFile::new("fix".to_owned());
+    let at_first = file.read(&entry()).unwrap();
+    for edit in edits {
+        let mut parts = at_first.clone();
+        edit(&mut parts);
+        let Ok(StoreJob::WriteFile { text, .. }) = file.write(&entry(), &parts) else { panic!("nothing is written") };
+        home.write("fix.json", &text);
+    }
+    entry().text.unwrap().to_string()
+}
+
+#[test]
+fn an_undo_past_a_save_brings_back_a_messages_file_and_a_steps_comment() {
+    let delete_review = |parts: &mut FileParts| {
+        let step = parts.workflow.start.remove(1);
+        parts.messages.remove(&step.number);
+    };
+    assert!(!after_saves(&[delete_review]).contains("review"));
+    assert_eq!(after_saves(&[delete_review, |_| {}]), COMMENTED);
+    let with_another_edit = after_saves(&[delete_review, |parts| parts.workflow.finally_on_error = true]);
+    assert!(
+        with_another_edit.contains("review.md") && !with_another_edit.contains("Review it."),
+        "{with_another_edit}"
+    );
+}
+
+#[test]
+fn a_step_of_another_kind_takes_nothing_over_from_the_one_in_its_place() {
+    let text = after_saves(&[|parts| parts.workflow.start[2] = parts.workflow.start[0].clone()]);
+    assert!(!text.contains("only reads") && !text.contains("onFail"), "{text}");
 }

@@ -57,7 +57,8 @@ impl Editor {
             Store::Workflows => self.workflows.settle(number, keep_mine),
             store => self.entries_mut(store).settle(number, keep_mine),
         }
-        if self.is_dirty(self.store()) { self.save() } else { done("Took theirs. u brings yours back.") }
+        let has_more = if self.file.is_some() { self.is_any_tab_dirty() } else { self.is_dirty(self.store()) };
+        if has_more { self.save() } else { done("Took theirs. u brings yours back.") }
     }
 
     pub(super) fn confirmation(&self, question: EditorQuestion) -> Confirmation<DialogAction> {

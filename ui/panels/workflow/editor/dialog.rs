@@ -1,13 +1,14 @@
 //! What the editor shows in the middle of its panel: a text to type, a list to pick from, a question, or a dry run.
 
 use crossterm::event::KeyCode;
+use pi_suite::features::workflow::Step;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Position, Rect};
 
 use super::confirm::EditorQuestion;
 use super::files::{self, WorkflowFileAction};
-use super::picker::Picker;
-use super::text_dialog::TextDialog;
+use super::picker::{PickFor, Picker};
+use super::text_dialog::{TextDialog, TextFor};
 use super::{Editor, EditorResult};
 use crate::panels::Request;
 use crate::panels::frame::column::{FRAME_COLUMNS, FRAME_ROWS};
@@ -17,7 +18,8 @@ pub(super) enum Dialog {
     Text(Box<TextDialog>),
     Picker(Box<Picker>),
     Question(EditorQuestion),
-    DryRun(Page),
+    /// One that was opened from the list of files goes back to that row.
+    DryRun(Page, Option<ListCursor>),
     Files(ListCursor),
 }
 
@@ -52,6 +54,16 @@ pub(super) fn draw_frame(title: &str, rows: u16, within: Rect, buffer: &mut Buff
 }
 
 impl Editor {
+    /// The step that the open dialog would change.
+    pub(super) fn step_in_dialog(&self) -> Option<Step> {
+        let place = match self.dialog.as_ref()? {
+            Dialog::Picker(picker) if let PickFor::ReplaceStep(place, _) = picker.purpose => place,
+            Dialog::Text(text) if let TextFor::Setting { step, .. } = text.subject => step?,
+            _ => return None,
+        };
+        self.workflow().section(place.section).get(place.index).cloned()
+    }
+
     pub(super) fn dialog_keys(&self, dialog: &Dialog) -> KeyTable<DialogAction> {
         use DialogAction::*;
         let keys = KeyTable::new();
@@ -59,7 +71,7 @@ impl Editor {
             Dialog::Text(text) => text.keys(),
             Dialog::Picker(_) => keys.on(KeyCode::Enter, Submit, "pick").cancel(Cancel, "cancel").filters(Type, Move),
             Dialog::Question(question) => self.confirmation(*question).keys(Cancel, question.refusal()),
-            Dialog::DryRun(_) => {
+            Dialog::DryRun(..) => {
                 keys.back(Cancel, "back").also(KeyCode::Enter).also(Key::ctrl('c')).moves(Move, "scroll")
             }
             Dialog::Files(_) => keys
@@ -80,13 +92,14 @@ impl Editor {
             (Type(typed), Some(Dialog::Text(text))) => text.enter(typed),
             (OpenInEditor, Some(Dialog::Text(text))) => return Ok(vec![Request::Edit(text.field.text())]),
             (Move(motion), Some(Dialog::Picker(picker))) => picker.list.go(motion),
-            (Move(motion), Some(Dialog::DryRun(page))) => page.scroll(motion),
+            (Move(motion), Some(Dialog::DryRun(page, _))) => page.scroll(motion),
             (Move(motion), Some(Dialog::Files(cursor))) => cursor.go(motion, files::all(self.stores.as_deref()).len()),
             (OnFile(action), &mut Some(Dialog::Files(cursor))) => return self.act_on_file(cursor.index, action),
             // For the other actions the dialog is taken out, so it closes unless it is put back.
             (action, dialog) => match (action, dialog.take()) {
                 (Submit, Some(Dialog::Text(text))) => return Ok(self.submit_text(text)),
                 (Cancel, Some(Dialog::Text(text))) => self.dialog = text.cancel(),
+                (Cancel, Some(Dialog::DryRun(_, in_list))) => self.dialog = in_list.map(Dialog::Files),
                 (Submit, Some(Dialog::Picker(picker))) => return self.pick(picker),
                 (Type(typed), Some(Dialog::Picker(mut picker))) => {
                     picker.list.query.enter(typed);
@@ -112,7 +125,7 @@ impl Editor {
             Dialog::Files(selection) => {
                 files::draw_list(&files::all(self.stores.as_deref()), selection, within, buffer);
             }
-            Dialog::DryRun(page) => page.draw(draw_frame("Dry run", u16::MAX, within, buffer), buffer),
+            Dialog::DryRun(page, _) => page.draw(draw_frame("Dry run", u16::MAX, within, buffer), buffer),
             Dialog::Question(question) => {
                 let lines = self.confirmation(*question).lines(text_width(within));
                 let inside = draw_frame(question.title(), lines.len() as u16, within, buffer);

@@ -73,11 +73,13 @@ impl Editor {
     }
 
     pub(super) fn open_entry(&mut self, number: Number) -> Result<(), EditorError> {
-        if let Some(path) = self.file.as_ref().and_then(|open| open.file.message_file(number)) {
-            return Err(EditorError::MessageIsAFile(path.to_owned()));
-        }
         let store = self.store();
         let opened_with = self.entries(store).get(number).cloned();
+        if let (Some(open), Some(text)) = (&self.file, &opened_with)
+            && let Some(path) = open.file.message_file(number, text)
+        {
+            return Err(EditorError::MessageIsAFile(path.to_owned()));
+        }
         let name = self.name_of(store, number);
         let field = Field::lines(opened_with.as_deref().unwrap_or_default());
         self.dialog = TextDialog::open(TextFor::Entry { store, number, name, opened_with }, field);

@@ -71,10 +71,13 @@ impl Editor {
         Ok(open.file.number_for(store, typed.trim())?.to_string())
     }
 
+    pub(super) fn edited_parts(&self) -> FileParts {
+        FileParts { workflow: self.workflow(), messages: self.messages.items(), commands: self.commands.items() }
+    }
+
     /// Saves all three tabs, since they are one file.
     pub(super) fn save_steps_of_file(&mut self) -> EditorResult {
-        let edited =
-            FileParts { workflow: self.workflow(), messages: self.messages.items(), commands: self.commands.items() };
+        let edited = self.edited_parts();
         let Some(open) = &mut self.file else { return Ok(Vec::new()) };
         let job = open.file.write(&open.entry, &edited)?;
         self.saving = true;

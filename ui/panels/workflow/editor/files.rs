@@ -18,6 +18,7 @@ use crate::panels::Request;
 use crate::theme;
 use crate::widgets::{self, Field, ListCursor, Page};
 
+const BOM: &str = "\u{feff}";
 const NO_FILES: &str = "There are no workflow files yet. P in the Workflow tab saves that workflow into the project.";
 
 #[derive(Clone, Copy)]
@@ -37,9 +38,15 @@ pub(super) struct OpenFile {
 }
 
 impl OpenFile {
-    /// Returns the typed text with the line ends that the file has.
+    fn to_edit(&self) -> String {
+        self.on_disk.trim_start_matches(BOM).replace("\r\n", "\n")
+    }
+
+    /// Returns the typed text with the file's own line ends and byte order mark.
     fn to_save(&self, typed: &str) -> String {
-        if self.on_disk.contains("\r\n") { typed.replace('\n', "\r\n") } else { typed.to_owned() }
+        let mark = if self.on_disk.starts_with(BOM) { BOM } else { "" };
+        let line_end = if self.on_disk.contains("\r\n") { "\r\n" } else { "\n" };
+        format!("{mark}{}", typed.replace('\n', line_end))
     }
 }
 
@@ -86,14 +93,15 @@ impl Editor {
             }
             WorkflowFileAction::DryRun => {
                 let program = file.workflow?.preview(&FileRun::default())?;
-                self.dialog = Some(Dialog::DryRun(Page::plain(&program.describe(0))));
+                let in_list = if let Some(Dialog::Files(cursor)) = self.dialog { Some(cursor) } else { None };
+                self.dialog = Some(Dialog::DryRun(Page::plain(&program.describe(0)), in_list));
             }
             WorkflowFileAction::EditSteps if file.workflow.is_ok() => return self.open_file(file),
             // A file that is invalid has no steps to show.
             WorkflowFileAction::EditSteps | WorkflowFileAction::EditText => {
                 if let Some(on_disk) = file.text {
-                    let field = Field::around(&on_disk.replace("\r\n", "\n"), 0);
                     let open = OpenFile { name: file.name, path: file.path, on_disk };
+                    let field = Field::around(&open.to_edit(), 0);
                     self.dialog = TextDialog::open(TextFor::File(open), field);
                 }
             }

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::dialog::{self, Dialog};
 use super::workflow::{StepPlace, WorkflowRow};
-use super::{Editor, EditorError, EditorResult, WORKFLOW_TAB, done};
+use super::{Editor, EditorResult, WORKFLOW_TAB, done};
 use crate::theme;
 use crate::widgets::{self, FilteredList, ListCursor};
 
@@ -55,7 +55,7 @@ pub(super) enum Pickable {
 }
 
 pub(super) struct Picker {
-    purpose: PickFor,
+    pub purpose: PickFor,
     pub list: FilteredList<Pickable>,
 }
 
@@ -172,11 +172,7 @@ impl Editor {
 
     fn replace_step(&mut self, place: StepPlace, kind: StepKind, number: Number) -> EditorResult {
         let mut workflow = self.workflow();
-        let step = place.step_mut(&mut workflow)?;
-        if step.kind != kind {
-            return Err(EditorError::StepChangedOnDisk);
-        }
-        step.number = number;
+        place.step_mut(&mut workflow)?.number = number;
         self.put_workflow(workflow, WorkflowRow::Step(place));
         done(format!("The step is now {}.", self.step_name(kind, number)))
     }

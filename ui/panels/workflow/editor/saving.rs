@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::confirm::EditorQuestion;
 use super::dialog::Dialog;
-use super::{Editor, EditorResult, TABS, done};
+use super::{Editor, EditorError, EditorResult, TABS, done};
 use crate::panels::Request;
 
 impl Editor {
@@ -44,6 +44,7 @@ impl Editor {
     pub(super) fn rebase(&mut self, stores: &Arc<Stores>) -> Vec<Request> {
         self.library = Some(Arc::clone(stores));
         let stores = &self.file.as_mut().map_or_else(|| Arc::clone(stores), |open| Arc::new(open.as_stores(stores)));
+        let old_step = self.step_in_dialog();
         let old_errors = TABS.map(|store| self.file_error(store));
         let old_conflicts = TABS.map(|store| self.conflicts(store));
         let old_warnings = self.stores.as_ref().map(|old| old.warnings()).unwrap_or_default();
@@ -63,6 +64,11 @@ impl Editor {
         }
 
         let mut notices = Vec::new();
+        // A dialog knows its step only by its place, which may now be another's.
+        if self.step_in_dialog() != old_step {
+            self.dialog = None;
+            notices.push(Request::Notice(Level::Warning, EditorError::StepChangedOnDisk.to_string()));
+        }
         for warning in stores.warnings() {
             if !old_warnings.contains(&warning) {
                 notices.push(Request::Notice(Level::Warning, warning));
@@ -139,13 +145,17 @@ impl Editor {
         if typed.is_none() && !self.is_any_tab_dirty() {
             return None;
         }
-        let unsaved = json!({
-            "workflows": edited_items(&self.workflows),
-            "messages": edited_items(&self.messages),
-            "commands": edited_items(&self.commands),
-            "typed": typed,
-            "file": self.file.as_ref().map(|open| &open.entry.path),
-        });
+        let unsaved = match &self.file {
+            Some(open) => {
+                json!({"file": open.entry.path, "edited": open.file.fields(&self.edited_parts()), "typed": typed})
+            }
+            None => json!({
+                "workflows": edited_items(&self.workflows),
+                "messages": edited_items(&self.messages),
+                "commands": edited_items(&self.commands),
+                "typed": typed,
+            }),
+        };
         Some(format!("{unsaved:#}\n"))
     }
 }

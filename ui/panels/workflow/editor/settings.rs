@@ -44,8 +44,7 @@ const FLAG_ON_BY_DEFAULT: SettingInput = SettingInput::Cycle(&["null", "false"])
 const THINKING: &[&str] =
     &["null", "\"off\"", "\"minimal\"", "\"low\"", "\"medium\"", "\"high\"", "\"xhigh\"", "\"max\""];
 
-pub const ROUNDS: WorkflowSetting =
-    setting("rounds", &["rounds"], SettingInput::Cycle(&["1", "2", "3", "4", "5"]), "How often the loop runs.");
+pub const ROUNDS: WorkflowSetting = setting("rounds", &["rounds"], SettingInput::Number, "How often the loop runs.");
 pub const FINALLY_ON_ERROR: WorkflowSetting =
     setting("finally on error", &["finallyOnError"], FLAG, "Run the finally steps after a failure too.");
 
@@ -208,9 +207,6 @@ pub fn change(
         let step = place.step_mut(workflow)?;
         setting.set(step, typed)?;
         setting.shown(step)
-    } else if setting == ROUNDS {
-        setting.set(workflow, typed)?;
-        setting.shown(workflow)
     } else {
         // A workflow file may have more rounds than could be read back here.
         let rounds = std::mem::replace(&mut workflow.rounds, 1);

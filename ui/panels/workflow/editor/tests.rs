@@ -144,5 +144,55 @@ fn a_workflow_file_shows_its_names_and_runs_only_once_it_is_saved() {
     desk.press(&mut column, "Fejjjacmd\r");
     insta::assert_snapshot!("file", desk.picture(&mut column));
     assert_eq!(desk.press(&mut column, "R"), ["Save the Workflow fix tab first."]);
-    assert!(column.unsaved().next().unwrap().contains("fix.json"));
+    let unsaved: serde_json::Value = serde_json::from_str(&column.unsaved().next().unwrap()).unwrap();
+    assert!(unsaved["file"].as_str().unwrap().ends_with("fix.json"));
+    assert_eq!(unsaved["edited"]["start"], serde_json::json!([{"msg": "fix"}, {"cmd": "test"}]));
+}
+
+const LONG_LOOP: &str = r#"{"messages": {"a": "Do this.", "b": "Do that."}, "commands": {"test": "make"},
+    "start": [{"msg": "a"}], "loop": [{"tree": "a"}, {"cmd": "test"}], "until": {"cmd": "test"}, "rounds": 20}"#;
+
+fn open_with_file(text: &str) -> (Desk, Column) {
+    let (mut desk, column) = open();
+    desk.add_workflow_file("fix", text);
+    (desk, column)
+}
+
+#[test]
+fn enter_steps_through_a_numbered_workflows_rounds_and_asks_for_a_files() {
+    let (mut desk, mut column) = open_with_file(LONG_LOOP);
+    assert_eq!(desk.press(&mut column, "eeee"), ["Rounds: 3.", "Rounds: 4.", "Rounds: 5.", "Rounds: 1."]);
+    assert_eq!(desk.press(&mut column, "Fee0\r"), [""; 0]);
+    assert!(desk.picture(&mut column).contains("200"));
+    assert_eq!(desk.press(&mut column, "\x7f\x7f5\r"), ["Rounds: 25."]);
+}
+
+#[test]
+fn a_dialog_closes_when_another_step_takes_the_place_of_its_own() {
+    for keys in ["jjje", "jjjojje"] {
+        let (mut desk, mut column) = open_with_file(LONG_LOOP);
+        desk.press(&mut column, &format!("Fe{keys}"));
+        assert!(column.keys(desk.view()).is_typing());
+        desk.add_workflow_file("fix", &LONG_LOOP.replace(r#"[{"msg": "a"}]"#, r#"[{"msg": "b"}, {"msg": "a"}]"#));
+        column.sync(desk.view());
+        assert!(!column.keys(desk.view()).is_typing());
+    }
+}
+
+#[test]
+fn taking_theirs_goes_on_to_save_the_rest_of_the_file() {
+    let (mut desk, mut column) = open_with_file(LONG_LOOP);
+    desk.press(&mut column, "Fe\te mine\r\te all\r");
+    desk.add_workflow_file("fix", &LONG_LOOP.replace("Do this.", "Theirs."));
+    desk.press(&mut column, "s");
+    desk.picture(&mut column);
+    desk.press(&mut column, "t");
+    assert_eq!(desk.written, [LONG_LOOP.replace("Do this.", "Theirs.").replace("make", "make all")]);
+}
+
+#[test]
+fn a_files_dry_run_goes_back_to_the_list_and_its_text_keeps_its_mark_first() {
+    let (mut desk, mut column) = open_with_file(&format!("\u{feff}{}", LONG_LOOP.replace('\n', "\r\n")));
+    desk.press(&mut column, "FD\x1bE/* top */\r");
+    assert_eq!(desk.written, [format!("\u{feff}/* top */{}", LONG_LOOP.replace('\n', "\r\n"))]);
 }

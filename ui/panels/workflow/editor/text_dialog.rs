@@ -8,7 +8,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::dialog::{self, Dialog, DialogAction};
 use super::files::OpenFile;
-use super::settings::WorkflowSetting;
+use super::settings::{ROUNDS, WorkflowSetting};
 use super::workflow::{StepPlace, WorkflowRow};
 use super::{Editor, EditorError, EditorResult, done};
 use crate::panels::Request;
@@ -61,7 +61,7 @@ impl TextDialog {
 
     pub fn keys(&self) -> KeyTable<DialogAction> {
         let label = match self.subject {
-            TextFor::Entry { .. } | TextFor::EntryName => "ok",
+            TextFor::Entry { .. } | TextFor::EntryName | TextFor::Setting { setting: ROUNDS, .. } => "ok",
             TextFor::Setting { .. } => "ok; empty turns it off",
             TextFor::FileName | TextFor::File(_) => "save",
         };

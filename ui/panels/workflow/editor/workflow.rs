@@ -1,7 +1,9 @@
 //! The Workflow tab.
 
 use pi_suite::engine::Event;
-use pi_suite::features::workflow::{Number, Program, Section, Step, StepKind, Store, Stores, Workflow, Workflows};
+use pi_suite::features::workflow::{
+    MAX_ROUNDS, Number, Program, Section, Step, StepKind, Store, Stores, Workflow, Workflows,
+};
 use pi_suite::features::{RunControl, WorkflowId};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -171,9 +173,10 @@ impl Editor {
         let workflow = self.workflow();
         let number = self.workflow_number();
         let row = self.workflow_rows()[self.selections[WORKFLOW_TAB].index];
+        let rounds = u32::from(workflow.rounds);
         match (action, row) {
-            (FewerRounds, _) => return self.set_rounds(workflow.rounds - 1, row),
-            (MoreRounds, _) => return self.set_rounds(workflow.rounds + 1, row),
+            (FewerRounds, _) => return self.set_rounds(Number(rounds - 1), row),
+            (MoreRounds, _) => return self.set_rounds(Number(rounds + 1), row),
             (ToggleFinallyOnError, _) => return self.change_setting(row, None, settings::FINALLY_ON_ERROR, None),
             (Run | DryRun, _) if let Some(open) = &self.file => {
                 self.check_saved(&TABS)?;
@@ -192,6 +195,10 @@ impl Editor {
             (Switch, _) => self.open_picker(PickFor::SwitchWorkflow),
             (DeleteWorkflow, _) => self.ask(EditorQuestion::Delete(number)),
             (AddStep, _) => self.open_picker(PickFor::AddStep(row.place_for_new_step())),
+            // A file may have too many rounds to step through, so there the number is typed.
+            (Edit, WorkflowRow::Setting(None, settings::ROUNDS)) if self.file.is_none() => {
+                return self.set_rounds(Number(rounds % u32::from(MAX_ROUNDS) + 1), row);
+            }
             (Edit, WorkflowRow::Setting(step, setting)) => return self.edit_setting(&workflow, step, setting),
             (Edit, WorkflowRow::Step(place)) => {
                 self.open_picker(PickFor::ReplaceStep(place, place.step(&workflow).kind));
@@ -237,15 +244,14 @@ impl Editor {
         done(format!("Only if changes: {}.", settings::on_off(is_on)))
     }
 
-    fn set_rounds(&mut self, rounds: u8, selected: WorkflowRow) -> EditorResult {
+    fn set_rounds(&mut self, wanted: Number, selected: WorkflowRow) -> EditorResult {
         let mut workflow = self.workflow();
-        let wanted = Number(rounds.into());
         workflow.rounds = match self.file {
             Some(_) => workflow.check_rounds_in_file(wanted)?,
             None => Workflow::check_rounds(wanted).map_err(|_| EditorError::RoundsOutOfRange)?,
         };
         self.put_workflow(workflow, selected);
-        done(format!("Rounds: {rounds}."))
+        done(format!("Rounds: {wanted}."))
     }
 
     /// A setting with a few fixed values goes to its next one. Any other opens a dialog to type in.
@@ -269,6 +275,10 @@ impl Editor {
         setting: WorkflowSetting,
         typed: Option<&str>,
     ) -> EditorResult {
+        if setting == settings::ROUNDS {
+            let typed = typed.unwrap_or_default().trim();
+            return self.set_rounds(typed.parse().map_err(|_| EditorError::NotANumber(typed.to_owned()))?, selected);
+        }
         let mut workflow = self.workflow();
         let reference = typed.filter(|_| setting == settings::UNTIL);
         let number = reference.map(|typed| self.typed_reference(Store::Commands, typed)).transpose()?;
@@ -294,7 +304,7 @@ impl Editor {
 
     fn open_dry_run(&mut self) -> Result<(), EditorError> {
         let program = Program::resolve(&self.edited_stores()?, self.workflow_number(), None)?;
-        self.dialog = Some(Dialog::DryRun(Page::plain(&program.describe(0))));
+        self.dialog = Some(Dialog::DryRun(Page::plain(&program.describe(0)), None));
         Ok(())
     }
 
