@@ -156,6 +156,8 @@ fn ctrl_z_returns_to_the_shell_and_fg_returns_to_pi() {
         tui.wait_until("pi to be back", |screen| pi_starts() > round && screen.contains("my draft"));
         tui.send("!");
         tui.wait_for(&format!("my draft{}", "!".repeat(round)));
+        let raw = String::from_utf8_lossy(&tui.raw()).into_owned();
+        assert!(raw.rsplit_once("\x1b[23;0t").unwrap().1.contains("\x1b]0;π"), "pi's title is not back");
     }
 
     tui.send("\r");

@@ -154,6 +154,11 @@ fn the_status_is_working_through_a_check_and_an_error_when_it_fails() {
     tui.says("again", "Answer to again.");
     wait_until("pi's own status", || states().len() > 4);
     assert_eq!(states(), ["idle", "working", "error", "working", "done"]);
+
+    tui.submit("/workflow 1");
+    wait_until("the second verdict", || states().len() > 6);
+    tui.submit("/new");
+    wait_until("the new conversation's status", || states().last().is_some_and(|state| state == "idle"));
 }
 
 #[test]
@@ -166,4 +171,13 @@ fn a_notice_is_wrapped_for_tmux() {
         notice.and_then(|(_, rest)| rest.find('\x1b').map(|end| rest[end..].starts_with("\x1b\x1b\\\x1b\\")))
     };
     wait_until("the notice", || wrapped(&raw(&tui)) == Some(true));
+}
+
+#[test]
+fn a_paste_brings_a_reader_who_has_scrolled_back_to_the_draft() {
+    let world = World::new(|_| Reply::text(format!("{}The end.", "A line.\n\n".repeat(60))));
+    let tui = world.open(&["--tui-mode", "regular"]);
+    tui.says("long", "The end.");
+    tui.press(&"\x1b[<64;5;5M".repeat(8), "lines back");
+    tui.press("\x1b[200~PASTED\x1b[201~", "PASTED");
 }

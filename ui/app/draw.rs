@@ -120,6 +120,7 @@ impl App {
             self.answer_for_terminal(agent, &passthrough);
             if has_screen && backlog < MAX_BACKLOG / 2 && *agent.state() == PiState::Running {
                 self.screen.out.extend(self.pane.modes_on());
+                self.screen.out.extend(self.pane.title());
                 let questions = self.meet_terminal(agent);
                 self.screen.out.extend(questions);
                 self.mirrors_pi = true;

@@ -109,6 +109,7 @@ impl App {
         if for_pi && kind == Kind::PasteText {
             self.keyboard.is_typing = true;
             self.keyboard.guard.note(Stroke::Text, self.keyboard.last_input);
+            self.pane.scroll_to_end();
         }
         match (kind, &mut self.keyboard.paste) {
             (Kind::Key(event), _) => self.on_key(agent, event, &raw),

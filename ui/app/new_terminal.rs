@@ -45,7 +45,7 @@ impl App {
             return Vec::new();
         }
         self.acquaintance = Acquaintance::Known;
-        let mut out = self.pane.title().to_vec();
+        let mut out = Vec::new();
         if self.pane.wants_theme_reports() {
             if std::mem::take(&mut self.pi_lacks_colours) {
                 agent.send_to_pi(THEME_REPORT);

@@ -9,7 +9,8 @@ use crate::pane::OwnStatus;
 #[derive(Default)]
 pub(super) struct ProgramStatus {
     had_run: bool,
-    /// How the last run ended or paused. It stands until there is work again.
+    conversation: Option<String>,
+    /// How the last run ended or paused. It stands until there is work again, or another conversation.
     verdict: Option<OwnStatus>,
 }
 
@@ -25,6 +26,11 @@ impl ProgramStatus {
                 RunState::Paused(_) if run.has_failed_step() => OwnStatus::Error,
                 _ => OwnStatus::Idle,
             });
+        }
+        let conversation = engine.info().map(|info| &info.id);
+        if self.conversation.as_ref() != conversation {
+            self.conversation = conversation.cloned();
+            self.verdict = None;
         }
         match agent.listed_state() {
             State::Waiting => Some(OwnStatus::Blocked),

@@ -20,6 +20,7 @@ mod view;
 mod width;
 
 use emulator::Emulator;
+use mouse::Clicks;
 pub use mouse::MouseOutcome;
 pub use stand_in::answer_without_terminal;
 pub use status::OwnStatus;
@@ -32,6 +33,7 @@ pub struct Pane {
     /// The history line at the top of the view, while scrolled back.
     scrolled_to: Option<usize>,
     selection: Option<Selection>,
+    clicks: Option<Clicks>,
     needs_redraw: bool,
 }
 
@@ -39,13 +41,19 @@ impl Pane {
     /// A pane is never smaller than 2 columns by 1 row, whatever is asked.
     pub fn new(cols: u16, rows: u16) -> Self {
         let emulator = Emulator::new(cols, rows);
-        Self { stream: Stream::default(), emulator, scrolled_to: None, selection: None, needs_redraw: false }
+        Self {
+            stream: Stream::default(),
+            emulator,
+            scrolled_to: None,
+            selection: None,
+            clicks: None,
+            needs_redraw: false,
+        }
     }
 
     pub fn resize(&mut self, cols: u16, rows: u16) {
-        self.emulator.grid.resize(cols, rows);
         self.selection = None;
-        self.settle();
+        self.change(|pane| pane.emulator.grid.resize(cols, rows));
     }
 
     /// Columns and rows.
@@ -54,8 +62,7 @@ impl Pane {
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
-        self.stream.feed(bytes, &mut self.emulator);
-        self.settle();
+        self.change(|pane| pane.stream.feed(bytes, &mut pane.emulator));
     }
 
     /// Whether a frame is held back until its end. The pane shows the last whole one, and can be painted meanwhile.
@@ -65,8 +72,7 @@ impl Pane {
 
     /// Shows what has come of a frame whose end is overdue.
     pub fn abandon_frame(&mut self) {
-        self.stream.abandon_frame(&mut self.emulator);
-        self.settle();
+        self.change(|pane| pane.stream.abandon_frame(&mut pane.emulator));
     }
 
     /// Bytes for the real terminal. They leave its cursor and style as they were.
@@ -131,14 +137,20 @@ impl Pane {
         self.emulator.grid.screen().bracketed_paste()
     }
 
-    fn settle(&mut self) {
+    /// Changes the emulator, and then brings the images and the view in line with it.
+    fn change(&mut self, change: impl FnOnce(&mut Self)) {
+        let scrolled = self.scrolled();
+        change(self);
         self.emulator.images.forget_history(self.emulator.grid.history().start());
         if self.emulator.grid.take_damaged() {
             self.needs_redraw = true;
             self.emulator.grid.touch_all();
         }
-        if self.scrolled_to.is_some() {
-            // The lines in view may be gone, and the rows noted as changed are the screen's, not the view's.
+        if self.scrolled_to.take_if(|top| *top < self.emulator.grid.history().start()).is_some() {
+            // The lines in view are gone, as when pi prints everything anew. The same text is about as far from the end.
+            self.scroll(scrolled.try_into().unwrap_or(i32::MAX));
+        } else if self.scrolled_to.is_some() {
+            // The rows that are noted as changed are the screen's, and not the view's.
             self.scroll(0);
         }
     }

@@ -1,13 +1,26 @@
 //! The mouse over the pane: reports for a child that wants them, else scrolling and selection.
 
+use std::time::{Duration, Instant};
+
 use base64::Engine;
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use vt100::{MouseProtocolEncoding, MouseProtocolMode};
 
 use super::Pane;
-use super::view::Selection;
+use super::view::{Point, Selection};
 
 const WHEEL_LINES: i32 = 3;
+const DOUBLE_CLICK: Duration = Duration::from_millis(400);
+/// With these, a double click takes a whole path or address.
+const IN_WORDS: &str = "-_./~@#%&?=+:";
+
+/// The latest clicks in quick succession on one cell.
+#[derive(Clone, Copy)]
+pub(super) struct Clicks {
+    point: Point,
+    count: u8,
+    last: Instant,
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum MouseOutcome {
@@ -37,7 +50,7 @@ impl Pane {
             }
             MouseEventKind::ScrollUp => self.scroll(WHEEL_LINES),
             MouseEventKind::ScrollDown => self.scroll(-WHEEL_LINES),
-            MouseEventKind::Down(MouseButton::Left) => self.select(Some(Selection { anchor: point, head: None })),
+            MouseEventKind::Down(MouseButton::Left) => self.click(point),
             MouseEventKind::Drag(MouseButton::Left) => {
                 self.select(self.selection.map(|selection| Selection { head: Some(point), ..selection }));
             }
@@ -45,6 +58,18 @@ impl Pane {
             _ => {}
         }
         MouseOutcome::Handled
+    }
+
+    /// A second click selects a word, and a third its line.
+    fn click(&mut self, point: Point) {
+        let earlier = self.clicks.filter(|clicks| clicks.point == point && clicks.last.elapsed() < DOUBLE_CLICK);
+        let count = earlier.map_or(1, |clicks| clicks.count % 3 + 1);
+        self.clicks = Some(Clicks { point, count, last: Instant::now() });
+        self.select(match count {
+            1 => Some(Selection { anchor: point, head: None }),
+            2 => self.run_around(point, |text| text.starts_with(|c: char| c.is_alphanumeric() || IN_WORDS.contains(c))),
+            _ => self.run_around(point, |_| true),
+        });
     }
 
     fn copy_selection(&mut self) -> MouseOutcome {

@@ -196,6 +196,31 @@ fn without_a_mouse_mode_the_wheel_scrolls_and_a_drag_copies() {
 }
 
 #[test]
+fn a_second_click_copies_a_word_and_a_third_the_line() {
+    let mut pane = fed(30, 3, "see (src/漢字.rs:12), then");
+    let mut click = |column| {
+        pane.mouse(at(MouseEventKind::Down(MouseButton::Left), column, 0));
+        let selected = pane.selected_text();
+        pane.mouse(at(MouseEventKind::Up(MouseButton::Left), column, 0));
+        selected
+    };
+    assert_eq!([10, 10, 10, 3, 3].map(&mut click), ["", "src/漢字.rs:12", "see (src/漢字.rs:12), then", "", ""]);
+}
+
+#[test]
+fn a_reader_who_has_scrolled_back_keeps_their_place_when_pi_prints_everything_anew() {
+    let lines: String = (1..=50).map(|number| format!("{number}\r\n")).collect();
+    let mut pane = fed(10, 3, &lines);
+    pane.scroll(10);
+    assert_eq!(pane.text(), "39\n40\n41");
+    pane.resize(8, 3);
+    for piece in format!("\x1b[?2026h\x1b[2J\x1b[H\x1b[3J{lines}\x1b[?2026l").as_bytes().chunks(16) {
+        pane.feed(piece);
+    }
+    assert_eq!(pane.text(), "39\n40\n41");
+}
+
+#[test]
 fn the_transcript_is_the_primary_screen_with_wrapped_rows_joined() {
     let mut pane = fed(4, 3, "abcdef\r\n\r\nabcd漢\r\n\x1b[?1049hfull");
     pane.resize(4, 9);

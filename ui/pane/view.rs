@@ -13,7 +13,7 @@ use super::style::Style;
 use crate::tty::sequence::push_csi;
 
 /// A line's number in the history's count, and a column.
-type Point = (usize, u16);
+pub(super) type Point = (usize, u16);
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Selection {
@@ -170,6 +170,19 @@ impl Pane {
     pub(super) fn select(&mut self, selection: Option<Selection>) {
         self.selection = selection;
         self.emulator.grid.touch_all();
+    }
+
+    /// The cells on both sides of `point`, in its line, whose texts all belong to the run. `None` if its own does not.
+    pub(super) fn run_around(&self, (line, column): Point, belongs: impl Fn(&str) -> bool) -> Option<Selection> {
+        let cells = self.line(line).0;
+        let is_in_run = |column: &u16| {
+            // The right half of a wide cell has no text of its own.
+            let owner = cells.get(..=usize::from(*column)).and_then(|cells| cells.iter().rfind(|cell| cell.width > 0));
+            owner.is_some_and(|cell| belongs(cell.glyph.as_str(&mut [0; 4])))
+        };
+        let first = (0..=column).rev().take_while(is_in_run).last()?;
+        let last = (column..u16::MAX).take_while(is_in_run).last()?;
+        Some(Selection { anchor: (line, first), head: Some((line, last)) })
     }
 
     pub(super) fn selected_text(&self) -> String {
