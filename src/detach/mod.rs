@@ -346,10 +346,12 @@ pub fn watch(paths: &Paths, on_change: impl Fn() + Send + Sync + 'static) -> not
     let reports = ReportStore::new(paths).create_folder()?;
     let listener = Arc::new(Listener { folder: folder.clone(), awaited: Mutex::default(), on_change });
     let for_changes = Arc::clone(&listener);
-    let mut watcher = crate::os::watch::watcher(move |_| {
+    let on_settled = move || {
         for_changes.await_new_hosts();
         (for_changes.on_change)();
-    })?;
+    };
+    // An agent rewrites its entry as one step ends and again as the next begins, which is when it is most in a hurry.
+    let mut watcher = crate::os::watch::settled(|_| true, on_settled)?;
     watcher.watch(&folder, RecursiveMode::NonRecursive)?;
     watcher.watch(&reports, RecursiveMode::Recursive)?;
     listener.await_new_hosts();
