@@ -16,10 +16,21 @@ pub struct Comparison {
     pub now: Option<CheckpointId>,
     /// The paths that differ between HEAD and the index of the project's own repository.
     pub staged: BTreeSet<FilePath>,
+    /// Those of them whose file differs from the index again.
+    pub partly_staged: BTreeSet<FilePath>,
+    /// The paths whose diff may hold more than the agent's work, each with the reason.
+    pub doubts: HashMap<FilePath, String>,
     /// Where each note's lines are in the new side of `files`.
     pub notes_in_diff: HashMap<Anchor, Followed>,
     /// Where they are in the present files. A note whose file is gone has no entry.
     pub notes_in_project: HashMap<Anchor, Followed>,
+}
+
+impl Comparison {
+    /// Why the file's diff may hold more than the agent's work.
+    pub fn doubt_about(&self, file: &FileDiff) -> Option<&str> {
+        file.renamed_from.iter().chain([&file.path]).find_map(|path| self.doubts.get(path)).map(String::as_str)
+    }
 }
 
 /// One file's change, or one hunk of it.

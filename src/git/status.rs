@@ -42,6 +42,8 @@ pub struct StatusEntry {
     /// The path starts at the top of the work tree. That of a folder or a nested repository ends with a slash.
     pub path: BString,
     pub state: PathState,
+    /// The index differs from HEAD, and the file from the index.
+    pub is_partly_staged: bool,
     /// For an untracked or ignored path, both modes are [`FileMode::ABSENT`].
     pub mode_in_head: FileMode,
     pub mode_in_files: FileMode,
@@ -172,5 +174,6 @@ fn parse_line(line: &[u8]) -> Result<StatusEntry, GitError> {
     };
     let mode_in_head = FileMode::parse(in_head)?;
     let mode_in_files = FileMode::parse(in_files)?;
-    Ok(StatusEntry { path: path.into(), state, mode_in_head, mode_in_files })
+    let is_partly_staged = state == PathState::Staged && line.get(3) != Some(&b'.');
+    Ok(StatusEntry { path: path.into(), state, is_partly_staged, mode_in_head, mode_in_files })
 }

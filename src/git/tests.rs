@@ -45,6 +45,7 @@ fn each_state_of_a_path_is_told_apart() {
     let entry = |path: &str, state, mode_in_head, mode_in_files| StatusEntry {
         path: path.into(),
         state,
+        is_partly_staged: false,
         mode_in_head,
         mode_in_files,
     };

@@ -97,6 +97,16 @@ fn a_hunk_is_reverted_in_the_open_view_undone_and_told_to_the_model() {
 }
 
 #[test]
+fn the_question_says_when_the_users_own_edit_is_in_the_diff() {
+    let world = project();
+    let tui = world.enter("edit");
+    tui.wait_for("Answer to edit.");
+    world.write("b.txt", "made\nmine\n");
+    tui.says("/changes", "may be yours too");
+    tui.press("}R", "That may take work of yours along: changed since in the same place.");
+}
+
+#[test]
 fn a_turn_from_the_middle_is_reverted_and_a_later_rewind_still_goes_back_whole() {
     let world = project();
     let tui = review_of_edit(&world);
@@ -126,7 +136,7 @@ fn a_hunk_is_staged_and_committed_through_the_hooks_and_a_line_opens_in_the_edit
     std::fs::set_permissions(hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let tui = review_of_edit(&world);
     tui.press("]]a", "Stage the hunk at a.txt:20?");
-    tui.press("y", "staged · +2 -2");
+    tui.press("y", "partly staged · +2 -2");
     tui.send("mSpell it\r");
     tui.wait_for("Be polite");
     tui.send("m, please\r");

@@ -1,6 +1,6 @@
 //! What a review asks of the checkpoints: comparing a range, and reverting or staging a part of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
@@ -14,10 +14,11 @@ use crate::checkpoint::snapshot::listing::Node;
 use crate::checkpoint::{CheckpointError, Compared, Method, NoCheckpoint, RewindPlan, RewindRequest};
 use crate::diff::notes::{Anchor, Followed, LineMap};
 use crate::diff::{CheckpointId, Comparison, FilePath, Pick, Staging};
-use crate::git::ObjectId;
+use crate::git::{ObjectId, StatusScope};
 
 impl ChangeTracker {
     pub fn compare(&mut self, compared: Compared, anchors: Vec<Anchor>) -> Result<Comparison, NoCheckpoint> {
+        let mut doubts = HashMap::new();
         let (files, now) = match compared {
             Compared::Remaining(changes) => {
                 let changes = self.as_spans(changes)?;
@@ -25,9 +26,10 @@ impl ChangeTracker {
                     RewindRequest { changes, method: Method::Reverse, since: Timestamp::now(), cut_off: None };
                 let (checkpoints, now) = self.take_for_rewind(&request)?;
                 let store = checkpoints.store()?;
-                let mut pairs = picks::standing(&store, &request, &store.find(&now)?)?;
-                pairs.retain(|pair| checkpoints.covers(&pair.path));
-                (compare::diff(&store, &pairs, DIFF_ROOM), now)
+                let mut remains = picks::standing(&store, &request, &store.find(&now)?)?;
+                remains.pairs.retain(|pair| checkpoints.covers(&pair.path));
+                doubts = remains.doubts;
+                (compare::diff(&store, &remains.pairs, DIFF_ROOM), now)
             }
             Compared::Recorded(changes) => {
                 let changes = self.as_spans(changes)?;
@@ -49,9 +51,14 @@ impl ChangeTracker {
         let store = checkpoints.store()?;
         let present = store.find(&now)?;
         let mut comparison =
-            Comparison { files, top: checkpoints.top().to_owned(), now: Some(now), ..Comparison::default() };
+            Comparison { files, doubts, top: checkpoints.top().to_owned(), now: Some(now), ..Comparison::default() };
         if let Some(repository) = present.repositories.iter().find(|repository| repository.folder.is_empty()) {
             comparison.staged = repository.staged.keys().cloned().map(FilePath).collect();
+        }
+        if comparison.files.iter().any(|file| comparison.staged.contains(&file.path)) {
+            let status = checkpoints.git_at(b"").status(StatusScope::OwnFiles).map_err(CheckpointError::from)?;
+            let partly = status.into_iter().filter(|entry| entry.is_partly_staged);
+            comparison.partly_staged = partly.map(|entry| FilePath(entry.path.into())).collect();
         }
         let mut lookup = Lookup::new(&store, present.top);
         for anchor in anchors {

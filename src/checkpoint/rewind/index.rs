@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::history::{History, Step, reason_for};
-use super::reverse::{Merged, reverse_all};
+use super::reverse::{Merged, reverse_all, reverse_anyway};
 use crate::checkpoint::snapshot::listing::{Node, join};
 use crate::checkpoint::snapshot::{Checkpoint, Checkpoints, RepositoryState, Staged, Store};
 use crate::checkpoint::{CheckpointError, Doubt, Reason};
@@ -76,12 +76,14 @@ pub fn edits(
     Ok(edits)
 }
 
-/// Reverses one step for each path in the index alone. If one of them does not apply, none is written.
+/// Reverses one step for each path in the index alone. If one of them does not apply, none is written. With `is_whole`,
+/// a step is all that has changed in its file.
 pub fn reverse_now(
     checkpoints: &Checkpoints,
     store: &Store,
     now: &Checkpoint,
     steps: &[(Vec<u8>, Step)],
+    is_whole: bool,
 ) -> Result<Staging, CheckpointError> {
     let mut goals = now.repositories.clone();
     let mut is_in_a_repository = false;
@@ -97,7 +99,8 @@ pub fn reverse_now(
                 Staged::IntentToAdd => Staged::Removed,
                 entry => entry,
             };
-            let wanted = match index.reverse_content(store, &path, &entry, &entry, std::slice::from_ref(step))? {
+            let head = index.committed(repository, &path)?;
+            let wanted = match index.stage(store, &path, (&head, &entry), step, is_whole)? {
                 Some(Wanted::Stuck) => return Ok(Staging::Conflict),
                 Some(wanted) => wanted,
                 None => continue,
@@ -143,6 +146,15 @@ fn same_entry(one: &Staged, other: &Staged) -> bool {
             mode == other_mode && id == other_id
         }
         _ => one == other,
+    }
+}
+
+/// Whether the entry stands for a file, a link or nothing, and not for a submodule, a conflict or a mere intent.
+fn is_readable(entry: &Staged) -> bool {
+    match entry {
+        Staged::Entry { mode, .. } => mode.is_file() || *mode == FileMode::LINK,
+        Staged::Removed => true,
+        Staged::IntentToAdd | Staged::Unmerged => false,
     }
 }
 
@@ -197,26 +209,13 @@ impl IndexHistory<'_> {
         first: &Staged,
         steps: &[Step],
     ) -> Result<Option<Wanted>, CheckpointError> {
-        let newest = steps.first().and_then(|step| step.after);
-        let staged = match (entry, newest) {
-            (Staged::Removed, _) => None,
-            (Staged::IntentToAdd, _) if steps.last().is_some_and(|step| step.before.is_none()) => {
-                return Ok(Some(Wanted::Entry(Staged::Removed)));
-            }
-            (Staged::Entry { id, .. }, Some(node)) if has_id(node, id) => newest,
-            (Staged::Entry { mode: FileMode::LINK, id, .. }, _) => {
-                Some(Node::Link(store.write(&self.git.read_blob(id)?)?))
-            }
-            (Staged::Entry { mode, id, .. }, _) if mode.is_file() => {
-                // git keeps only whether a file may be run, so the other bits are taken to be as the turn left them.
-                let bits = match newest {
-                    Some(Node::File(_, bits)) if FileMode::of_file(bits) == *mode => bits,
-                    _ => mode.0 & 0o777,
-                };
-                Some(Node::File(store.write(&self.git.read_as_file(id, path)?)?, bits))
-            }
-            _ => return Ok(None),
-        };
+        if *entry == Staged::IntentToAdd && steps.last().is_some_and(|step| step.before.is_none()) {
+            return Ok(Some(Wanted::Entry(Staged::Removed)));
+        }
+        if !is_readable(entry) {
+            return Ok(None);
+        }
+        let staged = self.content(store, path, entry, steps.first().and_then(|step| step.after))?;
         Ok(match reverse_all(store, steps, staged)? {
             Merged::Conflict => Some(Wanted::Stuck),
             Merged::Clean(wanted) if wanted == staged => None,
@@ -226,6 +225,61 @@ impl IndexHistory<'_> {
                 _ => Some(Wanted::Content(node)),
             },
         })
+    }
+
+    /// Reverses `step` in the index's entry. An earlier version of the same change may be staged, and gives way.
+    fn stage(
+        &self,
+        store: &Store,
+        path: &[u8],
+        (head, entry): (&Staged, &Staged),
+        step: &Step,
+        is_whole: bool,
+    ) -> Result<Option<Wanted>, CheckpointError> {
+        let steps = std::slice::from_ref(step);
+        let merged = self.reverse_content(store, path, entry, entry, steps)?;
+        if same_entry(head, entry) || !is_readable(head) || !is_readable(entry) {
+            return Ok(merged);
+        }
+        let committed = self.content(store, path, head, step.after)?;
+        let wanted = if is_whole && committed == step.after {
+            Merged::Clean(step.before)
+        } else if matches!(merged, Some(Wanted::Stuck))
+            && let Merged::Clean(on_head) = reverse_all(store, steps, committed)?
+        {
+            let staged = self.content(store, path, entry, step.before)?;
+            reverse_anyway(store, &Step { before: on_head, after: committed, reason: None }, staged)?
+        } else {
+            return Ok(merged);
+        };
+        Ok(Some(match wanted {
+            Merged::Conflict => Wanted::Stuck,
+            Merged::Clean(None | Some(Node::Folder(..))) => Wanted::Entry(Staged::Removed),
+            Merged::Clean(Some(node)) => Wanted::Content(node),
+        }))
+    }
+
+    /// What a readable entry would be in the work tree. `like` is a version that it may well be.
+    fn content(
+        &self,
+        store: &Store,
+        path: &[u8],
+        entry: &Staged,
+        like: Option<Node>,
+    ) -> Result<Option<Node>, CheckpointError> {
+        let Staged::Entry { mode, id, .. } = entry else { return Ok(None) };
+        if like.is_some_and(|node| has_id(node, id)) {
+            return Ok(like);
+        }
+        if *mode == FileMode::LINK {
+            return Ok(Some(Node::Link(store.write(&self.git.read_blob(id)?)?)));
+        }
+        // git keeps only whether a file may be run, so the other bits are taken to be as the turn left them.
+        let bits = match like {
+            Some(Node::File(_, bits)) if FileMode::of_file(bits) == *mode => bits,
+            _ => mode.0 & 0o777,
+        };
+        Ok(Some(Node::File(store.write(&self.git.read_as_file(id, path)?)?, bits)))
     }
 
     fn entry(&mut self, state: &RepositoryState, path: &[u8]) -> Result<Staged, CheckpointError> {

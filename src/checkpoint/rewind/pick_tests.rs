@@ -150,6 +150,47 @@ fn staging_takes_the_pick_and_none_of_the_users_edits() {
 }
 
 #[test]
+fn a_file_that_may_hold_the_users_work_is_in_doubt() {
+    let mut agent = Agent::new();
+    agent.shell("for name in near far gone moved old; do seq 40 | sed s/$/$name/ > $name; done; git add .; git commit -qm start");
+    agent.turn("sed -i s/^3/three/ near far moved; rm gone; mv old renamed; seq 9 > new; seq 5 > untouched");
+    agent.shell(
+        "sed -i s/^4near/mine/ near; sed -i s/^20/mine/ far renamed; echo mine | tee gone >> new; mv moved mine",
+    );
+    let comparison = agent.compare(Compared::Remaining(spans(&agent.changes)), Vec::new());
+    let in_doubt = comparison.files.iter().filter(|file| comparison.doubt_about(file).is_some());
+    let names: Vec<String> = in_doubt.map(|file| file.path.to_text()).collect();
+    assert_eq!(names, ["gone", "moved", "near", "new", "renamed"]);
+}
+
+#[test]
+fn a_file_is_staged_again_once_its_staged_lines_have_changed() {
+    for is_uncommitted in [false, true] {
+        let mut agent = with_two_hunks();
+        agent.turn("echo new > b");
+        agent.shell(&format!("git add .; {}; git add a", USERS_EDIT.replace(" b", " c")));
+        agent.turn("sed -i 's/^three$/drei/' a; echo newer > b");
+        let compared = if is_uncommitted { Compared::Uncommitted } else { Compared::Remaining(spans(&agent.changes)) };
+        let comparison = agent.compare(compared, Vec::new());
+        assert_eq!(comparison.partly_staged.len(), 2);
+        for file in &comparison.files {
+            assert_eq!([agent.stage(file, None), agent.stage(file, None)], [Staging::Done, Staging::AlreadyStaged]);
+        }
+        assert_eq!(agent.git("diff"), "");
+    }
+}
+
+#[test]
+fn a_whole_file_that_is_staged_leaves_no_line_that_it_has_lost() {
+    let mut agent = with_two_hunks();
+    agent.git("add .");
+    agent.turn("sed -i 's/^three$/3/' a");
+    let file = agent.standing().remove(0);
+    assert_eq!(agent.stage(&file, None), Staging::Done);
+    assert_eq!(agent.changed_lines("diff --cached"), ["+twenty"]);
+}
+
+#[test]
 fn a_rename_a_mode_a_link_and_a_binary_file_are_one_row_each_and_go_back() {
     for is_uncommitted in [false, true] {
         let mut agent = Agent::new();

@@ -1,5 +1,7 @@
 //! The rewind's merge as a review uses it: to find what stands of some changes, and to revert or stage one part.
 
+use std::collections::HashMap;
+
 use git2::Oid;
 
 use super::graft::{self, Edits};
@@ -9,30 +11,39 @@ use super::reverse::{Reversal, reverse};
 use crate::checkpoint::changes::compare::{Lookup, Pair};
 use crate::checkpoint::snapshot::listing::{Node, join};
 use crate::checkpoint::snapshot::{Checkpoint, Checkpoints, Store};
-use crate::checkpoint::{Authorship, Change, CheckpointError, Method, RewindRequest};
-use crate::diff::{CheckpointId, ContentId, FileKind, Pick, Staging};
+use crate::checkpoint::{Authorship, Change, CheckpointError, Method, Reason, RewindRequest};
+use crate::diff::{CheckpointId, ContentId, FileKind, FilePath, Pick, Staging};
 
-/// How the present files differ from what they would be without the request's changes. The user's own edits are on
-/// both sides, so they do not show, and neither does what has been reverted.
-pub fn standing(store: &Store, request: &RewindRequest, now: &Checkpoint) -> Result<Vec<Pair>, CheckpointError> {
+/// What stands of some changes in the present files.
+#[derive(Default)]
+pub struct Remains {
+    pub pairs: Vec<Pair>,
+    /// A rewind would leave these paths alone, so their pairs may hold somebody else's work too.
+    pub doubts: HashMap<FilePath, String>,
+}
+
+/// How the present files differ from what they would be without the request's changes. The user's own edits elsewhere
+/// are on both sides, so they do not show, and neither does what has been reverted.
+pub fn standing(store: &Store, request: &RewindRequest, now: &Checkpoint) -> Result<Remains, CheckpointError> {
     let mut present = Lookup::new(store, now.top);
-    let mut pairs = Vec::new();
+    let mut remains = Remains::default();
     for (path, mut steps) in History::read(store, request, now)?.steps {
         // A reason keeps a change from being rewound, but not from being shown.
-        for step in &mut steps {
-            step.reason = None;
-        }
+        let reasons: Vec<Reason> = steps.iter_mut().filter_map(|step| step.reason.take()).collect();
         let to = present.node(&path)?;
-        let from = match reverse(store, &steps, to) {
+        let (from, reason) = match reverse(store, &steps, to) {
             Reversal::Nothing => continue,
-            Reversal::To { wanted, .. } | Reversal::Partly { wanted, .. } => wanted,
-            Reversal::Impossible(_) => steps.last().and_then(|step| step.before),
+            Reversal::To { wanted, reason } => (wanted, reason),
+            Reversal::Partly { wanted, reason } => (wanted, Some(reason)),
+            Reversal::Impossible(_) => (steps.last().and_then(|step| step.before), None),
         };
         if from != to {
-            pairs.push(Pair { path, from, to });
+            let doubt = reasons.into_iter().next().or(reason);
+            remains.doubts.extend(doubt.map(|doubt| (FilePath(path.clone()), doubt.to_string())));
+            remains.pairs.push(Pair { path, from, to });
         }
     }
-    Ok(pairs)
+    Ok(remains)
 }
 
 pub fn object_id(id: &ContentId) -> Result<Oid, CheckpointError> {
@@ -89,5 +100,5 @@ pub fn stage(checkpoints: &Checkpoints, pick: &Pick, now: &CheckpointId) -> Resu
     // Reversing the opposite of a change makes that change.
     let opposite = |pair: Pair| (pair.path, Step { before: pair.to, after: pair.from, reason: None });
     let steps: Vec<_> = pairs_of(&store, pick)?.into_iter().map(opposite).collect();
-    index::reverse_now(checkpoints, &store, &store.find(now)?, &steps)
+    index::reverse_now(checkpoints, &store, &store.find(now)?, &steps, pick.hunk().is_none())
 }

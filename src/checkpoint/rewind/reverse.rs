@@ -75,6 +75,11 @@ pub fn reverse_all(store: &Store, steps: &[Step], present: Option<Node>) -> Resu
     merge_all(store, &steps[..held], present, OnConflict::Refuse)
 }
 
+/// Reverses `step`, and gives up whatever else `present` has in the same place.
+pub fn reverse_anyway(store: &Store, step: &Step, present: Option<Node>) -> Result<Merged, CheckpointError> {
+    merge_all(store, std::slice::from_ref(step), present, OnConflict::Overwrite)
+}
+
 fn merge_all(
     store: &Store,
     steps: &[Step],

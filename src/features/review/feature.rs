@@ -300,7 +300,9 @@ impl Review {
                     say(
                         cx,
                         Level::Warning,
-                        &format!("Nothing was staged: {what} does not apply to the index. {advice}"),
+                        &format!(
+                            "Nothing was staged, as the index has something else in the place of {what}. {advice}"
+                        ),
                     );
                 }
                 Err(why) => say(cx, Level::Error, &format!("Nothing was staged. {why}")),

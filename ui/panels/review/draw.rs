@@ -110,8 +110,13 @@ impl DiffPainter<'_> {
         if document.sections[index].is_folded {
             facts.push("folded".to_owned());
         }
-        if document.comparison.staged.contains(&file.path) {
+        if document.comparison.partly_staged.contains(&file.path) {
+            facts.push("partly staged".to_owned());
+        } else if document.comparison.staged.contains(&file.path) {
             facts.push("staged".to_owned());
+        }
+        if document.comparison.doubt_about(file).is_some() {
+            facts.push("may be yours too".to_owned());
         }
         facts.push(counts(&changed));
         let remark = widgets::file_remark(file).map(|remark| format!(" ({remark})")).unwrap_or_default();

@@ -1,6 +1,7 @@
 //! What each key does in the review.
 
 use crossterm::event::KeyCode;
+use pi_suite::diff::Pick;
 use pi_suite::engine::Event;
 use pi_suite::features::remedies;
 use pi_suite::features::review::{Edit, NotedItem, Range, ReviewAction, ReviewNote};
@@ -181,10 +182,10 @@ impl Changes {
             ToggleViewed => return self.toggle_viewed(view),
             MarkReviewed => return vec![tell(ReviewAction::MarkReviewed)],
             Revert(extent) if let Some(pick) = self.document.pick(extent == Extent::Hunk) => {
-                self.ask(&format!("Revert {pick}?"), ReviewAction::Revert(Box::new(pick)));
+                self.ask(&self.question_about("Revert", &pick), ReviewAction::Revert(Box::new(pick)));
             }
             Stage(extent) if let Some(pick) = self.document.pick(extent == Extent::Hunk) => {
-                self.ask(&format!("Stage {pick}?"), ReviewAction::Stage(Box::new(pick)));
+                self.ask(&self.question_about("Stage", &pick), ReviewAction::Stage(Box::new(pick)));
             }
             Revert(_) | Stage(_) => return Request::warning("The cursor is in no hunk. ] moves to the next one."),
             RevertRange if let Some(NotedItem { run, number }) = self.document.item => {
@@ -216,6 +217,13 @@ impl Changes {
             Close => return vec![Request::Leave, tell(ReviewAction::Close)],
         }
         Vec::new()
+    }
+
+    fn question_about(&self, verb: &str, pick: &Pick) -> String {
+        match self.document.comparison.doubt_about(pick.file()) {
+            Some(doubt) => format!("{verb} {pick}? That may take work of yours along: {doubt}."),
+            None => format!("{verb} {pick}?"),
+        }
     }
 
     fn ask(&mut self, question: &str, if_agreed: ReviewAction) {
