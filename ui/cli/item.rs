@@ -147,7 +147,10 @@ fn wait_for_end(store: &ReportStore, before: &Report, paths: &Paths) -> Result<R
 }
 
 fn tell_result(report: &Report, number: usize, is_drop: bool) -> Result<ExitCode, Failure> {
-    let item = report.item(number).ok_or(RemedyError::NoSuchItem(number))?;
+    let Some(item) = report.item(number) else {
+        print(&text::inert(&format!("Item {number} has left the plan, or is ticked there.\n{}.\n", report.heading())))?;
+        return Ok(FAILED.into());
+    };
     let wanted = if is_drop { ItemStatus::Dropped } else { ItemStatus::Done };
     let is_done = item.status == wanted && item.failed_follow_up().is_none() && item.follow_up_under_way().is_none();
     let mut lines = Vec::new();

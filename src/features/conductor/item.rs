@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::identity::Wording;
 use super::{Evidence, Verdict, VerdictStatus};
 use crate::checkpoint::{AnyChange, Tally, TreeChange};
 use crate::features::workflow::ItemId;
@@ -22,6 +23,12 @@ pub struct Item {
     pub title: String,
     /// Where it stood in the plan when that was last read.
     pub position: usize,
+    /// What the plan asked of it when it was begun. Until then, and while it is ticked, this follows the plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wording: Option<Wording>,
+    /// The index of the done item whose entry of the plan this one does again. That item keeps its commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub redoes: Option<usize>,
     #[serde(default)]
     pub kind: ItemKind,
     /// The indices of the items that the plan has it depend on.
@@ -333,6 +340,8 @@ impl Item {
             id,
             title,
             position,
+            wording: None,
+            redoes: None,
             kind: ItemKind::Planned,
             depends_on: Vec::new(),
             state: ItemState::Waiting,

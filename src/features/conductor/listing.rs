@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
+use super::identity::{self, Wording};
 use super::{Item, ItemKind, ItemState};
 use crate::features::checklist::{Checklist, Status, Task};
 use crate::features::plan::StepId;
@@ -49,12 +50,28 @@ pub struct Listed {
     /// It runs only beside entries of the same wave.
     pub wave: usize,
     files: OnceLock<BTreeSet<String>>,
+    wording: OnceLock<Wording>,
+}
+
+/// An item has landed. Its entry is ticked only if that still asks for the same.
+pub struct OwedTick {
+    pub id: ItemId,
+    pub wording: Option<Wording>,
 }
 
 impl Listed {
     /// The files that its text names. Only a run with several jobs asks for them.
     pub fn files(&self) -> &BTreeSet<String> {
         self.files.get_or_init(|| outline::named_files(&self.text))
+    }
+
+    pub fn wording(&self) -> &Wording {
+        self.wording.get_or_init(|| Wording::of(&self.title, &self.text))
+    }
+
+    /// Whether the entry asks for this. An item that does not know what it was asked fits any wording.
+    pub fn has_wording(&self, asked: Option<&Wording>) -> bool {
+        asked.is_none_or(|asked| asked == self.wording())
     }
 
     /// What was understood beyond its title, such as "after 1, 2". Other items are named by their numbers.
@@ -82,17 +99,7 @@ impl Listed {
 /// A title for a place in which the item's number stands before it, so without a label such as "Task 3:" that has the
 /// same number. Any other label stays, since the user looks for it in the plan.
 pub fn title_beside(number: usize, title: &str) -> &str {
-    let label_end = title.find(|letter: char| letter.is_ascii_digit()).unwrap_or_default();
-    let (word, rest) = title.split_at(label_end);
-    let (digits, rest) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(rest.len()));
-    let word = word.trim_end_matches([' ', '-', '#']).to_lowercase();
-    let after_mark = rest.trim_start().strip_prefix([':', '.', ')', '-', '–', '—']).filter(|it| it.starts_with(' '));
-    let bare = match &*word {
-        "task" | "step" | "item" | "phase" | "story" | "" => after_mark,
-        "t" | "us" => after_mark.or(rest.strip_prefix(' ')),
-        _ => None,
-    };
-    bare.map(str::trim_start).filter(|bare| !bare.is_empty() && digits.parse() == Ok(number)).unwrap_or(title)
+    identity::split_label(title).filter(|(own, _)| *own == number).map_or(title, |(_, bare)| bare)
 }
 
 pub fn id_of(step: &StepId) -> ItemId {
@@ -114,6 +121,7 @@ impl Listing {
             passes_with: item.passes_with,
             wave: item.wave,
             files: OnceLock::new(),
+            wording: OnceLock::new(),
         };
         let (ambiguous, others): (Vec<_>, Vec<_>) =
             warnings.iter().partition(|warning| matches!(warning.doubt, Doubt::Ambiguous { .. }));
@@ -159,11 +167,19 @@ impl Listing {
                 passes_with: None,
                 wave: 0,
                 files: OnceLock::new(),
+                wording: OnceLock::new(),
             });
             lines.push(format!("- {}", task.title));
         }
         listing.text = lines.join("\n").into();
         listing
+    }
+
+    /// The ids of the open entries that these items have done.
+    pub fn done_by(&self, owed: &[OwedTick]) -> Vec<ItemId> {
+        let open: HashMap<_, _> = self.entries.iter().filter(|it| !it.is_finished).map(|it| (&it.id, it)).collect();
+        let is_done = |owed: &&OwedTick| open.get(&owed.id).is_some_and(|it| it.has_wording(owed.wording.as_ref()));
+        owed.iter().filter(is_done).map(|owed| owed.id.clone()).collect()
     }
 
     pub fn find(&self, id: &ItemId) -> Option<&Listed> {
@@ -202,7 +218,7 @@ impl Listing {
 
     /// Brings `items` up to date with this listing. Returns the index of the item for each entry.
     pub fn update(&self, items: &mut Vec<Item>) -> Vec<usize> {
-        let mut indices = self.recognise(items);
+        let mut indices = identity::recognise(&self.entries, items);
         let listed: HashSet<usize> = indices.iter().flatten().copied().collect();
         for (index, item) in items.iter_mut().enumerate() {
             let is_untouched = item.state.is_due() || item.state.is_left_to_user();
@@ -217,8 +233,15 @@ impl Listing {
             });
             let item = &mut items[index];
             item.id.clone_from(&entry.id);
-            item.title.clone_from(&entry.title);
             item.position = position;
+            // Work stands for the words that it began with, until its entry is ticked.
+            let is_bound = item.state == ItemState::Working || (item.state == ItemState::Done && !entry.is_finished);
+            if !is_bound {
+                item.wording = Some(entry.wording().clone());
+            }
+            if entry.has_wording(item.wording.as_ref()) {
+                item.title.clone_from(&entry.title);
+            }
             match item.state {
                 ItemState::Working | ItemState::Done => {}
                 // Its boxes have yet to be opened again.
@@ -233,27 +256,6 @@ impl Listing {
         let indices: Vec<usize> = indices.into_iter().flatten().collect();
         for (entry, &index) in self.entries.iter().zip(&indices) {
             items[index].depends_on = entry.depends_on.iter().map(|&position| indices[position]).collect();
-        }
-        indices
-    }
-
-    /// The known item that each entry is: by its id, or else by its title. The item that is being worked on is also
-    /// known by its place, so that it is ticked although it has been reworded meanwhile.
-    fn recognise(&self, items: &[Item]) -> Vec<Option<usize>> {
-        let planned = items.iter().zip(0..).filter(|(item, _)| item.kind == ItemKind::Planned);
-        let mut unmatched: HashMap<&ItemId, usize> = planned.map(|(item, index)| (&item.id, index)).collect();
-        let mut indices: Vec<Option<usize>> = self.entries.iter().map(|entry| unmatched.remove(&entry.id)).collect();
-        let mut unmatched: Vec<usize> = unmatched.into_values().collect();
-        unmatched.sort_by_key(|&index| (items[index].state == ItemState::Gone, items[index].position));
-
-        for is_same in [has_same_title, is_reworded] {
-            for (position, entry) in self.entries.iter().enumerate() {
-                if indices[position].is_none()
-                    && let Some(found) = unmatched.iter().position(|&index| is_same(&items[index], entry, position))
-                {
-                    indices[position] = Some(unmatched.remove(found));
-                }
-            }
         }
         indices
     }
@@ -273,14 +275,6 @@ impl Listing {
         }
         boxes
     }
-}
-
-fn has_same_title(item: &Item, entry: &Listed, _position: usize) -> bool {
-    item.title == entry.title
-}
-
-fn is_reworded(item: &Item, entry: &Listed, position: usize) -> bool {
-    item.state == ItemState::Working && (item.position == position || entry.title.contains(&item.title))
 }
 
 fn task_text(task: &Task) -> String {

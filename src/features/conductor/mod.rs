@@ -11,6 +11,7 @@
 
 mod evidence;
 mod feature;
+mod identity;
 pub mod io;
 mod item;
 mod journal;

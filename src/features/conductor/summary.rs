@@ -206,8 +206,8 @@ impl PlanRun {
     pub(super) fn waiting_advice(&self) -> Option<String> {
         let (why, branch) = (self.overall.why_waiting.as_ref()?, self.waiting_branch());
         Some(format!(
-            "The commits wait on the branch {branch}, as {why}. Once your own work is committed or stashed, take them with: \
-             git merge {branch}"
+            "The commits wait on the branch {branch}, as {why}. Once your own work is committed or stashed, and any ignored \
+             file in their way is moved, since git would overwrite that, take them with: git merge {branch}"
         ))
     }
 }

@@ -313,7 +313,7 @@ fn reported_part(item: &Item, number: usize, cost: &ItemCost) -> ReportedItem {
             ItemState::ForPerson => ItemStatus::ForPerson,
         },
         reason: item.state.reason(),
-        depends_on: item.depends_on.iter().map(|index| index + 1).collect(),
+        depends_on: item.depends_on.iter().chain(&item.redoes).map(|index| index + 1).collect(),
         shares_commit_with: item.leads_to.map(|index| index + 1),
         asked: item.asked.clone(),
         accepted: item.is_accepted && item.landed.is_some(),

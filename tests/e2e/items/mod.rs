@@ -2,6 +2,7 @@
 
 mod agents_git;
 mod commits;
+mod edits;
 mod evening;
 mod formats;
 mod jobs;

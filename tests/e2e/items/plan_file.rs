@@ -49,7 +49,7 @@ fn an_item_that_the_user_unticks_is_done_again_on_resuming() {
     for world in projects("- [ ] A\n  try1: echo a >> a.txt\n- [ ] B\n") {
         assert_eq!(run(&world, &["--commit"]).code, 0);
         user(&world, "sed -i '1s/x/ /' PLAN.md");
-        assert_ends(&world.run(&["run", "--resume", "--json"]), 0, &["done 1", "done 1"]);
+        assert_ends(&world.run(&["run", "--resume", "--json"]), 0, &["done 1"; 3]);
         assert_eq!(tries(&world), ["- [ ] A", "- [ ] B", "- [ ] A"]);
         assert_eq!([world.git(&["show", "HEAD:a.txt"]), status(&world)], ["a\na\n", ""]);
     }

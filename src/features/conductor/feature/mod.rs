@@ -74,12 +74,7 @@ pub fn advance(features: &mut Features, cx: &mut Context) -> bool {
     let has_checklist = current.conductor.run().plan().source == ItemSource::Checklist && current.is_at_home(cx);
     checklist.set_read_only(has_checklist && current.conductor.run().is_active());
     if has_checklist {
-        for id in current
-            .conductor
-            .owed_ticks()
-            .iter()
-            .filter(|id| current.checklist.find(id).is_some_and(|task| !task.is_finished))
-        {
+        for id in current.checklist.done_by(&current.conductor.owed_ticks()) {
             checklist.set_done(cx, &id.0, true);
         }
         for id in current.conductor.owed_unticks() {

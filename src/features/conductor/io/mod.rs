@@ -26,7 +26,7 @@ use self::store::{Claim, RunStore};
 use self::workbench::Workbench;
 use super::item::{Attempt, Base};
 use super::journal::Record;
-use super::listing::Listing;
+use super::listing::{Listing, OwedTick};
 use super::protocol::ToWorker;
 use super::run::{Overall, Project};
 use super::stored::StoredRun;
@@ -53,7 +53,7 @@ pub(super) struct Brief {
     overall: Overall,
     plan_copy: Option<PathBuf>,
     waiting_branch: String,
-    owed_ticks: Vec<ItemId>,
+    owed_ticks: Vec<OwedTick>,
     owed_unticks: Vec<ItemId>,
     worker: usize,
     worker_name: String,
@@ -324,7 +324,7 @@ pub(super) fn perform(brief: Brief, task: Task) -> Work<Option<Done>, Problem> {
     Work::new((&task).into(), Lane::Worker(brief.worker), move |place, kept| {
         let (scope, bench) = (&TaskScope { brief: &brief, place }, workbench(kept));
         Ok(Some(match task {
-            Task::ReadPlan { ticks, takes_ticks_back } => plan_file::read(scope, &ticks, takes_ticks_back)?,
+            Task::ReadPlan { takes_ticks_back, .. } => plan_file::read(scope, takes_ticks_back)?,
             Task::Prepare(saved) => bench.prepare(scope, saved)?,
             Task::TrialCommit => candidate::try_committing(scope)?,
             Task::FirstCheck => checks::first(scope, bench)?,

@@ -6,7 +6,8 @@ use std::time::Duration;
 use std::{fs, io, thread};
 
 use super::{ConductorError, TaskScope};
-use crate::features::conductor::listing::Listing;
+use crate::features::conductor::Item;
+use crate::features::conductor::listing::{Listed, Listing, OwedTick};
 use crate::features::conductor::task::Done;
 use crate::features::plan::io::{self as plans, PlanFileError};
 use crate::features::plan::{Plan, StepId};
@@ -32,7 +33,7 @@ fn is_checkout_elsewhere(scope: &TaskScope) -> Result<bool, ConductorError> {
     Ok(!scope.is_in_place() && (git.branch()? != scope.brief.project.branch || git.unfinished_operation()?.is_some()))
 }
 
-pub(super) fn read(scope: &TaskScope, ticks: &[ItemId], takes_ticks_back: bool) -> Result<Done, ConductorError> {
+pub(super) fn read(scope: &TaskScope, takes_ticks_back: bool) -> Result<Done, ConductorError> {
     let overall = &scope.brief.overall;
     let mut file = overall.plan_file.clone().ok_or(ConductorError::NotPrepared)?;
     if (overall.is_plan_committed || !file.exists())
@@ -49,12 +50,7 @@ pub(super) fn read(scope: &TaskScope, ticks: &[ItemId], takes_ticks_back: bool) 
     let mut listing = Listing::of_plan(plan.text);
     // The ticks of commits that wait come with them. In the user's file, they would stand in the way of that merge.
     let are_in_commits = overall.is_plan_committed && overall.why_waiting.is_some();
-    let open: Vec<ItemId> = listing
-        .entries
-        .iter()
-        .filter(|entry| !entry.is_finished && ticks.contains(&entry.id))
-        .map(|entry| entry.id.clone())
-        .collect();
+    let open = listing.done_by(&scope.brief.owed_ticks);
     let unticks = &scope.brief.owed_unticks;
     if !are_in_commits && (!open.is_empty() || !unticks.is_empty()) {
         set_boxes(&file, &listing.boxes_of(&open, true), true)?;
@@ -108,22 +104,35 @@ pub(super) fn untick(scope: &TaskScope, items: &[ItemId]) -> Result<(), Conducto
 
 /// A version of the plan with the task's items ticked, and the others that are owed a tick. A drop opens the boxes
 /// of its items.
-pub(super) fn with_ticks(scope: &TaskScope, plan: &[u8], owed: &[ItemId]) -> Vec<u8> {
+pub(super) fn with_ticks(scope: &TaskScope, plan: &[u8], owed: &[OwedTick]) -> Vec<u8> {
     let Ok(text) = str::from_utf8(plan) else { return plan.to_vec() };
     let listing = Listing::of_plan(text.into());
-    let mut ids = owed.to_vec();
+    let mut ids = listing.done_by(owed);
     for item in scope.brief.leads.iter().chain(scope.item()).filter(|item| !item.is_follow_up()) {
-        // The user may have reworded the item's text, or its heading's neighbours, and not committed that.
-        let same = listing
-            .find(&item.id)
-            .or_else(|| listing.entries.iter().find(|entry| entry.title == item.title && !entry.is_finished));
-        ids.extend(same.map(|entry| entry.id.clone()));
+        ids.extend(entry_done_by(scope, &listing, item).map(|entry| entry.id.clone()));
     }
     let ticked = listing.with_ticks(&ids);
     match &scope.brief.dropped[..] {
         [] => ticked.into_bytes(),
         dropped => Listing::of_plan(ticked.into()).with_open_boxes(dropped).into_bytes(),
     }
+}
+
+/// The entry of this version of the plan that the item's work finishes, if it finishes any.
+fn entry_done_by<'a>(scope: &TaskScope, listing: &'a Listing, item: &Item) -> Option<&'a Listed> {
+    let is_as_asked = |entry: &&Listed| entry.has_wording(item.wording.as_ref());
+    let open = || listing.entries.iter().filter(|entry| !entry.is_finished);
+    let named = listing.find(&item.id).or_else(|| open().find(|entry| entry.title == item.title));
+    if let Some(entry) = named.filter(is_as_asked) {
+        return Some(entry);
+    }
+    let asked = item.wording.as_ref()?;
+    // This version may be older than the user's own, in which they had reworded the item before it began.
+    let is_asked_by_user = |_: &&Listed| {
+        let users = scope.brief.overall.plan_file.as_ref().and_then(|file| plans::read(file).ok());
+        users.is_some_and(|plan| Listing::of_plan(plan.text).find(&item.id).is_some_and(|it| it.wording() == asked))
+    };
+    open().find(|entry| entry.wording() == asked).or_else(|| named.filter(is_asked_by_user))
 }
 
 /// Moves the user's plan to where an item has moved it, and returns its path if it is there.

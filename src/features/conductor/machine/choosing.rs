@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Conductor, Halting, PiContext};
 use crate::features::conductor::evidence::OwnCheck;
 use crate::features::conductor::item::{Attempt, Stage};
-use crate::features::conductor::listing::Listing;
+use crate::features::conductor::listing::{Listed, Listing, OwedTick};
 use crate::features::conductor::schedule::{Obstacle, Schedule, Standing};
 use crate::features::conductor::task::Task;
 use crate::features::conductor::{Item, ItemKind, ItemState};
@@ -22,16 +22,17 @@ impl Conductor {
         let is_in_place = self.run.project.top.is_none();
         let was_with_agent = |item: &Item| item.stage().is_some_and(|stage| *stage != Stage::Tick);
         Task::ReadPlan {
-            ticks: self.owed_ticks(),
+            ticks: self.owed_ticks().into_iter().map(|tick| tick.id).collect(),
             takes_ticks_back: is_in_place && self.run.items.iter().any(was_with_agent),
         }
     }
 
     /// The items that have landed, and that the user's plan does not show as finished yet.
-    pub fn owed_ticks(&self) -> Vec<ItemId> {
+    pub fn owed_ticks(&self) -> Vec<OwedTick> {
         let is_owed =
             |item: &&Item| item.stage() == Some(&Stage::Tick) || (item.state == ItemState::Done && !item.is_ticked);
-        self.run.items.iter().filter(is_owed).map(|item| item.id.clone()).collect()
+        let tick = |item: &Item| OwedTick { id: item.id.clone(), wording: item.wording.clone() };
+        self.run.items.iter().filter(is_owed).map(tick).collect()
     }
 
     /// The items that the user has dropped, and that their plan may still show as finished.
@@ -65,7 +66,7 @@ impl Conductor {
         let indices = listing.update(&mut self.run.items);
         self.leave_new_items_out(&listing, &indices, known);
         let has_lost_items = gone(&self.run.items) > gone_before && self.run.project.top.is_none();
-        if self.listing.is_none() && !self.run.does_only_follow_ups() {
+        if !self.run.does_only_follow_ups() {
             self.follow_users_ticks(&listing, &indices);
         }
         self.free_stray_leads();
@@ -101,15 +102,18 @@ impl Conductor {
         }
     }
 
-    /// While the run was not active, the user may have unticked an item, or finished one by hand.
+    /// While the run was not active, the user may have unticked an item, or finished one by hand. At any time, they may
+    /// have added to one that is done.
     fn follow_users_ticks(&mut self, listing: &Listing, indices: &[usize]) {
+        let is_resumed = self.listing.is_none();
         for (entry, &index) in listing.entries.iter().zip(indices) {
             let item = &mut self.run.items[index];
             let is_in_workspace =
                 |attempt: &Attempt| attempt.base.is_some() && !matches!(attempt.stage, Stage::Land(_) | Stage::Tick);
-            if item.state == ItemState::Done && item.is_ticked && !entry.is_finished {
-                *item = Item::new(item.id.clone(), item.title.clone(), item.position);
-            } else if entry.is_finished && item.attempt.as_ref().is_some_and(is_in_workspace) {
+            let is_reopened = item.state == ItemState::Done && item.is_ticked && !entry.is_finished;
+            if is_reopened && (is_resumed || !entry.has_wording(item.wording.as_ref())) {
+                self.do_again(index, entry);
+            } else if is_resumed && entry.is_finished && item.attempt.as_ref().is_some_and(is_in_workspace) {
                 item.state = ItemState::AlreadyDone;
                 item.attempt = None;
                 self.release(index, true);
@@ -117,8 +121,16 @@ impl Conductor {
         }
     }
 
+    /// Gives the entry of a done item to a new one. The done item leaves the plan, and can still be dropped.
+    fn do_again(&mut self, index: usize, entry: &Listed) {
+        let done = &mut self.run.items[index];
+        let again = Item::new(entry.id.clone(), entry.title.clone(), done.position);
+        (done.id, done.is_ticked) = (ItemId(format!("redone-{index}")), true);
+        self.run.items.push(Item { wording: Some(entry.wording().clone()), redoes: Some(index), ..again });
+    }
+
     fn finish_item(&mut self, index: usize, listing: &Listing, now: Timestamp) {
-        let phase = self.run.phase_of(index);
+        let (phase, next_number) = (self.run.phase_of(index), self.run.items.len() + 1);
         let item = &mut self.run.items[index];
         item.state = ItemState::Done;
         (item.attempt, item.hint, item.last_problem) = (None, None, None);
@@ -127,6 +139,12 @@ impl Conductor {
                 let progress = Progress { status: Status::Done, started: Some(now), ..Progress::default() };
                 let (label, text) = ("tick".to_owned(), "the item's boxes".to_owned());
                 self.add_step(ListedStep { item: Some(index), phase, label, text, progress });
+            }
+            Some(entry) if !entry.has_wording(item.wording.as_ref()) => {
+                item.warn(format!(
+                    "The plan was reworded during its work, so item {next_number} does what it says now"
+                ));
+                self.do_again(index, entry);
             }
             None if item.kind == ItemKind::Planned => {
                 item.warn("It had left the plan, so nothing was ticked".to_owned());
@@ -208,8 +226,12 @@ impl Conductor {
 
     fn begin_item(&mut self, index: usize) -> &mut Item {
         self.forget_follow_ups(index);
+        let is_in_place = self.run.project.top.is_none();
         let item = &mut self.run.items[index];
         *item = Item {
+            // Outside git the agent can reword the plan itself, which must not have the item done again without end.
+            wording: item.wording.take().filter(|_| !(is_in_place && item.redoes.is_some())),
+            redoes: item.redoes,
             kind: item.kind,
             state: ItemState::Working,
             tries: 1,

@@ -3,7 +3,7 @@ mod night;
 use proptest::prelude::*;
 
 use super::ItemState;
-use super::listing::Listing;
+use super::listing::{Listing, OwedTick};
 use crate::pi::session::tests::seeded;
 
 fn listing(plan: &str) -> Listing {
@@ -59,8 +59,36 @@ fn a_reworded_heading_makes_no_tick_new_and_a_reworded_item_stays_the_same_one()
     assert_eq!((&items[1].id, &items[1].state), (&after.entries[1].id, &ItemState::Working));
 }
 
+/// A plan with one task for each of these bodies, numbered in their order. Without titles, a task's id is its number.
+fn numbered(bodies: &[u8], has_titles: bool) -> Listing {
+    let task = |(index, body): (usize, &u8)| {
+        let title = if has_titles { format!(": Work {body}") } else { ": Work".to_owned() };
+        format!("### Task {}{title}\n- [ ] do {body}\n", index + 1)
+    };
+    listing(&bodies.iter().enumerate().map(task).collect::<String>())
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
+
+    #[test]
+    fn an_item_is_found_wherever_it_moves_and_earns_no_tick_for_another(
+        before in prop::sample::subsequence(vec![1_u8, 2, 3, 4, 5, 6], 2..6),
+        after in prop::sample::subsequence(vec![1_u8, 2, 3, 4, 5, 6], 2..6).prop_shuffle(),
+        at_work in 0..2_usize,
+        has_titles: bool,
+    ) {
+        let mut items = Vec::new();
+        numbered(&before, has_titles).update(&mut items);
+        items[at_work].state = ItemState::Working;
+        let edited = numbered(&after, has_titles);
+        for (body, index) in after.iter().zip(edited.update(&mut items)) {
+            prop_assert!(before.iter().position(|earlier| earlier == body).is_none_or(|known| known == index));
+        }
+        let owed = OwedTick { id: items[at_work].id.clone(), wording: items[at_work].wording.clone() };
+        let own = after.iter().position(|body| *body == before[at_work]).map(|at| edited.entries[at].id.clone());
+        prop_assert_eq!(edited.done_by(&[owed]), Vec::from_iter(own));
+    }
 
     #[test]
     fn any_text_is_listed_without_a_panic(lines in prop::collection::vec("(- \\[[ x]\\] |## Task [0-9]: |)(depends on |after task |[0-9–é-]{1,3} ){0,4}", 0..8)) {
