@@ -77,7 +77,7 @@ pub fn edits(
 }
 
 /// Reverses one step for each path in the index alone. If one of them does not apply, none is written. With `is_whole`,
-/// a step is all that has changed in its file.
+/// each step stands for a whole file as it is now.
 pub fn reverse_now(
     checkpoints: &Checkpoints,
     store: &Store,

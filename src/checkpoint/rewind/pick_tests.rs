@@ -191,6 +191,15 @@ fn a_whole_file_that_is_staged_leaves_no_line_that_it_has_lost() {
 }
 
 #[test]
+fn staging_a_recorded_turn_leaves_what_was_staged_after_it() {
+    let mut agent = with_two_hunks();
+    agent.shell(&format!("{USERS_EDIT}; git add ."));
+    let file = agent.compare(Compared::Recorded(spans(&agent.changes)), Vec::new()).files.remove(0);
+    assert_eq!(agent.stage(&file, None), Staging::AlreadyStaged);
+    assert_eq!(agent.git("diff"), "");
+}
+
+#[test]
 fn a_rename_a_mode_a_link_and_a_binary_file_are_one_row_each_and_go_back() {
     for is_uncommitted in [false, true] {
         let mut agent = Agent::new();

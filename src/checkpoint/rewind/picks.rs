@@ -97,8 +97,14 @@ pub fn request_to_revert(store: &Store, pick: &Pick, now: &CheckpointId) -> Resu
 /// Merges the pick into git's index, and leaves the rest of each entry as it is.
 pub fn stage(checkpoints: &Checkpoints, pick: &Pick, now: &CheckpointId) -> Result<Staging, CheckpointError> {
     let store = checkpoints.store()?;
+    let (now, pairs) = (store.find(now)?, pairs_of(&store, pick)?);
+    let mut present = Lookup::new(&store, now.top);
+    let mut is_whole = pick.hunk().is_none();
+    for pair in &pairs {
+        is_whole &= present.node(&pair.path)? == pair.to;
+    }
     // Reversing the opposite of a change makes that change.
     let opposite = |pair: Pair| (pair.path, Step { before: pair.to, after: pair.from, reason: None });
-    let steps: Vec<_> = pairs_of(&store, pick)?.into_iter().map(opposite).collect();
-    index::reverse_now(checkpoints, &store, &store.find(now)?, &steps, pick.hunk().is_none())
+    let steps: Vec<_> = pairs.into_iter().map(opposite).collect();
+    index::reverse_now(checkpoints, &store, &now, &steps, is_whole)
 }
