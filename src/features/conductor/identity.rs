@@ -16,7 +16,11 @@ pub struct Wording(String);
 
 impl Wording {
     pub(super) fn of(title: &str, text: &str) -> Self {
-        let text = text.replacen(title, without_label(title), 1).replace("[x]", "[ ]").replace("[X]", "[ ]");
+        let label = title[..title.len() - without_label(title).len()].trim_end();
+        let mut text = text.replacen(label, "", 1);
+        for mark in ["[x]", "[X]", "[~]", "[/]"] {
+            text = text.replace(mark, "[ ]");
+        }
         let words: Vec<&str> = text.split_whitespace().collect();
         Self(Digest::of(words.join(" ")).as_str()[..WORDING_DIGITS].to_owned())
     }

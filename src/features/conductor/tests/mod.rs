@@ -59,6 +59,15 @@ fn a_reworded_heading_makes_no_tick_new_and_a_reworded_item_stays_the_same_one()
     assert_eq!((&items[1].id, &items[1].state), (&after.entries[1].id, &ItemState::Working));
 }
 
+#[test]
+fn only_other_words_make_another_wording() {
+    let wording = |plan: &str| listing(plan).entries[0].wording().clone();
+    let asked = wording("### Task 1: Add `--since`\n- [ ] a\n- [ ] b\n");
+    assert_eq!(asked, wording("### Task 12: Add `--since`\r\n\r\n- [x] a\r\n- [~]  b\r\n"));
+    assert_ne!(asked, wording("### Task 1: Add `--until`\n- [ ] a\n- [ ] b\n"));
+    assert_ne!(asked, wording("### Task 1: Add `--since`\n- [ ] a\n- [ ] b\n- [ ] c\n"));
+}
+
 /// A plan with one task for each of these bodies, numbered in their order. Without titles, a task's id is its number.
 fn numbered(bodies: &[u8], has_titles: bool) -> Listing {
     let task = |(index, body): (usize, &u8)| {
