@@ -58,6 +58,15 @@ fn an_item_that_is_done_again_can_still_be_dropped() {
 }
 
 #[test]
+fn an_item_that_a_reset_has_unticked_is_done_again_by_one_resume() {
+    let world = project("- [ ] A\n  try1: touch a\n- [ ] B\n  try1: touch b\n");
+    assert_ends(&run(&world, &["--commit"]), 0, &["done 1"; 2]);
+    user(&world, "git reset -q --hard HEAD~");
+    assert_ends(&world.run(&["run", "--resume", "--json"]), 0, &["done 1"; 2]);
+    assert!(world.project.join("b").exists() && !world.read("PLAN.md").contains("[ ]"));
+}
+
+#[test]
 fn an_item_keeps_its_number_when_it_is_renumbered_or_retitled() {
     let world = project(
         "### Task 1: Parse\n- [ ] a\ntry1: touch a\n\n### Task 2: Colour\n- [ ] b\nstuck: Which?\ntry1: touch b\n",

@@ -407,8 +407,13 @@ impl Conductor {
         self.forget_last_check();
         let branch = self.run.project.branch.clone().unwrap_or_else(|| "HEAD".to_owned());
         let mut numbers = Vec::new();
+        let being_redone: HashSet<usize> =
+            self.run.items.iter().filter(|item| item.landed.is_none()).filter_map(|item| item.redoes).collect();
         for (index, item) in self.run.items.iter_mut().enumerate() {
-            if dropped.contains(&item.id) {
+            if dropped.contains(&item.id) && being_redone.contains(&index) {
+                // A reset also takes the tick away, for which another item has taken this one's place already.
+                (item.state, item.landed, item.commit) = (ItemState::Gone, None, None);
+            } else if dropped.contains(&item.id) {
                 let commit = item.commit.take().unwrap_or_default();
                 let why = format!("its commit {commit} is no longer on {branch}");
                 item.state = match item.state {

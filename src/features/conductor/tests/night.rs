@@ -514,7 +514,7 @@ proptest! {
             prop_assert!(item.is_follow_up() || item.state.is_done() == night.ticked.contains(&item.id), "{:?}", item);
         }
         let is_settled = |item: &Item| on_branch.contains(&item.id) || item.state == ItemState::Dropped;
-        let has_all = run.items.iter().all(|item| item.is_follow_up() || is_settled(item));
+        let has_all = night.plan.entries.iter().all(|entry| run.items.iter().any(|it| it.id == entry.id && is_settled(it)));
         prop_assert_eq!(run.overall.state == RunState::Ended(Outcome::Succeeded), has_all);
         prop_assert!(night.files.is_empty(), "a workspace is left");
     }
