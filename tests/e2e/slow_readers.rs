@@ -58,7 +58,8 @@ fn a_run_goes_on_behind_a_stalled_terminal_which_then_catches_up() {
     let titles: Vec<usize> =
         raw.split("\x1b]2;title ").skip(1).map(|rest| rest.split(' ').next().unwrap().parse().unwrap()).collect();
     assert!((500..1500).contains(&titles.len()), "{} titles", titles.len());
-    assert!(titles.iter().copied().eq(0..titles.len()));
+    // Those that came while it was too far behind are dropped, and it ends with the latest.
+    assert!(titles.iter().copied().eq((0..titles.len() - 1).chain([2999])), "{:?}", &titles[titles.len() - 3..]);
     assert!(raw.contains("\x1b[5 q"));
     tui.says("four", "Answer to four.");
 }
